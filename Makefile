@@ -1,0 +1,67 @@
+# Every target installs what it needs. ARGS goes to the command that it runs:
+#     make train ARGS="--steps 300000"        make test ARGS="-k race"
+PYTHON ?= python3
+ARGS ?=
+
+# Tests run side by side, a process a core, so each gets one thread.
+ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PYTEST = $(ONE_THREAD) $(<D)/bin/python -m pytest
+INSTALL = $(@D)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt
+
+.PHONY: train test lint test-frameworks test-torchrl-tianshou-supersuit test-rllib test-install test-lowest
+.PRECIOUS: %/.torch
+
+train: .venv/.installed
+	.venv/bin/kaos train super_kaos $(ARGS)
+
+test: .venv/.dev
+	$(PYTEST) -n auto --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+test-frameworks: test-torchrl-tianshou-supersuit test-rllib
+
+test-torchrl-tianshou-supersuit: .venv-frameworks/.installed
+	$(PYTEST) tests/frameworks --ignore tests/frameworks/test_rllib.py $(ARGS)
+
+test-rllib: .venv-rllib/.installed
+	$(PYTEST) tests/frameworks/test_rllib.py $(ARGS)
+
+test-install: .venv/.dev
+	$(PYTEST) tests/install $(ARGS)
+
+test-lowest: .venv-lowest/.installed
+	$(PYTEST) -n auto --dist worksteal $(ARGS)
+
+# torch goes in first and alone, so that no other package's range chooses its build.
+%/.torch: constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kaos-env needs Python 3.11 or newer; name one, as in: make PYTHON=python3.11")'
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(INSTALL) torch
+	@touch $@
+
+.venv/.installed: .venv/.torch pyproject.toml
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: .venv/.torch pyproject.toml
+	$(INSTALL) --editable '.[dev]'
+	@touch .venv/.installed $@
+
+.venv-frameworks/.installed: .venv-frameworks/.torch pyproject.toml tests/frameworks/requirements.txt
+	$(INSTALL) --editable . hypothesis pytest --requirement tests/frameworks/requirements.txt
+	@touch $@
+
+.venv-rllib/.installed: .venv-rllib/.torch pyproject.toml tests/frameworks/requirements-rllib.txt
+	$(INSTALL) --editable . hypothesis pytest --requirement tests/frameworks/requirements-rllib.txt
+	@touch $@
+
+# Without build isolation, the lowest hatchling builds the project too.
+.venv-lowest/.installed: .venv-lowest/.torch pyproject.toml tests/install/lowest_versions.py
+	$(@D)/bin/python tests/install/lowest_versions.py > $(@D)/pins.txt
+	$(INSTALL) --requirement $(@D)/pins.txt editables
+	$(INSTALL) --requirement $(@D)/pins.txt --no-build-isolation --editable '.[test]'
+	@touch $@
