@@ -1,0 +1,25 @@
+"""Multi-agent RL environments for Kaos, Super Kaos and the spinning-top race."""
+
+from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
+from kaos_env._batch import Batch, make_batch
+from kaos_env._policy import Policy
+from kaos_env._reading import decode, describe_action, describe_observation, layout
+from kaos_env._registration import register_games as _register_games
+from kaos_env._version import __version__ as __version__
+from kaos_env.kaos._reading import offer_action
+
+__all__ = [
+    "Batch",
+    "Policy",
+    "decode",
+    "describe_action",
+    "describe_observation",
+    "kaos_v0",
+    "layout",
+    "make_batch",
+    "offer_action",
+    "spin_race_v0",
+    "super_kaos_v0",
+]
+
+_register_games()

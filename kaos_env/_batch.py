@@ -1,0 +1,345 @@
+"""Many games of one kind, stepped together. Every other form of the environments runs on this."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+from kaos_env import _position
+from kaos_env._checks import boolean_array, brief, integer_array, whole_number
+from kaos_env._engine import FLAG, NOBODY, OPTIONS, Arrays, Flags, Games, first_outside
+from kaos_env._game import Game
+from kaos_env._layout import View
+from kaos_env._random import streams
+from kaos_env._registry import make_game
+from kaos_env._render import Renderer
+from kaos_env._settings import MOST_CYCLES
+from kaos_env._threads import MOST_THREADS, run_shared
+
+MOST_BYTES = 16 * 2**30
+STATE_FORMAT = 1
+_RESULTS = "reward", "terminated", "truncated", "winner"
+
+
+def make_batch(
+    game: str, num_games: int = 1, *, threads: int = 1, autoreset: bool = True, **settings: Any
+) -> "Batch":
+    """Make `num_games` games with these settings. Call `reset` before `step`.
+
+    With `autoreset`, an ended game restarts within the same step. `threads` changes the speed
+    alone, never a result.
+    """
+    return Batch(make_game(game, settings), num_games, threads=threads, autoreset=autoreset)
+
+
+def reset_options(options: object, *keys: str) -> list[Any]:
+    """The values that an environment's `reset` was given for these keys. Others are ignored."""
+    if options is None:
+        return [None] * len(keys)
+    if not isinstance(options, Mapping):
+        raise ValueError(f"options is {brief(options)}; give a dict or None")
+    return [options.get(key) for key in keys]
+
+
+def checked_positions(positions: object, count: int) -> Sequence[Any]:
+    if not isinstance(positions, list | tuple) or len(positions) != count:
+        raise ValueError(
+            f"positions is {brief(positions)}; give a list with a position or None for each "
+            f"of the {count} games that are reset"
+        )
+    return positions
+
+
+def bytes_per_game(game: Game) -> int:
+    return game.record.itemsize + game.num_players * (8 * game.layout.size + game.num_actions + 9)
+
+
+class Batch:
+    """Games whose outputs are arrays indexed by game and seat, which each step overwrites."""
+
+    def __init__(
+        self, game: Game, num_games: int, *, threads: int = 1, autoreset: bool = True
+    ) -> None:
+        most = MOST_BYTES // bytes_per_game(game)
+        try:
+            self.num_games = whole_number("num_games", num_games, 1, most)
+        except ValueError as error:
+            raise ValueError(f"{error} (a batch takes at most {MOST_BYTES >> 30} GiB)") from None
+        if not isinstance(autoreset, bool | np.bool_):
+            raise ValueError(f"autoreset is {brief(autoreset)}; give True or False")
+        self.num_players = game.num_players
+        self.threads = min(whole_number("threads", threads, 1, MOST_THREADS), self.num_games)
+        self._game = game
+        self._started = False
+        self._renderer: Renderer | None = None
+        self._raises = game.settings.illegal_actions == "raise"
+        options = game.max_cycles, game.settings.progress_reward, *game.shaping, autoreset
+        self._options = np.array([options], OPTIONS)
+        try:
+            self._allocate()
+        except MemoryError:
+            needed = self.num_games * bytes_per_game(game) / 2**30
+            raise ValueError(
+                f"num_games is {num_games}, which needs {needed:.1f} GiB: more than is free"
+            ) from None
+
+    def _allocate(self) -> None:
+        seats, size = (self.num_games, self.num_players), self._game.layout.size
+        self.observation = _aligned_floats((*seats, size))
+        self.action_mask = np.zeros((*seats, self._game.num_actions), np.int8)
+        self.deciding = np.zeros(seats, np.bool_)
+        self.final_observation = np.zeros((*seats, size), np.float32)
+        self.reward = np.zeros(seats, np.float64)
+        self.terminated = np.zeros(self.num_games, np.bool_)
+        self.truncated = np.zeros(self.num_games, np.bool_)
+        self.winner = np.full(self.num_games, NOBODY, np.int64)
+        self._all = np.ones(self.num_games, np.bool_)
+        self._games: Games = np.zeros(self.num_games, self._game.record)
+        self._games["players"] = self.num_players
+        self._link()
+
+    def _link(self) -> None:
+        views = self.observation, self.action_mask, self.deciding, self.final_observation
+        results = self.reward, self.terminated, self.truncated, self.winner
+        self._arrays: Arrays = self._games, self._game.rules, self._options, views, results
+        self.events = View()
+        for name in self._game.record.names or ():
+            if name.startswith("event_"):
+                values = self._games[name][:, : self.num_players]
+                is_flag = values.dtype == FLAG
+                self.events[name.removeprefix("event_")] = values.view(bool) if is_flag else values
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("_arrays", "events")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays from a pickle can be read-only, and would share memory after a shallow copy.
+        vars(self).update(
+            {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in state.items()}
+        )
+        self._link()
+
+    @property
+    def game(self) -> str:
+        """The game's name, with its version."""
+        return self._game.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting, ready for JSON and for `make_batch`."""
+        return {**self._game.settings.model_dump(mode="json"), "max_cycles": self.max_cycles}
+
+    @property
+    def state_space(self) -> spaces.Box:
+        """The space of one row of `state()`."""
+        return _position.state_space(self._game)
+
+    @property
+    def max_cycles(self) -> int:
+        """The number of steps after which a game is truncated."""
+        return int(self._options["max_cycles"][0])
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self._options["max_cycles"] = whole_number("max_cycles", steps, 1, MOST_CYCLES)
+
+    def reset(
+        self,
+        seed: int | None = None,
+        *,
+        where: ArrayLike | None = None,
+        positions: Sequence[Mapping[str, Any] | None] | None = None,
+    ) -> None:
+        """Start new games: all, or those that `where` marks.
+
+        Without a seed each game goes on with its own random stream. `positions` has a position
+        or None for each game that is reset, in index order. After an error nothing has changed.
+        """
+        chosen = self._chosen("where", where)
+        if not (self._started or chosen.all()):
+            raise RuntimeError("reset all games once before resetting some of them")
+        games = self._games[chosen]
+        if seed is not None or not self._started:
+            games["rng"] = streams(seed, self.num_games)[chosen]
+        self._game.kernels.deal(games, self._game.rules)
+        if positions is not None:
+            self._place(games, positions, np.flatnonzero(chosen))
+        self._games[chosen] = games
+        self._started = True
+        self._game.kernels.show(self._arrays, chosen)
+
+    def _place(self, games: Games, positions: object, indices: NDArray[np.intp]) -> None:
+        positions = checked_positions(positions, len(games))
+        for i, position in enumerate(positions):
+            if position is not None:
+                try:
+                    _position.place(self._game, games[i : i + 1], position)
+                except ValueError as error:
+                    which = f" for game {indices[i]}" if self.num_games > 1 else ""
+                    raise ValueError(f"bad position{which}: {error}") from None
+        self._game.kernels.refresh(games, self._game.rules)
+
+    def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> None:
+        """Play one action for each game and seat.
+
+        Games that `active` leaves out stand still, as do ended ones, and their actions are not
+        read. After an error nothing has changed.
+        """
+        self._require_reset()
+        chosen = self._chosen("active", active)
+        self._play(self._check(actions, chosen), chosen)
+
+    def _check(self, actions: ArrayLike, active: Flags) -> NDArray[np.int64]:
+        """The actions as kernels take them, if none is out of range or refused as illegal."""
+        given = integer_array("actions", actions, self.reward.shape)
+        played = np.require(given, np.int64, ("C", "A", "W"))
+        bad = first_outside(played, active, self._games["over"], self._game.num_actions)
+        if bad >= 0:
+            raise self._refusal(given, bad, f"actions go from 0 to {self._game.num_actions - 1}")
+        bad = self._game.kernels.first_refused(self._games, played, active) if self._raises else -1
+        if bad >= 0:
+            legal = np.flatnonzero(self.action_mask[divmod(bad, self.num_players)])
+            raise self._refusal(given, bad, f"it is illegal now; the mask allows {brief(legal)}")
+        return played
+
+    def _in_range(self, agent: str, action: Any) -> int:
+        """One agent's action as a Python integer."""
+        limit = self._game.num_actions
+        try:
+            number = operator.index(action)
+        except TypeError:
+            number = -1
+        if 0 <= number < limit and action is not True and action is not False:
+            return number
+        found = "has no action" if action is None else f"played action {brief(action)}"
+        raise ValueError(f"{agent} {found}: give an integer from 0 to {limit - 1}")
+
+    def _play(self, actions: NDArray[np.int64], active: Flags) -> None:
+        """Step with actions that have been checked."""
+        arguments = self._arrays, actions, active
+        run_shared(self._game.kernels.step, arguments, self.num_games, self.threads)
+
+    def _refusal(self, actions: NDArray[Any], flat_index: int, cause: str) -> ValueError:
+        index, seat = divmod(flat_index, self.num_players)
+        which = f" in game {index}" if self.num_games > 1 else ""
+        return ValueError(f"player_{seat}{which} played action {actions[index, seat]}: {cause}")
+
+    def _chosen(self, name: str, flags: ArrayLike | None) -> Flags:
+        if flags is None:
+            return self._all
+        return boolean_array(name, flags, self._all.shape).copy()  # it may be one of our outputs
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise RuntimeError("no game has started: call reset() first")
+
+    def _one(self, index: int) -> Games:
+        self._require_reset()
+        index = whole_number("the game's index", index, 0, self.num_games - 1)
+        return self._games[index : index + 1]
+
+    def _last_info(self, index: int, seat: int) -> dict[str, Any]:
+        """What a seat is told of a game that has ended and has not been restarted."""
+        game = self._games[index]
+        return {
+            "winner": int(game["winner"]),
+            "progress": int(game["progress"][seat]),
+            "illegal_actions": int(game["illegal_count"][seat]),
+            "TimeLimit.truncated": bool(game["winner"] == NOBODY),
+        }
+
+    def snapshot(self, index: int = 0) -> dict[str, Any]:
+        """One game's position, ready for JSON. It holds no random state."""
+        return _position.snapshot(self._game, self._one(index))
+
+    def render(self, index: int = 0) -> Any:
+        """One game in `render_mode`. A batch shows nothing until this is called."""
+        self._one(index)
+        if self._renderer is None:
+            self._renderer = Renderer(self)
+        self._renderer.turn_to(index)
+        return self._renderer.render()
+
+    def close(self) -> None:
+        """Close the window that `render` opened, if there is one."""
+        if self._renderer is not None:
+            self._renderer.close()
+
+    def state(self) -> NDArray[np.float32]:
+        """The whole truth of each game, for centralised critics."""
+        self._require_reset()
+        return _position.state(self._game, self._games)
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """Everything that `load_state_dict` needs to go on exactly, as fresh plain arrays."""
+        self._require_reset()
+        arrays = {
+            "format": np.array([STATE_FORMAT]),
+            "game": np.frombuffer(self.game.encode(), np.uint8),
+            "rng": self._games["rng"],
+            "final_observation": self.final_observation,
+            **{f"last_{name}": getattr(self, name) for name in _RESULTS},
+            **{f"event_{name}": values for name, values in self.events.items()},
+        }
+        for key, part in _position.stored_parts(self._game).items():
+            values = _position.values_of(self._games, key, part)
+            arrays[key] = values.astype(np.int8) if values.dtype == np.bool_ else values
+        return {key: values.copy() for key, values in arrays.items()}
+
+    def load_state_dict(self, arrays: Mapping[str, ArrayLike]) -> None:
+        """Go on from the `state_dict` of a batch with the same game, size and settings.
+
+        After an error nothing has changed.
+        """
+        blank = Batch(self._game, self.num_games)
+        blank.reset(0)
+        try:
+            loaded = _like(blank.state_dict(), arrays, self.game)
+            for key, part in _position.stored_parts(self._game).items():
+                _position.write_part(blank._games, key, part, loaded[key])
+            if ((loaded["winner"] != NOBODY) & (loaded["over"] == 0)).any():
+                raise ValueError("a game has a winner but is not over")
+            self._game.check(blank._games)
+        except ValueError as error:
+            raise ValueError(f"bad state_dict: {error}") from None
+        blank._games["rng"] = loaded["rng"]
+        self._game.kernels.refresh(blank._games, self._game.rules)
+        self._games[:] = blank._games
+        self._started = True
+        self._game.kernels.show(self._arrays, self._all)
+        self.final_observation[:] = loaded["final_observation"]
+        for name in _RESULTS:
+            getattr(self, name)[:] = loaded[f"last_{name}"]
+        for name, values in self.events.items():
+            values[:] = loaded[f"event_{name}"]
+
+
+def _like(model: Mapping[str, NDArray[Any]], arrays: object, game: str) -> dict[str, NDArray[Any]]:
+    """The arrays, if they have the model's format, game, keys, shapes and kinds."""
+    if not isinstance(arrays, Mapping):
+        raise ValueError(f"it is {brief(arrays)}; give a mapping of names to arrays")
+    loaded = {key: np.asarray(arrays[key]) for key in model if key in arrays}
+    if "format" in loaded and loaded["format"].tolist() != [STATE_FORMAT]:
+        raise ValueError(f"its format is {brief(loaded['format'])}; we read {STATE_FORMAT}")
+    if "game" in loaded and loaded["game"].tolist() != model["game"].tolist():
+        raise ValueError(f"it is for another game than {game}")
+    for key in sorted(model.keys() ^ arrays.keys(), key=str):
+        raise ValueError(f"{key} is missing" if key in model else f"unknown key {brief(key)}")
+    for key, expected in model.items():
+        if loaded[key].shape != expected.shape or loaded[key].dtype.kind != expected.dtype.kind:
+            raise ValueError(
+                f"{key} is {loaded[key].dtype} of shape {loaded[key].shape}; "
+                f"this batch needs {expected.dtype} of shape {expected.shape}"
+            )
+    return loaded
+
+
+def _aligned_floats(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Zeros that start on a cache line, so that a vector store need not touch two."""
+    count = int(np.prod(shape))
+    room = np.zeros(count + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + count].reshape(shape)

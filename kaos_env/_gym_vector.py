@@ -1,0 +1,144 @@
+"""Gymnasium's vector form: one seat in each game of one batch."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from kaos_env._batch import Batch, reset_options
+from kaos_env._checks import boolean_array, integer_array, unknown
+from kaos_env._engine import Flags
+from kaos_env._policy import Masks, Observations
+from kaos_env._random import check_seed
+from kaos_env._registry import make_game
+from kaos_env._render import RENDER_METADATA, Renderer
+from kaos_env._table import Opponents, Table
+
+Infos = dict[str, Any]
+
+
+class SeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[Any]]):
+    """Many episodes of the single-seat environment, stepped together.
+
+    Infos and the three autoreset modes are as in Gymnasium's `SyncVectorEnv`.
+    """
+
+    _renderers: Sequence[Renderer] = ()  # Gymnasium 1.1 closes even one that failed to be made
+
+    def __init__(
+        self,
+        game: str,
+        num_envs: int = 1,
+        opponents: Opponents = None,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        threads: int = 1,
+        **settings: Any,
+    ) -> None:
+        self.autoreset_mode = _checked_mode(autoreset_mode)
+        self._batch = Batch(make_game(game, settings), num_envs, threads=threads, autoreset=False)
+        self._table = Table([self._batch], opponents)
+        rules = self._batch._game
+        self.num_envs = self._batch.num_games
+        self._finished = np.zeros(self.num_envs, np.bool_)
+        self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
+        self.render_mode = rules.settings.render_mode
+        shown = 1 if self.render_mode in (None, "human") else self.num_envs  # one window at most
+        self._renderers = [Renderer(self._batch, index) for index in range(shown)]
+        self._table.watchers.update(enumerate(renderer.update for renderer in self._renderers))
+        self.single_observation_space = rules.layout.space()
+        self.single_action_space = spaces.Discrete(rules.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def seats(self) -> NDArray[np.intp]:
+        """The seat that the caller plays in each game."""
+        return self._table.seats[:, 0]
+
+    def reset(
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Observations, Infos]:
+        """Start episodes: all, or those that the option `reset_mask` marks.
+
+        One seed serves all games. The options `seat` and `position` hold for these episodes
+        alone; each is one value for all, or a list with a value for each game that is reset.
+        """
+        where, seats, positions = reset_options(options, "reset_mask", "seat", "position")
+        if where is None:
+            where = np.ones(self.num_envs, np.bool_)
+        where = boolean_array("reset_mask", where, (self.num_envs,))
+        count = int(where.sum())
+        if seats is not None:
+            seats = [seats] * count if np.isscalar(seats) else seats
+            seats = integer_array("seat", seats, (count,))[:, None]
+        if isinstance(positions, Mapping):
+            positions = [positions] * count
+        self._table.reset(seed, where=where, seats=seats, positions=positions)
+        super().reset(seed=check_seed(seed))
+        self._finished[where] = False
+        return self._table.observation(), self._infos()
+
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[Observations, NDArray[np.float64], Flags, Flags, Infos]:
+        """Play an action in each game. A bad action changes nothing."""
+        table, restarting = self._table, self._finished
+        if self.autoreset_mode == AutoresetMode.DISABLED and restarting.any():
+            raise RuntimeError(
+                f"game {restarting.argmax()} has ended and autoreset is disabled: "
+                "call reset(options={'reset_mask': terminations | truncations})"
+            )
+        given = integer_array("actions", actions, (self.num_envs,))
+        rewards = table.step(given[:, None], ~restarting)[:, 0]
+        terminations, truncations = table.terminated & ~restarting, table.truncated & ~restarting
+        ended = terminations | truncations
+        infos: Infos = {}
+        for game in np.flatnonzero(ended).tolist():
+            infos = self._add_info(infos, self._ending(game), game)
+        if self.autoreset_mode == AutoresetMode.SAME_STEP:
+            restarting = ended
+        if restarting.any():
+            table.reset(where=restarting)
+        self._finished = ended & ~restarting
+        return table.observation(), rewards, terminations, truncations, infos | self._infos()
+
+    def _ending(self, game: int) -> Infos:
+        info = self._table.last_info(game)
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            return info
+        info["action_mask"] = self._table.action_mask([game])[0]
+        return {"final_obs": self._table.observation([game])[0], "final_info": info}
+
+    def _infos(self) -> Infos:
+        return {"action_mask": self.action_masks(), "_action_mask": np.ones(self.num_envs, bool)}
+
+    def action_masks(self) -> Masks:
+        """`[games, actions]`: 1 for each legal action."""
+        self._batch._require_reset()
+        return self._table.action_mask()
+
+    def snapshot(self, index: int = 0) -> dict[str, Any]:
+        """One game's position."""
+        return self._batch.snapshot(index)
+
+    def render(self) -> tuple[Any, ...]:
+        """A frame for each game. In `human` mode the window shows game 0."""
+        frames = tuple(renderer.render() for renderer in self._renderers)
+        return frames + (None,) * (self.num_envs - len(frames))
+
+    def close_extras(self, **_: Any) -> None:
+        for renderer in self._renderers:
+            renderer.close()
+
+
+def _checked_mode(mode: object) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        names = [known.value for known in AutoresetMode]
+        raise ValueError(unknown("autoreset_mode", mode, names)) from None

@@ -1,0 +1,45 @@
+"""Observations for people and hand-written bots: by name, with no offsets."""
+
+from typing import Any
+
+import numpy as np
+
+from kaos_env._checks import whole_number
+from kaos_env._layout import View
+from kaos_env._registry import game_type
+
+
+def layout(game: str) -> dict[str, slice]:
+    """Where each field lies in the game's observation."""
+    return dict(game_type(game).layout.slices)
+
+
+def decode(game: str, observation: Any) -> View:
+    """One seat's observation, as the Dict or the Box, as named integers and lists of them."""
+    kind = game_type(game)
+    return kind.decode(kind.layout.checked(observation))
+
+
+def describe_action(game: str, action: Any, observation: Any = None) -> str:
+    """An action in the game's words. With the seat's observation, an offer names its cards."""
+    kind = game_type(game)
+    single = action[()] if isinstance(action, np.ndarray) else action
+    number = whole_number("action", single, 0, kind.num_actions - 1)
+    return kind.describe_action(number, None if observation is None else _view(game, observation))
+
+
+def describe_observation(game: str, observation: Any) -> str:
+    """One seat's observation, as the Dict, the Box or `decode`'s view, in the game's words."""
+    return game_type(game).describe_observation(_view(game, observation))
+
+
+def _view(game: str, observation: Any) -> View:
+    """Words need every number to be in its range."""
+    if isinstance(observation, View):
+        if not observation.keys() <= layout(game).keys():
+            raise ValueError(f"this view was decoded for another game than {game}")
+        return observation
+    fields = game_type(game).layout
+    if not fields.space().contains(fields.checked(observation)):
+        raise ValueError("this is no observation as the game gave it; has it been normalised?")
+    return decode(game, observation)

@@ -1,0 +1,211 @@
+"""Any input is refused with a ValueError that changes nothing, or is played inside the arrays.
+
+These tests need NUMBA_BOUNDSCHECK=1 from the start, so test_kernels.py gives them a process.
+"""
+
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import kaos_env
+from every_game import (
+    GAMES,
+    TABLES,
+    every_game,
+    parallel_env,
+    play,
+    same,
+    started,
+    waiting_position,
+)
+from kaos_env._registry import game_type
+from kaos_env.kaos._terms import MOST_LANES, MOST_SQUARES, MOST_TICKS, MOTIFS
+from kaos_env.spin_race import _terms as race
+from kaos_env.spin_race._dish import MOST_SCORE, Dish
+
+EDGES = [-(2**63), -129, -2, 127, 128, 255, 256, 278, 279, 2**15, 2**31, 2**63 - 1]
+integers = st.integers(-1, 9) | st.integers(0, 70) | st.sampled_from(EDGES)
+junk = st.recursive(
+    st.none() | st.booleans() | integers | st.just(10**400) | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=8) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=8,
+)
+seeds = st.integers(0, 99)
+
+
+@every_game
+def test_an_overrun_raises(game):
+    batch = started(game, 2)
+    one_row = np.zeros(batch.reward.shape, np.int64)[:1]
+    with pytest.raises(IndexError):
+        batch._play(one_row, batch._all)
+
+
+def test_so_does_one_inside_a_record_and_one_by_a_vector_store():
+    batch = started("kaos", ticks_per_round=1)
+    batch._games["lanes"] = MOST_LANES
+    with pytest.raises(IndexError):
+        play(batch, 1)
+    batch = started("kaos")
+    batch.action_mask = batch.action_mask[..., :-1].copy()
+    batch._link()
+    with pytest.raises(IndexError):
+        batch.reset()
+
+
+def play_anything(batch, seed, steps=12):
+    """Actions in range, legal or not."""
+    rng, space = np.random.default_rng(seed), batch._game.layout.space()
+    for _ in range(steps):
+        assert ((space.low <= batch.observation) & (batch.observation <= space.high)).all()
+        assert batch.action_mask.any(axis=2).all()
+        actions = rng.integers(batch.action_mask.shape[2], size=batch.reward.shape)
+        batch.step(actions, active=rng.random(batch.num_games) < 0.9)
+        assert np.isfinite(batch.reward).all()
+    kaos_env.decode(batch.game, batch.observation[0, 0])
+    batch.load_state_dict(batch.state_dict())
+
+
+@contextlib.contextmanager
+def taken_or_refused(batch):
+    before = batch.state_dict()
+    try:
+        yield
+    except ValueError:
+        assert same(batch.state_dict(), before)
+
+
+@st.composite
+def batches(draw, game):
+    """Two games in progress, in which seats may be waiting."""
+    if draw(st.booleans()):
+        batch = started(game, 2, draw(seeds))
+        batch.reset(positions=[waiting_position(game)] * 2)
+        return batch
+    players = draw(st.sampled_from([n for name, n in TABLES if name == game]))
+    batch = started(game, 2, draw(seeds), num_players=players, autoreset=draw(st.booleans()))
+    return play(batch, draw(st.sampled_from([0, 3, 14, 29])))
+
+
+@st.composite
+def altered(draw, values):
+    """A mapping of arrays with a few changes, most of them too slight for a check of ranges."""
+    values = dict(values)
+    for key in draw(st.lists(st.sampled_from(sorted(values)), min_size=1, max_size=2, unique=True)):
+        array, change = np.array(values[key]), draw(st.integers(0, 7))
+        if change == 0 or array.dtype.kind not in "iu":
+            values[key] = draw(junk)
+        elif change == 1:
+            del values[key]
+        elif change == 2 and array.ndim:
+            values[key] = np.roll(array, 1, draw(st.integers(0, array.ndim - 1)))
+        else:
+            values[key] = array = array.astype(np.int64)
+            array.flat[draw(st.integers(0, array.size - 1))] = draw(integers)
+    return values
+
+
+@every_game
+@given(data=st.data())
+def test_any_actions(game, data):
+    batch = data.draw(batches(game))
+    row = st.lists(integers, min_size=batch.num_players, max_size=batch.num_players)
+    with taken_or_refused(batch):
+        batch.step(data.draw(st.tuples(row, row) | junk), data.draw(st.none() | junk))
+    play_anything(batch, data.draw(seeds))
+
+    env = parallel_env(game, illegal_actions=data.draw(st.sampled_from(["replace", "raise"])))
+    env.reset(seed=0, options={"position": waiting_position(game)})
+    with taken_or_refused(env._batch):
+        env.step(dict.fromkeys(env.agents, 0) | {"player_1": data.draw(integers | junk)})
+
+
+@every_game
+@settings(max_examples=80)
+@given(data=st.data())
+def test_any_position(game, data):
+    batch = data.draw(batches(game))
+    whole = batch.snapshot(0)
+    position = data.draw(altered(whole))
+    if data.draw(st.booleans()):
+        position = {key: value for key, value in position.items() if value is not whole[key]}
+    with taken_or_refused(batch):
+        batch.reset(seed=0, positions=[position, None])
+    play_anything(batch, data.draw(seeds))
+
+
+@every_game
+@settings(max_examples=80)
+@given(data=st.data())
+def test_any_state_dict(game, data):
+    batch = data.draw(batches(game))
+    with taken_or_refused(batch):
+        batch.load_state_dict(data.draw(altered(batch.state_dict())))
+    play_anything(batch, data.draw(seeds))
+
+
+def board(lanes, squares):
+    return np.random.default_rng(0).choice(MOTIFS, (lanes, squares)).tolist()
+
+
+LARGEST_KAOS = {"board": board(MOST_LANES, MOST_SQUARES), "ticks_per_round": MOST_TICKS}
+KAOS = {
+    "board": st.builds(board, st.integers(1, MOST_LANES + 1), st.integers(1, 5)),
+    "ticks_per_round": st.sampled_from([1, 2, MOST_TICKS]),
+}
+tallies = st.dictionaries(st.integers(0, MOST_SCORE + 1), st.integers(0, 3), min_size=1)
+dishes = st.dictionaries(st.sampled_from(sorted(Dish.model_fields)), st.floats(0, 300), max_size=2)
+OWN_SETTINGS = {
+    "kaos_v0": st.fixed_dictionaries({}, optional=KAOS),
+    "super_kaos_v0": st.fixed_dictionaries({}, optional=KAOS),
+    "spin_race_v0": st.fixed_dictionaries(
+        {
+            "track": st.text("....GRB", max_size=12),
+            "dish": st.fixed_dictionaries({"scores": tallies}),
+        }
+    )
+    | st.fixed_dictionaries({"physics": st.just("live"), "dish": dishes}),
+}
+assert OWN_SETTINGS.keys() == set(GAMES)
+
+
+@every_game
+@given(data=st.data())
+def test_any_settings(game, data):
+    keys = st.sampled_from(sorted(game_type(game).settings_type.model_fields))
+    chosen = data.draw(OWN_SETTINGS[game]) | {"num_players": data.draw(st.integers(2, 8))}
+    chosen |= data.draw(st.dictionaries(keys, integers | junk, max_size=1))
+    try:
+        batch = kaos_env.make_batch(game, 4, **chosen)
+    except ValueError:
+        return
+    batch.reset(seed=0)
+    play_anything(batch, 0)
+
+
+@pytest.mark.parametrize(
+    ("game", "largest", "near_the_end"),
+    [
+        (
+            "super_kaos",
+            LARGEST_KAOS | {"num_players": 8},
+            {
+                "progress": [0, 1022, 1023, 1024, 2030, 2040, 2044, 2045],
+                "lanes": list(range(MOST_LANES - 8, MOST_LANES)),
+                "ticks_left": 2,
+            },
+        ),
+        (
+            "spin_race",
+            {"track": "." * race.MOST_SQUARES, "dish": {"scores": {0: 1, 1: 1, MOST_SCORE: 1}}},
+            {"squares": [0, race.MOST_SQUARES - 9, race.MOST_SQUARES - 1, race.MOST_SQUARES]},
+        ),
+    ],
+)
+def test_the_largest_settings(game, largest, near_the_end):
+    batch = started(game, 16, **largest)
+    batch.reset(positions=[near_the_end] * 16)
+    play_anything(batch, 0)
