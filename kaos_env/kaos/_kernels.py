@@ -1,0 +1,58 @@
+"""The rules and the observation, put into the engine's templates."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._engine import Arrays, Flags, Games, deal_games, first_refused, show_games, step_games
+from kaos_env._game import Kernels
+from kaos_env._jit import Record, kernel
+from kaos_env._threads import Work, all_done
+from kaos_env.kaos._observation import observe
+from kaos_env.kaos._rules import (
+    Rules,
+    clear_events,
+    deal,
+    look_around,
+    play,
+    potential,
+    resolve,
+    set_call,
+)
+from kaos_env.kaos._slots import SHOWN_TWIN
+
+
+@kernel
+def _deal(games: Games, rules: Rules) -> None:
+    deal_games(deal, games, rules)
+
+
+@kernel
+def _refresh(games: Games, rules: Rules) -> None:
+    for index in range(len(games)):
+        game: Record = games[index]
+        look_around(game, rules[0])
+        for seat in range(game.players):
+            set_call(game, seat, SHOWN_TWIN[game.shapes[seat], game.calls[seat]])
+
+
+@kernel
+def _show(arrays: Arrays, where: Flags) -> None:
+    show_games(clear_events, observe, arrays, where)
+
+
+@kernel
+def _first_refused(games: Games, actions: NDArray[np.int64], active: Flags) -> int:
+    return first_refused(resolve, games, actions, active)
+
+
+@kernel
+def _step(
+    arrays: Arrays, actions: NDArray[np.int64], active: Flags, work: Work, thread: int
+) -> bool:
+    step_games(
+        deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
+    )
+    return all_done(work, thread)
+
+
+KERNELS = Kernels(_deal, _refresh, _show, _first_refused, _step)

@@ -1,0 +1,180 @@
+"""What a seat sees of a game of Kaos or Super Kaos: what a person at the table knows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._engine import MOST_SEATS
+from kaos_env._jit import Record, inline
+from kaos_env._layout import Field, Layout, put, put_at, put_word
+from kaos_env._packed import MOST_IN_AN_ENTRY, ONES, copy, load, only, pick, store_scaled
+from kaos_env._seating import RIVAL_NUMBERS, RIVAL_SEATS, seat_or_empty
+from kaos_env.kaos._rules import Rules
+from kaos_env.kaos._slots import OFFER_MASKS, OFFER_SLOTS, slot_motifs
+from kaos_env.kaos._terms import (
+    ACCEPT_ALL,
+    ACCEPT_ONLY,
+    MOST_RIVALS,
+    MOST_SQUARES,
+    MOST_TICKS,
+    NUM_ACTIONS,
+    NUM_MOTIFS,
+    NUM_OFFERS,
+    OLDEST_SWAP,
+    SWITCH,
+    TAKE_BONUS,
+)
+
+_FAR = 2 * MOST_SQUARES - 2
+_NUM_OTHERS = NUM_ACTIONS - NUM_OFFERS
+
+LAYOUT = Layout(
+    Field("slot_motifs", 8, 7, 8, "By slot: the card's motif"),
+    Field("own_call", 8, 1, 1, "By slot: 1 if the card is in the seat's standing call"),
+    Field("motif_order", 8, 7, 8, "By motif: its index"),
+    Field("hand", 8, 8, 4, "By motif: cards held"),
+    Field("steps_to_motif", 8, 8, 8, "By motif: steps to its next square; 0 if none within 8"),
+    Field("motifs_ahead", 8, 8, 8, "The motif 1 to 8 steps ahead; 8 beyond home"),
+    Field("held_ahead", 8, 8, 4, "Cards held of the motif 1 to 8 steps ahead"),
+    Field("wanted", 8, 7, 2, "By motif: rivals whose picture motif it is"),
+    Field("calls_heard", 8, 7, 2, "Rivals who call 1 to 8 cards"),
+    Field("swap_gave", 8, 8, 4, "By motif: cards given in the seat's last swap"),
+    Field("swap_got", 8, 8, 4, "By motif: cards received in the seat's last swap"),
+    Field("revealed", 56, 8, 4, "By rival, then by motif: cards shown at the last reveal"),
+    Field("rivals", 7, 1, 1, "By rival: 1 if there is one"),
+    Field("rival_pictures", 7, 7, 8, "By rival: the picture motif"),
+    Field("calls", 7, 8, 8, "By rival: the count called; 0 for no call"),
+    Field("accepts", 7, 1, 1, "By rival: 1 if the seat accepts that rival"),
+    Field("rival_progress", 7, _FAR, 32, "By rival: progress"),
+    Field("progress", 1, _FAR, 32, "The seat's progress"),
+    Field("to_ring", 1, MOST_SQUARES - 1, 32, "Squares to the ring; 0 once it is taken"),
+    Field("to_home", 1, _FAR, 32, "Squares to home"),
+    Field("picture_motif", 1, 7, 8, "The seat's picture motif"),
+    Field("trading", 1, 1, 1, "1 while the sand runs"),
+    Field("choosing", 1, 1, 1, "1 at the seat's own bonus choice"),
+    Field("ticks_left", 1, MOST_TICKS, 16, "Ticks left, this one included; 0 at bonus choices"),
+    Field("sand", 1, 1, 1, "The ticks left as a share of the round"),
+    Field("bonus_rules", 1, 1, 1, "1 in Super Kaos"),
+    Field("num_players", 1, 8, 8, "The number of players"),
+    Field("first_mover", 1, 7, 8, "The rival who moves first this round; 0 for the seat itself"),
+    Field("swap_partner", 1, 7, 8, "The rival in the seat's last swap; 0 before its first"),
+    Field("swap_age", 1, OLDEST_SWAP, 16, "Ticks played since that swap, counted up to 32"),
+)
+AT = LAYOUT.places
+
+
+def _mask_ends() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+    trading, choosing = np.zeros((2, MOST_SEATS + 1, NUM_ACTIONS), np.int8)
+    for players in range(1, MOST_SEATS + 1):
+        trading[players, [ACCEPT_ALL]] = 1
+        trading[players, ACCEPT_ONLY + 1 : ACCEPT_ONLY + players] = 1
+        trading[players, SWITCH + 1 : SWITCH + players] = 1
+        choosing[players, TAKE_BONUS : TAKE_BONUS + players] = 1
+    return trading, choosing
+
+
+_PARTNER_MASKS, _CHOICE_MASKS = _mask_ends()
+_WAIT_MASK = (np.arange(NUM_ACTIONS) == 0).astype(np.int8)
+
+Row = NDArray[np.float32]
+
+
+@inline
+def observe(
+    game: Record,
+    all_rules: Rules,
+    observation: NDArray[np.float32],
+    mask: NDArray[np.int8],
+    deciding: NDArray[np.bool_],
+) -> None:
+    rules: Record = all_rules[0]
+    # Read once, since the compiler cannot tell that writing a row leaves the game as it is.
+    players, ticks_left, bonus_rules = game.players, game.ticks_left, rules.bonus_rules
+    sand = ticks_left / rules.ticks_per_round
+    wanted = heard = progress = 0
+    for seat in range(MOST_SEATS):
+        wanted += only(game.pictures[seat] & 7, seat < players)
+        heard += _as_heard(game, seat)
+        progress |= only(seat, game.progress[seat] & MOST_IN_AN_ENTRY)
+    for seat in range(players):
+        row, rivals = observation[seat], load(RIVAL_SEATS[players, seat])
+        _put_cards(game, seat, row)
+        put_word(row, AT.wanted, pick(wanted, game.motif_orders[seat]) - 1)
+        put_word(row, AT.calls_heard, heard - _as_heard(game, seat))
+        _put_rivals(game, seat, rivals, row)
+        _put_rival_progress(game, rules, progress, rivals, row)
+        _put_standing(game, rules, seat, RIVAL_NUMBERS[players, seat], row)
+        put(row, AT.trading, ticks_left > 0)
+        put(row, AT.ticks_left, ticks_left)
+        put(row, AT.sand, sand)
+        put(row, AT.bonus_rules, bonus_rules)
+        put(row, AT.num_players, players)
+        _put_mask(game, seat, mask[seat])
+        deciding[seat] = ticks_left > 0 or seat == game.chooser
+
+
+@inline
+def _as_heard(game: Record, seat: int) -> int:
+    size = game.call_sizes[seat]
+    return only(size - 1 & 7, size > 0)
+
+
+@inline
+def _put_cards(game: Record, seat: int, row: Row) -> None:
+    hand, order = load(game.hands[seat]), game.motif_orders[seat]
+    put_word(row, AT.slot_motifs, slot_motifs(game, seat))
+    put_word(row, AT.own_call, load(OFFER_SLOTS[game.calls[seat]]))
+    put_word(row, AT.motif_order, order)
+    put_word(row, AT.hand, pick(hand, order))
+    put_word(row, AT.steps_to_motif, pick(game.steps_to_motif[seat], order))
+    put_word(row, AT.motifs_ahead, game.motifs_ahead[seat])
+    put_word(row, AT.held_ahead, pick(hand, game.motifs_ahead[seat]))
+    put_word(row, AT.swap_gave, pick(load(game.swap_gave[seat]), order))
+    put_word(row, AT.swap_got, pick(load(game.swap_got[seat]), order))
+
+
+@inline
+def _put_rivals(game: Record, seat: int, rivals: int, row: Row) -> None:
+    """The fields of 7 are written in their order, as each spills into the next."""
+    order = game.motif_orders[seat]
+    put_word(row, AT.rivals, pick(ONES, rivals))
+    put_word(row, AT.rival_pictures, pick(load(game.pictures), rivals))
+    put_word(row, AT.calls, pick(load(game.call_sizes), rivals))
+    put_word(row, AT.accepts, pick(load(game.accepts[seat]), rivals))
+    for k in range(MOST_RIVALS):
+        shown = pick(load(game.revealed_hands[seat_or_empty(rivals, k)]), order)
+        store_scaled(row, AT.revealed.start + NUM_MOTIFS * k, shown, AT.revealed.unit)
+
+
+@inline
+def _put_rival_progress(game: Record, rules: Record, packed: int, rivals: int, row: Row) -> None:
+    if rules.home <= MOST_IN_AN_ENTRY:
+        put_word(row, AT.rival_progress, pick(packed, rivals))
+    else:
+        for k in range(MOST_RIVALS):
+            put_at(row, AT.rival_progress, k, game.progress[seat_or_empty(rivals, k)])
+
+
+@inline
+def _put_standing(
+    game: Record, rules: Record, seat: int, rival_numbers: NDArray[np.int8], row: Row
+) -> None:
+    progress = game.progress[seat]
+    put(row, AT.progress, progress)
+    put(row, AT.to_ring, max(rules.ring - progress, 0))
+    put(row, AT.to_home, rules.home - progress)
+    put(row, AT.picture_motif, game.pictures[seat])
+    put(row, AT.choosing, seat == game.chooser)
+    put(row, AT.first_mover, rival_numbers[game.first_mover])
+    put(row, AT.swap_partner, rival_numbers[game.swap_partners[seat]])
+    put(row, AT.swap_age, game.swap_ages[seat])
+
+
+@inline
+def _put_mask(game: Record, seat: int, mask: NDArray[np.int8]) -> None:
+    if game.ticks_left > 0:
+        copy(mask, OFFER_MASKS[game.shapes[seat] & 0xFF], NUM_OFFERS)
+        copy(mask[NUM_OFFERS:], _PARTNER_MASKS[game.players, NUM_OFFERS:], _NUM_OTHERS)
+    elif seat == game.chooser:
+        copy(mask, _CHOICE_MASKS[game.players], NUM_ACTIONS)
+    else:
+        copy(mask, _WAIT_MASK, NUM_ACTIONS)

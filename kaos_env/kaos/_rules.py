@@ -1,0 +1,319 @@
+"""The rules of Kaos and Super Kaos, on one game's record."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._engine import NOBODY
+from kaos_env._jit import Record, inline
+from kaos_env._packed import NOWHERE, ONES, entry, load, lowest_bit, only, store
+from kaos_env._random import below, shuffled
+from kaos_env.kaos._slots import OFFER_SIZES, SHOWN_TWIN, called_cards, sort_hand
+from kaos_env.kaos._terms import (
+    ACCEPT_ALL,
+    ACCEPT_ONLY,
+    BONUS_SET,
+    BONUS_STEPS,
+    HAND_SIZE,
+    MOST_PICTURE_CARDS,
+    NUM_MOTIFS,
+    NUM_OFFERS,
+    OLDEST_SWAP,
+    PICTURE_CARDS_FOR_BONUS,
+    PUSH,
+    SQUARES_IN_VIEW,
+    SWITCH,
+    TAKE_BONUS,
+)
+
+Rules = NDArray[np.void]
+
+
+@inline
+def rival(game: Record, seat: int, k: int) -> int:
+    other = seat + k
+    return int(other - game.players if other >= game.players else other)
+
+
+# The start of a game and of a round
+
+
+@inline
+def deal(game: Record, all_rules: Rules) -> None:
+    rules: Record = all_rules[0]
+    deck = ONES * game.players
+    cards_left = NUM_MOTIFS * game.players
+    for seat in range(game.players):
+        hand = 0
+        for _ in range(HAND_SIZE):
+            card = draw_card(deck, below(game, cards_left))
+            hand, deck, cards_left = hand + card, deck - card, cards_left - 1
+        store(game.hands[seat], hand)
+        game.lanes[seat] = free_lane(game, seat, rules.num_lanes)
+        game.swap_partners[seat] = game.revealed_pictures[seat] = NOBODY
+        game.swap_ages[seat] = 0
+        store(game.swap_gave[seat], 0)
+        store(game.swap_got[seat], 0)
+        store(game.revealed_hands[seat], 0)
+    game.first_mover = below(game, game.players)
+    start_round(game, rules)
+    look_around(game, rules)
+
+
+@inline
+def draw_card(deck: int, place: int) -> int:
+    """The card at a place in the sorted deck. Both are packed counts by motif."""
+    motif = 0
+    while place >= deck & 0xFF:
+        place -= deck & 0xFF
+        deck >>= 8
+        motif += 1
+    return only(motif, 1)
+
+
+@inline
+def free_lane(game: Record, seat: int, num_lanes: int) -> int:
+    while True:
+        lane, taken = below(game, num_lanes), False
+        for earlier in range(seat):
+            taken |= game.lanes[earlier] == lane
+        if not taken:
+            return lane
+
+
+@inline
+def start_round(game: Record, rules: Record) -> None:
+    game.ticks_left = rules.ticks_per_round
+    game.chooser = NOBODY
+    for seat in range(game.players):
+        set_call(game, seat, 0)
+        store(game.accepts[seat], ONES)
+
+
+@inline
+def motif_at(game: Record, rules: Record, seat: int, progress: int) -> int:
+    return int(rules.board[game.lanes[seat], min(progress, rules.home - progress)])
+
+
+@inline
+def look_around(game: Record, rules: Record) -> None:
+    """Work out each seat's picture motif, slots and squares ahead, after pawns have moved."""
+    for seat in range(game.players):
+        progress = game.progress[seat]
+        if game.ticks_left > 0:
+            game.pictures[seat] = motif_at(game, rules, seat, progress)
+        else:
+            game.pictures[seat] = game.revealed_pictures[seat]
+        sort_hand(game, seat)
+        ahead, steps_to = NOWHERE * ONES, 0
+        for steps in range(min(SQUARES_IN_VIEW, rules.home - progress), 0, -1):
+            motif = motif_at(game, rules, seat, progress + steps)
+            ahead = ahead << 8 | motif
+            steps_to = steps_to & ~only(motif, 0xFF) | only(motif, steps)
+        game.motifs_ahead[seat] = ahead
+        game.steps_to_motif[seat] = steps_to
+
+
+# A step
+
+
+@inline
+def resolve(game: Record, seat: int, action: int) -> int:
+    if game.ticks_left > 0:
+        if action < NUM_OFFERS:
+            return int(SHOWN_TWIN[game.shapes[seat], action])
+        names_a_rival = action < ACCEPT_ONLY + game.players or 0 < action - SWITCH < game.players
+        return action if names_a_rival else ~0
+    if seat == game.chooser:
+        return action if 0 <= action - TAKE_BONUS < game.players else ~TAKE_BONUS
+    return 0 if action == 0 else ~0
+
+
+@inline
+def play(game: Record, all_rules: Rules) -> None:
+    rules: Record = all_rules[0]
+    if game.ticks_left > 0:
+        trade(game)
+        if game.ticks_left > 0:
+            return
+        reveal(game)
+        turn = 0
+    else:
+        turn = rival(game, game.chooser, game.players - game.first_mover) + 1
+        use_bonus(game, rules, game.chooser)
+    move_until_a_choice(game, rules, turn)
+    look_around(game, rules)
+
+
+@inline
+def clear_events(game: Record) -> None:
+    game.event_queue[:] = game.event_partner[:] = game.event_pushed[:] = NOBODY
+    game.event_swapped[:] = game.event_steps[:] = 0
+    game.event_moved[:] = game.event_bonus[:] = game.event_penalty[:] = False
+
+
+@inline
+def potential(game: Record, all_rules: Rules, seat: int) -> float:
+    """The cards collected. Those towards a bonus set count in every hand alike."""
+    rules: Record = all_rules[0]
+    towards_a_set = min(most_alike(game, seat), BONUS_SET) * rules.bonus_rules
+    return float(picture_cards(game, rules, seat) + towards_a_set)
+
+
+# Trading
+
+
+@inline
+def trade(game: Record) -> None:
+    """One tick: everyone acts, and then the offers are matched in a random order."""
+    for seat in range(game.players):
+        action = game.event_action[seat]
+        if action < NUM_OFFERS:
+            set_call(game, seat, action)
+        else:
+            choose_partners(game, seat, action)
+        has_swapped = game.swap_partners[seat] != NOBODY
+        game.swap_ages[seat] = min(game.swap_ages[seat] + has_swapped, OLDEST_SWAP)
+    queue = shuffled(game, game.players)
+    for place in range(game.players):
+        game.event_queue[place] = entry(queue, place)
+    pairs = match_offers(game, queue)
+    while pairs:
+        swap(game, entry(pairs, 0), entry(pairs, 1))
+        pairs >>= 16
+    game.ticks_left -= 1
+
+
+@inline
+def match_offers(game: Record, queue: int) -> int:
+    """Each caller in the queue takes the first later one of the same count who will.
+
+    Gives the seats of the pairs, packed.
+    """
+    callers = pairs = 0  # for each count, a byte with a bit for each place that calls it
+    for place in range(game.players):
+        size = game.call_sizes[entry(queue, place)]
+        callers |= only(size - 1 & 7, (size > 0) << place)
+    while callers & callers - 1:  # different counts never meet, so each goes by itself
+        count, place = divmod(lowest_bit(callers), 8)
+        callers &= callers - 1
+        seat, later = entry(queue, place), entry(callers, count)
+        while later:
+            other = entry(queue, lowest_bit(later))
+            if game.accepts[seat, other] & game.accepts[other, seat]:
+                pairs = pairs << 16 | seat << 8 | other
+                callers ^= only(count, later & -later)
+                break
+            later &= later - 1
+    return pairs
+
+
+@inline
+def set_call(game: Record, seat: int, offer: int) -> None:
+    game.calls[seat] = offer
+    game.call_sizes[seat] = OFFER_SIZES[offer]
+
+
+@inline
+def choose_partners(game: Record, seat: int, action: int) -> None:
+    if action == ACCEPT_ALL:
+        store(game.accepts[seat], ONES)
+    elif action <= SWITCH:
+        store(game.accepts[seat], only(seat, 1) | only(rival(game, seat, action - ACCEPT_ONLY), 1))
+    else:
+        game.accepts[seat, rival(game, seat, action - SWITCH)] ^= 1
+
+
+@inline
+def swap(game: Record, seat: int, other: int) -> None:
+    mine, theirs = called_cards(game, seat), called_cards(game, other)
+    exchange(game, seat, other, mine, theirs)
+    exchange(game, other, seat, theirs, mine)
+
+
+@inline
+def exchange(game: Record, seat: int, partner: int, gave: int, got: int) -> None:
+    store(game.hands[seat], load(game.hands[seat]) - gave + got)
+    sort_hand(game, seat)
+    store(game.swap_gave[seat], gave)
+    store(game.swap_got[seat], got)
+    game.swap_partners[seat] = game.event_partner[seat] = partner
+    game.swap_ages[seat] = 0
+    game.event_swapped[seat] = game.call_sizes[seat]
+    set_call(game, seat, 0)
+
+
+# The reveal and the moves
+
+
+@inline
+def reveal(game: Record) -> None:
+    for seat in range(game.players):
+        store(game.revealed_hands[seat], load(game.hands[seat]))
+        game.revealed_pictures[seat] = game.pictures[seat]
+
+
+@inline
+def picture_cards(game: Record, rules: Record, seat: int) -> int:
+    """Those that count."""
+    held = game.hands[seat, game.pictures[seat]]
+    return int(min(held, MOST_PICTURE_CARDS) if rules.bonus_rules else held)
+
+
+@inline
+def most_alike(game: Record, seat: int) -> int:
+    """The most cards held of one motif, the picture motif aside."""
+    most = 0
+    for motif in range(NUM_MOTIFS):
+        if motif != game.pictures[seat]:
+            most = max(most, game.hands[seat, motif])
+    return most
+
+
+@inline
+def move_until_a_choice(game: Record, rules: Record, turn: int) -> None:
+    """Make the moves from the given turn on, up to a bonus choice, a win or the next round."""
+    game.chooser = NOBODY
+    while turn < game.players and game.winner == NOBODY:
+        seat = rival(game, game.first_mover, turn)
+        cards = picture_cards(game, rules, seat)
+        if cards == 0 or not rules.bonus_rules or most_alike(game, seat) < BONUS_SET:
+            take_turn(game, rules, seat, cards)
+        elif cards < PICTURE_CARDS_FOR_BONUS:
+            game.event_penalty[seat] = True
+            take_turn(game, rules, seat, -BONUS_STEPS)
+        else:
+            game.chooser = seat
+            return
+        turn += 1
+    if game.winner == NOBODY:
+        game.first_mover = rival(game, game.first_mover, 1)
+        start_round(game, rules)
+
+
+@inline
+def use_bonus(game: Record, rules: Record, seat: int) -> None:
+    action, steps = game.event_action[seat], picture_cards(game, rules, seat)
+    game.event_bonus[seat] = True
+    if action == TAKE_BONUS:
+        steps += BONUS_STEPS
+    else:
+        game.event_pushed[seat] = rival(game, seat, action - PUSH)
+        move(game, rules, game.event_pushed[seat], -BONUS_STEPS)
+    take_turn(game, rules, seat, steps)
+
+
+@inline
+def take_turn(game: Record, rules: Record, seat: int, steps: int) -> None:
+    game.event_moved[seat] = True
+    move(game, rules, seat, steps)
+    if game.progress[seat] == rules.home:
+        game.winner = seat
+
+
+@inline
+def move(game: Record, rules: Record, seat: int, steps: int) -> None:
+    """A pawn stops at home, and going back at the start or, with its ring, at the far end."""
+    before = game.progress[seat]
+    lowest = rules.ring if before >= rules.ring else 0
+    game.progress[seat] = min(max(before + steps, lowest), rules.home)
+    game.event_steps[seat] += game.progress[seat] - before
