@@ -1,0 +1,143 @@
+"""The rules of the race, on one game's record."""
+
+import numpy as np
+
+from kaos_env._engine import MOST_SEATS, NOBODY
+from kaos_env._jit import Record, inline
+from kaos_env._packed import entry, only, store
+from kaos_env._random import below, shuffled
+from kaos_env.spin_race._dish import MOST_PLAYERS
+from kaos_env.spin_race._scores import spin_the_top
+from kaos_env.spin_race._terms import FIRST_SPIN, NUM_ACTIONS, PASS, STAY, WAIT, Rules
+
+MASKS = np.zeros((3, NUM_ACTIONS), np.int8)
+"""By role: a seat that waits, a holder who must spin, and a holder who may pass."""
+MASKS[0, WAIT] = MASKS[1, FIRST_SPIN:PASS] = MASKS[2, FIRST_SPIN:] = 1
+_RESOLVED = np.where(MASKS, np.arange(NUM_ACTIONS), ~MASKS.argmax(axis=1, keepdims=True))
+
+
+@inline
+def deal(game: Record, rules: Rules) -> None:
+    game.holder = below(game, game.players)
+    game.passes = 0
+    game.live_action = WAIT
+    store(game.age_rank, shuffled(game, game.players))
+    store(game.last_scores, 0)
+
+
+@inline
+def may_pass(game: Record) -> bool:
+    return bool(game.passes < game.players - 1)
+
+
+@inline
+def role(game: Record, seat: int) -> int:
+    return int((seat == game.holder) * (1 + may_pass(game)))
+
+
+@inline
+def resolve(game: Record, seat: int, action: int) -> int:
+    return int(_RESOLVED[role(game, seat), action])
+
+
+@inline
+def play(game: Record, rules: Rules) -> None:
+    action = game.event_action[game.holder]
+    game.holder = game.holder + 1 if game.holder + 1 < game.players else 0
+    if action == PASS:
+        game.passes += 1
+    else:
+        game.passes = 0
+        spin_the_top(game, rules, action)
+        move_pawns(game, rules[0][0])
+
+
+@inline
+def clear_events(game: Record) -> None:
+    for seat in range(MOST_SEATS):
+        game.event_score[seat] = game.event_turn[seat] = game.event_bumped[seat] = NOBODY
+        game.event_moved_from[seat] = game.event_moved_to[seat] = NOBODY
+        game.event_bumped_to[seat] = NOBODY
+        game.event_steps[seat] = 0
+
+
+@inline
+def potential(game: Record, rules: Rules, seat: int) -> float:
+    """The race has no shaping but `progress_reward`."""
+    return 0.0
+
+
+# The order of the moves
+
+
+@inline
+def precedence(game: Record, seat: int, by_score: bool) -> int:
+    """Higher for the higher score, the pawn nearer the finish, the older player; 0 for no one."""
+    standing = (game.progress[seat] + 1) * MOST_SEATS - game.age_rank[seat]
+    return int((standing + (game.last_scores[seat] * by_score << 16)) * (seat < game.players))
+
+
+@inline
+def sorted_seats(game: Record, by_score: bool) -> int:
+    """The seats by their precedence, packed."""
+    order = 0
+    for seat in range(game.players):
+        ahead = 0
+        for other in range(MOST_PLAYERS):
+            ahead += precedence(game, other, by_score) > precedence(game, seat, by_score)
+        order |= only(ahead, seat)
+    return order
+
+
+@inline
+def move_pawns(game: Record, setup: Record) -> None:
+    """Play a round with `last_scores`, up to a win."""
+    order = sorted_seats(game, True)
+    for turn in range(game.players):
+        seat = entry(order, turn)
+        game.event_score[seat] = game.last_scores[seat]
+        game.event_turn[seat] = turn
+        if game.last_scores[seat] > 0 and game.winner == NOBODY:
+            move(game, setup, seat)
+
+
+# A move
+
+
+@inline
+def move(game: Record, setup: Record, seat: int) -> None:
+    game.event_moved_from[seat] = game.progress[seat]
+    reached = game.progress[seat] + game.last_scores[seat]
+    if reached > setup.last_square:
+        put_pawn(game, seat, setup.last_square + 1)
+        game.winner = seat
+    elif setup.ends[reached] != STAY:
+        other = pawn_on(game, setup.ends[reached])
+        put_pawn(game, seat, setup.ends[reached])
+        if other != NOBODY and other != seat:
+            bump(game, setup, seat, other)
+    game.event_moved_to[seat] = game.progress[seat]
+
+
+@inline
+def bump(game: Record, setup: Record, seat: int, other: int) -> None:
+    square = game.progress[other] - 1
+    while square > 0 and (setup.ends[square] != square or pawn_on(game, square) != NOBODY):
+        square -= 1
+    put_pawn(game, other, square)
+    game.event_bumped[seat], game.event_bumped_to[seat] = other, square
+
+
+@inline
+def pawn_on(game: Record, square: int) -> int:
+    """For any square but the start. At most one pawn is there, so a sum finds it."""
+    found = NOBODY
+    for seat in range(MOST_PLAYERS):
+        found += (seat + 1) * (game.progress[seat] == square)
+    return found
+
+
+@inline
+def put_pawn(game: Record, seat: int, square: int) -> None:
+    game.event_steps[seat] += square - game.progress[seat]
+    game.progress[seat] = square

@@ -1,0 +1,69 @@
+"""The settings of the race."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import pydantic
+
+from kaos_env._checks import BadValue, Whole, brief, unknown
+from kaos_env._settings import Settings
+from kaos_env.spin_race._dish import Dish
+from kaos_env.spin_race._spin_table import PLAYER_COUNTS
+from kaos_env.spin_race._tallies import Tallies
+from kaos_env.spin_race._track import DEFAULT_TRACK, checked_track, farthest_square
+
+_USUAL_HIGHEST_SCORE = 6
+
+
+class RaceSettings(Settings):
+    player_counts = PLAYER_COUNTS
+
+    num_players: Whole = 4
+    track: str = DEFAULT_TRACK
+    dish: Dish | Tallies = Dish()
+    physics: Literal["table", "live"] = "table"
+
+    @property
+    def highest_score(self) -> int:
+        """A tally may lack the high scores of its toy, so this is never below the usual."""
+        return max(self.dish.highest_score, _USUAL_HIGHEST_SCORE)
+
+    @pydantic.field_validator("track", mode="before")
+    @classmethod
+    def _is_a_track(cls, track: Any) -> str:
+        return DEFAULT_TRACK if track is None else checked_track(track)
+
+    @pydantic.field_validator("dish", mode="before")
+    @classmethod
+    def _is_values_or_tallies(cls, dish: Any) -> Dish | Tallies:
+        if dish is None or isinstance(dish, Dish | Tallies):
+            return dish or Dish()
+        if not isinstance(dish, Mapping):
+            raise ValueError("give a mapping of physical values, or {'scores': tallies}")
+        for key in dish:
+            if key != "scores" and key not in Dish.model_fields:
+                raise BadValue(unknown("value", key, ["scores", *Dish.model_fields]), (key,))
+            if key != "scores" and "scores" in dish:
+                raise BadValue(f"scores replace the simulation, so leave out {brief(key)}", (key,))
+        return Tallies.checked(dict(dish)) if "scores" in dish else Dish.checked(dict(dish))
+
+    @pydantic.field_serializer("dish")
+    def _what_differs(self, dish: Dish | Tallies) -> dict[str, Any]:
+        return dish.model_dump(mode="json", exclude_defaults=True)
+
+    @pydantic.model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.physics == "live" and isinstance(self.dish, Tallies):
+            raise BadValue(
+                "physics is 'live', but the dish gives tallies of scores, which cannot be "
+                "simulated; use physics 'table', or give physical values",
+                ("physics",),
+            )
+        farthest = farthest_square(self.track, self.highest_score)
+        if farthest <= len(self.track):
+            raise BadValue(
+                f"track: no score up to {self.highest_score} takes a pawn past square {farthest}, "
+                "so no one can win",
+                ("track",),
+            )
+        return self

@@ -1,0 +1,75 @@
+"""The fixed numbers of the race, its actions, and the records that hold a game and its rules."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._engine import COMMON_FIELDS, MOST_SEATS
+from kaos_env.spin_race._dish import MOST_PLAYERS
+from kaos_env.spin_race._physics import DISH, SPIN
+
+MOST_RIVALS = MOST_PLAYERS - 1
+MOST_SQUARES = 500
+PLAIN, GREEN, RED, BLACK = ".GRB"
+JUMP = 4
+STAY = -1
+"""Where a move onto black ends."""
+
+WAIT = 0
+FIRST_SPIN = 1
+PASS = 9
+NUM_ACTIONS = 10
+
+SCORES_IN_VIEW = 8
+FARTHEST_BACK = JUMP - 1
+REACHES = FARTHEST_BACK + 1 + SCORES_IN_VIEW + JUMP
+"""How many squares a score in view can end on, from `FARTHEST_BACK` behind the pawn."""
+
+_BY_SEAT = (MOST_SEATS,)
+_BY_SQUARE = (MOST_SQUARES + 2,)
+
+GAME = np.dtype(
+    [
+        *COMMON_FIELDS,
+        # The position. A pawn's square is its `progress`.
+        ("holder", np.int8),
+        ("passes", np.int8),
+        ("age_rank", np.int8, _BY_SEAT),
+        ("last_scores", np.int8, _BY_SEAT),
+        # What the last step did. Each is -1 where it did not happen, but `steps` is then 0.
+        ("event_score", np.int8, _BY_SEAT),
+        ("event_turn", np.int8, _BY_SEAT),
+        ("event_bumped", np.int8, _BY_SEAT),
+        ("event_moved_from", np.int16, _BY_SEAT),
+        ("event_moved_to", np.int16, _BY_SEAT),
+        ("event_bumped_to", np.int16, _BY_SEAT),
+        ("event_steps", np.int16, _BY_SEAT),
+        # Live physics: what it takes to see the latest spin again, and room to simulate one.
+        ("live_action", np.int8),
+        ("live_seed", np.uint64),
+        ("spin", SPIN),
+    ],
+    align=True,
+)
+
+SETUP = np.dtype(
+    [
+        ("last_square", np.int64),
+        ("live", np.bool_),
+        ("joint", np.bool_),  # one draw gives all the scores, and not just one ball's
+        ("ends", np.int16, _BY_SQUARE),  # where a move that reaches the square ends
+        # For the observation, by the pawn's square: words with an entry for each score in view.
+        ("effects", np.int64, _BY_SQUARE),
+        ("finishes", np.int64, _BY_SQUARE),
+        ("ends_on", np.int64, (*_BY_SQUARE, REACHES + 1)),  # the last is for all other squares
+        ("dish", DISH),
+    ],
+    align=True,
+)
+
+COLUMN = np.dtype([("share", np.float64), ("scores", np.int64, (2,))], align=True)
+"""A column of Walker's alias table: two outcomes as packed words, and the first one's share."""
+
+Rules: TypeAlias = tuple[NDArray[np.void], NDArray[np.void]]
+"""One `SETUP`, and a row of `COLUMN` for each spin."""
