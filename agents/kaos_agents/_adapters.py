@@ -1,0 +1,132 @@
+"""Users' own functions and SB3 models, as policies."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._checks import brief
+from kaos_env._layout import View
+from kaos_env._policy import Actions, Masks, Observations, Policy, check_policy, draw
+from kaos_env._registry import GAMES, game_type
+
+Decide = Callable[[View, Masks, np.random.Generator], int]
+
+
+def from_function(function: Decide, game: str | None = None) -> Policy:
+    """A policy from `function(view, action_mask, rng) -> action`, for one decoded observation.
+
+    Without `game`, the shapes of the observation and the mask tell which game it is.
+    """
+    if not callable(function):
+        raise ValueError(f"{brief(function)} is no function; give f(view, action_mask, rng)")
+    return _FunctionPolicy(function, list(GAMES) if game is None else [game_type(game).name])
+
+
+class _FunctionPolicy:
+    def __init__(self, function: Decide, games: list[str]) -> None:
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self._function = function
+        self._games = games
+
+    def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
+        sizes = np.shape(observation)[-1], np.shape(action_mask)[-1]
+        for game in map(game_type, self._games):
+            if sizes == (game.layout.size, game.num_actions):
+                pairs = zip(game.layout.checked_rows(observation), action_mask, strict=True)
+                return np.array(
+                    [self._function(game.decode(row), mask, rng) for row, mask in pairs]
+                )
+        raise ValueError(
+            f"observations of {sizes[0]} numbers with masks of {sizes[1]} fit none of "
+            f"{', '.join(self._games)}"
+        )
+
+
+def from_sb3(model: Any) -> Policy:
+    """A frozen copy of an SB3 model that was trained on the flat observation, or of its policy.
+
+    Actor-critic models sample among the legal actions, also those that know nothing of masks.
+    Q-learning models play the legal action of the highest value. A model's `VecNormalize` and a
+    recurrent model's memory come along.
+    """
+    network = getattr(model, "policy", model)
+    if not hasattr(network, "obs_to_tensor") or not hasattr(network.action_space, "n"):
+        raise ValueError(f"{brief(model)} is no Stable-Baselines3 model with discrete actions")
+    normaliser = getattr(model, "_vec_normalize_env", None)
+    kind = _RecurrentSB3Policy if hasattr(network, "lstm_actor") else _SB3Policy
+    policy: Any = kind(type(model).__name__, network, normaliser)
+    return check_policy(policy)
+
+
+class _SB3Copy:
+    def __init__(self, name: str, network: Any, normaliser: Any) -> None:
+        self.name = name
+        # The last distribution holds tensors of a graph, which cannot be copied.
+        last = vars(network.action_dist).values() if hasattr(network, "action_dist") else ()
+        left_out = [value for value in last if hasattr(value, "log_prob")] + [network.optimizer]
+        self._network = copy.deepcopy(network, dict.fromkeys(map(id, left_out))).to("cpu")
+        self._network.requires_grad_(False).set_training_mode(False)
+        self._normaliser = copy.deepcopy(normaliser)
+
+    def _tensor(self, observation: Observations, action_mask: Masks) -> Any:
+        space, rows = self._network.observation_space, np.asarray(observation)
+        inputs: Any = rows
+        if space.shape is None:
+            inputs = {"observation": rows, "action_mask": action_mask}
+        elif space.shape != rows.shape[1:] or self._network.action_space.n != len(action_mask[0]):
+            raise ValueError(
+                f"the model {self.name} takes observations of shape {space.shape}, and this "
+                f"game's have {rows.shape[1:]}; was it trained on another game?"
+            )
+        if self._normaliser is not None:
+            inputs = self._normaliser.normalize_obs(inputs)
+        return self._network.obs_to_tensor(inputs)[0]
+
+    def _shares(self, scores: Any, action_mask: Masks) -> NDArray[np.float64]:
+        logits = np.where(action_mask, scores.double().numpy(), -np.inf)
+        if np.isnan(logits).any():
+            raise ValueError(f"the model {self.name} computed a NaN")
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+class _SB3Policy(_SB3Copy):
+    def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
+        inputs = self._tensor(observation, action_mask)
+        if hasattr(self._network, "get_distribution"):
+            logits = self._network.get_distribution(inputs).distribution.logits
+            return self._shares(logits, action_mask)
+        if hasattr(self._network, "quantile_net"):
+            values = self._network.quantile_net(inputs).mean(dim=1)
+        else:
+            values = self._network.q_net(inputs)
+        best = self._shares(values, action_mask).argmax(axis=1)
+        return np.asarray(np.eye(values.shape[1])[best])
+
+    def act(
+        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
+    ) -> Actions:
+        return draw(self.probabilities(observation, action_mask), rng)
+
+
+class _RecurrentSB3Policy(_SB3Copy):
+    """Its memory has a row for each seat, where the LSTM has its layers first."""
+
+    def initial_state(self, count: int) -> NDArray[np.float32]:
+        layers, _, width = self._network.lstm_hidden_state_shape
+        return np.zeros((count, 2, layers, width), np.float32)
+
+    def act(
+        self, observation: Observations, action_mask: Masks, rng: np.random.Generator, state: Any
+    ) -> tuple[Actions, NDArray[np.float32]]:
+        import torch
+
+        memory = torch.as_tensor(state).permute(1, 2, 0, 3).contiguous()
+        distribution, memory = self._network.get_distribution(
+            self._tensor(observation, action_mask), tuple(memory), torch.zeros(len(state))
+        )
+        shares = self._shares(distribution.distribution.logits, action_mask)
+        return draw(shares, rng), torch.stack(list(memory)).permute(2, 0, 1, 3).numpy()

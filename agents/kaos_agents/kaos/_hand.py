@@ -1,0 +1,121 @@
+"""What bots and networks read from an observation, inside kernels. Motifs go by rank."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._jit import inline
+from kaos_env._layout import get, get_at
+from kaos_env._packed import entry, only
+from kaos_env.kaos._observation import AT
+from kaos_env.kaos._terms import (
+    BONUS_SET,
+    BONUS_STEPS,
+    HAND_SIZE,
+    MOST_PICTURE_CARDS,
+    NUM_MOTIFS,
+    PICTURE_CARDS_FOR_BONUS,
+    PUSH,
+    TAKE_BONUS,
+)
+
+Row = NDArray[np.float32]
+Rows = NDArray[np.float32]
+
+
+@inline
+def hand_of(row: Row) -> int:
+    """The cards held of each rank, packed."""
+    hand = 0
+    for rank in range(NUM_MOTIFS):
+        hand |= only(rank, get_at(row, AT.hand, rank))
+    return hand
+
+
+@inline
+def offer_of(hand: int, given: int) -> int:
+    """The action that offers the given cards. Both are packed by rank."""
+    action = slot = 0
+    for rank in range(NUM_MOTIFS):
+        action |= (1 << entry(given, rank)) - 1 << slot
+        slot += entry(hand, rank)
+    return action
+
+
+@inline
+def call_size(row: Row) -> int:
+    size = 0
+    for slot in range(HAND_SIZE):
+        size += get_at(row, AT.own_call, slot)
+    return size
+
+
+@inline
+def swap_size(row: Row) -> int:
+    size = 0
+    for rank in range(NUM_MOTIFS):
+        size += get_at(row, AT.swap_got, rank)
+    return size
+
+
+@inline
+def callers(row: Row, count: int) -> int:
+    return get_at(row, AT.calls_heard, count - 1)
+
+
+@inline
+def shown_by(row: Row, k: int, rank: int) -> int:
+    """The cards of a motif that rival k showed at the last reveal."""
+    return get_at(row, AT.revealed, NUM_MOTIFS * (k - 1) + rank)
+
+
+@inline
+def rank_wanted_by(row: Row, k: int) -> int:
+    """The rank of rival k's picture motif."""
+    for rank in range(NUM_MOTIFS):
+        if get_at(row, AT.motif_order, rank) == get_at(row, AT.rival_pictures, k - 1):
+            return rank
+    return 0
+
+
+@inline
+def leader(row: Row) -> int:
+    """The rival who is furthest ahead."""
+    best = 1
+    for k in range(2, get(row, AT.num_players)):
+        if get_at(row, AT.rival_progress, k - 1) > get_at(row, AT.rival_progress, best - 1):
+            best = k
+    return best
+
+
+@inline
+def rival_to_home(row: Row, k: int) -> int:
+    home = get(row, AT.progress) + get(row, AT.to_home)
+    return home - get_at(row, AT.rival_progress, k - 1)
+
+
+@inline
+def push_length(row: Row, k: int) -> int:
+    """How far back a push would take rival k."""
+    progress = get_at(row, AT.rival_progress, k - 1)
+    ring = (get(row, AT.progress) + get(row, AT.to_home)) // 2
+    return min(BONUS_STEPS, progress - ring if progress >= ring else progress)
+
+
+@inline
+def likely_steps(row: Row, hand: int) -> int:
+    """The move that a hand makes now, if it escapes the penalty."""
+    pictures = entry(hand, 0)
+    if not get(row, AT.bonus_rules):
+        return pictures
+    earns_bonus = pictures >= PICTURE_CARDS_FOR_BONUS and entry(hand, 1) >= BONUS_SET
+    return min(pictures, MOST_PICTURE_CARDS) + BONUS_STEPS * earns_bonus
+
+
+@inline
+def bonus_choice(row: Row, push_within: int) -> int:
+    """Take the steps if they win; else push a leader who is that near home; else take them."""
+    k = leader(row)
+    wins = likely_steps(row, hand_of(row)) >= get(row, AT.to_home)
+    if not wins and rival_to_home(row, k) <= push_within and push_length(row, k) > 0:
+        return PUSH + k
+    return TAKE_BONUS

@@ -1,0 +1,195 @@
+"""`planner`, a test opponent that has no habits: it prices every offer with a model of the round.
+
+In the model a swap brings cards one by one, each motif as likely as it has cards left in the
+other hands. Dynamic programming over the ticks gives the squares that any kept cards can expect.
+The bot plays the offer with the best gain in those squares, times its chance of being matched.
+Whether and when to dump, or to stop, comes out of that calculation.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from kaos_agents._roster import Bot
+from kaos_agents.kaos._bots import Chance
+from kaos_agents.kaos._hand import (
+    Row,
+    Rows,
+    bonus_choice,
+    callers,
+    hand_of,
+    likely_steps,
+    swap_size,
+)
+from kaos_env._checks import Model, Number
+from kaos_env._game import Game
+from kaos_env._jit import Record, inline, kernel
+from kaos_env._layout import get, get_at
+from kaos_env._packed import entry, only
+from kaos_env._policy import Actions, Masks, Observations
+from kaos_env.kaos._observation import AT, LAYOUT
+from kaos_env.kaos._terms import (
+    BONUS_SET,
+    BONUS_STEPS,
+    HAND_SIZE,
+    MOST_PICTURE_CARDS,
+    NUM_MOTIFS,
+    NUM_OFFERS,
+    PICTURE_CARDS_FOR_BONUS,
+)
+
+HORIZON = 15
+"""With more ticks left than this, it plans as for this many."""
+
+Cards: TypeAlias = tuple[int, ...]
+"""The picture cards, then the other motifs' counts from most to fewest."""
+
+_KEY_OF_COUNT = 9 * np.array([0, 1, 9, 45, 135, 405, 810, 1215, 1620])
+"""The picture cards plus this for each other motif tells any 8 cards or fewer apart."""
+_NUM_KEYS = 9 * 2025
+_UNHEARD = np.array([0, 0.6, 0.7, 0.8, 0.9, 0.5, 0.2, 0.1, 0.05])
+"""By count: the chance of a match in the model, relative to `optimism`."""
+
+
+class Planning(Model):
+    optimism: Chance = 0.9
+    supply: Annotated[Number, Field(gt=0, le=10)] = 0.8
+    spite: Annotated[Number, Field(ge=0, le=10)] = 0.1
+    foresight: Annotated[Number, Field(ge=0, le=10)] = 0.1
+
+
+class Planner(Bot):
+    Parameters = Planning
+
+    def __init__(self, game: Game, parameters: Any) -> None:
+        super().__init__(game, parameters)
+        values = parameters.model_dump()
+        self._beliefs = np.array([tuple(values.values())], [(name, np.float64) for name in values])
+
+    def act(
+        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
+    ) -> Actions:
+        rows, masks = LAYOUT.checked_rows(observation), np.ascontiguousarray(action_mask, np.int8)
+        if masks.shape[0] != len(rows) or masks.shape[1] < NUM_OFFERS:
+            raise ValueError(f"action_mask has shape {masks.shape}, for {len(rows)} observations")
+        players = LAYOUT.integers(rows, "num_players")
+        actions = np.zeros(len(rows), np.int64)
+        for count in np.unique(players).tolist():
+            tables = _solve(count, self.parameters.optimism, self.parameters.supply)
+            _plan(rows, masks, np.flatnonzero(players == count), tables, self._beliefs, actions)
+        return actions
+
+
+def _tidy(cards: Cards) -> Cards:
+    return cards[0], *sorted(cards[1:], reverse=True)
+
+
+def _key(cards: Cards) -> int:
+    return cards[0] + int(_KEY_OF_COUNT[list(cards[1:])].sum())
+
+
+def _squares(hand: Cards) -> float:
+    pictures = min(hand[0], MOST_PICTURE_CARDS)
+    if hand[1] < BONUS_SET or pictures == 0:
+        return pictures
+    return pictures + BONUS_STEPS if pictures >= PICTURE_CARDS_FOR_BONUS else -BONUS_STEPS
+
+
+def _draws(cards: Cards, players: int, supply: float) -> Iterator[tuple[Cards, float]]:
+    """What one more card makes of these, and its chance. Picture cards come `supply` as often."""
+    odds = [(players - count) * (1 if rank else supply) for rank, count in enumerate(cards)]
+    for rank, share in enumerate(odds):
+        if share:
+            yield _tidy((*cards[:rank], cards[rank] + 1, *cards[rank + 1 :])), share / sum(odds)
+
+
+@functools.cache
+def _solve(players: int, optimism: float, supply: float) -> NDArray[np.float32]:
+    """[ticks left after this one, key]: the squares to expect once kept cards are filled up."""
+    by_size: list[list[Cards]] = [[(0,) * NUM_MOTIFS]]
+    draws: dict[Cards, list[tuple[Cards, float]]] = {}
+    for size in range(HAND_SIZE):
+        draws |= {cards: list(_draws(cards, players, supply)) for cards in by_size[size]}
+        by_size.append(sorted({more for cards in by_size[size] for more, _ in draws[cards]}))
+    offers = {
+        hand: {_tidy(kept) for kept in itertools.product(*(range(count + 1) for count in hand))}
+        for hand in by_size[HAND_SIZE]
+    }
+    table = np.zeros((HORIZON, _NUM_KEYS), np.float32)
+    worth = {hand: _squares(hand) for hand in offers}
+    for ticks in range(HORIZON):
+        for cards in itertools.chain.from_iterable(reversed(by_size[:HAND_SIZE])):
+            worth[cards] = sum(chance * worth[more] for more, chance in draws[cards])
+        table[ticks, [_key(cards) for cards in worth]] = list(worth.values())
+        worth |= {
+            hand: worth[hand]
+            + max(optimism * _UNHEARD[HAND_SIZE - sum(k)] * (worth[k] - worth[hand]) for k in kept)
+            for hand, kept in offers.items()
+        }
+    return table
+
+
+@kernel
+def _plan(
+    rows: Rows,
+    masks: Masks,
+    chosen: NDArray[np.intp],
+    table: NDArray[np.float32],
+    beliefs: NDArray[np.void],
+    actions: Actions,
+) -> None:
+    for i in chosen:
+        if get(rows[i], AT.choosing):
+            actions[i] = bonus_choice(rows[i], 0)
+        elif get(rows[i], AT.trading):
+            ticks = min(max(get(rows[i], AT.ticks_left), 1), HORIZON)
+            actions[i] = _best_offer(rows[i], masks[i], table[ticks - 1], beliefs[0])
+
+
+@inline
+def _best_offer(row: Row, mask: Masks, worths: NDArray[np.float32], beliefs: Record) -> int:
+    hand = hand_of(row)
+    ranks = slot = wanted = ahead = 0
+    for rank in range(NUM_MOTIFS):
+        for _ in range(entry(hand, rank)):
+            ranks |= only(slot & 7, rank)
+            wanted |= (rank > 0 and get_at(row, AT.wanted, rank) > 0) << slot
+            ahead |= (
+                get_at(row, AT.steps_to_motif, rank) == max(likely_steps(row, hand), 1)
+            ) << slot
+            slot += 1
+    best, best_gain, now = 0, 0.0, _worth(hand, worths)
+    for offer in range(1, NUM_OFFERS if slot == HAND_SIZE else 0):
+        if mask[offer]:
+            kept, count, cost = hand, 0, 0.0
+            for slot in range(HAND_SIZE):
+                if offer >> slot & 1:
+                    kept, count = kept - only(entry(ranks, slot), 1), count + 1
+                    cost += beliefs.spite * (wanted >> slot & 1)
+                    cost += beliefs.foresight * (ahead >> slot & 1)
+            gain = _worth(kept, worths) - now
+            gain = _match_chance(row, count, beliefs) * gain * (1 - min(cost, 0.9))
+            if gain > best_gain:
+                best, best_gain = offer, gain
+    return best
+
+
+@inline
+def _worth(cards: int, worths: NDArray[np.float32]) -> float:
+    key = entry(cards, 0)
+    for rank in range(1, NUM_MOTIFS):
+        key += _KEY_OF_COUNT[entry(cards, rank) % 9]
+    return float(worths[key % _NUM_KEYS])
+
+
+@inline
+def _match_chance(row: Row, count: int, beliefs: Record) -> float:
+    just_worked = get(row, AT.swap_age) == 0 and swap_size(row) == count
+    if callers(row, count) or just_worked:
+        return 0.7
+    return float(0.5 * beliefs.optimism * _UNHEARD[count])

@@ -1,0 +1,64 @@
+"""The agents of Kaos and of Super Kaos."""
+
+from kaos_agents._roster import Bot, Roster
+from kaos_agents.kaos._bots import Cautious, Collector, Gambler, Miser, Timed
+from kaos_agents.kaos._offers import OfferReader
+from kaos_agents.kaos._planner import Planner
+from kaos_agents.kaos._schemers import Sniper, Spoiler
+from kaos_env._game import Game
+from kaos_env._policy import Policy
+
+TEST_OPPONENTS: dict[str, type[Bot]] = {"planner": Planner, "sniper": Sniper, "spoiler": Spoiler}
+"""Kept out of all training and tuning, so that results against them show what carries over."""
+
+# One row for each of the league's varied bots.
+_CALLING = "favourite", "most", "answer", "patience", "repeat", "whim", "dump_count"
+_BUILDING = "build_from", "dump_at", "stop_at", "foresight", "push_within"
+_HABITS = (
+    ((1, 8, 0.9, 0.2, 0.0, 0.0, 0), (0, 5, 0, 0, 0)),
+    ((2, 8, 0.3, 0.6, 0.0, 0.0, 0), (0, 3, 1, 0, 10)),
+    ((2, 8, 1.0, 0.0, 0.5, 0.0, 1), (0, 4, 2, 4, 0)),
+    ((2, 3, 0.7, 0.3, 0.0, 0.6, 0), (0, 2, 0, 0, 30)),
+    ((3, 8, 0.6, 0.0, 0.0, 0.3, 1), (2, 5, 2, 4, 4)),
+    ((3, 8, 0.9, 0.3, 0.8, 0.0, 2), (3, 9, 3, 0, 0)),
+    ((4, 8, 0.9, 0.3, 0.0, 0.0, 1), (3, 7, 3, 4, 4)),
+    ((6, 8, 0.8, 0.1, 0.0, 1.0, 0), (0, 3, 0, 0, 0)),
+)
+
+
+def _bot(kind: type[Bot], game: Game, **habits: float) -> tuple[Policy, float]:
+    bot = kind(game, kind.Parameters.checked(habits))
+    bot.name = ",".join([kind.__name__.lower(), *(f"{k}={v}" for k, v in habits.items())])
+    return bot, 1.0
+
+
+def _kaos_bots(game: Game) -> list[tuple[Policy, float]]:
+    varied = [dict(zip(_CALLING, calling, strict=True)) for calling, _ in _HABITS]
+    return [_bot(Collector, game, **habits) for habits in varied]
+
+
+def _super_kaos_bots(game: Game) -> list[tuple[Policy, float]]:
+    varied = [dict(zip(_CALLING + _BUILDING, a + b, strict=True)) for a, b in _HABITS]
+    named = [_bot(kind, game) for kind in (Collector, Gambler, Cautious)]
+    return named + [_bot(Timed, game, **habits) for habits in varied]
+
+
+KAOS = Roster(
+    bots={"collector": Collector},
+    yardsticks=("random", "collector"),
+    training_bots=_kaos_bots,
+    networks={"offers": OfferReader},
+)
+SUPER_KAOS = Roster(
+    bots={
+        "collector": Collector,
+        "gambler": Gambler,
+        "cautious": Cautious,
+        "timed": Timed,
+        "miser": Miser,
+        **TEST_OPPONENTS,
+    },
+    yardsticks=("random", "collector", "gambler", "cautious", "timed", "miser"),
+    training_bots=_super_kaos_bots,
+    networks={"offers": OfferReader},
+)

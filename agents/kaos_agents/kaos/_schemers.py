@@ -1,0 +1,125 @@
+"""`sniper` and `spoiler`: test opponents that do what no training bot does.
+
+Between their schemes they fall back on the habits of `timed`.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_agents.kaos._bots import Timed
+from kaos_agents.kaos._habits import habitual_action
+from kaos_agents.kaos._hand import (
+    Row,
+    Rows,
+    call_size,
+    hand_of,
+    leader,
+    likely_steps,
+    offer_of,
+    push_length,
+    rank_wanted_by,
+    rival_to_home,
+    shown_by,
+)
+from kaos_env._engine import Compiled
+from kaos_env._jit import inline, kernel
+from kaos_env._layout import get, get_at
+from kaos_env._packed import entry, only
+from kaos_env._policy import Actions
+from kaos_env.kaos._observation import AT
+from kaos_env.kaos._slots import OFFER_SIZES
+from kaos_env.kaos._terms import (
+    ACCEPT_ALL,
+    BONUS_SET,
+    NUM_MOTIFS,
+    NUM_OFFERS,
+    PUSH,
+    SWITCH,
+    TAKE_BONUS,
+)
+
+
+@kernel
+def _snipe(rows: Rows, habits: NDArray[np.void], luck: NDArray[np.float64], out: Actions) -> None:
+    for i in range(len(rows)):
+        action = _partner_action(rows[i]) if get(rows[i], AT.trading) else 0
+        out[i] = action if action else habitual_action(rows[i], habits[0], luck[i])
+
+
+@inline
+def _partner_action(row: Row) -> int:
+    """An unanswered call is its moment to choose partners, since that repeats the call."""
+    shunned = poorest = 0
+    for k in range(1, get(row, AT.num_players)):
+        keeps_them = get_at(row, AT.rival_pictures, k - 1) == get(row, AT.picture_motif)
+        if not get_at(row, AT.accepts, k - 1):
+            shunned += 1
+        elif keeps_them or (poorest == 0 and shown_by(row, k, 0) == 0):
+            poorest = k
+    if call_size(row) == 0:
+        return 0
+    if row[AT.sand.start] <= 0.5:
+        return ACCEPT_ALL if shunned else 0
+    return SWITCH + poorest if poorest and shunned < 2 else 0
+
+
+@kernel
+def _spoil(rows: Rows, habits: NDArray[np.void], luck: NDArray[np.float64], out: Actions) -> None:
+    for i in range(len(rows)):
+        row = rows[i]
+        out[i] = habitual_action(row, habits[0], luck[i])
+        if 0 < out[i] < NUM_OFFERS:
+            out[i] = _without(row, out[i], rank_wanted_by(row, leader(row)))
+        elif out[i] == TAKE_BONUS:
+            out[i] = _saving_push(row)
+
+
+@inline
+def _saving_push(row: Row) -> int:
+    """Push a rival who is yet to move and has shown a winning hand, if that stops the win."""
+    players, first_mover = get(row, AT.num_players), get(row, AT.first_mover)
+    if likely_steps(row, hand_of(row)) < get(row, AT.to_home):
+        for k in range(1, first_mover if first_mover else players):
+            pictures, most_alike = shown_by(row, k, rank_wanted_by(row, k)), 0
+            for rank in range(NUM_MOTIFS):
+                if rank != rank_wanted_by(row, k):
+                    most_alike = max(most_alike, shown_by(row, k, rank))
+            beyond = likely_steps(row, only(0, pictures) | only(1, most_alike)) - rival_to_home(
+                row, k
+            )
+            if 0 <= beyond < push_length(row, k):
+                return PUSH + k
+    return TAKE_BONUS
+
+
+@inline
+def _without(row: Row, offer: int, withheld: int) -> int:
+    """The offer with other cards in the place of a motif's, if it has any. Dumps go ahead."""
+    hand, given, slot = hand_of(row), 0, 0
+    for rank in range(NUM_MOTIFS):
+        taken = offer >> slot & (1 << entry(hand, rank)) - 1
+        given += only(rank, OFFER_SIZES[taken])
+        slot += entry(hand, rank)
+    if entry(hand, withheld) >= BONUS_SET:
+        return offer
+    missing = entry(given, withheld)
+    given -= only(withheld, missing)
+    for rank in range(NUM_MOTIFS - 1, 0, -1):
+        if rank != withheld and entry(hand, rank) < BONUS_SET:
+            more = min(missing, entry(hand, rank) - entry(given, rank))
+            given, missing = given + only(rank, more), missing - more
+    return offer if missing else offer_of(hand, given)
+
+
+class Sniper(Timed):
+    """Chooses partners: for half the round it shuns two rivals that cannot have its cards."""
+
+    play: ClassVar[Compiled] = staticmethod(_snipe)
+
+
+class Spoiler(Timed):
+    """Plays against rivals by name: withholds the leader's cards, and pushes to stop a win."""
+
+    play: ClassVar[Compiled] = staticmethod(_spoil)

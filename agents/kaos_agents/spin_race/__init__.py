@@ -1,0 +1,1 @@
+"""The agents of the spinning-top race. Users reach them through `kaos_agents.load`."""
