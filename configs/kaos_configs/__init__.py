@@ -1,0 +1,1 @@
+"""The training presets, as YAML files that `importlib.resources` reads."""

@@ -1,0 +1,42 @@
+# The recipe of the shipped Kaos champion. super_kaos.yaml explains the keys.
+format: 1
+
+game:
+  name: kaos
+  num_players: 6
+  max_cycles: 400
+  progress_reward: 0.2
+  card_reward: 0.2
+  shaping_gamma: 0.98
+
+steps: 45_000_000
+seed: 0
+threads: 1
+
+network:
+  kind: offers
+  layers: [128, 128]
+  value_layers: [128, 64]
+
+ppo:
+  games: 4096
+  rollout_steps: 8
+  minibatch: 2048
+  epochs: 1
+  optimizer: soap
+  learning_rate: [2e-3, 2e-5]
+  entropy: [0.01, 0.0005]
+  exploration: [0.01, 0]
+  gamma: 0.98
+  gae_lambda: 0.4
+
+league:
+  players: [2, 3, 4, 5, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 8] # in turn; large tables are the hard ones
+  opponents:
+    bots: 0.4
+    collector: 0.45
+    latest: 0.08 # the learner as it is now
+    earlier: 0.07 # the learner as it was
+  same_table: 0.6
+  keep: 2 # earlier versions
+  every: 5_000_000 # steps between two of them

@@ -1,0 +1,31 @@
+# The spinning-top race in under 3 minutes:  kaos train spin_race
+# Copy this file to change it, or change one key with  --set game.num_players=2
+format: 1
+
+game:
+  name: spin_race
+  num_players: 4
+  progress_reward: 0.02 # for each square gained on the rivals' mean; a win gives 1
+
+steps: 12_000_000 # the learner's decisions in all
+seed: 0
+threads: 2
+
+network:
+  kind: mlp
+  layers: [64, 64]
+  value_layers: [64, 64]
+
+ppo:
+  games: 4096 # played side by side
+  rollout_steps: 8 # decisions in each game between two updates
+  minibatch: 2048
+  epochs: 1
+  learning_rate: [3e-3, 1e-4] # at the first step and at the last
+  entropy: [0.01, 0.0] # the entropy bonus, likewise
+  gamma: 0.98
+  gae_lambda: 0.1 # low, since the balls' luck in later rounds says nothing about this spin
+
+league:
+  opponents: # each one's share of the other seats
+    bots: 1.0 # lookahead and random

@@ -1,0 +1,113 @@
+"""Files of every released format keep opening, and others are refused by name.
+
+The fixtures are never rewritten: a new format adds new ones beside them.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import kaos_agents
+import kaos_train
+from command_line import refusal
+from kaos_env._files import pack_arrays, read_arrays
+from kaos_train._config import load_config
+from kaos_train._run_folder import read_checkpoint
+
+FIXTURES = Path(__file__).with_name("fixtures")
+RUNS = {"run_1_offers": "super_kaos_v0", "run_1_mlp": "spin_race_v0"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Path(shutil.copytree(FIXTURES / "run_1_offers", tmp_path / "run"))
+
+
+def rewrite(path, kind, change):
+    arrays, facts = read_arrays(path, kind, 1)
+    change(arrays, facts)
+    path.write_bytes(pack_arrays(kind, 1, arrays, facts))
+
+
+@pytest.mark.parametrize(("name", "game"), RUNS.items())
+def test_weights_of_format_1_play_as_they_did(name, game):
+    then = safetensors.numpy.load_file(FIXTURES / name / "played.safetensors")
+    policy = kaos_agents.load(FIXTURES / name, game)
+    now = policy.probabilities(then["observation"], then["action_mask"])
+    np.testing.assert_allclose(now, then["probabilities"], atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "game"), RUNS.items())
+def test_a_config_and_a_checkpoint_of_format_1_open_whole(name, game, tmp_path):
+    folder = Path(shutil.copytree(FIXTURES / name, tmp_path / name))
+    config = load_config(folder / "config.yaml")
+    assert (config.game.name, config.steps, config.ppo.minibatch) == (game, 64, 16)
+    stored, _ = read_checkpoint(folder)
+    kaos_train.train(resume=folder, progress=False)  # which has no step left to make
+    rewritten, _ = read_checkpoint(folder)
+    for key, array in stored.items():
+        np.testing.assert_array_equal(rewritten[key], array, err_msg=key)
+    kaos_train.train(resume=folder, steps=96, progress=False)
+    assert read_checkpoint(folder)[1]["steps"] == 96
+
+
+@pytest.mark.parametrize(
+    ("kind", "command"),
+    [("weights", ["evaluate"]), ("checkpoint", ["train", "--games", "0", "--resume"])],
+)
+def test_a_newer_a_short_and_a_foreign_file_are_refused_by_name(run, kind, command):
+    path = run / f"{kind}.safetensors"
+    whole = path.read_bytes()
+    rewrite(path, kind, lambda _, facts: facts.update(format=2))
+    assert f"{path}: {kind} format 2 comes from a newer" in refusal(*command, run)
+    for length in 0, 5, 200, len(whole) - 1:
+        path.write_bytes(whole[:length])
+        assert f"{path}: cut short" in refusal(*command, run)
+    shutil.copy(FIXTURES / "dish_table_1.safetensors", path)
+    assert f"{path}: this is no {kind} file" in refusal(*command, run)
+
+
+def test_weights_for_another_game_are_refused(run):
+    message = refusal("evaluate", run, "--game", "kaos")
+    assert str(run) in message
+    assert "trained for super_kaos_v0, not for kaos_v0" in message
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda arrays, _: arrays.pop("policy.0.bias"), "needs policy.0.bias"),
+        (lambda arrays, _: arrays["policy.1.bias"].fill(np.nan), "holds a NaN"),
+        (lambda _, facts: facts["network"].update(kind="os:system"), "unknown network kind"),
+        (lambda _, facts: facts.update(game="chess"), "unknown game 'chess'"),
+        (lambda _, facts: facts.update(settings=[1]), "give a mapping"),
+    ],
+)
+def test_damaged_weights_are_refused(run, change, cause):
+    rewrite(run / "weights.safetensors", "weights", change)
+    with pytest.raises(ValueError, match=rf"weights\.safetensors.*{cause}"):
+        kaos_agents.load(run, "super_kaos")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda arrays, _: arrays.pop("optimizer/0.mean"),
+        lambda arrays, _: arrays["table/0.hands"].fill(100),
+        lambda arrays, _: arrays["table/rows"].fill(10**6),
+        lambda arrays, _: arrays["table/seated"].fill(99),
+        lambda _, facts: facts.update(learner_rng=[]),
+        lambda _, facts: facts.pop("config"),
+        lambda _, facts: facts["config"]["league"].update(opponents={"this:s": 1}),
+    ],
+)
+def test_a_damaged_checkpoint_is_refused_and_left_alone(run, change):
+    path = run / "checkpoint.safetensors"
+    rewrite(path, "checkpoint", change)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=r"checkpoint is damaged|unknown super_kaos policy"):
+        kaos_train.train(resume=run, steps=96, progress=False)
+    assert path.read_bytes() == before

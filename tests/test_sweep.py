@@ -1,0 +1,201 @@
+"""Sweeps on this machine and on a real Dask cluster, all of it on 127.0.0.1."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import filelock
+import numpy as np
+import pytest
+
+import kaos_agents
+from command_line import KAOS, TINY_RUN, as_json, kaos, wait_for
+from kaos_agents._network import NotFinite
+from kaos_train import _training, _workers, sweep, tournament, train
+from kaos_train._intervals import mean_interval
+from kaos_train._run_folder import read_checkpoint
+from kaos_train._sweep import _jobs
+from kaos_train._trainer import Trainer
+from kaos_train._yaml import dump_yaml, read_document
+
+QUICK = {"against": "collector", "games": 60, "workers": 1, "out": "sweep"}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    (tmp_path / "home").mkdir()
+    monkeypatch.chdir(tmp_path / "home")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("tiny.yaml").write_text(dump_yaml(TINY_RUN))
+
+
+def calls_to(monkeypatch, module, name):
+    calls, original = [], getattr(module, name)
+
+    def counted(*arguments, **keywords):
+        calls.append(keywords)
+        return original(*arguments, **keywords)
+
+    monkeypatch.setattr(module, name, counted)
+    return calls
+
+
+def test_each_seed_and_setting_is_a_run_and_the_rows_sum_them_up():
+    words = "tiny.yaml --seeds 3 4 --vary network.layers=[8],[4,4] --against collector --workers 1"
+    result = as_json("sweep", *words.split(), "--games", 60, "--steps", 128)
+    folder = Path("runs/kaos-sweep")
+    assert json.loads((folder / "sweep.json").read_text()) == result
+    assert len((folder / "sweep.csv").read_text().splitlines()) == 5
+    assert (folder / "sweep.png").read_bytes().startswith(b"\x89PNG")
+    configs = [read_document(folder / r["folder"] / "config.yaml").values for r in result["runs"]]
+    made = [(config["network"]["layers"], config["seed"], config["steps"]) for config in configs]
+    assert made == [([8], 3, 128), ([8], 4, 128), ([4, 4], 3, 128), ([4, 4], 4, 128)]
+    for row, runs in zip(result["rows"], [result["runs"][:2], result["runs"][2:]], strict=True):
+        mean, low, high = mean_interval([run["scores"][0]["win_rate"] for run in runs])
+        assert (row["varied"], row["win_rate"]) == (runs[0]["varied"], mean)
+        assert 0 <= row["ci_low"] <= max(low, 0) < min(high, 1) + 1e-9
+        assert min(high, 1) <= row["ci_high"] > row["ci_low"]
+    alone = train(TINY_RUN, seed=3, steps=128, progress=False)
+    hashed = result["runs"][0]["scores"][0]["weights_sha256"]
+    assert kaos_agents.load(alone, "kaos").sha256 == hashed
+
+
+def test_a_sweep_that_is_started_again_does_only_what_is_new(monkeypatch):
+    first = sweep(TINY_RUN, seeds=[0], **QUICK)
+    assert np.isnan(first.rows[0].ci_low)
+    trained = calls_to(monkeypatch, _training, "train")
+    measured = calls_to(monkeypatch, _jobs, "measure")
+    assert sweep(TINY_RUN, seeds=[0], **QUICK).json_text() == first.json_text()
+    assert (len(trained), len(measured)) == (0, 0)
+    assert sweep(TINY_RUN, seeds=[0], **QUICK | {"games": 30}).rows[0].games == 30
+    assert (len(trained), len(measured)) == (0, 1)
+    wider = sweep(TINY_RUN, seeds=[0], vary={"ppo.epochs": [1, 2]}, **QUICK)
+    assert (len(trained), wider.skipped) == (1, 1)
+
+
+def test_a_run_that_diverges_is_reported_and_the_others_go_on(monkeypatch):
+    advance = Trainer.advance
+
+    def diverge_on_seed_0(self):
+        if self.config.seed == 0:
+            raise NotFinite("the loss became nan")
+        return advance(self)
+
+    monkeypatch.setattr(Trainer, "advance", diverge_on_seed_0)
+    result = kaos("sweep", "tiny.yaml", "--seeds", 0, 1, "--workers", 1, "--games", 10, "--json")
+    assert result.exit_code == 1
+    summary = json.loads(result.stdout)
+    assert "the loss became nan" in summary["runs"][0]["failure"]
+    assert [row["seeds"] for row in summary["rows"]] == [[1], [1]]
+
+
+def test_an_interrupted_run_of_a_sweep_goes_on_from_its_checkpoint(monkeypatch):
+    whole = sweep(TINY_RUN, seeds=[0], **QUICK | {"out": "whole"})
+    advance, rollouts = Trainer.advance, []
+
+    def interrupt_the_second(self):
+        rollouts.append(self.steps)
+        if len(rollouts) == 2:
+            signal.raise_signal(signal.SIGINT)
+        return advance(self)
+
+    monkeypatch.setattr(Trainer, "advance", interrupt_the_second)
+    words = "sweep tiny.yaml --seeds 0 --against collector --games 60 --out sweep"
+    stopped = kaos(*words.split())
+    assert (stopped.exit_code, "same command" in stopped.stderr) == (130, True)
+    assert as_json(*words.split()) == json.loads(whole.json_text())
+    assert rollouts == [0, 64, 128, 192]
+
+
+def test_the_workers_of_a_killed_sweep_write_their_checkpoints_and_stop():
+    words = "sweep tiny.yaml --seeds 0 1 --steps 1e5 --workers 2 --out sweep"
+    with subprocess.Popen([*KAOS, *words.split()]) as process:
+        try:
+            wait_for(lambda: len([*Path("sweep").glob("*/tensorboard/*")]) == 2, "both runs")
+        finally:
+            process.kill()
+    for run in Path("sweep").glob("*-seed-*"):
+        with filelock.FileLock(run / ".lock", timeout=300):
+            assert read_checkpoint(run)[1]["steps"] < 100_000
+        assert not (run / "result.json").exists()
+
+
+def start_dask(stack, folder, *words):
+    """Each process has a folder of its own. Without a host, Dask would look for an outer one."""
+    folder.mkdir()
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    log = stack.enter_context((folder / "log").open("w"))
+    process = subprocess.Popen(
+        [sys.executable, "-m", "dask", *words, *local],
+        cwd=folder,
+        env=os.environ | {"TMPDIR": str(folder)},
+        stdout=log,
+        stderr=log,
+    )
+    stack.enter_context(process)
+    stack.callback(process.terminate)
+    return process
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    train(TINY_RUN, seed=9, out="earlier/run", progress=False)
+    Path("only_here.py").write_text("def bot(view, action_mask, rng):\n    return 0\n")
+    swept = "sweep tiny.yaml --seeds 0 1 --steps 1024 --games 60 --set start_from=earlier/run"
+    played = "tournament earlier/run only_here:bot collector --games 30"
+    with ExitStack() as stack:
+        start_dask(stack, tmp_path / "s", "scheduler", "--port", "0", "--scheduler-file", "at")
+        at = tmp_path / "s" / "at"
+        wait_for(lambda: at.exists() and at.read_text().endswith("}"), "the scheduler")
+        address = json.loads(at.read_text())["address"]
+        assert address.startswith("tcp://127.0.0.1:")
+        start_dask(stack, tmp_path / "a", "worker", address, "--nthreads", "1")
+        doomed = start_dask(
+            stack, tmp_path / "b", "worker", address, "--nthreads", "1", "--no-nanny"
+        )
+        client = stack.enter_context(distributed.Client(address, set_as_default=False))
+        client.wait_for_workers(2, timeout=300)
+
+        command = [*KAOS, *swept.split(), "--out", "remote", "--scheduler", address, "--json"]
+        process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+        stack.callback(process.kill)
+        wait_for(lambda: [*tmp_path.glob("b/kaos-*/run/checkpoint.safetensors")], "a run on it")
+        doomed.kill()
+        remote = json.loads(process.communicate(timeout=600)[0])
+        assert len(client.nthreads()) == 1
+        events = [event for _, event in client.get_events("all")]
+        assert any(event.get("processing-tasks") for event in events), "no run was lost"
+        remote_tournament = as_json(*played.split(), "--scheduler", address)
+
+    assert remote == as_json(*swept.split(), "--out", "local", "--workers", 2)
+    assert remote_tournament == as_json(*played.split(), "--workers", 1)
+    for run in (run["folder"] for run in remote["runs"]):
+        for name in "weights.safetensors", "config.yaml":
+            assert Path("remote", run, name).read_bytes() == Path("local", run, name).read_bytes()
+        assert [*Path("remote", run, "tensorboard").iterdir()]
+    del sys.modules["only_here"]
+
+
+def test_weights_from_outside_the_folder_travel_under_another_name(tmp_path):
+    earlier = train(TINY_RUN, out=tmp_path / "earlier", progress=False)
+    weights = (earlier / "weights.safetensors").read_bytes()
+    gone = str(tmp_path / "on another disk")
+    config = TINY_RUN | {"start_from": gone, "league": {"opponents": {f"{gone},greedy=true": 1}}}
+    failure, files = _jobs.train_elsewhere(config, {gone: weights})
+    assert failure is None
+    assert files["weights.safetensors"] != weights
+
+
+def test_a_scheduler_that_does_not_answer(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(_workers, "SECONDS_TO_CONNECT", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(ValueError, match=f"no Dask scheduler answered at {address}"):
+            tournament(["random", "collector"], "kaos", scheduler=address)

@@ -1,0 +1,6 @@
+"""`python -m kaos_train` is the `kaos` command."""
+
+from kaos_train._cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""`kaos bench`."""
+
+from typing import Annotated
+
+import typer
+
+from kaos_train._bench import _measure
+from kaos_train._bench._rows import ROWS, SCALING_SIZES
+from kaos_train._commands import _options as options
+from kaos_train._commands._output import Outputs
+from kaos_train._commands._setup import choose_game
+
+_QUICK_REPEATS = 3
+_QUICK_SECONDS = 0.1
+
+
+def bench(
+    only: Annotated[
+        list[str] | None,
+        typer.Option("--only", metavar="ROW ...", help=f"Some of: {', '.join(ROWS)}."),
+    ] = None,
+    quick: Annotated[
+        bool,
+        typer.Option(
+            "--quick", help="A rough look: fewer and shorter repeats, and no very large batches."
+        ),
+    ] = False,
+    repeats: Annotated[
+        int | None,
+        options.count_option(
+            "--repeats", help=f"Turns for each side. By default {_measure.REPEATS}."
+        ),
+    ] = None,
+    seconds: Annotated[
+        float | None,
+        typer.Option(
+            "--seconds", metavar="S", help=f"The length of a turn. By default {_measure.SECONDS}."
+        ),
+    ] = None,
+    game: Annotated[
+        str,
+        typer.Option(
+            "--game", metavar="G", help="Whose settings these are: super_kaos or spin_race."
+        ),
+    ] = "super_kaos",
+    players: options.PlayersOption = None,
+    settings: options.SettingsOption = None,
+    overrides: options.SetOption = None,
+    as_json: options.JsonOption = False,
+    picture: options.PictureOption = None,
+    records: options.RecordsOption = None,
+) -> None:
+    """Measure our speed beside that of peers, in about 3 minutes.
+
+    The two sides of each ratio take turns on the same two cores. An agent-step is one deciding
+    seat that receives its observation and mask. Resets count, and choosing the random actions does
+    not. A peer that is not installed is skipped.
+    """
+    if repeats is None:
+        repeats = _QUICK_REPEATS if quick else _measure.REPEATS
+    if seconds is None:
+        seconds = _QUICK_SECONDS if quick else _measure.SECONDS
+    most_games = SCALING_SIZES[1] if quick else _measure.MOST_GAMES
+    with Outputs(as_json, picture, records) as outputs:
+        setup = choose_game(game, players, settings, overrides)
+        result = _measure.bench(
+            only,
+            repeats=repeats,
+            seconds=seconds,
+            most_games=most_games,
+            game=setup.game,
+            settings=setup.settings,
+            progress=True,
+        )
+        outputs.deliver(result)

@@ -1,0 +1,49 @@
+"""`kaos tournament`."""
+
+from typing import Annotated
+
+import typer
+
+from kaos_train import _tournament
+from kaos_train._commands import _options as options
+from kaos_train._commands._output import Outputs
+from kaos_train._commands._setup import choose_game
+
+
+def tournament(
+    policies: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="POLICY...",
+            help=f"Each is {options.POLICY_FORMS}. By default the game's bots and its champion.",
+        ),
+    ] = None,
+    game: options.GameOption = None,
+    players: options.PlayersOption = None,
+    games: options.GamesOption = _tournament.GAMES,
+    seed: options.SeedOption = 0,
+    settings: options.SettingsOption = None,
+    overrides: options.SetOption = None,
+    workers: options.WorkersOption = None,
+    scheduler: options.SchedulerOption = None,
+    as_json: options.JsonOption = False,
+    picture: options.PictureOption = None,
+    records: options.RecordsOption = None,
+) -> None:
+    """Play policies against each other, and rate them.
+
+    Each sits alone at a table of each other one.
+    """
+    with Outputs(as_json, picture, records) as outputs:
+        setup = choose_game(game, players, settings, overrides, policies or ())
+        result = _tournament.tournament(
+            [setup.policy(name) for name in policies] if policies else None,
+            setup.game,
+            games=games,
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            progress=True,
+            **setup.settings,
+        )
+        outputs.deliver(result)

@@ -1,0 +1,78 @@
+"""`kaos train`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kaos_env._files import write_atomically
+from kaos_train._commands import _options as options
+from kaos_train._commands._output import Outputs, fail
+from kaos_train._commands._setup import config_overrides
+from kaos_train._config import load_config
+from kaos_train._evaluate import UNTRAINED_SEED, evaluate
+from kaos_train._match import check_games
+from kaos_train._report import printable
+
+GAMES = 500
+
+
+def train(
+    config: Annotated[
+        str | None,
+        typer.Argument(metavar="CONFIG", help="A YAML file, or a preset named as its game."),
+    ] = None,
+    steps: options.StepsOption = None,
+    seed: Annotated[
+        int | None, options.count_option("--seed", metavar="S", help="One seed, one run.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        options.path_option("--out", "DIR", "The run's folder. By default a new one under runs/."),
+    ] = None,
+    resume: Annotated[
+        Path | None, options.path_option("--resume", "DIR", "Go on with the run in this folder.")
+    ] = None,
+    players: options.PlayersOption = None,
+    settings: options.SettingsOption = None,
+    overrides: options.SetOption = None,
+    games: Annotated[
+        int,
+        options.count_option("--games", help="Games against each bot at the end, or 0 for none."),
+    ] = GAMES,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Train an agent, and measure it against the game's bots.
+
+    --set changes any key of the config. Ctrl-C writes a checkpoint, from which --resume goes on.
+    """
+    changes = config_overrides(players, settings, overrides)
+    if games:
+        check_games(games)
+    if config is not None and resume is None:
+        load_config(config, changes)  # a fault is told at once, and not after torch has loaded
+    from kaos_train import _training
+
+    with Outputs(as_json) as outputs:
+        try:
+            folder = _training.train(
+                config, steps=steps, seed=seed, out=out, overrides=changes, resume=resume
+            )
+        except _training.Interrupted as stop:
+            again = f"kaos train --resume {_quoted(stop.folder)}"
+            fail(f"{stop}. Go on with: {again}", 128 + stop.signal_number)
+        except FloatingPointError as error:
+            fail(str(error), 1)
+        print(f"The run is in {printable(folder)}. To see it play: kaos watch {_quoted(folder)}\n")
+        if games:
+            result = evaluate(folder, games=games, seed=UNTRAINED_SEED, progress=True)
+            outputs.deliver(result)
+            result.save_json(folder / "evaluation.json")
+            write_atomically(folder / "evaluation.txt", f"{result}\n".encode())
+
+
+def _quoted(folder: Path) -> str:
+    """As a shell takes it. A bare name could be a bot's, or pass for an option."""
+    text = str(folder)
+    return shlex.quote(printable(f"./{text}" if text == folder.name else text))

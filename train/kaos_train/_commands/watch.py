@@ -1,0 +1,120 @@
+"""`kaos watch`."""
+
+import io
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kaos_env._checks import whole_number
+from kaos_env._files import write_atomically
+from kaos_env._game import Game
+from kaos_env._registry import make_game
+from kaos_env._replay import Recorder, Replay, read_replay
+from kaos_train._commands import _options as options
+from kaos_train._commands import _seating as seating
+from kaos_train._commands._setup import Setup
+from kaos_train._report import check_output, fixed_seed, progress_bar
+
+
+def watch(
+    policies: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[POLICY ...]",
+            help=f"From seat 0 on, each {options.POLICY_FORMS}. The last takes the seats that "
+            "are left. By default the champion.",
+        ),
+    ] = None,
+    game: options.GameOption = None,
+    players: options.PlayersOption = None,
+    against: options.AgainstOption = None,
+    seed: seating.SeedOption = None,
+    settings: options.SettingsOption = None,
+    overrides: options.SetOption = None,
+    seat: Annotated[
+        int | None, options.count_option("--seat", help="Show only what this seat knows.")
+    ] = None,
+    gif: Annotated[
+        Path | None, options.path_option("--gif", "FILE.gif", "Write a GIF, and open no window.")
+    ] = None,
+    board: Annotated[
+        Path | None,
+        options.path_option("--board", "FILE.png", "Draw the whole board alone, and play no game."),
+    ] = None,
+    record: seating.RecordOption = None,
+    replay: Annotated[
+        Path | None, options.path_option("--replay", "FILE.json", "Show a recorded game.")
+    ] = None,
+    start: Annotated[
+        int, options.count_option("--start", help="The first step shown; -N is N before the end.")
+    ] = 0,
+    steps: Annotated[
+        int | None, options.count_option("--steps", help="Show at most this many steps.")
+    ] = None,
+    speed: Annotated[float, typer.Option(metavar="X", help="2 is twice as fast.")] = 1.0,
+) -> None:
+    """Show policies playing a game, in a window or as a GIF. By default Super Kaos."""
+    from kaos_env._visual import _watching
+
+    if not _watching.SLOWEST <= speed <= _watching.FASTEST:
+        raise ValueError(f"--speed is {speed:g}; give {_watching.SLOWEST} to {_watching.FASTEST}")
+    if board and (gif or record):
+        raise ValueError("--board plays no game, so it goes with neither --gif nor --record")
+    gif, record = gif and check_output(gif, (".gif",)), record and check_output(record, (".json",))
+    names = [*(policies or ["champion"]), *(against or ())]
+    if replay:
+        if policies or against or settings or overrides or (players, seed) != (None, None):
+            raise ValueError("a replay brings its own policies, settings and seed; give none")
+        shown = read_replay(replay, game)
+        setup = Setup(shown.game, shown.settings)
+    else:
+        setup = seating.chosen_game(game, players, settings, overrides, names)
+    rules = make_game(setup.game, setup.settings)
+    if board:
+        _draw_board(rules, check_output(board, (".png",)))
+        return
+    viewer = rules.settings.render_seat
+    if seat is not None:
+        viewer = whole_number("--seat", seat, 0, rules.num_players - 1)
+    if not (gif or record):
+        seating.require_display()
+    if not replay:
+        shown = _play(setup, names, rules.num_players, fixed_seed(seed))
+    part = _part(len(shown.actions), start, steps)
+    if record:
+        shown.save(record)
+    if gif:
+        with progress_bar("Drawing", part[1] - part[0] + 1) as advance:
+            write_atomically(gif, _watching.as_gif(shown, viewer, part, speed, advance))
+    elif not record:
+        _watching.in_window(shown, viewer, part, speed)
+    typer.echo(seating.summary(shown))
+
+
+def _play(setup: Setup, names: list[str], seats: int, seed: int) -> Replay:
+    recorder = Recorder(setup.game, setup.settings, seating.seated(setup, names, seats), seed)
+    while not recorder.over:
+        recorder.step()
+    return recorder.replay()
+
+
+def _part(length: int, start: int, steps: int | None) -> tuple[int, int]:
+    """The first and the last step to show."""
+    if start > length:
+        raise ValueError(f"--start is {start}, but the game has only {length} steps")
+    if steps is not None and steps < 0:
+        raise ValueError(f"--steps is {steps}; give a whole number from 0 up")
+    first = max(length + start, 0) if start < 0 else start
+    return first, length if steps is None else min(first + steps, length)
+
+
+def _draw_board(game: Game, path: Path) -> None:
+    from PIL import Image
+
+    from kaos_env._visual._artist import Cast
+
+    picture = io.BytesIO()
+    pixels = game.artist(Cast([""] * game.num_players)).board().pixels()
+    Image.fromarray(pixels).save(picture, "PNG")
+    write_atomically(path, picture.getvalue())

@@ -1,0 +1,187 @@
+"""A training run's config: its keys, their limits, and the presets."""
+
+import os
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import pydantic
+from pydantic import Field
+
+from kaos_agents._network import Design
+from kaos_env._checks import BadValue, Model, Number, Whole, brief, unknown
+from kaos_env._files import check_format
+from kaos_env._registry import game_type, letters, versioned_name
+from kaos_train._yaml import Document, Override, read_document
+
+CONFIG_FORMAT = 1
+MOST_ROLLOUT = 4_000_000
+_NOT_PRESETS = {"own_board"}
+
+Share = Annotated[Number, Field(ge=0, le=1)]
+Amount = Annotated[Number, Field(ge=0, le=1e6)]
+Steps = Annotated[Whole, Field(ge=1, le=10**15)]
+
+
+def _as_pair(value: object) -> object:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+Schedule = Annotated[tuple[Amount, Amount], pydantic.BeforeValidator(_as_pair)]
+"""A first and a last value, or one number for both."""
+
+
+class GameChoice(pydantic.BaseModel):
+    """In a file: the game's name, or a mapping of `name` and the game's settings."""
+
+    model_config = pydantic.ConfigDict(frozen=True)
+
+    name: str
+    settings: dict[str, Any]
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> dict[str, Any]:
+        settings = dict(value) if isinstance(value, Mapping) else {"name": value}
+        if "name" not in settings:
+            raise BadValue("name is missing")
+        try:
+            name = versioned_name(settings.pop("name"))
+        except ValueError as error:
+            raise BadValue(str(error), ("name",)) from None
+        checked = game_type(name).settings_type.checked(settings)
+        return {"name": name, "settings": checked.model_dump(mode="json")}
+
+    @pydantic.model_serializer
+    def _joined(self) -> dict[str, Any]:
+        return {"name": self.name, **self.settings}
+
+
+class PPO(Model):
+    games: Annotated[Whole, Field(ge=1)] = 512
+    rollout_steps: Annotated[Whole, Field(ge=2)] = 32
+    minibatch: Annotated[Whole, Field(ge=2)] = 1024
+    epochs: Annotated[Whole, Field(ge=1, le=1000)] = 2
+    optimizer: Literal["adam", "soap"] = "adam"
+    learning_rate: Schedule = (2e-3, 1e-4)
+    entropy: Schedule = (0.02, 0.002)
+    exploration: Schedule = (0.0, 0.0)
+    schedule_steps: Steps | None = None
+    gamma: Share = 0.98
+    gae_lambda: Share = 0.8
+    clip_range: Annotated[Number, Field(gt=0, le=1)] = 0.2
+    value_weight: Amount = 0.5
+    max_grad_norm: Annotated[Number, Field(gt=0)] = 0.5
+
+
+class League(Model):
+    players: Annotated[tuple[Whole, ...], Field(min_length=1, max_length=100)] | None = None
+    learner_seats: Annotated[Whole, Field(ge=1)] = 1
+    opponents: dict[str, Amount] = Field(
+        default={"bots": 0.6, "latest": 0.2, "earlier": 0.2}, max_length=100
+    )
+    same_table: Share = 0.0
+    keep: Annotated[Whole, Field(ge=1, le=100)] = 3
+    every: Steps = 1_000_000
+
+    @pydantic.field_validator("opponents")
+    @classmethod
+    def _seats_someone(cls, shares: dict[str, float]) -> dict[str, float]:
+        if not any(shares.values()):
+            raise ValueError("give at least one opponent a share above 0")
+        return shares
+
+
+class TrainConfig(Model):
+    format: Whole = CONFIG_FORMAT
+    game: GameChoice
+    steps: Steps = 1_000_000
+    seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
+    threads: Annotated[Whole, Field(ge=1, le=256)] = 1
+    checkpoint_seconds: Amount = 60.0
+    start_from: str | None = None
+    network: Design = Design()
+    ppo: PPO = PPO()
+    league: League = League()
+
+    @pydantic.model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        try:
+            self.network.reader(self.game.name)
+        except BadValue as error:
+            raise BadValue(f"network: {error}", ("network", *error.keys)) from None
+        for place, count in enumerate(self.player_counts):
+            try:
+                game_type(self.game.name).settings_type.checked(self.settings_at(count))
+            except ValueError as error:
+                raise BadValue(f"league.players: {error}", ("league", "players", place)) from None
+        if self.league.learner_seats > min(self.player_counts):
+            raise BadValue(
+                f"league.learner_seats is {self.league.learner_seats}, but a table has only "
+                f"{min(self.player_counts)} seats",
+                ("league", "learner_seats"),
+            )
+        if self.rollout > MOST_ROLLOUT:
+            raise BadValue(
+                f"ppo.games x ppo.rollout_steps x league.learner_seats is {self.rollout:,} "
+                f"decisions a rollout; the limit is {MOST_ROLLOUT:,}",
+                ("ppo", "games"),
+            )
+        return self
+
+    @property
+    def player_counts(self) -> tuple[int, ...]:
+        return self.league.players or (self.game.settings["num_players"],)
+
+    @property
+    def rollout(self) -> int:
+        """The learner's decisions in one rollout."""
+        return self.ppo.games * self.league.learner_seats * self.ppo.rollout_steps
+
+    def settings_at(self, players: int) -> dict[str, Any]:
+        return {**self.game.settings, "num_players": players}
+
+    def to_mapping(self) -> dict[str, Any]:
+        """Every key, as a config file holds it."""
+        return self.model_dump(mode="json")
+
+
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | TrainConfig
+
+
+def presets() -> dict[str, Path]:
+    files = (Path(str(file)) for file in resources.files("kaos_configs").iterdir())
+    found = {file.stem: file for file in sorted(files) if file.suffix == ".yaml"}
+    return {name: file for name, file in found.items() if name not in _NOT_PRESETS}
+
+
+def load_config(config: ConfigSource, overrides: Iterable[Override] = ()) -> TrainConfig:
+    """The config of a preset, a YAML file or a mapping, after `KEY=VALUE` overrides."""
+    document = _document(config).overridden(
+        [overrides] if isinstance(overrides, str) else overrides
+    )
+    version = document.values.get("format", CONFIG_FORMAT)
+    check_format(document.source or "the config", "config", version, CONFIG_FORMAT)
+    try:
+        return TrainConfig.checked(document.values)
+    except BadValue as error:
+        raise document.blame(error) from None
+
+
+def _document(config: ConfigSource) -> Document:
+    if isinstance(config, TrainConfig):
+        return Document(config.to_mapping())
+    if isinstance(config, Mapping):
+        return Document(dict(config))
+    if not isinstance(config, str | os.PathLike):
+        raise ValueError(f"the config is {brief(config)}; give a preset, a YAML file or a mapping")
+    name = os.fspath(config)
+    if os.path.isfile(name):
+        return read_document(name)
+    for preset, file in presets().items():
+        if letters(name) in (letters(preset), letters(f"{preset}_v0")):
+            return read_document(file)
+    if os.sep in name or Path(name).suffix or os.path.exists(name):
+        return read_document(name)  # which says what is wrong with the path
+    raise ValueError(unknown("preset", name, presets()) + ", or give a YAML file")

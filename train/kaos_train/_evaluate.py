@@ -1,0 +1,175 @@
+"""How often a policy wins against tables of opponents."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+import numpy as np
+from rich.console import RenderableType
+
+from kaos_agents._roster import roster
+from kaos_env._layout import View
+from kaos_env._policy import Policy, Pool, policy_name, weights_hash
+from kaos_train._match import (
+    GAME_COLUMNS,
+    Outcomes,
+    check_games,
+    figures,
+    game_rows,
+    play_match,
+)
+from kaos_train._policies import PolicyLike, as_policy, brought_game
+from kaos_train._report import (
+    Records,
+    Report,
+    fixed_seed,
+    label,
+    occasion,
+    percent,
+    percent_range,
+    plain_table,
+    progress_bar,
+    provenance,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+GAMES = 2000
+UNTRAINED_SEED = 2**32
+"""A run's seed is lower, so none was trained on the deals of this seed or a higher one."""
+Opponent = PolicyLike | Pool | Sequence[PolicyLike]
+
+
+def evaluate(
+    policy: PolicyLike,
+    game: str | None = None,
+    *,
+    against: PolicyLike | Pool | Sequence[Opponent] | None = None,
+    games: int = GAMES,
+    seed: int | None = 0,
+    progress: bool = False,
+    **settings: Any,
+) -> "Evaluation":
+    """Play `games` games to their end against each opponent, going round the seats.
+
+    A policy is an object with `act`, a name, a run folder or a weights file; the last two bring
+    their game and settings as defaults. Each entry of `against` fills all the other seats: a
+    policy, a `Pool`, or a list of N-1 policies. By default they are the game's bots.
+    """
+    games, seed = check_games(games), fixed_seed(seed)
+    entries = listed(against)
+    game, stored = brought_game(game, [policy, *entries])
+    settings = stored | settings
+    facts = provenance(game, settings, seed)
+    player = as_policy(policy, game, settings)
+    tables = [seated(entry, game, settings) for entry in entries or roster(game).yardsticks]
+    with progress_bar("Playing", games * len(tables), progress) as advance:
+        outcomes = [
+            play_match(player, table, game, settings, games, seed, advance) for table in tables
+        ]
+    scores = [
+        View(_score(player, table, played, facts["settings"]["num_players"]) | facts)
+        for table, played in zip(tables, outcomes, strict=True)
+    ]
+    return Evaluation(scores, outcomes)
+
+
+def listed(against: Any) -> Sequence[Opponent]:
+    if _is_list(against) and not against:
+        raise ValueError("against is empty; name an opponent, or leave it out for the game's bots")
+    return [] if against is None else against if _is_list(against) else [against]
+
+
+def _is_list(entry: object) -> TypeGuard[Sequence[Any]]:
+    return isinstance(entry, list | tuple)
+
+
+def seated(entry: Any, game: str, settings: Mapping[str, Any]) -> Policy | Pool | list[Policy]:
+    if _is_list(entry):
+        return [as_policy(seat, game, settings) for seat in entry]
+    return entry if isinstance(entry, Pool) else as_policy(entry, game, settings)
+
+
+def members(table: object) -> Sequence[Any] | None:
+    """The policies of a pool or of a list. None for a single policy."""
+    return table.policies if isinstance(table, Pool) else table if _is_list(table) else None
+
+
+def _score(policy: Policy, table: Any, outcomes: Outcomes, players: int) -> dict[str, Any]:
+    several = members(table)
+    names = " + ".join(map(policy_name, several or [table]))
+    return {
+        "policy": policy_name(policy),
+        "against": f"pool of {len(table)}" if isinstance(table, Pool) else names,
+        **figures(outcomes, players),
+        "mean_steps": float(outcomes["steps"].mean()),
+        "weights_sha256": weights_hash(policy),
+        "against_sha256": list(map(weights_hash, several)) if several else weights_hash(table),
+    }
+
+
+class Evaluation(Report):
+    """A score for each opponent, by place or by name: `result[0].win_rate`, `result["timed"]`."""
+
+    def __init__(self, scores: Sequence[View], outcomes: Sequence[Outcomes]) -> None:
+        self._scores, self._outcomes = list(scores), list(outcomes)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    def __iter__(self) -> Iterator[View]:
+        return iter(self._scores)
+
+    def __getitem__(self, which: int | str) -> View:
+        if isinstance(which, str):
+            return {score.against: score for score in reversed(self._scores)}[which]
+        return self._scores[which]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Evaluation) and self._scores == other._scores
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [dict(score) for score in self]
+
+    def records(self) -> Records:
+        rows = (
+            (score.policy, score.against, *row)
+            for score, outcomes in zip(self, self._outcomes, strict=True)
+            for row in game_rows(outcomes)
+        )
+        return ("policy", "against", *GAME_COLUMNS), rows
+
+    def table(self) -> RenderableType:
+        columns = "against", "games", "win rate", "95% interval", "fair share", "ratio", "truncated"
+        rows = [
+            (
+                score.against,
+                f"{score.games:,}",
+                percent(score.win_rate),
+                percent_range(score.ci_low, score.ci_high),
+                percent(score.fair_share),
+                f"{score.win_rate / score.fair_share:.2f}x",
+                f"{score.truncated:,}",
+            )
+            for score in self
+        ]
+        cut_short = any(score.truncated for score in self)
+        notes = ["A truncated game counts as not won."] if cut_short else []
+        return plain_table(f"{self[0].policy} in {occasion(self[0])}", columns, rows, notes)
+
+    def draw(self, figure: "Figure") -> None:
+        figure.set_size_inches(8, 1.8 + 0.45 * len(self))
+        axes, places = figure.subplots(), np.arange(len(self))
+        rate, low, high = (
+            100 * np.array([score[key] for score in self])
+            for key in ("win_rate", "ci_low", "ci_high")
+        )
+        bars = axes.barh(places, rate, 0.6, xerr=[rate - low, high - rate], capsize=3)
+        axes.bar_label(bars, [f"{value:.1f}%" for value in rate], padding=4)
+        fair = axes.axvline(100 * self[0].fair_share, color="black", linestyle="--", linewidth=1)
+        figure.legend([fair], ["fair share"], loc="outside lower right", frameon=False)
+        axes.set_yticks(places, [label(score.against) for score in self])
+        axes.invert_yaxis()
+        axes.set(xlim=(0, 1.12 * max(high.max(), 100 * self[0].fair_share)), ylabel="against")
+        axes.set_xlabel(f"wins, % of {self[0].games:,} games, with 95% intervals")
+        figure.suptitle(f"{label(self[0].policy)} in {occasion(self[0])}")

@@ -1,0 +1,117 @@
+"""Who the learner plays against, and how it fares against each of them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_agents._load import load, training_pool
+from kaos_agents._network import Network
+from kaos_env._files import Arrays
+from kaos_env._policy import Policy, Pool, RandomPolicy
+from kaos_env._table import LEARNER, Table
+from kaos_train._config import TrainConfig
+
+
+class League:
+    """A pool of bots and of the learner's frozen versions, in the shares that the config gives.
+
+    `latest` is the learner as of the last rollout. `earlier` is a ring of older versions. Each
+    version has its place in the pool from the start, which `refresh` fills.
+    """
+
+    def __init__(self, config: TrainConfig) -> None:
+        self._settings = config.league
+        members = [
+            (group, policy, share * part)
+            for group, share in config.league.opponents.items()
+            for policy, part in (self._members(group, config) if share else ())
+        ]
+        self.groups, policies, weights = zip(*members, strict=True)
+        self.pool = Pool(policies, weights, same_table=config.league.same_table)
+        self._versions = [i for i, group in enumerate(self.groups) if group == "earlier"]
+        self._latest = [i for i, group in enumerate(self.groups) if group == "latest"]
+
+    def _members(self, group: str, config: TrainConfig) -> Iterator[tuple[Policy, float]]:
+        game, counts = config.game.name, sorted(set(config.player_counts))
+        if group == "bots":
+            bots = training_pool(game, **config.settings_at(counts[-1]))
+            for bot, weight in zip(bots.policies, bots.weights, strict=True):
+                yield bot, weight / sum(bots.weights)
+        elif group in ("latest", "earlier"):
+            places = self._settings.keep if group == "earlier" else 1
+            yield from [(RandomPolicy(), 1 / places)] * places
+        else:
+            try:
+                yield load(group, game, **config.settings_at(counts[-1])), 1.0
+            except ValueError as error:
+                raise ValueError(
+                    f"league.opponents (beside bots, latest, earlier): {error}"
+                ) from None
+
+    def refresh(self, learner: Network, before: int, now: int) -> None:
+        """Take in the learner, whose steps went from `before` to `now`."""
+        places, every = list(self._latest), self._settings.every
+        if now == 0:
+            places += self._versions
+        elif self._versions and now // every > before // every:
+            places.append(self._versions[now // every % len(self._versions)])
+        for place in places:
+            self.pool.replace(place, learner)
+
+    def state_dict(self) -> Arrays:
+        members: list[Any] = self.pool.policies
+        return {
+            f"{place}.{name}": array
+            for place in self._versions
+            for name, array in members[place].arrays.items()
+        }
+
+    def load_state_dict(self, arrays: Mapping[str, NDArray[Any]], learner: Network) -> None:
+        self.refresh(learner, 0, 0)
+        for place in self._versions:
+            own = {name: arrays[f"{place}.{name}"] for name in learner.arrays}
+            self.pool.replace(place, Network(learner.game, learner.design, own, learner.settings))
+
+
+class Tally:
+    """Counts the games that end, and the seats that each group of opponents had in them."""
+
+    def __init__(self, table: Table, groups: tuple[str, ...]) -> None:
+        self._table = table
+        self._names = list(dict.fromkeys(groups))
+        self._group_of = np.array([self._names.index(group) for group in groups], np.intp)
+        self._games: list[NDArray[np.float64]] = []
+
+    def count(self, games: NDArray[np.intp]) -> None:
+        table = self._table
+        players = table.players[games]
+        won = (table.field("winner")[games, None] == table.seats[games]).mean(axis=1)
+        places = np.arange(players.max())
+        rows = table.first_row[games, None] + np.minimum(places, players[:, None] - 1)
+        is_opponent = (places < players[:, None]) & (table.seated[rows] != LEARNER)
+        seats = np.zeros((len(games), len(self._names)))
+        if self._names:
+            groups = self._group_of[table.seated[rows][is_opponent]]
+            np.add.at(seats, (is_opponent.nonzero()[0], groups), 1)
+        lengths = table.field("step_count")[games]
+        self._games.append(
+            np.column_stack([won, won * players, table.truncated[games], lengths, seats])
+        )
+
+    def take(self) -> dict[str, float]:
+        """The metrics of the games since the last call. They are NaN where there were none."""
+        games = np.concatenate([np.empty((0, 4 + len(self._names))), *self._games])
+        self._games = []
+        seats = games[:, 4:]
+        with np.errstate(invalid="ignore"):
+            means = games[:, :4].sum(axis=0) / len(games)
+            shares = seats.sum(axis=0) / seats.sum()
+            strengths = (seats * games[:, 1:2]).sum(axis=0) / seats.sum(axis=0)
+        names = "win_rate", "times_fair_share", "truncated", "length"
+        metrics = {"games/ended": len(games)}
+        metrics |= {f"games/{name}": mean for name, mean in zip(names, means, strict=True)}
+        for name, share, strength in zip(self._names, shares, strengths, strict=True):
+            metrics |= {f"league_seats/{name}": share, f"league_times_fair_share/{name}": strength}
+        return {name: float(value) for name, value in metrics.items()}

@@ -1,0 +1,151 @@
+"""A sweep's runs, summed up across their seeds."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rich.console import RenderableType
+
+from kaos_env import __version__
+from kaos_env._layout import View
+from kaos_train._intervals import mean_interval, share_interval
+from kaos_train._report import Records, Report, label, percent, percent_range, plain_table
+from kaos_train._sweep._plan import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SCORE_COLUMNS = "against", "games", "wins", "win_rate", "ci_low", "ci_high", "truncated"
+_MOST_DRAWN = 40
+_PANELS_IN_A_ROW = 3
+
+
+class Sweep(Report):
+    """`rows` has the mean win rate of each combination against each opponent, with Student's
+    interval across the seeds. `runs` has each run's own scores, and `failures` those that failed.
+    """
+
+    def __init__(
+        self, runs: Sequence[Run], results: Mapping[str, Any], folder: Path, skipped: int
+    ) -> None:
+        self.folder, self.skipped = folder, skipped
+        self.runs = [
+            View(
+                folder=run.name,
+                varied=run.varied,
+                seed=run.config.seed,
+                steps=run.config.steps,
+                failure=results[run.name]["failure"],
+                scores=[View(score) for score in results[run.name]["scores"]],
+            )
+            for run in runs
+        ]
+        self.failures = [run for run in self.runs if run.failure]
+        self._keys = list(runs[0].varied)
+        groups: dict[tuple[str, int], list[tuple[View, View]]] = {}
+        for run in self.runs:
+            for place, score in enumerate(run.scores):
+                groups.setdefault((repr(run.varied), place), []).append((run, score))
+        self.rows = [_across_seeds(group) for group in groups.values()]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rows": self.rows, "runs": self.runs, "version": __version__}
+
+    def records(self) -> Records:
+        columns = *self._keys, "seed", *_SCORE_COLUMNS, "folder", "weights_sha256"
+        rows = (
+            (
+                *(v if type(v) in (int, float) else _text(v) for v in run.varied.values()),
+                run.seed,
+                *(score[column] for column in _SCORE_COLUMNS),
+                run.folder,
+                score.weights_sha256,
+            )
+            for run in self.runs
+            for score in run.scores
+        )
+        return columns, rows
+
+    def table(self) -> RenderableType:
+        figures = "seeds", "win rate", "95% interval", "worst", "best", "fair share"
+        rows = [
+            (
+                *map(_text, row.varied.values()),
+                row.against,
+                len(row.seeds),
+                percent(row.win_rate),
+                percent_range(row.ci_low, row.ci_high),
+                percent(min(row.win_rates)),
+                percent(max(row.win_rates)),
+                percent(row.fair_share),
+            )
+            for row in self.rows
+        ]
+        notes = ["Intervals are across the seeds, and need at least two."]
+        notes += [f"The runs are in {self.folder}; {self.skipped} of them were trained before."]
+        notes += [
+            f"Failed, and left out: {_combination(run.varied)}, seed {run.seed}: {run.failure}"
+            for run in self.failures
+        ]
+        columns = *self._keys, "against", *figures
+        title = f"Sweep of {len(self.runs)} runs"
+        return plain_table(title, columns, rows, notes, names=len(self._keys) + 1)
+
+    def draw(self, figure: "Figure") -> None:
+        every = list({repr(run.varied): run.varied for run in self.runs}.values())
+        shown = every[:_MOST_DRAWN]
+        opponents = list(dict.fromkeys(row.against for row in self.rows)) or ["nobody"]
+        across = min(len(opponents), _PANELS_IN_A_ROW)
+        down = -(-len(opponents) // across)
+        figure.set_size_inches(3.5 + 3 * across, 0.9 + down * (0.9 + 0.4 * len(shown)))
+        panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+        for axes in panels[len(opponents) :]:
+            axes.remove()
+        for axes, opponent in zip(panels, opponents, strict=False):
+            for row in self.rows:
+                if row.against == opponent and row.varied in shown:
+                    _draw_row(axes, shown.index(row.varied), row)
+            axes.set_title(f"against {label(opponent, 24)}", size="medium")
+            axes.grid(axis="x", alpha=0.4)
+        panels[0].set_yticks(range(len(shown)), [label(_combination(v), 56) for v in shown])
+        panels[0].set_ylim(len(shown) - 0.5, -0.5)
+        some = f"; the first {len(shown)} of {len(every)} combinations" if shown != every else ""
+        figure.suptitle(f"Sweep of {len(self.runs)} runs{some}")
+        figure.supxlabel(
+            "wins, %: mean and 95% interval; a dot a seed; dashed, the fair share", size="medium"
+        )
+
+
+def _across_seeds(group: Sequence[tuple[View, View]]) -> View:
+    (run, score), rates = group[0], [score.win_rate for _, score in group]
+    mean, low, high = mean_interval(rates)
+    # Seeds that agree by chance do not make the mean surer than its games allow.
+    pooled = share_interval(sum(score.wins for _, score in group), len(group) * score.games)
+    return View(
+        varied=run.varied,
+        against=score.against,
+        seeds=[run.seed for run, _ in group],
+        games=score.games,
+        win_rate=mean,
+        ci_low=float(np.clip(low, 0, pooled[0])),
+        ci_high=float(np.clip(high, pooled[1], 1)),
+        win_rates=rates,
+        fair_share=score.fair_share,
+    )
+
+
+def _draw_row(axes: Any, place: int, row: View) -> None:
+    axes.vlines(100 * row.fair_share, place - 0.5, place + 0.5, "black", "dashed", linewidth=1)
+    axes.hlines(place - 0.1, 100 * row.ci_low, 100 * row.ci_high, "C0", linewidth=2)
+    axes.plot(100 * row.win_rate, place - 0.1, "D", color="C0")
+    axes.plot(np.multiply(row.win_rates, 100), [place + 0.2] * len(row.seeds), ".", color="grey")
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _combination(varied: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={_text(value)}" for key, value in varied.items()) or "the config"

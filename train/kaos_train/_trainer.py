@@ -1,0 +1,191 @@
+"""A learner at its tables: everything that changes in training, one rollout at a time."""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import ConstantSchedule
+
+from kaos_agents._load import load
+from kaos_agents._network import Network, NotFinite
+from kaos_env._files import Arrays
+from kaos_env._policy import RandomPolicy
+from kaos_env._table import Opponents, Table
+from kaos_train._config import TrainConfig
+from kaos_train._league import League, Tally
+from kaos_train._learner import MEASURES, FastMaskablePPO
+from kaos_train._soap import Soap
+from kaos_train._torch_policy import StacksPolicy
+from kaos_train._vec_env import make_vec_env
+
+_STAGGER_STEPS = 32
+_LOGGED = *MEASURES, "explained_variance"
+_OPTIMIZERS = {"adam": torch.optim.Adam, "soap": Soap}
+
+
+class Trainer:
+    """Call `start` or `restore`, and then `advance` again and again.
+
+    `opponents` take the league's place. With `stock`, SB3's own MaskablePPO does the learning.
+    """
+
+    def __init__(self, config: TrainConfig, opponents: Opponents = None, stock: bool = False):
+        self.config = config
+        self.league = League(config) if opponents is None else None
+        settings: dict[str, Any] = {**config.game.settings, "num_players": config.player_counts}
+        self.env = make_vec_env(
+            config.game.name,
+            config.ppo.games,
+            self.league.pool if self.league else opponents,
+            config.league.learner_seats,
+            **settings,
+        )
+        self.model: Any = (MaskablePPO if stock else FastMaskablePPO)(
+            StacksPolicy,
+            self.env,
+            learning_rate=config.ppo.learning_rate[0],
+            n_steps=config.ppo.rollout_steps,
+            batch_size=config.ppo.minibatch,
+            n_epochs=config.ppo.epochs,
+            gamma=config.ppo.gamma,
+            gae_lambda=config.ppo.gae_lambda,
+            clip_range=config.ppo.clip_range,
+            ent_coef=config.ppo.entropy[0],
+            vf_coef=config.ppo.value_weight,
+            max_grad_norm=config.ppo.max_grad_norm,
+            policy_kwargs={
+                "game": config.game.name,
+                "design": config.network.model_dump(),
+                "optimizer_class": _OPTIMIZERS[config.ppo.optimizer],
+            },
+            seed=config.seed,
+            device="cpu",
+        )
+        self.model.set_logger(Logger(None, []))
+        self._tally = Tally(self.env.table, self.league.groups if self.league else ())
+        self.env.on_games_ended = self._tally.count
+        self.history: list[dict[str, float]] = []
+        """The metrics of each rollout."""
+
+    @property
+    def steps(self) -> int:
+        return int(self.model.num_timesteps)
+
+    def network(self) -> Network:
+        frozen: Network = self.model.policy.frozen(self.config.game.settings)
+        return frozen
+
+    def start(self) -> None:
+        if self.config.start_from is not None:
+            self.model.policy.take_weights(self._starting_network(self.config.start_from))
+        if self.league:
+            self.league.refresh(self.network(), 0, 0)
+        self.env.reset()
+        _stagger(self.env.table)
+        self._look_at_tables()
+
+    def _starting_network(self, name: str) -> Network:
+        network = load(name, self.config.game.name, **self.config.game.settings)
+        if not isinstance(network, Network):
+            raise ValueError(f"start_from is {name!r}, which is no network")
+        if network.design != self.config.network:
+            raise ValueError(
+                f"start_from is {name!r}, whose network is {network.design}; "
+                f"this config's is {self.config.network}"
+            )
+        return network
+
+    def _look_at_tables(self) -> None:
+        """SB3 goes on from these, where it would otherwise reset the games."""
+        self.model._last_obs = self.env.table.observation()
+        self.model._last_episode_starts = np.zeros(self.env.num_envs, np.bool_)  # GAE skips them
+
+    def advance(self) -> dict[str, float]:
+        """Play one rollout and learn from it. Returns its metrics."""
+        ppo, before, started = self.config.ppo, self.steps, time.perf_counter()
+        done = min(before / (ppo.schedule_steps or self.config.steps), 1.0)
+        schedules = ppo.learning_rate, ppo.entropy, ppo.exploration
+        rate, entropy, self.model.exploration = (a + (b - a) * done for a, b in schedules)
+        self.model.lr_schedule, self.model.ent_coef = ConstantSchedule(rate), entropy
+        self.model.learn(self.config.rollout, reset_num_timesteps=False, log_interval=None)
+        logged = self.model.logger.name_to_value
+        if not math.isfinite(logged["train/loss"]):
+            raise NotFinite(f"the loss became {logged['train/loss']}")
+        network = self.network()
+        if self.league:
+            self.league.refresh(network, before, self.steps)
+        seconds = time.perf_counter() - started + (self.history[-1]["seconds"] if before else 0)
+        metrics = {"steps": self.steps, "seconds": seconds, **self._tally.take()}
+        metrics |= {f"train/{name}": float(logged[f"train/{name}"]) for name in _LOGGED}
+        metrics |= {"train/learning_rate": rate, "train/entropy_weight": entropy}
+        self.history.append(metrics)
+        return metrics
+
+    def state(self) -> tuple[Arrays, dict[str, Any]]:
+        """All that `restore` needs, between two rollouts: arrays, and facts for JSON."""
+        states = self.model.policy.optimizer.state_dict()["state"]
+        sections = {
+            "network": self.network().arrays,
+            "optimizer": {f"{i}.{key}": t.numpy() for i in states for key, t in states[i].items()},
+            "table": self.env.table.state_dict(),
+            "league": self.league.state_dict() if self.league else {},
+        }
+        arrays = {f"{s}/{key}": a for s, section in sections.items() for key, a in section.items()}
+        arrays["history"] = np.array([list(row.values()) for row in self.history], np.float64)
+        return arrays, {
+            "steps": self.steps,
+            "metrics": list(self.history[0]) if self.history else [],
+            "learner_rng": self.model.rng.bit_generator.state,
+            "table_rng": self.env.table.rng.bit_generator.state,
+        }
+
+    def restore(self, arrays: Arrays, facts: Mapping[str, Any]) -> None:
+        config, policy = self.config, self.model.policy
+        network = Network(
+            config.game.name, config.network, _section(arrays, "network"), config.game.settings
+        )
+        policy.take_weights(network)
+        self._restore_optimizer(_section(arrays, "optimizer"))
+        if self.league:
+            self.league.load_state_dict(_section(arrays, "league"), network)
+        self.env.table.load_state_dict(_section(arrays, "table"))
+        self.env.table.rng.bit_generator.state = facts["table_rng"]
+        self.model.rng.bit_generator.state = facts["learner_rng"]
+        self.model.num_timesteps = int(facts["steps"])
+        rows = arrays["history"].tolist()
+        self.history = [dict(zip(facts["metrics"], row, strict=True)) for row in rows]
+        self._look_at_tables()
+
+    def _restore_optimizer(self, arrays: Arrays) -> None:
+        """Adam has no state before its first step. Making one shows what the state must hold."""
+        policy = self.model.policy
+        if not arrays and not policy.optimizer.state:
+            return
+        for parameter in policy.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+        policy.optimizer.step()  # which moves nothing
+        for i, state in policy.optimizer.state_dict()["state"].items():
+            for key, tensor in state.items():
+                if arrays[f"{i}.{key}"].shape != tensor.shape:
+                    raise ValueError("the optimiser's state does not fit the network")
+                tensor.copy_(torch.from_numpy(arrays[f"{i}.{key}"]))
+
+
+def _section(arrays: Arrays, name: str) -> dict[str, NDArray[Any]]:
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
+
+
+def _stagger(table: Table) -> None:
+    """Play different numbers of random moves, so that the games are out of phase."""
+    lengths = table.rng.integers(_STAGGER_STEPS, size=table.num_games)
+    for step in range(_STAGGER_STEPS):
+        actions = RandomPolicy().act(table.observation(), table.action_mask(), table.rng)
+        table.step(actions.reshape(table.rows.shape), active=step < lengths)
+        table.reset(where=table.ended)

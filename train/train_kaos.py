@@ -1,0 +1,59 @@
+"""Train a Super Kaos agent with stock MaskablePPO, and measure it:  python train/train_kaos.py
+
+This is the short way to bring your own SB3 code. `kaos train super_kaos` adds a league, a faster
+learner, a network made for offers, and checkpoints.
+"""
+
+import argparse
+
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecMonitor
+
+import kaos_agents
+import kaos_train
+
+GAME = "super_kaos"
+GAMMA = 0.98
+
+
+def train(steps: int, seed: int) -> MaskablePPO:
+    env = kaos_train.make_vec_env(
+        GAME,
+        num_games=512,
+        opponents=kaos_agents.training_pool(GAME),  # self-play alone learns no timing
+        max_cycles=400,
+        progress_reward=0.2,
+        card_reward=0.2,
+        shaping_gamma=GAMMA,
+    )
+    model = MaskablePPO(
+        "MlpPolicy",
+        VecMonitor(env),  # logs the mean return; success_rate is the share of games won
+        n_steps=32,
+        batch_size=1024,
+        n_epochs=2,
+        learning_rate=LinearSchedule(2e-3, 1e-4, end_fraction=1.0),
+        ent_coef=0.01,
+        gamma=GAMMA,
+        gae_lambda=0.5,
+        policy_kwargs={"net_arch": [128, 128]},
+        seed=seed,
+        verbose=1,
+    )
+    return model.learn(steps, log_interval=20)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=3_000_000, help="the learner's decisions")
+    parser.add_argument("--games", type=int, default=1000, help="games against each bot")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    policy = kaos_agents.from_sb3(train(arguments.steps, arguments.seed))
+    against = ["random", "collector", "timed"]
+    print(kaos_train.evaluate(policy, GAME, against=against, games=arguments.games))
+
+
+if __name__ == "__main__":
+    main()
