@@ -1,0 +1,30 @@
+"""Runs the scripts in train/ as a user does."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+SCRIPTS = Path(__file__).parents[2] / "train"
+
+
+@pytest.fixture
+def load_script():
+    """Gives a script's names, without training."""
+    return lambda name: runpy.run_path(str(SCRIPTS / name))
+
+
+@pytest.fixture
+def run_script(capsys):
+    """Runs a script, and gives the low end of the interval that it prints against `random`."""
+
+    def run(name):
+        assert re.search(r'illegal_actions\W+raise"', (SCRIPTS / name).read_text("utf-8"))
+        runpy.run_path(str(SCRIPTS / name), run_name="__main__")
+        row = re.search(r"^ *random .* ([\d.]+)-[\d.]+%.*", capsys.readouterr().out, re.MULTILINE)
+        with capsys.disabled():
+            print(f"\n{name}: {row[0]}")
+        return float(row[1]) / 100
+
+    return run

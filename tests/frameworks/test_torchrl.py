@@ -1,0 +1,49 @@
+import pytest
+import torch
+from torchrl.envs import PettingZooWrapper, check_env_specs
+
+from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
+
+pytestmark = pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested")
+every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, spin_race_v0])
+
+
+def test_mappo_beats_random(run_script):
+    assert run_script("train_torchrl.py") > 0.5  # the fair share is 0.25
+
+
+@every_game
+def test_the_parallel_form_keeps_its_specs_and_masks_to_the_last_step(game):
+    torch.manual_seed(0)
+    parallel = game.parallel_env(max_cycles=20, illegal_actions="raise")
+    env = PettingZooWrapper(parallel, return_state=True, seed=0)
+    check_env_specs(env)
+    last = env.rollout(20)[-1]["next"]
+    assert last["done"]
+    assert last["state"].tolist() == parallel.state().tolist()
+
+
+@every_game
+def test_the_aec_form_plays_with_use_mask(game):
+    torch.manual_seed(0)
+    aec = game.env(num_players=4, max_cycles=3, illegal_actions="raise")
+    with pytest.raises(ValueError, match="use_mask=True"):
+        PettingZooWrapper(aec)
+    rollout = PettingZooWrapper(aec, use_mask=True, seed=0).rollout(100)
+    assert len(rollout) == 3 * 4
+    assert rollout[-1]["next", "truncated"]
+
+
+def test_every_seat_gets_its_end_reward():
+    torch.manual_seed(0)
+    env = PettingZooWrapper(spin_race_v0.parallel_env(illegal_actions="raise"), seed=0)
+    last = env.rollout(1000)[-1]["next", "player"]
+    assert last["terminated"].all()
+    assert sorted(last["reward"].flatten().tolist()) == pytest.approx([-1 / 3] * 3 + [1])
+
+
+def test_the_flat_form_brings_its_mask_too():
+    torch.manual_seed(0)
+    flat = kaos_v0.parallel_env(flat_observation=True, max_cycles=3, illegal_actions="raise")
+    rollout = PettingZooWrapper(flat, seed=0).rollout(5)
+    assert rollout["player", "action_mask"].shape == (3, 6, 279)

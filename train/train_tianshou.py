@@ -1,0 +1,98 @@
+"""DQN with Tianshou on the AEC form: all seats share one network.
+
+pip install tianshou
+python train/train_tianshou.py
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from tianshou.algorithm import DQN, MultiAgentOffPolicyAlgorithm
+from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.data import Collector, VectorReplayBuffer
+from tianshou.env import DummyVectorEnv, PettingZooEnv
+from tianshou.trainer import OffPolicyTrainerParams
+from torch import nn
+
+import kaos_train
+from kaos_env import kaos_v0
+
+PLAYERS = 4
+GAMES = 8
+
+
+class Network(nn.Module):
+    """Values an offer as the position's value plus a value for each slot in the offer.
+
+    That learns far faster than an output for each of the 256 offers.
+    """
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(features, 64), nn.ReLU(), nn.Linear(64, 1 + 8 + 23))
+        slots_in_offer = torch.arange(256) >> torch.arange(8)[:, None] & 1
+        to_actions = torch.block_diag(slots_in_offer, torch.eye(23))
+        self.register_buffer("to_actions", torch.cat([torch.ones(1, 279), to_actions]))
+
+    def forward(self, observation: NDArray[Any], state: Any = None, info: Any = None) -> Any:
+        return self.body(torch.tensor(observation)) @ self.to_actions, state
+
+    @torch.no_grad()
+    def act(
+        self, observation: NDArray[Any], action_mask: NDArray[Any], rng: np.random.Generator
+    ) -> Any:
+        """Makes the network a policy, which `kaos_train.evaluate` can seat."""
+        values, _ = self(observation)
+        return np.where(action_mask, values.numpy(), -np.inf).argmax(axis=1)
+
+
+def make_env() -> PettingZooEnv:
+    return PettingZooEnv(
+        kaos_v0.env(
+            num_players=PLAYERS, card_reward=1.0, progress_reward=0.2, illegal_actions="raise"
+        )
+    )
+
+
+def make_algorithm(env: PettingZooEnv) -> MultiAgentOffPolicyAlgorithm:
+    network = Network(env.observation_space["observation"].shape[0])
+    dqn = DQN(
+        policy=DiscreteQLearningPolicy(
+            model=network, action_space=env.action_space, eps_training=0.3
+        ),
+        optim=AdamOptimizerFactory(lr=2e-3),
+        gamma=0.8,  # for each seat's step, so 0.41 a tick: the shaping pays at once
+        # Rewards come at the last seat's step. A return over one step of every seat carries
+        # them to all, and ends at the seat's own next observation.
+        n_step_return_horizon=PLAYERS,
+        target_update_freq=100,
+    )
+    return MultiAgentOffPolicyAlgorithm(algorithms=[dqn] * PLAYERS, env=env)
+
+
+def train(steps: int = 20_000, seed: int = 0) -> Network:
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+    algorithm = make_algorithm(make_env())
+    envs = DummyVectorEnv([make_env] * GAMES)
+    envs.seed(seed)
+    buffer = VectorReplayBuffer(steps, GAMES)
+    algorithm.run_training(
+        OffPolicyTrainerParams(
+            training_collector=Collector(algorithm, envs, buffer, exploration_noise=True),
+            max_epochs=1,
+            epoch_num_steps=steps,
+            collection_step_num_env_steps=10 * GAMES * PLAYERS,  # whole ticks
+            update_step_num_gradient_steps_per_sample=0.02,
+            batch_size=256,
+        )
+    )
+    network: Network = algorithm.get_algorithm("player_0").policy.model
+    return network
+
+
+if __name__ == "__main__":
+    print(kaos_train.evaluate(train(), "kaos", against="random", num_players=PLAYERS))
