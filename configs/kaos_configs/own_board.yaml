@@ -1,6 +1,6 @@
 # A board of your own, for Kaos and Super Kaos. Copy this file, and type in the lanes of your box.
 #
-#   kaos watch --game super_kaos --settings own_board.yaml              draws it, to check it
+#   kaos watch --settings own_board.yaml --board board.png              draws it, to check it
 #   kaos evaluate timed --game super_kaos --settings own_board.yaml     plays on it
 #   kaos train super_kaos --settings own_board.yaml                     trains on it
 

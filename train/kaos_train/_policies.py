@@ -20,18 +20,22 @@ def as_policy(policy: PolicyLike, game: str, settings: Mapping[str, Any]) -> Pol
 
 
 def brought_game(
-    game: str | None, policies: Iterable[object], how: str = "`game`"
+    game: str | None, policies: Iterable[object], how: str = "`game`", fallback: str | None = None
 ) -> tuple[str, dict[str, Any]]:
-    """The versioned game, and the settings of the first run of it among the policies."""
+    """The versioned game, and the settings of the first run of it among the policies.
+
+    `fallback` is the game where none is given and no run brings one.
+    """
     name = None if game is None else versioned_name(game)
+    likely = name or (fallback and versioned_name(fallback))
     sources = [policy for policy in policies if isinstance(policy, str | os.PathLike)]
     for source in sources:
-        if name and isinstance(source, str) and source.partition(",")[0] in names(name):
+        if likely and isinstance(source, str) and source.partition(",")[0] in names(likely):
             continue  # a name wins over a folder of that name
         stored = stored_game(source)
         if stored and name in (None, stored[0]):
             return stored[0], dict(stored[1])
-    if name is None:
+    if not likely:
         why = f", and {os.fspath(sources[0])!r} is no run folder or weights file" if sources else ""
         raise ValueError(f"no game is given{why}; give {how}: {', '.join(map(bare_name, GAMES))}")
-    return name, {}
+    return likely, {}

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from kaos_agents._load import stored_game
 from kaos_env._policy import Policy
 from kaos_env._replay import Replay
 from kaos_env._words import counted
 from kaos_train._commands import _options as options
-from kaos_train._commands._setup import Setup, choose_game
+from kaos_train._commands._setup import Setup
 from kaos_train._report import printable
+
+GAME = "super_kaos"
 
 SeedOption = Annotated[
     int | None, options.count_option("--seed", metavar="S", help="By default a new one.")
@@ -18,20 +19,6 @@ SeedOption = Annotated[
 RecordOption = Annotated[
     Path | None, options.path_option("--record", "FILE.json", "Write the game down, for --replay.")
 ]
-
-
-def chosen_game(
-    game: str | None,
-    players: int | None,
-    settings: Path | None,
-    overrides: list[str] | None,
-    names: Sequence[str],
-) -> Setup:
-    """Super Kaos, unless an option or a run may name another game."""
-    named = settings or any("name" in each for each in overrides or ())
-    if game is None and not named and not any(map(stored_game, names)):
-        game = "super_kaos"
-    return choose_game(game, players, settings, overrides, names)
 
 
 def seated(setup: Setup, names: Sequence[str], seats: int) -> list[Policy]:

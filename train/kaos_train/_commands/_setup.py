@@ -36,8 +36,12 @@ def choose_game(
     overrides: Iterable[str] | None,
     policies: Iterable[str] = (),
     defaults: Mapping[str, Any] | None = None,
+    fallback: str | None = None,
 ) -> Setup:
-    """The options overrule `defaults`, or else the settings of the first run among `policies`."""
+    """The options overrule `defaults`, or else the settings of the first run among `policies`.
+
+    `fallback` is the game where neither an option nor a run names one.
+    """
     assignments = _assignments(players, settings, overrides)
     for new in assignments:
         if new.keys[0] != "game":
@@ -50,7 +54,7 @@ def choose_game(
             game = versioned_name(named)
         except ValueError as error:
             raise document.blame(error, ("game", "name")) from None
-    name, stored = brought_game(game, policies if defaults is None else (), "--game")
+    name, stored = brought_game(game, policies if defaults is None else (), "--game", fallback)
     merged = {**stored, **(defaults or {}), **given}
     try:
         make_game(name, merged)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from kaos_train._bench import _measure
-from kaos_train._bench._rows import ROWS, SCALING_SIZES
+from kaos_train._bench._rows import KAOS, ROWS, SCALING_SIZES
 from kaos_train._commands import _options as options
 from kaos_train._commands._output import Outputs
 from kaos_train._commands._setup import choose_game
@@ -38,11 +38,13 @@ def bench(
         ),
     ] = None,
     game: Annotated[
-        str,
+        str | None,
         typer.Option(
-            "--game", metavar="G", help="Whose settings these are: super_kaos or spin_race."
+            "--game",
+            metavar="G",
+            help="Whose settings these are: super_kaos, the default, or spin_race.",
         ),
-    ] = "super_kaos",
+    ] = None,
     players: options.PlayersOption = None,
     settings: options.SettingsOption = None,
     overrides: options.SetOption = None,
@@ -62,7 +64,7 @@ def bench(
         seconds = _QUICK_SECONDS if quick else _measure.SECONDS
     most_games = SCALING_SIZES[1] if quick else _measure.MOST_GAMES
     with Outputs(as_json, picture, records) as outputs:
-        setup = choose_game(game, players, settings, overrides)
+        setup = choose_game(game, players, settings, overrides, fallback=KAOS)
         result = _measure.bench(
             only,
             repeats=repeats,

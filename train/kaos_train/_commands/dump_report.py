@@ -14,8 +14,9 @@ from kaos_train._dump import _measure
 def dump_report(
     policy: options.PolicyArgument,
     game: Annotated[
-        str, typer.Option("--game", metavar="G", help="A game with bonus sets.")
-    ] = _measure.GAME,
+        str | None,
+        typer.Option("--game", metavar="G", help="A game with bonus sets. By default Super Kaos."),
+    ] = None,
     players: options.PlayersOption = None,
     against: Annotated[
         list[str] | None,
@@ -57,7 +58,7 @@ def dump_report(
     that in played games and in fixed positions, and plays dump against hold from those positions.
     """
     with Outputs(as_json, picture, records) as outputs:
-        setup = choose_game(game, players, settings, overrides, [policy])
+        setup = choose_game(game, players, settings, overrides, [policy], fallback=_measure.GAME)
         player = setup.policy(policy)
         rivals = [setup.policy(name) for name in against or ()]
         report = _measure.dump_report(

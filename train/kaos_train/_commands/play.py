@@ -10,6 +10,7 @@ from kaos_env._registry import make_game
 from kaos_env._replay import Recorder
 from kaos_train._commands import _options as options
 from kaos_train._commands import _seating as seating
+from kaos_train._commands._setup import choose_game
 from kaos_train._report import check_output, fixed_seed
 
 
@@ -33,7 +34,7 @@ def play(
 
     seating.require_display()
     names = against or ["champion"]
-    setup = seating.chosen_game(game, players, settings, overrides, names)
+    setup = choose_game(game, players, settings, overrides, names, fallback=seating.GAME)
     seats = make_game(setup.game, setup.settings).num_players
     seat = whole_number("--seat", seat, 0, seats - 1)
     record = record and check_output(record, (".json",))

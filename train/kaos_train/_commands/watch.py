@@ -13,7 +13,7 @@ from kaos_env._registry import make_game
 from kaos_env._replay import Recorder, Replay, read_replay
 from kaos_train._commands import _options as options
 from kaos_train._commands import _seating as seating
-from kaos_train._commands._setup import Setup
+from kaos_train._commands._setup import Setup, choose_game
 from kaos_train._report import check_output, fixed_seed, progress_bar
 
 
@@ -69,7 +69,7 @@ def watch(
         shown = read_replay(replay, game)
         setup = Setup(shown.game, shown.settings)
     else:
-        setup = seating.chosen_game(game, players, settings, overrides, names)
+        setup = choose_game(game, players, settings, overrides, names, fallback=seating.GAME)
     rules = make_game(setup.game, setup.settings)
     if board:
         _draw_board(rules, check_output(board, (".png",)))
