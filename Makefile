@@ -6,7 +6,11 @@ ARGS ?=
 # Tests run side by side, a process a core, so each gets one thread.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PYTEST = $(ONE_THREAD) $(<D)/bin/python -m pytest
-INSTALL = $(@D)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt
+
+# It is quicker to leave bytecode to the first import. Where Python may not write it, pip must,
+# or every start would compile the libraries again.
+BYTECODE = $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
+INSTALL = $(@D)/bin/python -m pip install --quiet $(BYTECODE) --constraint constraints.txt
 
 .PHONY: train test lint test-frameworks test-torchrl-tianshou-supersuit test-rllib test-install test-lowest
 .PRECIOUS: %/.torch
