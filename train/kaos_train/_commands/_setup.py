@@ -1,7 +1,7 @@
 """From the shared options to a game, its settings and policies."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,14 @@ from kaos_train._yaml import Assignment, Document, Keys, Override, read_assignme
 class Setup:
     game: str
     """With its version."""
-    settings: dict[str, Any]
-    """Those that were given. They have been checked."""
+    given: dict[str, Any]
+    """The settings of the options."""
+    stored: dict[str, Any] = field(default_factory=dict)
+    """Those that a run brought."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.stored | self.given
 
     def policy(self, name: str) -> Policy:
         """A policy in any form that the command line takes."""
@@ -35,10 +41,9 @@ def choose_game(
     settings: Path | None,
     overrides: Iterable[str] | None,
     policies: Iterable[str] = (),
-    defaults: Mapping[str, Any] | None = None,
     fallback: str | None = None,
 ) -> Setup:
-    """The options overrule `defaults`, or else the settings of the first run among `policies`.
+    """The options overrule the settings of the first run among `policies`.
 
     `fallback` is the game where neither an option nor a run names one.
     """
@@ -54,15 +59,15 @@ def choose_game(
             game = versioned_name(named)
         except ValueError as error:
             raise document.blame(error, ("game", "name")) from None
-    name, stored = brought_game(game, policies if defaults is None else (), "--game", fallback)
-    merged = {**stored, **(defaults or {}), **given}
+    name, stored = brought_game(game, policies, "--game", fallback)
+    setup = Setup(name, given, stored)
     try:
-        make_game(name, merged)
+        make_game(name, setup.settings)
     except BadValue as error:
         if error.keys[:1] and error.keys[0] not in given:
             raise
         raise document.blame(error, ("game",)) from None
-    return Setup(name, merged)
+    return setup
 
 
 def config_overrides(
