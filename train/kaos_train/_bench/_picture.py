@@ -10,10 +10,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from kaos_train._bench._figures import Figure
 from kaos_train._bench._report import Benchmark, short
+from kaos_train._colours import BLUE, GREY, GRID, INK, ORANGE
 
-_COLOURS = {True: "#14539a", False: "#d1603d", None: "#9aa3ad"}
+_COLOURS = {True: BLUE, False: ORANGE, None: GREY}
 _WORDS = {True: "goal met", False: "goal missed", None: "no goal"}
-_INK = "#22272e"
 
 
 def draw(benchmark: Benchmark, canvas: Canvas) -> None:
@@ -31,7 +31,7 @@ def draw(benchmark: Benchmark, canvas: Canvas) -> None:
         _draw_bars(axes, figures, log=figures is speeds)
         axes.set_xlabel(words)
     verdicts = dict.fromkeys(figure.met for figure in benchmark.figures if figure.samples)
-    goal = Line2D([], [], color=_INK, marker="D", markerfacecolor="white", linestyle="")
+    goal = Line2D([], [], color=INK, marker="D", markerfacecolor="white", linestyle="")
     canvas.legend(
         [*(Patch(color=_COLOURS[met]) for met in verdicts), goal],
         [*(_WORDS[met] for met in verdicts), "the goal"],
@@ -57,13 +57,13 @@ def _draw_bars(axes: Axes, figures: Sequence[Figure], log: bool) -> None:
         if figure.samples:
             median, low, high = figure.spread
             axes.barh(place, median - left, 0.6, left, color=_COLOURS[figure.met])
-            axes.hlines(place, low, high, color=_INK, linewidth=1.4)
+            axes.hlines(place, low, high, color=INK, linewidth=1.4)
             words = short(median) + figure.unit
         if figure.goal:
-            axes.plot(figure.goal.bound, place, "D", color=_INK, markerfacecolor="white")
+            axes.plot(figure.goal.bound, place, "D", color=INK, markerfacecolor="white")
         axes.text(1.01, place, words, transform=axes.get_yaxis_transform(), va="center")
     names = [f.what + (f"\nagainst {f.against}" if f.against else "") for f in figures]
     axes.set_yticks(range(len(figures)), names, size=9)
     axes.set(xlim=(left, 1.15 * max(marks)), ylim=(len(figures) - 0.5, -0.5))
     axes.tick_params(axis="y", length=0)
-    axes.grid(axis="x", color="#e3e6ea")
+    axes.grid(axis="x", color=GRID)

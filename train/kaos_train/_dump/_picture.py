@@ -10,12 +10,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from kaos_env._layout import View
+from kaos_train._colours import BLUE, FAINT, GREY, GRID, INK, ORANGE
 from kaos_train._dump._hands import PICTURE_CARDS
 from kaos_train._dump._report import ENOUGH, DumpReport, cards_words
 from kaos_train._report import label
 
-_PLAYED, _FIXED, _PENALTY = "#14539a", "#9ccbee", "#d1603d"
-_DUMP, _HOLD, _INK, _FAINT, _SAND = "#14539a", "#9aa3ad", "#22272e", "#5c6570", "#fbf1d8"
+_PLAYED, _FIXED, _PENALTY = BLUE, "#9ccbee", ORANGE
+_DUMP, _HOLD, _SAND = BLUE, GREY, "#fbf1d8"
 _SERIES: dict[str, dict[str, Any]] = {
     "dumps in played games": {"color": _PLAYED, "linewidth": 2, "marker": "o", "zorder": 5},
     "dumps in the fixed positions": {"color": _FIXED, "linewidth": 4.5, "zorder": 4},
@@ -33,7 +34,7 @@ def draw(report: DumpReport, figure: Figure) -> None:
     parts: Any = figure.subfigures(2, height_ratios=[0.72, 3.78 + 2.3 * len(gains)])
     heading, body = parts
     heading.text(0.006, 0.62, f"When does {label(facts.policy)} dump?", size=17, weight="bold")
-    heading.text(0.006, 0.2, _subtitle(facts), size=10, color=_FAINT)
+    heading.text(0.006, 0.2, _subtitle(facts), size=10, color=FAINT)
     grid = body.subplots(
         1 + len(gains),
         len(PICTURE_CARDS),
@@ -50,9 +51,9 @@ def draw(report: DumpReport, figure: Figure) -> None:
             _draw_gains(axes, report, cards, outcome, scale)
         for axes in column:
             _dress(axes, report, cards)
-        column[-1].set_xlabel("ticks left", color=_FAINT)
+        column[-1].set_xlabel("ticks left", color=FAINT)
     for axes, words in zip(grid[:, 0], ["Share of decisions", *(g[2] for g in gains)], strict=True):
-        axes.set_ylabel(words, color=_INK)
+        axes.set_ylabel(words, color=INK)
     _draw_legend(body, report)
 
 
@@ -91,12 +92,12 @@ def _draw_gains(axes: Axes, report: DumpReport, cards: int, outcome: str, scale:
     )
     places = np.arange(len(gain))
     axes.bar(places, gain, 0.72, color=np.where(gain > 0, _DUMP, _HOLD).tolist())
-    axes.vlines(places, low, high, color=_INK, linewidth=1)
-    axes.axhline(0, color=_INK, linewidth=0.8)
+    axes.vlines(places, low, high, color=INK, linewidth=1)
+    axes.axhline(0, color=INK, linewidth=0.8)
     axes.margins(y=0.14)
     for words, height, side, colour in (
         ("dumping is better", 0.97, "top", _DUMP),
-        ("holding is better", 0.02, "bottom", _FAINT),
+        ("holding is better", 0.02, "bottom", FAINT),
     ):
         axes.text(0.03, height, words, transform=axes.transAxes, va=side, color=colour, size=9)
     axes.use_sticky_edges = False
@@ -107,8 +108,8 @@ def _dress(axes: Axes, report: DumpReport, cards: int) -> None:
     count = len(report.ticks)
     axes.set_xticks(range(count), map(str, report.ticks), size=8.5)
     axes.set_xlim(count - 0.4, -0.6)
-    axes.tick_params(length=0, colors=_FAINT, labelbottom=True)
-    axes.grid(axis="y", color="#e3e6ea", linewidth=0.8)
+    axes.tick_params(length=0, colors=FAINT, labelbottom=True)
+    axes.grid(axis="y", color=GRID, linewidth=0.8)
     axes.spines[:].set_visible(False)
     if report.crossover and (ticks := report.crossover[cards].ci_low):
         axes.axvspan(-0.6, report.ticks.index(ticks) + 0.5, color=_SAND, zorder=0, linewidth=0)
