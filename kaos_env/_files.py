@@ -17,9 +17,14 @@ Arrays = dict[str, NDArray[Any]]
 _HEADER = "kaos-env"
 
 
+def partial_path(path: Path) -> Path:
+    """Where this process writes a file until it is whole."""
+    return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file. After a crash or a full disk it holds either the old or the new bytes."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = partial_path(path)
     try:
         with partial.open("wb") as file:
             file.write(data)

@@ -105,7 +105,7 @@ def _read_json(path: Path) -> Any:
 
 
 def _check(replay: Replay) -> None:
-    game = replay.start()._game
+    game = make_game(replay.game, replay.settings)
     if len(replay.players) != game.num_players:
         raise ValueError(f"it names {len(replay.players)} players for {game.num_players} seats")
     if len(replay.odds) != len(replay.actions):

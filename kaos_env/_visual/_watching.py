@@ -7,6 +7,7 @@ from typing import Any
 import pygame
 
 from kaos_env._engine import NOBODY
+from kaos_env._registry import make_game
 from kaos_env._render import STEPS_REMEMBERED
 from kaos_env._replay import Replay
 from kaos_env._visual._artist import Cast, History, Odds
@@ -39,7 +40,7 @@ class Showing:
             {seat: likeliest for seat, likeliest in odds.items() if viewer in (None, seat)}
             for odds in [*replay.odds, {}]
         ]
-        self.game = replay.start()._game
+        self.game = make_game(replay.game, replay.settings)
         self.artist = self.game.artist(Cast(replay.players, viewer, any(self._odds), fps))
 
     def _history(self, step: int) -> History:

@@ -34,9 +34,9 @@ class League:
         self._latest = [i for i, group in enumerate(self.groups) if group == "latest"]
 
     def _members(self, group: str, config: TrainConfig) -> Iterator[tuple[Policy, float]]:
-        game, counts = config.game.name, sorted(set(config.player_counts))
+        game, settings = config.game.name, config.settings_at(max(config.player_counts))
         if group == "bots":
-            bots = training_pool(game, **config.settings_at(counts[-1]))
+            bots = training_pool(game, **settings)
             for bot, weight in zip(bots.policies, bots.weights, strict=True):
                 yield bot, weight / sum(bots.weights)
         elif group in ("latest", "earlier"):
@@ -44,7 +44,7 @@ class League:
             yield from [(RandomPolicy(), 1 / places)] * places
         else:
             try:
-                yield load(group, game, **config.settings_at(counts[-1])), 1.0
+                yield load(group, game, **settings), 1.0
             except ValueError as error:
                 raise ValueError(
                     f"league.opponents (beside bots, latest, earlier): {error}"

@@ -5,11 +5,13 @@ import io
 import json
 import math
 import os
+import platform
 import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import metadata
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
@@ -21,7 +23,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kaos_env import __version__
-from kaos_env._files import write_atomically
+from kaos_env._files import partial_path, write_atomically
 from kaos_env._random import check_seed
 from kaos_env._registry import game_type, make_game
 
@@ -88,6 +90,15 @@ def provenance(game: str, settings: Mapping[str, Any], seed: int) -> dict[str, A
     every = made.settings.model_dump(mode="json")
     every["max_cycles"] = made.max_cycles
     return {"game": made.name, "settings": every, "seed": seed, "version": __version__}
+
+
+def installed_versions(libraries: Iterable[str]) -> dict[str, str]:
+    """Of Python, and of those of the libraries that are installed."""
+    versions = {"python": platform.python_version()}
+    for name in libraries:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
 
 
 def occasion(facts: Mapping[str, Any]) -> str:
@@ -173,7 +184,7 @@ def check_output(path: AnyPath, types: Sequence[str] = ()) -> Path:
         if file.exists() and not file.is_file():
             raise ValueError(f"{file}: this is a folder or a device; give a file's name")
         file.parent.mkdir(parents=True, exist_ok=True)
-        trial = file.with_name(f".{file.name}.{os.getpid()}.partial")
+        trial = partial_path(file)
         trial.touch()
         trial.unlink()
     except FileExistsError as error:

@@ -3,10 +3,8 @@
 import itertools
 import json
 import math
-import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +16,11 @@ from kaos_env._registry import bare_name
 from kaos_env._version import __version__
 from kaos_train._config import TrainConfig
 from kaos_train._curve import draw_curve
-from kaos_train._report import write_csv, write_picture
+from kaos_train._report import installed_versions, write_csv, write_picture
 from kaos_train._yaml import dump_yaml
 
 CONFIG_FILE = "config.yaml"
+PROGRESS_FILE = "progress.csv"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_FORMAT = 1
 _LIBRARIES = "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium"
@@ -70,8 +69,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def write_description(folder: Path, config: TrainConfig) -> None:
     write_atomically(folder / CONFIG_FILE, dump_yaml(config.to_mapping()).encode())
-    versions = {"kaos-env": __version__, "python": platform.python_version()}
-    versions |= {name: metadata.version(name) for name in _LIBRARIES}
+    versions = {"kaos-env": __version__, **installed_versions(_LIBRARIES)}
     write_atomically(folder / "versions.json", f"{json.dumps(versions, indent=2)}\n".encode())
 
 
@@ -87,5 +85,5 @@ def read_checkpoint(folder: Path) -> tuple[Arrays, dict[str, Any]]:
 def write_progress(folder: Path, history: Sequence[Mapping[str, float]], title: str) -> None:
     if history:
         rows = (["" if math.isnan(v) else v for v in row.values()] for row in history)
-        write_csv(folder / "progress.csv", list(history[0]), rows)
+        write_csv(folder / PROGRESS_FILE, list(history[0]), rows)
         write_picture(folder / "curve.png", lambda figure: draw_curve(figure, history, title))

@@ -4,7 +4,6 @@ import contextlib
 import os
 import platform
 from collections.abc import Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from kaos_env._registry import bare_name, versioned_name
 from kaos_train._bench._report import Benchmark
 from kaos_train._bench._rows import KAOS, ROWS, SCALING_SIZES, TITLES, Bench
 from kaos_train._bench._timing import on_cores
-from kaos_train._report import progress_bar, provenance
+from kaos_train._report import installed_versions, progress_bar, provenance
 
 CORES = 2
 REPEATS = 9
@@ -65,7 +64,7 @@ def bench(
         "load_before": load,
         "settings": {name: provenance(name, given[name], 0)["settings"] for name in given},
         "default_settings": not settings,
-        "libraries": _versions(),
+        "libraries": installed_versions(_LIBRARIES),
         "repeats": repeats,
         "seconds": seconds,
         "rates_by_batch_size": run.rates_by_batch_size,
@@ -80,11 +79,3 @@ def _processor() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.processor() or platform.machine()
-
-
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for name in _LIBRARIES:
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
