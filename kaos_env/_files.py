@@ -1,10 +1,12 @@
-"""Stored files: written whole or not at all, with their kind and format version, and no pickle."""
+"""Stored files: written whole or not at all, with a kind, a format and a checksum; no pickle."""
 
+import contextlib
+import hashlib
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import safetensors
@@ -14,7 +16,15 @@ from numpy.typing import NDArray
 from kaos_env._checks import brief
 
 Arrays = dict[str, NDArray[Any]]
+AnyPath: TypeAlias = str | os.PathLike[str]
 _HEADER = "kaos-env"
+_CHECKSUM = "checksum"
+
+
+def user_path(path: AnyPath) -> Path:
+    """A path as a user gave it, in which a leading `~` is the home folder and `./~` is not."""
+    expanded = Path(os.path.expanduser(path))
+    return expanded.absolute() if str(expanded).startswith("~") else expanded
 
 
 def partial_path(path: Path) -> Path:
@@ -34,7 +44,8 @@ def write_atomically(path: Path, data: bytes) -> None:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 def check_format(path: object, kind: str, found: object, newest: int) -> None:
@@ -48,9 +59,33 @@ def check_format(path: object, kind: str, found: object, newest: int) -> None:
         )
 
 
+def checksum(values: Mapping[str, Any], arrays: Arrays | None = None) -> str:
+    """The SHA-256 of JSON values and of arrays. How a file lays them out does not change it."""
+    as_read = json.loads(json.dumps(values))
+    digest = hashlib.sha256(json.dumps(as_read, sort_keys=True).encode())
+    for name, array in sorted((arrays or {}).items()):
+        digest.update(f"{name} {array.dtype.name} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def with_checksum(values: Mapping[str, Any], arrays: Arrays | None = None) -> dict[str, Any]:
+    return {**values, _CHECKSUM: checksum(values, arrays)}
+
+
+def pop_checksum(values: dict[str, Any], arrays: Arrays | None = None) -> bool:
+    """Take out the checksum, and tell whether the rest may be sound.
+
+    The files of version 0.1 have none. Of those, only one whose arrays are all zeros is doubted.
+    """
+    if _CHECKSUM in values:
+        return bool(values.pop(_CHECKSUM) == checksum(values, arrays))
+    return not arrays or any(array.any() for array in arrays.values())
+
+
 def pack_arrays(kind: str, version: int, arrays: Arrays, facts: Mapping[str, Any]) -> bytes:
     """A safetensors file of the arrays, with JSON facts beside them."""
-    header = json.dumps({"kind": kind, "format": version, **facts})
+    header = json.dumps(with_checksum({"kind": kind, "format": version, **facts}, arrays))
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     return safetensors.numpy.save(contiguous, metadata={_HEADER: header})
 
@@ -70,4 +105,6 @@ def read_arrays(path: Path, kind: str, newest: int) -> tuple[Arrays, dict[str, A
         other = f"a {brief(found)} file" if found else "not written by kaos-env"
         raise ValueError(f"{path}: this is no {kind} file; it is {other}")
     check_format(path, kind, facts.get("format"), newest)
+    if not pop_checksum(facts, arrays):
+        raise ValueError(f"{path}: the {kind} file is damaged: it does not hold what was written")
     return arrays, facts

@@ -61,6 +61,8 @@ class Game(ABC):
     parts: Mapping[str, Part]
     """A whole position. Snapshots, `state()` and `state_dict()` are made from these."""
     default_max_cycles: int
+    board_scale: float
+    """The way to the finish, over that on the default board."""
     shaping: tuple[float, float] = (0.0, 1.0)
     """The weight of `potential` in the reward, and its discount."""
 

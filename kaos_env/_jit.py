@@ -8,6 +8,7 @@ Compiled functions run without Numba's reference counting, which would cost more
 do. They therefore cannot allocate arrays: the caller passes in all the room that they need.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -21,6 +22,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+
+from kaos_env._files import user_path
+from kaos_env._kernel_cache import KernelCache
 
 Record: TypeAlias = Any
 """One element of a structured array, whose fields a kernel reads as attributes."""
@@ -37,7 +41,7 @@ def cache_folder() -> Path | None:
     """The first writable folder for kernels and other results that can be made again."""
     chosen = os.environ.get("KAOS_CACHE_DIR") or _config.CACHE_DIR
     usual = platformdirs.user_cache_path("kaos-env"), Path(__file__).with_name("__pycache__")
-    return next(filter(_is_writable, [Path(chosen), *usual] if chosen else usual), None)
+    return next(filter(_is_writable, [user_path(chosen), *usual] if chosen else usual), None)
 
 
 def _is_writable(folder: Path) -> bool:
@@ -81,15 +85,25 @@ def _kernel_folder(module: str) -> Path | None:
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    folder = _kernel_folder(function.__module__)
-    users_folder = _config.CACHE_DIR
-    try:
-        _config.CACHE_DIR = str(folder or users_folder)
-        compiled = _njit(function, nogil=True, cache=folder is not None)
-    finally:
-        _config.CACHE_DIR = users_folder
+    if _config.DISABLE_JIT:
+        return cast(F, _needs_the_jit)
+    compiled = _njit(function, nogil=True)
+    if folder := _kernel_folder(function.__module__):
+        users_folder, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
+        try:
+            with contextlib.suppress(OSError, RuntimeError):  # Numba found no place to write
+                compiled._cache = KernelCache(function)
+        finally:
+            _config.CACHE_DIR = users_folder
     _NOTICE.kernels.add(compiled)
     return cast(F, compiled)
+
+
+def _needs_the_jit(*_: object) -> None:
+    raise ValueError(
+        "NUMBA_DISABLE_JIT is set, but the games use vector instructions that only run compiled; "
+        "unset it. NUMBA_BOUNDSCHECK=1 checks the kernels' indices"
+    )
 
 
 def inline(function: F) -> F:

@@ -12,7 +12,7 @@ from kaos_env._actor import Actor
 from kaos_env._batch import Batch, make_batch
 from kaos_env._checks import Model, brief
 from kaos_env._engine import MOST_SEATS
-from kaos_env._files import check_format, write_atomically
+from kaos_env._files import check_format, pop_checksum, with_checksum, write_atomically
 from kaos_env._policy import Policy, RandomPolicy, policy_name, weights_hash
 from kaos_env._registry import make_game, versioned_name
 from kaos_env._version import __version__
@@ -67,7 +67,7 @@ class Replay(Model):
             raise ValueError("its actions do not lead to the end that it records")
 
     def save(self, path: Path) -> None:
-        values = self.model_dump(mode="json")
+        values = with_checksum(self.model_dump(mode="json"))
         lines = (f'"{key}": {json.dumps(values[key], separators=(",", ":"))}' for key in values)
         write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
@@ -84,10 +84,13 @@ def read_replay(path: Path, game: str | None = None) -> Replay:
             raise ValueError(
                 f"it has {len(values['actions']):,} steps; the limit is {MOST_STEPS:,}"
             )
+        is_sound = pop_checksum(values)
         replay = Replay.checked(values)
         if wanted not in (None, versioned_name(replay.game)):
             raise ValueError(f"it is a game of {replay.game}, not of {wanted}")
         _check(replay)
+        if not is_sound:
+            raise ValueError("it is damaged or was edited; after an edit, remove its checksum")
     except ValueError as error:
         raise ValueError(f"{path}: cannot use this replay: {error}") from None
     return replay

@@ -1,13 +1,15 @@
 """Policies by name. Nothing here imports a module that a name or a file asks for."""
 
 import os
+import warnings
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from kaos_agents._network import Network, read_network
+from kaos_agents._network import WEIGHTS_FILE, Network, read_network
 from kaos_agents._roster import roster
 from kaos_env._checks import Model, brief, unknown
+from kaos_env._files import user_path
 from kaos_env._game import Game
 from kaos_env._policy import Policy, Pool, RandomPolicy
 from kaos_env._registry import bare_name, make_game
@@ -32,6 +34,8 @@ def load(name: Source, game: str, **settings: Any) -> Policy:
     rules = make_game(game, settings)
     base, parameters = _split(name)
     bots, known = roster(game).bots, base.strip().lower() if isinstance(name, str) else ""
+    if known in names(game) and Path(base, WEIGHTS_FILE).is_file():
+        warnings.warn(f"{base!r} names a shipped policy; give the run as ./{base}", stacklevel=2)
     policy: Any
     try:
         if known == "random":
@@ -58,13 +62,18 @@ def names(game: str) -> list[str]:
     return ["random", *roster(game).bots, "champion"]
 
 
-def stored_game(name: Source) -> tuple[str, dict[str, Any]] | None:
-    """The game and settings that a run folder or a weights file was trained on."""
+def stored_game(name: Source, game: str | None) -> tuple[str, dict[str, Any]] | None:
+    """The game and settings that a run folder or a weights file was trained on.
+
+    None if the name is no path, or if `load` would take it as a shipped policy: one of `game`, or
+    of the run's own game.
+    """
     base, _ = _split(name)
-    if not _exists(base):
+    known = base.strip().lower() if isinstance(name, str) else ""
+    if not _exists(base) or (game and known in names(game)):
         return None
-    network = read_network(Path(base))
-    return network.game, network.settings
+    network = read_network(user_path(base))
+    return None if known in names(network.game) else (network.game, network.settings)
 
 
 def training_pool(game: str, **settings: Any) -> Pool:
@@ -78,14 +87,14 @@ def _network(base: str, is_champion: bool, game: Game) -> Network:
         shipped = resources.files("kaos_agents") / "weights" / f"{game.name}.safetensors"
         with resources.as_file(shipped) as path:
             return read_network(path)
-    network = read_network(Path(base))
+    network = read_network(user_path(base))
     if network.game != game.name:
         raise ValueError(f"it was trained for {network.game}, not for {game.name}")
     return network
 
 
 def _exists(path: str) -> bool:
-    return bool(path) and os.path.exists(path)
+    return bool(path) and os.path.exists(user_path(path))
 
 
 def _split(name: Source) -> tuple[str, dict[str, Any]]:

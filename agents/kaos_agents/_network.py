@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -129,7 +130,16 @@ class Network:
 def read_network(path: Path) -> Network:
     """The network in a weights file, or in a run folder."""
     path = path / WEIGHTS_FILE if path.is_dir() else path
-    arrays, facts = read_arrays(path, "weights", WEIGHTS_FORMAT)
+    try:
+        arrays, facts = read_arrays(path, "weights", WEIGHTS_FORMAT)
+    except ValueError:
+        if not zipfile.is_zipfile(path):
+            raise
+        raise ValueError(
+            f"{path}: this is a zip archive, as Stable-Baselines3 and torch save. It holds pickles, "
+            "so load it yourself: give kaos_agents.from_sb3(model) in Python, or on the command "
+            "line module:name of a module that loads the model"
+        ) from None
     try:
         game, settings = game_type(facts.get("game")), facts.get("settings")
         game.settings_type.checked(settings)

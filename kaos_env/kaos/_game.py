@@ -12,7 +12,7 @@ from kaos_env.kaos._kernels import KERNELS
 from kaos_env.kaos._observation import LAYOUT
 from kaos_env.kaos._position import check, parts
 from kaos_env.kaos._reading import decode
-from kaos_env.kaos._settings import KaosSettings, SuperKaosSettings
+from kaos_env.kaos._settings import DEFAULT_BOARD, KaosSettings, SuperKaosSettings
 from kaos_env.kaos._terms import GAME, MOTIFS, NUM_ACTIONS, RULES
 from kaos_env.kaos._text import text
 from kaos_env.kaos._words import describe_action, describe_observation
@@ -45,6 +45,7 @@ class Kaos(Game):
         rules["board"][:lanes, :squares] = board
         self.parts = parts(self.num_players, rules)
         self.default_max_cycles = ROUNDS_BEFORE_TRUNCATION * settings.ticks_per_round
+        self.board_scale = (squares - 1) / (len(DEFAULT_BOARD[0]) - 1)
         self.shaping = settings.card_reward, settings.shaping_gamma
 
     def check(self, games: Games) -> None:

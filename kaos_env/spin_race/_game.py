@@ -22,7 +22,7 @@ from kaos_env.spin_race._spin_table import Outcomes, outcomes_of
 from kaos_env.spin_race._tallies import Tallies
 from kaos_env.spin_race._terms import COLUMN, GAME, NUM_ACTIONS, SETUP, WAIT
 from kaos_env.spin_race._text import text
-from kaos_env.spin_race._track import write_track
+from kaos_env.spin_race._track import DEFAULT_TRACK, write_track
 from kaos_env.spin_race._words import describe_action, describe_observation
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class SpinRace(Game):
     def __init__(self, settings: RaceSettings) -> None:
         super().__init__(settings)
         self.track, self.dish = settings.track, settings.dish
+        self.board_scale = len(self.track) / len(DEFAULT_TRACK)
         setups = np.zeros(1, SETUP)
         self.setup: np.void = setups[0]
         write_track(self.setup, self.track)

@@ -81,11 +81,13 @@ def outcomes_of(dish: Dish, players: int) -> Outcomes:
         return build_table(dish, [players]).by_players[players]
     key = hashlib.sha256(f"{__version__} {dish.model_dump_json()}".encode()).hexdigest()[:16]
     path = folder / f"dish-{key}-{players}.safetensors"
-    with filelock.FileLock(path.with_suffix(".lock")):  # of many workers, one builds
-        if path.exists():
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, NotImplementedError):  # of many workers, one builds
+            stack.enter_context(filelock.FileLock(path.with_suffix(".lock")))
+        if os.path.exists(path):
             try:
                 return _cached(path, dish, players)
-            except ValueError as error:
+            except (OSError, ValueError) as error:
                 print(f"kaos-env: {error}; building it anew", file=sys.stderr)
         table = build_table(dish, [players])
         with contextlib.suppress(OSError):  # a full disk only costs the time to build it again

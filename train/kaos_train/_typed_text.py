@@ -23,6 +23,7 @@ _DIGITS = "[0-9]++(?:_[0-9]++)*+"
 _INTEGER = re.compile(rf"[-+]?(?:{_DIGITS}|[1-9][0-9]{{0,2}}(?:[ '{_SPACES}][0-9]{{3}})++)")
 _FLOAT = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]++)?")
 _WITH_COMMAS = re.compile(r"[-+]?[0-9][0-9._ ]*+(?:,[0-9][0-9.]*+)++(?:[eE][-+]?[0-9]++)?")
+_MAYBE_SEVERAL = re.compile("[-+]?[1-9][0-9]{0,2}(?:[ \N{NO-BREAK SPACE}][1-9][0-9]{2})+")
 _WITH_POINTS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:\.000|(?:\.[0-9]{3}){2,})")
 
 
@@ -49,7 +50,7 @@ def _encoding(data: bytes) -> str:
     return "utf-8"
 
 
-def plain_value(text: str) -> Any:
+def plain_value(text: str, in_list: bool = False) -> Any:
     """What text without quotes means: nothing, yes or no, a number, or itself."""
     if text == "None" or text.lower() in _WORDS:
         return _WORDS.get(text.lower())
@@ -63,6 +64,11 @@ def plain_value(text: str) -> Any:
         raise ValueError(
             f"{brief(text)} may have points between its thousands; write 1_000 for a thousand, "
             "and 1.0 for one"
+        )
+    if in_list and _MAYBE_SEVERAL.fullmatch(number):
+        raise ValueError(
+            f"{brief(text)} may be one number or several; write a list as [310, 400], "
+            "and a large number as 310_400"
         )
     is_integer = _INTEGER.fullmatch(number)
     if not (is_integer or _FLOAT.fullmatch(number)):

@@ -20,6 +20,7 @@ from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
 
 from kaos_env._checks import BadValue, brief
+from kaos_env._files import user_path
 from kaos_train._typed_text import DECIMAL_COMMA, decode, plain_value
 
 MOST_BYTES = 2 * 2**20
@@ -78,7 +79,7 @@ class Document:
 def read_document(path: str | Path) -> Document:
     """A YAML file of keys and values, or a `ValueError` with the file, the line and the cause."""
     try:
-        with Path(path).open("rb") as file:
+        with user_path(path).open("rb") as file:
             data = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise ValueError(f"{path}: cannot read it: {error.strerror}") from None
@@ -236,7 +237,7 @@ class _Builder:
         if self._count > MOST_VALUES:
             raise _Fault(self.line, _TOO_MANY)
 
-    def _value(self, event: Any, keys: Keys) -> Any:
+    def _value(self, event: Any, keys: Keys, in_list: bool = False) -> Any:
         if isinstance(event, events.AliasEvent):
             return self._alias(event.anchor, len(keys))
         if event.tag is not None and event.tag not in _PLAIN_TAGS:
@@ -245,7 +246,7 @@ class _Builder:
         before, deepest, self._deepest = self._count, self._deepest, 0
         if isinstance(event, events.ScalarEvent):
             self._spend(1 + len(event.value) // 64, len(keys))
-            value = self._scalar(event)
+            value = self._scalar(event, in_list)
         else:
             self._spend(1, len(keys))
             is_list = isinstance(event, events.SequenceStartEvent)
@@ -263,11 +264,11 @@ class _Builder:
         self._spend(anchored.size, depth + anchored.depth)
         return copy.deepcopy(anchored.value)
 
-    def _scalar(self, event: Any) -> Any:
+    def _scalar(self, event: Any, in_list: bool) -> Any:
         if event.tag == _CORE + "str" or (event.style and event.tag is None):
             return event.value
         try:
-            return plain_value(event.value)
+            return plain_value(event.value, in_list)
         except ValueError as error:
             raise _Fault(self.line, str(error)) from None
 
@@ -276,7 +277,7 @@ class _Builder:
         firsts = []
         for event in self._items(start):
             self.lines[(*keys, len(items))] = self.line
-            items.append(self._value(event, (*keys, len(items))))
+            items.append(self._value(event, (*keys, len(items)), in_list=True))
             firsts.append(event)
         if start.flow_style:
             _check_commas(firsts)

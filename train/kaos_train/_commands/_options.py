@@ -6,15 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from kaos_env._checks import brief
+from kaos_env._files import user_path
 from kaos_train._typed_text import plain_value
 
 POLICY_FORMS = "a bot, champion, a run folder, a weights file or package.module:name"
 
 
-def count(text: object) -> int:
+def count(text: object, in_list: bool = False) -> int:
     """A whole number, also as `1e6` or `1_000_000`."""
     try:
-        value = plain_value(str(text).strip())
+        value = plain_value(str(text).strip(), in_list)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     if type(value) is int or (type(value) is float and value.is_integer()):
@@ -23,11 +24,12 @@ def count(text: object) -> int:
 
 
 def count_option(*flags: str, help: str, metavar: str = "N") -> Any:
-    return typer.Option(*flags, parser=count, metavar=metavar, help=help)
+    several = metavar.endswith("...")
+    return typer.Option(*flags, parser=lambda text: count(text, several), metavar=metavar, help=help)
 
 
 def path_option(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, readable=False)
+    return typer.Option(flag, parser=user_path, metavar=metavar, help=help)
 
 
 PolicyArgument = Annotated[
