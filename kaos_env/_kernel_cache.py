@@ -12,14 +12,15 @@ from numba.core import caching, serialize
 from kaos_env._files import write_atomically
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_NumbaCache: Any = caching.FunctionCache
 
 
-class KernelCache(caching.FunctionCache):
+class KernelCache(_NumbaCache):  # type: ignore[misc]
     """Numba's cache, in files of our own, and with no error that reaches the caller."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file: Any = _CheckedFiles(Path(self.cache_path), self._impl.filename_base)
+        self._cache_file = _CheckedFiles(Path(self.cache_path), self._impl.filename_base)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with contextlib.suppress(Exception):

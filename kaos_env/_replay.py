@@ -1,7 +1,7 @@
 """Recorded games: a seed and the actions, in a small JSON file that the engine plays again."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -125,7 +125,7 @@ class Recorder:
     """Plays one game with a policy in each seat, or None in a person's, and notes what happens."""
 
     def __init__(
-        self, game: str, settings: dict[str, Any], policies: Sequence[Policy | None], seed: int
+        self, game: str, settings: Mapping[str, Any], policies: Sequence[Policy | None], seed: int
     ) -> None:
         self.batch = make_batch(game, 1, autoreset=False, **settings)
         self.batch.reset(seed)

@@ -16,7 +16,7 @@ import pytest
 import kaos_agents
 from command_line import KAOS, TINY_RUN, as_json, kaos, wait_for
 from kaos_agents._network import NotFinite
-from kaos_train import _training, _workers, sweep, tournament, train
+from kaos_train import _cluster, _training, sweep, tournament, train
 from kaos_train._intervals import mean_interval
 from kaos_train._run_folder import read_checkpoint
 from kaos_train._sweep import _jobs
@@ -68,7 +68,7 @@ def test_each_seed_and_setting_is_a_run_and_the_rows_sum_them_up():
 def test_a_sweep_that_is_started_again_does_only_what_is_new(monkeypatch):
     first = sweep(TINY_RUN, seeds=[0], **QUICK)
     assert np.isnan(first.rows[0].ci_low)
-    trained = calls_to(monkeypatch, _training, "train")
+    trained = calls_to(monkeypatch, _training, "train_or_resume")
     measured = calls_to(monkeypatch, _jobs, "measure")
     assert sweep(TINY_RUN, seeds=[0], **QUICK).json_text() == first.json_text()
     assert (len(trained), len(measured)) == (0, 0)
@@ -181,19 +181,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
     del sys.modules["only_here"]
 
 
-def test_weights_from_outside_the_folder_travel_under_another_name(tmp_path):
-    earlier = train(TINY_RUN, out=tmp_path / "earlier", progress=False)
-    weights = (earlier / "weights.safetensors").read_bytes()
-    gone = str(tmp_path / "on another disk")
-    config = TINY_RUN | {"start_from": gone, "league": {"opponents": {f"{gone},greedy=true": 1}}}
-    failure, files = _jobs.train_elsewhere(config, {gone: weights})
-    assert failure is None
-    assert files["weights.safetensors"] != weights
-
-
 def test_a_scheduler_that_does_not_answer(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(_workers, "SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr(_cluster, "SECONDS_TO_CONNECT", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -10,7 +10,7 @@ from command_line import as_json
 from kaos_train import tournament
 from kaos_train._match import OUTCOME
 from kaos_train._ratings import POINTS, circles, fit_ratings
-from kaos_train._report import provenance
+from kaos_train._setup import Setup, provenance
 from kaos_train._tournament import Tournament
 
 SHORT = {"num_players": 4, "board": [["glass", "teddy", "bicycle", "computer"] * 2] * 4}
@@ -23,7 +23,7 @@ def with_wins(table, games):
         if row != column:
             outcomes[row, column] = np.zeros(games, OUTCOME)
             outcomes[row, column]["winner"][wins:] = 1
-    facts = provenance("kaos", {"num_players": 2}, 0)
+    facts = provenance(Setup("kaos", {"num_players": 2}), 0)
     return Tournament(["rock", "scissors", "paper"], [None] * 3, outcomes, facts)
 
 

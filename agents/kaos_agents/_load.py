@@ -86,7 +86,9 @@ def _network(base: str, is_champion: bool, game: Game) -> Network:
     if is_champion:
         shipped = resources.files("kaos_agents") / "weights" / f"{game.name}.safetensors"
         with resources.as_file(shipped) as path:
-            return read_network(path)
+            champion = read_network(path)
+        champion.is_shipped = True
+        return champion
     network = read_network(user_path(base))
     if network.game != game.name:
         raise ValueError(f"it was trained for {network.game}, not for {game.name}")

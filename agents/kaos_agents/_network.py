@@ -15,7 +15,7 @@ from kaos_agents._reader import Reader
 from kaos_agents._roster import roster
 from kaos_agents._softmax import masked_softmax, part_prices
 from kaos_env._checks import BadValue, Model, Whole, unknown
-from kaos_env._files import Arrays, pack_arrays, read_arrays
+from kaos_env._files import Arrays, checksum, pack_arrays, read_arrays
 from kaos_env._policy import Actions, Masks, Observations, draw
 from kaos_env._registry import game_type
 from kaos_env._version import __version__
@@ -53,6 +53,9 @@ class Design(Model):
 
 class Network:
     """A policy with fixed weights. It samples its actions, unless it is `greedy`."""
+
+    is_shipped = False
+    """A champion, which is trained at every player count and never changes."""
 
     def __init__(
         self, game: str, design: Design, arrays: Arrays, settings: Mapping[str, Any]
@@ -116,6 +119,11 @@ class Network:
         chances = self._chances(observation, action_mask)
         return np.asarray(chances.argmax(axis=1)) if self.greedy else draw(chances, rng)
 
+    def fingerprint(self) -> str:
+        """A hash of all that decides its play. That of its file also covers where it came from."""
+        design = self.design.model_dump(mode="json")
+        return checksum({"network": design, "greedy": self.greedy}, self.arrays)
+
     def to_bytes(self, **facts: Any) -> bytes:
         """The weights file, with any further facts about where it came from."""
         facts |= {
@@ -136,9 +144,9 @@ def read_network(path: Path) -> Network:
         if not zipfile.is_zipfile(path):
             raise
         raise ValueError(
-            f"{path}: this is a zip archive, as Stable-Baselines3 and torch save. It holds pickles, "
-            "so load it yourself: give kaos_agents.from_sb3(model) in Python, or on the command "
-            "line module:name of a module that loads the model"
+            f"{path}: this is a zip archive, as Stable-Baselines3 and torch save. It holds "
+            "pickles, so load it yourself: give kaos_agents.from_sb3(model) in Python, or on the "
+            "command line module:name of a module that loads the model"
         ) from None
     try:
         game, settings = game_type(facts.get("game")), facts.get("settings")

@@ -5,7 +5,6 @@ format: 1
 game:
   name: kaos
   num_players: 6
-  max_cycles: 400
   progress_reward: 0.2
   card_reward: 0.2
   shaping_gamma: 0.98
@@ -36,3 +35,4 @@ league:
     bots: 0.6
     collector: 0.4
   same_table: 0.6
+  max_cycles: 400

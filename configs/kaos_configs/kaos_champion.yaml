@@ -4,7 +4,6 @@ format: 1
 game:
   name: kaos
   num_players: 6
-  max_cycles: 400
   progress_reward: 0.2
   card_reward: 0.2
   shaping_gamma: 0.98
@@ -40,3 +39,4 @@ league:
   same_table: 0.6
   keep: 2 # earlier versions
   every: 5_000_000 # steps between two of them
+  max_cycles: 400

@@ -5,7 +5,6 @@ format: 1
 game:
   name: super_kaos
   num_players: 6
-  max_cycles: 400 # a game takes about 125 steps, but a table of gamblers can go on for ever
   progress_reward: 0.2 # for each square gained on the rivals' mean; a win gives 1
   card_reward: 0.2 # potential-based shaping on the cards collected
   shaping_gamma: 0.98 # equal to ppo.gamma, so that this shaping leaves the best policy as it is
@@ -37,3 +36,6 @@ league:
     timed: 0.35 # any policy's name can stand here
     miser: 0.1
   same_table: 0.6 # the chance that one opponent fills all the other seats
+  # A game takes about 125 steps, but a table of gamblers can go on for ever. This cap is for
+  # training alone, and grows with a longer hourglass or board.
+  max_cycles: 400

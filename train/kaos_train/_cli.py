@@ -1,9 +1,11 @@
 """The `kaos` command."""
 
+import functools
 import io
 import os
 import re
 import sys
+import warnings
 from typing import Annotated, Any
 
 import typer
@@ -22,7 +24,7 @@ from kaos_train._commands import (
     train,
     watch,
 )
-from kaos_train._commands._output import fail
+from kaos_train._commands._output import fail, say
 
 COMMANDS: dict[str, Any] = {
     "train": train.train,
@@ -67,20 +69,32 @@ class _Command(TyperCommand):
 
 
 class _Group(TyperGroup):
-    """Turns bad input into one message and exit status 2."""
+    """Turns bad input into one message and exit status 2, and each warning into one line."""
 
     def invoke(self, ctx: Any) -> Any:
+        say_once = functools.cache(say)
         try:
-            return super().invoke(ctx)
-        except (ValueError, OSError, MemoryError) as error:
-            if ctx.params["traceback"] or isinstance(error, BrokenPipeError):
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: say_once(f"warning: {message}")
+                return super().invoke(ctx)
+        except Exception as error:
+            is_ours = isinstance(error, ValueError | OSError) or _is_out_of_memory(error)
+            if ctx.params["traceback"] or isinstance(error, BrokenPipeError) or not is_ours:
                 raise
             fail(_cause(error), 2)
 
 
+def _is_out_of_memory(error: Exception) -> bool:
+    """torch and the thread library tell it only in the words of a `RuntimeError`."""
+    words = "DefaultCPUAllocator", "bad_alloc", "can't start new"
+    is_runtime = isinstance(error, RuntimeError)
+    return isinstance(error, MemoryError) or (is_runtime and any(w in str(error) for w in words))
+
+
 def _cause(error: Exception) -> str:
-    if isinstance(error, MemoryError):
-        return "there is not enough memory for this; ask for less at once"
+    if _is_out_of_memory(error):
+        cause = "there is not enough memory for this; ask for less at once"
+        return ". ".join([cause, *getattr(error, "__notes__", ())])
     if isinstance(error, OSError) and isinstance(error.filename, str | os.PathLike):
         return f"{error.filename}: {error.strerror}"
     return str(error)

@@ -1,6 +1,8 @@
 """A training run's config: its keys, their limits, and the presets."""
 
+import math
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
@@ -11,13 +13,17 @@ from pydantic import Field
 
 from kaos_agents._network import Design
 from kaos_env._checks import BadValue, Model, Number, Whole, brief, unknown
-from kaos_env._files import check_format
-from kaos_env._registry import game_type, letters, versioned_name
-from kaos_train._yaml import Document, Override, read_document
+from kaos_env._files import check_format, user_path
+from kaos_env._registry import game_type, letters, make_game, versioned_name
+from kaos_env._settings import MOST_CYCLES
+from kaos_train._yaml import Assignment, Document, Override, read_document
 
 CONFIG_FORMAT = 1
 MOST_ROLLOUT = 4_000_000
+MOST_OPPONENTS = 100
 _NOT_PRESETS = {"own_board"}
+_PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
+_CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
 
 Share = Annotated[Number, Field(ge=0, le=1)]
 Amount = Annotated[Number, Field(ge=0, le=1e6)]
@@ -79,11 +85,12 @@ class League(Model):
     players: Annotated[tuple[Whole, ...], Field(min_length=1, max_length=100)] | None = None
     learner_seats: Annotated[Whole, Field(ge=1)] = 1
     opponents: dict[str, Amount] = Field(
-        default={"bots": 0.6, "latest": 0.2, "earlier": 0.2}, max_length=100
+        default={"bots": 0.6, "latest": 0.2, "earlier": 0.2}, max_length=MOST_OPPONENTS
     )
     same_table: Share = 0.0
     keep: Annotated[Whole, Field(ge=1, le=100)] = 3
     every: Steps = 1_000_000
+    max_cycles: Steps | None = None
 
     @pydantic.field_validator("opponents")
     @classmethod
@@ -142,6 +149,36 @@ class TrainConfig(Model):
     def settings_at(self, players: int) -> dict[str, Any]:
         return {**self.game.settings, "num_players": players}
 
+    @property
+    def seats_opponents(self) -> bool:
+        return self.league.learner_seats < max(self.player_counts)
+
+    def training_cap(self) -> int | None:
+        """`max_cycles` in training. The league's grows with the hourglass and with the board."""
+        cap: int | None = self.game.settings["max_cycles"]
+        if cap or self.league.max_cycles is None:
+            return cap
+        game, usual = make_game(self.game.name, self.game.settings), make_game(self.game.name, {})
+        steps = max(game.default_max_cycles, usual.default_max_cycles) * self.league.max_cycles
+        scaled = steps / usual.default_max_cycles * max(game.board_scale, 1)
+        return min(math.ceil(scaled), MOST_CYCLES)
+
+    def warn_of_idle_keys(self) -> None:
+        """Warn of each key that another one keeps from taking effect."""
+        counts, players = self.player_counts, self.game.settings["num_players"]
+        faults = {
+            f"league.players is {list(counts)}, so the run is measured at {players} players "
+            "(game.num_players) but never trains there": players not in counts,
+            f"ppo.games is {self.ppo.games}, too few for each count in league.players to be "
+            "played": set(counts[: self.ppo.games]) != set(counts),
+            "league.learner_seats takes every seat, so no opponent plays": not self.seats_opponents,
+            "game.max_cycles overrules league.max_cycles": (
+                self.game.settings["max_cycles"] and self.league.max_cycles
+            ),
+        }
+        for message in filter(faults.get, faults):
+            warnings.warn(message, stacklevel=3)
+
     def to_mapping(self) -> dict[str, Any]:
         """Every key, as a config file holds it."""
         return self.model_dump(mode="json")
@@ -158,15 +195,53 @@ def presets() -> dict[str, Path]:
 
 def load_config(config: ConfigSource, overrides: Iterable[Override] = ()) -> TrainConfig:
     """The config of a preset, a YAML file or a mapping, after `KEY=VALUE` overrides."""
-    document = _document(config).overridden(
-        [overrides] if isinstance(overrides, str) else overrides
-    )
+    return checked_config(config_document(config, overrides))
+
+
+def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Document:
+    """An override takes the place of a key in the config that would overrule it."""
+    base = _document(config)
+    document = base.overridden(overrides)
+    for key, rival in (_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP):
+        if (
+            document.assignment_of(key)
+            and document.get(rival)
+            and not document.assignment_of(rival)
+        ):
+            document = document.overridden([Assignment(rival, None, "")])
+    players, counts = document.assignment_of(_PLAYERS), document.assignment_of(_LEAGUE_PLAYERS)
+    if players and counts and counts.value != [document.get(_PLAYERS)]:
+        warnings.warn(
+            f"{counts.place} decides the tables in training; {players.place} only the one at which "
+            "the run is measured",
+            stacklevel=3,
+        )
+    horizon, steps = ("ppo", "schedule_steps"), document.assignment_of(("steps",))
+    # As in the config.yaml of a run.
+    is_resolved = base.source and base.get(horizon) and base.get(horizon) == base.get(("steps",))
+    if steps and is_resolved and document.get(horizon) == base.get(horizon) != steps.value:
+        warnings.warn(
+            f"the schedules end at ppo.schedule_steps, {base.get(horizon)}, and not at "
+            f"{steps.place}; set it to null to have them follow",
+            stacklevel=3,
+        )
+    return document
+
+
+def checked_config(document: Document) -> TrainConfig:
     version = document.values.get("format", CONFIG_FORMAT)
     check_format(document.source or "the config", "config", version, CONFIG_FORMAT)
     try:
         return TrainConfig.checked(document.values)
     except BadValue as error:
         raise document.blame(error) from None
+
+
+def from_options(**values: object) -> list[Assignment]:
+    """Top-level keys that have an option of their own, for those that are given."""
+    return [
+        Assignment((key,), v, f"--{key} {brief(v)}") for key, v in values.items() if v is not None
+    ]
 
 
 def _document(config: ConfigSource) -> Document:
@@ -177,7 +252,7 @@ def _document(config: ConfigSource) -> Document:
     if not isinstance(config, str | os.PathLike):
         raise ValueError(f"the config is {brief(config)}; give a preset, a YAML file or a mapping")
     name = os.fspath(config)
-    if os.path.isfile(name):
+    if os.path.isfile(user_path(name)):
         return read_document(name)
     for preset, file in presets().items():
         if letters(name) in (letters(preset), letters(f"{preset}_v0")):

@@ -1,12 +1,17 @@
 """A run's learning curve."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_train._report import label
+from kaos_env._registry import game_type
+from kaos_train._config import TrainConfig
+from kaos_train._report import write_picture
+from kaos_train._setup import Setup, provenance, setting_notes
+from kaos_train._tables import label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,7 +20,19 @@ _POINTS = 60
 _BY_GROUP = "league_times_fair_share/"
 
 
-def draw_curve(figure: "Figure", history: Sequence[Mapping[str, float]], title: str) -> None:
+def write_curve(path: Path, history: Sequence[Mapping[str, float]], config: TrainConfig) -> None:
+    setup = Setup(config.game.name, config.game.settings | {"max_cycles": config.training_cap()})
+    ended = [row for row in history if row["games/ended"]]
+    games = sum(row["games/ended"] for row in ended)
+    cut = sum(row["games/ended"] * row["games/truncated"] for row in ended)
+    notes = setting_notes(provenance(setup, config.seed))
+    notes.append(f"{cut:,.0f} of {games:,} games were truncated, and count as not won.")
+    counts = ", ".join(map(str, sorted(set(config.player_counts))))
+    title = f"{game_type(config.game.name).title}, {counts} players"
+    write_picture(path, lambda figure: _draw(figure, history, title), notes)
+
+
+def _draw(figure: "Figure", history: Sequence[Mapping[str, float]], title: str) -> None:
     """Wins in the training games, in all and by who sat at the table, and the policy's entropy."""
     columns = {name: np.array([row[name] for row in history]) for name in history[0]}
     starts = np.unique(np.linspace(0, len(history), _POINTS, endpoint=False).astype(int))

@@ -10,7 +10,8 @@ from rich.console import RenderableType
 
 from kaos_env import __version__
 from kaos_env.spin_race._dish import SPINS, STRENGTHS
-from kaos_train._report import Records, Report, percent, plain_table
+from kaos_train._report import Records, Report
+from kaos_train._tables import percent, plain_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _DIRECTIONS = ("counter-clockwise", "#0072b2"), ("clockwise", "#e69f00")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class DishReport(Report):
     dish: Mapping[str, Any]
     players: int

@@ -1,7 +1,7 @@
 """How often a policy wins against tables of opponents."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeGuard
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rich.console import RenderableType
@@ -16,20 +16,28 @@ from kaos_train._match import (
     figures,
     game_rows,
     play_match,
+    truncation_note,
 )
-from kaos_train._policies import PolicyLike, as_policy, brought_game
-from kaos_train._report import (
-    Records,
-    Report,
-    fixed_seed,
-    label,
+from kaos_train._policies import (
+    Opponent,
+    PolicyLike,
+    as_policy,
+    everyone_at,
+    listed,
+    members,
+    seated,
+)
+from kaos_train._report import Records, Report, fixed_seed
+from kaos_train._setup import (
+    Setup,
+    choose_setup,
+    keyword_assignments,
     occasion,
-    percent,
-    percent_range,
-    plain_table,
-    progress_bar,
     provenance,
+    setting_notes,
+    settings_text,
 )
+from kaos_train._tables import label, percent, percent_range, plain_table, progress_bar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,12 +45,11 @@ if TYPE_CHECKING:
 GAMES = 2000
 UNTRAINED_SEED = 2**32
 """A run's seed is lower, so none was trained on the deals of this seed or a higher one."""
-Opponent = PolicyLike | Pool | Sequence[PolicyLike]
 
 
 def evaluate(
     policy: PolicyLike,
-    game: str | None = None,
+    game: str | Setup | None = None,
     *,
     against: PolicyLike | Pool | Sequence[Opponent] | None = None,
     games: int = GAMES,
@@ -53,46 +60,22 @@ def evaluate(
     """Play `games` games to their end against each opponent, going round the seats.
 
     A policy is an object with `act`, a name, a run folder or a weights file; the last two bring
-    their game and settings as defaults. Each entry of `against` fills all the other seats: a
-    policy, a `Pool`, or a list of N-1 policies. By default they are the game's bots.
+    their game and settings as defaults, all but `max_cycles`. Each entry of `against` fills all the
+    other seats: a policy, a `Pool`, or a list of N-1 policies. By default they are the game's bots.
     """
     games, seed = check_games(games), fixed_seed(seed)
     entries = listed(against)
-    game, stored = brought_game(game, [policy, *entries])
-    settings = stored | settings
-    facts = provenance(game, settings, seed)
-    player = as_policy(policy, game, settings)
-    tables = [seated(entry, game, settings) for entry in entries or roster(game).yardsticks]
+    setup = choose_setup(game, [policy, *entries], keyword_assignments(settings)).for_measuring()
+    player = as_policy(policy, setup)
+    tables = [seated(entry, setup) for entry in entries or roster(setup.game).yardsticks]
+    facts = provenance(setup, seed, everyone_at([player, *tables]))
     with progress_bar("Playing", games * len(tables), progress) as advance:
-        outcomes = [
-            play_match(player, table, game, settings, games, seed, advance) for table in tables
-        ]
+        outcomes = [play_match(player, table, setup, games, seed, advance) for table in tables]
     scores = [
         View(_score(player, table, played, facts["settings"]["num_players"]) | facts)
         for table, played in zip(tables, outcomes, strict=True)
     ]
     return Evaluation(scores, outcomes)
-
-
-def listed(against: Any) -> Sequence[Opponent]:
-    if _is_list(against) and not against:
-        raise ValueError("against is empty; name an opponent, or leave it out for the game's bots")
-    return [] if against is None else against if _is_list(against) else [against]
-
-
-def _is_list(entry: object) -> TypeGuard[Sequence[Any]]:
-    return isinstance(entry, list | tuple)
-
-
-def seated(entry: Any, game: str, settings: Mapping[str, Any]) -> Policy | Pool | list[Policy]:
-    if _is_list(entry):
-        return [as_policy(seat, game, settings) for seat in entry]
-    return entry if isinstance(entry, Pool) else as_policy(entry, game, settings)
-
-
-def members(table: object) -> Sequence[Any] | None:
-    """The policies of a pool or of a list. None for a single policy."""
-    return table.policies if isinstance(table, Pool) else table if _is_list(table) else None
 
 
 def _score(policy: Policy, table: Any, outcomes: Outcomes, players: int) -> dict[str, Any]:
@@ -155,7 +138,15 @@ class Evaluation(Report):
         ]
         cut_short = any(score.truncated for score in self)
         notes = ["A truncated game counts as not won."] if cut_short else []
+        notes += setting_notes(self[0])
         return plain_table(f"{self[0].policy} in {occasion(self[0])}", columns, rows, notes)
+
+    def _settings(self) -> str:
+        return settings_text(self[0])
+
+    def _caption(self) -> list[str]:
+        cut = [f"{score.truncated:,} against {score.against}" for score in self if score.truncated]
+        return [*setting_notes(self[0]), truncation_note(", ".join(cut))]
 
     def draw(self, figure: "Figure") -> None:
         figure.set_size_inches(8, 1.8 + 0.45 * len(self))

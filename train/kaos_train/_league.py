@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_agents._load import load, training_pool
-from kaos_agents._network import Network
+from kaos_agents._network import Design, Network
 from kaos_env._files import Arrays
 from kaos_env._policy import Policy, Pool, RandomPolicy
 from kaos_env._table import LEARNER, Table
 from kaos_train._config import TrainConfig
+
+OWN_VERSIONS = "latest", "earlier"
+Networks = Mapping[str, Network]
+"""Networks that are loaded already, by the name that a config gives them."""
 
 
 class League:
@@ -21,8 +25,8 @@ class League:
     version has its place in the pool from the start, which `refresh` fills.
     """
 
-    def __init__(self, config: TrainConfig) -> None:
-        self._settings = config.league
+    def __init__(self, config: TrainConfig, loaded: Networks | None = None) -> None:
+        self._settings, self._loaded = config.league, loaded or {}
         members = [
             (group, policy, share * part)
             for group, share in config.league.opponents.items()
@@ -32,6 +36,8 @@ class League:
         self.pool = Pool(policies, weights, same_table=config.league.same_table)
         self._versions = [i for i, group in enumerate(self.groups) if group == "earlier"]
         self._latest = [i for i, group in enumerate(self.groups) if group == "latest"]
+        self.networks = {group: p for group, p, _ in members if isinstance(p, Network)}
+        """The opponents that come from files, which may change or move."""
 
     def _members(self, group: str, config: TrainConfig) -> Iterator[tuple[Policy, float]]:
         game, settings = config.game.name, config.settings_at(max(config.player_counts))
@@ -39,12 +45,12 @@ class League:
             bots = training_pool(game, **settings)
             for bot, weight in zip(bots.policies, bots.weights, strict=True):
                 yield bot, weight / sum(bots.weights)
-        elif group in ("latest", "earlier"):
+        elif group in OWN_VERSIONS:
             places = self._settings.keep if group == "earlier" else 1
             yield from [(RandomPolicy(), 1 / places)] * places
         else:
             try:
-                yield load(group, game, **settings), 1.0
+                yield self._loaded.get(group) or load(group, game, **settings), 1.0
             except ValueError as error:
                 raise ValueError(
                     f"league.opponents (beside bots, latest, earlier): {error}"
@@ -73,6 +79,55 @@ class League:
         for place in self._versions:
             own = {name: arrays[f"{place}.{name}"] for name in learner.arrays}
             self.pool.replace(place, Network(learner.game, learner.design, own, learner.settings))
+
+
+def starting_network(config: TrainConfig, name: str) -> Network:
+    network = load(name, config.game.name, **config.game.settings)
+    if not isinstance(network, Network):
+        raise ValueError(f"start_from is {name!r}, which is no network")
+    if network.design != config.network:
+        raise ValueError(
+            f"start_from is {name!r}, whose network is {network.design}; "
+            f"this config's is {config.network}"
+        )
+    return network
+
+
+def pack_networks(networks: Networks) -> tuple[Arrays, list[dict[str, Any]]]:
+    """For a checkpoint: arrays, and the rest as JSON."""
+    arrays = {
+        f"{number}.{key}": array
+        for number, network in enumerate(networks.values())
+        for key, array in network.arrays.items()
+    }
+    return arrays, [
+        {
+            "name": name,
+            "network": network.design.model_dump(mode="json"),
+            "settings": network.settings,
+            "greedy": network.greedy,
+            "sha256": network.sha256,
+        }
+        for name, network in networks.items()
+    ]
+
+
+def unpack_networks(game: str, arrays: Arrays, entries: list[dict[str, Any]]) -> Networks:
+    networks = {}
+    for number, entry in enumerate(entries):
+        own = section(arrays, f"{number}.")
+        network = Network(game, Design.checked(entry["network"]), own, entry["settings"])
+        network.name, network.greedy, network.sha256 = (
+            entry["name"],
+            entry["greedy"],
+            entry["sha256"],
+        )
+        networks[network.name] = network
+    return networks
+
+
+def section(arrays: Arrays, prefix: str) -> Arrays:
+    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
 
 
 class Tally:
@@ -110,8 +165,7 @@ class Tally:
             shares = seats.sum(axis=0) / seats.sum()
             strengths = (seats * games[:, 1:2]).sum(axis=0) / seats.sum(axis=0)
         names = "win_rate", "times_fair_share", "truncated", "length"
-        metrics = {"games/ended": len(games)}
-        metrics |= {f"games/{name}": mean for name, mean in zip(names, means, strict=True)}
+        metrics = {f"games/{name}": mean for name, mean in zip(names, means, strict=True)}
         for name, share, strength in zip(self._names, shares, strengths, strict=True):
             metrics |= {f"league_seats/{name}": share, f"league_times_fair_share/{name}": strength}
-        return {name: float(value) for name, value in metrics.items()}
+        return {"games/ended": len(games)} | {name: float(value) for name, value in metrics.items()}

@@ -1,6 +1,6 @@
 """Plays a fixed set of games to their end, with one policy going round the seats."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from kaos_env._policy import Policy
 from kaos_env._registry import make_game
 from kaos_env._table import Opponents, Table
 from kaos_train._intervals import share_interval
+from kaos_train._setup import Setup
 
 MOST_GAMES = 10_000_000
 GAMES_AT_ONCE = 4096
@@ -44,6 +45,14 @@ def truncations(outcomes: Outcomes) -> int:
     return int((outcomes["winner"] < 0).sum())
 
 
+def truncation_note(counts: str) -> str:
+    return (
+        f"Truncated games, which count as not won: {counts}."
+        if counts
+        else "No game was truncated."
+    )
+
+
 def figures(outcomes: Outcomes, players: int) -> dict[str, Any]:
     """What a result tells of a match."""
     games, won = len(outcomes), wins(outcomes)
@@ -62,14 +71,13 @@ def figures(outcomes: Outcomes, players: int) -> dict[str, Any]:
 def play_match(
     policy: Policy,
     opponents: Opponents,
-    game: str,
-    settings: Mapping[str, Any],
+    setup: Setup,
     games: int,
     seed: int,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Outcomes:
     """In game i the policy has seat i % N. One seed deals the same games to every policy."""
-    made = make_game(game, settings)
+    made = make_game(setup.game, setup.settings)
     return np.concatenate(
         [_play(policy, opponents, made, numbers, seed, advance) for numbers in _chunks(games)]
     )

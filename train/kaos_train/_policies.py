@@ -1,41 +1,44 @@
-"""Policies and games as the Python functions take them: by name, or ready made."""
+"""Policies as the Python functions take them: by name, or ready made."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias, TypeGuard
 
 import kaos_agents
-from kaos_agents._load import names, stored_game
-from kaos_env._policy import Policy, check_policy
-from kaos_env._registry import GAMES, bare_name, versioned_name
+from kaos_env._policy import Policy, Pool, check_policy
+from kaos_train._setup import Setup
 
 PolicyLike: TypeAlias = Policy | str | os.PathLike[str]
+Opponent: TypeAlias = PolicyLike | Pool | Sequence[PolicyLike]
 
 
-def as_policy(policy: PolicyLike, game: str, settings: Mapping[str, Any]) -> Policy:
+def as_policy(policy: PolicyLike, setup: Setup) -> Policy:
     """A name, a run folder or a weights file is loaded. Nothing is ever imported."""
     if isinstance(policy, str | os.PathLike):
-        return kaos_agents.load(os.fspath(policy), game, **settings)
+        return kaos_agents.load(os.fspath(policy), setup.game, **setup.settings)
     return check_policy(policy)
 
 
-def brought_game(
-    game: str | None, policies: Iterable[object], how: str = "`game`", fallback: str | None = None
-) -> tuple[str, dict[str, Any]]:
-    """The versioned game, and the settings of the first run of it among the policies.
+def listed(against: Any) -> Sequence[Opponent]:
+    if _is_list(against) and not against:
+        raise ValueError("against is empty; name an opponent, or leave it out for the game's bots")
+    return [] if against is None else against if _is_list(against) else [against]
 
-    `fallback` is the game where none is given and no run brings one.
-    """
-    name = None if game is None else versioned_name(game)
-    likely = name or (fallback and versioned_name(fallback))
-    sources = [policy for policy in policies if isinstance(policy, str | os.PathLike)]
-    for source in sources:
-        if likely and isinstance(source, str) and source.partition(",")[0] in names(likely):
-            continue  # a name wins over a folder of that name
-        stored = stored_game(source)
-        if stored and name in (None, stored[0]):
-            return stored[0], dict(stored[1])
-    if not likely:
-        why = f", and {os.fspath(sources[0])!r} is no run folder or weights file" if sources else ""
-        raise ValueError(f"no game is given{why}; give {how}: {', '.join(map(bare_name, GAMES))}")
-    return likely, {}
+
+def _is_list(entry: object) -> TypeGuard[Sequence[Any]]:
+    return isinstance(entry, list | tuple)
+
+
+def seated(entry: Any, setup: Setup) -> Policy | Pool | list[Policy]:
+    if _is_list(entry):
+        return [as_policy(seat, setup) for seat in entry]
+    return entry if isinstance(entry, Pool) else as_policy(entry, setup)
+
+
+def members(table: object) -> Sequence[Any] | None:
+    """The policies of a pool or of a list. None for a single policy."""
+    return table.policies if isinstance(table, Pool) else table if _is_list(table) else None
+
+
+def everyone_at(tables: Iterable[object]) -> list[Any]:
+    return [policy for table in tables for policy in members(table) or [table]]

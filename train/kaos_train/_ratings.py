@@ -14,7 +14,7 @@ POINTS = 400 / math.log(10)
 
 class Ratings(NamedTuple):
     points: NDArray[np.float64]
-    """Their mean is 0."""
+    """Their mean is 0. NaN for a policy that has no rating."""
     spread: NDArray[np.float64]
     """Half of the 95% interval."""
     expected: NDArray[np.float64]
@@ -25,13 +25,28 @@ def fit_ratings(wins: NDArray[Any], decided: NDArray[Any], players: int) -> Rati
     """The likeliest strengths, if each seat wins in proportion to its policy's strength.
 
     In cell `[i, j]`, policy i sat alone among policies j. Each cell gets one more game, won at the
-    fair share, so that a policy which never lost has a finite rating.
+    fair share, so that a policy which never lost has a finite rating. A cell with no decided game
+    says nothing, so only the largest group of policies that decided games link is rated.
     """
+    from scipy.sparse.csgraph import connected_components
+
+    count = len(wins)
+    played = (decided > 0) & ~np.eye(count, dtype=bool)
+    _, groups = connected_components(played, directed=False)
+    rated = np.flatnonzero(groups == np.bincount(groups).argmax())
+    points, spread = np.full((2, count), np.nan)
+    expected, cells = np.full((count, count), np.nan), np.ix_(rated, rated)
+    if len(rated) > 1:
+        fit = _fit(wins[cells], decided[cells], played[cells], players)
+        points[rated], spread[rated], expected[cells] = fit
+    return Ratings(points, spread, np.where(played, expected, np.nan))
+
+
+def _fit(wins: NDArray[Any], decided: NDArray[Any], played: NDArray[Any], players: int) -> Ratings:
     from scipy.optimize import minimize
     from scipy.special import expit
 
     count = len(wins)
-    played = 1 - np.eye(count)
     won, games = (wins + 1 / players) * played, (decided + 1) * played
 
     def odds(strengths: NDArray[np.float64]) -> Any:

@@ -1,43 +1,43 @@
 """A result as a table, JSON, a picture and CSV. In each of them users' names stay plain text."""
 
+import codecs
 import csv
+import html
 import io
 import json
 import math
-import os
 import platform
+import shutil
 import sys
+import textwrap
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from rich import box
-from rich.console import Console, Group, RenderableType
-from rich.progress import Progress
-from rich.table import Table
-from rich.text import Text
+from rich.console import RenderableType
 
-from kaos_env import __version__
-from kaos_env._files import partial_path, write_atomically
+from kaos_env._files import AnyPath, partial_path, user_path, write_atomically
 from kaos_env._random import check_seed
-from kaos_env._registry import game_type, make_game
+from kaos_train._colours import FAINT
+from kaos_train._tables import as_text, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PICTURE_TYPES = (".png", ".svg", ".pdf")
-AnyPath: TypeAlias = str | os.PathLike[str]
+_NOTEBOOK_WIDTH = 110
+_CAPTION_LETTERS_AN_INCH = 14
 Records: TypeAlias = tuple[Sequence[str], Iterable[Sequence[Any]]]
 """The columns' names, and the rows."""
 
 
 class Report(ABC):
-    """What a measurement returns. `print` shows its table."""
+    """What a measurement returns. `print` shows its table, and so does a notebook."""
 
     @abstractmethod
     def table(self) -> RenderableType:
@@ -55,13 +55,30 @@ class Report(ABC):
     def draw(self, figure: "Figure") -> None:
         """Size an empty Matplotlib figure, and draw the result on it."""
 
+    def _caption(self) -> list[str]:
+        """What stands under the picture: the settings, and the games that were cut short."""
+        return []
+
+    def _settings(self) -> str | None:
+        """The last column of each raw row, where all have the same settings."""
+        return None
+
     def __rich__(self) -> RenderableType:
         return self.table()
 
     def __str__(self) -> str:
-        text = io.StringIO()
-        console(text).print(self.table())
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+        """The table, as narrow as the terminal if there is one."""
+        if sys.stdout is not None and sys.stdout.isatty():
+            return as_text(self.table(), shutil.get_terminal_size().columns)
+        return as_text(self.table())
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        """For notebooks, where a long line would otherwise be broken in the middle of a figure."""
+        text = html.escape(as_text(self.table(), _NOTEBOOK_WIDTH))
+        return f'<pre style="white-space: pre; overflow-x: auto">{text}</pre>'
 
     def json_text(self) -> str:
         return json.dumps(_for_json(self.to_json()), indent=2, allow_nan=False)
@@ -71,25 +88,20 @@ class Report(ABC):
 
     def save_records(self, path: AnyPath) -> None:
         """As CSV."""
-        write_csv(path, *self.records())
+        (columns, rows), settings = self.records(), self._settings()
+        if settings is not None:
+            columns, rows = (*columns, "settings"), ((*row, settings) for row in rows)
+        write_csv(path, columns, rows)
 
     def save_picture(self, path: AnyPath) -> None:
         """As PNG, SVG or PDF, by the name's ending."""
-        write_picture(path, self.draw)
+        write_picture(path, self.draw, self._caption())
 
 
 def fixed_seed(seed: int | None) -> int:
     """The seed, or for None a fresh one that a result can record."""
     checked = check_seed(seed)
     return int(np.random.default_rng().integers(2**32)) if checked is None else checked
-
-
-def provenance(game: str, settings: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    """What every result records, beside the hashes of its policies' weights."""
-    made = make_game(game, settings)
-    every = made.settings.model_dump(mode="json")
-    every["max_cycles"] = made.max_cycles
-    return {"game": made.name, "settings": every, "seed": seed, "version": __version__}
 
 
 def installed_versions(libraries: Iterable[str]) -> dict[str, str]:
@@ -99,12 +111,6 @@ def installed_versions(libraries: Iterable[str]) -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
-
-
-def occasion(facts: Mapping[str, Any]) -> str:
-    """A `provenance` in a few words, for a title."""
-    players = facts["settings"]["num_players"]
-    return f"{game_type(facts['game']).title}, {players} players, seed {facts['seed']}"
 
 
 def _for_json(value: Any) -> Any:
@@ -117,67 +123,9 @@ def _for_json(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def printable(text: object) -> str:
-    """The text with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-
-
-def label(name: object, most: int = 40) -> str:
-    """A name as it fits in a picture. A long one loses its middle."""
-    text = printable(name)
-    return text if len(text) <= most else f"{text[: most // 3]}...{text[most // 3 + 3 - most :]}"
-
-
-def percent(share: float) -> str:
-    return "-" if math.isnan(share) else f"{share:.1%}"
-
-
-def percent_range(low: float, high: float) -> str:
-    return "-" if math.isnan(low) else f"{100 * low:.1f}-{high:.1%}"
-
-
-def console(file: IO[str] | None = None) -> Console:
-    """Reads no markup, and wraps no table that goes to a file or a pipe."""
-    made = Console(file=file, markup=False, emoji=False, highlight=False)
-    if not made.is_terminal:
-        made.width = 1000
-    return made
-
-
-def plain_table(
-    title: str,
-    columns: Sequence[str],
-    rows: Iterable[Sequence[object]],
-    notes: Iterable[str] = (),
-    *,
-    names: int = 1,
-) -> RenderableType:
-    """A table whose first `names` columns are text, and whose others are figures."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for place, column in enumerate(columns):
-        side: Any = "left" if place < names else "right"
-        table.add_column(Text(printable(column)), justify=side, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    return Group(Text(printable(title), "bold"), table, *(Text(printable(n)) for n in notes))
-
-
-@contextmanager
-def progress_bar(title: str, total: float, show: bool = True) -> Iterator[Callable[[float], None]]:
-    """Gives a function that advances a bar on standard error, if that is a terminal."""
-    output = console(sys.stderr)
-    if not (show and output.is_terminal):
-        yield lambda _: None
-        return
-    columns = Progress.get_default_columns()[1:]
-    with Progress(title, *columns, console=output, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda done: bar.advance(task, done)
-
-
 def check_output(path: AnyPath, types: Sequence[str] = ()) -> Path:
     """The path, if a file of one of these types can be written there. Makes its folder."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     if types and file.suffix.lower() not in types:
         raise ValueError(f"{file}: give a name that ends in {' or '.join(types)}")
     try:
@@ -195,8 +143,12 @@ def check_output(path: AnyPath, types: Sequence[str] = ()) -> Path:
 
 
 def write_csv(path: AnyPath, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = io.StringIO()
+    """For spreadsheets too: text that one would run as a formula gets a leading apostrophe.
+
+    A file beyond ASCII gets a byte-order mark, without which Excel does not read it as UTF-8.
+    """
+    data = io.BytesIO()
+    text = io.TextIOWrapper(data, "utf-8", newline="")
     writer = csv.writer(text, lineterminator="\n")
     cells: dict[str, str] = {}
 
@@ -208,10 +160,14 @@ def write_csv(path: AnyPath, columns: Sequence[str], rows: Iterable[Sequence[Any
 
     writer.writerow(map(cell, columns))
     writer.writerows(map(cell, row) for row in rows)
-    write_atomically(check_output(path), text.getvalue().encode())
+    text.flush()
+    mark = b"" if all(map(str.isascii, cells.values())) else codecs.BOM_UTF8
+    write_atomically(check_output(path), mark + data.getvalue())
 
 
-def write_picture(path: AnyPath, draw: Callable[["Figure"], None]) -> None:
+def write_picture(
+    path: AnyPath, draw: Callable[["Figure"], None], caption: Sequence[str] = ()
+) -> None:
     """Needs no screen. A `$` starts no formula, so a log axis needs a plain formatter."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -223,5 +179,10 @@ def write_picture(path: AnyPath, draw: Callable[["Figure"], None]) -> None:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(layout="constrained")
         draw(figure)
-        figure.savefig(data, format=file.suffix[1:].lower(), dpi=130)
+        if caption:
+            letters = int(figure.get_figwidth() * _CAPTION_LETTERS_AN_INCH)
+            lines = (line for note in caption for line in textwrap.wrap(printable(note), letters))
+            figure.text(0.01, -0.01, "\n".join(lines), va="top", size=8.5, color=FAINT)
+        fitted = "tight" if caption else None  # which makes room for it
+        figure.savefig(data, format=file.suffix[1:].lower(), dpi=130, bbox_inches=fitted)
     write_atomically(file, data.getvalue())

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,14 +16,18 @@ from kaos_env._files import Arrays, pack_arrays, read_arrays, write_atomically
 from kaos_env._registry import bare_name
 from kaos_env._version import __version__
 from kaos_train._config import TrainConfig
-from kaos_train._curve import draw_curve
-from kaos_train._report import installed_versions, write_csv, write_picture
+from kaos_train._curve import write_curve
+from kaos_train._report import installed_versions, write_csv
 from kaos_train._yaml import dump_yaml
 
 CONFIG_FILE = "config.yaml"
 PROGRESS_FILE = "progress.csv"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_FORMAT = 1
+EVALUATION_JSON, EVALUATION_TEXT = "evaluation.json", "evaluation.txt"
+RESULT_FILE = "result.json"
+"""In a run of a sweep. It is written last, so it marks the run as finished."""
+_COUNTS = "steps", "games/ended"
 _LIBRARIES = "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium"
 
 
@@ -67,10 +72,38 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def write_description(folder: Path, config: TrainConfig) -> None:
-    write_atomically(folder / CONFIG_FILE, dump_yaml(config.to_mapping()).encode())
+@contextmanager
+def unless_held_open() -> Iterator[None]:
+    """Windows will not replace a file that a spreadsheet has open. That is worth no run."""
+    try:
+        yield
+    except PermissionError as error:
+        warnings.warn(
+            f"{error.filename} is out of date, as it cannot be replaced ({error.strerror}). Close "
+            "the program that holds it, and the next save renews it",
+            stacklevel=3,
+        )
+
+
+def write_description(folder: Path, config: Mapping[str, Any], opponents: object) -> None:
     versions = {"kaos-env": __version__, **installed_versions(_LIBRARIES)}
-    write_atomically(folder / "versions.json", f"{json.dumps(versions, indent=2)}\n".encode())
+    for name, text in (
+        ("opponents.json", f"{json.dumps(opponents, indent=2)}\n"),
+        ("versions.json", f"{json.dumps(versions, indent=2)}\n"),
+        (CONFIG_FILE, dump_yaml(config)),
+    ):
+        with unless_held_open():
+            write_atomically(folder / name, text.encode())
+
+
+def write_weights(folder: Path, data: bytes) -> None:
+    """New weights take with them the scores of the old ones."""
+    path = folder / WEIGHTS_FILE
+    if not path.is_file() or path.read_bytes() != data:
+        for name in EVALUATION_JSON, EVALUATION_TEXT, RESULT_FILE:
+            with unless_held_open():
+                (folder / name).unlink(missing_ok=True)
+        write_atomically(path, data)
 
 
 def write_checkpoint(folder: Path, arrays: Arrays, facts: Mapping[str, Any]) -> None:
@@ -82,8 +115,18 @@ def read_checkpoint(folder: Path) -> tuple[Arrays, dict[str, Any]]:
     return read_arrays(folder / CHECKPOINT_FILE, "checkpoint", CHECKPOINT_FORMAT)
 
 
-def write_progress(folder: Path, history: Sequence[Mapping[str, float]], title: str) -> None:
+def history_of(arrays: Arrays, facts: Mapping[str, Any]) -> list[dict[str, float]]:
+    """The metrics of each rollout in a checkpoint."""
+    rows = [dict(zip(facts["metrics"], row, strict=True)) for row in arrays["history"].tolist()]
+    return [row | {name: int(row[name]) for name in _COUNTS} for row in rows]
+
+
+def write_progress(
+    folder: Path, history: Sequence[Mapping[str, float]], config: TrainConfig
+) -> None:
     if history:
         rows = (["" if math.isnan(v) else v for v in row.values()] for row in history)
-        write_csv(folder / PROGRESS_FILE, list(history[0]), rows)
-        write_picture(folder / "curve.png", lambda figure: draw_curve(figure, history, title))
+        with unless_held_open():
+            write_csv(folder / PROGRESS_FILE, list(history[0]), rows)
+        with unless_held_open():
+            write_curve(folder / "curve.png", history, config)

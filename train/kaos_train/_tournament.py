@@ -20,23 +20,23 @@ from kaos_train._match import (
     check_games,
     game_rows,
     play_match,
+    truncation_note,
     truncations,
     wins,
 )
-from kaos_train._policies import PolicyLike, as_policy, brought_game
+from kaos_train._policies import PolicyLike, as_policy
 from kaos_train._ratings import circles, fit_ratings
-from kaos_train._report import (
-    Records,
-    Report,
-    fixed_seed,
-    label,
+from kaos_train._report import Records, Report, fixed_seed
+from kaos_train._setup import (
+    Setup,
+    choose_setup,
+    keyword_assignments,
     occasion,
-    percent,
-    percent_range,
-    plain_table,
-    progress_bar,
     provenance,
+    setting_notes,
+    settings_text,
 )
+from kaos_train._tables import label, percent, percent_range, plain_table, progress_bar
 from kaos_train._workers import Workers
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ MOST_POLICIES = 64
 
 def tournament(
     policies: Sequence[PolicyLike] | Mapping[str, PolicyLike] | None = None,
-    game: str | None = None,
+    game: str | Setup | None = None,
     *,
     games: int = GAMES,
     seed: int | None = 0,
@@ -68,25 +68,28 @@ def tournament(
     if not isinstance(policies, list | tuple | Mapping | None):
         raise ValueError(f"policies is {brief(policies)}; give a list of two or more")
     entries = list(policies.values() if isinstance(policies, Mapping) else policies or ())
-    game, stored = brought_game(game, entries)
-    settings = stored | settings
-    facts = provenance(game, settings, seed)
+    setup = choose_setup(game, entries, keyword_assignments(settings)).for_measuring()
     if policies is None:
-        entries = list(dict.fromkeys([*roster(game).yardsticks, "champion"]))
+        entries = list(dict.fromkeys([*roster(setup.game).yardsticks, "champion"]))
     if not 2 <= len(entries) <= MOST_POLICIES:
         raise ValueError(f"a tournament takes 2 to {MOST_POLICIES} policies, not {len(entries)}")
-    players = [as_policy(entry, game, settings) for entry in entries]
+    players = [as_policy(entry, setup) for entry in entries]
+    facts = provenance(setup, seed, players)
     names = list(map(str, policies)) if isinstance(policies, Mapping) else _distinct_names(players)
     pairings = list(permutations(range(len(players)), 2))
     jobs = [
-        partial(play_match, players[i], players[j], game, settings, games, _own_seed(seed, i, j))
+        partial(play_match, players[i], players[j], setup, games, _own_seed(seed, i, j))
         for i, j in pairings
     ]
     outcomes = {}
     with Workers(workers, scheduler) as pool, progress_bar("Playing", len(jobs), progress) as done:
-        for index, played in pool.run(jobs):
+
+        def take(index: int, played: Outcomes) -> None:
             outcomes[pairings[index]] = played
             done(1)
+
+        pool.check(players, len(jobs))
+        pool.run(jobs, take)
     hashes = [weights_hash(player) for player in players]
     return Tournament(names, hashes, dict(sorted(outcomes.items())), facts)
 
@@ -105,12 +108,16 @@ def _distinct_names(policies: Sequence[Policy]) -> list[str]:
     return names
 
 
+def _rounded(value: float, digits: int) -> float | None:
+    return None if np.isnan(value) else round(float(value), digits)
+
+
 class Tournament(Report):
     """`win_rate[i, j]` is how often `names[i]` won alone among `names[j]`; the diagonal is NaN.
 
-    `ratings` has the best first. In each of `circles`, each policy beats the next, and the last
-    the first. One policy beats another if its interval among those lies wholly above theirs
-    among it.
+    `ratings` has the best first. A rating is None where no decided game supports one. In each of
+    `circles`, each policy beats the next, and the last the first. One policy beats another if its
+    interval among those lies wholly above theirs among it.
     """
 
     def __init__(
@@ -134,16 +141,15 @@ class Tournament(Report):
         self.ratings = [
             View(
                 policy=names[i],
-                rating=round(float(points[i]), 1),
-                ci_low=round(float(points[i] - spread[i]), 1),
-                ci_high=round(float(points[i] + spread[i]), 1),
+                rating=_rounded(points[i], 1),
+                ci_low=_rounded(points[i] - spread[i], 1),
+                ci_high=_rounded(points[i] + spread[i], 1),
                 weights_sha256=hashes[i],
             )
             for i in self._order
         ]
-        self._misfit = round(
-            float(np.nanmax(abs(self.win_rate - expected * decided / self._games))), 4
-        )
+        misfits = abs(self.win_rate - expected * decided / self._games)
+        self._misfit = _rounded(np.fmax.reduce(misfits, axis=None), 4)
         self.circles = [[names[i] for i in ring] for ring in circles(self.ci_low > self.ci_high.T)]
 
     def to_json(self) -> dict[str, Any]:
@@ -185,19 +191,35 @@ class Tournament(Report):
             rows.append([f"{place} {self.names[i]}", *(percent(self.win_rate[c]) for c in cells)])
             ranges = (percent_range(self.ci_low[c], self.ci_high[c]) for c in cells)
             rows.append(["", *(text.strip("-%") for text in ranges)])
+            if self._truncated[i].any():
+                rows.append(["", *map(self._cut, cells)])
         notes = [
             f"Wins and 95% intervals, {self._games:,} games each. "
             f"The fair share is {percent(1 / self._players)}."
         ]
         if self._truncated.any():
-            notes.append(f"{self._truncated.sum():,} truncated games count as not won.")
+            notes.append(f"{self._truncated.sum():,} truncated games (cut) count as not won.")
+        notes += setting_notes(self._facts)
         columns = ["alone", *(f"among {place + 1}" for place in range(len(self.names)))]
         return plain_table(f"Tournament in {occasion(self._facts)}", columns, rows, notes)
 
+    def _settings(self) -> str:
+        return settings_text(self._facts)
+
+    def _caption(self) -> list[str]:
+        cut = self._truncated.sum()
+        total = f"{cut:,} of {self._games * len(self._outcomes):,}, marked as cut" if cut else ""
+        return [*setting_notes(self._facts), truncation_note(total)]
+
+    def _cut(self, cell: tuple[int, int]) -> str:
+        return f"{self._truncated[cell]:,} cut" if self._truncated[cell] else ""
+
     def table(self) -> RenderableType:
+        rated = [r for r in self.ratings if r.rating is not None]
+        if not rated:
+            return Group(self._cross_play(), "", "No game was decided, so there are no ratings.")
         rows = [
-            (r.policy, f"{r.rating:+.0f}", f"{r.ci_low:+.0f} to {r.ci_high:+.0f}")
-            for r in self.ratings
+            (r.policy, f"{r.rating:+.0f}", f"{r.ci_low:+.0f} to {r.ci_high:+.0f}") for r in rated
         ]
         notes = [
             f"The results go in a circle, which ratings cannot show: {circle[0]} beats "
@@ -205,7 +227,11 @@ class Tournament(Report):
             + "."
             for circle in self.circles
         ] or ["No circle: no policy clearly beats one that leads back to it."]
-        notes.append(f"The ratings miss a win rate by at most {100 * self._misfit:.1f} points.")
+        notes.append(
+            f"The ratings miss a win rate by at most {100 * (self._misfit or 0):.1f} points."
+        )
+        if unrated := [r.policy for r in self.ratings if r.rating is None]:
+            notes.append(f"No decided game links these to the rated ones: {', '.join(unrated)}.")
         ratings = plain_table("Ratings", ("policy", "Elo", "95% interval"), rows, notes)
         return Group(self._cross_play(), "", ratings)
 
@@ -214,7 +240,12 @@ class Tournament(Report):
         figure.set_size_inches(5.5 + 0.9 * count, 2.4 + 0.6 * count)
         grid, scale = figure.subplots(1, 2, sharey=True, width_ratios=[0.9 * count, 2.5])
         self._draw_grid(grid)
-        points, low, high = np.array([(r.rating, r.ci_low, r.ci_high) for r in self.ratings]).T
+        ratings = [(r.rating, r.ci_low, r.ci_high) for r in self.ratings]
+        points, low, high = np.array(ratings, np.float64).T
+        for place in np.flatnonzero(np.isnan(points)):
+            scale.text(0.5, place, "no rating", ha="center", transform=scale.get_yaxis_transform())
+        if np.isnan(points).all():
+            scale.set_xticks([])
         scale.errorbar(points, range(count), xerr=[points - low, high - points], fmt="o", capsize=3)
         scale.set_xlabel("Elo, with 95% intervals")
         scale.grid(axis="x")
@@ -231,6 +262,7 @@ class Tournament(Report):
             rate, cell = rates[row, column], (self._order[row], self._order[column])
             ink = "white" if abs(shade(rate) - 0.5) > 0.3 else "black"
             interval = percent_range(self.ci_low[cell], self.ci_high[cell]).rstrip("%")
+            interval = f"{interval}\n{self._cut(cell)}".strip()
             axes.text(column, row, percent(rate), color=ink, ha="center", va="bottom")
             axes.text(column, row + 0.08, interval, color=ink, ha="center", va="top", size=7)
         names = [label(self.names[i], 28) for i in self._order]

@@ -7,19 +7,27 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from kaos_agents._load import load
 from kaos_agents._network import Network, NotFinite
 from kaos_env._files import Arrays
 from kaos_env._policy import RandomPolicy
 from kaos_env._table import Opponents, Table
 from kaos_train._config import TrainConfig
-from kaos_train._league import League, Tally
+from kaos_train._league import (
+    League,
+    Networks,
+    Tally,
+    pack_networks,
+    section,
+    starting_network,
+    unpack_networks,
+)
 from kaos_train._learner import MEASURES, FastMaskablePPO
+from kaos_train._opponents import record_of_league, record_of_objects
+from kaos_train._run_folder import history_of
 from kaos_train._soap import Soap
 from kaos_train._torch_policy import StacksPolicy
 from kaos_train._vec_env import make_vec_env
@@ -33,12 +41,26 @@ class Trainer:
     """Call `start` or `restore`, and then `advance` again and again.
 
     `opponents` take the league's place. With `stock`, SB3's own MaskablePPO does the learning.
+    `networks` stand in for the files that the config names.
     """
 
-    def __init__(self, config: TrainConfig, opponents: Opponents = None, stock: bool = False):
-        self.config = config
-        self.league = League(config) if opponents is None else None
+    def __init__(
+        self,
+        config: TrainConfig,
+        opponents: Opponents = None,
+        stock: bool = False,
+        networks: Networks | None = None,
+    ) -> None:
+        self.config, self._networks = config, networks or {}
+        self.league = League(config, networks) if opponents is None else None
+        # Before the model seeds the global generators, from which a trial might draw.
+        self.opponents = (
+            record_of_league(self.league, config)
+            if self.league
+            else record_of_objects(opponents, config)
+        )
         settings: dict[str, Any] = {**config.game.settings, "num_players": config.player_counts}
+        settings["max_cycles"] = config.training_cap()
         self.env = make_vec_env(
             config.game.name,
             config.ppo.games,
@@ -82,24 +104,14 @@ class Trainer:
         return frozen
 
     def start(self) -> None:
-        if self.config.start_from is not None:
-            self.model.policy.take_weights(self._starting_network(self.config.start_from))
+        if (name := self.config.start_from) is not None:
+            first = self._networks.get(name) or starting_network(self.config, name)
+            self.model.policy.take_weights(first)
         if self.league:
             self.league.refresh(self.network(), 0, 0)
         self.env.reset()
         _stagger(self.env.table)
         self._look_at_tables()
-
-    def _starting_network(self, name: str) -> Network:
-        network = load(name, self.config.game.name, **self.config.game.settings)
-        if not isinstance(network, Network):
-            raise ValueError(f"start_from is {name!r}, which is no network")
-        if network.design != self.config.network:
-            raise ValueError(
-                f"start_from is {name!r}, whose network is {network.design}; "
-                f"this config's is {self.config.network}"
-            )
-        return network
 
     def _look_at_tables(self) -> None:
         """SB3 goes on from these, where it would otherwise reset the games."""
@@ -130,17 +142,21 @@ class Trainer:
     def state(self) -> tuple[Arrays, dict[str, Any]]:
         """All that `restore` needs, between two rollouts: arrays, and facts for JSON."""
         states = self.model.policy.optimizer.state_dict()["state"]
+        weights, entries = pack_networks(self.league.networks if self.league else {})
         sections = {
             "network": self.network().arrays,
             "optimizer": {f"{i}.{key}": t.numpy() for i in states for key, t in states[i].items()},
             "table": self.env.table.state_dict(),
             "league": self.league.state_dict() if self.league else {},
+            "opponents": weights,
         }
-        arrays = {f"{s}/{key}": a for s, section in sections.items() for key, a in section.items()}
+        arrays = {f"{s}/{key}": a for s, part in sections.items() for key, a in part.items()}
         arrays["history"] = np.array([list(row.values()) for row in self.history], np.float64)
         return arrays, {
             "steps": self.steps,
             "metrics": list(self.history[0]) if self.history else [],
+            "opponents": self.opponents,
+            "league_networks": entries,
             "learner_rng": self.model.rng.bit_generator.state,
             "table_rng": self.env.table.rng.bit_generator.state,
         }
@@ -148,18 +164,17 @@ class Trainer:
     def restore(self, arrays: Arrays, facts: Mapping[str, Any]) -> None:
         config, policy = self.config, self.model.policy
         network = Network(
-            config.game.name, config.network, _section(arrays, "network"), config.game.settings
+            config.game.name, config.network, section(arrays, "network/"), config.game.settings
         )
         policy.take_weights(network)
-        self._restore_optimizer(_section(arrays, "optimizer"))
+        self._restore_optimizer(section(arrays, "optimizer/"))
         if self.league:
-            self.league.load_state_dict(_section(arrays, "league"), network)
-        self.env.table.load_state_dict(_section(arrays, "table"))
+            self.league.load_state_dict(section(arrays, "league/"), network)
+        self.env.table.load_state_dict(section(arrays, "table/"))
         self.env.table.rng.bit_generator.state = facts["table_rng"]
         self.model.rng.bit_generator.state = facts["learner_rng"]
         self.model.num_timesteps = int(facts["steps"])
-        rows = arrays["history"].tolist()
-        self.history = [dict(zip(facts["metrics"], row, strict=True)) for row in rows]
+        self.history = history_of(arrays, facts)
         self._look_at_tables()
 
     def _restore_optimizer(self, arrays: Arrays) -> None:
@@ -177,9 +192,10 @@ class Trainer:
                 tensor.copy_(torch.from_numpy(arrays[f"{i}.{key}"]))
 
 
-def _section(arrays: Arrays, name: str) -> dict[str, NDArray[Any]]:
-    prefix = f"{name}/"
-    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
+def stored_networks(config: TrainConfig, arrays: Arrays, facts: Mapping[str, Any]) -> Networks:
+    """The league's networks in a trainer's state. That of version 0.1 holds none."""
+    entries = facts.get("league_networks", [])
+    return unpack_networks(config.game.name, section(arrays, "opponents/"), entries)
 
 
 def _stagger(table: Table) -> None:

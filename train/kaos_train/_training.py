@@ -1,44 +1,57 @@
 """A training run from start to end: its folder, its checkpoints, and stopping safely."""
 
 import math
-import os
-import signal
-import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import threadpoolctl
 import torch
 from rich import progress as bars
 from rich.console import Console
 from sb3_contrib import MaskablePPO
-from torch.utils.tensorboard import SummaryWriter
 
-from kaos_agents._network import WEIGHTS_FILE, NotFinite
-from kaos_env._files import write_atomically
-from kaos_env._registry import game_type
+from kaos_agents._network import NotFinite
+from kaos_env._files import AnyPath, user_path
 from kaos_env._table import Opponents
 from kaos_train import _run_folder as files
-from kaos_train._config import ConfigSource, TrainConfig, load_config
-from kaos_train._trainer import Trainer
-from kaos_train._yaml import Override
+from kaos_train._config import ConfigSource, TrainConfig, from_options, load_config
+from kaos_train._event_log import EventLog
+from kaos_train._league import Networks
+from kaos_train._opponents import check_same_objects, config_as_played, warn_unchecked
+from kaos_train._policies import everyone_at
+from kaos_train._setup import warn_of_mixed_runs
+from kaos_train._stopping import Stopped, stop_signals
+from kaos_train._trainer import Trainer, stored_networks
+from kaos_train._yaml import Override, as_assignments
 
+_LEAGUE_SEATING = "opponents", "same_table", "keep", "every"
 _CHANGEABLE = "steps", "threads", "checkpoint_seconds"
 """What a resumed run may be given anew."""
 
 
-class Interrupted(KeyboardInterrupt):
-    """A signal stopped the run, after a checkpoint was written to `folder`."""
+class Interrupted(Stopped):
+    """A signal stopped the run. `folder` holds a checkpoint of `steps`."""
 
     def __init__(self, folder: Path, steps: int, signal_number: int) -> None:
-        super().__init__(folder, steps, signal_number)
+        KeyboardInterrupt.__init__(self, folder, steps, signal_number)
         self.folder, self.steps, self.signal_number = folder, steps, signal_number
 
     def __str__(self) -> str:
         return f"stopped after {self.steps:,} steps, with a checkpoint in {self.folder}"
+
+
+@dataclass(frozen=True)
+class _Session:
+    """How one call trains, beside the config."""
+
+    opponents: Opponents = None
+    progress: bool = False
+    networks: Networks = field(default_factory=dict)
+    until_a_checkpoint: bool = False
 
 
 def train(
@@ -46,9 +59,9 @@ def train(
     *,
     steps: int | None = None,
     seed: int | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: AnyPath | None = None,
     overrides: Iterable[Override] = (),
-    resume: str | os.PathLike[str] | None = None,
+    resume: AnyPath | None = None,
     opponents: Opponents = None,
     progress: bool = True,
 ) -> Path:
@@ -59,52 +72,69 @@ def train(
     to a new folder under `runs`. `opponents` take the place of the config's league.
 
     `resume` goes on with the run in that folder, exactly, up to its own total or a new `steps`.
-    Ctrl-C and SIGTERM write a checkpoint and raise a `KeyboardInterrupt`. A loss that is not
-    finite raises `FloatingPointError`, and leaves the last checkpoint as it was.
+    Ctrl-C and SIGTERM write a checkpoint and raise a `KeyboardInterrupt`; a second Ctrl-C raises
+    it at once. A loss that is not finite raises `FloatingPointError`, and leaves the last
+    checkpoint as it was.
     """
+    changes = [*as_assignments(overrides), *from_options(steps=steps, seed=seed)]
+    session = _Session(opponents, progress)
     if resume is not None:
         if config is not None or out is not None or seed is not None:
             raise ValueError("a resumed run keeps its config, folder and seed; give none of them")
-        return _resume(Path(resume), steps, overrides, opponents, progress)
+        _resume(user_path(resume), changes, session)
+        return user_path(resume)
     if config is None:
         raise ValueError("give a preset or a config file, or a run folder to resume")
-    chosen = _with(load_config(config, overrides), steps=steps, seed=seed)
-    horizon = chosen.ppo.schedule_steps or chosen.steps  # it stays when the run is extended
-    chosen = load_config(chosen, [f"ppo.schedule_steps={horizon}"])
+    chosen = load_config(config, changes)
+    chosen.warn_of_idle_keys()
+    for new in changes if opponents is not None else ():
+        if new.keys[0] == "league" and set(new.keys[1:2]) & set(_LEAGUE_SEATING):
+            warnings.warn(f"{new.place} is overruled by the argument opponents", stacklevel=2)
+    return _start(chosen, None if out is None else user_path(out), session)[0]
+
+
+def train_or_resume(
+    config: TrainConfig, folder: Path, networks: Networks, until_a_checkpoint: bool
+) -> bool:
+    """Train a sweep's run, whose files are loaded as `networks`. Tells whether it is finished."""
+    session = _Session(networks=networks, until_a_checkpoint=until_a_checkpoint)
+    if not (folder / files.CHECKPOINT_FILE).exists():
+        return _start(config, folder, session)[1]
+    return _resume(folder, from_options(**{k: getattr(config, k) for k in _CHANGEABLE}), session)
+
+
+def _signals() -> AbstractContextManager[Callable[[], int | None]]:
+    return stop_signals("stopping after this rollout, to write a checkpoint", defer=True)
+
+
+def _start(config: TrainConfig, out: Path | None, session: _Session) -> tuple[Path, bool]:
+    horizon = config.ppo.schedule_steps or config.steps  # it stays when the run is extended
+    config = load_config(config, [f"ppo.schedule_steps={horizon}"])
     if out is not None:
-        files.refuse_a_run_in(Path(out))
-    with _threads(chosen.threads), _signals() as caught:
-        trainer = Trainer(chosen, opponents)
+        files.refuse_a_run_in(out)
+    with _threads(config.threads), _signals() as asked_to_stop:
+        trainer = Trainer(config, session.opponents, networks=session.networks)
         trainer.start()
-        folder = files.new_folder(chosen.game.name) if out is None else Path(out)
+        if not session.networks:  # else the sweep has warned
+            named = trainer.league.networks.values() if trainer.league else ()
+            warn_of_mixed_runs([*named, *everyone_at([session.opponents])], learner=config.game)
+        folder = files.new_folder(config.game.name) if out is None else out
         with files.locked(folder):
             files.refuse_a_run_in(folder)
             _save(trainer, folder)  # first, so that any folder that holds a run can be resumed
-            _run(trainer, folder, caught, progress)
-    return folder
+            return folder, _run(trainer, folder, asked_to_stop, session)
 
 
-def _with(config: TrainConfig, **values: object) -> TrainConfig:
-    given = {key: value for key, value in values.items() if value is not None}
-    return load_config(config.to_mapping() | given)
-
-
-def _resume(
-    folder: Path,
-    steps: int | None,
-    overrides: Iterable[Override],
-    opponents: Opponents,
-    progress: bool,
-) -> Path:
-    path = folder / files.CHECKPOINT_FILE
+def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> bool:
+    path, opponents = folder / files.CHECKPOINT_FILE, session.opponents
     if not path.is_file():
         raise ValueError(f"{folder} holds no run to resume: it has no {path.name}")
-    with files.locked(folder), _signals() as caught:
+    with files.locked(folder), _signals() as asked_to_stop:
         arrays, facts = files.read_checkpoint(folder)
         with _blaming(path):
             stored = load_config(dict(facts["config"]))
-        config = _with(load_config(stored, overrides), steps=steps)
-        before = stored.to_mapping()
+            networks = {**session.networks, **stored_networks(stored, arrays, facts)}
+        config, before = load_config(stored, overrides), stored.to_mapping()
         for key, value in config.to_mapping().items():
             if key not in _CHANGEABLE and value != before[key]:
                 raise ValueError(f"a resumed run can change {', '.join(_CHANGEABLE)}, not {key}")
@@ -115,7 +145,14 @@ def _resume(
                 + ", and can only be resumed against the same"
             )
         with _threads(config.threads):
-            trainer = Trainer(config, opponents)
+            trainer = Trainer(config, opponents, networks=networks)
+            if trainer.league is None:
+                check_same_objects(facts.get("opponents"), trainer.opponents, folder)
+            else:
+                read_anew = trainer.league.networks.items()
+                warn_unchecked(
+                    folder, [k for k, n in read_anew if k not in networks and not n.is_shipped]
+                )
             with _blaming(path):
                 trainer.restore(arrays, facts)
             if config.steps <= trainer.steps - config.rollout:
@@ -123,8 +160,7 @@ def _resume(
                     f"steps is {config.steps:,}, but the run has made {trainer.steps:,}; "
                     "steps is the run's total"
                 )
-            _run(trainer, folder, caught, progress)
-    return folder
+            return _run(trainer, folder, asked_to_stop, session)
 
 
 @contextmanager
@@ -136,43 +172,53 @@ def _blaming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: the checkpoint is damaged: {cause}") from None
 
 
-def _run(trainer: Trainer, folder: Path, caught: list[int], progress: bool) -> None:
+def _run(
+    trainer: Trainer, folder: Path, asked_to_stop: Callable[[], int | None], session: _Session
+) -> bool:
+    """Tells whether the run has made all its steps."""
     config, saved_steps, saved_at = trainer.config, trainer.steps, time.monotonic()
-    files.write_description(folder, config)
     total = math.ceil(config.steps / config.rollout) * config.rollout
-    with (
-        SummaryWriter(str(folder / "tensorboard"), purge_step=trainer.steps + 1) as board,
-        _bar(progress) as bar,
-    ):
-        task = bar.add_task("training", total=total, completed=trainer.steps, wins="")
-        while trainer.steps < total and not caught:
-            try:
+    try:
+        files.write_description(
+            folder, config_as_played(config, trainer.opponents), trainer.opponents
+        )
+        log = EventLog(folder / "tensorboard", trainer.steps + 1)
+        with _bar(session.progress) as bar:
+            task = bar.add_task("training", total=total, completed=trainer.steps, wins="")
+            while trainer.steps < total and not asked_to_stop():
                 metrics = trainer.advance()
-            except NotFinite as error:
-                raise FloatingPointError(
-                    f"training stopped at step {trainer.steps:,}, as {error} (NaN or infinite). "
-                    f"{folder} keeps the last good checkpoint, of step {saved_steps:,}. "
-                    "A lower ppo.learning_rate or smaller rewards may help"
-                ) from None
-            for name, value in metrics.items():
-                if "/" in name and not math.isnan(value):
-                    board.add_scalar(name, value, trainer.steps)
-            bar.update(task, completed=trainer.steps, wins=_recent_wins(trainer))
-            if time.monotonic() - saved_at >= config.checkpoint_seconds:
-                _save(trainer, folder)
-                saved_steps, saved_at = trainer.steps, time.monotonic()
-    _save(trainer, folder)
-    if caught:
-        raise Interrupted(folder, trainer.steps, caught[0])
+                log.add_scalars(trainer.steps, {k: v for k, v in metrics.items() if "/" in k})
+                bar.update(task, completed=trainer.steps, wins=_recent_wins(trainer))
+                if time.monotonic() - saved_at >= config.checkpoint_seconds:
+                    if session.until_a_checkpoint:
+                        break
+                    with files.unless_held_open():
+                        _save(trainer, folder)
+                        saved_steps = trainer.steps
+                    saved_at = time.monotonic()
+        _save(trainer, folder)
+    except NotFinite as error:
+        raise FloatingPointError(
+            f"training stopped at step {trainer.steps:,}, as {error} (NaN or infinite). "
+            f"{folder} keeps the last good checkpoint, of step {saved_steps:,}. "
+            "A lower ppo.learning_rate or smaller rewards may help"
+        ) from None
+    except Stopped as stop:
+        raise Interrupted(folder, saved_steps, stop.signal_number) from None
+    except (MemoryError, RuntimeError) as error:
+        error.add_note(f"{folder} keeps the checkpoint of step {saved_steps:,}")
+        raise
+    if number := asked_to_stop():
+        raise Interrupted(folder, trainer.steps, number)
+    return trainer.steps >= total
 
 
 def _save(trainer: Trainer, folder: Path) -> None:
-    arrays, facts = trainer.state()
-    facts |= {"config": trainer.config.to_mapping(), "own_opponents": trainer.league is None}
+    config, (arrays, facts) = trainer.config, trainer.state()
+    facts |= {"config": config.to_mapping(), "own_opponents": trainer.league is None}
     files.write_checkpoint(folder, arrays, facts)
-    weights = trainer.network().to_bytes(steps=trainer.steps, seed=trainer.config.seed)
-    write_atomically(folder / WEIGHTS_FILE, weights)
-    files.write_progress(folder, trainer.history, game_type(trainer.config.game.name).title)
+    files.write_weights(folder, trainer.network().to_bytes(steps=trainer.steps, seed=config.seed))
+    files.write_progress(folder, trainer.history, config)
 
 
 def _recent_wins(trainer: Trainer) -> str:
@@ -193,21 +239,6 @@ def _bar(shown: bool) -> bars.Progress:
         refresh_per_second=2,
         disable=not shown,
     )
-
-
-@contextmanager
-def _signals() -> Iterator[list[int]]:
-    """Note Ctrl-C and SIGTERM in a list, so that the run can stop between two rollouts."""
-    caught: list[int] = []
-    before: dict[int, Any] = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in signal.SIGINT, signal.SIGTERM:
-            before[number] = signal.signal(number, lambda number, _: caught.append(number))
-    try:
-        yield caught
-    finally:
-        for restored, handler in before.items():
-            signal.signal(restored, signal.SIG_DFL if handler is None else handler)
 
 
 @contextmanager

@@ -1,99 +1,97 @@
-"""A Python process that runs jobs, and stops when whoever started it is gone.
+"""A process that runs one job at a time, and ends when whoever started it is gone.
 
-The pools of `multiprocessing` do not fit: they run the user's script again in each process, go on
-training after their parent was killed, and may not be started by a Dask worker.
+It is a loky pool of one, so that its loss takes no other job along. Unlike the standard pool,
+loky does not run the user's script again in it.
 """
 
 import contextlib
+import multiprocessing
 import os
 import pickle
-import queue
+import re
 import signal
-import subprocess
-import sys
 import threading
 import traceback
-from typing import IO, Any, cast
+from concurrent.futures import Future
+from multiprocessing.connection import Connection
+from typing import Any
 
 import cloudpickle
+import loky
 
-SECONDS_TO_STOP = 60
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+from kaos_train._stopping import IS_WORKER, PARENT_ASKS_TO_STOP
+
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT["PYTHONSAFEPATH"] = "1"  # a user's `random.py` must break no library
+_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)  # a larger job is no leak
+_TRAINING = threading.Lock()
+
+
+class WorkerLost(ChildProcessError):
+    """A job's process was killed or stopped by someone else."""
 
 
 class WorkerProcess:
     def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C reaches the parent alone, which then stops us in order
+        self._their_end, self._our_end = multiprocessing.Pipe(duplex=False)
+        self._pool = loky.ProcessPoolExecutor(
+            1, initializer=_set_up, initargs=(self._their_end,), env=_ENVIRONMENT
         )
-        self._jobs = cast(IO[bytes], self._process.stdin)
-        self._answers = cast(IO[bytes], self._process.stdout)
+        self.is_stopped = False
 
-    def run(self, job: bytes) -> Any:
-        """What a pickled function returns. What it raises is raised here."""
-        try:
-            pickle.dump(job, self._jobs)
-            self._jobs.flush()
-            failed, answer = pickle.load(self._answers)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            self.close()
-            raise ChildProcessError(
-                f"a worker process ended with status {self._process.returncode}; "
-                "if memory ran out, use fewer workers"
-            ) from None
-        if failed:
-            raise answer
-        return answer
+    def submit(self, job: bytes, trains: bool) -> Future[Any]:
+        """Start a pickled function. If it `trains`, it gets the time to write a checkpoint."""
+        future: Future[Any] = self._pool.submit(_run, job, trains)
+        return future
 
     def stop(self) -> None:
-        """Ask it to end. A training run writes its checkpoint first."""
-        with contextlib.suppress(OSError):
-            self._jobs.close()
+        """Ask a run to end at its next checkpoint. The process trains no more after that."""
+        if not self.is_stopped:
+            self.is_stopped = True
+            self._our_end.send_bytes(b"stop")
 
-    def close(self) -> None:
-        self.stop()
-        try:
-            self._process.wait(SECONDS_TO_STOP)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
-        self._answers.close()
+    def close(self, kill: bool = False) -> None:
+        self._pool.shutdown(kill_workers=kill)
+        self._our_end.close()
+        self._their_end.close()
 
 
-def serve() -> None:
-    """The worker's side. Whatever a job prints goes to standard error."""
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    orphaned = threading.Event()
-    threading.Thread(target=_listen, args=(jobs, orphaned), daemon=True).start()
-    with contextlib.suppress(BrokenPipeError):
-        while not orphaned.is_set():
-            answers.write(_answer(jobs.get()))
-            answers.flush()
-    os._exit(0)
+def result_of(future: Future[Any]) -> Any:
+    """What a job has returned. What it raised is raised here."""
+    error = future.exception()
+    if isinstance(error, loky.process_executor.TerminatedWorkerError):
+        status = re.search(r"\((-?\d+)\)", str(error))
+        how = f" with status {status[1]}" if status else ""
+        raise WorkerLost(f"a worker process ended{how}; if memory ran out, use fewer workers")
+    if isinstance(error, KeyboardInterrupt):
+        raise WorkerLost("a worker process was stopped by a signal")
+    return future.result()
 
 
-def _listen(jobs: "queue.SimpleQueue[bytes]", orphaned: threading.Event) -> None:
-    with contextlib.suppress(EOFError, pickle.UnpicklingError), open(os.dup(0), "rb") as pipe:
-        while True:
-            jobs.put(pickle.load(pipe))
-    orphaned.set()
-    os.kill(os.getpid(), signal.SIGTERM)
+def _set_up(from_parent: Connection) -> None:
+    """The worker's side. Ctrl-C reaches the parent too, which then stops us in order."""
+    IS_WORKER.set()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # what a job prints must not get into the parent's JSON
+    threading.Thread(target=_listen, args=(from_parent,), daemon=True).start()
 
 
-def _answer(job: bytes) -> bytes:
+def _listen(from_parent: Connection) -> None:
+    with contextlib.suppress(EOFError, OSError):
+        while from_parent.recv_bytes():
+            PARENT_ASKS_TO_STOP.set()
+    PARENT_ASKS_TO_STOP.set()
+    with _TRAINING:
+        os._exit(1)
+
+
+def _run(job: bytes, trains: bool) -> Any:
     try:
-        return bytes(cloudpickle.dumps((False, pickle.loads(job)())))
-    except BaseException as error:
-        error.add_note(f"In the worker process:\n{traceback.format_exc()}")
+        with _TRAINING if trains else contextlib.nullcontext():
+            return pickle.loads(job)()
+    except Exception as error:
         try:
-            answer = bytes(cloudpickle.dumps((True, error)))
-            pickle.loads(answer)
-        except Exception:
-            return pickle.dumps((True, RuntimeError(error.__notes__[-1])))
-        return answer
+            pickle.loads(cloudpickle.dumps(error))
+        except Exception:  # the pool would break on it
+            raise RuntimeError("".join(traceback.format_exception(error))) from None
+        raise

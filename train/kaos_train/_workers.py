@@ -1,25 +1,25 @@
 """Runs independent jobs in local processes or on a Dask cluster. A job carries all it needs."""
 
-import logging
 import os
 import pickle
 import queue
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, suppress
-from typing import Any, Self, TypeVar
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Self, TypeAlias, TypeVar
 
 import cloudpickle
 
-from kaos_env import __version__
-from kaos_env._checks import brief, whole_number
-from kaos_train._worker_process import WorkerProcess
+from kaos_env._checks import whole_number
+from kaos_train._cluster import Cluster
+from kaos_train._worker_process import WorkerLost, WorkerProcess, result_of
 
 MOST_WORKERS = 1024
-SECONDS_TO_CONNECT = 10
+TRIES = 4
+"""How often in a row a job may lose its process."""
 T = TypeVar("T")
-_log = logging.getLogger(__name__)
+Job: TypeAlias = Callable[[], T]
 
 
 def cores() -> int:
@@ -35,119 +35,125 @@ class Workers:
         count = max(1, cores() // cores_each) if workers is None else workers
         self._count = whole_number("workers", count, 1, MOST_WORKERS)
         self._scheduler = scheduler
-        self._client: Any = None
-        self._processes: list[WorkerProcess] = []
-        self._idle: queue.SimpleQueue[WorkerProcess] = queue.SimpleQueue()
-        self._cleanup = ExitStack()
 
     @property
     def share_our_disk(self) -> bool:
         return self._scheduler is None
 
     def __enter__(self) -> Self:
-        if self._scheduler is not None:
-            self._client = self._cleanup.enter_context(closing(_connect(self._scheduler)))
+        self._pool = _Local(self._count) if self._scheduler is None else Cluster(self._scheduler)
         return self
 
     def __exit__(self, *error: object) -> None:
-        with self._cleanup:
-            for process in self._processes:
-                process.stop()
-            for process in self._processes:
-                process.close()
+        self._pool.close()
+
+    def _stay_here(self, jobs: int) -> bool:
+        return self.share_our_disk and min(self._count, jobs) <= 1
+
+    def check(self, policies: object, jobs: int) -> None:
+        """Raise now what would keep these policies from reaching the workers of that many jobs."""
+        if not self._stay_here(jobs):
+            self._pool.check(_packed(policies))
 
     def run(
-        self, jobs: Sequence[Callable[[], T]], *, need_a_process: bool = False
-    ) -> Iterator[tuple[int, T]]:
-        """Each job's index and result, as they finish.
+        self,
+        jobs: Sequence[Job[T]],
+        take: Callable[[int, T], Job[T] | None],
+        *,
+        trains: bool = False,
+    ) -> None:
+        """Give `take` each job's index and result. It may answer with a job that goes on.
 
-        Jobs that use a process's global state, as training does, `need_a_process`: a Dask worker
-        would run them on threads side by side.
+        A job that loses its process is run again. If the jobs are ones that `trains`, an error or
+        a signal here first has them write their checkpoints, and `take` still gets their results.
         """
-        if self._client is not None:
-            return self._on_cluster(jobs, need_a_process)
-        if min(self._count, len(jobs)) <= 1:
-            return ((index, job()) for index, job in enumerate(jobs))
-        return self._in_processes(jobs)
-
-    def _in_processes(self, jobs: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
-        while len(self._processes) < min(self._count, len(jobs)):
-            self._processes.append(WorkerProcess())
-            self._idle.put(self._processes[-1])
-        threads = ThreadPoolExecutor(len(self._processes))
-        self._cleanup.callback(threads.shutdown, cancel_futures=True)
-        futures = {threads.submit(self._in_a_process, job): i for i, job in enumerate(jobs)}
-        for future in as_completed(futures):
-            yield futures.pop(future), future.result()
-
-    def _in_a_process(self, job: Callable[[], T]) -> Any:
-        process = self._idle.get()
+        waiting = deque(enumerate(jobs))
+        if self._stay_here(len(jobs)):
+            while waiting:
+                index, job = waiting.popleft()
+                if further := take(index, job()):
+                    waiting.appendleft((index, further))
+            return
+        running: dict[Any, tuple[int, Job[T]]] = {}
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        losses: Counter[int] = Counter()
         try:
-            return process.run(_packed(job))
-        finally:
-            self._idle.put(process)
+            while waiting or running:
+                while waiting and len(running) < self._pool.room:
+                    index, job = waiting.popleft()
+                    future = self._pool.submit(_packed(job), trains, index)
+                    running[future] = index, job
+                    future.add_done_callback(finished.put)
+                try:
+                    future = finished.get(timeout=0.2)  # on Windows, Ctrl-C ends no wait
+                except queue.Empty:
+                    continue
+                index, job = running.pop(future)
+                try:
+                    further, losses[index] = take(index, self._pool.result(future)), 0
+                except WorkerLost:
+                    further, losses[index] = job, losses[index] + 1
+                    if losses[index] == TRIES:
+                        raise
+                if further:
+                    waiting.appendleft((index, further))
+        except BaseException:
+            if trains:
+                with suppress(Exception):
+                    self._wind_down(running, take)
+            raise
 
-    def _on_cluster(
-        self, jobs: Sequence[Callable[[], T]], need_a_process: bool
-    ) -> Iterator[tuple[int, T]]:
-        """Dask runs a lost worker's jobs again. A result is fetched as soon as it exists."""
-        import distributed
+    def _wind_down(self, running: dict[Any, Any], take: Callable[[int, Any], object]) -> None:
+        awaited = self._pool.stop(list(running))
+        deadline = time.monotonic() + self._pool.seconds_to_stop
+        for future in awaited:
+            while not future.done() and time.monotonic() < deadline:
+                time.sleep(0.05)
+            with suppress(Exception):  # the first fault is the one to tell
+                if future.done():
+                    take(running[future][0], self._pool.result(future))
 
-        if jobs and not self._client.nthreads():
-            _log.warning("The cluster has no workers yet; waiting for one.")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            futures = {
-                self._client.submit(
-                    _cluster_job, _packed(job), __version__, need_a_process, pure=False
-                ): index
-                for index, job in enumerate(jobs)
-            }
+
+class _Local:
+    seconds_to_stop = float("inf")
+
+    def __init__(self, count: int) -> None:
+        self.room = count
+        self._idle: list[WorkerProcess] = []
+        self._busy: dict[Any, WorkerProcess] = {}
+
+    def check(self, packed: bytes) -> None:
+        """Our processes can import all that we can."""
+
+    def submit(self, job: bytes, trains: bool, index: int) -> Any:
+        process = self._idle.pop() if self._idle else WorkerProcess()
+        future = process.submit(job, trains)
+        self._busy[future] = process
+        return future
+
+    def result(self, future: Any) -> Any:
+        process = self._busy.pop(future)
+        self._idle.append(process)
         try:
-            for future in distributed.as_completed(futures, loop=self._client.loop):
-                yield futures.pop(future), future.result()
-                future.release()
-        except distributed.KilledWorker:
-            raise ConnectionError("a job lost its Dask worker each time it was tried") from None
-        except distributed.CancelledError:
-            raise ConnectionError(f"the Dask scheduler at {self._scheduler} is gone") from None
+            return result_of(future)
+        except WorkerLost:
+            self._idle.pop().close(kill=True)
+            raise
+
+    def stop(self, futures: list[Any]) -> list[Any]:
+        for process in self._busy.values():
+            process.stop()
+        return futures
+
+    def close(self) -> None:
+        for process in *self._busy.values(), *self._idle:
+            process.close(kill=True)
 
 
-def _connect(address: str) -> Any:
-    try:
-        import distributed
-    except ImportError:
-        raise ValueError("a scheduler needs Dask: pip install 'kaos-env[cluster]'") from None
-    host, port = "", 0
-    with suppress(ValueError, TypeError):
-        host, port = distributed.comm.addressing.get_address_host_port(address)
-    if not host or not 0 < port < 2**16:  # given no address, Dask would start a cluster itself
-        raise ValueError(f"the scheduler is {brief(address)}; give it as tcp://HOST:PORT")
-    try:
-        return distributed.Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
-    except OSError:
-        raise ValueError(
-            f"no Dask scheduler answered at {address} within {SECONDS_TO_CONNECT} seconds"
-        ) from None
-
-
-def _packed(job: Callable[[], object]) -> bytes:
+def _packed(job: object) -> bytes:
     try:
         return bytes(cloudpickle.dumps(job))
     except (pickle.PicklingError, TypeError, RuntimeError) as error:
         raise ValueError(
             f"a policy cannot be sent to another process ({error}); with one worker it stays here"
         ) from None
-
-
-def _cluster_job(job: bytes, version: str, needs_a_process: bool) -> Any:
-    if version != __version__:
-        raise ValueError(f"a Dask worker has kaos-env {__version__}; install {version} there too")
-    if needs_a_process:
-        with closing(WorkerProcess()) as process:
-            return process.run(job)
-    try:
-        function = pickle.loads(job)
-    except ImportError as error:
-        raise ValueError(f"a Dask worker cannot load a policy: {error}") from None
-    return function()

@@ -9,11 +9,12 @@ import io
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
+import numpy as np
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
@@ -41,7 +42,16 @@ class Assignment(NamedTuple):
     keys: tuple[str, ...]
     value: Any
     place: str
+    """For messages: the option as it was typed, or a file and a line."""
+    source: str = ""
+    """The option or the file alone, where `place` has more."""
     inner_places: Mapping[Keys, str] = {}
+    is_default: bool = False
+    """A later one may overrule it without a warning."""
+
+    @property
+    def origin(self) -> str:
+        return self.source or self.place
 
 
 Override = str | Assignment
@@ -55,6 +65,22 @@ class Document:
     values: dict[str, Any]
     source: str = ""
     places: Mapping[Keys, str] = field(default_factory=dict)
+    assignments: tuple[Assignment, ...] = ()
+    """The overrides that are in the values."""
+
+    def get(self, keys: Keys) -> Any:
+        """The value under these keys, or None."""
+        value: Any = self.values
+        for key in keys:
+            value = value.get(key) if isinstance(value, Mapping) else None
+        return value
+
+    def assignment_of(self, keys: Keys) -> Assignment | None:
+        """The last override that gave this value, a part of it or a section that holds it."""
+        related = (
+            new for new in self.assignments if new.keys[: len(keys)] == keys[: len(new.keys)]
+        )
+        return None if self.get(keys) is None else next(reversed([*related]), None)
 
     def blame(self, error: ValueError, under: Keys = ()) -> ValueError:
         """The error, led by the place of its value. Its keys start from the section `under`."""
@@ -63,17 +89,35 @@ class Document:
         place = next(filter(None, known), self.source)
         return ValueError(f"{place}: {error}" if place else str(error))
 
-    def overridden(self, overrides: Iterable[Override]) -> Self:
+    def overridden(self, overrides: Iterable[Override]) -> "Document":
         """The document after these overrides, which take the blame for their values."""
         values, places = copy.deepcopy(self.values), dict(self.places)
-        for override in overrides:
-            new = override if isinstance(override, Assignment) else read_assignment(override)
+        assignments = as_assignments(overrides)
+        _warn_of_overruled(assignments)
+        for new in assignments:
             keys = _assign(values, new)
             places = {old: at for old, at in places.items() if old[: len(keys)] != keys}
             places = {keys[:n]: new.place for n in range(1, len(keys))} | places
             places |= {keys + inner: at for inner, at in new.inner_places.items()}
             places[keys] = new.place
-        return replace(self, values=values, places=places)
+        return Document(values, self.source, places, (*self.assignments, *assignments))
+
+
+def as_assignments(overrides: Iterable[Override]) -> list[Assignment]:
+    several = [overrides] if isinstance(overrides, str) else overrides
+    return [new if isinstance(new, Assignment) else read_assignment(new) for new in several]
+
+
+def _warn_of_overruled(assignments: list[Assignment]) -> None:
+    for number, old in enumerate(assignments, 1):
+        later = [new for new in assignments[number:] if old.keys[: len(new.keys)] == new.keys]
+        if later and not old.is_default:
+            new = later[-1]
+            standing = Document({"": new.value}).get(("", *old.keys[len(new.keys) :]))
+            if not np.array_equal(standing, old.value):
+                warnings.warn(
+                    f"{old.place} is overruled by {new.place or new.origin}", stacklevel=4
+                )
 
 
 def read_document(path: str | Path) -> Document:
@@ -107,7 +151,7 @@ def read_assignment(text: str, option: str = "--set") -> Assignment:
     if len(text) > MOST_BYTES:
         raise ValueError(f"{place}: the value is too large; the limit is {MOST_BYTES >> 20} MiB")
     try:  # the indent keeps a track of three dots from ending the document
-        return Assignment(keys, _parse(" " + value.strip().replace("\n", "\n "))[0], place)
+        return Assignment(keys, _parse(" " + value.strip().replace("\n", "\n "))[0], place, option)
     except _Fault as fault:
         raise ValueError(f"{place}: {fault}") from None
 

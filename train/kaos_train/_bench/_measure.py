@@ -13,7 +13,9 @@ from kaos_env._registry import bare_name, versioned_name
 from kaos_train._bench._report import Benchmark
 from kaos_train._bench._rows import KAOS, ROWS, SCALING_SIZES, TITLES, Bench
 from kaos_train._bench._timing import on_cores
-from kaos_train._report import installed_versions, progress_bar, provenance
+from kaos_train._report import installed_versions
+from kaos_train._setup import Setup, provenance
+from kaos_train._tables import progress_bar
 
 CORES = 2
 REPEATS = 9
@@ -62,7 +64,7 @@ def bench(
         "processor": _processor(),
         "cores": cores,
         "load_before": load,
-        "settings": {name: provenance(name, given[name], 0)["settings"] for name in given},
+        "settings": {name: provenance(Setup(name, given[name]), 0)["settings"] for name in given},
         "default_settings": not settings,
         "libraries": installed_versions(_LIBRARIES),
         "repeats": repeats,

@@ -8,7 +8,8 @@ from rich.text import Text
 
 from kaos_env._words import counted
 from kaos_train._bench._figures import Figure
-from kaos_train._report import Records, Report, plain_table
+from kaos_train._report import Records, Report
+from kaos_train._tables import plain_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

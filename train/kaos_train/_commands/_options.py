@@ -25,7 +25,9 @@ def count(text: object, in_list: bool = False) -> int:
 
 def count_option(*flags: str, help: str, metavar: str = "N") -> Any:
     several = metavar.endswith("...")
-    return typer.Option(*flags, parser=lambda text: count(text, several), metavar=metavar, help=help)
+    return typer.Option(
+        *flags, parser=lambda text: count(text, several), metavar=metavar, help=help
+    )
 
 
 def path_option(flag: str, metavar: str, help: str) -> Any:

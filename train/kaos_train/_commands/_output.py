@@ -7,13 +7,17 @@ from typing import NoReturn, Self
 
 import typer
 
-from kaos_train._report import PICTURE_TYPES, Report, check_output, console, printable
+from kaos_train._report import PICTURE_TYPES, Report, check_output
+from kaos_train._tables import console, printable
+
+
+def say(message: str) -> None:
+    print("kaos: " + "\n".join(map(printable, message.splitlines())), file=sys.stderr, flush=True)
 
 
 def fail(message: str, status: int) -> NoReturn:
     """End the command with one message."""
-    lines = map(printable, message.splitlines())
-    typer.echo("kaos: " + "\n".join(lines), err=True)
+    say(message)
     raise typer.Exit(status)
 
 
@@ -43,10 +47,13 @@ class Outputs:
 
     def deliver(self, report: Report) -> None:
         """Prints first, so that a full disk does not lose the result."""
-        if self._as_json:
-            print(report.json_text(), file=self._stdout, flush=True)
-        else:
-            console(self._stdout).print(report.table())
+        try:
+            if self._as_json:
+                print(report.json_text(), file=self._stdout, flush=True)
+            else:
+                console(self._stdout).print(report.table())
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, "standard output") from None
         if self._records:
             report.save_records(self._records)
         if self._picture:

@@ -8,8 +8,9 @@ from kaos_env._policy import Policy
 from kaos_env._replay import Replay
 from kaos_env._words import counted
 from kaos_train._commands import _options as options
-from kaos_train._commands._setup import Setup
-from kaos_train._report import printable
+from kaos_train._commands._setup import load_policy
+from kaos_train._setup import Setup, warn_of_mixed_runs
+from kaos_train._tables import printable
 
 GAME = "super_kaos"
 
@@ -28,7 +29,8 @@ def seated(setup: Setup, names: Sequence[str], seats: int) -> list[Policy]:
             f"{len(names)} policies are named for {counted(seats, 'seat')}; "
             "name fewer, or give more --players"
         )
-    loaded = {name: setup.policy(name) for name in dict.fromkeys(names)}
+    loaded = {name: load_policy(name, setup) for name in dict.fromkeys(names)}
+    warn_of_mixed_runs(loaded.values())
     return [loaded[names[min(seat, len(names) - 1)]] for seat in range(seats)]
 
 

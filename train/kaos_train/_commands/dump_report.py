@@ -7,7 +7,7 @@ import typer
 from kaos_env._policy import Pool
 from kaos_train._commands import _options as options
 from kaos_train._commands._output import Outputs
-from kaos_train._commands._setup import choose_game
+from kaos_train._commands._setup import choose_game, load_policy
 from kaos_train._dump import _measure
 
 
@@ -59,11 +59,11 @@ def dump_report(
     """
     with Outputs(as_json, picture, records) as outputs:
         setup = choose_game(game, players, settings, overrides, [policy], fallback=_measure.GAME)
-        player = setup.policy(policy)
-        rivals = [setup.policy(name) for name in against or ()]
+        player = load_policy(policy, setup)
+        rivals = [load_policy(name, setup) for name in against or ()]
         report = _measure.dump_report(
             player,
-            setup.game,
+            setup,
             against=Pool(rivals) if rivals else _measure.AGAINST,
             games=games,
             positions=positions,
@@ -71,6 +71,5 @@ def dump_report(
             win_rates=win_rates,
             seed=seed,
             progress=True,
-            **setup.settings,
         )
         outputs.deliver(report)

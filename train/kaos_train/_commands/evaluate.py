@@ -3,7 +3,7 @@
 from kaos_train import _evaluate
 from kaos_train._commands import _options as options
 from kaos_train._commands._output import Outputs
-from kaos_train._commands._setup import choose_game
+from kaos_train._commands._setup import choose_game, load_policy
 
 
 def evaluate(
@@ -26,12 +26,11 @@ def evaluate(
     with Outputs(as_json, picture, records) as outputs:
         setup = choose_game(game, players, settings, overrides, [policy, *(against or ())])
         result = _evaluate.evaluate(
-            setup.policy(policy),
-            setup.game,
-            against=against and [setup.policy(name) for name in against],
+            load_policy(policy, setup),
+            setup,
+            against=against and [load_policy(name, setup) for name in against],
             games=games,
             seed=seed,
             progress=True,
-            **setup.settings,
         )
         outputs.deliver(result)

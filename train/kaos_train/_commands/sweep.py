@@ -57,7 +57,7 @@ def sweep(
                 vary=_read_vary(vary or []),
                 steps=steps,
                 out=out,
-                overrides=config_overrides(players, settings, overrides),
+                overrides=config_overrides(config, players, settings, overrides),
                 against=opponents or None,
                 games=games,
                 workers=workers,

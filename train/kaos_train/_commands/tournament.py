@@ -7,7 +7,7 @@ import typer
 from kaos_train import _tournament
 from kaos_train._commands import _options as options
 from kaos_train._commands._output import Outputs
-from kaos_train._commands._setup import choose_game
+from kaos_train._commands._setup import choose_game, load_policy
 
 
 def tournament(
@@ -37,13 +37,12 @@ def tournament(
     with Outputs(as_json, picture, records) as outputs:
         setup = choose_game(game, players, settings, overrides, policies or ())
         result = _tournament.tournament(
-            [setup.policy(name) for name in policies] if policies else None,
-            setup.game,
+            [load_policy(name, setup) for name in policies] if policies else None,
+            setup,
             games=games,
             seed=seed,
             workers=workers,
             scheduler=scheduler,
             progress=True,
-            **setup.settings,
         )
         outputs.deliver(result)

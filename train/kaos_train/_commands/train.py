@@ -13,7 +13,8 @@ from kaos_train._commands._setup import config_overrides
 from kaos_train._config import load_config
 from kaos_train._evaluate import UNTRAINED_SEED, evaluate
 from kaos_train._match import check_games
-from kaos_train._report import printable
+from kaos_train._run_folder import EVALUATION_JSON, EVALUATION_TEXT, unless_held_open
+from kaos_train._tables import as_text, printable
 
 GAMES = 500
 
@@ -47,7 +48,7 @@ def train(
 
     --set changes any key of the config. Ctrl-C writes a checkpoint, from which --resume goes on.
     """
-    changes = config_overrides(players, settings, overrides)
+    changes = config_overrides(config, players, settings, overrides)
     if games:
         check_games(games)
     if config is not None and resume is None:
@@ -68,8 +69,10 @@ def train(
         if games:
             result = evaluate(folder, games=games, seed=UNTRAINED_SEED, progress=True)
             outputs.deliver(result)
-            result.save_json(folder / "evaluation.json")
-            write_atomically(folder / "evaluation.txt", f"{result}\n".encode())
+            texts = {EVALUATION_JSON: result.json_text(), EVALUATION_TEXT: as_text(result.table())}
+            for name, text in texts.items():
+                with unless_held_open():
+                    write_atomically(folder / name, f"{text}\n".encode())
 
 
 def _quoted(folder: Path) -> str:

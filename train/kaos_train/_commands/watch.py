@@ -13,8 +13,10 @@ from kaos_env._registry import make_game
 from kaos_env._replay import Recorder, Replay, read_replay
 from kaos_train._commands import _options as options
 from kaos_train._commands import _seating as seating
-from kaos_train._commands._setup import Setup, choose_game
-from kaos_train._report import check_output, fixed_seed, progress_bar
+from kaos_train._commands._setup import choose_game
+from kaos_train._report import check_output, fixed_seed
+from kaos_train._setup import Setup
+from kaos_train._tables import progress_bar
 
 
 def watch(

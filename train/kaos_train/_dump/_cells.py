@@ -10,31 +10,25 @@ from kaos_env._layout import View
 from kaos_train._dump._hands import PICTURE_CARDS
 from kaos_train._dump._played import NO_REVEAL
 from kaos_train._dump._rollouts import ARMS, Trials
-from kaos_train._intervals import mean_interval, share_interval
+from kaos_train._intervals import clustered_interval, mean_interval
 
 LATE = 2
 """The last ticks, and the first of the early ones: the two ends that the summary compares."""
 EARLY = 8
 _RESAMPLES = 1000
+_FEW_POSITIONS = 30
+"""Fewer can all agree by chance, and are too few to resample."""
 
 Rows = NDArray[np.void]
 
 
 def share(hit: NDArray[Any], groups: NDArray[Any]) -> View:
-    """A share of rows that may resemble each other within a group, but not between groups.
-
-    Its interval is Wilson's, for the number of independent rows that would vary as much as the
-    groups do, though never for more rows than there are. Rows that all agree show no variation,
-    so each group then counts as one.
-    """
+    """A share of rows that may resemble each other within a group, but not between groups."""
     count, hits = len(hit), int(hit.sum())
     if not count:
         return View(count=0, hits=0, rate=np.nan, ci_low=np.nan, ci_high=np.nan)
-    rate = hits / count
-    residuals = np.bincount(np.unique(groups, return_inverse=True)[1], hit - rate)
-    variance = float((residuals**2).sum()) / count**2
-    worth = min(count, rate * (1 - rate) / variance) if variance > 1e-18 else len(residuals)
-    low, high = share_interval(rate * worth, worth)
+    rate, group = hits / count, np.unique(groups, return_inverse=True)[1]
+    low, high = clustered_interval(np.bincount(group, hit), np.bincount(group))
     return View(count=count, hits=hits, rate=rate, ci_low=low, ci_high=high)
 
 
@@ -88,6 +82,8 @@ def rollout_cells(trials: Trials, outcomes: tuple[str, ...]) -> list[View]:
             for outcome in outcomes:
                 dump, hold = (level[f"{arm}_{outcome}"].mean(axis=0) for arm in ARMS)
                 gain, low, high = mean_interval(dump - hold)
+                if low == high and len(dump) < _FEW_POSITIONS:
+                    low = high = np.nan
                 means = {"dump": float(dump.mean()), "hold": float(hold.mean())}
                 cell[outcome] = View(means, gain=gain, ci_low=low, ci_high=high)
             cells.append(cell)
@@ -112,6 +108,8 @@ def crossovers(trials: Trials) -> list[View]:
             for _ in range(_RESAMPLES)
         ]
         low, high = np.quantile(thresholds[again], [0.025, 0.975], method="nearest").tolist()
+        if count < _FEW_POSITIONS:
+            low, high = 0, int(thresholds[-1])
         best = int(thresholds[sums.sum(axis=1).argmax()])
         found.append(View(picture_cards=cards, ticks_left=best, ci_low=low, ci_high=high))
     return found

@@ -11,11 +11,12 @@ from kaos_train._dump._hands import PICTURE_CARDS
 from kaos_train._dump._played import play_games
 from kaos_train._dump._positions import fixed_positions
 from kaos_train._dump._report import DumpReport, ticks_shown
-from kaos_train._dump._rollouts import TRIAL, try_positions
-from kaos_train._evaluate import members, seated
+from kaos_train._dump._rollouts import ARMS, TRIAL, try_positions
 from kaos_train._match import check_count
-from kaos_train._policies import PolicyLike, as_policy, brought_game
-from kaos_train._report import fixed_seed, progress_bar, provenance
+from kaos_train._policies import PolicyLike, as_policy, everyone_at, seated
+from kaos_train._report import fixed_seed
+from kaos_train._setup import Setup, choose_setup, keyword_assignments, provenance
+from kaos_train._tables import progress_bar
 
 GAME = "super_kaos"
 AGAINST = "timed"
@@ -31,7 +32,7 @@ MOST_PAIRS = 200_000
 
 def dump_report(
     policy: PolicyLike,
-    game: str = GAME,
+    game: str | Setup = GAME,
     *,
     against: PolicyLike | Pool | Sequence[PolicyLike] = AGAINST,
     games: int = GAMES,
@@ -57,21 +58,19 @@ def dump_report(
         raise ValueError("games and positions are both 0, which leaves nothing to measure")
     if win_rates and not rollouts:
         raise ValueError("win rates come from the rollouts; give positions and rollouts above 0")
-    game, stored = brought_game(game, [policy])
-    settings = stored | settings
-    rules = make_game(game, settings)
+    setup = choose_setup(game, [policy], keyword_assignments(settings)).for_measuring()
+    rules = make_game(setup.game, setup.settings)
     if not getattr(rules, "bonus_rules", False):
         raise ValueError(f"{rules.title} has no bonus sets, so nothing to dump; give {GAME}")
 
-    player = as_policy(policy, game, settings)
-    opponents = seated(against, game, settings)
-    rivals = members(opponents) or [opponents]
+    player, opponents = as_policy(policy, setup), seated(against, setup)
+    rivals = everyone_at([opponents])
     facts = {
         "policy": policy_name(player),
         "weights_sha256": weights_hash(player),
         "against": " + ".join(map(policy_name, rivals)),
         "against_sha256": list(map(weights_hash, rivals)),
-        **provenance(game, settings, seed),
+        **provenance(setup, seed, [player, *rivals]),
         "games": games,
         "positions": positions,
         "positions_sha256": None,
@@ -79,15 +78,17 @@ def dump_report(
         "win_rates": bool(win_rates),
     }
     with progress_bar("Playing games", games, progress) as advance:
-        decisions = play_games(player, rules, opponents, games, seed, advance)
+        decisions, facts["truncated"] = play_games(player, rules, opponents, games, seed, advance)
     trials = np.zeros((0, 1, len(PICTURE_CARDS)), TRIAL)
     if positions:
         fixed = fixed_positions(rules, positions)
         facts["positions_sha256"] = fixed.sha256
         ticks = ticks_shown(facts["settings"]["ticks_per_round"])
-        unlimited = make_game(game, settings | {"max_cycles": None})  # a rollout ends its round
+        cap = max(rules.max_cycles, 2 * max(ticks) + rules.num_players)  # a rollout ends its round
+        rolled = make_game(setup.game, {**setup.settings, "max_cycles": cap})
         with progress_bar("Trying positions", len(ticks) * max(rollouts, 1), progress) as advance:
             trials = try_positions(
-                player, unlimited, opponents, fixed, ticks, rollouts, win_rates, seed, advance
+                player, rolled, opponents, fixed, ticks, rollouts, win_rates, seed, advance
             )
+    facts["truncated_rollouts"] = sum(int(trials[f"{arm}_truncated"].sum()) for arm in ARMS)
     return DumpReport(facts, decisions, trials)

@@ -13,7 +13,7 @@ from kaos_env._layout import View
 from kaos_train._colours import BLUE, FAINT, GREY, GRID, INK, ORANGE
 from kaos_train._dump._hands import PICTURE_CARDS
 from kaos_train._dump._report import ENOUGH, DumpReport, cards_words
-from kaos_train._report import label
+from kaos_train._tables import label
 
 _PLAYED, _FIXED, _PENALTY = BLUE, "#9ccbee", ORANGE
 _DUMP, _HOLD, _SAND = BLUE, GREY, "#fbf1d8"

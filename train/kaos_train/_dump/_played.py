@@ -40,17 +40,21 @@ def play_games(
     count: int,
     seed: int,
     advance: Callable[[int], object],
-) -> Decisions:
-    """Play `count` games with the policy in one seat of each. `advance` hears of finished games."""
-    found = [np.zeros(0, DECISION)]
+) -> tuple[Decisions, int]:
+    """Play `count` games with the policy in one seat of each. `advance` hears of finished games.
+
+    Also returns how many were truncated.
+    """
+    found, truncated = [np.zeros(0, DECISION)], 0
     for first in range(0, count, GAMES_AT_ONCE):
         batch = Batch(game, min(GAMES_AT_ONCE, count - first), autoreset=False)
         table = Table([batch], opponents)
         table.reset(seed + (first << 64))
         found.append(_play_out(policy, table))
         found[-1]["game"] += first
+        truncated += int(table.truncated.sum())
         advance(batch.num_games)
-    return np.concatenate(found)
+    return np.concatenate(found), truncated
 
 
 def _play_out(policy: Policy, table: Table) -> Decisions:

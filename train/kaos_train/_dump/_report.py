@@ -14,7 +14,9 @@ from kaos_train._dump import _cells
 from kaos_train._dump._hands import PICTURE_CARDS
 from kaos_train._dump._played import DECISION, NO_REVEAL, Decisions
 from kaos_train._dump._rollouts import ARMS, OUTCOMES, TRIAL, Trials
-from kaos_train._report import Records, Report, percent, percent_range, plain_table, printable
+from kaos_train._report import Records, Report
+from kaos_train._setup import setting_notes, settings_text
+from kaos_train._tables import percent, percent_range, plain_table, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -108,7 +110,19 @@ class DumpReport(Report):
         )
         parts = [*self._played_tables(), *self._position_tables(), *self._rollout_tables()]
         spaced = (item for part in parts for item in (Text(), part))
-        return Group(Text(printable(title), "bold"), *spaced)
+        notes = (Text(printable(note)) for note in self._caption())
+        return Group(Text(printable(title), "bold"), *notes, *spaced)
+
+    def _settings(self) -> str:
+        return settings_text(self.facts)
+
+    def _caption(self) -> list[str]:
+        notes = setting_notes(self.facts)
+        if cut := self.facts.get("truncated"):
+            notes.append(f"{cut:,} of the {self.facts.games:,} played games were truncated.")
+        if cut := self.facts.get("truncated_rollouts"):
+            notes.append(f"{cut:,} rollouts were truncated, and count as not won.")
+        return notes
 
     def _grid(
         self,
@@ -127,7 +141,7 @@ class DumpReport(Report):
             found = (cells.get((cards, sand)) for cards in PICTURE_CARDS)
             groups = (entries(cell) if cell else ["-"] * (1 + len(headings)) for cell in found)
             rows.append([sand, *itertools.chain(*groups)])
-        return plain_table(title, columns, rows, notes, names=0)
+        return plain_table(title, columns, rows, notes, together=1 + len(headings))
 
     def _played_tables(self) -> Iterator[RenderableType]:
         if not self.facts.games:

@@ -1,6 +1,7 @@
 """What a policy does in the fixed positions, and what dumping and holding are worth there."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from kaos_train._dump._played import showed_penalty_hand
 from kaos_train._dump._positions import Positions
 
 NOT_PLAYED = -1
-OUTCOMES = "squares", "penalty", "won"
+OUTCOMES = "squares", "penalty", "won", "truncated"
 ARMS = "dump", "hold"
 
 TRIAL = np.dtype(
@@ -79,7 +80,7 @@ def try_positions(
 
 def _roll_out(
     table: Table, actor: Actor, offers: Actions, to_the_end: bool
-) -> tuple[NDArray[np.integer], ...]:
+) -> tuple[NDArray[Any], ...]:
     """Make the offers, and let the policy play on: to the round's end, or to the game's."""
     own = np.arange(table.num_games), table.seats[:, 0]
     before = table.field("progress")[own]
@@ -99,7 +100,7 @@ def _roll_out(
         step(choosing)
     squares, penalty = table.field("progress")[own] - before, showed_penalty_hand(table)
     if not to_the_end:
-        return squares, penalty.astype(np.int8), np.full(table.num_games, NOT_PLAYED)
+        return squares, penalty, np.full(table.num_games, NOT_PLAYED), np.zeros_like(penalty)
     while len(playing := np.flatnonzero(~table.ended)):
         step(playing)
-    return squares, penalty.astype(np.int8), (table.field("winner") == own[1]).astype(np.int8)
+    return squares, penalty, table.field("winner") == own[1], table.truncated

@@ -2,33 +2,51 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import kaos_agents
-from kaos_agents._network import WEIGHTS_FILE
+from kaos_agents._network import WEIGHTS_FILE, WEIGHTS_FORMAT, Network, read_network
 from kaos_agents._roster import Bot, roster
-from kaos_env import __version__
-from kaos_env._files import check_format, write_atomically
+from kaos_env._files import (
+    AnyPath,
+    check_format,
+    checksum,
+    pop_checksum,
+    read_arrays,
+    user_path,
+    with_checksum,
+    write_atomically,
+)
 from kaos_env._policy import RandomPolicy, policy_name, weights_hash
 from kaos_env._registry import bare_name
-from kaos_train._config import ConfigSource
-from kaos_train._evaluate import UNTRAINED_SEED, Opponent, evaluate, listed, seated
-from kaos_train._match import check_games
-from kaos_train._report import AnyPath, progress_bar
-from kaos_train._run_folder import locked
+from kaos_train._config import ConfigSource, from_options
+from kaos_train._evaluate import UNTRAINED_SEED
+from kaos_train._match import check_games, play_match
+from kaos_train._policies import Opponent, everyone_at, listed, seated
+from kaos_train._report import check_output
+from kaos_train._run_folder import (
+    CHECKPOINT_FILE,
+    RESULT_FILE,
+    locked,
+    read_checkpoint,
+    refuse_a_run_in,
+    unless_held_open,
+)
+from kaos_train._setup import Setup, provenance, warn_of_mixed_runs
+from kaos_train._stopping import stop_signals
 from kaos_train._sweep import _jobs
 from kaos_train._sweep._plan import Run, plan
 from kaos_train._sweep._summary import Sweep
-from kaos_train._workers import Workers
-from kaos_train._yaml import Assignment, Override
+from kaos_train._tables import progress_bar
+from kaos_train._workers import Job, Workers
+from kaos_train._yaml import Override, as_assignments
 
 GAMES = 1000
 SEEDS = (0, 1, 2)
-RESULT_FILE = "result.json"
-"""In a run's folder. It is written last, so it marks the run as finished."""
 RESULT_FORMAT = 1
+_TRIAL_STEPS = 20
 
 
 def sweep(
@@ -53,63 +71,78 @@ def sweep(
     end up in `out`, and a later sweep in that folder skips what is finished.
     """
     games, entries = check_games(games), listed(against)
-    changes = [overrides] if isinstance(overrides, str) else list(overrides)
-    changes += [] if steps is None else [Assignment(("steps",), steps, "steps")]
-    runs = plan(config, seeds, vary or {}, changes)
+    runs = plan(config, seeds, vary or {}, [*as_assignments(overrides), *from_options(steps=steps)])
     opponents = _opponents(runs, entries)
-    folder = Path(out or Path("runs", f"{bare_name(runs[0].config.game.name)}-sweep")).absolute()
+    usual = Path("runs", f"{bare_name(runs[0].config.game.name)}-sweep")
+    folder = user_path(out or usual).absolute()
     pool = Workers(workers, scheduler, max(run.config.threads for run in runs))
-    with pool, locked(folder):
-        results = {run.name: _read_result(folder / run.name) for run in runs}
-        untrained = [run for run in runs if not results[run.name]]
-        results |= _train(untrained, folder, pool, progress)
-        results |= _measure(runs, results, opponents, games, folder, pool, progress)
-        summary = Sweep(runs, results, folder, skipped=len(runs) - len(untrained))
-        summary.save_json(folder / "sweep.json")
-        summary.save_records(folder / "sweep.csv")
-        summary.save_picture(folder / "sweep.png")
+    with stop_signals("stopping, once the runs have their checkpoints", defer=False), pool:
+        pool.check(list(opponents.values()), len(runs))
+        paths = [check_output(folder / f"sweep.{ending}") for ending in ("json", "csv", "png")]
+        with locked(folder):
+            results: dict[str, Any] = {r.name: _earlier_result(r, folder / r.name) for r in runs}
+            untrained = [run for run in runs if not results[run.name]]
+            results |= _train(untrained, folder, pool, progress)
+            trained = {
+                r.name: read_network(folder / r.name)
+                for r in runs
+                if not results[r.name]["failure"]
+            }
+            results |= _measure(runs, trained, results, opponents, games, folder, pool, progress)
+            fingerprints = {name: network.fingerprint() for name, network in trained.items()}
+            summary = Sweep(runs, results, fingerprints, folder, len(runs) - len(untrained))
+            savers = summary.save_json, summary.save_records, summary.save_picture
+            for save, path in zip(savers, paths, strict=True):
+                with unless_held_open():
+                    save(path)
     return summary
 
 
 def _opponents(runs: Sequence[Run], entries: Sequence[Opponent]) -> dict[str, list[Any]]:
     """For each run. They play a few steps now, so that a fault in one costs no training."""
     by_game: dict[str, list[Any]] = {}
-    for game in (run.config.game for run in runs):
-        if repr(game) not in by_game:
-            given = entries or roster(game.name).yardsticks
-            tables = by_game[repr(game)] = [seated(e, game.name, game.settings) for e in given]
-            short: dict[str, Any] = game.settings | {"max_cycles": 20}
-            evaluate("random", game.name, against=tables, games=2, **short)
+    for run in runs:
+        if repr(run.config.game) not in by_game:
+            given = entries or roster(run.setup.game).yardsticks
+            tables = by_game[repr(run.config.game)] = [seated(e, run.setup) for e in given]
+            warn_of_mixed_runs(everyone_at(tables), run.config.game)
+            short = Setup(run.setup.game, {**run.setup.settings, "max_cycles": _TRIAL_STEPS})
+            for table in tables:
+                play_match(RandomPolicy(), table, short, 2, 0)
     return {run.name: by_game[repr(run.config.game)] for run in runs}
 
 
 def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> dict[str, Any]:
-    jobs = [
-        partial(_jobs.train_in, run.config.to_mapping(), folder / run.name)
-        if pool.share_our_disk
-        else partial(_jobs.train_elsewhere, run.config.to_mapping(), inputs)
-        for run, inputs in zip(runs, _input_bytes(runs, pool), strict=True)
-    ]
     results = {}
-    with progress_bar("Training", len(jobs), progress) as advance:
-        for index, (failure, files) in pool.run(jobs, need_a_process=True):
-            home = folder / runs[index].name
-            for name, data in files.items():
-                (home / name).parent.mkdir(parents=True, exist_ok=True)
+
+    def job(run: Run) -> Job[_jobs.Trained]:
+        config, checkpoint = run.config.to_mapping(), folder / run.name / CHECKPOINT_FILE
+        if pool.share_our_disk:
+            return partial(_jobs.train_in, config, run.networks, folder / run.name)
+        so_far = checkpoint.read_bytes() if checkpoint.exists() else b""
+        return partial(_jobs.train_elsewhere, config, run.networks, so_far)
+
+    def take(index: int, trained: _jobs.Trained) -> Job[_jobs.Trained] | None:
+        home = folder / runs[index].name
+        for name, data in trained.files.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            is_needed = name in (CHECKPOINT_FILE, WEIGHTS_FILE)
+            with nullcontext() if is_needed else unless_held_open():
                 write_atomically(home / name, data)
-            results[home.name] = _write_result(home, {"failure": failure, "scores": []})
-            advance(1)
+        if not trained.is_finished:
+            return job(runs[index])
+        results[home.name] = _write_result(home, {"failure": trained.failure, "scores": []})
+        advance(1)
+        return None
+
+    with progress_bar("Training", len(runs), progress) as advance:
+        pool.run([job(run) for run in runs], take, trains=True)
     return results
-
-
-def _input_bytes(runs: Sequence[Run], pool: Workers) -> list[dict[str, bytes]]:
-    files = set() if pool.share_our_disk else {f for run in runs for f in run.inputs.values()}
-    read = {file: file.read_bytes() for file in files}
-    return [{path: read[file] for path, file in run.inputs.items() if file in read} for run in runs]
 
 
 def _measure(
     runs: Sequence[Run],
+    trained: Mapping[str, Network],
     results: Mapping[str, Any],
     opponents: Mapping[str, list[Any]],
     games: int,
@@ -117,45 +150,65 @@ def _measure(
     pool: Workers,
     progress: bool,
 ) -> dict[str, Any]:
-    jobs, pending = [], []
-    for run in (run for run in runs if not results[run.name]["failure"]):
-        game, against = run.config.game, opponents[run.name]
-        network: Any = kaos_agents.load(folder / run.name, game.name, **game.settings)
+    jobs, pending, measured = [], [], {}
+    for run in (run for run in runs if run.name in trained):
+        network, against = trained[run.name], opponents[run.name]
         network.name = run.name
-        question = _question([network, *against], games)
+        seed = UNTRAINED_SEED + run.config.seed  # so that the intervals hold the deals' luck
+        question = _question([network, *against], games, provenance(run.setup, seed))
         if question is None or question != results[run.name].get("question"):
-            seed = UNTRAINED_SEED + run.config.seed  # so that the intervals hold the deals' luck
-            arguments = network, game.name, against, games, seed, game.settings
-            jobs.append(partial(_jobs.measure, *arguments))
+            jobs.append(partial(_jobs.measure, network, run.setup, against, games, seed))
             pending.append((run.name, {"failure": None, "question": question}))
-    measured = {}
+
+    def take(index: int, scores: list[dict[str, Any]]) -> None:
+        name, result = pending[index]
+        measured[name] = _write_result(folder / name, result | {"scores": scores})
+        advance(1)
+
     with progress_bar("Evaluating", len(jobs), progress) as advance:
-        for index, scores in pool.run(jobs):
-            name, result = pending[index]
-            measured[name] = _write_result(folder / name, result | {"scores": scores})
-            advance(1)
+        pool.run(jobs, take)
     return measured
 
 
-def _question(policies: Sequence[Any], games: int) -> list[Any] | None:
-    """What scores depend on. None if a user's code plays, since that may have changed."""
+def _question(policies: Sequence[Any], games: int, facts: Mapping[str, Any]) -> str | None:
+    """A hash of what scores depend on. None if a user's code plays, since that may have changed."""
     if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
         return None
-    return [__version__, games, *([policy_name(p), weights_hash(p)] for p in policies)]
+    players = [[policy_name(p), weights_hash(p), getattr(p, "greedy", None)] for p in policies]
+    return checksum({**facts, "games": games, "players": players})
 
 
 def _write_result(home: Path, result: dict[str, Any]) -> dict[str, Any]:
-    text = json.dumps({"format": RESULT_FORMAT, **result}, indent=2)
+    text = json.dumps(with_checksum({"format": RESULT_FORMAT, **result}), indent=2)
     write_atomically(home / RESULT_FILE, f"{text}\n".encode())
     return result
 
 
+def _earlier_result(run: Run, home: Path) -> dict[str, Any] | None:
+    """None unless the run is finished. Raises what would keep it from going on or counting."""
+    result = _read_result(home)
+    if result and result["failure"]:
+        return result
+    if result and (home / WEIGHTS_FILE).is_file():
+        steps = read_arrays(home / WEIGHTS_FILE, "weights", WEIGHTS_FORMAT)[1].get("steps", 0)
+    elif (home / CHECKPOINT_FILE).exists():
+        result, steps = None, read_checkpoint(home)[1].get("steps", 0)
+    else:
+        refuse_a_run_in(home)
+        return None
+    if steps >= run.config.steps + run.config.rollout:
+        raise ValueError(
+            f"{home} has been trained on to {steps:,} steps, and is no longer the sweep's run of "
+            f"{run.config.steps:,}; move it out of the sweep's folder"
+        )
+    return result
+
+
 def _read_result(home: Path) -> dict[str, Any] | None:
-    """None unless the run is finished. Without its result, it goes on from its checkpoint."""
+    """None for a damaged one too. Without its result, a run goes on from its checkpoint."""
     try:
         result = dict(json.loads((home / RESULT_FILE).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError, RecursionError):
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, RecursionError):
         return None
     check_format(home / RESULT_FILE, "sweep result", result.get("format"), RESULT_FORMAT)
-    whole = {"failure", "scores"} <= result.keys()
-    return result if whole and (result["failure"] or (home / WEIGHTS_FILE).is_file()) else None
+    return result if pop_checksum(result) and {"failure", "scores"} <= result.keys() else None

@@ -1,74 +1,64 @@
 """What a sweep's workers do."""
 
-import contextlib
 import tempfile
+import warnings
 from collections.abc import Mapping
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from kaos_env._files import write_atomically
 from kaos_env._policy import Policy
+from kaos_train._config import load_config
 from kaos_train._evaluate import evaluate
+from kaos_train._league import Networks
 from kaos_train._run_folder import CHECKPOINT_FILE
+from kaos_train._setup import MIXED_RUNS, Setup
+from kaos_train._stopping import IS_WORKER
 
 
 class Trained(NamedTuple):
-    failure: str | None
-    files: Mapping[str, bytes]
-    """The run's folder, if the worker's disk is not ours."""
+    is_finished: bool
+    failure: str | None = None
+    files: Mapping[str, bytes] = {}
+    """What is new in the run's folder, if the worker's disk is not ours."""
 
 
-def train_in(config: dict[str, Any], folder: Path) -> Trained:
+def train_in(
+    config: dict[str, Any], networks: Networks, folder: Path, until_a_checkpoint: bool = False
+) -> Trained:
     """Start the run, or go on with it. A NaN would come again, so it counts as a result."""
-    from kaos_train._training import train
+    from kaos_train._training import Interrupted, train_or_resume
 
     try:
-        if (folder / CHECKPOINT_FILE).exists():
-            train(resume=folder, progress=False)
-        else:
-            train(config, out=folder, progress=False)
+        return Trained(train_or_resume(load_config(config), folder, networks, until_a_checkpoint))
     except FloatingPointError as error:
-        return Trained(str(error).partition(". ")[0], {})
-    return Trained(None, {})
+        return Trained(True, str(error).partition(". ")[0])
+    except Interrupted:
+        if not IS_WORKER.is_set():
+            raise
+        return Trained(False)
 
 
-def train_elsewhere(config: dict[str, Any], inputs: Mapping[str, bytes]) -> Trained:
-    """Train in a scratch folder, with copies of the weights that the config names."""
+def train_elsewhere(config: dict[str, Any], networks: Networks, checkpoint: bytes) -> Trained:
+    """Train in a scratch folder up to the next checkpoint, which is all that a lost worker costs.
+
+    An empty `checkpoint` starts the run.
+    """
     with tempfile.TemporaryDirectory(prefix="kaos-") as scratch:
-        folder, work = Path(scratch, "run"), Path(scratch, "work")
-        work.mkdir()
-        with contextlib.chdir(work):
-            failure, _ = train_in(_with_copies(config, inputs), folder)
-        files = (file for file in sorted(folder.rglob("[!.]*")) if file.is_file())
-        return Trained(failure, {f.relative_to(folder).as_posix(): f.read_bytes() for f in files})
-
-
-def _with_copies(config: dict[str, Any], inputs: Mapping[str, bytes]) -> dict[str, Any]:
-    """A path inside the current folder stays as it is, so that the run can be resumed at home."""
-    copies = {}
-    for number, (path, weights) in enumerate(inputs.items()):
-        inside = not PurePath(path).is_absolute() and ".." not in PurePath(path).parts
-        copy = Path(path) if inside and not _overlaps(path, inputs) else Path(f"input-{number}")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(weights)
-        copies[path] = path if copy == Path(path) else str(copy)
-
-    def moved(name: str) -> str:
-        path = next((p for p in reversed(copies) if f"{name},".startswith(f"{p},")), None)
-        return name if path is None else copies[path] + name[len(path) :]
-
-    opponents = {moved(name): share for name, share in config["league"]["opponents"].items()}
-    return config | {
-        "start_from": config["start_from"] and moved(config["start_from"]),
-        "league": config["league"] | {"opponents": opponents},
-    }
-
-
-def _overlaps(path: str, inputs: Mapping[str, bytes]) -> bool:
-    """A copy is a file, so it cannot stand for a folder that holds another input."""
-    return not PurePath(path).parts or any(PurePath(path) in PurePath(p).parents for p in inputs)
+        folder = Path(scratch, "run")
+        folder.mkdir()
+        if checkpoint:
+            write_atomically(folder / CHECKPOINT_FILE, checkpoint)
+        trained = train_in(config, networks, folder, until_a_checkpoint=True)
+        paths = (path for path in sorted(folder.rglob("[!.]*")) if path.is_file())
+        return trained._replace(
+            files={p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
+        )
 
 
 def measure(
-    policy: Policy, game: str, against: list[Any], games: int, seed: int, settings: dict[str, Any]
+    policy: Policy, setup: Setup, against: list[Any], games: int, seed: int
 ) -> list[dict[str, Any]]:
-    return evaluate(policy, game, against=against, games=games, seed=seed, **settings).to_json()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MIXED_RUNS)  # the sweep has warned before it began
+        return evaluate(policy, setup, against=against, games=games, seed=seed).to_json()

@@ -4,8 +4,7 @@ import hashlib
 import itertools
 import json
 import math
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,20 @@ import numpy as np
 
 from kaos_agents._load import _split, names
 from kaos_agents._network import WEIGHTS_FILE
+from kaos_env._batch import make_batch
 from kaos_env._checks import brief
-from kaos_train._config import ConfigSource, TrainConfig, load_config
-from kaos_train._yaml import Assignment, Override
+from kaos_env._files import user_path
+from kaos_train._config import (
+    ConfigSource,
+    TrainConfig,
+    checked_config,
+    config_document,
+    load_config,
+)
+from kaos_train._league import League, Networks, starting_network
+from kaos_train._match import play_match
+from kaos_train._setup import Setup, warn_of_mixed_runs
+from kaos_train._yaml import Assignment, Document
 
 MOST_RUNS = 10_000
 
@@ -25,8 +35,10 @@ MOST_RUNS = 10_000
 class Run:
     varied: dict[str, Any]
     config: TrainConfig
-    inputs: dict[str, Path]
-    """The weights files that the config's policies stand for, by the path that it gives."""
+    networks: Networks
+    """The weights that the config names, as they were when the sweep began."""
+    setup: Setup
+    """The game in which it is measured."""
     name: str
     """Its folder's. Runs that would differ in any way have different names."""
 
@@ -35,7 +47,7 @@ def plan(
     config: ConfigSource,
     seeds: Iterable[int],
     vary: Mapping[str, Iterable[Any]],
-    overrides: Iterable[Override],
+    overrides: Sequence[Assignment],
 ) -> list[Run]:
     if "seed" in vary:
         raise ValueError("seed cannot be varied as a setting; give the seeds")
@@ -44,17 +56,22 @@ def plan(
     count = len(seeds) * math.prod(map(len, grid.values()))
     if count > MOST_RUNS:
         raise ValueError(f"the sweep has {count:,} runs; the limit is {MOST_RUNS:,}")
-    fixed = ["threads=1", *overrides]
+    one_thread = Assignment(("threads",), 1, "the sweep", is_default=True)
+    first_seed = Assignment(("seed",), seeds[0], "seeds")
     runs = []
     for values in itertools.product(*grid.values()):
         varied = dict(zip(grid, values, strict=True))
-        changes = [Assignment(tuple(k.split(".")), v, f"varied {k}") for k, v in varied.items()]
-        variant = load_config(config, [*fixed, *changes])
-        inputs = _inputs(variant)
-        hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in inputs.values()]
+        changes = [
+            Assignment(tuple(k.split(".")), v, f"varied {k}", "--vary") for k, v in varied.items()
+        ]
+        document = config_document(config, [one_thread, *overrides, *changes, first_seed])
+        variant = checked_config(document)
+        variant.warn_of_idle_keys()
+        networks, setup = _checked_networks(variant), _setup(variant, document)
+        hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _inputs(variant)]
         for seed in seeds:
             seeded = load_config(variant, [Assignment(("seed",), seed, "seeds")])
-            runs.append(Run(varied, seeded, inputs, _name(seeded, hashes)))
+            runs.append(Run(varied, seeded, networks, setup, _name(seeded, hashes)))
     if len({run.name for run in runs}) < len(runs):
         raise ValueError("two of the runs would be the same; give each seed and each value once")
     return runs
@@ -70,17 +87,44 @@ def _values(name: str, values: Any) -> list[Any]:
     return found
 
 
-def _inputs(config: TrainConfig) -> dict[str, Path]:
-    given = [*config.league.opponents, *filter(None, [config.start_from])]
-    paths = {_split(name)[0] for name in given} - set(names(config.game.name))
-    files = {
-        path: Path(path, WEIGHTS_FILE) if os.path.isdir(path) else Path(path) for path in paths
+def _checked_networks(config: TrainConfig) -> Networks:
+    """Load all that training will load, and make sure that it can be seated and can play."""
+    league, counts = League(config), config.player_counts
+    for players in set(counts):
+        settings = config.settings_at(players)
+        games = config.ppo.games * counts.count(players) // len(counts)
+        make_batch(config.game.name, max(games, 1), **settings)
+        one_step = Setup(config.game.name, settings | {"max_cycles": 1})
+        for policy in league.pool.policies:
+            play_match(policy, policy, one_step, 1, 0)
+    warn_of_mixed_runs(league.networks.values(), config.game)
+    if (name := config.start_from) is None:
+        return league.networks
+    return {name: starting_network(config, name), **league.networks}
+
+
+def _setup(config: TrainConfig, document: Document) -> Setup:
+    settings = config.game.settings | {"max_cycles": None}  # which was for training
+    origins = {
+        key: new.origin for key in settings if (new := document.assignment_of(("game", key)))
     }
-    return {path: file for path, file in sorted(files.items()) if file.is_file()}
+    return Setup(config.game.name, settings, origins).for_measuring()
+
+
+def _inputs(config: TrainConfig) -> list[Path]:
+    given = [*config.league.opponents, *filter(None, [config.start_from])]
+    paths = map(user_path, sorted({_split(n)[0] for n in given} - set(names(config.game.name))))
+    files = (path / WEIGHTS_FILE if path.is_dir() else path for path in paths)
+    return [file for file in files if file.is_file()]
 
 
 def _name(config: TrainConfig, input_hashes: list[str]) -> str:
-    """It does not depend on what else is varied, so a wider sweep finds the earlier runs."""
+    """It does not depend on what else is varied, so a wider sweep finds the earlier runs.
+
+    Nor does it depend on which key gave the cap, so the runs of version 0.1 are found too.
+    """
     essence = config.model_dump(mode="json", exclude={"seed", "checkpoint_seconds"})
+    essence["game"]["max_cycles"] = config.training_cap()
+    del essence["league"]["max_cycles"]
     digest = hashlib.sha256(json.dumps([essence, input_hashes]).encode()).hexdigest()
     return f"{digest[:10]}-seed-{config.seed}"

@@ -1,7 +1,8 @@
 """A sweep's runs, summed up across their seeds."""
 
 import json
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,13 @@ from rich.console import RenderableType
 
 from kaos_env import __version__
 from kaos_env._layout import View
+from kaos_env._registry import game_type
 from kaos_train._intervals import mean_interval, share_interval
-from kaos_train._report import Records, Report, label, percent, percent_range, plain_table
+from kaos_train._match import truncation_note
+from kaos_train._report import Records, Report
+from kaos_train._setup import MIXED_RUNS, settings_text
 from kaos_train._sweep._plan import Run
+from kaos_train._tables import label, percent, percent_range, plain_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,10 +30,17 @@ _PANELS_IN_A_ROW = 3
 class Sweep(Report):
     """`rows` has the mean win rate of each combination against each opponent, with Student's
     interval across the seeds. `runs` has each run's own scores, and `failures` those that failed.
+
+    `warnings` tell of what would make the comparison mislead.
     """
 
     def __init__(
-        self, runs: Sequence[Run], results: Mapping[str, Any], folder: Path, skipped: int
+        self,
+        runs: Sequence[Run],
+        results: Mapping[str, Any],
+        fingerprints: Mapping[str, str],
+        folder: Path,
+        skipped: int,
     ) -> None:
         self.folder, self.skipped = folder, skipped
         self.runs = [
@@ -44,17 +56,28 @@ class Sweep(Report):
         ]
         self.failures = [run for run in self.runs if run.failure]
         self._keys = list(runs[0].varied)
+        self._has_cap = any(run.config.game.settings["max_cycles"] for run in runs)
         groups: dict[tuple[str, int], list[tuple[View, View]]] = {}
         for run in self.runs:
             for place, score in enumerate(run.scores):
                 groups.setdefault((repr(run.varied), place), []).append((run, score))
         self.rows = [_across_seeds(group) for group in groups.values()]
+        self.warnings = [*_same_weights(runs, fingerprints)]
+        for warning in self.warnings:
+            warnings.warn(warning, stacklevel=3)
+        if any(s.warnings for run in self.runs for s in run.scores):
+            self.warnings.append(f"{MIXED_RUNS} than their opponents; sweep.json has the details.")
 
     def to_json(self) -> dict[str, Any]:
-        return {"rows": self.rows, "runs": self.runs, "version": __version__}
+        return {
+            "rows": self.rows,
+            "runs": self.runs,
+            "warnings": self.warnings,
+            "version": __version__,
+        }
 
     def records(self) -> Records:
-        columns = *self._keys, "seed", *_SCORE_COLUMNS, "folder", "weights_sha256"
+        columns = *self._keys, "seed", *_SCORE_COLUMNS, "folder", "weights_sha256", "settings"
         rows = (
             (
                 *(v if type(v) in (int, float) else _text(v) for v in run.varied.values()),
@@ -62,6 +85,7 @@ class Sweep(Report):
                 *(score[column] for column in _SCORE_COLUMNS),
                 run.folder,
                 score.weights_sha256,
+                settings_text(score),
             )
             for run in self.runs
             for score in run.scores
@@ -69,7 +93,7 @@ class Sweep(Report):
         return columns, rows
 
     def table(self) -> RenderableType:
-        figures = "seeds", "win rate", "95% interval", "worst", "best", "fair share"
+        figures = "seeds", "win rate", "95% interval", "worst", "best", "fair share", "truncated"
         rows = [
             (
                 *map(_text, row.varied.values()),
@@ -80,18 +104,38 @@ class Sweep(Report):
                 percent(min(row.win_rates)),
                 percent(max(row.win_rates)),
                 percent(row.fair_share),
+                f"{row.truncated:,}",
             )
             for row in self.rows
         ]
         notes = ["Intervals are across the seeds, and need at least two."]
+        if any(row.truncated for row in self.rows):
+            notes.append("Truncated games are summed over the seeds, and count as not won.")
+        notes += self._setting_notes()
         notes += [f"The runs are in {self.folder}; {self.skipped} of them were trained before."]
         notes += [
             f"Failed, and left out: {_combination(run.varied)}, seed {run.seed}: {run.failure}"
             for run in self.failures
         ]
         columns = *self._keys, "against", *figures
-        title = f"Sweep of {len(self.runs)} runs"
-        return plain_table(title, columns, rows, notes, names=len(self._keys) + 1)
+        return plain_table(self._title(), columns, rows, notes, names=len(self._keys) + 1)
+
+    def _title(self) -> str:
+        games = dict.fromkeys(game_type(row.game).title for row in self.rows)
+        return f"Sweep of {len(self.runs)} runs" + f" in {', '.join(games)}" * bool(games)
+
+    def _setting_notes(self) -> list[str]:
+        """A line for all the runs, as the table's first columns hold what is varied."""
+        texts = dict.fromkeys(settings_text(row, leave_out="--vary") for row in self.rows)
+        varied = [key for key in self._keys if key.partition(".")[0] == "game"]
+        beside = f", beside {', '.join(varied)} (from --vary)" if varied else ""
+        notes = [f"Settings{beside}: {text}." for text in texts]
+        notes += ["game.max_cycles capped the games in training alone."] * self._has_cap
+        return notes + self.warnings
+
+    def _caption(self) -> list[str]:
+        cut = sum(row.truncated for row in self.rows)
+        return [*self._setting_notes(), truncation_note(f"{cut:,}, marked as cut" if cut else "")]
 
     def draw(self, figure: "Figure") -> None:
         every = list({repr(run.varied): run.varied for run in self.runs}.values())
@@ -112,7 +156,7 @@ class Sweep(Report):
         panels[0].set_yticks(range(len(shown)), [label(_combination(v), 56) for v in shown])
         panels[0].set_ylim(len(shown) - 0.5, -0.5)
         some = f"; the first {len(shown)} of {len(every)} combinations" if shown != every else ""
-        figure.suptitle(f"Sweep of {len(self.runs)} runs{some}")
+        figure.suptitle(f"{self._title()}{some}")
         figure.supxlabel(
             "wins, %: mean and 95% interval; a dot a seed; dashed, the fair share", size="medium"
         )
@@ -133,7 +177,20 @@ def _across_seeds(group: Sequence[tuple[View, View]]) -> View:
         ci_high=float(np.clip(high, pooled[1], 1)),
         win_rates=rates,
         fair_share=score.fair_share,
+        truncated=sum(score.truncated for _, score in group),
+        **{key: score[key] for key in ("game", "settings", "settings_from")},
     )
+
+
+def _same_weights(runs: Sequence[Run], fingerprints: Mapping[str, str]) -> Iterator[str]:
+    """A warning for combinations that differ only in a key that had no effect on training."""
+    alike: dict[str, list[str]] = {}
+    for run in runs:
+        if run.name in fingerprints:
+            alike.setdefault(fingerprints[run.name], []).append(_combination(run.varied))
+    for group in dict.fromkeys(tuple(dict.fromkeys(group)) for group in alike.values()):
+        if len(group) > 1:
+            yield f"These trained the very same weights: {'; '.join(group)}."
 
 
 def _draw_row(axes: Any, place: int, row: View) -> None:
@@ -141,6 +198,17 @@ def _draw_row(axes: Any, place: int, row: View) -> None:
     axes.hlines(place - 0.1, 100 * row.ci_low, 100 * row.ci_high, "C0", linewidth=2)
     axes.plot(100 * row.win_rate, place - 0.1, "D", color="C0")
     axes.plot(np.multiply(row.win_rates, 100), [place + 0.2] * len(row.seeds), ".", color="grey")
+    if row.truncated:
+        beside = axes.get_yaxis_transform()
+        axes.text(
+            1,
+            place - 0.45,
+            f"{row.truncated:,} cut",
+            transform=beside,
+            ha="right",
+            va="top",
+            size=7,
+        )
 
 
 def _text(value: object) -> str:
