@@ -214,6 +214,8 @@ def test_the_traceback_can_be_had():
         ("train --resume mine", "no run to resume"),
         ("sweep tiny.yaml --vary ppo.epoch=1,2", "did you mean 'epochs'"),
         ("sweep tiny.yaml --vary ppo.gamma=0,9", "decimal comma"),
+        ("sweep tiny.yaml --seeds '100 200'", "one number or several"),
+        ("sweep tiny.yaml --vary 'steps=128 256'", "one number or several"),
         ("sweep tiny.yaml --seeds 1 1", "would be the same"),
         ("sweep tiny.yaml --against mine.bots:crashing --json", "ZeroDivisionError"),
     ],

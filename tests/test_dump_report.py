@@ -244,6 +244,30 @@ def test_copies_of_a_decision_in_one_game_do_not_narrow_its_interval(hits):
         assert (share.ci_low, share.ci_high) == pytest.approx(share_interval(hits, 100))
 
 
+@pytest.mark.parametrize("games", [5, 10, 30])
+@pytest.mark.parametrize(("rate", "likeness"), [(0.1, 0.3), (0.4, 0.3), (0.4, 0.7), (0.9, 0.5)])
+def test_a_cell_of_few_games_holds_the_true_share_95_times_in_100(games, rate, likeness):
+    rng, held, widths = np.random.default_rng(0), [], []
+    weight = (1 - likeness) / likeness
+    for _ in range(1500):
+        game = np.arange(games).repeat(rng.geometric(0.15, games))
+        own_rates = rng.beta(rate * weight, (1 - rate) * weight, games)
+        share = _cells.share(rng.random(len(game)) < own_rates[game], game)
+        held.append(share.ci_low <= rate <= share.ci_high)
+        widths.append(share.ci_high - share.ci_low)
+    assert np.mean(held) > 0.94
+    assert np.mean(widths) < 1.25 * np.diff(share_interval(rate * games, games))
+
+
+def test_a_few_positions_that_agree_prove_nothing():
+    trials = np.zeros((2, 1, 15), TRIAL)
+    trials["ticks_left"] = np.array([1, 2])[:, None, None]
+    trials["picture_cards"], trials["dump_squares"] = np.arange(15) % 3 + 1, 2
+    gains = _cells.rollout_cells(trials, ("squares",))[0].squares
+    assert (gains.gain, np.isnan(gains.ci_low), np.isnan(gains.ci_high)) == (2, True, True)
+    assert {(c.ci_low, c.ci_high) for c in _cells.crossovers(trials)} == {(0, 2)}
+
+
 def test_a_long_round_is_tried_at_a_few_ticks():
     assert ticks_shown(15) == list(range(1, 16))
     assert ticks_shown(2048) == [*range(1, 9), *(2**power for power in range(4, 12))]

@@ -55,6 +55,54 @@ def test_the_cache_is_used_until_an_imported_file_or_the_bounds_check_changes(tm
     assert run(2, NUMBA_BOUNDSCHECK=1) == (2, 1)
 
 
+def _cut_short(file):
+    file.write_bytes(file.read_bytes()[:100])
+
+
+def _change_the_code(file):
+    """It would still unpickle, and then return another number."""
+    data, number = file.read_bytes(), (123456789).to_bytes(4, "little")
+    assert number in data
+    file.write_bytes(data.replace(number, (5).to_bytes(4, "little")))
+
+
+def _put_a_folder_there(file):
+    file.unlink()
+    file.mkdir()
+
+
+@pytest.mark.parametrize(
+    ("damage", "heals"),
+    [(_cut_short, True), (_change_the_code, True), (_put_a_folder_there, False)],
+)
+def test_a_cache_that_fails_costs_a_compilation(tmp_path, damage, heals):
+    (tmp_path / "kaos_probe.py").write_text(
+        "from kaos_env._jit import kernel\n@kernel\ndef entry(): return 123456789"
+    )
+
+    def compilations():
+        script = "import kaos_probe; print(kaos_probe.entry())"
+        done = run_python("-Bc", script, cwd=tmp_path, KAOS_CACHE_DIR=tmp_path / "cache")
+        assert done.stdout == "123456789\n"
+        return done.stderr.count(NOTICE)
+
+    assert compilations() == 1
+    (file,) = (tmp_path / "cache").rglob("*.nbc")
+    damage(file)
+    assert (compilations(), compilations()) == (1, 0 if heals else 1)
+
+
+def test_without_the_jit_the_variable_is_named():
+    script = """
+import kaos_env
+try:
+    kaos_env.make_batch("kaos").reset()
+except ValueError as error:
+    print(error)
+"""
+    assert "NUMBA_DISABLE_JIT is set" in run_python("-c", script, NUMBA_DISABLE_JIT=1).stdout
+
+
 def test_a_read_only_installation_with_no_cache_on_a_plain_cpu_plays_the_same_game(tmp_path):
     """The three share one compilation. A file in a folder's place stops even root from writing."""
     site, blocked = tmp_path / "site", tmp_path / "file"

@@ -78,6 +78,17 @@ def test_a_damaged_cache_is_named_and_built_anew(cache, capsys):
         assert path.read_bytes() == whole
 
 
+def test_a_cache_that_can_be_neither_locked_nor_replaced_costs_only_the_build(cache):
+    dish = Dish(samples=100)
+    first = outcomes_of(dish, 2)
+    (table,) = cache.glob("*.safetensors")
+    for path in table, table.with_suffix(".lock"):
+        path.unlink(missing_ok=True)
+        path.mkdir()
+    outcomes_of.cache_clear()
+    assert (outcomes_of(dish, 2).counts == first.counts).all()
+
+
 def test_a_custom_dish_plays_where_nothing_is_writable(cache, monkeypatch):
     first = scores_of()
     monkeypatch.setattr(_spin_table, "cache_folder", lambda: None)

@@ -3,6 +3,7 @@
 The fixtures are never rewritten: a new format adds new ones beside them.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -12,8 +13,10 @@ import safetensors.numpy
 
 import kaos_agents
 import kaos_train
-from command_line import refusal
+from command_line import printed, refusal
+from every_game import same
 from kaos_env._files import pack_arrays, read_arrays
+from kaos_env._replay import read_replay
 from kaos_train._config import load_config
 from kaos_train._run_folder import read_checkpoint
 
@@ -111,3 +114,53 @@ def test_a_damaged_checkpoint_is_refused_and_left_alone(run, change):
     with pytest.raises(ValueError, match=r"checkpoint is damaged|unknown super_kaos policy"):
         kaos_train.train(resume=run, steps=96, progress=False)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", ["weights", "checkpoint"])
+def test_no_changed_byte_loads_as_other_data(run, kind):
+    kaos_train.train(resume=run, progress=False)
+    path = run / f"{kind}.safetensors"
+    whole, (arrays, facts) = path.read_bytes(), read_arrays(path, kind, 1)
+    header = 8 + int.from_bytes(whole[:8], "little")
+    rng, refused = np.random.default_rng(0), 0
+    for place in *rng.integers(header, size=150), *rng.integers(header, len(whole), size=50):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        try:
+            now_arrays, now_facts = read_arrays(path, kind, 1)
+        except ValueError as error:
+            refused += str(path) in str(error)
+        else:  # the checksum's own key was hit
+            assert same(now_arrays, arrays)
+            assert facts.items() <= now_facts.items()
+    assert refused >= 195
+
+
+def test_released_weights_whose_body_is_all_zeros_are_refused(run):
+    path = run / "weights.safetensors"
+    whole = path.read_bytes()
+    path.write_bytes(whole[: 8 + int.from_bytes(whole[:8], "little")].ljust(len(whole), b"\0"))
+    assert f"{path}: the weights file is damaged" in refusal("evaluate", run)
+
+
+def test_a_replay_may_be_laid_out_anew_but_not_changed(tmp_path):
+    path = tmp_path / "game.json"
+    printed("watch", "champion", "--game", "spin_race", "--seed", 1, "--record", path)
+    values, sound = json.loads(path.read_text()), read_replay(path)
+    path.write_text(json.dumps(values, indent=4, sort_keys=True), "utf-16")
+    assert read_replay(path) == sound
+    values["players"][0] = "champiom"
+    path.write_text(json.dumps(values))
+    with pytest.raises(ValueError, match="damaged or was edited"):
+        read_replay(path)
+    del values["checksum"]
+    path.write_text(json.dumps(values))
+    assert read_replay(path).players[0] == "champiom"
+
+
+def test_an_sb3_archive_is_not_called_damaged(tmp_path):
+    from sb3_contrib import MaskablePPO
+
+    MaskablePPO("MlpPolicy", kaos_train.make_vec_env("spin_race", 2)).save(tmp_path / "mine.zip")
+    for game in [], ["--game", "spin_race"]:
+        message = refusal("evaluate", tmp_path / "mine.zip", *game)
+        assert ("from_sb3" in message, "damaged" in message.replace(str(tmp_path), "")) == (1, 0)

@@ -1,11 +1,12 @@
 """Sweeps on this machine and on a real Dask cluster, all of it on 127.0.0.1."""
 
 import json
-import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,6 +16,8 @@ import pytest
 
 import kaos_agents
 from command_line import KAOS, TINY_RUN, as_json, kaos, wait_for
+from dask_cluster import start_scheduler, start_worker
+from every_game import Idle
 from kaos_agents._network import NotFinite
 from kaos_train import _cluster, _training, sweep, tournament, train
 from kaos_train._intervals import mean_interval
@@ -125,23 +128,6 @@ def test_the_workers_of_a_killed_sweep_write_their_checkpoints_and_stop():
         assert not (run / "result.json").exists()
 
 
-def start_dask(stack, folder, *words):
-    """Each process has a folder of its own. Without a host, Dask would look for an outer one."""
-    folder.mkdir()
-    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    log = stack.enter_context((folder / "log").open("w"))
-    process = subprocess.Popen(
-        [sys.executable, "-m", "dask", *words, *local],
-        cwd=folder,
-        env=os.environ | {"TMPDIR": str(folder)},
-        stdout=log,
-        stderr=log,
-    )
-    stack.enter_context(process)
-    stack.callback(process.terminate)
-    return process
-
-
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
     distributed = pytest.importorskip("distributed")
     train(TINY_RUN, seed=9, out="earlier/run", progress=False)
@@ -149,15 +135,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
     swept = "sweep tiny.yaml --seeds 0 1 --steps 1024 --games 60 --set start_from=earlier/run"
     played = "tournament earlier/run only_here:bot collector --games 30"
     with ExitStack() as stack:
-        start_dask(stack, tmp_path / "s", "scheduler", "--port", "0", "--scheduler-file", "at")
-        at = tmp_path / "s" / "at"
-        wait_for(lambda: at.exists() and at.read_text().endswith("}"), "the scheduler")
-        address = json.loads(at.read_text())["address"]
-        assert address.startswith("tcp://127.0.0.1:")
-        start_dask(stack, tmp_path / "a", "worker", address, "--nthreads", "1")
-        doomed = start_dask(
-            stack, tmp_path / "b", "worker", address, "--nthreads", "1", "--no-nanny"
-        )
+        address = start_scheduler(stack, tmp_path / "s")
+        start_worker(stack, tmp_path / "a", address)
+        doomed = start_worker(stack, tmp_path / "b", address, "--no-nanny")
         client = stack.enter_context(distributed.Client(address, set_as_default=False))
         client.wait_for_workers(2, timeout=300)
 
@@ -189,3 +169,73 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ValueError, match=f"no Dask scheduler answered at {address}"):
             tournament(["random", "collector"], "kaos", scheduler=address)
+
+
+class Locked(Idle):
+    def __init__(self):
+        self.lock = threading.Lock()
+
+
+RACE = TINY_RUN | {"game": {"name": "spin_race", "num_players": 2}}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"vary": {"league.opponents": [{"bots": 1}, {"colector": 1}]}}, "mean 'collector'"),
+        ({"vary": {"start_from": [None, "nowhere/run"]}}, "no such weights file"),
+        ({"vary": {"start_from": [None, "champion"]}}, "whose network is"),
+        ({"vary": {"start_from": [None, "collector"]}}, "no network"),
+        ({"vary": {"game.num_players": [3, 2]}, "against": [["random"] * 2]}, "needs 1"),
+        (
+            {
+                "config": RACE | {"league": {"opponents": {"optimal": 1}}},
+                "vary": {"game.num_players": [2, 3]},
+                "against": "random",
+            },
+            "optimal",
+        ),
+        (
+            {
+                "config": TINY_RUN | {"game": "kaos", "ppo": {"rollout_steps": 2}},
+                "vary": {"ppo.games": [8, 2_000_000]},
+            },
+            "at most 16 GiB",
+        ),
+        ({"against": Locked(), "workers": 2}, "cannot be sent to another process"),
+        ({"out": "blocked"}, r"sweep\.png: this is a folder"),
+    ],
+)
+def test_a_fault_is_found_before_the_first_run(arguments, cause):
+    Path("blocked/sweep.png").mkdir(parents=True)
+    with pytest.raises(ValueError, match=cause):
+        sweep(**{"config": TINY_RUN, "seeds": [0, 1], **QUICK, **arguments})
+    assert not [*Path().rglob("*.safetensors")]
+
+
+def test_a_run_that_was_trained_on_or_damaged_is_found_before_the_first_run():
+    first = sweep(TINY_RUN, seeds=[1], **QUICK)
+    home = first.folder / first.runs[0].folder
+    train(resume=home, steps=512, progress=False)
+    assert not (home / "result.json").exists()
+    with pytest.raises(ValueError, match=r"trained on to 512 steps.*sweep's run of 256"):
+        sweep(TINY_RUN, seeds=[0, 1], **QUICK)
+    (home / "checkpoint.safetensors").write_bytes(b"")
+    with pytest.raises(ValueError, match="cut short"):
+        sweep(TINY_RUN, seeds=[0, 1], **QUICK)
+    assert len([*first.folder.glob("*-seed-*")]) == 1
+
+
+def test_a_damaged_result_is_measured_again():
+    first = sweep(TINY_RUN, seeds=[0], **QUICK)
+    path = first.folder / first.runs[0].folder / "result.json"
+    path.write_text(path.read_text().replace('"win_rate": 0.', '"win_rate": 0.9'))
+    assert sweep(TINY_RUN, seeds=[0], **QUICK).json_text() == first.json_text()
+
+
+def test_a_released_sweep_keeps_its_runs_and_loses_the_scores_made_under_a_cap():
+    shutil.copytree(Path(__file__).parent / "fixtures" / "sweep_1", "sweep")
+    small = ["ppo.games=32", "network.layers=[4]", "network.value_layers=[4]"]
+    result = sweep("kaos", seeds=[0], steps=256, overrides=small, **QUICK | {"games": 10})
+    assert (result.skipped, result.runs[0].folder) == (1, "fad02177c7-seed-0")
+    assert result.runs[0].scores[0].settings["max_cycles"] == 3000

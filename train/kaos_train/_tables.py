@@ -114,7 +114,8 @@ class _Blocks:
                 max_width=widths[place] or None,
             )
         for row in self.cells[1:]:
-            table.add_row(*(Text(row[place]) for place in places))
+            if any(row[place] for place in places):
+                table.add_row(*(Text(row[place]) for place in places))
         return table
 
 

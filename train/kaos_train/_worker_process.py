@@ -12,17 +12,18 @@ import re
 import signal
 import threading
 import traceback
+from collections.abc import Iterator
 from concurrent.futures import Future
 from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
 import loky
+from loky.process_executor import TerminatedWorkerError
 
 from kaos_train._stopping import IS_WORKER, PARENT_ASKS_TO_STOP
 
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_ENVIRONMENT["PYTHONSAFEPATH"] = "1"  # a user's `random.py` must break no library
 _ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)  # a larger job is no leak
 _TRAINING = threading.Lock()
 
@@ -34,14 +35,20 @@ class WorkerLost(ChildProcessError):
 class WorkerProcess:
     def __init__(self) -> None:
         self._their_end, self._our_end = multiprocessing.Pipe(duplex=False)
-        self._pool = loky.ProcessPoolExecutor(
-            1, initializer=_set_up, initargs=(self._their_end,), env=_ENVIRONMENT
-        )
+        with _safe_path():
+            self._pool = loky.ProcessPoolExecutor(
+                1, initializer=_set_up, initargs=(self._their_end,), env=_ENVIRONMENT
+            )
+            self._pool.submit(int)  # which starts the process
         self.is_stopped = False
 
     def submit(self, job: bytes, trains: bool) -> Future[Any]:
         """Start a pickled function. If it `trains`, it gets the time to write a checkpoint."""
-        future: Future[Any] = self._pool.submit(_run, job, trains)
+        future: Future[Any] = Future()
+        try:
+            future = self._pool.submit(_run, job, trains)
+        except TerminatedWorkerError as error:  # while it had no job
+            future.set_exception(error)
         return future
 
     def stop(self) -> None:
@@ -56,10 +63,22 @@ class WorkerProcess:
         self._their_end.close()
 
 
+@contextlib.contextmanager
+def _safe_path() -> Iterator[None]:
+    """A `random.py` in the current folder must break neither the process nor loky's helpers."""
+    is_ours = "PYTHONSAFEPATH" not in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
+    try:
+        yield
+    finally:
+        if is_ours:
+            os.environ.pop("PYTHONSAFEPATH", None)
+
+
 def result_of(future: Future[Any]) -> Any:
     """What a job has returned. What it raised is raised here."""
     error = future.exception()
-    if isinstance(error, loky.process_executor.TerminatedWorkerError):
+    if isinstance(error, TerminatedWorkerError):
         status = re.search(r"\((-?\d+)\)", str(error))
         how = f" with status {status[1]}" if status else ""
         raise WorkerLost(f"a worker process ended{how}; if memory ran out, use fewer workers")
