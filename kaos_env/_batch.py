@@ -1,6 +1,7 @@
 """Many games of one kind, stepped together. Every other form of the environments runs on this."""
 
 import operator
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,15 +14,18 @@ from kaos_env._checks import boolean_array, brief, integer_array, whole_number
 from kaos_env._engine import FLAG, NOBODY, OPTIONS, Arrays, Flags, Games, first_outside
 from kaos_env._game import Game
 from kaos_env._layout import View
+from kaos_env._lock import give_lock, locked
 from kaos_env._random import streams
 from kaos_env._registry import make_game
 from kaos_env._render import Renderer
+from kaos_env._seeds import Seed, check_seeds
 from kaos_env._settings import MOST_CYCLES
 from kaos_env._threads import MOST_THREADS, run_shared
 
 MOST_BYTES = 16 * 2**30
 STATE_FORMAT = 1
 _RESULTS = "reward", "terminated", "truncated", "winner"
+_LINKED = "_arrays", "events", "_lock"
 
 
 def make_batch(
@@ -58,7 +62,13 @@ def bytes_per_game(game: Game) -> int:
 
 
 class Batch:
-    """Games whose outputs are arrays indexed by game and seat, which each step overwrites."""
+    """Games whose outputs are arrays indexed by game and seat, which each step overwrites.
+
+    Calls from several threads run one after another.
+    """
+
+    _lock: threading.RLock
+    _why_not_started = "no game has started"
 
     def __init__(
         self, game: Game, num_games: int, *, threads: int = 1, autoreset: bool = True
@@ -102,6 +112,8 @@ class Batch:
         self._link()
 
     def _link(self) -> None:
+        """Make what a copy or a pickle leaves out."""
+        give_lock(self)
         views = self.observation, self.action_mask, self.deciding, self.final_observation
         results = self.reward, self.terminated, self.truncated, self.winner
         self._arrays: Arrays = self._games, self._game.rules, self._options, views, results
@@ -112,14 +124,14 @@ class Batch:
                 is_flag = values.dtype == FLAG
                 self.events[name.removeprefix("event_")] = values.view(bool) if is_flag else values
 
+    @locked
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("_arrays", "events")}
+        # The arrays are read after the lock is released, when another thread may be stepping.
+        return _copied({k: v for k, v in vars(self).items() if k not in _LINKED})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Arrays from a pickle can be read-only, and would share memory after a shallow copy.
-        vars(self).update(
-            {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in state.items()}
-        )
+        vars(self).update(_copied(state))
         self._link()
 
     @property
@@ -143,26 +155,34 @@ class Batch:
         return int(self._options["max_cycles"][0])
 
     @max_cycles.setter
+    @locked
     def max_cycles(self, steps: int) -> None:
         self._options["max_cycles"] = whole_number("max_cycles", steps, 1, MOST_CYCLES)
 
+    @locked
     def reset(
         self,
-        seed: int | None = None,
+        seed: Seed = None,
         *,
         where: ArrayLike | None = None,
         positions: Sequence[Mapping[str, Any] | None] | None = None,
     ) -> None:
         """Start new games: all, or those that `where` marks.
 
-        Without a seed each game goes on with its own random stream. `positions` has a position
-        or None for each game that is reset, in index order. After an error nothing has changed.
+        Without a seed each game goes on with its own random stream. In a list with a seed or None
+        for every game, a seed deals what it deals to a single game. `positions` has a position or
+        None for each game that is reset, in index order. After an error nothing has changed.
         """
         chosen = self._chosen("where", where)
         if not (self._started or chosen.all()):
             raise RuntimeError("reset all games once before resetting some of them")
         games = self._games[chosen]
-        if seed is not None or not self._started:
+        seed = check_seeds(seed, self.num_games)
+        if isinstance(seed, tuple):
+            for i, index in enumerate(np.flatnonzero(chosen)):
+                if seed[index] is not None or not self._started:
+                    games["rng"][i] = streams(seed[index], 1)[0]
+        elif seed is not None or not self._started:
             games["rng"] = streams(seed, self.num_games)[chosen]
         self._game.kernels.deal(games, self._game.rules)
         if positions is not None:
@@ -170,6 +190,10 @@ class Batch:
         self._games[chosen] = games
         self._started = True
         self._game.kernels.show(self._arrays, chosen)
+
+    def _reseed(self, seed: int) -> None:
+        """Change the chance to come, and no position."""
+        self._games["rng"] = streams(seed, self.num_games)
 
     def _place(self, games: Games, positions: object, indices: NDArray[np.intp]) -> None:
         positions = checked_positions(positions, len(games))
@@ -188,9 +212,10 @@ class Batch:
         Games that `active` leaves out stand still, as do ended ones, and their actions are not
         read. After an error nothing has changed.
         """
-        self._require_reset()
-        chosen = self._chosen("active", active)
-        self._play(self._check(actions, chosen), chosen)
+        with self._lock:  # quicker than the decorator
+            self._require_reset()
+            chosen = self._chosen("active", active)
+            self._play(self._check(actions, chosen), chosen)
 
     def _check(self, actions: ArrayLike, active: Flags) -> NDArray[np.int64]:
         """The actions as kernels take them, if none is out of range or refused as illegal."""
@@ -218,7 +243,7 @@ class Batch:
         raise ValueError(f"{agent} {found}: give an integer from 0 to {limit - 1}")
 
     def _play(self, actions: NDArray[np.int64], active: Flags) -> None:
-        """Step with actions that have been checked."""
+        """Step with actions that have been checked. The caller holds the lock."""
         arguments = self._arrays, actions, active
         run_shared(self._game.kernels.step, arguments, self.num_games, self.threads)
 
@@ -234,7 +259,7 @@ class Batch:
 
     def _require_reset(self) -> None:
         if not self._started:
-            raise RuntimeError("no game has started: call reset() first")
+            raise RuntimeError(f"{self._why_not_started}: call reset() first")
 
     def _one(self, index: int) -> Games:
         self._require_reset()
@@ -251,10 +276,12 @@ class Batch:
             "TimeLimit.truncated": bool(game["winner"] == NOBODY),
         }
 
+    @locked
     def snapshot(self, index: int = 0) -> dict[str, Any]:
         """One game's position, ready for JSON. It holds no random state."""
         return _position.snapshot(self._game, self._one(index))
 
+    @locked
     def render(self, index: int = 0) -> Any:
         """One game in `render_mode`. A batch shows nothing until this is called."""
         self._one(index)
@@ -263,16 +290,19 @@ class Batch:
         self._renderer.turn_to(index)
         return self._renderer.render()
 
+    @locked
     def close(self) -> None:
         """Close the window that `render` opened, if there is one."""
         if self._renderer is not None:
             self._renderer.close()
 
+    @locked
     def state(self) -> NDArray[np.float32]:
         """The whole truth of each game, for centralised critics."""
         self._require_reset()
         return _position.state(self._game, self._games)
 
+    @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """Everything that `load_state_dict` needs to go on exactly, as fresh plain arrays."""
         self._require_reset()
@@ -289,6 +319,7 @@ class Batch:
             arrays[key] = values.astype(np.int8) if values.dtype == np.bool_ else values
         return {key: values.copy() for key, values in arrays.items()}
 
+    @locked
     def load_state_dict(self, arrays: Mapping[str, ArrayLike]) -> None:
         """Go on from the `state_dict` of a batch with the same game, size and settings.
 
@@ -315,6 +346,10 @@ class Batch:
             getattr(self, name)[:] = loaded[f"last_{name}"]
         for name, values in self.events.items():
             values[:] = loaded[f"event_{name}"]
+
+
+def _copied(state: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in state.items()}
 
 
 def _like(model: Mapping[str, NDArray[Any]], arrays: object, game: str) -> dict[str, NDArray[Any]]:

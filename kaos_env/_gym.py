@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kaos_env._batch import reset_options
 from kaos_env._checks import whole_number
+from kaos_env._lock import locked
 from kaos_env._one_game import OneGame
 from kaos_env._policy import Masks, Observations
 from kaos_env._random import check_seed
@@ -24,6 +25,7 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
     """
 
     metadata = RENDER_METADATA
+    _table: Table
 
     def __init__(self, game: str, opponents: Opponents = None, **settings: Any) -> None:
         super().__init__(game, settings)
@@ -40,6 +42,7 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
         """The seat that the caller plays in this episode."""
         return int(self._table.rows[0, 0])
 
+    @locked
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
@@ -47,21 +50,23 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
         seat, position = reset_options(options, "seat", "position")
         if seat is not None:
             seat = [[whole_number("seat", seat, 0, self._batch.num_players - 1)]]
-        self._table.reset(seed, seats=seat, positions=None if position is None else [position])
-        super().reset(seed=check_seed(seed))
+        positions = None if position is None else [position]
+        self._reset(check_seed(seed), seats=seat, positions=positions)
         self._finished = False
-        return self._observation(), {"action_mask": self.action_masks()}
+        return self._observation(), {"action_mask": self._mask()}
 
+    @locked
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         """Play an action, and go on to the seat's next decision. A bad action changes nothing."""
         self._batch._require_reset()
         if self._finished:
             raise RuntimeError("the game has ended: call reset() to start another")
         table = self._table
+        self._before_step()
         reward = table.step([[self._batch._in_range(f"player_{self.seat}", action)]]).item()
         terminated, truncated = table.terminated.item(), table.truncated.item()
         self._finished = terminated or truncated
-        info = {"action_mask": self.action_masks()}
+        info = {"action_mask": self._mask()}
         if self._finished:
             info.update(table.last_info(0))
         return self._observation(), reward, terminated, truncated, info
@@ -70,8 +75,12 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
         row: Observations = self._batch.observation[0, self.seat].copy()
         return row
 
+    @locked
     def action_masks(self) -> Masks:
         """1 for each legal action, under the name that MaskablePPO looks for."""
         self._batch._require_reset()
+        return self._mask()
+
+    def _mask(self) -> Masks:
         mask: Masks = self._batch.action_mask[0, self.seat].copy()
         return mask

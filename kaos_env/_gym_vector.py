@@ -10,23 +10,29 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from kaos_env._batch import Batch, reset_options
-from kaos_env._checks import boolean_array, integer_array, unknown
+from kaos_env._checks import boolean_array, integer_array, unknown, whole_number
 from kaos_env._engine import Flags
+from kaos_env._env_base import EnvBase, game_from_keywords
+from kaos_env._lock import locked
 from kaos_env._policy import Masks, Observations
-from kaos_env._random import check_seed
-from kaos_env._registry import make_game
 from kaos_env._render import RENDER_METADATA, Renderer
+from kaos_env._seeds import Seed
+from kaos_env._settings import MOST_CYCLES
+from kaos_env._sub_env import SubEnv, set_attribute, watch
 from kaos_env._table import Opponents, Table
 
 Infos = dict[str, Any]
 
 
-class SeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[Any]]):
+class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
     """Many episodes of the single-seat environment, stepped together.
 
-    Infos and the three autoreset modes are as in Gymnasium's `SyncVectorEnv`.
+    Infos and the three autoreset modes are as in Gymnasium's `SyncVectorEnv`, and
+    `max_episode_steps` limits the caller's steps as its `TimeLimit` wrapper does.
     """
 
+    _table: Table
+    _max_episode_steps: int | None = None
     _renderers: Sequence[Renderer] = ()  # Gymnasium 1.1 closes even one that failed to be made
 
     def __init__(
@@ -37,19 +43,22 @@ class SeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         threads: int = 1,
+        max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
         self.autoreset_mode = _checked_mode(autoreset_mode)
-        self._batch = Batch(make_game(game, settings), num_envs, threads=threads, autoreset=False)
+        rules = game_from_keywords(game, settings)
+        self._batch = Batch(rules, num_envs, threads=threads, autoreset=False)
         self._table = Table([self._batch], opponents)
-        rules = self._batch._game
         self.num_envs = self._batch.num_games
         self._finished = np.zeros(self.num_envs, np.bool_)
+        if max_episode_steps not in (None, -1):  # -1 is Gymnasium's "no limit"
+            limit = whole_number("max_episode_steps", max_episode_steps, 1, MOST_CYCLES)
+            self._max_episode_steps = limit
+            self._episode_steps = np.zeros(self.num_envs, np.int64)
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = rules.settings.render_mode
-        shown = 1 if self.render_mode in (None, "human") else self.num_envs  # one window at most
-        self._renderers = [Renderer(self._batch, index) for index in range(shown)]
-        self._table.watchers.update(enumerate(renderer.update for renderer in self._renderers))
+        self._renderers = watch(self._table)
         self.single_observation_space = rules.layout.space()
         self.single_action_space = spaces.Discrete(rules.num_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -60,13 +69,15 @@ class SeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         """The seat that the caller plays in each game."""
         return self._table.seats[:, 0]
 
+    @locked
     def reset(
-        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+        self, *, seed: Seed = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
         """Start episodes: all, or those that the option `reset_mask` marks.
 
-        One seed serves all games. The options `seat` and `position` hold for these episodes
-        alone; each is one value for all, or a list with a value for each game that is reset.
+        `seed` is one for all games, or a list with a seed or None for every game. The options
+        `seat` and `position` hold for these episodes alone; each is one value for all, or a list
+        with a value for each game that is reset.
         """
         where, seats, positions = reset_options(options, "reset_mask", "seat", "position")
         if where is None:
@@ -78,11 +89,13 @@ class SeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[Any]]):
             seats = integer_array("seat", seats, (count,))[:, None]
         if isinstance(positions, Mapping):
             positions = [positions] * count
-        self._table.reset(seed, where=where, seats=seats, positions=positions)
-        super().reset(seed=check_seed(seed))
+        self._reset(seed, where=where, seats=seats, positions=positions)
         self._finished[where] = False
+        if self._max_episode_steps:
+            self._episode_steps[where] = 0
         return self._table.observation(), self._infos()
 
+    @locked
     def step(
         self, actions: ArrayLike
     ) -> tuple[Observations, NDArray[np.float64], Flags, Flags, Infos]:
@@ -94,8 +107,13 @@ class SeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[Any]]):
                 "call reset(options={'reset_mask': terminations | truncations})"
             )
         given = integer_array("actions", actions, (self.num_envs,))
+        self._before_step()
         rewards = table.step(given[:, None], ~restarting)[:, 0]
         terminations, truncations = table.terminated & ~restarting, table.truncated & ~restarting
+        if self._max_episode_steps:
+            self._episode_steps += ~restarting
+            truncations |= self._episode_steps >= self._max_episode_steps
+            self._episode_steps[terminations | truncations] = 0
         ended = terminations | truncations
         infos: Infos = {}
         for game in np.flatnonzero(ended).tolist():
@@ -108,15 +126,17 @@ class SeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         return table.observation(), rewards, terminations, truncations, infos | self._infos()
 
     def _ending(self, game: int) -> Infos:
-        info = self._table.last_info(game)
+        table = self._table
+        info = table.last_info(game) if table.terminated[game] or table.truncated[game] else {}
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             return info
-        info["action_mask"] = self._table.action_mask([game])[0]
-        return {"final_obs": self._table.observation([game])[0], "final_info": info}
+        info["action_mask"] = table.action_mask([game])[0]
+        return {"final_obs": table.observation([game])[0], "final_info": info}
 
     def _infos(self) -> Infos:
         return {"action_mask": self.action_masks(), "_action_mask": np.ones(self.num_envs, bool)}
 
+    @locked
     def action_masks(self) -> Masks:
         """`[games, actions]`: 1 for each legal action."""
         self._batch._require_reset()
@@ -126,6 +146,22 @@ class SeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         """One game's position."""
         return self._batch.snapshot(index)
 
+    @locked
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """For each game, an attribute of the single-seat environment, or a method's result."""
+        envs = (SubEnv(self._table, self._renderers, i, self.spec) for i in range(self.num_envs))
+        members = (getattr(env, name) for env in envs)
+        return tuple(member(*args, **kwargs) if callable(member) else member for member in members)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Only `max_cycles` can be set, to one value for all games."""
+        each = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        set_attribute(self._table, name, each)
+
+    @locked
     def render(self) -> tuple[Any, ...]:
         """A frame for each game. In `human` mode the window shows game 0."""
         frames = tuple(renderer.render() for renderer in self._renderers)

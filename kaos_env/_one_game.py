@@ -7,17 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._batch import Batch
-from kaos_env._registry import make_game
+from kaos_env._env_base import EnvBase, game_from_keywords
+from kaos_env._lock import locked
 from kaos_env._render import Renderer
 
 
-class OneGame:
+class OneGame(EnvBase):
     """A batch of one, which stays as it ended until it is reset."""
 
     def __init__(self, game: str, settings: Mapping[str, Any]) -> None:
-        self._batch = Batch(make_game(game, settings), 1, autoreset=False)
+        self._batch = Batch(game_from_keywords(game, settings), 1, autoreset=False)
         self._renderer = Renderer(self._batch)
-        self.render_mode: str | None = self._batch._game.settings.render_mode
+
+    @property
+    def render_mode(self) -> str | None:
+        return self._renderer._mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        rules = self._batch._game.settings
+        self._renderer._mode = rules.checked({**dict(rules), "render_mode": mode}).render_mode
 
     @property
     def max_cycles(self) -> int:
@@ -37,9 +46,11 @@ class OneGame:
         """The position, ready for JSON and for `reset(options={"position": ...})`."""
         return self._batch.snapshot(0)
 
+    @locked
     def render(self, mode: object = None) -> Any:
         """The game in `render_mode`. The argument, which RLlib passes, is ignored."""
         return self._renderer.render()
 
+    @locked
     def close(self) -> None:
         self._renderer.close()

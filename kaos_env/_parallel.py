@@ -9,7 +9,9 @@ from pettingzoo import ParallelEnv
 
 from kaos_env._batch import reset_options
 from kaos_env._checks import brief
+from kaos_env._lock import locked
 from kaos_env._one_game import OneGame
+from kaos_env._random import check_seed
 from kaos_env._render import RENDER_METADATA
 
 ByAgent = dict[str, Any]
@@ -43,16 +45,18 @@ class ParallelGame(OneGame, ParallelEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> spaces.Space[Any]:
         return self.action_spaces[agent]
 
+    @locked
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         """Start a new game, or the one in `options["position"]`. Other options are ignored."""
         (position,) = reset_options(options, "position")
-        self._batch.reset(seed, positions=None if position is None else [position])
+        self._reset(check_seed(seed), positions=None if position is None else [position])
         self.agents = list(self.possible_agents)
         self._renderer.update()
         return self._views()
 
+    @locked
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
@@ -71,6 +75,7 @@ class ParallelGame(OneGame, ParallelEnv):  # type: ignore[misc]
             raise ValueError(f"{brief(stranger)} is no agent; they are {', '.join(agents)}")
         if batch._raises:
             batch._check(self._actions, batch._all)
+        self._before_step()
         batch._play(self._actions, batch._all)
 
         observations, infos = self._views()

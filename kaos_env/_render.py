@@ -71,7 +71,7 @@ class Renderer:
     def _look(self) -> bool:
         """Bring the history up to date. Returns whether the game has changed."""
         record = self._batch._one(self._index)[0].copy()
-        if self._history and self._history[-1] == record:
+        if self._history and _same_but_for_events(self._history[-1], record):
             return False
         if self._history and self._history[-1]["step_count"] + 1 != record["step_count"]:
             self._history.clear()
@@ -98,3 +98,9 @@ class Renderer:
         scene, seconds = artist.waiting(self._history)
         shots = [*artist.film(self._history), (scene, seconds)] if moving else [(scene, 0.0)]
         self._window.play(artist, shots)
+
+
+def _same_but_for_events(one: np.void, other: np.void) -> bool:
+    """A game loses its events when it stands still while others of its batch are stepped."""
+    names = (name for name in one.dtype.names or () if not name.startswith("event_"))
+    return all(np.array_equal(one[name], other[name]) for name in names)

@@ -3,6 +3,8 @@
 The Gymnasium forms, the VecEnv and evaluation all run on it.
 """
 
+import copy
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -13,11 +15,13 @@ from kaos_env._actor import Actor
 from kaos_env._batch import Batch, checked_positions
 from kaos_env._checks import integer_array, whole_number
 from kaos_env._engine import Flags
+from kaos_env._lock import locked
 from kaos_env._policy import Actions, Masks, Observations, Policy, Pool, RandomPolicy
-from kaos_env._random import check_seed
+from kaos_env._seeds import Seed, check_seeds
 
 Opponents: TypeAlias = Policy | Sequence[Policy] | Pool | None
 LEARNER = -1
+_TO_DRAW = -1
 _STREAM = 0x7AB1E
 """Keeps the table's random stream apart from that of the games with the same seed."""
 
@@ -72,6 +76,11 @@ class Table:
         return Pool(opponents or [RandomPolicy()])
 
     @property
+    def _lock(self) -> threading.RLock:
+        """The first batch's lock stands for all."""
+        return self.batches[0]._lock
+
+    @property
     def ended(self) -> Flags:
         return self.terminated | self.truncated
 
@@ -102,57 +111,87 @@ class Table:
         """A field of every game's record, such as `winner`, `step_count` or `progress`."""
         return np.concatenate([batch._games[name] for batch in self.batches])
 
+    @locked
     def reset(
         self,
-        seed: int | None = None,
+        seed: Seed = None,
         *,
         where: Flags | None = None,
-        seats: ArrayLike | None = None,
+        seats: ArrayLike | list[list[int] | None] | None = None,
         positions: Sequence[Mapping[str, Any] | None] | None = None,
     ) -> None:
         """Start games, seat everyone, and advance to the learners' first decision.
 
-        `seats` (`[games, learner_seats]`, drawn if None) and `positions` are for the games that
-        are reset. The first batch gets the seed itself. A game can end before a learner has
-        decided anything; its next step then only hands over the rewards.
+        `seats` (`[games, learner_seats]`, drawn where None) and `positions` are for the games that
+        are reset. The first batch gets the seed itself; a list has one for every game. A game can
+        end before a learner has decided anything; its next step then only hands over the rewards.
         """
-        seed = check_seed(seed)
+        seed = check_seeds(seed, self.num_games)
         where = np.ones(self.num_games, np.bool_) if where is None else where.copy()
         games = np.flatnonzero(where)
         if seats is not None:
             seats = self._checked_seats(seats, games)
         if positions is not None:
             checked_positions(positions, len(games))
-        edges = np.searchsorted(games, self._game_edges)
-        for number, batch in enumerate(self.batches):
-            if edges[number] < edges[number + 1]:
-                batch.reset(
-                    None if seed is None else seed + (number << 64),
-                    where=where[self._games_of(number)],
-                    positions=positions and positions[edges[number] : edges[number + 1]],
-                )
-        if seed is not None or not self._started:
-            self.rng = np.random.default_rng(None if seed is None else [seed, _STREAM])
+            if len(self.batches) > 1:  # so that a bad position in a later batch changes nothing
+                self._deal([copy.copy(batch) for batch in self.batches], seed, where, positions)
+        self._deal(self.batches, seed, where, positions)
+        own_rngs = {}
+        if isinstance(seed, tuple):
+            own_rngs = {i: _rng(seed[g]) for i, g in enumerate(games) if seed[g] is not None}
+        if isinstance(seed, int):
+            self.rng = _rng(seed)
+        elif not self._started:
+            self.rng = _rng(None)
         self._started = True
-        self._seat(games, seats)
+        self._seat(games, seats, own_rngs)
         self.terminated[games] = self.truncated[games] = False
         self._owed[games] = 0
         self._tell_watchers(where)
         self._advance(where)
 
-    def _checked_seats(self, seats: ArrayLike, games: NDArray[np.intp]) -> NDArray[np.intp]:
+    def _reseed(self, seed: int) -> None:
+        """Change the chance to come, of the games and of the opponents, and no position."""
+        for number, batch in enumerate(self.batches):
+            batch._reseed(seed + (number << 64))
+        self.rng = _rng(seed)
+
+    def _deal(
+        self, batches: list[Batch], seed: Any, where: Flags, positions: Sequence[Any] | None
+    ) -> None:
+        edges = np.searchsorted(np.flatnonzero(where), self._game_edges)
+        for number, batch in enumerate(batches):
+            if edges[number] < edges[number + 1]:
+                games = self._games_of(number)
+                batch.reset(
+                    seed + (number << 64) if isinstance(seed, int) else seed and seed[games],
+                    where=where[games],
+                    positions=positions and positions[edges[number] : edges[number + 1]],
+                )
+
+    def _checked_seats(self, seats: Any, games: NDArray[np.intp]) -> NDArray[np.intp]:
+        if isinstance(seats, list) and any(free := [row is None for row in seats]):
+            filled = [[0] * self.learner_seats if row is None else row for row in seats]
+            return np.where(np.array(free)[:, None], _TO_DRAW, self._checked_seats(filled, games))
         given = integer_array("seats", seats, (len(games), self.learner_seats))
         for game, slot in np.argwhere((given < 0) | (given >= self.players[games, None]))[:1]:
             whole_number("seat", given[game, slot], 0, self.players[games[game]] - 1)
         return given.astype(np.intp)
 
-    def _seat(self, games: NDArray[np.intp], seats: Any) -> None:
+    def _seat(
+        self, games: NDArray[np.intp], seats: Any, own_rngs: dict[int, np.random.Generator]
+    ) -> None:
+        """A game with a generator of its own gets the seats that it would get if it were alone."""
         players = self.players[games, None]
         places = np.arange(self.players.max())
         exists = places < players
-        if seats is None:
-            lots = np.where(exists, self.rng.random(exists.shape), 2)
-            seats = lots.argsort(axis=1)[:, : self.learner_seats]
+        if seats is None or (seats == _TO_DRAW).any():
+            lots = self.rng.random(exists.shape)
+            for i, rng in own_rngs.items():
+                lots[i] = rng.random(len(places))
+            by_lot = np.where(exists, lots, 2).argsort(axis=1)[:, : self.learner_seats]
+            seats = by_lot if seats is None else np.where(seats == _TO_DRAW, by_lot, seats)
+        self.rng = next(iter(own_rngs.values()), self.rng)
         self.rows[games] = self.first_row[games, None] + seats
         clockwise = self.first_row[games, None] + (seats[:, :1] + places) % players
         if self._in_seat_order:
@@ -168,14 +207,14 @@ class Table:
         for index, actor in enumerate(self._actors):
             actor.forget(rows[self.seated[rows] == index])
 
+    @locked
     def step(self, actions: ArrayLike, active: Flags | None = None) -> NDArray[np.float64]:
         """Play the learners' actions, and advance to their next decision or the game's end.
 
         Actions and the returned rewards are `[games, learner_seats]`. The rewards include those of
         the steps in which the learners could only wait. A bad action changes nothing.
         """
-        if not self._started:
-            raise RuntimeError("no game has started: call reset() first")
+        self.batches[0]._require_reset()
         chosen = np.ones(self.num_games, np.bool_) if active is None else active
         playing = chosen & ~self.ended
         joint = self._learners_actions(actions, playing)
@@ -261,6 +300,7 @@ class Table:
                 by_row.take(rows[start:stop] - first, axis=0, out=out[start:stop], mode="clip")
         return out
 
+    @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """The games and the seating as plain arrays. `rng` and opponents' memory are not in it."""
         arrays = {name: getattr(self, name).copy() for name in _KEPT}
@@ -268,6 +308,7 @@ class Table:
             arrays |= {f"{number}.{key}": value for key, value in batch.state_dict().items()}
         return arrays
 
+    @locked
     def load_state_dict(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         for name in _KEPT:
             if np.shape(arrays.get(name, ())) != getattr(self, name).shape:
@@ -283,6 +324,10 @@ class Table:
         for name in _KEPT:
             getattr(self, name)[:] = arrays[name]
         self._started = True
+
+
+def _rng(seed: int | None) -> np.random.Generator:
+    return np.random.default_rng(None if seed is None else [seed, _STREAM])
 
 
 _KEPT = "seated", "rows", "terminated", "truncated", "_owed"

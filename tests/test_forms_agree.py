@@ -8,6 +8,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 import playthrough
+from every_form import FORMS, course, step_vector
 from every_game import (
     aec_env,
     every_game,
@@ -20,7 +21,6 @@ from every_game import (
     started,
     vector_env,
 )
-from kaos_env import make_batch
 
 
 class Script:
@@ -109,56 +109,10 @@ def test_all_forms_agree_at_every_player_count(game, players):
     assert_forms_agree(game, players, settings)
 
 
-# Each of these takes one step with the lowest legal action but 0, and restarts an ended game.
-
-
-def choice(mask):
-    return np.where(mask[..., 1:].any(axis=-1), mask[..., 1:].argmax(axis=-1) + 1, 0)
-
-
-def step_batch(batch):
-    batch.step(choice(batch.action_mask))
-    return outputs(batch), batch.state(), batch.snapshot(0), copy.deepcopy(batch.events)
-
-
-def step_parallel(env):
-    if not env.agents:
-        return env.reset()
-    return env.step(dict(zip(env.agents, choice(env._batch.action_mask[0]), strict=True)))
-
-
-def step_aec(env):
-    if not env.agents:
-        env.reset()
-    last = env.last()
-    env.step(None if last[2] or last[3] else choice(last[0]["action_mask"]))
-    return last
-
-
-def step_gym(env):
-    step = env.step(choice(env.get_wrapper_attr("action_masks")()))
-    return (step, env.reset()) if step[2] or step[3] else step
-
-
-def step_vector(envs):
-    return envs.step(choice(envs.action_masks()))
-
-
-FORMS = {
-    "batch": (lambda game, **settings: make_batch(game, 3, threads=2, **settings), step_batch),
-    "parallel": (parallel_env, step_parallel),
-    "aec": (aec_env, step_aec),
-    "gym": (gym_env, step_gym),
-    "vector": (lambda game, **settings: vector_env(game, 3, **settings), step_vector),
-}
 every_form = pytest.mark.parametrize(("make", "step"), FORMS.values(), ids=FORMS)
 every_copier = pytest.mark.parametrize(
     "copier", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))], ids=["copy", "pickle"]
 )
-
-
-def course(env, step, steps=50):
-    return [step(env) for _ in range(steps)]
 
 
 @every_game

@@ -216,7 +216,7 @@ def test_a_game_must_be_started_and_must_not_have_ended(game, make):
             use()
     env.reset(seed=0)
     while env.agents:
-        env.step(action if env.unwrapped.agents else None)
+        env.step(None if make is aec_env and env.last()[3] else action)
     with pytest.raises(RuntimeError, match="has ended"):
         env.step(action)
 

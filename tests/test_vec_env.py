@@ -94,3 +94,49 @@ def test_stock_maskable_ppo_trains_behind_wrappers_against_a_growing_pool():
 def test_bad_input(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         make_vec_env("super_kaos", **{"num_games": 4, **arguments})
+
+
+def test_options_may_be_for_some_environments_and_hold_for_one_reset():
+    env, plain = make_vec_env("kaos", 3, seed=0), make_vec_env("kaos", 3, seed=0)
+    plain.reset()
+    seats = plain.get_attr("seat")
+    seats[0] = (seats[0] + 1) % 6
+    env.set_options([{"seat": seats[0]}, {"position": {"ticks_left": 2}}, {}])
+    assert ticks_left(env.reset()) == [15, 2, 15]
+    assert env.get_attr("seat") == seats
+    assert ticks_left(env.reset()) == [15, 15, 15]
+
+
+def ticks_left(observations):
+    return [kaos_env.decode("kaos", row).ticks_left for row in observations]
+
+
+def test_the_learners_of_a_game_share_a_position_and_not_a_seat():
+    env = make_vec_env("kaos", 2, learner_seats=2, num_players=[4, 5], seed=0)
+    env.set_options([{"seat": 3}, {"seat": 0}, {}, {"position": {"ticks_left": 2}}])
+    assert ticks_left(env.reset()) == [15, 15, 2, 2]
+    assert env.get_attr("seat", [0, 1]) == [3, 0]
+    before = env.table.state_dict()
+    for options, message in [
+        ({"seat": 1}, "0 to 1 play in one game: give each a seat of its own"),
+        ([{"seat": 1}, {}, {}, {}], "a seat of its own, or none"),
+        ([{"seat": 1}, {"seat": 4}, {}, {}], "seat is 4"),
+        ([{"position": {"ticks_left": n}} for n in (1, 1, 2, 3)], "different positions"),
+        ([{}, {}, {}, {"position": {"x": 1}}], "bad position"),
+        ([{}], "one for each of the 4"),
+        ("seat", "give a dict"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            (env.set_options(options), env.reset())
+    assert same(env.table.state_dict(), before)
+
+
+def test_text_shows_the_first_game_and_images_need_their_mode():
+    env = make_vec_env("kaos", 2, seed=0, render_mode="ansi")
+    with pytest.raises(RuntimeError, match="call reset"):
+        env.action_masks()
+    env.reset()
+    first, second = env.env_method("render")
+    assert env.render() == first != second
+    with pytest.warns(UserWarning, match="images need 'rgb_array'"):
+        assert env.get_images() == [None, None]

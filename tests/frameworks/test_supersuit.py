@@ -1,4 +1,5 @@
 import contextlib
+import warnings
 
 import numpy as np
 import pytest
@@ -61,8 +62,8 @@ def test_the_wrappers_that_the_manual_warns_of_still_fail():
 
     with pytest.raises(ValueError, match="player_"):
         play(wrapped(supersuit.sticky_actions_v0, 0.9))
-    with pytest.raises(AttributeError, match="np_random"):
-        play(wrapped(supersuit.frame_skip_v0, 2))
+    with pytest.raises(ValueError, match="player_"):
+        play(wrapped(supersuit.frame_skip_v0, 4))
     assert not play(wrapped(supersuit.agent_indicator_v0))
 
 
@@ -94,3 +95,45 @@ def test_vectorised_copies_differ_and_keep_their_masks_over_a_restart(game, proc
     first, second = np.split(np.array(course), 2, axis=1)
     assert not np.array_equal(first, second)
     assert ends == 2 * 2 * 4
+
+
+@every_game
+def test_a_ranged_frame_skip_repeats_with_the_seed(game):
+    def steps_until_truncation(seed):
+        env = supersuit.frame_skip_v0(game.parallel_env(max_cycles=40), (1, 9))
+        env.reset(seed=seed)
+        steps = 0
+        while env.agents:
+            env.step(dict.fromkeys(env.agents, 0))
+            steps += 1
+        return steps
+
+    counts = [steps_until_truncation(seed) for seed in range(6)]
+    assert counts == [steps_until_truncation(seed) for seed in range(6)]
+    assert 5 <= min(counts) < max(counts) < 20
+
+
+@every_game
+def test_frame_skip_plays_the_aec_form_to_the_end(game):
+    env = supersuit.frame_skip_v0(game.env(num_players=4, max_cycles=6), 3)
+    env.reset(seed=0)
+    decisions = 0
+    for _ in env.agent_iter(100):
+        done = env.last()[3]
+        env.step(None if done else 0)
+        decisions += not done
+    assert (decisions, env.agents) == (2 * 4, [])
+
+
+def test_copies_of_a_game_that_was_reset_deal_alike_and_say_so():
+    def deals(game):
+        seats = supersuit.pettingzoo_env_to_vec_env_v1(game)
+        first = supersuit.concat_vec_envs_v1(seats, 8, base_class="stable_baselines3").reset()
+        return len(np.unique(first[::4], axis=0))
+
+    game = kaos_v0.parallel_env(num_players=4, flat_observation=True)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        assert deals(game) == 8
+    game.reset(seed=0)
+    with pytest.warns(UserWarning, match="seed of its own"):
+        assert deals(game) == 1

@@ -1,6 +1,7 @@
+import gymnasium
 import pytest
 import torch
-from torchrl.envs import PettingZooWrapper, check_env_specs
+from torchrl.envs import GymEnv, GymWrapper, PettingZooWrapper, check_env_specs
 
 from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
 
@@ -47,3 +48,27 @@ def test_the_flat_form_brings_its_mask_too():
     flat = kaos_v0.parallel_env(flat_observation=True, max_cycles=3, illegal_actions="raise")
     rollout = PettingZooWrapper(flat, seed=0).rollout(5)
     assert rollout["player", "action_mask"].shape == (3, 6, 279)
+
+
+@pytest.mark.parametrize("name", ["kaos/Kaos-v0", "kaos/SuperKaos-v0", "kaos/SpinRace-v0"])
+def test_gym_env_makes_the_games_by_name(name):
+    env = GymEnv(name, categorical_action_encoding=True, max_episode_steps=6, frame_skip=2)
+    env.set_seed(0)
+    rollout = env.rollout(10)
+    assert rollout["next", "truncated"].flatten().tolist() == [False, False, True]
+    with pytest.raises(ValueError, match="unknown setting 'player'"):
+        GymEnv(name, player=3)
+
+
+def test_gym_env_gives_pixels():
+    env = GymEnv("kaos/SpinRace-v0", categorical_action_encoding=True, from_pixels=True)
+    pixels = env.rollout(2)["pixels"]
+    assert (len(pixels), pixels.shape[-1], pixels.dtype) == (2, 3, torch.uint8)
+
+
+def test_gym_wrapper_takes_the_vector_form():
+    envs = gymnasium.make_vec("kaos/SpinRace-v0", 3, autoreset_mode="SameStep", max_episode_steps=2)
+    env = GymWrapper(envs, categorical_action_encoding=True)
+    env.set_seed(0)
+    rollout = env.rollout(4, break_when_any_done=False)
+    assert rollout["next", "truncated"].squeeze(-1).tolist() == [[False, True, False, True]] * 3

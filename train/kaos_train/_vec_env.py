@@ -1,21 +1,26 @@
 """Our SB3 VecEnv: batches of games, with one trajectory for each learner seat."""
 
+import threading
+import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from kaos_env._batch import make_batch
-from kaos_env._checks import integer_array, whole_number
-from kaos_env._engine import Flags
+from kaos_env._batch import make_batch, reset_options
+from kaos_env._checks import brief, integer_array, whole_number
+from kaos_env._engine import MOST_SEATS, Flags
+from kaos_env._lock import locked
 from kaos_env._policy import Observations
 from kaos_env._random import check_seed
-from kaos_env._render import Renderer
+from kaos_env._render import RENDER_METADATA
+from kaos_env._sub_env import SubEnv, set_attribute, watch
 from kaos_env._table import Opponents, Table
 
 
@@ -61,33 +66,66 @@ class TableVecEnv(VecEnv):
         self.on_games_ended: Callable[[NDArray[np.intp]], None] | None = None
         """Called with the games that a step ended, while the table still shows them."""
         game = table.batches[0]._game
-        self.render_mode = game.settings.render_mode
-        self._renderer = Renderer(table.batches[0])
+        self._renderers = watch(table)
         self._actions: Any = None
         super().__init__(
             table.rows.size, game.layout.space(), gymnasium.spaces.Discrete(game.num_actions)
         )
+        self.metadata = dict(RENDER_METADATA)
         if seed is not None:
-            self.seed(check_seed(seed))
+            self.seed(seed)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_renderers" not in state:  # older pickles have a renderer for game 0 alone
+            self._renderers = watch(self.table)
+
+    @property
+    def _lock(self) -> threading.RLock:
+        return self.table._lock
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Seed the next reset. The first of the seeds that SB3 counts up serves all games."""
+        return super().seed(check_seed(seed))
+
+    def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
+        """Give `seat` and `position` to the next reset: in one dict, or in one for each env."""
+        each = options if isinstance(options, list | tuple) else [options] * self.num_envs
+        if len(each) != self.num_envs:
+            raise ValueError(
+                f"options lists {len(each)} dicts; give one for each of the {self.num_envs} "
+                "environments, or one dict for all"
+            )
+        _options_by_game(each, self.table.learner_seats)
+        super().set_options([dict(given or {}) for given in each])
+
+    @locked
     def reset(self) -> Observations:
-        self.table.reset(self._seeds[0])
+        seats, positions = _options_by_game(self._options, self.table.learner_seats)
+        self.table.reset(self._seeds[0], seats=seats, positions=positions)
         self._reset_seeds()
-        self._renderer.update()
+        self._reset_options()
+        self._note_resets(np.arange(self.table.num_games))
         return self.table.observation()
+
+    @locked
+    def step(self, actions: NDArray[Any]) -> VecEnvStepReturn:
+        return super().step(actions)
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._actions = integer_array("actions", actions, (self.num_envs,)).copy()
 
+    @locked
     def step_wait(self) -> VecEnvStepReturn:
         table = self.table
         rewards = table.step(self._actions.reshape(table.rows.shape))
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
         ended = table.ended
         if ended.any():
-            self._tell_of_ends(np.flatnonzero(ended), infos)
+            games = np.flatnonzero(ended)
+            self._tell_of_ends(games, infos)
             table.reset(where=ended)
-        self._renderer.update()
+            self._note_resets(games)
         dones = ended.repeat(table.learner_seats)
         return table.observation(), rewards.ravel().astype(np.float32), dones, infos
 
@@ -98,41 +136,88 @@ class TableVecEnv(VecEnv):
             batch, index = table.locate(game)
             for learner, seat in enumerate(seats):
                 info = infos[game * table.learner_seats + learner] = batch._last_info(index, seat)
-                info["is_success"] = info["winner"] == seat
+                info["seat"], info["is_success"] = seat, info["winner"] == seat
                 info["terminal_observation"] = next(observations)
         if self.on_games_ended:
             self.on_games_ended(games)
 
+    def _note_resets(self, games: NDArray[np.intp]) -> None:
+        envs = np.arange(self.num_envs).reshape(self.table.rows.shape)[games].ravel().tolist()
+        for env, mask in zip(envs, self.table.action_mask(games), strict=True):
+            self.reset_infos[env] = {"action_mask": mask.copy()}  # a view would keep all alive
+
+    @locked
     def action_masks(self) -> Flags:
         """The legal actions of every environment."""
+        self.table.batches[0]._require_reset()
         return self.table.action_mask().view(np.bool_)
 
+    def get_images(self) -> Sequence[NDArray[Any] | None]:
+        if self.render_mode == "rgb_array":
+            return self.env_method("render")
+        warnings.warn(f"render_mode is {self.render_mode!r}; images need 'rgb_array'", stacklevel=2)
+        return [None] * self.num_envs
+
+    @locked
     def render(self, mode: str | None = None) -> Any:
-        """The first game, in `render_mode`."""
-        return self._renderer.render()
+        """All pictures side by side, as in SB3. Text and the window show the first game."""
+        if self.render_mode in ("ansi", "human") and mode in (None, self.render_mode):
+            return self._renderers[0].render()
+        return super().render(mode)
 
+    @locked
     def close(self) -> None:
-        self._renderer.close()
+        for renderer in self._renderers:
+            renderer.close()
 
-    def has_attr(self, attr_name: str) -> bool:
-        return hasattr(self, attr_name)
-
+    @locked
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        """A member of each single environment, or else of the whole."""
+        envs = self._sub_envs(indices)
+        if not hasattr(SubEnv, attr_name) and hasattr(self, attr_name):
+            return [getattr(self, attr_name) for _ in envs]
+        return [getattr(env, attr_name) for env in envs]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if attr_name != "max_cycles" or indices is not None:
-            raise ValueError("only max_cycles can be set, and only for all environments at once")
-        for batch in self.table.batches:
-            batch.max_cycles = value
+        """Only `max_cycles` can be set, for all environments at once."""
+        set_attribute(self.table, attr_name, [value for _ in set(self._indices(indices))])
 
+    @locked
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        if method_name != "action_masks":
-            raise AttributeError(f"the environments have action_masks, but no {method_name!r}")
-        masks = self.action_masks()
-        return list(masks if indices is None else masks[list(self._get_indices(indices))])
+        if method_name == "action_masks":  # MaskablePPO asks at every step
+            masks = self.action_masks()
+            return list(masks if indices is None else masks[self._indices(indices)])
+        return [getattr(env, method_name)(*args, **kwargs) for env in self._sub_envs(indices)]
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [False for _ in self._indices(indices)]
+
+    def _indices(self, indices: VecEnvIndices) -> list[int]:
+        return [range(self.num_envs)[index] for index in self._get_indices(indices)]
+
+    def _sub_envs(self, indices: VecEnvIndices) -> list[SubEnv]:
+        return [SubEnv(self.table, self._renderers, i, None) for i in self._indices(indices)]
+
+
+def _options_by_game(options: Sequence[object], learners: int) -> tuple[Any, Any]:
+    """Seats and positions as `Table.reset` takes them, from the options of each environment."""
+    given = [reset_options(each, "seat", "position") for each in options]
+    seats_by_game, positions_by_game = [], []
+    for first in range(0, len(given), learners):
+        seats, positions = map(list, zip(*given[first : first + learners], strict=True))
+        which = f"environments {first} to {first + learners - 1} play in one game"
+        taken = {whole_number("seat", s, 0, MOST_SEATS - 1) for s in seats if s is not None}
+        if len(taken) not in (0, learners):
+            raise ValueError(f"{which}: give each a seat of its own, or none; not {brief(seats)}")
+        positions = [position for position in positions if position is not None]
+        if not all(data_equivalence(p, positions[0], exact=True) for p in positions[1:]):
+            raise ValueError(f"{which}, so they cannot start from different positions")
+        seats_by_game.append(seats if taken else None)
+        positions_by_game.append(positions[0] if positions else None)
+    return _unless_all_none(seats_by_game), _unless_all_none(positions_by_game)
+
+
+def _unless_all_none(values: list[Any]) -> list[Any] | None:
+    return values if any(value is not None for value in values) else None
