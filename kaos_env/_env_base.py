@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.utils import seeding
 
 from kaos_env._batch import Batch
 from kaos_env._checks import BadValue, brief
@@ -54,7 +53,7 @@ class EnvBase:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._unplayed_copy = self._batch._started or self._np_random is not None
+        self._unplayed_copy = self._batch._started or self._np_random_seed is not None
 
     @property
     def _lock(self) -> threading.RLock:
@@ -63,8 +62,11 @@ class EnvBase:
     @property
     def np_random(self) -> np.random.Generator:
         """The generator of the last seed, or the one that was assigned."""
-        if self._np_random is None:
-            self._np_random, self._np_random_seed = seeding.np_random()
+        if self._np_random is None:  # made late, since it would slow down every copy in a search
+            seed = self.np_random_seed
+            if isinstance(seed, tuple):
+                seed = [each for each in seed if each is not None]
+            self._np_random = np.random.default_rng(None if seed == _ASSIGNED else seed)
         return self._np_random
 
     @np_random.setter
@@ -78,8 +80,8 @@ class EnvBase:
     @property
     def np_random_seed(self) -> Any:
         """The seed that replays the games since it was given or drawn; -1 after an assignment."""
-        if self._np_random is None:
-            self._np_random, self._np_random_seed = seeding.np_random()
+        if self._np_random_seed is None:
+            self._np_random_seed = np.random.SeedSequence().entropy
         return self._np_random_seed
 
     def _reset(self, seed: Any, **options: Any) -> None:
@@ -96,8 +98,7 @@ class EnvBase:
         if self._newly_assigned:  # games that were not reset have yet to get their seed
             self._newly_assigned = seed is None and not np.all(options.get("where", True))
         if seed is not None:
-            given = seed if isinstance(seed, int) else [each for each in seed if each is not None]
-            self._np_random, self._np_random_seed = np.random.default_rng(given), seed
+            self._np_random, self._np_random_seed = None, seed
             _reset_by_copies.clear()
 
     def _before_step(self) -> None:

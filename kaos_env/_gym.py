@@ -52,6 +52,7 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
             seat = [[whole_number("seat", seat, 0, self._batch.num_players - 1)]]
         positions = None if position is None else [position]
         self._reset(check_seed(seed), seats=seat, positions=positions)
+        self._np_random = self.np_random  # Gymnasium's checker looks for it here
         self._finished = False
         return self._observation(), {"action_mask": self._mask()}
 

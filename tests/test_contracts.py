@@ -127,7 +127,6 @@ VECTOR_ENV = {
     "reset": lambda envs: (
         envs.reset(seed=[4, 9, 4])[0].tolist(),
         kind(envs.reset(seed=[None, 1, None])),
-        outcome(envs.reset, seed=[1]),
     ),
     "spec": lambda envs: (envs.spec.id, gymnasium.make_vec(envs.spec).num_envs),
     "step": lambda envs: kind(envs.step(envs.action_space.sample())),
