@@ -30,6 +30,19 @@ class Actor:
 
         return _each(rows, self.policy.initial_state(count))
 
+    def memory_arrays(self) -> list[NDArray[Any]]:
+        """The arrays of the memory, in the order in which `load_memory` takes them."""
+        arrays: list[NDArray[Any]] = []
+        if self._memory is not None:
+            _each(arrays.append, self._memory)
+        return arrays
+
+    def load_memory(self, arrays: list[NDArray[Any]]) -> None:
+        if [a.shape for a in arrays] != [a.shape for a in self.memory_arrays()]:
+            raise self._fault("has a state of another shape than the one that was stored")
+        given = iter(arrays)
+        self._memory = _each(lambda _: next(given).copy(), self._memory)
+
     def forget(self, rows: NDArray[np.intp]) -> None:
         """Start these seats afresh."""
         if self._memory is not None and len(rows):

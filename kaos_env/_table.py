@@ -5,6 +5,7 @@ The Gymnasium forms, the VecEnv and evaluation all run on it.
 
 import copy
 import threading
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -16,7 +17,7 @@ from kaos_env._batch import Batch, checked_positions
 from kaos_env._checks import integer_array, whole_number
 from kaos_env._engine import Flags
 from kaos_env._lock import locked
-from kaos_env._policy import Actions, Masks, Observations, Policy, Pool, RandomPolicy
+from kaos_env._policy import Actions, Masks, Observations, Policy, Pool, RandomPolicy, policy_name
 from kaos_env._seeds import Seed, check_seeds
 
 Opponents: TypeAlias = Policy | Sequence[Policy] | Pool | None
@@ -302,10 +303,14 @@ class Table:
 
     @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """The games and the seating as plain arrays. `rng` and opponents' memory are not in it."""
+        """The games, the seating and the opponents' memory as plain arrays, but not `rng`."""
         arrays = {name: getattr(self, name).copy() for name in _KEPT}
         for number, batch in enumerate(self.batches):
             arrays |= {f"{number}.{key}": value for key, value in batch.state_dict().items()}
+        for index in range(len(self.pool)):
+            memory = self._actor(index).memory_arrays()
+            if all(array.dtype.kind in "biuf" for array in memory):
+                arrays |= {f"memory.{index}.{n}": array.copy() for n, array in enumerate(memory)}
         return arrays
 
     @locked
@@ -323,6 +328,13 @@ class Table:
             )
         for name in _KEPT:
             getattr(self, name)[:] = arrays[name]
+        for index, actor in enumerate(map(self._actor, range(len(self.pool)))):
+            keys = [f"memory.{index}.{n}" for n in range(len(actor.memory_arrays()))]
+            if not all(key in arrays for key in keys):
+                name = policy_name(actor.policy)
+                warnings.warn(f"no memory of {name} was stored, so it starts afresh", stacklevel=2)
+            elif keys:
+                actor.load_memory([arrays[key] for key in keys])
         self._started = True
 
 

@@ -123,6 +123,37 @@ def test_a_run_resumes_against_the_same_objects_and_no_others(first, other):
     assert read_checkpoint(folder)[1]["steps"] == 128
 
 
+class Counting:
+    """Offers the slot that it has counted up to in this game."""
+
+    def initial_state(self, n):
+        return {"count": np.zeros(n, int), "pair": (np.zeros((n, 2)), np.zeros(n, bool))}
+
+    def act(self, observation, action_mask, rng, state):
+        offers = 1 << state["count"] % 8
+        legal = action_mask[np.arange(len(offers)), offers]
+        return offers * legal, state | {"count": state["count"] + 1}
+
+
+@pytest.mark.filterwarnings("error")
+def test_opponents_keep_their_memory_over_a_stop():
+    config = load_config(TINY_RUN, ["ppo.schedule_steps=512"])
+    whole, parts = (train(config, steps=steps, opponents=Counting()) for steps in (512, 192))
+    assert same(weights(train(resume=parts, steps=512, opponents=Counting())), weights(whole))
+
+
+def test_a_memory_of_objects_cannot_be_stored_and_resuming_says_so():
+    class Noting(Idle):
+        def initial_state(self, n):
+            return np.full(n, None)
+
+        def act(self, observation, action_mask, rng, state):
+            return super().act(observation, action_mask, rng), state
+
+    with pytest.warns(UserWarning, match="no memory of Noting was stored"):
+        train(resume=train(TINY_RUN, opponents=Noting()), opponents=Noting(), steps=320)
+
+
 def test_a_policy_that_does_not_repeat_itself_is_left_untouched_and_warned_of():
     class OwnDice:
         def __init__(self):
