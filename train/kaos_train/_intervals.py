@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Z = NormalDist().inv_cdf(0.975)
+_PRIOR_GROUPS = 2
+"""Kish's number weighs as much as this many groups with the rarer outcome. 1 is too little."""
 
 
 def share_interval(hits: ArrayLike, trials: ArrayLike) -> tuple[Any, Any]:
@@ -25,20 +27,17 @@ def clustered_interval(hits: ArrayLike, trials: ArrayLike) -> tuple[float, float
     """The interval of a share whose trials come in groups; give each group's two counts.
 
     It is Wilson's, for the number of independent trials that would vary as much as the groups do.
-    Few groups tell that variation badly, so the number is lowered by Student's t, as Korn and
-    Graubard do. It stays between the trials' count and Kish's, which holds where the trials of a
-    group are all alike.
+    That variation is known only from groups with the rarer outcome. Where those are few, the
+    number is drawn towards Kish's, which holds even if all trials of a group are alike.
     """
-    from scipy.special import stdtrit
-
     hit, size = np.asarray(hits, np.float64), np.asarray(trials, np.float64)
     count, rate = size.sum(), hit.sum() / size.sum()
-    effective = groups = count**2 / (size**2).sum()
-    variance = ((hit - rate * size) ** 2).sum() / count**2
-    if variance > 1e-18:
-        freedom = max(groups - 1, 0.5)
-        independent = min(count, rate * (1 - rate) / variance * freedom / (freedom + 1))
-        effective = max(groups, independent * (Z / stdtrit(freedom, 0.975)) ** 2)
+    effective = kish = count**2 / (size**2).sum()
+    if spread := rate * (1 - rate):
+        measured = np.clip(
+            ((hit - rate * size) ** 2).sum() / count**2 / spread, 1 / count, 1 / kish
+        )
+        effective = 1 / np.average([measured, 1 / kish], weights=[kish * spread, _PRIOR_GROUPS])
     return share_interval(rate * effective, effective)
 
 
