@@ -1,6 +1,7 @@
 """What the PettingZoo and Gymnasium forms share: their keywords, their lock and `np_random`."""
 
 import multiprocessing
+import os
 import threading
 import warnings
 from collections import deque
@@ -50,9 +51,11 @@ class EnvBase:
     _np_random_seed: Any = None
     _newly_assigned = False
     _unplayed_copy = False
+    _process: int | None = None
+    """That of the last reset. A fork copies an environment without a call to tell it so."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _process=None)
         self._unplayed_copy = self._batch._started or self._np_random_seed is not None
 
     @property
@@ -91,10 +94,11 @@ class EnvBase:
             used = self._draw_seed()
         elif seed is None and not self._batch._started:
             used = self.np_random_seed
-        if seed is None and self._unplayed_copy and options["positions"] is None:
+        is_copy = self._unplayed_copy or self._process not in (None, os.getpid())
+        if seed is None and is_copy and options["positions"] is None:
             self._warn_if_copies_deal_alike(used)
         (self._table or self._batch).reset(used, **options)
-        self._unplayed_copy = False
+        self._unplayed_copy, self._process = False, os.getpid()
         if self._newly_assigned:  # games that were not reset have yet to get their seed
             self._newly_assigned = seed is None and not np.all(options.get("where", True))
         if seed is not None:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from every_form import FORMS, course
-from every_game import every_game, parallel_env, same, started, vector_env
+from every_game import every_game, gym_env, parallel_env, same, started, vector_env
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 ENVS = {name: form for name, form in FORMS.items() if name != "batch"}
@@ -137,3 +137,17 @@ def test_a_workers_only_copy_warns():
         env.reset(seed=0)
         with pytest.raises(UserWarning, match="seed of its own"):
             worker.submit(env.reset).result()
+
+
+def test_a_copy_that_a_fork_made_warns_too():
+    env = gym_env("spin_race_v0")
+    env.reset(seed=0)
+
+    def reset_in_the_child():
+        with pytest.warns(UserWarning, match="deal the same games"):
+            env.reset()
+
+    child = multiprocessing.get_context("fork").Process(target=reset_in_the_child)
+    child.start()
+    child.join()
+    assert child.exitcode == 0

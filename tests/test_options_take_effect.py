@@ -75,6 +75,8 @@ EVALUATE = "evaluate random --against random --games 2 --set game.max_cycles=2"
         ("train tiny.yaml --set game.max_cycles=9 league.max_cycles=5", "overrules league.max"),
         ("train tiny.yaml --settings other.yaml", "the name 'super_kaos' is not used"),
         ("train tiny.yaml --settings other.yaml", "so ppo in other.yaml is not used"),
+        ("train kaos --steps 1 --set ppo.games=8 league.keep=1", "league.opponents has no earlier"),
+        ("train capped.yaml --set game.ticks_per_round=60", "400, which may cut many games"),
         ("train resolved.yaml --steps 64", "the schedules end at ppo.schedule_steps, 256"),
         (f"{SWEEP} --set seed=5", "--set seed=5 is overruled by seeds"),
         (f"{SWEEP} --set ppo.epochs=3 --vary ppo.epochs=1", "overruled by varied ppo.epochs"),
@@ -88,6 +90,9 @@ EVALUATE = "evaluate random --against random --games 2 --set game.max_cycles=2"
 )
 def test_an_option_that_is_overruled_gets_a_warning(words, warning):
     Path("other.yaml").write_text("game: {name: super_kaos}\nppo: {epochs: 3}")
+    Path("capped.yaml").write_text(
+        dump_yaml(TINY_RUN | {"game": {"name": "kaos", "max_cycles": 400}})
+    )
     Path("resolved.yaml").write_text(
         dump_yaml(load_config(TINY_RUN, ["ppo.schedule_steps=256"]).to_mapping())
     )

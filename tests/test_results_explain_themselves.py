@@ -224,3 +224,12 @@ def test_a_full_disk_behind_the_output_is_one_line():
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.stderr.splitlines()[-1] == "kaos: standard output: No space left on device"
     assert done.returncode == 2
+
+
+@pytest.mark.parametrize("kind", ["evaluate", "exploit"])
+def test_a_pictures_legend_stays_above_its_caption(results, kind):
+    results[kind].save_picture("a.svg")
+    svg = Path("a.svg").read_text()
+    legend = re.search(r'y="([\d.]+)"[^>]*>fair share', svg)[1]
+    caption = re.search(r'translate\([\d.]+ ([\d.]+)\)">Settings', svg)[1]
+    assert float(legend) + 8 < float(caption)

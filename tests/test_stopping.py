@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import filelock
@@ -15,10 +16,11 @@ import pytest
 import kaos_agents
 from command_line import KAOS, TINY_RUN, kaos, refusal, wait_for
 from dask_cluster import start_scheduler, start_worker
-from every_game import same
+from every_game import run_python, same
 from kaos_train import tournament, train
 from kaos_train._run_folder import read_checkpoint
 from kaos_train._trainer import Trainer
+from kaos_train._workers import TRIES, Workers
 from kaos_train._yaml import dump_yaml
 
 SWEEP = "sweep tiny.yaml --against collector --games 4 --out sweep"
@@ -221,3 +223,43 @@ def test_a_full_disk_under_tensorboard_is_one_line_with_the_path(monkeypatch):
     said = refusal("train", "tiny.yaml", "--out", "run").splitlines()[-1]
     assert said.startswith("kaos: run/tensorboard/events")
     assert said.endswith(": No space left on device")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_tournament_stops_in_one_line_even_while_its_workers_start(stack, number):
+    process = start(stack, "tournament random lookahead --game spin_race --games 1e7 --workers 2")
+    children = psutil.Process(process.pid).children
+    wait_for(lambda: len(children()) == 4 and children()[-1].cpu_times().user > 0.05, "workers")
+    os.killpg(process.pid, number)
+    said = process.communicate(timeout=300)[1]
+    assert (process.returncode, said) == (
+        128 + number,
+        "kaos: stopping; Ctrl-C again stops at once\n",
+    )
+
+
+def test_workers_can_be_started_from_a_daemon():
+    script = """
+import multiprocessing, kaos_train
+def names(_):
+    return kaos_train.tournament(["random", "lookahead"], "spin_race", games=4, workers=2).names
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map(names, [0]))
+"""
+    assert run_python("-c", script).stdout == "[['random', 'lookahead']]\n"
+
+
+def test_only_losses_with_no_checkpoint_between_count_against_a_job():
+    def die_until_saved(times):
+        with open("saves", "a") as saves:
+            saves.write("x")
+        return times if os.path.getsize("saves") > times else os._exit(9)
+
+    jobs, results = [partial(die_until_saved, TRIES + 1), int], {}
+    with Workers(2, None) as pool:
+        pool.run(jobs, results.__setitem__, last_saved=lambda _: os.path.getsize("saves"))
+    assert results == {0: TRIES + 1, 1: 0}
+    os.remove("saves")
+    with Workers(2, None) as pool, pytest.raises(ChildProcessError, match="status 9"):
+        pool.run(jobs, results.__setitem__, last_saved=lambda _: 0)
+    assert os.path.getsize("saves") == TRIES

@@ -25,6 +25,7 @@ from kaos_train._commands import (
     watch,
 )
 from kaos_train._commands._output import fail, say
+from kaos_train._stopping import Stopped
 
 COMMANDS: dict[str, Any] = {
     "train": train.train,
@@ -77,6 +78,8 @@ class _Group(TyperGroup):
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_: say_once(f"warning: {message}")
                 return super().invoke(ctx)
+        except Stopped as stop:
+            raise typer.Exit(128 + stop.signal_number) from None
         except Exception as error:
             is_ours = isinstance(error, ValueError | OSError) or _is_out_of_memory(error)
             if ctx.params["traceback"] or isinstance(error, BrokenPipeError) or not is_ours:

@@ -162,8 +162,6 @@ class _SpareProcesses:
                 ]
                 self._trackers = [tracker for tracker in both if tracker._fd is None]
             self._alive += 1
-            # Under a nanny the worker is a daemon, which may have no children lest they outlive it.
-            multiprocessing.current_process().daemon = False
             return WorkerProcess()
 
     def give_back(self, process: WorkerProcess, is_sound: bool) -> None:

@@ -1,6 +1,5 @@
 """A training run's config: its keys, their limits, and the presets."""
 
-import math
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -21,6 +20,8 @@ from kaos_train._yaml import Assignment, Document, Override, read_document
 CONFIG_FORMAT = 1
 MOST_ROLLOUT = 4_000_000
 MOST_OPPONENTS = 100
+_AMPLE_STEPS = 300
+"""Few games at the default settings take more."""
 _NOT_PRESETS = {"own_board"}
 _PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
 _CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
@@ -158,22 +159,27 @@ class TrainConfig(Model):
         cap: int | None = self.game.settings["max_cycles"]
         if cap or self.league.max_cycles is None:
             return cap
+        return min(round(self.league.max_cycles * self._length()), MOST_CYCLES)
+
+    def _length(self) -> float:
+        """How many times longer than the default game this one is, and at least 1."""
         game, usual = make_game(self.game.name, self.game.settings), make_game(self.game.name, {})
-        steps = max(game.default_max_cycles, usual.default_max_cycles) * self.league.max_cycles
-        scaled = steps / usual.default_max_cycles * max(game.board_scale, 1)
-        return min(math.ceil(scaled), MOST_CYCLES)
+        return max(game.default_max_cycles / usual.default_max_cycles, 1) * max(game.board_scale, 1)
 
     def warn_of_idle_keys(self) -> None:
-        """Warn of each key that another one keeps from taking effect."""
+        """Warn of each key that another one keeps from doing its job."""
         counts, players = self.player_counts, self.game.settings["num_players"]
+        cap = self.game.settings["max_cycles"]
         faults = {
             f"league.players is {list(counts)}, so the run is measured at {players} players "
             "(game.num_players) but never trains there": players not in counts,
             f"ppo.games is {self.ppo.games}, too few for each count in league.players to be "
             "played": set(counts[: self.ppo.games]) != set(counts),
             "league.learner_seats takes every seat, so no opponent plays": not self.seats_opponents,
-            "game.max_cycles overrules league.max_cycles": (
-                self.game.settings["max_cycles"] and self.league.max_cycles
+            "game.max_cycles overrules league.max_cycles": cap and self.league.max_cycles,
+            f"game.max_cycles is {cap}, which may cut many games of this hourglass and board "
+            "short; league.max_cycles is a cap that grows with them": (
+                cap and self._length() > max(cap / _AMPLE_STEPS, 1)
             ),
         }
         for message in filter(faults.get, faults):
@@ -216,6 +222,14 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             "the run is measured",
             stacklevel=3,
         )
+    shares = document.get(("league", "opponents"))
+    for new in (
+        document.assignments if isinstance(shares, dict) and not shares.get("earlier") else ()
+    ):
+        if new.keys in (("league", "keep"), ("league", "every")):
+            warnings.warn(
+                f"{new.place} does nothing: league.opponents has no earlier", stacklevel=3
+            )
     horizon, steps = ("ppo", "schedule_steps"), document.assignment_of(("steps",))
     # As in the config.yaml of a run.
     is_resolved = base.source and base.get(horizon) and base.get(horizon) == base.get(("steps",))

@@ -21,7 +21,11 @@ _BY_GROUP = "league_times_fair_share/"
 
 
 def write_curve(path: Path, history: Sequence[Mapping[str, float]], config: TrainConfig) -> None:
-    setup = Setup(config.game.name, config.game.settings | {"max_cycles": config.training_cap()})
+    origins = dict.fromkeys(config.game.settings, "the run's config.yaml")
+    if not config.game.settings["max_cycles"]:
+        origins["max_cycles"] = "league.max_cycles"
+    settings = config.game.settings | {"max_cycles": config.training_cap()}
+    setup = Setup(config.game.name, settings, origins)
     ended = [row for row in history if row["games/ended"]]
     games = sum(row["games/ended"] for row in ended)
     cut = sum(row["games/ended"] * row["games/truncated"] for row in ended)

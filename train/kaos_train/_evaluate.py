@@ -139,7 +139,9 @@ class Evaluation(Report):
         cut_short = any(score.truncated for score in self)
         notes = ["A truncated game counts as not won."] if cut_short else []
         notes += setting_notes(self[0])
-        return plain_table(f"{self[0].policy} in {occasion(self[0])}", columns, rows, notes)
+        return plain_table(
+            f"{self[0].policy} in {occasion(self[0])}", columns, rows, notes, together=3
+        )
 
     def _settings(self) -> str:
         return settings_text(self[0])

@@ -180,6 +180,10 @@ def write_picture(
         figure = Figure(layout="constrained")
         draw(figure)
         if caption:
+            figure.draw_without_rendering()
+            figure.set_layout_engine("none")
+            for legend in figure.legends:  # or it would follow the lower edge, onto the caption
+                legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
             letters = int(figure.get_figwidth() * _CAPTION_LETTERS_AN_INCH)
             lines = (line for note in caption for line in textwrap.wrap(printable(note), letters))
             figure.text(0.01, -0.01, "\n".join(lines), va="top", size=8.5, color=FAINT)

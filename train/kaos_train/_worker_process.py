@@ -14,6 +14,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -25,6 +26,10 @@ from kaos_train._stopping import IS_WORKER, PARENT_ASKS_TO_STOP
 
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)  # a larger job is no leak
+_FOR_HELPERS_TOO = {
+    "PYTHONSAFEPATH": "1",  # a `random.py` in the current folder must break no library
+    "PYTHONWARNINGS": "ignore:resource_tracker",  # it tidies up after a kill, and need not say so
+}
 _TRAINING = threading.Lock()
 
 
@@ -35,11 +40,12 @@ class WorkerLost(ChildProcessError):
 class WorkerProcess:
     def __init__(self) -> None:
         self._their_end, self._our_end = multiprocessing.Pipe(duplex=False)
-        with _safe_path():
+        with _helpers_environment():
             self._pool = loky.ProcessPoolExecutor(
                 1, initializer=_set_up, initargs=(self._their_end,), env=_ENVIRONMENT
             )
-            self._pool.submit(int)  # which starts the process
+            with _as_no_daemon(), _deaf_to_ctrl_c():
+                self._pool.submit(int)  # which starts the process
         self.is_stopped = False
 
     def submit(self, job: bytes, trains: bool) -> Future[Any]:
@@ -64,15 +70,40 @@ class WorkerProcess:
 
 
 @contextlib.contextmanager
-def _safe_path() -> Iterator[None]:
-    """A `random.py` in the current folder must break neither the process nor loky's helpers."""
-    is_ours = "PYTHONSAFEPATH" not in os.environ
-    os.environ.setdefault("PYTHONSAFEPATH", "1")
+def _helpers_environment() -> Iterator[None]:
+    """loky starts helper processes too, which take the environment from ours."""
+    added = _FOR_HELPERS_TOO.keys() - os.environ.keys()
+    os.environ.update({name: _FOR_HELPERS_TOO[name] for name in added})
     try:
         yield
     finally:
-        if is_ours:
-            os.environ.pop("PYTHONSAFEPATH", None)
+        for name in added:
+            os.environ.pop(name, None)
+
+
+@contextlib.contextmanager
+def _as_no_daemon() -> Iterator[None]:
+    """A worker of Dask or of a pool may have no children, lest they outlive it. Ours do not."""
+    process = multiprocessing.current_process()
+    is_daemon, process.daemon = process.daemon, False
+    try:
+        yield
+    finally:
+        process.daemon = is_daemon
+
+
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A process inherits this, and so prints no traceback for a Ctrl-C during its imports."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # later, its start would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def result_of(future: Future[Any]) -> Any:

@@ -17,7 +17,7 @@ from kaos_train._worker_process import WorkerLost, WorkerProcess, result_of
 
 MOST_WORKERS = 1024
 TRIES = 4
-"""How often in a row a job may lose its process."""
+"""How often a job may lose its process without getting any further."""
 T = TypeVar("T")
 Job: TypeAlias = Callable[[], T]
 
@@ -60,14 +60,15 @@ class Workers:
         jobs: Sequence[Job[T]],
         take: Callable[[int, T], Job[T] | None],
         *,
-        trains: bool = False,
+        last_saved: Callable[[int], object] | None = None,
     ) -> None:
         """Give `take` each job's index and result. It may answer with a job that goes on.
 
-        A job that loses its process is run again. If the jobs are ones that `trains`, an error or
-        a signal here first has them write their checkpoints, and `take` still gets their results.
+        A job that loses its process is run again. Jobs that train come with `last_saved`, which
+        tells one checkpoint of a job from the next. An error or a signal here then first has them
+        write their checkpoints, and `take` still gets their results.
         """
-        waiting = deque(enumerate(jobs))
+        waiting, trains = deque(enumerate(jobs)), last_saved is not None
         if self._stay_here(len(jobs)):
             while waiting:
                 index, job = waiting.popleft()
@@ -76,7 +77,7 @@ class Workers:
             return
         running: dict[Any, tuple[int, Job[T]]] = {}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        losses: Counter[int] = Counter()
+        losses: Counter[object] = Counter()
         try:
             while waiting or running:
                 while waiting and len(running) < self._pool.room:
@@ -90,10 +91,11 @@ class Workers:
                     continue
                 index, job = running.pop(future)
                 try:
-                    further, losses[index] = take(index, self._pool.result(future)), 0
+                    further = take(index, self._pool.result(future))
                 except WorkerLost:
-                    further, losses[index] = job, losses[index] + 1
-                    if losses[index] == TRIES:
+                    further, place = job, (index, last_saved and last_saved(index))
+                    losses[place] += 1
+                    if losses[place] == TRIES:
                         raise
                 if further:
                     waiting.appendleft((index, further))

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn, Self
 
@@ -19,6 +20,15 @@ def fail(message: str, status: int) -> NoReturn:
     """End the command with one message."""
     say(message)
     raise typer.Exit(status)
+
+
+@contextlib.contextmanager
+def printing() -> Iterator[None]:
+    """An error, such as a full disk, names standard output as its path."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, "standard output") from None
 
 
 class Outputs:
@@ -47,13 +57,11 @@ class Outputs:
 
     def deliver(self, report: Report) -> None:
         """Prints first, so that a full disk does not lose the result."""
-        try:
+        with printing():
             if self._as_json:
                 print(report.json_text(), file=self._stdout, flush=True)
             else:
                 console(self._stdout).print(report.table())
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, "standard output") from None
         if self._records:
             report.save_records(self._records)
         if self._picture:

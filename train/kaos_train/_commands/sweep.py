@@ -67,6 +67,10 @@ def sweep(
         except KeyboardInterrupt as stop:
             status = 128 + getattr(stop, "signal_number", signal.SIGINT)
             fail("the sweep was stopped; the same command goes on with it", status)
+        except (ChildProcessError, ConnectionError) as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            fail(f"{error}. The same command goes on from the runs' checkpoints", 2)
         outputs.deliver(result)
     if result.failures:
         fail(f"{len(result.failures)} of the runs failed, and are left out of the figures", 1)

@@ -8,6 +8,7 @@ from kaos_train import _tournament
 from kaos_train._commands import _options as options
 from kaos_train._commands._output import Outputs
 from kaos_train._commands._setup import choose_game, load_policy
+from kaos_train._stopping import stop_signals
 
 
 def tournament(
@@ -34,7 +35,7 @@ def tournament(
 
     Each sits alone at a table of each other one.
     """
-    with Outputs(as_json, picture, records) as outputs:
+    with Outputs(as_json, picture, records) as outputs, stop_signals("stopping", defer=False):
         setup = choose_game(game, players, settings, overrides, policies or ())
         result = _tournament.tournament(
             [load_policy(name, setup) for name in policies] if policies else None,

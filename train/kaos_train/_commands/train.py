@@ -8,7 +8,7 @@ import typer
 
 from kaos_env._files import write_atomically
 from kaos_train._commands import _options as options
-from kaos_train._commands._output import Outputs, fail
+from kaos_train._commands._output import Outputs, fail, printing
 from kaos_train._commands._setup import config_overrides
 from kaos_train._config import load_config
 from kaos_train._evaluate import UNTRAINED_SEED, evaluate
@@ -65,7 +65,9 @@ def train(
             fail(f"{stop}. Go on with: {again}", 128 + stop.signal_number)
         except FloatingPointError as error:
             fail(str(error), 1)
-        print(f"The run is in {printable(folder)}. To see it play: kaos watch {_quoted(folder)}\n")
+        with printing():
+            hint = f"To see it play: kaos watch {_quoted(folder)}"
+            print(f"The run is in {printable(folder)}. {hint}\n", flush=True)
         if games:
             result = evaluate(folder, games=games, seed=UNTRAINED_SEED, progress=True)
             outputs.deliver(result)

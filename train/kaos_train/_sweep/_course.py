@@ -135,8 +135,12 @@ def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> 
         advance(1)
         return None
 
+    def last_saved(index: int) -> int:
+        checkpoint = folder / runs[index].name / CHECKPOINT_FILE
+        return checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
+
     with progress_bar("Training", len(runs), progress) as advance:
-        pool.run([job(run) for run in runs], take, trains=True)
+        pool.run([job(run) for run in runs], take, last_saved=last_saved)
     return results
 
 

@@ -118,7 +118,9 @@ class Sweep(Report):
             for run in self.failures
         ]
         columns = *self._keys, "against", *figures
-        return plain_table(self._title(), columns, rows, notes, names=len(self._keys) + 1)
+        return plain_table(
+            self._title(), columns, rows, notes, names=len(self._keys) + 1, together=3
+        )
 
     def _title(self) -> str:
         games = dict.fromkeys(game_type(row.game).title for row in self.rows)
@@ -143,7 +145,11 @@ class Sweep(Report):
         opponents = list(dict.fromkeys(row.against for row in self.rows)) or ["nobody"]
         across = min(len(opponents), _PANELS_IN_A_ROW)
         down = -(-len(opponents) // across)
-        figure.set_size_inches(3.5 + 3 * across, 0.9 + down * (0.9 + 0.4 * len(shown)))
+        labels = [
+            "\n".join(label(_combination({k: v[k]}), 56) for k in v) or "the config" for v in shown
+        ]
+        row_height = max(0.4, 0.1 + 0.18 * len(self._keys))
+        figure.set_size_inches(3.5 + 3 * across, 0.9 + down * (0.9 + row_height * len(shown)))
         panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
         for axes in panels[len(opponents) :]:
             axes.remove()
@@ -153,7 +159,7 @@ class Sweep(Report):
                     _draw_row(axes, shown.index(row.varied), row)
             axes.set_title(f"against {label(opponent, 24)}", size="medium")
             axes.grid(axis="x", alpha=0.4)
-        panels[0].set_yticks(range(len(shown)), [label(_combination(v), 56) for v in shown])
+        panels[0].set_yticks(range(len(shown)), labels)
         panels[0].set_ylim(len(shown) - 0.5, -0.5)
         some = f"; the first {len(shown)} of {len(every)} combinations" if shown != every else ""
         figure.suptitle(f"{self._title()}{some}")
