@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -228,8 +228,8 @@ def _recent_wins(trainer: Trainer) -> str:
     return f"wins {wins / games:.2f} x fair share" if games else ""
 
 
-def _bar(shown: bool) -> bars.Progress:
-    return bars.Progress(
+def _bar(shown: bool) -> AbstractContextManager[bars.Progress]:
+    bar = bars.Progress(
         bars.TextColumn("{task.description}"),
         bars.BarColumn(),
         bars.TextColumn("{task.completed:,.0f}/{task.total:,.0f} steps"),
@@ -237,8 +237,8 @@ def _bar(shown: bool) -> bars.Progress:
         bars.TextColumn("{task.fields[wins]}"),
         console=Console(stderr=True),
         refresh_per_second=2,
-        disable=not shown,
     )
+    return bar if shown else nullcontext(bar)  # in an older rich, a disabled bar prints a line
 
 
 @contextmanager

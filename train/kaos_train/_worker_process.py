@@ -25,7 +25,7 @@ from loky.process_executor import TerminatedWorkerError
 from kaos_train._stopping import IS_WORKER, PARENT_ASKS_TO_STOP
 
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)  # a larger job is no leak
+_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)  # a larger job is no leak; from loky 3.7
 _FOR_HELPERS_TOO = {
     "PYTHONSAFEPATH": "1",  # a `random.py` in the current folder must break no library
     "PYTHONWARNINGS": "ignore:resource_tracker",  # it tidies up after a kill, and need not say so
