@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -27,6 +27,15 @@ def user_path(path: AnyPath) -> Path:
     return expanded.absolute() if str(expanded).startswith("~") else expanded
 
 
+@contextlib.contextmanager
+def errors_naming(place: Path | str) -> Iterator[None]:
+    """An `OSError` gets this as its path. That of a full disk has none of its own."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(place)) from None
+
+
 def partial_path(path: Path) -> Path:
     """Where this process writes a file until it is whole."""
     return path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -36,13 +45,12 @@ def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file. After a crash or a full disk it holds either the old or the new bytes."""
     partial = partial_path(path)
     try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        with errors_naming(path):
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
@@ -81,6 +89,11 @@ def pop_checksum(values: dict[str, Any], arrays: Arrays | None = None) -> bool:
     if _CHECKSUM in values:
         return bool(values.pop(_CHECKSUM) == checksum(values, arrays))
     return not arrays or any(array.any() for array in arrays.values())
+
+
+def section(arrays: Mapping[str, NDArray[Any]], prefix: str) -> Arrays:
+    """The arrays whose keys start with the prefix, by the rest of their keys."""
+    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
 
 
 def pack_arrays(kind: str, version: int, arrays: Arrays, facts: Mapping[str, Any]) -> bytes:

@@ -16,6 +16,7 @@ from kaos_env._actor import Actor
 from kaos_env._batch import Batch, checked_positions
 from kaos_env._checks import integer_array, whole_number
 from kaos_env._engine import Flags
+from kaos_env._files import section
 from kaos_env._lock import locked
 from kaos_env._policy import Actions, Masks, Observations, Policy, Pool, RandomPolicy, policy_name
 from kaos_env._seeds import Seed, check_seeds
@@ -322,10 +323,7 @@ class Table:
         if not LEARNER <= arrays["seated"].min() <= arrays["seated"].max() < len(self.pool):
             raise ValueError("the table seats an opponent that the pool does not have")
         for number, batch in enumerate(self.batches):
-            prefix = f"{number}."
-            batch.load_state_dict(
-                {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-            )
+            batch.load_state_dict(section(arrays, f"{number}."))
         for name in _KEPT:
             getattr(self, name)[:] = arrays[name]
         for index, actor in enumerate(map(self._actor, range(len(self.pool)))):

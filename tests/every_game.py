@@ -103,3 +103,7 @@ class Idle:
 def rows_of(report):
     columns, rows = report.records()
     return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def ticks_left(observations):
+    return [kaos_env.decode("kaos", row).ticks_left for row in observations]

@@ -18,7 +18,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import kaos_env
-from every_game import Idle, aec_env, gym_env, parallel_env, same, vector_env
+from every_game import Idle, aec_env, gym_env, parallel_env, same, ticks_left, vector_env
 from kaos_train import make_vec_env
 
 GAME, NAME = "spin_race_v0", "kaos/SpinRace-v0"
@@ -144,10 +144,6 @@ def with_options(envs):
         envs.set_options(options)
         found += [ticks_left(envs.reset()), envs.get_attr("seat")]
     return found, ticks_left(envs.reset())
-
-
-def ticks_left(observations):
-    return [kaos_env.decode("kaos", row).ticks_left for row in observations]
 
 
 def seeded(envs):

@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 import kaos_agents
 import kaos_env
-from every_game import every_game, legal, same
+from every_game import every_game, legal, same, ticks_left
 from kaos_train import make_vec_env
 
 SHORT_KAOS = {"num_players": 4, "ticks_per_round": 2, "board": [["glass", "teddy"]] * 4}
@@ -105,10 +105,6 @@ def test_options_may_be_for_some_environments_and_hold_for_one_reset():
     assert ticks_left(env.reset()) == [15, 2, 15]
     assert env.get_attr("seat") == seats
     assert ticks_left(env.reset()) == [15, 15, 15]
-
-
-def ticks_left(observations):
-    return [kaos_env.decode("kaos", row).ticks_left for row in observations]
 
 
 def test_the_learners_of_a_game_share_a_position_and_not_a_seat():

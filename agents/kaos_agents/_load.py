@@ -33,7 +33,7 @@ def load(name: Source, game: str, **settings: Any) -> Policy:
         )
     rules = make_game(game, settings)
     base, parameters = _split(name)
-    bots, known = roster(game).bots, base.strip().lower() if isinstance(name, str) else ""
+    bots, known = roster(game).bots, _as_shipped(name, base)
     if known in names(game) and Path(base, WEIGHTS_FILE).is_file():
         warnings.warn(f"{base!r} names a shipped policy; give the run as ./{base}", stacklevel=2)
     policy: Any
@@ -69,7 +69,7 @@ def stored_game(name: Source, game: str | None) -> tuple[str, dict[str, Any]] | 
     of the run's own game.
     """
     base, _ = _split(name)
-    known = base.strip().lower() if isinstance(name, str) else ""
+    known = _as_shipped(name, base)
     if not _exists(base) or (game and known in names(game)):
         return None
     network = read_network(user_path(base))
@@ -93,6 +93,11 @@ def _network(base: str, is_champion: bool, game: Game) -> Network:
     if network.game != game.name:
         raise ValueError(f"it was trained for {network.game}, not for {game.name}")
     return network
+
+
+def _as_shipped(name: Source, base: str) -> str:
+    """The name as `names` would list it. A path object never names a shipped policy."""
+    return base.strip().lower() if isinstance(name, str) else ""
 
 
 def _exists(path: str) -> bool:

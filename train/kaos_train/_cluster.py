@@ -179,7 +179,7 @@ class _SpareProcesses:
                 return
             del self._timers[process]
             self._usable = [other for other in self._usable if other is not process]
-            process.close(kill=True)
+            process.close()
             self._alive -= 1
             if not self._alive and not multiprocessing.active_children():
                 gc.collect()  # the pools' semaphores, which the helpers would report as leaked

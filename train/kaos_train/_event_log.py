@@ -13,6 +13,8 @@ from typing import Any
 from tensorboard.compat.proto import event_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from kaos_env._files import errors_naming
+
 
 class EventLog:
     def __init__(self, folder: Path, first_step: int) -> None:
@@ -32,8 +34,5 @@ class EventLog:
         RecordWriter(record).write(
             event_pb2.Event(wall_time=time.time(), **fields).SerializeToString()
         )
-        try:
-            with self._path.open("ab") as file:
-                file.write(record.getvalue())
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self._path)) from None
+        with errors_naming(self._path), self._path.open("ab") as file:
+            file.write(record.getvalue())

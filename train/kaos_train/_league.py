@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kaos_agents._load import load, training_pool
 from kaos_agents._network import Design, Network
-from kaos_env._files import Arrays
+from kaos_env._files import Arrays, section
 from kaos_env._policy import Policy, Pool, RandomPolicy
 from kaos_env._table import LEARNER, Table
 from kaos_train._config import TrainConfig
@@ -124,10 +124,6 @@ def unpack_networks(game: str, arrays: Arrays, entries: list[dict[str, Any]]) ->
         )
         networks[network.name] = network
     return networks
-
-
-def section(arrays: Arrays, prefix: str) -> Arrays:
-    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
 
 
 class Tally:

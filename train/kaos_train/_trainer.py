@@ -12,7 +12,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
 from kaos_agents._network import Network, NotFinite
-from kaos_env._files import Arrays
+from kaos_env._files import Arrays, section
 from kaos_env._policy import RandomPolicy
 from kaos_env._table import Opponents, Table
 from kaos_train._config import TrainConfig
@@ -21,7 +21,6 @@ from kaos_train._league import (
     Networks,
     Tally,
     pack_networks,
-    section,
     starting_network,
     unpack_networks,
 )

@@ -63,8 +63,9 @@ class WorkerProcess:
             self.is_stopped = True
             self._our_end.send_bytes(b"stop")
 
-    def close(self, kill: bool = False) -> None:
-        self._pool.shutdown(kill_workers=kill)
+    def close(self) -> None:
+        """End the process at once, even in the middle of a job."""
+        self._pool.shutdown(kill_workers=True)
         self._our_end.close()
         self._their_end.close()
 

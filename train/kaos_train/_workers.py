@@ -139,7 +139,7 @@ class _Local:
         try:
             return result_of(future)
         except WorkerLost:
-            self._idle.pop().close(kill=True)
+            self._idle.pop().close()
             raise
 
     def stop(self, futures: list[Any]) -> list[Any]:
@@ -149,7 +149,7 @@ class _Local:
 
     def close(self) -> None:
         for process in *self._busy.values(), *self._idle:
-            process.close(kill=True)
+            process.close()
 
 
 def _packed(job: object) -> bytes:

@@ -2,12 +2,12 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn, Self
 
 import typer
 
+from kaos_env._files import errors_naming
 from kaos_train._report import PICTURE_TYPES, Report, check_output
 from kaos_train._tables import console, printable
 
@@ -22,13 +22,8 @@ def fail(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
-@contextlib.contextmanager
-def printing() -> Iterator[None]:
-    """An error, such as a full disk, names standard output as its path."""
-    try:
-        yield
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, "standard output") from None
+def printing() -> contextlib.AbstractContextManager[None]:
+    return errors_naming("standard output")
 
 
 class Outputs:
