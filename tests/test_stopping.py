@@ -3,9 +3,11 @@
 import contextlib
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
+import threading
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +20,9 @@ from command_line import KAOS, TINY_RUN, kaos, refusal, wait_for
 from dask_cluster import start_scheduler, start_worker
 from every_game import run_python, same
 from kaos_train import tournament, train
+from kaos_train._cluster import Cluster
 from kaos_train._run_folder import read_checkpoint
+from kaos_train._stopping import Stopped, stop_signals
 from kaos_train._trainer import Trainer
 from kaos_train._workers import TRIES, Workers
 from kaos_train._yaml import dump_yaml
@@ -172,6 +176,51 @@ def test_a_stopped_sweep_leaves_nothing_running_on_a_cluster(stack, tmp_path, nu
     wait_for(lambda: not worker.children(), "the worker's processes to end")
     assert not [*tmp_path.glob("a/kaos-*")]
     assert "leaked" not in (tmp_path / "a" / "log").read_text()
+
+
+def test_a_signal_that_wakes_no_wait_still_gets_the_checkpoints():
+    """The system may hand a signal to any thread. The main one then sees it between two waits."""
+
+    def train_until_stopped():
+        from kaos_train._stopping import PARENT_ASKS_TO_STOP
+
+        Path(f"begun {os.getpid()}").touch()
+        return PARENT_ASKS_TO_STOP.wait(300)
+
+    def interrupt():
+        wait_for(lambda: len([*Path().glob("begun *")]) == 2, "both jobs")
+        signal.raise_signal(signal.SIGINT)
+
+    results = {}
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(Stopped), stop_signals("stopping", defer=False), Workers(2, None) as pool:
+        pool.run([train_until_stopped] * 2, results.__setitem__, last_saved=int)
+    assert results == {0: True, 1: True}
+
+
+def test_a_signal_while_a_checkpoint_is_fetched_does_not_lose_it(stack, tmp_path):
+    address = start_scheduler(stack, tmp_path / "s")
+    start_worker(stack, tmp_path / "a", address, "--no-nanny")
+    signals, results = [KeyboardInterrupt()], {}
+
+    def take(index, result):
+        if signals:
+            raise signals.pop()
+        results[index] = result
+
+    with pytest.raises(KeyboardInterrupt), Workers(None, address) as pool:
+        pool.run([partial(str, "saved")], take, last_saved=int)
+    assert results == {0: "saved"}
+
+
+def test_a_stop_awaits_a_job_whose_end_has_not_been_heard_of_yet(stack, tmp_path, monkeypatch):
+    address = start_scheduler(stack, tmp_path / "s")
+    start_worker(stack, tmp_path / "a", address, "--no-nanny")
+    cluster = stack.enter_context(contextlib.closing(Cluster(address)))
+    future = cluster.submit(pickle.dumps(int), False, 0)
+    wait_for(future.done, "the job")
+    monkeypatch.setattr(type(future), "done", lambda self: False)
+    assert cluster.stop([future]) == [future]
 
 
 def test_workers_neither_run_the_users_script_again_nor_import_its_neighbours():

@@ -63,14 +63,16 @@ class Cluster:
             raise ConnectionError("a job lost its Dask worker each time it was tried") from None
         except distributed.CancelledError:
             raise ConnectionError(f"the Dask scheduler at {self._address} is gone") from None
-        finally:
-            future.release()
+
+    def release(self, future: Any) -> None:
+        future.release()
 
     def stop(self, futures: list[Any]) -> list[Any]:
         """Have the runs write their checkpoints. Returns the jobs that are worth waiting for."""
         self._client.run(_stop, self._name, on_error="ignore")
         begun = {key for keys in self._client.processing().values() for key in keys}
-        return [future for future in futures if future.key in begun or future.done()]
+        begun |= {key for key, holders in self._client.who_has(futures).items() if holders}
+        return [future for future in futures if future.key in begun]
 
     def close(self) -> None:
         self._client.close()

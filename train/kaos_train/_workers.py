@@ -68,7 +68,7 @@ class Workers:
         tells one checkpoint of a job from the next. An error or a signal here then first has them
         write their checkpoints, and `take` still gets their results.
         """
-        waiting, trains = deque(enumerate(jobs)), last_saved is not None
+        waiting = deque(enumerate(jobs))
         if self._stay_here(len(jobs)):
             while waiting:
                 index, job = waiting.popleft()
@@ -76,34 +76,46 @@ class Workers:
                     waiting.appendleft((index, further))
             return
         running: dict[Any, tuple[int, Job[T]]] = {}
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        losses: Counter[object] = Counter()
-        try:
-            while waiting or running:
-                while waiting and len(running) < self._pool.room:
-                    index, job = waiting.popleft()
-                    future = self._pool.submit(_packed(job), trains, index)
-                    running[future] = index, job
-                    future.add_done_callback(finished.put)
-                try:
-                    future = finished.get(timeout=0.2)  # on Windows, Ctrl-C ends no wait
-                except queue.Empty:
-                    continue
-                index, job = running.pop(future)
-                try:
-                    further = take(index, self._pool.result(future))
-                except WorkerLost:
-                    further, place = job, (index, last_saved and last_saved(index))
-                    losses[place] += 1
-                    if losses[place] == TRIES:
-                        raise
-                if further:
-                    waiting.appendleft((index, further))
+        try:  # around a call: in Python 3.11, a signal can escape a `try` that opens with `while`
+            self._hand_out(waiting, running, take, last_saved)
         except BaseException:
-            if trains:
+            if last_saved:
                 with suppress(Exception):
                     self._wind_down(running, take)
             raise
+
+    def _hand_out(
+        self,
+        waiting: deque[tuple[int, Job[T]]],
+        running: dict[Any, tuple[int, Job[T]]],
+        take: Callable[[int, T], Job[T] | None],
+        last_saved: Callable[[int], object] | None,
+    ) -> None:
+        """A job stays in `running` until its result is taken, so that a signal loses none."""
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        losses: Counter[object] = Counter()
+        while waiting or running:
+            while waiting and len(running) < self._pool.room:
+                index, job = waiting.popleft()
+                future = self._pool.submit(_packed(job), last_saved is not None, index)
+                running[future] = index, job
+                future.add_done_callback(finished.put)
+            try:
+                future = finished.get(timeout=0.2)  # on Windows, Ctrl-C ends no wait
+            except queue.Empty:
+                continue
+            index, job = running[future]
+            try:
+                further = take(index, self._pool.result(future))
+            except WorkerLost:
+                further, place = job, (index, last_saved and last_saved(index))
+                losses[place] += 1
+                if losses[place] == TRIES:
+                    raise
+            del running[future]
+            self._pool.release(future)
+            if further:
+                waiting.appendleft((index, further))
 
     def _wind_down(self, running: dict[Any, Any], take: Callable[[int, Any], object]) -> None:
         awaited = self._pool.stop(list(running))
@@ -134,13 +146,14 @@ class _Local:
         return future
 
     def result(self, future: Any) -> Any:
-        process = self._busy.pop(future)
-        self._idle.append(process)
-        try:
-            return result_of(future)
-        except WorkerLost:
-            self._idle.pop().close()
-            raise
+        return result_of(future)
+
+    def release(self, future: Any) -> None:
+        if future.exception() is None:
+            self._idle.append(self._busy[future])
+        else:
+            self._busy[future].close()
+        del self._busy[future]
 
     def stop(self, futures: list[Any]) -> list[Any]:
         for process in self._busy.values():
