@@ -22,8 +22,9 @@ from every_game import run_python, same
 from kaos_train import tournament, train
 from kaos_train._cluster import Cluster
 from kaos_train._run_folder import read_checkpoint
-from kaos_train._stopping import Stopped, stop_signals
+from kaos_train._stopping import PARENT_ASKS_TO_STOP, Stopped, stop_signals
 from kaos_train._trainer import Trainer
+from kaos_train._worker_process import WorkerProcess
 from kaos_train._workers import TRIES, Workers
 from kaos_train._yaml import dump_yaml
 
@@ -178,14 +179,13 @@ def test_a_stopped_sweep_leaves_nothing_running_on_a_cluster(stack, tmp_path, nu
     assert "leaked" not in (tmp_path / "a" / "log").read_text()
 
 
+def train_until_stopped():
+    Path(f"begun {os.getpid()}").touch()
+    return PARENT_ASKS_TO_STOP.wait(300)
+
+
 def test_a_signal_that_wakes_no_wait_still_gets_the_checkpoints():
     """The system may hand a signal to any thread. The main one then sees it between two waits."""
-
-    def train_until_stopped():
-        from kaos_train._stopping import PARENT_ASKS_TO_STOP
-
-        Path(f"begun {os.getpid()}").touch()
-        return PARENT_ASKS_TO_STOP.wait(300)
 
     def interrupt():
         wait_for(lambda: len([*Path().glob("begun *")]) == 2, "both jobs")
@@ -221,6 +221,19 @@ def test_a_stop_awaits_a_job_whose_end_has_not_been_heard_of_yet(stack, tmp_path
     wait_for(future.done, "the job")
     monkeypatch.setattr(type(future), "done", lambda self: False)
     assert cluster.stop([future]) == [future]
+
+
+def test_a_closed_worker_keeps_no_other_from_being_stopped(monkeypatch):
+    def close_and_interrupt(process):
+        monkeypatch.setattr(WorkerProcess, "close", close)
+        close(process)
+        raise KeyboardInterrupt
+
+    close, results = WorkerProcess.close, {}
+    monkeypatch.setattr(WorkerProcess, "close", close_and_interrupt)
+    with pytest.raises(KeyboardInterrupt), Workers(2, None) as pool:
+        pool.run([partial(os._exit, 9), train_until_stopped], results.__setitem__, last_saved=int)
+    assert results == {1: True}
 
 
 def test_workers_neither_run_the_users_script_again_nor_import_its_neighbours():

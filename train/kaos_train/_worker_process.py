@@ -65,6 +65,7 @@ class WorkerProcess:
 
     def close(self) -> None:
         """End the process at once, even in the middle of a job."""
+        self.is_stopped = True
         self._pool.shutdown(kill_workers=True)
         self._our_end.close()
         self._their_end.close()
