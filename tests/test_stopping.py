@@ -22,7 +22,7 @@ from every_game import run_python, same
 from kaos_train import tournament, train
 from kaos_train._cluster import Cluster
 from kaos_train._run_folder import read_checkpoint
-from kaos_train._stopping import PARENT_ASKS_TO_STOP, Stopped, stop_signals
+from kaos_train._stopping import Stopped, stop_signals
 from kaos_train._trainer import Trainer
 from kaos_train._worker_process import WorkerProcess
 from kaos_train._workers import TRIES, Workers
@@ -179,12 +179,18 @@ def test_a_stopped_sweep_leaves_nothing_running_on_a_cluster(stack, tmp_path, nu
     assert "leaked" not in (tmp_path / "a" / "log").read_text()
 
 
+@pytest.fixture
 def train_until_stopped():
-    Path(f"begun {os.getpid()}").touch()
-    return PARENT_ASKS_TO_STOP.wait(300)
+    def job():  # local, so that its code is sent: a worker cannot import this file
+        from kaos_train._stopping import PARENT_ASKS_TO_STOP
+
+        Path(f"begun {os.getpid()}").touch()
+        return PARENT_ASKS_TO_STOP.wait(300)
+
+    return job
 
 
-def test_a_signal_that_wakes_no_wait_still_gets_the_checkpoints():
+def test_a_signal_that_wakes_no_wait_still_gets_the_checkpoints(train_until_stopped):
     """The system may hand a signal to any thread. The main one then sees it between two waits."""
 
     def interrupt():
@@ -223,7 +229,7 @@ def test_a_stop_awaits_a_job_whose_end_has_not_been_heard_of_yet(stack, tmp_path
     assert cluster.stop([future]) == [future]
 
 
-def test_a_closed_worker_keeps_no_other_from_being_stopped(monkeypatch):
+def test_a_closed_worker_keeps_no_other_from_being_stopped(monkeypatch, train_until_stopped):
     def close_and_interrupt(process):
         monkeypatch.setattr(WorkerProcess, "close", close)
         close(process)
