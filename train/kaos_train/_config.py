@@ -223,13 +223,12 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             stacklevel=3,
         )
     shares = document.get(("league", "opponents"))
-    for new in (
-        document.assignments if isinstance(shares, dict) and not shares.get("earlier") else ()
-    ):
-        if new.keys in (("league", "keep"), ("league", "every")):
-            warnings.warn(
-                f"{new.place} does nothing: league.opponents has no earlier", stacklevel=3
-            )
+    if isinstance(shares, dict) and not shares.get("earlier"):
+        for new in document.assignments:
+            if new.keys in (("league", "keep"), ("league", "every")):
+                warnings.warn(
+                    f"{new.place} does nothing: league.opponents has no earlier", stacklevel=3
+                )
     horizon, steps = ("ppo", "schedule_steps"), document.assignment_of(("steps",))
     # As in the config.yaml of a run.
     is_resolved = base.source and base.get(horizon) and base.get(horizon) == base.get(("steps",))

@@ -87,9 +87,10 @@ def train(
         raise ValueError("give a preset or a config file, or a run folder to resume")
     chosen = load_config(config, changes)
     chosen.warn_of_idle_keys()
-    for new in changes if opponents is not None else ():
-        if new.keys[0] == "league" and set(new.keys[1:2]) & set(_LEAGUE_SEATING):
-            warnings.warn(f"{new.place} is overruled by the argument opponents", stacklevel=2)
+    if opponents is not None:
+        for new in changes:
+            if new.keys[0] == "league" and set(new.keys[1:2]) & set(_LEAGUE_SEATING):
+                warnings.warn(f"{new.place} is overruled by the argument opponents", stacklevel=2)
     return _start(chosen, None if out is None else user_path(out), session)[0]
 
 
