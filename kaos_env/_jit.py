@@ -12,7 +12,6 @@ import contextlib
 import functools
 import hashlib
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -25,6 +24,7 @@ from numba.core import event
 
 from kaos_env._files import user_path
 from kaos_env._kernel_cache import KernelCache
+from kaos_env._sources import sources_of
 
 Record: TypeAlias = Any
 """One element of a structured array, whose fields a kernel reads as attributes."""
@@ -33,7 +33,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _config: Any = numba.config
 _njit: Any = functools.partial(numba.njit, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
-_OUR_IMPORTS = re.compile(rb"^from (kaos_[\w.]+) import", re.MULTILINE)
 
 
 @functools.cache
@@ -54,31 +53,12 @@ def _is_writable(folder: Path) -> bool:
 
 
 @functools.cache
-def _source(module: str) -> bytes:
-    """A module's source, found by its package's folder since it may not be imported yet."""
-    package, *inner = module.split(".")
-    try:
-        path = Path(sys.modules[package].__file__ or "")
-        if inner:
-            path = path.parent.joinpath(*inner)
-            path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-        return path.read_bytes()
-    except (KeyError, AttributeError, OSError):
-        return b""
-
-
-@functools.cache
 def _kernel_folder(module: str) -> Path | None:
     root = cache_folder()
-    if root is None or not _source(module):
+    if root is None or not (sources := sources_of(module)):
         return None
-    modules = [module]
-    for name in modules:
-        imported = {found.decode() for found in _OUR_IMPORTS.findall(_source(name))}
-        modules.extend(sorted(imported.difference(modules)))
     digest = hashlib.sha256(f"{numba.__version__} {bool(_config.BOUNDSCHECK)}".encode())
-    for name in modules:
-        digest.update(_source(name))
+    digest.update(b"".join(sources))
     folder = root / "kernels" / digest.hexdigest()[:16]
     return folder if _is_writable(folder) else None
 

@@ -55,6 +55,56 @@ def test_the_cache_is_used_until_an_imported_file_or_the_bounds_check_changes(tm
     assert run(2, NUMBA_BOUNDSCHECK=1) == (2, 1)
 
 
+IMPORTS = {
+    "from kaos_probe.rules.rule import rule": "rule",
+    "from kaos_probe.rules.rule import (\n    rule as other,\n)": "other",
+    "from kaos_probe.rules import rule": "rule.rule",
+    "from kaos_probe.rules import exported": "exported",
+    "from kaos_probe.rules import *": "exported",
+    "import kaos_probe.rules.rule": "kaos_probe.rules.rule.rule",
+    "import os, kaos_probe.rules.rule as other": "other.rule",
+    "from . import sibling": "sibling.rule",
+    "from .sibling import rule": "rule",
+    "from ..rules.rule import rule": "rule",
+    "from .. import rules": "rules.exported",
+    "try:\n    from ..rules.rule import rule\nexcept ImportError:\n    pass": "rule",
+    "import os\n\n\ndef first(): pass\n\n\nfrom ..rules.rule import rule": "rule",
+    "from .sibling import rule\nTEXT = '''\n\n\ndef in_a_string(): '''": "rule",
+}
+
+
+def test_every_form_of_import_is_in_the_caches_key(tmp_path):
+    files = {
+        "__init__.py": "",
+        "rules/__init__.py": "from .rule import rule as exported",
+        "entries/__init__.py": "",
+        "entries/sibling.py": "from kaos_probe.rules.rule import rule",
+    }
+    for number, (line, call) in enumerate(IMPORTS.items()):
+        kernel = f"@kernel\ndef entry(): return {call}()"
+        files[f"entries/form_{number}.py"] = f"from kaos_env._jit import kernel\n{line}\n{kernel}"
+    script = f"""
+from importlib import import_module
+for number in range({len(IMPORTS)}):
+    print(import_module(f"kaos_probe.entries.form_{{number}}").entry())
+"""
+
+    def run(rule, unrelated):
+        files["rules/rule.py"] = (
+            f"from kaos_env._jit import inline\n@inline\ndef rule(): return {rule}"
+        )
+        files["unrelated.py"] = f"NUMBER = {unrelated}"
+        for name, text in files.items():
+            (tmp_path / "kaos_probe" / name).parent.mkdir(exist_ok=True, parents=True)
+            (tmp_path / "kaos_probe" / name).write_text(text)
+        done = run_python("-Bc", script, cwd=tmp_path, KAOS_CACHE_DIR=tmp_path / "cache")
+        return dict(zip(IMPORTS, map(int, done.stdout.split()), strict=True)), NOTICE in done.stderr
+
+    assert run(1, unrelated=1) == (dict.fromkeys(IMPORTS, 1), True)
+    assert run(1, unrelated=2) == (dict.fromkeys(IMPORTS, 1), False)
+    assert run(2, unrelated=2) == (dict.fromkeys(IMPORTS, 2), True)
+
+
 def _cut_short(file):
     file.write_bytes(file.read_bytes()[:100])
 
