@@ -30,7 +30,7 @@ ppo:
   gae_lambda: 0.4
 
 league:
-  players: [2, 3, 4, 5, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 8] # in turn; large tables are the hard ones
+  players: [2, 3, 4, 5, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 8] # in turn; large tables are hardest
   opponents:
     bots: 0.4
     collector: 0.45
