@@ -15,8 +15,9 @@ from PIL import Image
 
 import kaos_env
 from command_line import KAOS, TINY_RUN, as_json, kaos, printed, refusal
+from kaos_train._document import read_document
 from kaos_train._run_folder import locked, read_checkpoint
-from kaos_train._yaml import dump_yaml, read_document
+from kaos_train._yaml import dump_yaml
 
 OWN_BOARD = resources.files("kaos_configs") / "own_board.yaml"
 QUICK = "--game", "kaos", "--settings", OWN_BOARD, "--games", 8

@@ -20,11 +20,12 @@ from dask_cluster import start_scheduler, start_worker
 from every_game import Idle
 from kaos_agents._network import NotFinite
 from kaos_train import _cluster, _training, sweep, tournament, train
+from kaos_train._document import read_document
 from kaos_train._intervals import mean_interval
 from kaos_train._run_folder import read_checkpoint
 from kaos_train._sweep import _jobs
 from kaos_train._trainer import Trainer
-from kaos_train._yaml import dump_yaml, read_document
+from kaos_train._yaml import dump_yaml
 
 QUICK = {"against": "collector", "games": 60, "workers": 1, "out": "sweep"}
 

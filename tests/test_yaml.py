@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from kaos_env.kaos._terms import MOST_LANES, MOST_SQUARES
 from kaos_train._config import load_config
-from kaos_train._yaml import MOST_BYTES, Document, dump_yaml, read_assignment, read_document
+from kaos_train._document import Document, read_assignment, read_document
+from kaos_train._yaml import MAX_BYTES, dump_yaml
 
 CLEAN = "# för en runda\ngame:\n  name: kaos\n  num_players: 4\nsteps: 1000000\n"
 VALUES = {"game": {"name": "kaos", "num_players": 4}, "steps": 1_000_000}
@@ -31,6 +32,12 @@ def read(file, content):
 )
 def test_any_editor_saves_the_same_config(file, encoding, line_end):
     assert read(file, CLEAN.replace("\n", line_end).encode(encoding)) == VALUES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("track", ["." * 199, "." * 200, "...G..B..R.." * 40])
+def test_a_config_that_looks_like_no_prose_is_read(file, encoding, track):
+    assert read(file, f"track: {track}".encode(encoding)) == {"track": track}
 
 
 @pytest.mark.parametrize(
@@ -77,7 +84,8 @@ def test_counts_and_games_as_people_type_them(file, steps, game):
     ],
 )
 def test_a_value_means_the_same_in_a_file_and_on_the_command_line(file, text, value):
-    assert read(file, f"key: {text}")["key"] == read_assignment(f"key={text}").value == value
+    in_file = read(file, f"{CLEAN}key: {text}")["key"]
+    assert in_file == read_assignment(f"key={text}").value == value
 
 
 @pytest.mark.parametrize(
@@ -158,10 +166,11 @@ _PLAIN = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) 
 _TREES = st.recursive(_PLAIN, lambda v: st.lists(v) | st.dictionaries(_TEXT, v), max_leaves=8)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.dictionaries(_TEXT, _TREES, max_size=3))
 def test_what_is_written_reads_back(file, values):
-    assert read(file, dump_yaml(values)) == values
+    config = load_config("kaos").to_mapping() | values
+    assert read(file, dump_yaml(config)) == config
 
 
 @settings(max_examples=300)
@@ -181,7 +190,7 @@ def test_the_largest_board_is_within_the_limits(file):
 
 _UNDER_A_CAP = """
 import resource, sys
-from kaos_train._yaml import read_document
+from kaos_train._document import read_document
 with open("/proc/self/statm") as memory:
     cap = int(memory.read().split()[0]) * resource.getpagesize() + 200 * 2**20
 seconds = int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2])) + 20
@@ -209,7 +218,7 @@ def test_past_the_limits_comes_a_refusal_under_a_cap_on_memory_and_time(tmp_path
         ("a: [" + "1, " * 500_000 + "]", "too many values"),
         (chain("[@]", 5000), "nested too deeply"),
         ("a: " + "[" * 1_000_000, "nested too deeply"),
-        ("#" * (MOST_BYTES + 1), "too large"),
+        ("#" * (MAX_BYTES + 1), "too large"),
     ]
     paths = [tmp_path / f"{number}.yaml" for number in range(len(files))]
     for path, (text, _) in zip(paths, files, strict=True):

@@ -15,7 +15,7 @@ from kaos_env._checks import BadValue, Model, Number, Whole, brief, unknown
 from kaos_env._files import check_format, user_path
 from kaos_env._registry import game_type, letters, make_game, versioned_name
 from kaos_env._settings import MOST_CYCLES
-from kaos_train._yaml import Assignment, Document, Override, read_document
+from kaos_train._document import Assignment, Document, Override, read_document
 
 CONFIG_FORMAT = 1
 MOST_ROLLOUT = 4_000_000

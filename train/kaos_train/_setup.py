@@ -14,8 +14,8 @@ from kaos_env import __version__
 from kaos_env._checks import BadValue, brief
 from kaos_env._registry import GAMES, bare_name, game_type, make_game, versioned_name
 from kaos_train._config import GameChoice
+from kaos_train._document import Assignment, Document
 from kaos_train._tables import label
-from kaos_train._yaml import Assignment, Document
 
 MIXED_RUNS = "The networks were trained with different settings"
 _NOT_RULES = "max_cycles", "illegal_actions", "flat_observation", "render_mode", "render_seat"

@@ -19,6 +19,7 @@ from kaos_env._files import AnyPath, user_path
 from kaos_env._table import Opponents
 from kaos_train import _run_folder as files
 from kaos_train._config import ConfigSource, TrainConfig, from_options, load_config
+from kaos_train._document import Override, as_assignments
 from kaos_train._event_log import EventLog
 from kaos_train._league import Networks
 from kaos_train._opponents import check_same_objects, config_as_played, warn_unchecked
@@ -26,7 +27,6 @@ from kaos_train._policies import everyone_at
 from kaos_train._setup import warn_of_mixed_runs
 from kaos_train._stopping import Stopped, stop_signals
 from kaos_train._trainer import Trainer, stored_networks
-from kaos_train._yaml import Override, as_assignments
 
 _LEAGUE_SEATING = "opponents", "same_table", "keep", "every"
 _CHANGEABLE = "steps", "threads", "checkpoint_seconds"

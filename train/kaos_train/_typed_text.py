@@ -1,21 +1,17 @@
 """Text and numbers as people save and type them."""
 
-import codecs
 import math
 import re
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from kaos_env._checks import brief
 
-MOST_DIGITS = 100
+MAX_DIGITS = 100
 DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?")
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, ".nan": math.nan}
 _WORDS |= {".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf}
 _SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
@@ -29,25 +25,14 @@ _WITH_POINTS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:\.000|(?:\.[0-9]{3}){2,})")
 
 def decode(data: bytes) -> str:
     """A file's text, whichever editor saved it, with plain line ends and plain indents."""
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        if _encoding(data) != "utf-8":
-            raise
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
-    text = re.sub("\r?\r\n|\r", "\n", text)
+    # The usual threshold is for prose, and a race track's run of dots would exceed it.
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
+    if match is None:
+        raise UnicodeError("this is no text, or it is cut short; save it as UTF-8")
+    text = re.sub("\r?\r\n|\r", "\n", str(match))
     text = re.sub("(?m)^\N{ZERO WIDTH NO-BREAK SPACE}+", "", text).rstrip("\x1a")
     text = re.sub(r"(?m)^```\w* *$", "", text)  # copied from a README with its fence
     return re.sub(f"(?m)(?:^|(?<=[:,-]))[ {_SPACES}]+", lambda gap: " " * len(gap[0]), text)
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if data[:2].count(0) == 1:  # UTF-16 without a mark
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
 
 
 def plain_value(text: str, in_list: bool = False) -> Any:
@@ -73,6 +58,6 @@ def plain_value(text: str, in_list: bool = False) -> Any:
     is_integer = _INTEGER.fullmatch(number)
     if not (is_integer or _FLOAT.fullmatch(number)):
         return text
-    if len(number) > MOST_DIGITS:
-        raise ValueError(f"the number {brief(text)} is too long; the limit is {MOST_DIGITS} digits")
+    if len(number) > MAX_DIGITS:
+        raise ValueError(f"the number {brief(text)} is too long; the limit is {MAX_DIGITS} digits")
     return int(re.sub("[^-0-9]", "", number)) if is_integer else float(number)

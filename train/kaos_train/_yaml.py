@@ -1,387 +1,210 @@
-"""The one reader of configs, `--settings` files and `--set` values.
+"""Reads and writes the YAML of configs, `--settings` files and `--set` values.
 
-ruamel.yaml parses. The values are built here from its events, so that nothing but plain data can
-come out, each value keeps its line, and a limit stops the reading as soon as it is passed.
+ruamel.yaml builds the tree. A hook in its composer adds the limits, the line of each value, and
+the checks for what people mistype.
 """
 
 import copy
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML, AliasEvent, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
 
-from kaos_env._checks import BadValue, brief
+from kaos_env._checks import brief
 from kaos_env._files import user_path
 from kaos_train._typed_text import DECIMAL_COMMA, decode, plain_value
 
-MOST_BYTES = 2 * 2**20
-MOST_VALUES = 100_000
+MAX_BYTES = 2 * 2**20
+MAX_VALUES = 100_000
 """With each alias counted as all that it stands for. The largest board has 65,536 squares."""
-MOST_DEPTH = 20
+MAX_DEPTH = 20
 
-Keys = tuple[Any, ...]
+Lines = dict[tuple[Any, ...], int]
+"""The line of each value, by the keys and list indices that lead to it."""
+
 _CORE = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {_CORE + name for name in ("str", "int", "float", "bool", "null", "seq", "map")}
 _TAB = "a tab indents this line, and its depth is in doubt; indent with spaces"
-_TOO_MANY = f"too many values; the limit is {MOST_VALUES:,}, with aliases written out"
+_TOO_MANY = f"too many values; the limit is {MAX_VALUES:,}, with aliases written out"
 
 
-class Assignment(NamedTuple):
-    """A value for a key, from outside the document."""
-
-    keys: tuple[str, ...]
-    value: Any
-    place: str
-    """For messages: the option as it was typed, or a file and a line."""
-    source: str = ""
-    """The option or the file alone, where `place` has more."""
-    inner_places: Mapping[Keys, str] = {}
-    is_default: bool = False
-    """A later one may overrule it without a warning."""
-
-    @property
-    def origin(self) -> str:
-        return self.source or self.place
-
-
-Override = str | Assignment
-"""As text, it is `KEY=VALUE` with a dotted key and a YAML value."""
-
-
-@dataclass(frozen=True)
-class Document:
-    """Values, and where each came from."""
-
-    values: dict[str, Any]
-    source: str = ""
-    places: Mapping[Keys, str] = field(default_factory=dict)
-    assignments: tuple[Assignment, ...] = ()
-    """The overrides that are in the values."""
-
-    def get(self, keys: Keys) -> Any:
-        """The value under these keys, or None."""
-        value: Any = self.values
-        for key in keys:
-            value = value.get(key) if isinstance(value, Mapping) else None
-        return value
-
-    def assignment_of(self, keys: Keys) -> Assignment | None:
-        """The last override that gave this value, a part of it or a section that holds it."""
-        related = (
-            new for new in self.assignments if new.keys[: len(keys)] == keys[: len(new.keys)]
-        )
-        return None if self.get(keys) is None else next(reversed([*related]), None)
-
-    def blame(self, error: ValueError, under: Keys = ()) -> ValueError:
-        """The error, led by the place of its value. Its keys start from the section `under`."""
-        keys = under + (error.keys if isinstance(error, BadValue) else ())
-        known = (self.places.get(keys[:length]) for length in range(len(keys), 0, -1))
-        place = next(filter(None, known), self.source)
-        return ValueError(f"{place}: {error}" if place else str(error))
-
-    def overridden(self, overrides: Iterable[Override]) -> "Document":
-        """The document after these overrides, which take the blame for their values."""
-        values, places = copy.deepcopy(self.values), dict(self.places)
-        assignments = as_assignments(overrides)
-        _warn_of_overruled(assignments)
-        for new in assignments:
-            keys = _assign(values, new)
-            places = {old: at for old, at in places.items() if old[: len(keys)] != keys}
-            places = {keys[:n]: new.place for n in range(1, len(keys))} | places
-            places |= {keys + inner: at for inner, at in new.inner_places.items()}
-            places[keys] = new.place
-        return Document(values, self.source, places, (*self.assignments, *assignments))
-
-
-def as_assignments(overrides: Iterable[Override]) -> list[Assignment]:
-    several = [overrides] if isinstance(overrides, str) else overrides
-    return [new if isinstance(new, Assignment) else read_assignment(new) for new in several]
-
-
-def _warn_of_overruled(assignments: list[Assignment]) -> None:
-    for number, old in enumerate(assignments, 1):
-        later = [new for new in assignments[number:] if old.keys[: len(new.keys)] == new.keys]
-        if later and not old.is_default:
-            new = later[-1]
-            standing = Document({"": new.value}).get(("", *old.keys[len(new.keys) :]))
-            if not np.array_equal(standing, old.value):
-                warnings.warn(
-                    f"{old.place} is overruled by {new.place or new.origin}", stacklevel=4
-                )
-
-
-def read_document(path: str | Path) -> Document:
-    """A YAML file of keys and values, or a `ValueError` with the file, the line and the cause."""
-    try:
-        with user_path(path).open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise ValueError(f"{path}: cannot read it: {error.strerror}") from None
-    if len(data) > MOST_BYTES:
-        raise ValueError(f"{path}: the file is too large; the limit is {MOST_BYTES >> 20} MiB")
-    try:
-        values, lines = _parse(decode(data))
-    except _Fault as fault:
-        raise ValueError(f"{path}, line {fault.line}: {fault}") from None
-    except UnicodeError as error:
-        raise ValueError(f"{path}: this is no text, or it is cut short ({error})") from None
-    if not isinstance(values, dict | None):
-        raise ValueError(f"{path}, line {lines[()]}: it holds {brief(values)}; give `key: value`s")
-    places = {keys: f"{path}, line {line}" for keys, line in lines.items()}
-    return Document(values or {}, str(path), places)
-
-
-def read_assignment(text: str, option: str = "--set") -> Assignment:
-    """`KEY=VALUE` as it is typed on the command line."""
-    place = f"{option} {text if len(text) <= 80 else text[:77] + '...'}"
-    dotted, equals, value = text.partition("=")
-    keys = tuple(name.strip() for name in dotted.split("."))
-    if not equals or not all(keys):
-        raise ValueError(f"{place}: give KEY=VALUE, as in game.num_players=4")
-    if len(text) > MOST_BYTES:
-        raise ValueError(f"{place}: the value is too large; the limit is {MOST_BYTES >> 20} MiB")
-    try:  # the indent keeps a track of three dots from ending the document
-        return Assignment(keys, _parse(" " + value.strip().replace("\n", "\n "))[0], place, option)
-    except _Fault as fault:
-        raise ValueError(f"{place}: {fault}") from None
-
-
-def _assign(values: dict[str, Any], new: Assignment) -> Keys:
-    """Returns the keys as the document has them, where an index of a list is an integer."""
-    if len(new.keys) > MOST_DEPTH:
-        raise ValueError(f"{new.place}: nested too deeply; the limit is {MOST_DEPTH} levels")
-    if new.keys[0] == "game" and len(new.keys) > 1 and isinstance(values.get("game"), str):
-        values["game"] = {"name": values["game"]}
-    section: Any = values
-    keys: Keys = ()
-    for name in new.keys:
-        key = _key_in(section, name, f"{new.place}: {'.'.join(map(str, keys))}")
-        keys += (key,)
-        if len(keys) == len(new.keys):
-            section[key] = copy.deepcopy(new.value)
-        elif isinstance(section, dict) and section.get(key) is None:
-            section[key] = {}
-        elif isinstance(section[key], tuple):
-            section[key] = list(section[key])
-        section = section[key]
-    return keys
-
-
-def _key_in(section: object, name: str, what: str) -> int | str:
-    number = int(name) if re.fullmatch(r"[0-9]{1,9}", name) else None
-    if isinstance(section, dict):
-        return number if number is not None and number in section else name
-    if not isinstance(section, list):
-        raise ValueError(f"{what} is {brief(section)}, which has no keys")
-    if number is None or number >= len(section):
-        raise ValueError(f"{what} is a list of {len(section)}, counted from 0; it has no {name!r}")
-    return number
-
-
-class _Fault(ValueError):
+class _LineError(ValueError):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
         self.line = line
 
 
-def _parse(text: str) -> tuple[Any, dict[Keys, int]]:
-    """The value of a text, and the line of each value in it."""
-    tabbed = _look_over(text)
+def read_yaml(path: str | Path) -> tuple[Any, Lines]:
+    """A file's value and lines. A `ValueError` names the file, the line and the cause."""
+    try:
+        with user_path(path).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"{path}: cannot read it: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"{path}: the file is too large; the limit is {MAX_BYTES >> 20} MiB")
+    try:
+        return parse_yaml(decode(data))
+    except _LineError as error:
+        raise ValueError(f"{path}, line {error.line}: {error}") from None
+    except UnicodeError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def parse_yaml(text: str) -> tuple[Any, Lines]:
+    """A text's value, which is None if it is empty, and lines. A `ValueError` names the cause."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = _Composer
+    yaml.composer.tabbed = tabbed = _scan_lines(text)
     try:
         with warnings.catch_warnings(action="ignore"):
-            parsed = YAML(typ="safe", pure=True).parse(text.replace("\t", " "))
-            builder = _Builder(parsed, tabbed)
-            return builder.document(), builder.lines
+            loaded = yaml.load_all(text.replace("\t", " "))
+            documents = [(value, yaml.composer.lines) for value in loaded if value is not None]
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
         if tabbed and min(tabbed) <= line:
-            raise _Fault(min(tabbed), _TAB) from None
+            raise _LineError(min(tabbed), _TAB) from None
         start = error.context_mark.line + 1 if error.context_mark else line
         within = f" ({error.context} from line {start})" if start != line else ""
-        raise _Fault(line, f"this is no valid YAML: {error.problem}{within}") from None
+        raise _LineError(line, f"this is no valid YAML: {error.problem}{within}") from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise _Fault(line, f"the character {text[error.position]!r} is no text") from None
-    except _Fault:
+        raise _LineError(line, f"the character {text[error.position]!r} is no text") from None
+    except _LineError:
         raise
     except (AssertionError, OverflowError, ValueError) as error:  # `%YAML 1.9`, "\UFFFFFFFF"
-        raise _Fault(builder.line, f"this is no valid YAML: {error}") from None
+        raise _LineError(yaml.composer.line, f"this is no valid YAML: {error}") from None
+    if len(documents) > 1:
+        line = documents[1][1][()]
+        raise _LineError(line, "a second document starts here; remove the `---` above it")
+    return documents[0] if documents else (None, {})
 
 
-def _look_over(text: str) -> set[int]:
-    """The lines that a tab indents. Parsing is slow, so plainly too many values are refused now."""
+def _scan_lines(text: str) -> set[int]:
+    """The lines that a tab indents. Also refuses far too many values, before the slow parser."""
     tabbed, values = set(), 0
     for number, line in enumerate(text.split("\n"), 1):
         code = line.partition("#")[0].rstrip()
         if code:
             values += max(code.count(","), code.endswith(":") or ": " in code, "- " in code)
-            if values > MOST_VALUES:
-                raise _Fault(number, _TOO_MANY)
+            if values > MAX_VALUES:
+                raise _LineError(number, _TOO_MANY)
             if code.lstrip(" ").startswith("\t"):
                 tabbed.add(number)
     return tabbed
 
 
-class _Anchored(NamedTuple):
-    value: Any
-    size: int
-    depth: int
+class _Composer(Composer):
+    """Checks each node as it is read, so that the reading stops as soon as a limit is passed."""
 
+    tabbed: set[int]
+    lines: Lines
+    line = 1
+    _keys: tuple[Any, ...] = ()
+    _values = 0
 
-class _Builder:
-    """Turns events into dicts, lists, text and numbers."""
-
-    def __init__(self, parsed: Iterator[Any], tabbed: set[int]) -> None:
-        self.lines: dict[Keys, int] = {}
-        self.line = 1
-        self._parsed, self._tabbed = parsed, tabbed
-        self._anchors: dict[str, _Anchored] = {}
-        self._count = self._deepest = self._open_brackets = 0
-
-    def document(self) -> Any:
-        found = None
-        for event in self._parsed:
-            if isinstance(event, events.DocumentStartEvent):
-                first = self._next()
-                line, value = self.line, self._value(first, ())
-                if value is not None and found is not None:
-                    raise _Fault(line, "a second document starts here; remove the `---` above it")
-                if value is not None:
-                    found, self.lines[()] = value, line
-        return found
-
-    def _next(self) -> Any:
-        event = next(self._parsed)
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """`index` is a position in a list, the node of a value's key, or None for a key."""
+        event, outer = self.parser.peek_event(), self._keys
         self.line = event.start_mark.line + 1
-        if self.line in self._tabbed and not self._open_brackets:
-            raise _Fault(self.line, _TAB)
-        return event
-
-    def _items(self, start: Any) -> Iterator[Any]:
-        self._open_brackets += bool(start.flow_style)
-        while not isinstance(event := self._next(), events.CollectionEndEvent):
-            yield event
-        self._open_brackets -= bool(start.flow_style)
-
-    def _spend(self, count: int, depth: int) -> None:
-        self._count += count
-        self._deepest = max(self._deepest, depth)
-        if depth > MOST_DEPTH:
-            raise _Fault(self.line, f"nested too deeply; the limit is {MOST_DEPTH} levels")
-        if self._count > MOST_VALUES:
-            raise _Fault(self.line, _TOO_MANY)
-
-    def _value(self, event: Any, keys: Keys, in_list: bool = False) -> Any:
-        if isinstance(event, events.AliasEvent):
-            return self._alias(event.anchor, len(keys))
-        if event.tag is not None and event.tag not in _PLAIN_TAGS:
+        if self.line in self.tabbed and not (parent and parent.flow_style):
+            raise _LineError(self.line, _TAB)
+        self._enter(parent, index)
+        if isinstance(event, AliasEvent):
+            node = self._expand(super().compose_node(parent, index), event, len(self._keys))
+        elif event.tag is not None and event.tag not in _PLAIN_TAGS:
             tag = brief(event.tag.replace(_CORE, "!!"))
-            raise _Fault(self.line, f"the tag {tag} is not allowed; give plain values")
-        before, deepest, self._deepest = self._count, self._deepest, 0
-        if isinstance(event, events.ScalarEvent):
-            self._spend(1 + len(event.value) // 64, len(keys))
-            value = self._scalar(event, in_list)
+            raise _LineError(self.line, f"the tag {tag} is not allowed; give plain values")
         else:
-            self._spend(1, len(keys))
-            is_list = isinstance(event, events.SequenceStartEvent)
-            value = self._list(event, keys) if is_list else self._mapping(event, keys)
-        if event.anchor is not None:
-            size = self._count - before, self._deepest - len(keys)
-            self._anchors[event.anchor] = _Anchored(value, *size)
-        self._deepest = max(deepest, self._deepest)
-        return value
+            self._count(event, len(self._keys))
+            node = super().compose_node(parent, index)
+            if isinstance(node, ScalarNode):
+                self._set_value(node, event.tag, index)
+            elif node.flow_style:
+                _check_commas(node)
+        self._keys = outer
+        return node
 
-    def _alias(self, name: str, depth: int) -> Any:
-        if name not in self._anchors:
-            raise _Fault(self.line, f"the alias {brief(name)} names no anchor that ends above it")
-        anchored = self._anchors[name]
-        self._spend(anchored.size, depth + anchored.depth)
-        return copy.deepcopy(anchored.value)
+    def _enter(self, parent: Any, index: Any) -> None:
+        """Extends the keys to the node that comes next, and records its line."""
+        if parent is None:
+            self.lines = {(): self.line}
+        elif isinstance(index, Node):
+            self._keys, line = (*self._keys, index.value), index.start_mark.line + 1
+            if not isinstance(index, ScalarNode):
+                raise _LineError(line, "the key is a list or a mapping; give a name")
+            if first := self.lines.get(self._keys):  # ruamel.yaml misses those beside a `<<`
+                cause = f"duplicate key {brief(index.value)}: it is also on line {first}"
+                raise _LineError(line, cause)
+            self.lines[self._keys] = line
+        else:
+            self._keys += (index,)
+            if index is not None:
+                self.lines[self._keys] = self.line
 
-    def _scalar(self, event: Any, in_list: bool) -> Any:
-        if event.tag == _CORE + "str" or (event.style and event.tag is None):
-            return event.value
-        try:
-            return plain_value(event.value, in_list)
-        except ValueError as error:
-            raise _Fault(self.line, str(error)) from None
+    def _set_value(self, node: ScalarNode, tag: str | None, index: Any) -> None:
+        """Applies `plain_value`. The constructor leaves a value that is tagged `str` as it is."""
+        if tag != _CORE + "str" and (tag or not node.style):
+            try:
+                node.value = plain_value(node.value, in_list=isinstance(index, int))
+            except ValueError as error:
+                raise _LineError(self.line, str(error)) from None
+        if index is not None or node.tag != _CORE + "merge":
+            node.tag = _CORE + "str"
 
-    def _list(self, start: Any, keys: Keys) -> list[Any]:
-        items: list[Any] = []
-        firsts = []
-        for event in self._items(start):
-            self.lines[(*keys, len(items))] = self.line
-            items.append(self._value(event, (*keys, len(items)), in_list=True))
-            firsts.append(event)
-        if start.flow_style:
-            _check_commas(firsts)
-        return items
+    def _expand(self, anchored: Any, alias: AliasEvent, depth: int) -> Any:
+        """A deep copy of the node that an alias names, counted and placed where the alias is."""
+        if anchored.end_mark is None:
+            raise _LineError(self.line, f"the alias {brief(alias.anchor)} is inside its own anchor")
+        self._count(anchored, depth)
+        node = copy.copy(anchored)
+        node.start_mark, node.end_mark = alias.start_mark, alias.end_mark
+        if isinstance(node, SequenceNode):
+            node.value = [self._expand(item, alias, depth + 1) for item in node.value]
+        elif isinstance(node, MappingNode):
+            node.value = [[self._expand(n, alias, depth + 1) for n in pair] for pair in node.value]
+        return node
 
-    def _mapping(self, start: Any, keys: Keys) -> dict[Any, Any]:
-        own: dict[Any, Any] = {}
-        last, merges = None, False
-        for event in self._items(start):
-            line, key = self.line, self._value(event, (*keys, None))
-            if isinstance(key, dict | list):
-                raise _Fault(line, f"the key is {brief(key)}; give a name")
-            if key in own:
-                first = self.lines[(*keys, key)]
-                raise _Fault(line, f"duplicate key {brief(key)}: it is also on line {first}")
-            self.lines[(*keys, key)] = line
-            merges |= key == "<<" and not getattr(event, "style", None)
-            previous, last = last, self._next()
-            own[key] = self._value(last, (*keys, key))
-            if own[key] is None and _split_number(previous, event):
-                raise _comma_fault(previous, event)
-        merged = own.pop("<<") if merges else []
-        for other in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(other, dict):
-                raise _Fault(self.lines[(*keys, "<<")], f"`<<` takes mappings, not {brief(other)}")
-            own = other | own
-        return own
-
-
-def _split_number(left: Any, right: Any) -> bool:
-    """Whether two values in brackets, and the bare comma between them, read as one number."""
-    return (
-        all(isinstance(side, events.ScalarEvent) and not side.style for side in (left, right))
-        and right.start_mark.index == left.end_mark.index + 1
-        and DECIMAL_COMMA.fullmatch(f"{left.value},{right.value}") is not None
-    )
+    def _count(self, node_or_event: Any, depth: int) -> None:
+        """Counts one value against the limits. A long text counts as several."""
+        text = getattr(node_or_event, "value", None)
+        self._values += 1 + (len(text) // 64 if isinstance(text, str) else 0)
+        if depth > MAX_DEPTH:
+            raise _LineError(self.line, f"nested too deeply; the limit is {MAX_DEPTH} levels")
+        if self._values > MAX_VALUES:
+            raise _LineError(self.line, _TOO_MANY)
 
 
-def _check_commas(items: list[Any]) -> None:
-    """`[64,64]` and `[4,5,6]` are clear. `[0,5]`, `[1,05]` and `[0,9, 0,99]` are in doubt."""
-    pairs = list(pairwise(items))
-    spaced = any(
-        right.start_mark.line == left.end_mark.line
-        and right.start_mark.index > left.end_mark.index + 1
-        for left, right in pairs
+def _check_commas(node: Node) -> None:
+    """Refuses `[0,5]`, `[1,05]`, `[0,9, 0,99]` and `{a: 1,5}`, but not `[64,64]` or `[4,5,6]`."""
+    if isinstance(node, MappingNode):
+        pairs = [(a, b) for (_, a), (b, value) in pairwise(node.value) if value.value is None]
+    else:
+        pairs = list(pairwise(node.value))
+    in_doubt = isinstance(node, MappingNode) or any(
+        b.start_mark.line == a.end_mark.line and b.start_mark.index > a.end_mark.index + 1
+        for a, b in pairs
     )
     for left, right in pairs:
-        if _split_number(left, right):
-            lone_fraction = len(pairs) == 1 and left.value.lstrip("+-") == "0"
-            if spaced or lone_fraction or re.match("0[0-9]", right.value):
-                raise _comma_fault(left, right)
-
-
-def _comma_fault(left: Any, right: Any) -> _Fault:
-    whole, part = left.value[:20], right.value[:20]
-    return _Fault(
-        left.start_mark.line + 1,
-        f"{whole},{part} may have a decimal comma; write {whole}.{part} for one number, "
-        "or put a space after the comma for two",
-    )
+        start = left.start_mark
+        if number := DECIMAL_COMMA.fullmatch(start.buffer, start.index, right.end_mark.index):
+            whole, part = (digits[:20] for digits in number[0].split(","))
+            lone_fraction = len(pairs) == 1 and whole.lstrip("+-") == "0"
+            if in_doubt or lone_fraction or re.match("0[0-9]", part):
+                raise _LineError(
+                    start.line + 1,
+                    f"{whole},{part} may have a decimal comma; write {whole}.{part} for one "
+                    "number, or put a space after the comma for two",
+                )
 
 
 class _Representer(SafeRepresenter):
@@ -410,7 +233,7 @@ _Representer.add_representer(str, _Representer._text)
 
 
 def dump_yaml(values: Mapping[str, Any]) -> str:
-    """Text that `read_document` reads back as these values."""
+    """Text that `read_yaml` reads back as these values."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.width = _Representer, 2**20
     yaml.indent(mapping=2, sequence=4, offset=2)

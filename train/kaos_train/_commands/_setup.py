@@ -10,9 +10,9 @@ from kaos_env._files import check_format
 from kaos_env._policy import Policy
 from kaos_train._commands._own_policy import import_policy, names_an_import
 from kaos_train._config import CONFIG_FORMAT, TrainConfig, load_config
+from kaos_train._document import Assignment, Keys, read_assignment, read_document
 from kaos_train._policies import as_policy
 from kaos_train._setup import Setup, choose_setup, game_section
-from kaos_train._yaml import Assignment, Keys, read_assignment, read_document
 
 
 def load_policy(name: str, setup: Setup) -> Policy:

@@ -11,7 +11,7 @@ from kaos_train._commands import _options as options
 from kaos_train._commands._output import Outputs, fail
 from kaos_train._commands._own_policy import import_policy, names_an_import
 from kaos_train._commands._setup import config_overrides
-from kaos_train._yaml import read_assignment
+from kaos_train._document import read_assignment
 
 
 def sweep(

@@ -22,6 +22,7 @@ from kaos_env._files import (
 from kaos_env._policy import RandomPolicy, policy_name, weights_hash
 from kaos_env._registry import bare_name
 from kaos_train._config import ConfigSource, from_options
+from kaos_train._document import Override, as_assignments
 from kaos_train._evaluate import UNTRAINED_SEED
 from kaos_train._match import check_games, play_match
 from kaos_train._policies import Opponent, everyone_at, listed, seated
@@ -41,7 +42,6 @@ from kaos_train._sweep._plan import Run, plan
 from kaos_train._sweep._summary import Sweep
 from kaos_train._tables import progress_bar
 from kaos_train._workers import Job, Workers
-from kaos_train._yaml import Override, as_assignments
 
 GAMES = 1000
 SEEDS = (0, 1, 2)

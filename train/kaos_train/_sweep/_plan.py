@@ -23,10 +23,10 @@ from kaos_train._config import (
     config_document,
     load_config,
 )
+from kaos_train._document import Assignment, Document
 from kaos_train._league import League, Networks, starting_network
 from kaos_train._match import play_match
 from kaos_train._setup import Setup, warn_of_mixed_runs
-from kaos_train._yaml import Assignment, Document
 
 MOST_RUNS = 10_000
 
