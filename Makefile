@@ -25,6 +25,7 @@ lint: .venv/.dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 
 test-frameworks: test-torchrl-tianshou-supersuit test-rllib
 

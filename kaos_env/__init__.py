@@ -1,12 +1,15 @@
 """Multi-agent RL environments for Kaos, Super Kaos and the spinning-top race."""
 
+import sys as _sys
+
 from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
-from kaos_env._batch import Batch, make_batch
-from kaos_env._policy import Policy
+from kaos_env._core import Batch, make_batch
+from kaos_env._envs import register_games as _register_games
+from kaos_env._old_names import OldModules as _OldModules
+from kaos_env._play import Policy
 from kaos_env._reading import decode, describe_action, describe_observation, layout
-from kaos_env._registration import register_games as _register_games
 from kaos_env._version import __version__ as __version__
-from kaos_env.kaos._reading import offer_action
+from kaos_env.kaos import offer_action
 
 __all__ = [
     "Batch",
@@ -23,3 +26,4 @@ __all__ = [
 ]
 
 _register_games()
+_sys.meta_path.append(_OldModules())

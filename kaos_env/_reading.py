@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from kaos_env._checks import whole_number
-from kaos_env._layout import View
-from kaos_env._registry import game_type
+from kaos_env._base import View, whole_number
+from kaos_env._core import game_type
 
 
 def layout(game: str) -> dict[str, slice]:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from kaos_env._aec import AECGame
-from kaos_env._parallel import ParallelGame
+from kaos_env._envs import AECGame, ParallelGame
 
 __all__ = ["env", "parallel_env"]
 

@@ -21,10 +21,12 @@ from every_game import (
     started,
     waiting_position,
 )
-from kaos_env._registry import game_type
-from kaos_env.kaos._terms import MOST_LANES, MOST_SQUARES, MOST_TICKS, MOTIFS
+from kaos_env._core import game_type
+from kaos_env.kaos import MAX_SQUARES, MAX_TICKS
+from kaos_env.kaos._cards import MAX_LANES, MOTIFS
+from kaos_env.spin_race import Dish
 from kaos_env.spin_race import _terms as race
-from kaos_env.spin_race._dish import MOST_SCORE, Dish
+from kaos_env.spin_race._dish import MAX_SCORE
 
 EDGES = [-(2**63), -129, -2, 127, 128, 255, 256, 278, 279, 2**15, 2**31, 2**63 - 1]
 integers = st.integers(-1, 9) | st.integers(0, 70) | st.sampled_from(EDGES)
@@ -46,7 +48,7 @@ def test_an_overrun_raises(game):
 
 def test_so_does_one_inside_a_record_and_one_by_a_vector_store():
     batch = started("kaos", ticks_per_round=1)
-    batch._games["lanes"] = MOST_LANES
+    batch._games["lanes"] = MAX_LANES
     with pytest.raises(IndexError):
         play(batch, 1)
     batch = started("kaos")
@@ -151,12 +153,12 @@ def board(lanes, squares):
     return np.random.default_rng(0).choice(MOTIFS, (lanes, squares)).tolist()
 
 
-LARGEST_KAOS = {"board": board(MOST_LANES, MOST_SQUARES), "ticks_per_round": MOST_TICKS}
+LARGEST_KAOS = {"board": board(MAX_LANES, MAX_SQUARES), "ticks_per_round": MAX_TICKS}
 KAOS = {
-    "board": st.builds(board, st.integers(1, MOST_LANES + 1), st.integers(1, 5)),
-    "ticks_per_round": st.sampled_from([1, 2, MOST_TICKS]),
+    "board": st.builds(board, st.integers(1, MAX_LANES + 1), st.integers(1, 5)),
+    "ticks_per_round": st.sampled_from([1, 2, MAX_TICKS]),
 }
-tallies = st.dictionaries(st.integers(0, MOST_SCORE + 1), st.integers(0, 3), min_size=1)
+tallies = st.dictionaries(st.integers(0, MAX_SCORE + 1), st.integers(0, 3), min_size=1)
 dishes = st.dictionaries(st.sampled_from(sorted(Dish.model_fields)), st.floats(0, 300), max_size=2)
 OWN_SETTINGS = {
     "kaos_v0": st.fixed_dictionaries({}, optional=KAOS),
@@ -194,14 +196,14 @@ def test_any_settings(game, data):
             LARGEST_KAOS | {"num_players": 8},
             {
                 "progress": [0, 1022, 1023, 1024, 2030, 2040, 2044, 2045],
-                "lanes": list(range(MOST_LANES - 8, MOST_LANES)),
+                "lanes": list(range(MAX_LANES - 8, MAX_LANES)),
                 "ticks_left": 2,
             },
         ),
         (
             "spin_race",
-            {"track": "." * race.MOST_SQUARES, "dish": {"scores": {0: 1, 1: 1, MOST_SCORE: 1}}},
-            {"squares": [0, race.MOST_SQUARES - 9, race.MOST_SQUARES - 1, race.MOST_SQUARES]},
+            {"track": "." * race.MAX_SQUARES, "dish": {"scores": {0: 1, 1: 1, MAX_SCORE: 1}}},
+            {"squares": [0, race.MAX_SQUARES - 9, race.MAX_SQUARES - 1, race.MAX_SQUARES]},
         ),
     ],
 )

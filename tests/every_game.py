@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import kaos_env
-from kaos_env import _registry
-from kaos_env._registration import gymnasium_id
+from kaos_env._core import registry as _registry
+from kaos_env._envs.registration import gymnasium_id
 
 GAMES = list(_registry.GAMES)
 TABLES = [(g, n) for g in GAMES for n in _registry.game_type(g).settings_type.player_counts]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from every_game import GAMES, legal, started
-from kaos_env.kaos._terms import MOTIFS
+from kaos_env.kaos._cards import MOTIFS
 
 FOLDER = Path(__file__).with_name("playthroughs")
 SHORT_BOARD = [[MOTIFS[(lane + 3 * square) % 8] for square in range(4)] for lane in range(4)]

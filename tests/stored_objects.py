@@ -46,10 +46,10 @@ def rivals():
     return kaos_agents.Pool([kaos_agents.load("timed", "super_kaos"), Counter()], [1, 2])
 
 
-def sb3(recurrent=False):
+def sb3(recurrent=False, wrap=lambda envs: envs):
     from sb3_contrib import MaskablePPO, RecurrentPPO
 
-    envs = kaos_train.make_vec_env("spin_race", 2, seed=0, **RACE)
+    envs = wrap(kaos_train.make_vec_env("spin_race", 2, seed=0, **RACE))
     shape = {"net_arch": [2]} | ({"lstm_hidden_size": 2} if recurrent else {})
     kind, policy = (RecurrentPPO, "MlpLstmPolicy") if recurrent else (MaskablePPO, "MlpPolicy")
     model = kind(policy, envs, n_steps=8, batch_size=16, policy_kwargs=shape, seed=0).learn(1)

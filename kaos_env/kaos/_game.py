@@ -1,37 +1,83 @@
-"""Kaos and Super Kaos as the shared code sees them."""
+"""Kaos and Super Kaos as `Game`s, with their rules put into the engine's kernels."""
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._engine import Games
-from kaos_env._game import Game
-from kaos_env._layout import View
-from kaos_env.kaos._kernels import KERNELS
-from kaos_env.kaos._observation import LAYOUT
-from kaos_env.kaos._position import check, parts
-from kaos_env.kaos._reading import decode
-from kaos_env.kaos._settings import DEFAULT_BOARD, KaosSettings, SuperKaosSettings
-from kaos_env.kaos._terms import GAME, MOTIFS, NUM_ACTIONS, RULES
-from kaos_env.kaos._text import text
-from kaos_env.kaos._words import describe_action, describe_observation
+from kaos_env._core import (
+    BatchArrays,
+    Flags,
+    Game,
+    Kernels,
+    Records,
+    deal_games,
+    first_refused,
+    show_games,
+    step_games,
+)
+from kaos_env._jit import Record, Work, all_done, kernel
+from kaos_env.stored import picklable
+
+from ._cards import MOTIFS, NUM_ACTIONS, RECORD, RULES, SHOWN_TWIN
+from ._observation import LAYOUT, decode, observe
+from ._position import check, parts
+from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
+from ._settings import DEFAULT_BOARD, KaosSettings, SuperKaosSettings
+from ._words import describe_action, describe_observation, text
 
 if TYPE_CHECKING:
-    from kaos_env._visual._artist import Artist, Cast
-    from kaos_env._visual._controls import Controls
+    from kaos_env._visual import Artist, Controls, ViewOptions
 
 ROUNDS_BEFORE_TRUNCATION = 200
 
 
+@kernel
+def _deal(games: Records, rules: Rules) -> None:
+    deal_games(deal, games, rules)
+
+
+@kernel
+def _refresh(games: Records, rules: Rules) -> None:
+    for index in range(len(games)):
+        game: Record = games[index]
+        update_derived(game, rules[0])
+        for seat in range(game.players):
+            set_call(game, seat, SHOWN_TWIN[game.shapes[seat], game.calls[seat]])
+
+
+@kernel
+def _show(arrays: BatchArrays, where: Flags) -> None:
+    show_games(clear_events, observe, arrays, where)
+
+
+@kernel
+def _first_refused(games: Records, actions: NDArray[np.int64], active: Flags) -> int:
+    return first_refused(resolve, games, actions, active)
+
+
+@kernel
+def _step(
+    arrays: BatchArrays, actions: NDArray[np.int64], active: Flags, work: Work, thread: int
+) -> bool:
+    step_games(
+        deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
+    )
+    return all_done(work, thread)
+
+
+@picklable
 class Kaos(Game):
     name = "kaos_v0"
     title = "Kaos"
     settings_type: ClassVar[type[KaosSettings]] = KaosSettings
     layout = LAYOUT
     num_actions = NUM_ACTIONS
-    record = GAME
-    kernels = KERNELS
+    record = RECORD
+    kernels = Kernels(_deal, _refresh, _show, _first_refused, _step)
+    decode = staticmethod(decode)
+    describe_action = staticmethod(describe_action)
+    describe_observation = staticmethod(describe_observation)
     bonus_rules: ClassVar[bool] = False
 
     def __init__(self, settings: KaosSettings) -> None:
@@ -48,35 +94,24 @@ class Kaos(Game):
         self.board_scale = (squares - 1) / (len(DEFAULT_BOARD[0]) - 1)
         self.shaping = settings.card_reward, settings.shaping_gamma
 
-    def check(self, games: Games) -> None:
+    def check(self, games: Records) -> None:
         check(games, self.num_players, self.rules[0])
-
-    @classmethod
-    def decode(cls, observation: NDArray[np.float32]) -> View:
-        return decode(observation)
 
     def text(self, game: np.void) -> str:
         return text(self.title, game, self.rules[0])
 
-    @classmethod
-    def describe_action(cls, action: int, view: View | None) -> str:
-        return describe_action(action, view)
+    def artist(self, options: "ViewOptions") -> "Artist[Any]":
+        from ._visual import KaosArtist
 
-    @classmethod
-    def describe_observation(cls, view: View) -> str:
-        return describe_observation(view)
-
-    def artist(self, cast: "Cast") -> "Artist[Any]":
-        from kaos_env.kaos._visual._artist import KaosArtist
-
-        return KaosArtist(self.title, self.rules[0], cast)
+        return KaosArtist(self.title, self.rules[0], options)
 
     def controls(self, seat: int, timed: bool) -> "Controls":
-        from kaos_env.kaos._visual._controls import KaosControls
+        from ._visual import KaosControls
 
         return KaosControls(seat, int(self.rules[0]["ticks_per_round"]), timed)
 
 
+@picklable
 class SuperKaos(Kaos):
     name = "super_kaos_v0"
     title = "Super Kaos"

@@ -1,30 +1,55 @@
 """What a seat sees of a game of Kaos or Super Kaos: what a person at the table knows."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._engine import MOST_SEATS
-from kaos_env._jit import Record, inline
-from kaos_env._layout import Field, Layout, put, put_at, put_word
-from kaos_env._packed import MOST_IN_AN_ENTRY, ONES, copy, load, only, pick, store_scaled
-from kaos_env._seating import RIVAL_NUMBERS, RIVAL_SEATS, seat_or_empty
-from kaos_env.kaos._rules import Rules
-from kaos_env.kaos._slots import OFFER_MASKS, OFFER_SLOTS, slot_motifs
-from kaos_env.kaos._terms import (
+from kaos_env._base import View, brief, whole_number
+from kaos_env._core import (
+    MAX_SEATS,
+    RIVAL_NUMBERS,
+    RIVAL_SEATS,
+    Field,
+    Layout,
+    put,
+    put_at,
+    put_word,
+    seat_or_empty,
+)
+from kaos_env._jit import (
+    MAX_IN_AN_ENTRY,
+    ONES,
+    Record,
+    copy,
+    inline,
+    load,
+    only,
+    pick,
+    store_scaled,
+)
+
+from ._cards import (
     ACCEPT_ALL,
     ACCEPT_ONLY,
-    MOST_RIVALS,
-    MOST_SQUARES,
-    MOST_TICKS,
+    MAX_RIVALS,
+    MAX_SQUARES,
+    MAX_TICKS,
+    MOTIFS,
     NUM_ACTIONS,
     NUM_MOTIFS,
     NUM_OFFERS,
+    OFFER_MASKS,
+    OFFER_SLOTS,
     OLDEST_SWAP,
     SWITCH,
     TAKE_BONUS,
+    slot_motifs,
 )
+from ._rules import Rules
 
-_FAR = 2 * MOST_SQUARES - 2
+_FAR = 2 * MAX_SQUARES - 2
 _NUM_OTHERS = NUM_ACTIONS - NUM_OFFERS
 
 LAYOUT = Layout(
@@ -46,12 +71,12 @@ LAYOUT = Layout(
     Field("accepts", 7, 1, 1, "By rival: 1 if the seat accepts that rival"),
     Field("rival_progress", 7, _FAR, 32, "By rival: progress"),
     Field("progress", 1, _FAR, 32, "The seat's progress"),
-    Field("to_ring", 1, MOST_SQUARES - 1, 32, "Squares to the ring; 0 once it is taken"),
+    Field("to_ring", 1, MAX_SQUARES - 1, 32, "Squares to the ring; 0 once it is taken"),
     Field("to_home", 1, _FAR, 32, "Squares to home"),
     Field("picture_motif", 1, 7, 8, "The seat's picture motif"),
     Field("trading", 1, 1, 1, "1 while the sand runs"),
     Field("choosing", 1, 1, 1, "1 at the seat's own bonus choice"),
-    Field("ticks_left", 1, MOST_TICKS, 16, "Ticks left, this one included; 0 at bonus choices"),
+    Field("ticks_left", 1, MAX_TICKS, 16, "Ticks left, this one included; 0 at bonus choices"),
     Field("sand", 1, 1, 1, "The ticks left as a share of the round"),
     Field("bonus_rules", 1, 1, 1, "1 in Super Kaos"),
     Field("num_players", 1, 8, 8, "The number of players"),
@@ -63,8 +88,8 @@ AT = LAYOUT.places
 
 
 def _mask_ends() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
-    trading, choosing = np.zeros((2, MOST_SEATS + 1, NUM_ACTIONS), np.int8)
-    for players in range(1, MOST_SEATS + 1):
+    trading, choosing = np.zeros((2, MAX_SEATS + 1, NUM_ACTIONS), np.int8)
+    for players in range(1, MAX_SEATS + 1):
         trading[players, [ACCEPT_ALL]] = 1
         trading[players, ACCEPT_ONLY + 1 : ACCEPT_ONLY + players] = 1
         trading[players, SWITCH + 1 : SWITCH + players] = 1
@@ -91,10 +116,10 @@ def observe(
     players, ticks_left, bonus_rules = game.players, game.ticks_left, rules.bonus_rules
     sand = ticks_left / rules.ticks_per_round
     wanted = heard = progress = 0
-    for seat in range(MOST_SEATS):
+    for seat in range(MAX_SEATS):
         wanted += only(game.pictures[seat] & 7, seat < players)
         heard += _as_heard(game, seat)
-        progress |= only(seat, game.progress[seat] & MOST_IN_AN_ENTRY)
+        progress |= only(seat, game.progress[seat] & MAX_IN_AN_ENTRY)
     for seat in range(players):
         row, rivals = observation[seat], load(RIVAL_SEATS[players, seat])
         _put_cards(game, seat, row)
@@ -140,17 +165,17 @@ def _put_rivals(game: Record, seat: int, rivals: int, row: Row) -> None:
     put_word(row, AT.rival_pictures, pick(load(game.pictures), rivals))
     put_word(row, AT.calls, pick(load(game.call_sizes), rivals))
     put_word(row, AT.accepts, pick(load(game.accepts[seat]), rivals))
-    for k in range(MOST_RIVALS):
+    for k in range(MAX_RIVALS):
         shown = pick(load(game.revealed_hands[seat_or_empty(rivals, k)]), order)
         store_scaled(row, AT.revealed.start + NUM_MOTIFS * k, shown, AT.revealed.unit)
 
 
 @inline
 def _put_rival_progress(game: Record, rules: Record, packed: int, rivals: int, row: Row) -> None:
-    if rules.home <= MOST_IN_AN_ENTRY:
+    if rules.home <= MAX_IN_AN_ENTRY:
         put_word(row, AT.rival_progress, pick(packed, rivals))
     else:
-        for k in range(MOST_RIVALS):
+        for k in range(MAX_RIVALS):
             put_at(row, AT.rival_progress, k, game.progress[seat_or_empty(rivals, k)])
 
 
@@ -178,3 +203,43 @@ def _put_mask(game: Record, seat: int, mask: NDArray[np.int8]) -> None:
         copy(mask, _CHOICE_MASKS[game.players], NUM_ACTIONS)
     else:
         copy(mask, _WAIT_MASK, NUM_ACTIONS)
+
+
+_BY_MOTIF = "hand", "steps_to_motif", "wanted", "swap_gave", "swap_got"
+_BY_RIVAL = "rivals", "rival_pictures", "calls", "accepts", "rival_progress", "revealed"
+
+
+def decode(observation: NDArray[np.float32]) -> View:
+    """The layout's fields, with those by motif in index order and those by rival cut to N - 1."""
+    view = LAYOUT.view(observation)
+    if sorted(view.motif_order) != list(range(NUM_MOTIFS)):
+        raise ValueError("this is no observation as the game gave it; has it been normalised?")
+    ranks = [view.motif_order.index(motif) for motif in range(NUM_MOTIFS)]
+    for name in _BY_MOTIF:
+        view[name] = [view[name][rank] for rank in ranks]
+    starts = range(0, len(view.revealed), NUM_MOTIFS)
+    view["revealed"] = [[view.revealed[start + rank] for rank in ranks] for start in starts]
+    for name in _BY_RIVAL:
+        view[name] = view[name][: view.num_players - 1]
+    del view["sand"]  # a share, and no integer
+    return view
+
+
+def offer_action(observation: Any, cards: Iterable[int]) -> int:
+    """The action, in Kaos or Super Kaos, that offers `cards`: a list of motif indices.
+
+    `observation` is the Dict, the Box, or what `decode` made of either.
+    """
+    view = observation if isinstance(observation, View) else decode(LAYOUT.checked(observation))
+    if not isinstance(cards, Iterable):
+        raise ValueError(f"cards is {brief(cards)}; give a list of motif indices")
+    offered = [whole_number("a card's motif", card, 0, NUM_MOTIFS - 1) for card in cards]
+    action = 0
+    for motif in set(offered):
+        count, held = offered.count(motif), view.hand[motif]
+        if count > held:
+            raise ValueError(
+                f"cards has {count} of motif {motif} ({MOTIFS[motif]}), but the hand holds {held}"
+            )
+        action |= (1 << count) - 1 << view.slot_motifs.index(motif)
+    return action

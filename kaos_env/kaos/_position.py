@@ -2,17 +2,9 @@
 
 import numpy as np
 
-from kaos_env._engine import NOBODY, Games
-from kaos_env._game import Part
-from kaos_env.kaos._terms import (
-    BONUS_SET,
-    HAND_SIZE,
-    MOTIFS,
-    NUM_MOTIFS,
-    NUM_OFFERS,
-    OLDEST_SWAP,
-    PICTURE_CARDS_FOR_BONUS,
-)
+from kaos_env._core import NOBODY, Part, Records
+
+from ._cards import HAND_SIZE, MOTIFS, NUM_MOTIFS, NUM_OFFERS, OLDEST_SWAP, score_hand
 
 
 def parts(players: int, rules: np.void) -> dict[str, Part]:
@@ -35,15 +27,17 @@ def parts(players: int, rules: np.void) -> dict[str, Part]:
     }
 
 
-def check(games: Games, players: int, rules: np.void) -> None:
+def check(games: Records, players: int, rules: np.void) -> None:
     _check_deck("hands", games, players)
     has_had_a_reveal = games["revealed_hands"].any(axis=(1, 2))
     _check_deck("revealed_hands", games[has_had_a_reveal], players)
     lanes = np.sort(games["lanes"][:, :players])
-    for lane in lanes[:, 1:][lanes[:, 1:] == lanes[:, :-1]][:1]:
+    if len(found := lanes[:, 1:][lanes[:, 1:] == lanes[:, :-1]]):
+        lane = found[0]
         raise ValueError(f"lanes gives lane {lane} to two seats; each needs its own")
     at_home = games["progress"][:, :players] == rules["home"]
-    for _, seat in np.argwhere(at_home != (np.arange(players) == games["winner"][:, None]))[:1]:
+    if len(found := np.argwhere(at_home != (np.arange(players) == games["winner"][:, None]))):
+        _, seat = found[0]
         raise ValueError(
             f"the progress of seat {seat} does not fit the game: {rules['home']} is home, which "
             f"ends it, so a game in progress has 0 to {rules['home'] - 1}"
@@ -52,30 +46,33 @@ def check(games: Games, players: int, rules: np.void) -> None:
     _check_phase(games, players, bool(rules["bonus_rules"]))
 
 
-def _check_deck(key: str, games: Games, players: int) -> None:
+def _check_deck(key: str, games: Records, players: int) -> None:
     hands = games[key][:, :players]
     sizes, copies = hands.sum(axis=2), hands.sum(axis=1)
-    for game, seat in np.argwhere(sizes != HAND_SIZE)[:1]:
+    if len(found := np.argwhere(sizes != HAND_SIZE)):
+        game, seat = found[0]
         raise ValueError(f"{key} gives seat {seat} {sizes[game, seat]} cards; a hand has 8")
-    for game, motif in np.argwhere(copies != players)[:1]:
+    if len(found := np.argwhere(copies != players)):
+        game, motif = found[0]
         raise ValueError(
             f"{key} holds {copies[game, motif]} cards of {MOTIFS[motif]}; "
             f"with {players} players the deck has {players} of each motif"
         )
 
 
-def _check_swaps(games: Games, players: int) -> None:
+def _check_swaps(games: Records, players: int) -> None:
     partners = games["swap_partners"][:, :players]
     gave, got = (games[key][:, :players].sum(axis=2) for key in ("swap_gave", "swap_got"))
     possible = (gave == got) & (gave <= HAND_SIZE) & ((gave > 0) == (partners != NOBODY))
-    for game, seat in np.argwhere(~possible | (partners == np.arange(players)))[:1]:
+    if len(found := np.argwhere(~possible | (partners == np.arange(players)))):
+        game, seat = found[0]
         raise ValueError(
             f"the last swap of seat {seat} gave {gave[game, seat]} cards for {got[game, seat]}, "
             f"with seat {partners[game, seat]}; a swap is of equal counts, 1 to 8, with a rival"
         )
 
 
-def _check_phase(games: Games, players: int, bonus_rules: bool) -> None:
+def _check_phase(games: Records, players: int, bonus_rules: bool) -> None:
     stopped, won = games["ticks_left"] == 0, games["winner"] != NOBODY
     if ((games["chooser"] != NOBODY) != (stopped & ~won)).any() or (won & ~stopped).any():
         raise ValueError(
@@ -89,6 +86,5 @@ def _check_phase(games: Games, players: int, bonus_rules: bool) -> None:
         raise ValueError("with ticks_left 0, revealed_hands and revealed_pictures show the hands")
     for game in games[stopped & ~won]:
         hand, picture = (game[key][game["chooser"]] for key in ("hands", "revealed_pictures"))
-        has_set = np.delete(hand, picture).max() >= BONUS_SET
-        if not (bonus_rules and has_set and hand[picture] >= PICTURE_CARDS_FOR_BONUS):
+        if not score_hand(hand[picture], np.delete(hand, picture).max(), bonus_rules).bonus:
             raise ValueError(f"chooser is seat {game['chooser']}, whose hand earns no bonus choice")

@@ -3,26 +3,40 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._engine import NOBODY
-from kaos_env._jit import Record, inline
-from kaos_env._packed import NOWHERE, ONES, entry, load, lowest_bit, only, store
-from kaos_env._random import below, shuffled
-from kaos_env.kaos._slots import OFFER_SIZES, SHOWN_TWIN, called_cards, sort_hand
-from kaos_env.kaos._terms import (
+from kaos_env._core import NOBODY
+from kaos_env._jit import (
+    NOWHERE,
+    ONES,
+    Record,
+    below,
+    entry,
+    inline,
+    load,
+    lowest_bit,
+    only,
+    shuffled,
+    store,
+)
+
+from ._cards import (
     ACCEPT_ALL,
     ACCEPT_ONLY,
     BONUS_SET,
     BONUS_STEPS,
     HAND_SIZE,
-    MOST_PICTURE_CARDS,
     NUM_MOTIFS,
     NUM_OFFERS,
+    OFFER_SIZES,
     OLDEST_SWAP,
-    PICTURE_CARDS_FOR_BONUS,
     PUSH,
+    SHOWN_TWIN,
     SQUARES_IN_VIEW,
     SWITCH,
     TAKE_BONUS,
+    Score,
+    called_cards,
+    score_hand,
+    sort_hand,
 )
 
 Rules = NDArray[np.void]
@@ -56,7 +70,7 @@ def deal(game: Record, all_rules: Rules) -> None:
         store(game.revealed_hands[seat], 0)
     game.first_mover = below(game, game.players)
     start_round(game, rules)
-    look_around(game, rules)
+    update_derived(game, rules)
 
 
 @inline
@@ -95,7 +109,7 @@ def motif_at(game: Record, rules: Record, seat: int, progress: int) -> int:
 
 
 @inline
-def look_around(game: Record, rules: Record) -> None:
+def update_derived(game: Record, rules: Record) -> None:
     """Work out each seat's picture motif, slots and squares ahead, after pawns have moved."""
     for seat in range(game.players):
         progress = game.progress[seat]
@@ -141,7 +155,7 @@ def play(game: Record, all_rules: Rules) -> None:
         turn = rival(game, game.chooser, game.players - game.first_mover) + 1
         use_bonus(game, rules, game.chooser)
     move_until_a_choice(game, rules, turn)
-    look_around(game, rules)
+    update_derived(game, rules)
 
 
 @inline
@@ -156,7 +170,7 @@ def potential(game: Record, all_rules: Rules, seat: int) -> float:
     """The cards collected. Those towards a bonus set count in every hand alike."""
     rules: Record = all_rules[0]
     towards_a_set = min(most_alike(game, seat), BONUS_SET) * rules.bonus_rules
-    return float(picture_cards(game, rules, seat) + towards_a_set)
+    return float(score(game, rules, seat).cards + towards_a_set)
 
 
 # Trading
@@ -253,10 +267,9 @@ def reveal(game: Record) -> None:
 
 
 @inline
-def picture_cards(game: Record, rules: Record, seat: int) -> int:
-    """Those that count."""
+def score(game: Record, rules: Record, seat: int) -> Score:
     held = game.hands[seat, game.pictures[seat]]
-    return int(min(held, MOST_PICTURE_CARDS) if rules.bonus_rules else held)
+    return score_hand(held, most_alike(game, seat), rules.bonus_rules)
 
 
 @inline
@@ -275,15 +288,12 @@ def move_until_a_choice(game: Record, rules: Record, turn: int) -> None:
     game.chooser = NOBODY
     while turn < game.players and game.winner == NOBODY:
         seat = rival(game, game.first_mover, turn)
-        cards = picture_cards(game, rules, seat)
-        if cards == 0 or not rules.bonus_rules or most_alike(game, seat) < BONUS_SET:
-            take_turn(game, rules, seat, cards)
-        elif cards < PICTURE_CARDS_FOR_BONUS:
-            game.event_penalty[seat] = True
-            take_turn(game, rules, seat, -BONUS_STEPS)
-        else:
+        hand = score(game, rules, seat)
+        if hand.bonus:
             game.chooser = seat
             return
+        game.event_penalty[seat] = hand.penalty
+        take_turn(game, rules, seat, hand.steps)
         turn += 1
     if game.winner == NOBODY:
         game.first_mover = rival(game, game.first_mover, 1)
@@ -292,7 +302,7 @@ def move_until_a_choice(game: Record, rules: Record, turn: int) -> None:
 
 @inline
 def use_bonus(game: Record, rules: Record, seat: int) -> None:
-    action, steps = game.event_action[seat], picture_cards(game, rules, seat)
+    action, steps = game.event_action[seat], score(game, rules, seat).cards
     game.event_bonus[seat] = True
     if action == TAKE_BONUS:
         steps += BONUS_STEPS

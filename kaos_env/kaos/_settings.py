@@ -4,9 +4,10 @@ from typing import Annotated, Any, Self
 
 import pydantic
 
-from kaos_env._checks import BadValue, Number, Whole, brief, unknown
-from kaos_env._settings import Settings, Weight
-from kaos_env.kaos._terms import MOST_LANES, MOST_SQUARES, MOST_TICKS, MOTIFS
+from kaos_env._base import BadValue, Number, Whole, brief, unknown
+from kaos_env._core import Settings, Weight
+
+from ._cards import MAX_LANES, MAX_SQUARES, MAX_TICKS, MOTIFS
 
 _FIRST_LANE = (0, 1, 7, 2, 6, 3, 5, 4) * 2
 DEFAULT_BOARD = tuple(tuple(MOTIFS[(m + lane) % 8] for m in _FIRST_LANE) for lane in range(8))
@@ -18,7 +19,7 @@ class KaosSettings(Settings):
     num_players: Whole = 6
     card_reward: Weight = 0.0
     shaping_gamma: Annotated[Number, pydantic.Field(ge=0, le=1)] = 0.99
-    ticks_per_round: Annotated[Whole, pydantic.Field(ge=1, le=MOST_TICKS)] = 15
+    ticks_per_round: Annotated[Whole, pydantic.Field(ge=1, le=MAX_TICKS)] = 15
     board: tuple[tuple[str, ...], ...] = DEFAULT_BOARD
 
     @pydantic.field_validator("board", mode="before")
@@ -28,8 +29,8 @@ class KaosSettings(Settings):
             return DEFAULT_BOARD
         if not isinstance(board, list | tuple):
             raise ValueError("give a list of lanes, each a list of motif names")
-        if len(board) > MOST_LANES:
-            raise BadValue(f"it has {len(board)} lanes; the limit is {MOST_LANES}")
+        if len(board) > MAX_LANES:
+            raise BadValue(f"it has {len(board)} lanes; the limit is {MAX_LANES}")
         lanes = tuple(_lane(number, lane) for number, lane in enumerate(board))
         for number, lane in enumerate(lanes):
             if len(lane) != len(lanes[0]):
@@ -57,10 +58,8 @@ class SuperKaosSettings(KaosSettings):
 def _lane(number: int, lane: object) -> tuple[str, ...]:
     if not isinstance(lane, list | tuple):
         raise BadValue(f"lane {number} is {brief(lane)}; give a list of motif names", (number,))
-    if not 2 <= len(lane) <= MOST_SQUARES:
-        raise BadValue(
-            f"lane {number} has {len(lane)} squares; give 2 to {MOST_SQUARES}", (number,)
-        )
+    if not 2 <= len(lane) <= MAX_SQUARES:
+        raise BadValue(f"lane {number} has {len(lane)} squares; give 2 to {MAX_SQUARES}", (number,))
     names = tuple(map(_tidied, lane))
     for square, name in enumerate(names):
         if name not in MOTIFS:

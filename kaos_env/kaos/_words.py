@@ -1,66 +1,49 @@
-"""Actions, hands and observations of Kaos and Super Kaos, in the games' words."""
+"""Kaos and Super Kaos in words: actions, hands, observations and the `ansi` view."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
-from kaos_env._layout import View
-from kaos_env._words import counted, listed
-from kaos_env.kaos._terms import (
+import numpy as np
+
+from kaos_env._base import View, counted, listed
+from kaos_env._core import NOBODY
+
+from ._cards import (
     ACCEPT_ALL,
     ACCEPT_ONLY,
     BONUS_SET,
     BONUS_STEPS,
     HAND_SIZE,
-    MOST_PICTURE_CARDS,
     MOTIFS,
     NUM_MOTIFS,
     NUM_OFFERS,
-    PICTURE_CARDS_FOR_BONUS,
     PUSH,
     SWITCH,
     TAKE_BONUS,
+    Score,
+    score_hand,
 )
 
 MOTIF_NAMES = tuple(motif.replace("_", " ") for motif in MOTIFS)
 
 
-class Worth(NamedTuple):
-    """What a hand would earn if the sand ran out now."""
-
-    picture_cards: int
-    """Those that count."""
-    sets: tuple[int, ...]
-    """The motifs that make a bonus set."""
-
-    @property
-    def penalty(self) -> bool:
-        return bool(self.sets) and 0 < self.picture_cards < PICTURE_CARDS_FOR_BONUS
-
-    @property
-    def bonus(self) -> bool:
-        return bool(self.sets) and self.picture_cards >= PICTURE_CARDS_FOR_BONUS
-
-    @property
-    def steps(self) -> int:
-        """Without the bonus."""
-        return -BONUS_STEPS if self.penalty else self.picture_cards
-
-    def __str__(self) -> str:
-        if self.penalty:
-            return f"{BONUS_STEPS} back, the penalty"
-        if self.bonus:
-            return f"{self.steps + BONUS_STEPS} forward, or {self.steps} and a push"
-        return f"{self.steps} forward" if self.steps else "no move"
+def score_cards(cards: Sequence[int], picture: int, bonus_rules: bool) -> Score:
+    """The score of a hand that is given as a motif for each card."""
+    most_alike = max((cards.count(motif) for motif in cards if motif != picture), default=0)
+    return score_hand(cards.count(picture), most_alike, bonus_rules)
 
 
-def worth(cards: Iterable[int], picture: int, bonus_rules: bool) -> Worth:
-    counts = Counter(cards)
-    held = counts.pop(picture, 0)
-    if not bonus_rules:
-        return Worth(held, ())
-    sets = tuple(motif for motif, count in counts.items() if count >= BONUS_SET)
-    return Worth(min(held, MOST_PICTURE_CARDS), sets)
+def bonus_sets(cards: Sequence[int], picture: int) -> list[int]:
+    """The motifs that make a bonus set in Super Kaos."""
+    return [m for m, count in Counter(cards).items() if m != picture and count >= BONUS_SET]
+
+
+def describe_score(score: Score) -> str:
+    if score.penalty:
+        return f"{BONUS_STEPS} back, the penalty"
+    if score.bonus:
+        return f"{score.steps + BONUS_STEPS} forward, or {score.steps} and a push"
+    return f"{score.steps} forward" if score.steps else "no move"
 
 
 def offered_slots(offer: int) -> tuple[int, ...]:
@@ -70,7 +53,7 @@ def offered_slots(offer: int) -> tuple[int, ...]:
 def is_dump(cards: Sequence[int], picture: int, offer: int) -> bool:
     """Whether an offer, in Super Kaos, breaks up the bonus set that would bring the penalty."""
     kept = [card for slot, card in enumerate(cards) if not offer >> slot & 1]
-    return worth(cards, picture, True).penalty and not worth(kept, picture, True).sets
+    return score_cards(cards, picture, True).penalty and not bonus_sets(kept, picture)
 
 
 def describe_action(action: int, view: View | None) -> str:
@@ -114,7 +97,7 @@ def describe_observation(view: View) -> str:
     ]
     if ahead := [MOTIF_NAMES[motif] for motif in view.motifs_ahead if motif < NUM_MOTIFS]:
         lines.append(f"Ahead: {', '.join(ahead)}.")
-    value = worth(view.slot_motifs, view.picture_motif, view.bonus_rules)
+    value = describe_score(score_cards(view.slot_motifs, view.picture_motif, view.bonus_rules))
     lines.append(f"Hand: {_cards(view.slot_motifs)}. It is worth {value}.")
     if called := [m for m, on in zip(view.slot_motifs, view.own_call, strict=True) if on]:
         lines.append(f"Own call: {_cards(called)}.")
@@ -154,3 +137,44 @@ def _counts(by_motif: Sequence[int]) -> str:
     return listed(
         f"{n} {MOTIF_NAMES[m]}" for m, n in Counter(dict(enumerate(by_motif))).most_common() if n
     )
+
+
+_WIDEST_LANE = 40
+
+
+def text(title: str, game: np.void, rules: np.void) -> str:
+    lines = [f"{title}: {_table_phase(game, rules)}"]
+    lines += [_seat(game, rules, seat) for seat in range(game["players"])]
+    return "\n".join(lines)
+
+
+def _table_phase(game: np.void, rules: np.void) -> str:
+    if game["winner"] != NOBODY:
+        return f"player_{game['winner']} has won"
+    if game["chooser"] != NOBODY:
+        return f"player_{game['chooser']} chooses between the bonus steps and a push"
+    sand = f"{game['ticks_left']} of {rules['ticks_per_round']} ticks left"
+    return f"{sand}, player_{game['first_mover']} moves first"
+
+
+def _seat(game: np.void, rules: np.void, seat: int) -> str:
+    progress, ring, home = int(game["progress"][seat]), int(rules["ring"]), int(rules["home"])
+    lane = ["."] * min(ring + 1, _WIDEST_LANE)
+    lane[min(progress, home - progress) * (len(lane) - 1) // ring] = "><"[progress >= ring]
+    hand, picture = game["hands"][seat], game["pictures"][seat]
+    order = sorted(np.flatnonzero(hand), key=lambda motif: (motif != picture, -hand[motif]))
+    line = (
+        f"player_{seat} [{''.join(lane)}] {progress:>{len(str(home))}}/{home} "
+        f"on {MOTIFS[picture]:<13} {', '.join(f'{hand[m]} {MOTIFS[m]}' for m in order)}"
+    )
+    if game["call_sizes"][seat]:
+        line += f"; calls {game['call_sizes'][seat]}"
+    if game["event_partner"][seat] != NOBODY:
+        line += f"; swapped {game['event_swapped'][seat]} with player_{game['event_partner'][seat]}"
+    if game["event_moved"][seat] or game["event_steps"][seat]:
+        line += f"; moved {game['event_steps'][seat]:+}"
+    if game["event_penalty"][seat]:
+        line += " (penalty)"
+    if game["event_pushed"][seat] != NOBODY:
+        line += f"; pushed player_{game['event_pushed'][seat]}"
+    return line

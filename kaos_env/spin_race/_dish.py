@@ -6,12 +6,12 @@ from typing import Annotated, Any, Self
 
 import pydantic
 
-from kaos_env._checks import BadValue, Model, Number, Whole
+from kaos_env._base import BadValue, Number, Schema, Whole
 
-MOST_PLAYERS = 6
-MOST_SCORE = 100
-MOST_PITS = 128
-MOST_SAMPLES = 1_000_000
+MAX_PLAYERS = 6
+MAX_SCORE = 100
+MAX_PITS = 128
+MAX_SAMPLES = 1_000_000
 LONGEST_SPIN = 120
 """Seconds that the top may stay up."""
 
@@ -30,16 +30,16 @@ Rate = Annotated[Number, pydantic.Field(ge=0, le=100)]
 TurnRate = Annotated[Number, pydantic.Field(ge=1, le=5000)]
 
 
-class Pit(Model):
+class Pit(Schema):
     distance: Annotated[Number, pydantic.Field(ge=0, le=1000)]
     angle: Annotated[Number, pydantic.Field(ge=-360, le=360)]
-    value: Annotated[Whole, pydantic.Field(ge=1, le=MOST_SCORE)]
+    value: Annotated[Whole, pydantic.Field(ge=1, le=MAX_SCORE)]
 
 
 _PATTERN = (48, 0, 1), (48, 16, 2), (68, 17, 3), (68, 28.5, 4), (88, 34, 5), (88, 43, 6)
 
 
-class Dish(Model):
+class Dish(Schema):
     """Lengths are in mm, speeds in m/s, turn rates in rad/s and angles in degrees."""
 
     radius: Length = 100.0
@@ -68,14 +68,14 @@ class Dish(Model):
     outward_kick: Share = 0.15
 
     pits: tuple[Pit, ...] = tuple(Pit(distance=d, angle=a, value=v) for d, a, v in _PATTERN)
-    pit_repeats: Annotated[Whole, pydantic.Field(ge=1, le=MOST_PITS)] = 4
+    pit_repeats: Annotated[Whole, pydantic.Field(ge=1, le=MAX_PITS)] = 4
     pit_radius: Length = 6.0
     capture_speed: Annotated[Speed, pydantic.Field(gt=0)] = 0.21
     speed_kept: Share = 0.88
     knock_out_speed: Speed = 0.18
     rim_speeds: tuple[Speed, Speed] = (0.42, 0.77)
 
-    samples: Annotated[Whole, pydantic.Field(ge=100, le=MOST_SAMPLES)] | None = None
+    samples: Annotated[Whole, pydantic.Field(ge=100, le=MAX_SAMPLES)] | None = None
     """Simulated spins of each kind in this dish's table."""
 
     def all_pits(self) -> list[tuple[float, float, int]]:
@@ -100,7 +100,7 @@ class Dish(Model):
     @classmethod
     def _is_a_short_list(cls, values: Any, field: pydantic.ValidationInfo) -> Any:
         low, high = {"strengths": (4, 4), "rim_speeds": (2, 2)}.get(
-            str(field.field_name), (1, MOST_PITS)
+            str(field.field_name), (1, MAX_PITS)
         )
         if not isinstance(values, list | tuple) or not low <= len(values) <= high:
             raise ValueError(f"give a list of {low if low == high else f'{low} to {high}'}")
@@ -115,25 +115,25 @@ class Dish(Model):
 
     def _check_bowl(self) -> None:
         if self.depth > self.radius / 2:
-            raise _fault("depth", f"over half the radius of {self.radius:g} mm is too steep")
+            raise _error("depth", f"over half the radius of {self.radius:g} mm is too steep")
         if self.start_distance + self.ball_radius >= self.radius:
-            raise _fault(
+            raise _error(
                 "radius",
                 f"{self.radius:g} mm leaves no room for a top of radius {self.top_radius:g} mm "
                 f"with balls of radius {self.ball_radius:g} mm round it",
             )
         if self.ball_radius > self.top_radius:
-            raise _fault("ball_radius", "six balls larger than the top do not fit round it")
+            raise _error("ball_radius", "six balls larger than the top do not fit round it")
 
     def _check_pits(self) -> None:
         count = len(self.pits) * self.pit_repeats
-        if count > MOST_PITS:
-            raise _fault("pits", f"with pit_repeats there are {count}; the limit is {MOST_PITS}")
+        if count > MAX_PITS:
+            raise _error("pits", f"with pit_repeats there are {count}; the limit is {MAX_PITS}")
         for number, pit in enumerate(self.pits):
             if pit.distance + max(self.pit_radius, self.ball_radius) > self.radius:
-                raise _fault("pits", f"pit {number} reaches past the radius of {self.radius:g} mm")
+                raise _error("pits", f"pit {number} reaches past the radius of {self.radius:g} mm")
             if pit.distance - self.pit_radius < self.start_distance:
-                raise _fault(
+                raise _error(
                     "pits",
                     f"pit {number} lies under the top or the balls round it; its distance must "
                     f"be at least {self.start_distance + self.pit_radius:g} mm",
@@ -141,21 +141,21 @@ class Dish(Model):
         for (i, one), (j, other) in itertools.combinations(enumerate(self.all_pits()), 2):
             if math.dist(one[:2], other[:2]) < 2 * self.pit_radius - 1e-9:
                 first, second = i % len(self.pits), j % len(self.pits)
-                raise _fault("pits", f"pits {first} and {second} overlap, at this pit_radius")
+                raise _error("pits", f"pits {first} and {second} overlap, at this pit_radius")
 
     def _check_speeds(self) -> None:
         if self.rim_speeds[0] >= self.rim_speeds[1]:
-            raise _fault("rim_speeds", "the first must be below the second")
+            raise _error("rim_speeds", "the first must be below the second")
         if min(self.strengths) <= self.falls_at:
-            raise _fault("strengths", f"each must be above falls_at, {self.falls_at:g} rad/s")
+            raise _error("strengths", f"each must be above falls_at, {self.falls_at:g} rad/s")
         if self._seconds_up() > LONGEST_SPIN:
-            raise _fault(
+            raise _error(
                 "spin_friction",
                 f"with this and spin_drag the top stays up for over {LONGEST_SPIN} s, the limit",
             )
         stride = self.kick * max(self.strengths) * self.top_radius * self.step_ms / 1000
         if stride > min(self.pit_radius, self.ball_radius):
-            raise _fault(
+            raise _error(
                 "step_ms",
                 f"a kicked ball rolls {stride:.3g} mm in a step, and would skip pits and balls; "
                 "give a shorter step, or a lower kick or strengths",
@@ -172,5 +172,5 @@ class Dish(Model):
         return math.log1p(self.spin_drag * loss / slowest) / self.spin_drag
 
 
-def _fault(key: str, cause: str) -> BadValue:
+def _error(key: str, cause: str) -> BadValue:
     return BadValue(f"{key}: {cause}", (key,))

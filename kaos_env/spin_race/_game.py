@@ -1,4 +1,4 @@
-"""The race as the shared code sees it."""
+"""The race as a `Game`, with its rules put into the engine's kernels."""
 
 import functools
 from typing import TYPE_CHECKING, Any
@@ -6,55 +6,101 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._engine import Games
-from kaos_env._game import Game
-from kaos_env._layout import View
-from kaos_env.spin_race._dish import NUM_SPINS, Dish
-from kaos_env.spin_race._kernels import KERNELS
-from kaos_env.spin_race._observation import LAYOUT, decode
-from kaos_env.spin_race._paths import Paths, trace
-from kaos_env.spin_race._physics import dish_record
-from kaos_env.spin_race._position import check, parts
-from kaos_env.spin_race._scores import alias_table
-from kaos_env.spin_race._settings import RaceSettings
-from kaos_env.spin_race._spin_table import GAME as NAME
-from kaos_env.spin_race._spin_table import Outcomes, outcomes_of
-from kaos_env.spin_race._tallies import Tallies
-from kaos_env.spin_race._terms import COLUMN, GAME, NUM_ACTIONS, SETUP, WAIT
-from kaos_env.spin_race._text import text
-from kaos_env.spin_race._track import DEFAULT_TRACK, write_track
-from kaos_env.spin_race._words import describe_action, describe_observation
+from kaos_env._core import (
+    BatchArrays,
+    Flags,
+    Game,
+    Kernels,
+    Records,
+    deal_games,
+    first_refused,
+    show_games,
+    step_games,
+)
+from kaos_env._jit import Work, all_done, kernel
+from kaos_env.stored import picklable
+
+from ._dish import NUM_SPINS, Dish
+from ._observation import LAYOUT, decode, observe
+from ._paths import Paths, trace
+from ._physics import dish_record
+from ._position import check, parts
+from ._rules import clear_events, deal, play, potential, resolve
+from ._scores import alias_table
+from ._settings import RaceSettings
+from ._spin_table import GAME_NAME, Outcomes, outcomes_of
+from ._tallies import Tallies
+from ._terms import COLUMN, NUM_ACTIONS, RECORD, SETUP, WAIT, Rules
+from ._track import DEFAULT_TRACK, write_track
+from ._words import describe_action, describe_observation, text
 
 if TYPE_CHECKING:
-    from kaos_env._visual._artist import Artist, Cast
-    from kaos_env._visual._controls import Controls
+    from kaos_env._visual import Artist, Controls, ViewOptions
 
 
+@kernel
+def _deal(games: Records, rules: Rules) -> None:
+    deal_games(deal, games, rules)
+
+
+def _refresh(games: Records, rules: Rules) -> None:
+    """The record keeps nothing that follows from the position."""
+
+
+@kernel
+def _show(arrays: BatchArrays, where: Flags) -> None:
+    show_games(clear_events, observe, arrays, where)
+
+
+@kernel
+def _first_refused(games: Records, actions: NDArray[np.int64], active: Flags) -> int:
+    return first_refused(resolve, games, actions, active)
+
+
+@kernel
+def _step(
+    arrays: BatchArrays, actions: NDArray[np.int64], active: Flags, work: Work, thread: int
+) -> bool:
+    step_games(
+        deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
+    )
+    return all_done(work, thread)
+
+
+@picklable
 class SpinRace(Game):
-    name = NAME
+    name = GAME_NAME
     title = "The spinning-top race"
     settings_type = RaceSettings
     layout = LAYOUT
     num_actions = NUM_ACTIONS
-    record = GAME
-    kernels = KERNELS
+    record = RECORD
+    kernels = Kernels(_deal, _refresh, _show, _first_refused, _step)
+    decode = staticmethod(decode)
+    describe_action = staticmethod(describe_action)
+    describe_observation = staticmethod(describe_observation)
     default_max_cycles = 3000
+    drawn_fields = "live_action", "live_seed"
+    settings: RaceSettings
 
     def __init__(self, settings: RaceSettings) -> None:
         super().__init__(settings)
         self.track, self.dish = settings.track, settings.dish
         self.board_scale = len(self.track) / len(DEFAULT_TRACK)
-        setups = np.zeros(1, SETUP)
+        self._setups = setups = np.zeros(1, SETUP)
         self.setup: np.void = setups[0]
         write_track(self.setup, self.track)
         if isinstance(self.dish, Dish):
             setups["dish"], setups["joint"] = dish_record(self.dish), True
-        if settings.physics == "live":
-            setups["live"], columns = True, np.zeros((NUM_SPINS, 1), COLUMN)
-        else:
-            columns = _columns(self.dish, self.num_players)
-        self.rules = setups, columns
+        setups["live"] = settings.physics == "live"
         self.parts = parts(settings)
+
+    @functools.cached_property
+    def rules(self) -> Rules:
+        """Made on first use, since the table of a new dish takes a simulation."""
+        if self.setup["live"]:
+            return self._setups, np.zeros((NUM_SPINS, 1), COLUMN)
+        return self._setups, _columns(self.dish, self.num_players)
 
     def outcomes(self, players: int) -> Outcomes:
         """How the spins of this dish turn out at any table, also under live physics."""
@@ -67,31 +113,19 @@ class SpinRace(Game):
         action, seed = int(game["live_action"]), int(game["live_seed"])
         return trace(self.setup["dish"], action, self.num_players, seed, interval)
 
-    def check(self, games: Games) -> None:
+    def check(self, games: Records) -> None:
         check(games, self.num_players, self.track)
-
-    @classmethod
-    def decode(cls, observation: NDArray[np.float32]) -> View:
-        return decode(observation)
 
     def text(self, game: np.void) -> str:
         return text(self.title, game, self.track)
 
-    @classmethod
-    def describe_action(cls, action: int, view: View | None) -> str:
-        return describe_action(action)
+    def artist(self, options: "ViewOptions") -> "Artist[Any]":
+        from ._visual import RaceArtist
 
-    @classmethod
-    def describe_observation(cls, view: View) -> str:
-        return describe_observation(view)
-
-    def artist(self, cast: "Cast") -> "Artist[Any]":
-        from kaos_env.spin_race._visual._artist import RaceArtist
-
-        return RaceArtist(self, cast)
+        return RaceArtist(self.title, self.settings, self.last_spin, options)
 
     def controls(self, seat: int, timed: bool) -> "Controls":
-        from kaos_env.spin_race._visual._controls import RaceControls
+        from ._visual import RaceControls
 
         return RaceControls(seat)
 

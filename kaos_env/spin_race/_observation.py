@@ -6,22 +6,31 @@ Nothing here depends on the dish, or on how the game came to its position.
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import Record, inline
-from kaos_env._layout import Field, Layout, View, put, put_at, put_word
-from kaos_env._packed import ONES, copy, entry, load, only, pick, store_scaled
-from kaos_env._seating import RIVAL_NUMBERS, RIVAL_SEATS, seat_or_empty
-from kaos_env.spin_race._rules import MASKS, may_pass, role, sorted_seats
-from kaos_env.spin_race._terms import (
+from kaos_env._base import View
+from kaos_env._core import (
+    RIVAL_NUMBERS,
+    RIVAL_SEATS,
+    Field,
+    Layout,
+    put,
+    put_at,
+    put_word,
+    seat_or_empty,
+)
+from kaos_env._jit import ONES, Record, copy, entry, inline, load, only, pick, store_scaled
+
+from ._rules import MASKS, may_pass, role, sorted_seats
+from ._terms import (
     FARTHEST_BACK,
-    MOST_RIVALS,
-    MOST_SQUARES,
+    MAX_RIVALS,
+    MAX_SQUARES,
     NUM_ACTIONS,
     REACHES,
     SCORES_IN_VIEW,
     Rules,
 )
 
-_FAR = MOST_SQUARES + 1
+_FAR = MAX_SQUARES + 1
 
 LAYOUT = Layout(
     Field("effects", 8, 4, 4, "By score: what the square reached adds to the seat's move", -8),
@@ -56,7 +65,7 @@ Row = NDArray[np.float32]
 def decode(observation: Row) -> View:
     """The layout's fields, with those by rival and by place cut to N - 1."""
     view = LAYOUT.view(observation)
-    view["rival_effects"] = np.reshape(view.rival_effects, (MOST_RIVALS, -1)).tolist()
+    view["rival_effects"] = np.reshape(view.rival_effects, (MAX_RIVALS, -1)).tolist()
     for name in _BY_RIVAL:
         view[name] = view[name][: view.num_players - 1]
     return view
@@ -86,7 +95,7 @@ def observe(
 def _put_rivals_by_place(game: Record, setup: Record, seat: int, by_place: int, row: Row) -> None:
     square, rivals = game.progress[seat], game.players - 1
     summed = finishes = bumps = threats = 0
-    for place in range(MOST_RIVALS):
+    for place in range(MAX_RIVALS):
         effects = lead = 0
         if place < rivals:
             theirs = game.progress[entry(by_place, place)]
@@ -111,7 +120,7 @@ def _put_rivals(game: Record, seat: int, row: Row) -> None:
     """The fields of 5 are written in their order, as a word spills into the next."""
     rivals = load(RIVAL_SEATS[game.players, seat])
     put_word(row, AT.rivals, pick(ONES, rivals))
-    for k in range(MOST_RIVALS):
+    for k in range(MAX_RIVALS):
         other = seat_or_empty(rivals, k)
         put_at(row, AT.rival_squares, k, game.progress[other])
     put_word(row, AT.rival_age_ranks, pick(load(game.age_rank), rivals))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env.spin_race._physics import GONE, NO_PIT, SEATED, SPIN, launch, run
-from kaos_env.spin_race._terms import FIRST_SPIN
+from ._physics import GONE, NO_PIT, SEATED, SPIN, launch, run
+from ._terms import FIRST_SPIN
 
 
 class Paths(NamedTuple):

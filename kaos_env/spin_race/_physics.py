@@ -5,10 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import Record, inline, kernel
-from kaos_env._packed import entry
-from kaos_env._random import random_bits, shuffled, uniform
-from kaos_env.spin_race._dish import LONGEST_SPIN, MOST_PITS, MOST_PLAYERS, Dish
+from kaos_env._jit import Record, entry, inline, kernel, random_bits, shuffled, uniform
+
+from ._dish import LONGEST_SPIN, MAX_PITS, MAX_PLAYERS, Dish
 
 GRAVITY = 9.81
 ROLLING_SHARE = 5 / 7
@@ -35,14 +34,14 @@ DISH = np.dtype(
         ("strengths", np.float64, (4,)),
         ("rim_speeds", np.float64, (2,)),
         ("num_pits", np.int64),
-        ("pit_x", np.float64, (MOST_PITS,)),
-        ("pit_y", np.float64, (MOST_PITS,)),
-        ("pit_values", np.int8, (MOST_PITS,)),
+        ("pit_x", np.float64, (MAX_PITS,)),
+        ("pit_y", np.float64, (MAX_PITS,)),
+        ("pit_values", np.int8, (MAX_PITS,)),
     ],
     align=True,
 )
 
-_BY_BALL = (MOST_PLAYERS,)
+_BY_BALL = (MAX_PLAYERS,)
 SPIN = np.dtype(
     [
         ("rng", np.uint64),

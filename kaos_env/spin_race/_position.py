@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kaos_env._engine import Games
-from kaos_env._game import Part
-from kaos_env.spin_race._settings import RaceSettings
-from kaos_env.spin_race._terms import PLAIN
-from kaos_env.spin_race._track import COLOURS
+from kaos_env._core import Part, Records
+
+from ._settings import RaceSettings
+from ._terms import PLAIN
+from ._track import COLOURS
 
 
 def parts(settings: RaceSettings) -> dict[str, Part]:
@@ -20,24 +20,28 @@ def parts(settings: RaceSettings) -> dict[str, Part]:
     }
 
 
-def check(games: Games, players: int, track: str) -> None:
+def check(games: Records, players: int, track: str) -> None:
     seats, squares, ages = np.arange(players), games["progress"], games["age_rank"]
     squares, ages = squares[:, :players], ages[:, :players]
     past_the_line = squares > len(track)
-    for _, seat in np.argwhere(past_the_line != (seats == games["winner"][:, None]))[:1]:
+    if len(found := np.argwhere(past_the_line != (seats == games["winner"][:, None]))):
+        _, seat = found[0]
         raise ValueError(
             f"squares does not fit the game at seat {seat}: {len(track) + 1} is past the line, "
             f"which ends it, so a game in progress has 0 to {len(track)}"
         )
     coloured = np.array([False, *(mark != PLAIN for mark in track), False])
-    for game, seat in np.argwhere(coloured[squares])[:1]:
+    if len(found := np.argwhere(coloured[squares])):
+        game, seat = found[0]
         square = squares[game, seat]
         raise ValueError(
             f"squares puts seat {seat} on square {square}, which is {COLOURS[track[square - 1]]}; "
             "no pawn rests on a coloured square"
         )
     rising = np.sort(squares)
-    for square in rising[:, 1:][(rising[:, 1:] == rising[:, :-1]) & (rising[:, 1:] > 0)][:1]:
+    if len(found := rising[:, 1:][(rising[:, 1:] == rising[:, :-1]) & (rising[:, 1:] > 0)]):
+        square = found[0]
         raise ValueError(f"squares puts two pawns on square {square}; only the start holds several")
-    for ranks in ages[(np.sort(ages) != seats).any(axis=1)][:1]:
+    if len(found := ages[(np.sort(ages) != seats).any(axis=1)]):
+        ranks = found[0]
         raise ValueError(f"age_rank is {ranks.tolist()}; give each of 0 to {players - 1} once")

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from kaos_env._engine import MOST_SEATS, NOBODY
-from kaos_env._jit import Record, inline
-from kaos_env._packed import entry, only, store
-from kaos_env._random import below, shuffled
-from kaos_env.spin_race._dish import MOST_PLAYERS
-from kaos_env.spin_race._scores import spin_the_top
-from kaos_env.spin_race._terms import FIRST_SPIN, NUM_ACTIONS, PASS, STAY, WAIT, Rules
+from kaos_env._core import MAX_SEATS, NOBODY
+from kaos_env._jit import Record, below, entry, inline, only, shuffled, store
+
+from ._dish import MAX_PLAYERS
+from ._scores import spin_the_top
+from ._terms import FIRST_SPIN, NUM_ACTIONS, PASS, STAY, WAIT, Rules
 
 MASKS = np.zeros((3, NUM_ACTIONS), np.int8)
 """By role: a seat that waits, a holder who must spin, and a holder who may pass."""
@@ -54,7 +53,7 @@ def play(game: Record, rules: Rules) -> None:
 
 @inline
 def clear_events(game: Record) -> None:
-    for seat in range(MOST_SEATS):
+    for seat in range(MAX_SEATS):
         game.event_score[seat] = game.event_turn[seat] = game.event_bumped[seat] = NOBODY
         game.event_moved_from[seat] = game.event_moved_to[seat] = NOBODY
         game.event_bumped_to[seat] = NOBODY
@@ -73,7 +72,7 @@ def potential(game: Record, rules: Rules, seat: int) -> float:
 @inline
 def precedence(game: Record, seat: int, by_score: bool) -> int:
     """Higher for the higher score, the pawn nearer the finish, the older player; 0 for no one."""
-    standing = (game.progress[seat] + 1) * MOST_SEATS - game.age_rank[seat]
+    standing = (game.progress[seat] + 1) * MAX_SEATS - game.age_rank[seat]
     return int((standing + (game.last_scores[seat] * by_score << 16)) * (seat < game.players))
 
 
@@ -83,7 +82,7 @@ def sorted_seats(game: Record, by_score: bool) -> int:
     order = 0
     for seat in range(game.players):
         ahead = 0
-        for other in range(MOST_PLAYERS):
+        for other in range(MAX_PLAYERS):
             ahead += precedence(game, other, by_score) > precedence(game, seat, by_score)
         order |= only(ahead, seat)
     return order
@@ -132,7 +131,7 @@ def bump(game: Record, setup: Record, seat: int, other: int) -> None:
 def pawn_on(game: Record, square: int) -> int:
     """For any square but the start. At most one pawn is there, so a sum finds it."""
     found = NOBODY
-    for seat in range(MOST_PLAYERS):
+    for seat in range(MAX_PLAYERS):
         found += (seat + 1) * (game.progress[seat] == square)
     return found
 

@@ -3,21 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import Record, inline
-from kaos_env._packed import entry
-from kaos_env._random import random_bits, shuffled, uniform
-from kaos_env.spin_race._physics import launch, run, score
-from kaos_env.spin_race._spin_table import Outcomes
-from kaos_env.spin_race._terms import COLUMN, FIRST_SPIN, Rules
-from kaos_env.spin_race._track import words
+from kaos_env._jit import Record, entry, inline, random_bits, shuffled, uniform
+
+from ._physics import launch, run, score
+from ._spin_table import Outcomes
+from ._terms import COLUMN, FIRST_SPIN, Rules
+from ._track import words
 
 
 def alias_table(outcomes: Outcomes) -> NDArray[np.void]:
     """[spin, column]: equally likely columns, each of which two outcomes share."""
     scores = words(outcomes.scores)
     table = np.zeros(outcomes.counts.shape, COLUMN)
-    for row, chances in zip(table, outcomes.chances, strict=True):
-        shares, partners = _pair_up((chances * len(chances)).tolist())
+    for row, probs in zip(table, outcomes.probs, strict=True):
+        shares, partners = _pair_up((probs * len(probs)).tolist())
         row["share"] = shares
         row["scores"] = np.stack([scores, scores[partners]], axis=1)
     return table

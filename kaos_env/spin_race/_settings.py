@@ -5,12 +5,13 @@ from typing import Any, Literal, Self
 
 import pydantic
 
-from kaos_env._checks import BadValue, Whole, brief, unknown
-from kaos_env._settings import Settings
-from kaos_env.spin_race._dish import Dish
-from kaos_env.spin_race._spin_table import PLAYER_COUNTS
-from kaos_env.spin_race._tallies import Tallies
-from kaos_env.spin_race._track import DEFAULT_TRACK, checked_track, farthest_square
+from kaos_env._base import BadValue, Whole, brief, unknown
+from kaos_env._core import Settings
+
+from ._dish import Dish
+from ._spin_table import PLAYER_COUNTS
+from ._tallies import Tallies
+from ._track import DEFAULT_TRACK, checked_track, farthest_square
 
 _USUAL_HIGHEST_SCORE = 6
 

@@ -18,19 +18,19 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._checks import brief
-from kaos_env._files import pack_arrays, read_arrays, write_atomically
+from kaos_env._base import brief, pack_arrays, read_arrays, write_atomically
 from kaos_env._jit import cache_folder
 from kaos_env._version import __version__
-from kaos_env.spin_race._dish import MOST_PLAYERS, NUM_SPINS, Dish
-from kaos_env.spin_race._physics import SPIN, dish_record, play_spins
+
+from ._dish import MAX_PLAYERS, NUM_SPINS, Dish
+from ._physics import SPIN, dish_record, play_spins
 
 KIND, FORMAT = "dish table", 1
-GAME = "spin_race_v0"
+GAME_NAME = "spin_race_v0"
 SHIPPED = Path(__file__).with_name("default_dish.safetensors")
 SHIPPED_SAMPLES = 60_000
 CUSTOM_SAMPLES = 10_000
-PLAYER_COUNTS = range(2, MOST_PLAYERS + 1)
+PLAYER_COUNTS = range(2, MAX_PLAYERS + 1)
 
 _CHUNK = 500
 
@@ -42,21 +42,21 @@ class Outcomes(NamedTuple):
     """[spin, outcome]"""
 
     @property
-    def chances(self) -> NDArray[np.float64]:
+    def probs(self) -> NDArray[np.float64]:
         return np.asarray(self.counts / self.counts.sum(axis=1, keepdims=True))
 
-    def score_chances(self) -> NDArray[np.float64]:
+    def score_probs(self) -> NDArray[np.float64]:
         """[spin, score]: the chance that one ball scores so."""
-        return np.asarray(self.chances @ self._balls_by_score() / self.scores.shape[1])
+        return np.asarray(self.probs @ self._balls_by_score() / self.scores.shape[1])
 
-    def pair_chances(self) -> NDArray[np.float64]:
+    def pair_probs(self) -> NDArray[np.float64]:
         """[spin, score, score]: the joint chances of any two balls."""
-        balls, single = self.scores.shape[1], self.score_chances()
+        balls, single = self.scores.shape[1], self.score_probs()
         if balls == 1:
             return single[:, :, None] * single[:, None, :]
         tally = self._balls_by_score()
-        pairs = np.stack([tally.T * chances @ tally for chances in self.chances])
-        twice = np.einsum("so,oa->sa", self.chances, tally * (tally - 1))
+        pairs = np.stack([tally.T * probs @ tally for probs in self.probs])
+        twice = np.einsum("so,oa->sa", self.probs, tally * (tally - 1))
         np.einsum("saa->sa", pairs)[:] = twice  # no ball pairs with itself
         return np.asarray(pairs / (balls * (balls - 1)))
 
@@ -144,17 +144,17 @@ def write_table(path: Path, table: SpinTable) -> None:
         for players, outcomes in table.by_players.items()
         for name, array in outcomes._asdict().items()
     }
-    facts = {"game": GAME, "dish": table.dish.model_dump(mode="json")}
-    write_atomically(path, pack_arrays(KIND, FORMAT, arrays, facts))
+    metadata = {"game": GAME_NAME, "dish": table.dish.model_dump(mode="json")}
+    write_atomically(path, pack_arrays(KIND, FORMAT, arrays, metadata))
 
 
 def read_table(path: Path) -> SpinTable:
     """A stored table, or a `ValueError` that names the file."""
-    arrays, facts = read_arrays(path, KIND, FORMAT)
+    arrays, metadata = read_arrays(path, KIND, FORMAT)
     try:
-        if facts.get("game") != GAME:
-            raise ValueError(f"it is for the game {brief(facts.get('game'))}, not {GAME}")
-        dish = Dish.checked(facts.get("dish"))
+        if metadata.get("game") != GAME_NAME:
+            raise ValueError(f"it is for the game {brief(metadata.get('game'))}, not {GAME_NAME}")
+        dish = Dish.checked(metadata.get("dish"))
         by_players = {n: _stored(arrays, n, dish) for n in PLAYER_COUNTS if f"scores_{n}" in arrays}
         if not by_players:
             raise ValueError("it holds no outcomes")
@@ -165,7 +165,7 @@ def read_table(path: Path) -> SpinTable:
 
 def _stored(arrays: Mapping[str, NDArray[Any]], players: int, dish: Dish) -> Outcomes:
     scores, counts = arrays[f"scores_{players}"], arrays.get(f"counts_{players}", np.empty(0))
-    is_sound = (
+    is_valid = (
         (scores.dtype.name, counts.dtype.name) == ("int8", "int32")
         and scores.shape[1:] == (players,)
         and counts.shape == (NUM_SPINS, len(scores))
@@ -173,6 +173,6 @@ def _stored(arrays: Mapping[str, NDArray[Any]], players: int, dish: Dish) -> Out
         and (counts >= 0).all()
         and counts.any(axis=1).all()
     )
-    if not is_sound:
+    if not is_valid:
         raise ValueError(f"its scores or counts for {players} players are damaged")
     return Outcomes(scores, counts)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from kaos_env._checks import BadValue, Model, brief, unknown
-from kaos_env.spin_race._dish import MOST_SCORE, NUM_SPINS, SPINS, STRENGTHS
-from kaos_env.spin_race._spin_table import Outcomes
+from kaos_env._base import BadValue, Schema, brief, unknown
 
-MOST_COUNT = 10**12
+from ._dish import MAX_SCORE, NUM_SPINS, SPINS, STRENGTHS
+from ._spin_table import Outcomes
+
+MAX_COUNT = 10**12
 Tally = tuple[int | float, ...]
 
 _COLLECTIONS = Mapping, list, tuple, np.ndarray
@@ -21,7 +22,7 @@ _SPINS_BY_KEY: dict[object, list[int]] = {
 }
 
 
-class Tallies(Model):
+class Tallies(Schema):
     """How often a ball scored 0, 1, 2 and so on. They say nothing of how balls hinder each other,
     so each ball is drawn by itself."""
 
@@ -51,7 +52,7 @@ class Tallies(Model):
         return int(self.outcomes().scores.max())
 
     def outcomes(self) -> Outcomes:
-        counts = np.zeros((NUM_SPINS, MOST_SCORE + 1))
+        counts = np.zeros((NUM_SPINS, MAX_SCORE + 1))
         for spin, tally in enumerate(self.scores):
             counts[spin, : len(tally)] = tally
         seen = np.flatnonzero(counts.any(axis=0))
@@ -77,19 +78,19 @@ def _tally(name: str, given: Any) -> Tally:
     given = given.tolist() if isinstance(given, np.ndarray) else given
     if not isinstance(given, Mapping | list | tuple):
         raise BadValue(f"{name} is {brief(given)}; give counts of the scores 0, 1, 2 ...")
-    if len(given) > MOST_SCORE + 1:
-        raise BadValue(f"{name} has {len(given):,} counts; scores go from 0 to {MOST_SCORE}")
+    if len(given) > MAX_SCORE + 1:
+        raise BadValue(f"{name} has {len(given):,} counts; scores go from 0 to {MAX_SCORE}")
     counts: dict[int, int | float] = {}
     for key, count in given.items() if isinstance(given, Mapping) else enumerate(given):
         score = _as_whole(key)
-        if not 0 <= score <= MOST_SCORE:
-            raise BadValue(f"{name} counts the score {brief(key)}; give 0 to {MOST_SCORE}")
+        if not 0 <= score <= MAX_SCORE:
+            raise BadValue(f"{name} counts the score {brief(key)}; give 0 to {MAX_SCORE}")
         if score in counts:
             raise BadValue(f"{name} counts the score {score} twice")
         if isinstance(count, bool) or not isinstance(count, Real) or not _is_count(count):
             raise BadValue(
                 f"{name} has {brief(count)} for the score {score}; "
-                f"give a count from 0 to {MOST_COUNT:,}"
+                f"give a count from 0 to {MAX_COUNT:,}"
             )
         counts[score] = int(float(count)) if count % 1 == 0 else float(count)
     if not any(counts.values()):
@@ -98,7 +99,7 @@ def _tally(name: str, given: Any) -> Tally:
 
 
 def _is_count(count: Any) -> bool:
-    return bool(0 <= count <= MOST_COUNT)
+    return bool(0 <= count <= MAX_COUNT)
 
 
 def _as_whole(key: object) -> int:

@@ -5,12 +5,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._engine import COMMON_FIELDS, MOST_SEATS
-from kaos_env.spin_race._dish import MOST_PLAYERS
-from kaos_env.spin_race._physics import DISH, SPIN
+from kaos_env._core import COMMON_FIELDS, MAX_SEATS
 
-MOST_RIVALS = MOST_PLAYERS - 1
-MOST_SQUARES = 500
+from ._dish import MAX_PLAYERS
+from ._physics import DISH, SPIN
+
+MAX_RIVALS = MAX_PLAYERS - 1
+MAX_SQUARES = 500
 PLAIN, GREEN, RED, BLACK = ".GRB"
 JUMP = 4
 STAY = -1
@@ -26,10 +27,10 @@ FARTHEST_BACK = JUMP - 1
 REACHES = FARTHEST_BACK + 1 + SCORES_IN_VIEW + JUMP
 """How many squares a score in view can end on, from `FARTHEST_BACK` behind the pawn."""
 
-_BY_SEAT = (MOST_SEATS,)
-_BY_SQUARE = (MOST_SQUARES + 2,)
+_BY_SEAT = (MAX_SEATS,)
+_BY_SQUARE = (MAX_SQUARES + 2,)
 
-GAME = np.dtype(
+RECORD = np.dtype(
     [
         *COMMON_FIELDS,
         # The position. A pawn's square is its `progress`.

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._checks import BadValue, brief
-from kaos_env.spin_race._terms import (
+from kaos_env._base import BadValue, brief
+
+from ._terms import (
     BLACK,
     FARTHEST_BACK,
     GREEN,
     JUMP,
-    MOST_SQUARES,
+    MAX_SQUARES,
     PLAIN,
     REACHES,
     RED,
@@ -27,8 +28,8 @@ _JUMPS = {PLAIN: 0, GREEN: JUMP, RED: -JUMP}
 def checked_track(track: object) -> str:
     if not isinstance(track, str):
         raise ValueError("give a string with one of . G R B for each square")
-    if not 1 <= len(track) <= MOST_SQUARES:
-        raise BadValue(f"it has {len(track):,} squares; give 1 to {MOST_SQUARES}")
+    if not 1 <= len(track) <= MAX_SQUARES:
+        raise BadValue(f"it has {len(track):,} squares; give 1 to {MAX_SQUARES}")
     for square, mark in enumerate(track, 1):
         if mark not in COLOURS:
             raise BadValue(

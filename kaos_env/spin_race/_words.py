@@ -1,11 +1,14 @@
-"""Actions and observations of the race, in the game's words."""
+"""The race in words: actions, observations and the `ansi` view."""
 
 from collections.abc import Sequence
 
-from kaos_env._layout import View
-from kaos_env._words import counted, listed
-from kaos_env.spin_race._dish import STRENGTHS
-from kaos_env.spin_race._terms import FIRST_SPIN, JUMP, PASS, WAIT
+import numpy as np
+
+from kaos_env._base import View, counted, listed
+from kaos_env._core import NOBODY
+
+from ._dish import SPINS, STRENGTHS
+from ._terms import FIRST_SPIN, JUMP, PASS, WAIT
 
 DIRECTIONS = "counter-clockwise", "clockwise"
 
@@ -16,7 +19,7 @@ def spin_of(action: int) -> tuple[str, bool]:
     return STRENGTHS[strength], bool(direction)
 
 
-def describe_action(action: int) -> str:
+def describe_action(action: int, view: View | None) -> str:
     if action in (WAIT, PASS):
         return "wait" if action == WAIT else "pass the top on"
     strength, clockwise = spin_of(action)
@@ -61,3 +64,40 @@ def _effects(effects: Sequence[int]) -> list[str]:
 
 
 _JUMPS = f"reaches red, {JUMP} back", f"reaches green, {JUMP} further"
+
+_SQUARES_A_LINE = 72
+
+
+def text(title: str, game: np.void, track: str) -> str:
+    marks = list(track)
+    for seat in range(game["players"]):
+        if 1 <= game["progress"][seat] <= len(track):
+            marks[game["progress"][seat] - 1] = str(seat)
+    lines = [f"{title}: {_last_action(game)}{_table_phase(game)}"]
+    for start in range(0, len(marks), _SQUARES_A_LINE):
+        lines.append(f"[{''.join(marks[start : start + _SQUARES_A_LINE])}]")
+    lines += [_seat(game, seat, len(track) + 1) for seat in range(game["players"])]
+    return "\n".join(lines)
+
+
+def _last_action(game: np.void) -> str:
+    seat, action = game["event_action"].argmax(), game["event_action"].max()
+    if action <= WAIT:
+        return ""
+    return f"player_{seat} {'passed' if action == PASS else f'spun {SPINS[action - FIRST_SPIN]}'}; "
+
+
+def _table_phase(game: np.void) -> str:
+    if game["winner"] != NOBODY:
+        return f"player_{game['winner']} has won"
+    must_spin = game["passes"] == game["players"] - 1
+    return f"player_{game['holder']} {'must spin' if must_spin else 'holds'} the top"
+
+
+def _seat(game: np.void, seat: int, finish: int) -> str:
+    line = f"player_{seat} {game['progress'][seat]:>{len(str(finish))}}/{finish}"
+    if game["event_score"][seat] != NOBODY:
+        line += f"; scored {game['event_score'][seat]}; moved {game['event_steps'][seat]:+}"
+    if game["event_bumped"][seat] != NOBODY:
+        line += f"; bumped player_{game['event_bumped'][seat]} to {game['event_bumped_to'][seat]}"
+    return line

@@ -3,13 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import kaos_env as _kaos_env  # noqa: F401  (it finds the modules that old pickles name)
+
 if TYPE_CHECKING:
-    from kaos_train._dump._measure import dump_report
-    from kaos_train._evaluate import evaluate
+    from kaos_train._dump import dump_report
+    from kaos_train._eval import evaluate, tournament
     from kaos_train._exploit import exploit
+    from kaos_train._learn import train
     from kaos_train._sweep import sweep
-    from kaos_train._tournament import tournament
-    from kaos_train._training import train
     from kaos_train._vec_env import make_vec_env
 
 __all__ = [
@@ -24,12 +25,12 @@ __all__ = [
 
 _MODULES = {
     "exploit": "_exploit",
-    "dump_report": "_dump._measure",
-    "evaluate": "_evaluate",
+    "dump_report": "_dump",
+    "evaluate": "_eval",
     "make_vec_env": "_vec_env",
     "sweep": "_sweep",
-    "tournament": "_tournament",
-    "train": "_training",
+    "tournament": "_eval",
+    "train": "_learn",
 }
 
 

@@ -12,33 +12,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from kaos_env import __version__
-from kaos_train._commands import (
-    bench,
-    dish,
-    dump_report,
-    evaluate,
-    exploit,
-    play,
-    sweep,
-    tournament,
-    train,
-    watch,
-)
-from kaos_train._commands._output import fail, say
-from kaos_train._stopping import Stopped
-
-COMMANDS: dict[str, Any] = {
-    "train": train.train,
-    "evaluate": evaluate.evaluate,
-    "tournament": tournament.tournament,
-    "sweep": sweep.sweep,
-    "dish": dish.dish,
-    "dump-report": dump_report.dump_report,
-    "watch": watch.watch,
-    "play": play.play,
-    "exploit": exploit.exploit,
-    "bench": bench.bench,
-}
+from kaos_train._commands import COMMANDS, fail, say
+from kaos_train._parallel import Stopped
 
 
 class _Command(TyperCommand):

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -13,15 +13,20 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from kaos_env._batch import make_batch, reset_options
-from kaos_env._checks import brief, integer_array, whole_number
-from kaos_env._engine import MOST_SEATS, Flags
-from kaos_env._lock import locked
-from kaos_env._policy import Observations
-from kaos_env._random import check_seed
-from kaos_env._render import RENDER_METADATA
-from kaos_env._sub_env import SubEnv, set_attribute, watch
-from kaos_env._table import Opponents, Table
+from kaos_env._base import brief, check_seed, integer_array, whole_number
+from kaos_env._core import (
+    MAX_SEATS,
+    RENDER_METADATA,
+    Flags,
+    Game,
+    InnerBatch,
+    make_game,
+    reset_options,
+)
+from kaos_env._envs import SubEnv, make_renderers, set_attribute
+from kaos_env._jit import locked
+from kaos_env._play import Observations, Opponents, Table
+from kaos_env.stored import picklable
 
 
 def make_vec_env(
@@ -32,32 +37,34 @@ def make_vec_env(
     seed: int | None = None,
     **settings: Any,
 ) -> "TableVecEnv":
-    """An SB3 VecEnv with `learner_seats` environments for each of `num_games` games.
+    """Make an SB3 VecEnv. Steps in which the learners can only wait are skipped.
 
-    The other seats go to `opponents`: a policy, a list, a `Pool`, or None for random play.
-    Seats are drawn anew for each game, and steps in which the learners can only wait are skipped.
-    `num_players` may be a list of counts, which the games then take in turn.
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        num_games: How many games are played at once.
+        opponents: For the other seats: a policy, a list, a `Pool`, or None for random play.
+        learner_seats: The environments in each game. Their seats are drawn anew for each game.
+        seed: For the first reset.
+        **settings: The game's. `num_players` may be a list of counts, which games take in turn.
     """
-    counts = settings.pop("num_players", None)
+    counts, threads = settings.pop("num_players", None), settings.pop("threads", 1)
     counts = list(counts) if isinstance(counts, list | tuple | range) else [counts]
     if not counts or not all(np.isscalar(count) or count is None for count in counts):
         raise ValueError(f"num_players is {counts}; give a count, or a list of counts")
-    rounds, extra = divmod(whole_number("num_games", num_games, 1, 10**9), len(counts))
-    sizes: Counter[Any] = Counter()
-    for place, count in enumerate(counts):
-        sizes[count] += rounds + (place < extra)
-    batches = [
-        make_batch(game, size, autoreset=False, **settings, **_players(count))
-        for count, size in sizes.items()
-        if size
-    ]
-    return TableVecEnv(Table(batches, opponents, learner_seats), seed)
+    games = [make_game(game, settings | ({} if n is None else {"num_players": n})) for n in counts]
+    return TableVecEnv(Table(batches_of(games, num_games, threads), opponents, learner_seats), seed)
 
 
-def _players(count: int | None) -> Mapping[str, Any]:
-    return {} if count is None else {"num_players": count}
+def batches_of(games: Sequence[Game], num_games: int, threads: int = 1) -> list[InnerBatch]:
+    """A batch for each distinct game, with `num_games` dealt out to `games` in turn."""
+    rounds, extra = divmod(whole_number("num_games", num_games, 1, 10**9), len(games))
+    sizes: Counter[Game] = Counter()
+    for place, game in enumerate(games):
+        sizes[game] += rounds + (place < extra)
+    return [InnerBatch(game, n, threads=threads, autoreset=False) for game, n in sizes.items() if n]
 
 
+@picklable
 class TableVecEnv(VecEnv):
     """Environment `i` is learner `i % learner_seats` of game `i // learner_seats`."""
 
@@ -65,8 +72,8 @@ class TableVecEnv(VecEnv):
         self.table = table
         self.on_games_ended: Callable[[NDArray[np.intp]], None] | None = None
         """Called with the games that a step ended, while the table still shows them."""
-        game = table.batches[0]._game
-        self._renderers = watch(table)
+        game = table.batches[0].get_game()
+        self._renderers = make_renderers(table)
         self._actions: Any = None
         super().__init__(
             table.rows.size, game.layout.space(), gymnasium.spaces.Discrete(game.num_actions)
@@ -77,12 +84,12 @@ class TableVecEnv(VecEnv):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if "_renderers" not in state:  # older pickles have a renderer for game 0 alone
-            self._renderers = watch(self.table)
+        if "_renderers" not in state:  # format 1 has a renderer for game 0 alone
+            self._renderers = make_renderers(self.table)
 
     @property
     def _lock(self) -> threading.RLock:
-        return self.table._lock
+        return self.table.batches[0].lock
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Seed the next reset. The first of the seeds that SB3 counts up serves all games."""
@@ -135,7 +142,7 @@ class TableVecEnv(VecEnv):
         for game, seats in zip(games.tolist(), table.seats[games].tolist(), strict=True):
             batch, index = table.locate(game)
             for learner, seat in enumerate(seats):
-                info = infos[game * table.learner_seats + learner] = batch._last_info(index, seat)
+                info = infos[game * table.learner_seats + learner] = batch.last_info(index, seat)
                 info["seat"], info["is_success"] = seat, info["winner"] == seat
                 info["terminal_observation"] = next(observations)
         if self.on_games_ended:
@@ -149,7 +156,7 @@ class TableVecEnv(VecEnv):
     @locked
     def action_masks(self) -> Flags:
         """The legal actions of every environment."""
-        self.table.batches[0]._require_reset()
+        self.table.batches[0].require_reset()
         return self.table.action_mask().view(np.bool_)
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
@@ -162,7 +169,7 @@ class TableVecEnv(VecEnv):
     def render(self, mode: str | None = None) -> Any:
         """All pictures side by side, as in SB3. Text and the window show the first game."""
         if self.render_mode in ("ansi", "human") and mode in (None, self.render_mode):
-            return self._renderers[0].render()
+            return self.table.batches[0].render_with(self._renderers[0])
         return super().render(mode)
 
     @locked
@@ -208,7 +215,7 @@ def _options_by_game(options: Sequence[object], learners: int) -> tuple[Any, Any
     for first in range(0, len(given), learners):
         seats, positions = map(list, zip(*given[first : first + learners], strict=True))
         which = f"environments {first} to {first + learners - 1} play in one game"
-        taken = {whole_number("seat", s, 0, MOST_SEATS - 1) for s in seats if s is not None}
+        taken = {whole_number("seat", s, 0, MAX_SEATS - 1) for s in seats if s is not None}
         if len(taken) not in (0, learners):
             raise ValueError(f"{which}: give each a seat of its own, or none; not {brief(seats)}")
         positions = [position for position in positions if position is not None]

@@ -1,39 +1,40 @@
 """The named bots of Kaos and Super Kaos. Their play is frozen once released."""
 
-from typing import Annotated, Any, ClassVar
+from functools import cached_property
+from typing import Annotated, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
-from kaos_agents._roster import Bot
-from kaos_agents.kaos._habits import HABITS, LUCK, play_habits
-from kaos_env._checks import Model, Number, Whole
-from kaos_env._engine import Compiled
-from kaos_env._game import Game
-from kaos_env._policy import Actions, Masks, Observations
-from kaos_env.kaos._observation import LAYOUT
-from kaos_env.kaos._terms import MOST_SQUARES, MOST_TICKS
+from kaos_agents._core import Bot
+from kaos_env._base import Number, Schema, Whole
+from kaos_env._core import Compiled
+from kaos_env._play import Actions, Masks, Observations
+from kaos_env.kaos import LAYOUT, MAX_SQUARES, MAX_TICKS
 
-Chance = Annotated[Number, Field(ge=0, le=1)]
+from ._heuristic import NUM_UNIFORMS, PARAMS, play_heuristic
+
+Probability = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[Whole, Field(ge=1, le=8)]
-Ticks = Annotated[Whole, Field(ge=0, le=MOST_TICKS)]
-Worth = Annotated[Number, Field(ge=-20, le=20)]
-Squares = Annotated[Whole, Field(ge=0, le=2 * MOST_SQUARES)]
+Ticks = Annotated[Whole, Field(ge=0, le=MAX_TICKS)]
+CardValue = Annotated[Number, Field(ge=-20, le=20)]
+Squares = Annotated[Whole, Field(ge=0, le=2 * MAX_SQUARES)]
 
 
-class Calling(Model):
+class Calling(Schema):
     favourite: Count = 3
     most: Count = 8
-    answer: Chance = 1.0
-    patience: Chance = 0.3
-    repeat: Chance = 0.0
-    whim: Chance = 0.0
+    answer: Probability = 1.0
+    patience: Probability = 0.3
+    repeat: Probability = 0.0
+    whim: Probability = 0.0
     dump_count: Annotated[Whole, Field(ge=0, le=8)] = 1
 
 
 class Building(Calling):
     build_from: Annotated[Whole, Field(ge=0, le=8)] = 2
-    foresight: Worth = 4.0
+    foresight: CardValue = 4.0
     push_within: Squares = 0
 
 
@@ -46,55 +47,56 @@ class Timing(Wary):
 
 
 class Withholding(Timing):
-    hoard: Worth = 3.0
+    hoard: CardValue = 3.0
     dump_count: Annotated[Whole, Field(ge=0, le=8)] = 0
     build_from: Annotated[Whole, Field(ge=0, le=8)] = 3
     stop_at: Ticks = 4
-    dump_at: Ticks = MOST_TICKS
+    dump_at: Ticks = MAX_TICKS
 
 
-class HabitBot(Bot):
+class HeuristicBot(Bot):
     """A bot whose parameters, with the `fixed` ones, are the habits that its kernel follows."""
 
     fixed: ClassVar[dict[str, float]] = {}
-    play: ClassVar[Compiled] = staticmethod(play_habits)
+    play: ClassVar[Compiled] = staticmethod(play_heuristic)
 
-    def __init__(self, game: Game, parameters: Any) -> None:
-        super().__init__(game, parameters)
-        self._habits = np.zeros(1, HABITS)
-        for name, value in {**parameters.model_dump(), **self.fixed}.items():
-            self._habits[name] = value
+    @cached_property
+    def _params(self) -> NDArray[np.void]:
+        params = np.zeros(1, PARAMS)
+        for name, value in {**dict(self.parameters), **self.fixed}.items():
+            params[name] = value
+        return params
 
     def act(
         self, observation: Observations, action_mask: Masks, rng: np.random.Generator
     ) -> Actions:
         rows = LAYOUT.checked_rows(observation)
         actions = np.empty(len(rows), np.int64)
-        type(self).play(rows, self._habits, rng.random((len(rows), LUCK)), actions)
+        type(self).play(rows, self._params, rng.random((len(rows), NUM_UNIFORMS)), actions)
         return actions
 
 
-class Collector(HabitBot):
+class Collector(HeuristicBot):
     """Collects picture cards only, and breaks up any bonus set that it is handed."""
 
     Parameters = Calling
 
 
-class Gambler(HabitBot):
+class Gambler(HeuristicBot):
     """Builds a bonus set, and never dumps it."""
 
     Parameters = Building
     fixed: ClassVar[dict[str, float]] = {"builds_set": 1}
 
 
-class Cautious(HabitBot):
+class Cautious(HeuristicBot):
     """Builds a bonus set only once it holds 4 picture cards."""
 
     Parameters = Wary
-    fixed: ClassVar[dict[str, float]] = {"builds_set": 1, "dump_at": MOST_TICKS}
+    fixed: ClassVar[dict[str, float]] = {"builds_set": 1, "dump_at": MAX_TICKS}
 
 
-class Timed(HabitBot):
+class Timed(HeuristicBot):
     """Builds a bonus set, and with under 4 picture cards dumps it when `dump_at` ticks are left."""
 
     Parameters: ClassVar[type[Timing]] = Timing

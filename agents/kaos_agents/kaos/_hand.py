@@ -3,20 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import inline
-from kaos_env._layout import get, get_at
-from kaos_env._packed import entry, only
-from kaos_env.kaos._observation import AT
-from kaos_env.kaos._terms import (
-    BONUS_SET,
-    BONUS_STEPS,
-    HAND_SIZE,
-    MOST_PICTURE_CARDS,
-    NUM_MOTIFS,
-    PICTURE_CARDS_FOR_BONUS,
-    PUSH,
-    TAKE_BONUS,
-)
+from kaos_env._core import get, get_at
+from kaos_env._jit import entry, inline, only
+from kaos_env.kaos import AT, BONUS_STEPS, HAND_SIZE, NUM_MOTIFS, PUSH, TAKE_BONUS, score_hand
 
 Row = NDArray[np.float32]
 Rows = NDArray[np.float32]
@@ -104,11 +93,8 @@ def push_length(row: Row, k: int) -> int:
 @inline
 def likely_steps(row: Row, hand: int) -> int:
     """The move that a hand makes now, if it escapes the penalty."""
-    pictures = entry(hand, 0)
-    if not get(row, AT.bonus_rules):
-        return pictures
-    earns_bonus = pictures >= PICTURE_CARDS_FOR_BONUS and entry(hand, 1) >= BONUS_SET
-    return min(pictures, MOST_PICTURE_CARDS) + BONUS_STEPS * earns_bonus
+    score = score_hand(entry(hand, 0), entry(hand, 1), get(row, AT.bonus_rules))
+    return int(score.cards + BONUS_STEPS * score.bonus)
 
 
 @inline

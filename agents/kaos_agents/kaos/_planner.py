@@ -9,39 +9,22 @@ Whether and when to dump, or to stop, comes out of that calculation.
 import functools
 import itertools
 from collections.abc import Iterator
-from typing import Annotated, Any, TypeAlias
+from functools import cached_property
+from typing import Annotated, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from kaos_agents._roster import Bot
-from kaos_agents.kaos._bots import Chance
-from kaos_agents.kaos._hand import (
-    Row,
-    Rows,
-    bonus_choice,
-    callers,
-    hand_of,
-    likely_steps,
-    swap_size,
-)
-from kaos_env._checks import Model, Number
-from kaos_env._game import Game
-from kaos_env._jit import Record, inline, kernel
-from kaos_env._layout import get, get_at
-from kaos_env._packed import entry, only
-from kaos_env._policy import Actions, Masks, Observations
-from kaos_env.kaos._observation import AT, LAYOUT
-from kaos_env.kaos._terms import (
-    BONUS_SET,
-    BONUS_STEPS,
-    HAND_SIZE,
-    MOST_PICTURE_CARDS,
-    NUM_MOTIFS,
-    NUM_OFFERS,
-    PICTURE_CARDS_FOR_BONUS,
-)
+from kaos_agents._core import Bot
+from kaos_env._base import Number, Schema
+from kaos_env._core import get, get_at
+from kaos_env._jit import Record, entry, inline, kernel, only
+from kaos_env._play import Actions, Masks, Observations
+from kaos_env.kaos import AT, BONUS_STEPS, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, score_hand
+
+from ._bots import Probability
+from ._hand import Row, Rows, bonus_choice, callers, hand_of, likely_steps, swap_size
 
 HORIZON = 15
 """With more ticks left than this, it plans as for this many."""
@@ -56,8 +39,8 @@ _UNHEARD = np.array([0, 0.6, 0.7, 0.8, 0.9, 0.5, 0.2, 0.1, 0.05])
 """By count: the chance of a match in the model, relative to `optimism`."""
 
 
-class Planning(Model):
-    optimism: Chance = 0.9
+class Planning(Schema):
+    optimism: Probability = 0.9
     supply: Annotated[Number, Field(gt=0, le=10)] = 0.8
     spite: Annotated[Number, Field(ge=0, le=10)] = 0.1
     foresight: Annotated[Number, Field(ge=0, le=10)] = 0.1
@@ -66,10 +49,10 @@ class Planning(Model):
 class Planner(Bot):
     Parameters = Planning
 
-    def __init__(self, game: Game, parameters: Any) -> None:
-        super().__init__(game, parameters)
-        values = parameters.model_dump()
-        self._beliefs = np.array([tuple(values.values())], [(name, np.float64) for name in values])
+    @cached_property
+    def _params(self) -> NDArray[np.void]:
+        values = dict(self.parameters)
+        return np.array([tuple(values.values())], [(name, np.float64) for name in values])
 
     def act(
         self, observation: Observations, action_mask: Masks, rng: np.random.Generator
@@ -81,7 +64,7 @@ class Planner(Bot):
         actions = np.zeros(len(rows), np.int64)
         for count in np.unique(players).tolist():
             tables = _solve(count, self.parameters.optimism, self.parameters.supply)
-            _plan(rows, masks, np.flatnonzero(players == count), tables, self._beliefs, actions)
+            _plan(rows, masks, np.flatnonzero(players == count), tables, self._params, actions)
         return actions
 
 
@@ -94,18 +77,16 @@ def _key(cards: Cards) -> int:
 
 
 def _squares(hand: Cards) -> float:
-    pictures = min(hand[0], MOST_PICTURE_CARDS)
-    if hand[1] < BONUS_SET or pictures == 0:
-        return pictures
-    return pictures + BONUS_STEPS if pictures >= PICTURE_CARDS_FOR_BONUS else -BONUS_STEPS
+    score = score_hand(hand[0], hand[1], True)
+    return float(score.steps + BONUS_STEPS * score.bonus)
 
 
 def _draws(cards: Cards, players: int, supply: float) -> Iterator[tuple[Cards, float]]:
     """What one more card makes of these, and its chance. Picture cards come `supply` as often."""
-    odds = [(players - count) * (1 if rank else supply) for rank, count in enumerate(cards)]
-    for rank, share in enumerate(odds):
+    weights = [(players - count) * (1 if rank else supply) for rank, count in enumerate(cards)]
+    for rank, share in enumerate(weights):
         if share:
-            yield _tidy((*cards[:rank], cards[rank] + 1, *cards[rank + 1 :])), share / sum(odds)
+            yield _tidy((*cards[:rank], cards[rank] + 1, *cards[rank + 1 :])), share / sum(weights)
 
 
 @functools.cache
@@ -121,14 +102,14 @@ def _solve(players: int, optimism: float, supply: float) -> NDArray[np.float32]:
         for hand in by_size[HAND_SIZE]
     }
     table = np.zeros((HORIZON, _NUM_KEYS), np.float32)
-    worth = {hand: _squares(hand) for hand in offers}
+    value = {hand: _squares(hand) for hand in offers}
     for ticks in range(HORIZON):
         for cards in itertools.chain.from_iterable(reversed(by_size[:HAND_SIZE])):
-            worth[cards] = sum(chance * worth[more] for more, chance in draws[cards])
-        table[ticks, [_key(cards) for cards in worth]] = list(worth.values())
-        worth |= {
-            hand: worth[hand]
-            + max(optimism * _UNHEARD[HAND_SIZE - sum(k)] * (worth[k] - worth[hand]) for k in kept)
+            value[cards] = sum(prob * value[more] for more, prob in draws[cards])
+        table[ticks, [_key(cards) for cards in value]] = list(value.values())
+        value |= {
+            hand: value[hand]
+            + max(optimism * _UNHEARD[HAND_SIZE - sum(k)] * (value[k] - value[hand]) for k in kept)
             for hand, kept in offers.items()
         }
     return table
@@ -140,7 +121,7 @@ def _plan(
     masks: Masks,
     chosen: NDArray[np.intp],
     table: NDArray[np.float32],
-    beliefs: NDArray[np.void],
+    params: NDArray[np.void],
     actions: Actions,
 ) -> None:
     for i in chosen:
@@ -148,11 +129,11 @@ def _plan(
             actions[i] = bonus_choice(rows[i], 0)
         elif get(rows[i], AT.trading):
             ticks = min(max(get(rows[i], AT.ticks_left), 1), HORIZON)
-            actions[i] = _best_offer(rows[i], masks[i], table[ticks - 1], beliefs[0])
+            actions[i] = _best_offer(rows[i], masks[i], table[ticks - 1], params[0])
 
 
 @inline
-def _best_offer(row: Row, mask: Masks, worths: NDArray[np.float32], beliefs: Record) -> int:
+def _best_offer(row: Row, mask: Masks, values: NDArray[np.float32], params: Record) -> int:
     hand = hand_of(row)
     ranks = slot = wanted = ahead = 0
     for rank in range(NUM_MOTIFS):
@@ -163,33 +144,33 @@ def _best_offer(row: Row, mask: Masks, worths: NDArray[np.float32], beliefs: Rec
                 get_at(row, AT.steps_to_motif, rank) == max(likely_steps(row, hand), 1)
             ) << slot
             slot += 1
-    best, best_gain, now = 0, 0.0, _worth(hand, worths)
+    best, best_gain, now = 0, 0.0, _value_of(hand, values)
     for offer in range(1, NUM_OFFERS if slot == HAND_SIZE else 0):
         if mask[offer]:
             kept, count, cost = hand, 0, 0.0
             for slot in range(HAND_SIZE):
                 if offer >> slot & 1:
                     kept, count = kept - only(entry(ranks, slot), 1), count + 1
-                    cost += beliefs.spite * (wanted >> slot & 1)
-                    cost += beliefs.foresight * (ahead >> slot & 1)
-            gain = _worth(kept, worths) - now
-            gain = _match_chance(row, count, beliefs) * gain * (1 - min(cost, 0.9))
+                    cost += params.spite * (wanted >> slot & 1)
+                    cost += params.foresight * (ahead >> slot & 1)
+            gain = _value_of(kept, values) - now
+            gain = _match_prob(row, count, params) * gain * (1 - min(cost, 0.9))
             if gain > best_gain:
                 best, best_gain = offer, gain
     return best
 
 
 @inline
-def _worth(cards: int, worths: NDArray[np.float32]) -> float:
+def _value_of(cards: int, values: NDArray[np.float32]) -> float:
     key = entry(cards, 0)
     for rank in range(1, NUM_MOTIFS):
         key += _KEY_OF_COUNT[entry(cards, rank) % 9]
-    return float(worths[key % _NUM_KEYS])
+    return float(values[key % _NUM_KEYS])
 
 
 @inline
-def _match_chance(row: Row, count: int, beliefs: Record) -> float:
+def _match_prob(row: Row, count: int, params: Record) -> float:
     just_worked = get(row, AT.swap_age) == 0 and swap_size(row) == count
     if callers(row, count) or just_worked:
         return 0.7
-    return float(0.5 * beliefs.optimism * _UNHEARD[count])
+    return float(0.5 * params.optimism * _UNHEARD[count])

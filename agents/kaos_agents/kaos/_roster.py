@@ -1,12 +1,13 @@
 """The agents of Kaos and of Super Kaos."""
 
-from kaos_agents._roster import Bot, Roster
-from kaos_agents.kaos._bots import Cautious, Collector, Gambler, Miser, Timed
-from kaos_agents.kaos._offers import OfferReader
-from kaos_agents.kaos._planner import Planner
-from kaos_agents.kaos._schemers import Sniper, Spoiler
-from kaos_env._game import Game
-from kaos_env._policy import Policy
+from kaos_agents._core import Bot, Roster
+from kaos_env._core import Game
+from kaos_env._play import Policy
+
+from ._bots import Cautious, Collector, Gambler, Miser, Timed
+from ._encoder import OfferEncoder
+from ._planner import Planner
+from ._schemers import Sniper, Spoiler
 
 TEST_OPPONENTS: dict[str, type[Bot]] = {"planner": Planner, "sniper": Sniper, "spoiler": Spoiler}
 """Kept out of all training and tuning, so that results against them show what carries over."""
@@ -14,7 +15,7 @@ TEST_OPPONENTS: dict[str, type[Bot]] = {"planner": Planner, "sniper": Sniper, "s
 # One row for each of the league's varied bots.
 _CALLING = "favourite", "most", "answer", "patience", "repeat", "whim", "dump_count"
 _BUILDING = "build_from", "dump_at", "stop_at", "foresight", "push_within"
-_HABITS = (
+_LEAGUE_PARAMS = (
     ((1, 8, 0.9, 0.2, 0.0, 0.0, 0), (0, 5, 0, 0, 0)),
     ((2, 8, 0.3, 0.6, 0.0, 0.0, 0), (0, 3, 1, 0, 10)),
     ((2, 8, 1.0, 0.0, 0.5, 0.0, 1), (0, 4, 2, 4, 0)),
@@ -26,28 +27,28 @@ _HABITS = (
 )
 
 
-def _bot(kind: type[Bot], game: Game, **habits: float) -> tuple[Policy, float]:
-    bot = kind(game, kind.Parameters.checked(habits))
-    bot.name = ",".join([kind.__name__.lower(), *(f"{k}={v}" for k, v in habits.items())])
+def _bot(kind: type[Bot], game: Game, **params: float) -> tuple[Policy, float]:
+    bot = kind(game, kind.Parameters.checked(params))
+    bot.name = ",".join([kind.__name__.lower(), *(f"{k}={v}" for k, v in params.items())])
     return bot, 1.0
 
 
 def _kaos_bots(game: Game) -> list[tuple[Policy, float]]:
-    varied = [dict(zip(_CALLING, calling, strict=True)) for calling, _ in _HABITS]
-    return [_bot(Collector, game, **habits) for habits in varied]
+    varied = [dict(zip(_CALLING, calling, strict=True)) for calling, _ in _LEAGUE_PARAMS]
+    return [_bot(Collector, game, **params) for params in varied]
 
 
 def _super_kaos_bots(game: Game) -> list[tuple[Policy, float]]:
-    varied = [dict(zip(_CALLING + _BUILDING, a + b, strict=True)) for a, b in _HABITS]
+    varied = [dict(zip(_CALLING + _BUILDING, a + b, strict=True)) for a, b in _LEAGUE_PARAMS]
     named = [_bot(kind, game) for kind in (Collector, Gambler, Cautious)]
-    return named + [_bot(Timed, game, **habits) for habits in varied]
+    return named + [_bot(Timed, game, **params) for params in varied]
 
 
 KAOS = Roster(
     bots={"collector": Collector},
-    yardsticks=("random", "collector"),
+    baselines=("random", "collector"),
     training_bots=_kaos_bots,
-    networks={"offers": OfferReader},
+    networks={"offers": OfferEncoder},
 )
 SUPER_KAOS = Roster(
     bots={
@@ -58,7 +59,7 @@ SUPER_KAOS = Roster(
         "miser": Miser,
         **TEST_OPPONENTS,
     },
-    yardsticks=("random", "collector", "gambler", "cautious", "timed", "miser"),
+    baselines=("random", "collector", "gambler", "cautious", "timed", "miser"),
     training_bots=_super_kaos_bots,
-    networks={"offers": OfferReader},
+    networks={"offers": OfferEncoder},
 )

@@ -8,9 +8,23 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_agents.kaos._bots import Timed
-from kaos_agents.kaos._habits import habitual_action
-from kaos_agents.kaos._hand import (
+from kaos_env._core import Compiled, get, get_at
+from kaos_env._jit import entry, inline, kernel, only
+from kaos_env._play import Actions
+from kaos_env.kaos import (
+    ACCEPT_ALL,
+    AT,
+    BONUS_SET,
+    NUM_MOTIFS,
+    NUM_OFFERS,
+    OFFER_SIZES,
+    PUSH,
+    SWITCH,
+    TAKE_BONUS,
+)
+
+from ._bots import Timed
+from ._hand import (
     Row,
     Rows,
     call_size,
@@ -23,29 +37,16 @@ from kaos_agents.kaos._hand import (
     rival_to_home,
     shown_by,
 )
-from kaos_env._engine import Compiled
-from kaos_env._jit import inline, kernel
-from kaos_env._layout import get, get_at
-from kaos_env._packed import entry, only
-from kaos_env._policy import Actions
-from kaos_env.kaos._observation import AT
-from kaos_env.kaos._slots import OFFER_SIZES
-from kaos_env.kaos._terms import (
-    ACCEPT_ALL,
-    BONUS_SET,
-    NUM_MOTIFS,
-    NUM_OFFERS,
-    PUSH,
-    SWITCH,
-    TAKE_BONUS,
-)
+from ._heuristic import heuristic_action
 
 
 @kernel
-def _snipe(rows: Rows, habits: NDArray[np.void], luck: NDArray[np.float64], out: Actions) -> None:
+def _snipe(
+    rows: Rows, params: NDArray[np.void], uniforms: NDArray[np.float64], out: Actions
+) -> None:
     for i in range(len(rows)):
         action = _partner_action(rows[i]) if get(rows[i], AT.trading) else 0
-        out[i] = action if action else habitual_action(rows[i], habits[0], luck[i])
+        out[i] = action if action else heuristic_action(rows[i], params[0], uniforms[i])
 
 
 @inline
@@ -66,10 +67,12 @@ def _partner_action(row: Row) -> int:
 
 
 @kernel
-def _spoil(rows: Rows, habits: NDArray[np.void], luck: NDArray[np.float64], out: Actions) -> None:
+def _spoil(
+    rows: Rows, params: NDArray[np.void], uniforms: NDArray[np.float64], out: Actions
+) -> None:
     for i in range(len(rows)):
         row = rows[i]
-        out[i] = habitual_action(row, habits[0], luck[i])
+        out[i] = heuristic_action(row, params[0], uniforms[i])
         if 0 < out[i] < NUM_OFFERS:
             out[i] = _without(row, out[i], rank_wanted_by(row, leader(row)))
         elif out[i] == TAKE_BONUS:

@@ -6,25 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_agents._roster import Bot
-from kaos_env._policy import Actions, Masks, Observations
-from kaos_env.spin_race._game import SpinRace
-from kaos_env.spin_race._observation import LAYOUT
-from kaos_env.spin_race._terms import NUM_ACTIONS
+from kaos_agents._core import Bot
+from kaos_env._play import Actions, Masks, Observations
+from kaos_env.spin_race import LAYOUT, NUM_ACTIONS, SpinRace
 
-_NOISE = 1e-12
+_TIE = 1e-12
 """Actions whose worths differ by less are as good, and the lowest is played on every machine."""
 
 
 class RaceBot(Bot):
-    """Plays the legal action that `_worths` rates highest."""
+    """Plays the legal action that `_action_values` rates highest."""
 
     def __init__(self, game: Any, parameters: Any) -> None:
         super().__init__(game, parameters)
         self._game: SpinRace = game
 
     @abstractmethod
-    def _worths(self, observation: Observations) -> NDArray[np.float64]:
+    def _action_values(self, observation: Observations) -> NDArray[np.float64]:
         """[row, action]"""
 
     def act(
@@ -36,13 +34,18 @@ class RaceBot(Bot):
         return np.eye(NUM_ACTIONS)[self._best(observation, action_mask)]
 
     def _best(self, observation: Observations, action_mask: Masks) -> Actions:
-        worths = np.where(action_mask, self._worths(self._checked(observation)), -np.inf)
-        return np.asarray((worths >= worths.max(axis=1, keepdims=True) - _NOISE).argmax(axis=1))
+        action_values = np.where(
+            action_mask, self._action_values(self._checked(observation)), -np.inf
+        )
+        return np.asarray(
+            (action_values >= action_values.max(axis=1, keepdims=True) - _TIE).argmax(axis=1)
+        )
 
     def _checked(self, observation: Observations) -> Observations:
         rows = LAYOUT.checked_rows(observation)
         lengths = LAYOUT.integers(rows, "square") + LAYOUT.integers(rows, "to_finish") - 1
-        for length in lengths[lengths != len(self._game.track)][:1]:
+        if len(found := lengths[lengths != len(self._game.track)]):
+            length = found[0]
             raise ValueError(
                 f"this bot was loaded for a track of {len(self._game.track)} squares, but sees "
                 f"one of {length}; give kaos_agents.load the game's settings"

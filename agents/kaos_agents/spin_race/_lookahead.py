@@ -6,12 +6,12 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
-from kaos_agents.spin_race._bot import RaceBot
-from kaos_agents.spin_race._duel import Table, one_round_ahead
-from kaos_env._checks import Model, Number
-from kaos_env._policy import Observations
-from kaos_env.spin_race._observation import LAYOUT
-from kaos_env.spin_race._terms import FIRST_SPIN, NUM_ACTIONS, PASS
+from kaos_env._base import Number, Schema
+from kaos_env._play import Observations
+from kaos_env.spin_race import FIRST_SPIN, LAYOUT, NUM_ACTIONS, PASS
+
+from ._bot import RaceBot
+from ._solver import Table, one_round_ahead
 
 
 class Lookahead(RaceBot):
@@ -22,7 +22,7 @@ class Lookahead(RaceBot):
     of spin cannot beat its own.
     """
 
-    class Parameters(Model):
+    class Parameters(Schema):
         win_worth: Annotated[Number, pydantic.Field(ge=0, le=1e6)] = 20.0
         """The squares that passing the line adds to a lead."""
         halving: Annotated[Number, pydantic.Field(ge=0.01, le=1e6)] = 5.0
@@ -39,18 +39,18 @@ class Lookahead(RaceBot):
             self._tables[players] = one_round_ahead(self._game, players, squares[:, None] - squares)
         return self._tables[players]
 
-    def _worths(self, observation: Observations) -> NDArray[np.float64]:
+    def _action_values(self, observation: Observations) -> NDArray[np.float64]:
         players, own, age, theirs, their_ages = (
             LAYOUT.integers(observation, name)
             for name in ("num_players", "square", "age_rank", "rival_squares", "rival_age_ranks")
         )
         younger = (age[:, None] > their_ages).astype(np.intp)
-        worths = np.full((len(observation), NUM_ACTIONS), -1e12)
+        action_values = np.full((len(observation), NUM_ACTIONS), -1e12)
         for count in np.unique(players).tolist():
             rows, rivals = np.flatnonzero(players == count), slice(count - 1)
             squares = theirs[rows, rivals]
             leads = self._table(count)[younger[rows, rivals], own[rows, None], squares]
             behind = squares.max(axis=1, keepdims=True) - squares
             weights = np.exp2(-behind / self.parameters.halving)
-            worths[rows, FIRST_SPIN:PASS] = np.einsum("nrs,nr->ns", leads, weights)
-        return worths
+            action_values[rows, FIRST_SPIN:PASS] = np.einsum("nrs,nr->ns", leads, weights)
+        return action_values

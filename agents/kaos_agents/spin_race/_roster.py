@@ -1,10 +1,11 @@
 """The agents of the race."""
 
-from kaos_agents._roster import Roster
-from kaos_agents.spin_race._lookahead import Lookahead
-from kaos_agents.spin_race._optimal import Optimal
-from kaos_env._game import Game
-from kaos_env._policy import Policy, RandomPolicy
+from kaos_agents._core import Roster
+from kaos_env._core import Game
+from kaos_env._play import Policy, RandomPolicy
+
+from ._lookahead import Lookahead
+from ._optimal import Optimal
 
 
 def _training_bots(game: Game) -> list[tuple[Policy, float]]:
@@ -16,6 +17,6 @@ def _training_bots(game: Game) -> list[tuple[Policy, float]]:
 
 SPIN_RACE = Roster(
     bots={"lookahead": Lookahead, "optimal": Optimal},
-    yardsticks=("random", "lookahead"),
+    baselines=("random", "lookahead"),
     training_bots=_training_bots,
 )

@@ -1,1 +1,4 @@
 """The pictures and the controls of Kaos and Super Kaos."""
+
+from .artist import KaosArtist
+from .controls import KaosControls

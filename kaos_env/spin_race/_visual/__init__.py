@@ -1,1 +1,4 @@
 """The pictures and the controls of the race."""
+
+from .artist import RaceArtist
+from .controls import RaceControls

@@ -1,1 +1,19 @@
 """The commands, one a file. Each imports what is heavy only when it runs."""
+
+from typing import Any
+
+from . import bench, dish, dump_report, evaluate, exploit, play, sweep, tournament, train, watch
+from .output import fail, say
+
+COMMANDS: dict[str, Any] = {
+    "train": train.train,
+    "evaluate": evaluate.evaluate,
+    "tournament": tournament.tournament,
+    "sweep": sweep.sweep,
+    "dish": dish.dish,
+    "dump-report": dump_report.dump_report,
+    "watch": watch.watch,
+    "play": play.play,
+    "exploit": exploit.exploit,
+    "bench": bench.bench,
+}

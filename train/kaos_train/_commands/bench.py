@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from kaos_train._bench import _measure
-from kaos_train._bench._rows import KAOS, ROWS, SCALING_SIZES
-from kaos_train._commands import _options as options
-from kaos_train._commands._output import Outputs
-from kaos_train._commands._setup import choose_game
+from kaos_train import _bench
+from kaos_train._bench import KAOS, ROWS, SCALING_SIZES
+
+from . import options
+from .choosing import choose_game
+from .output import Outputs
 
 _QUICK_REPEATS = 3
 _QUICK_SECONDS = 0.1
@@ -28,13 +29,13 @@ def bench(
     repeats: Annotated[
         int | None,
         options.count_option(
-            "--repeats", help=f"Turns for each side. By default {_measure.REPEATS}."
+            "--repeats", help=f"Turns for each side. By default {_bench.REPEATS}."
         ),
     ] = None,
     seconds: Annotated[
         float | None,
         typer.Option(
-            "--seconds", metavar="S", help=f"The length of a turn. By default {_measure.SECONDS}."
+            "--seconds", metavar="S", help=f"The length of a turn. By default {_bench.SECONDS}."
         ),
     ] = None,
     game: Annotated[
@@ -59,19 +60,18 @@ def bench(
     not. A peer that is not installed is skipped.
     """
     if repeats is None:
-        repeats = _QUICK_REPEATS if quick else _measure.REPEATS
+        repeats = _QUICK_REPEATS if quick else _bench.REPEATS
     if seconds is None:
-        seconds = _QUICK_SECONDS if quick else _measure.SECONDS
-    most_games = SCALING_SIZES[1] if quick else _measure.MOST_GAMES
+        seconds = _QUICK_SECONDS if quick else _bench.SECONDS
+    most_games = SCALING_SIZES[1] if quick else _bench.MAX_GAMES
     with Outputs(as_json, picture, records) as outputs:
         setup = choose_game(game, players, settings, overrides, fallback=KAOS)
-        result = _measure.bench(
+        result = _bench.bench(
             only,
             repeats=repeats,
             seconds=seconds,
             most_games=most_games,
             game=setup.game,
-            settings=setup.settings,
             progress=True,
         )
         outputs.deliver(result)

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from kaos_env._policy import Pool
-from kaos_train._commands import _options as options
-from kaos_train._commands._output import Outputs
-from kaos_train._commands._setup import choose_game, load_policy
-from kaos_train._dump import _measure
+from kaos_env._play import Pool
+from kaos_train import _dump
+
+from . import options
+from .choosing import choose_game, policy_from_option
+from .output import Outputs
 
 
 def dump_report(
@@ -23,25 +24,25 @@ def dump_report(
         typer.Option(
             "--against",
             metavar="POLICY ...",
-            help=f"The opponents; of several, each seat draws one. By default {_measure.AGAINST}.",
+            help=f"The opponents; of several, each seat draws one. By default {_dump.AGAINST}.",
         ),
     ] = None,
     games: Annotated[
         int, options.count_option("--games", help="Games to play. 0 leaves them out.")
-    ] = _measure.GAMES,
+    ] = _dump.GAMES,
     positions: Annotated[
         int,
         options.count_option(
             "--positions",
             help="Fixed positions for each count of picture cards. 0 leaves them out.",
         ),
-    ] = _measure.POSITIONS,
+    ] = _dump.POSITIONS,
     rollouts: Annotated[
         int,
         options.count_option(
             "--rollouts", help="Pairs of rollouts from each position and tick. 0 leaves them out."
         ),
-    ] = _measure.ROLLOUTS,
+    ] = _dump.ROLLOUTS,
     win_rates: Annotated[
         bool, typer.Option("--win-rates", help="Play the rollouts on to the end of the game.")
     ] = False,
@@ -58,13 +59,13 @@ def dump_report(
     that in played games and in fixed positions, and plays dump against hold from those positions.
     """
     with Outputs(as_json, picture, records) as outputs:
-        setup = choose_game(game, players, settings, overrides, [policy], fallback=_measure.GAME)
-        player = load_policy(policy, setup)
-        rivals = [load_policy(name, setup) for name in against or ()]
-        report = _measure.dump_report(
+        setup = choose_game(game, players, settings, overrides, [policy], fallback=_dump.GAME)
+        player = policy_from_option(policy, setup.game)
+        rivals = [policy_from_option(name, setup.game) for name in against or ()]
+        report = _dump.dump_report(
             player,
             setup,
-            against=Pool(rivals) if rivals else _measure.AGAINST,
+            against=Pool(rivals) if rivals else _dump.AGAINST,
             games=games,
             positions=positions,
             rollouts=rollouts,

@@ -1,9 +1,10 @@
 """`kaos evaluate`."""
 
-from kaos_train import _evaluate
-from kaos_train._commands import _options as options
-from kaos_train._commands._output import Outputs
-from kaos_train._commands._setup import choose_game, load_policy
+from kaos_train import _eval
+
+from . import options
+from .choosing import choose_game, policy_from_option
+from .output import Outputs
 
 
 def evaluate(
@@ -11,7 +12,7 @@ def evaluate(
     game: options.GameOption = None,
     players: options.PlayersOption = None,
     against: options.AgainstOption = None,
-    games: options.GamesOption = _evaluate.GAMES,
+    games: options.GamesOption = _eval.EVALUATION_GAMES,
     seed: options.SeedOption = 0,
     settings: options.SettingsOption = None,
     overrides: options.SetOption = None,
@@ -25,10 +26,10 @@ def evaluate(
     """
     with Outputs(as_json, picture, records) as outputs:
         setup = choose_game(game, players, settings, overrides, [policy, *(against or ())])
-        result = _evaluate.evaluate(
-            load_policy(policy, setup),
+        result = _eval.evaluate(
+            policy_from_option(policy, setup.game),
             setup,
-            against=against and [load_policy(name, setup) for name in against],
+            against=against and [policy_from_option(name, setup.game) for name in against],
             games=games,
             seed=seed,
             progress=True,

@@ -4,14 +4,12 @@ from typing import Annotated
 
 import typer
 
-from kaos_env._checks import whole_number
-from kaos_env._policy import Policy
-from kaos_env._registry import make_game
-from kaos_env._replay import Recorder
-from kaos_train._commands import _options as options
-from kaos_train._commands import _seating as seating
-from kaos_train._commands._setup import choose_game
-from kaos_train._report import check_output, fixed_seed
+from kaos_env._base import fixed_seed, whole_number
+from kaos_env._play import Policy, Recorder
+from kaos_train._reports import check_output
+
+from . import options, seating
+from .choosing import choose_game
 
 
 def play(
@@ -30,19 +28,19 @@ def play(
     The opponents sit from the seat after yours on, and the last one named takes the seats that
     are left. By default the champion takes them all, in Super Kaos.
     """
-    from kaos_env._visual._playing import Match
+    from kaos_env._viewer import HumanGame
 
     seating.require_display()
     names = against or ["champion"]
-    setup = choose_game(game, players, settings, overrides, names, fallback=seating.GAME)
-    seats = make_game(setup.game, setup.settings).num_players
+    chosen = choose_game(game, players, settings, overrides, names, fallback=seating.GAME).game
+    seats = chosen.num_players
     seat = whole_number("--seat", seat, 0, seats - 1)
     record = record and check_output(record, (".json",))
-    clockwise: list[Policy | None] = [None, *seating.seated(setup, names, seats - 1)]
+    clockwise: list[Policy | None] = [None, *seating.seated(chosen, names, seats - 1)]
     policies = [clockwise[other - seat] for other in range(seats)]
-    recorder = Recorder(setup.game, setup.settings, policies, fixed_seed(seed))
+    recorder = Recorder(chosen, policies, fixed_seed(seed))
     try:
-        Match(recorder, seat, timed=not untimed).run()
+        HumanGame(recorder, seat, timed=not untimed).run()
     finally:
         if record:
             recorder.replay().save(record)

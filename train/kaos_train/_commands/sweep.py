@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from kaos_train import _sweep
-from kaos_train._commands import _options as options
-from kaos_train._commands._output import Outputs, fail
-from kaos_train._commands._own_policy import import_policy, names_an_import
-from kaos_train._commands._setup import config_overrides
-from kaos_train._document import read_assignment
+from kaos_train._config import read_assignment
+
+from . import options
+from .choosing import config_overrides
+from .output import Outputs, fail
+from .own_policy import import_policy, names_an_import
 
 
 def sweep(

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from kaos_train import _tournament
-from kaos_train._commands import _options as options
-from kaos_train._commands._output import Outputs
-from kaos_train._commands._setup import choose_game, load_policy
-from kaos_train._stopping import stop_signals
+from kaos_train import _eval
+from kaos_train._parallel import stop_signals
+
+from . import options
+from .choosing import choose_game, policy_from_option
+from .output import Outputs
 
 
 def tournament(
@@ -21,7 +22,7 @@ def tournament(
     ] = None,
     game: options.GameOption = None,
     players: options.PlayersOption = None,
-    games: options.GamesOption = _tournament.GAMES,
+    games: options.GamesOption = _eval.TOURNAMENT_GAMES,
     seed: options.SeedOption = 0,
     settings: options.SettingsOption = None,
     overrides: options.SetOption = None,
@@ -37,8 +38,8 @@ def tournament(
     """
     with Outputs(as_json, picture, records) as outputs, stop_signals("stopping", defer=False):
         setup = choose_game(game, players, settings, overrides, policies or ())
-        result = _tournament.tournament(
-            [load_policy(name, setup) for name in policies] if policies else None,
+        result = _eval.tournament(
+            [policy_from_option(name, setup.game) for name in policies] if policies else None,
             setup,
             games=games,
             seed=seed,

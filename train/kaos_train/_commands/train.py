@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from kaos_env._files import write_atomically
-from kaos_train._commands import _options as options
-from kaos_train._commands._output import Outputs, fail, printing
-from kaos_train._commands._setup import config_overrides
+from kaos_env._base import write_atomically
 from kaos_train._config import load_config
-from kaos_train._evaluate import UNTRAINED_SEED, evaluate
-from kaos_train._match import check_games
-from kaos_train._run_folder import EVALUATION_JSON, EVALUATION_TEXT, unless_held_open
-from kaos_train._tables import as_text, printable
+from kaos_train._eval import UNTRAINED_SEED, check_games, evaluate
+from kaos_train._reports import as_text, printable
+from kaos_train._runs import EVALUATION_JSON, EVALUATION_TEXT, unless_held_open
+
+from . import options
+from .choosing import config_overrides
+from .output import Outputs, fail, printing
 
 GAMES = 500
 
@@ -53,14 +53,14 @@ def train(
         check_games(games)
     if config is not None and resume is None:
         load_config(config, changes)  # a fault is told at once, and not after torch has loaded
-    from kaos_train import _training
+    from kaos_train import _learn
 
     with Outputs(as_json) as outputs:
         try:
-            folder = _training.train(
+            folder = _learn.train(
                 config, steps=steps, seed=seed, out=out, overrides=changes, resume=resume
             )
-        except _training.Interrupted as stop:
+        except _learn.Interrupted as stop:
             again = f"kaos train --resume {_quoted(stop.folder)}"
             fail(f"{stop}. Go on with: {again}", 128 + stop.signal_number)
         except FloatingPointError as error:

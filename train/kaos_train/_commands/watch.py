@@ -6,17 +6,13 @@ from typing import Annotated
 
 import typer
 
-from kaos_env._checks import whole_number
-from kaos_env._files import write_atomically
-from kaos_env._game import Game
-from kaos_env._registry import make_game
-from kaos_env._replay import Recorder, Replay, read_replay
-from kaos_train._commands import _options as options
-from kaos_train._commands import _seating as seating
-from kaos_train._commands._setup import choose_game
-from kaos_train._report import check_output, fixed_seed
-from kaos_train._setup import Setup
-from kaos_train._tables import progress_bar
+from kaos_env._base import fixed_seed, whole_number, write_atomically
+from kaos_env._core import Game
+from kaos_env._play import Recorder, Replay, read_replay
+from kaos_train._reports import check_output, progress_bar
+
+from . import options, seating
+from .choosing import choose_game
 
 
 def watch(
@@ -57,10 +53,10 @@ def watch(
     speed: Annotated[float, typer.Option(metavar="X", help="2 is twice as fast.")] = 1.0,
 ) -> None:
     """Show policies playing a game, in a window or as a GIF. By default Super Kaos."""
-    from kaos_env._visual import _watching
+    from kaos_env import _viewer
 
-    if not _watching.SLOWEST <= speed <= _watching.FASTEST:
-        raise ValueError(f"--speed is {speed:g}; give {_watching.SLOWEST} to {_watching.FASTEST}")
+    if not _viewer.SLOWEST <= speed <= _viewer.FASTEST:
+        raise ValueError(f"--speed is {speed:g}; give {_viewer.SLOWEST} to {_viewer.FASTEST}")
     if board and (gif or record):
         raise ValueError("--board plays no game, so it goes with neither --gif nor --record")
     gif, record = gif and check_output(gif, (".gif",)), record and check_output(record, (".json",))
@@ -69,33 +65,32 @@ def watch(
         if policies or against or settings or overrides or (players, seed) != (None, None):
             raise ValueError("a replay brings its own policies, settings and seed; give none")
         shown = read_replay(replay, game)
-        setup = Setup(shown.game, shown.settings)
+        chosen = shown.get_game()
     else:
-        setup = choose_game(game, players, settings, overrides, names, fallback=seating.GAME)
-    rules = make_game(setup.game, setup.settings)
+        chosen = choose_game(game, players, settings, overrides, names, fallback=seating.GAME).game
     if board:
-        _draw_board(rules, check_output(board, (".png",)))
+        _draw_board(chosen, check_output(board, (".png",)))
         return
-    viewer = rules.settings.render_seat
+    viewer = chosen.settings.render_seat
     if seat is not None:
-        viewer = whole_number("--seat", seat, 0, rules.num_players - 1)
+        viewer = whole_number("--seat", seat, 0, chosen.num_players - 1)
     if not (gif or record):
         seating.require_display()
     if not replay:
-        shown = _play(setup, names, rules.num_players, fixed_seed(seed))
+        shown = _play(chosen, names, fixed_seed(seed))
     part = _part(len(shown.actions), start, steps)
     if record:
         shown.save(record)
     if gif:
         with progress_bar("Drawing", part[1] - part[0] + 1) as advance:
-            write_atomically(gif, _watching.as_gif(shown, viewer, part, speed, advance))
+            write_atomically(gif, _viewer.as_gif(shown, viewer, part, speed, advance))
     elif not record:
-        _watching.in_window(shown, viewer, part, speed)
+        _viewer.in_window(shown, viewer, part, speed)
     typer.echo(seating.summary(shown))
 
 
-def _play(setup: Setup, names: list[str], seats: int, seed: int) -> Replay:
-    recorder = Recorder(setup.game, setup.settings, seating.seated(setup, names, seats), seed)
+def _play(game: Game, names: list[str], seed: int) -> Replay:
+    recorder = Recorder(game, seating.seated(game, names, game.num_players), seed)
     while not recorder.over:
         recorder.step()
     return recorder.replay()
@@ -114,9 +109,9 @@ def _part(length: int, start: int, steps: int | None) -> tuple[int, int]:
 def _draw_board(game: Game, path: Path) -> None:
     from PIL import Image
 
-    from kaos_env._visual._artist import Cast
+    from kaos_env._visual import ViewOptions
 
     picture = io.BytesIO()
-    pixels = game.artist(Cast([""] * game.num_players)).board().pixels()
+    pixels = game.artist(ViewOptions([""] * game.num_players)).board().pixels()
     Image.fromarray(pixels).save(picture, "PNG")
     write_atomically(path, picture.getvalue())

@@ -1,0 +1,142 @@
+"""Policies by name. Nothing here imports a module that a name or a file asks for."""
+
+import os
+import warnings
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from kaos_env._base import Schema, brief, unknown, user_path
+from kaos_env._core import Game, bare_name, make_game
+from kaos_env._play import Policy, Pool, RandomPolicy
+
+from .network import WEIGHTS_FILE, Network, read_network
+from .roster import roster_of
+
+Source = str | os.PathLike[str]
+
+
+class _Playing(Schema):
+    greedy: bool = False
+
+
+def load(name: Source, game: str, **settings: Any) -> Policy:
+    """Load a policy by name, from a run folder or from a weights file.
+
+    Args:
+        name: A bot, `champion`, `random` or a path. Parameters follow after commas, as in
+            `timed,dump_at=4`. A name wins over a folder of that name, which is given as `./timed`.
+        game: `kaos`, `super_kaos` or `spin_race`.
+        **settings: The settings of the game that it will play.
+    """
+    return load_policy(name, make_game(game, settings))
+
+
+def load_policy(name: Source, game: Game) -> Policy:
+    if not isinstance(name, str | os.PathLike):
+        raise ValueError(
+            f"the policy is {brief(name)}; give a name, a run folder or a weights file"
+        )
+    base, parameters = split_name(name)
+    bots, known = roster_of(game.name).bots, _as_shipped(name, base)
+    if known in names(game.name) and Path(base, WEIGHTS_FILE).is_file():
+        warnings.warn(f"{base!r} names a shipped policy; give the run as ./{base}", stacklevel=3)
+    policy: Any
+    try:
+        if known == "random":
+            Schema.checked(parameters)
+            policy = RandomPolicy()
+        elif known in bots:
+            policy = bots[known](game, bots[known].Parameters.checked(parameters))
+        elif known == "champion" or _exists(base) or os.sep in base or not isinstance(name, str):
+            policy = _network(base, known == "champion", game)
+            policy.greedy = _Playing.checked(parameters).greedy
+        else:
+            policy = None
+    except ValueError as error:
+        raise ValueError(f"cannot load the policy {os.fspath(name)!r}: {error}") from None
+    if policy is None:
+        kind = f"{bare_name(game.name)} policy"
+        raise ValueError(unknown(kind, base, names(game.name)) + ", a run folder or a weights file")
+    policy.name = os.fspath(name)
+    loaded: Policy = policy
+    return loaded
+
+
+def names(game: str) -> list[str]:
+    return ["random", *roster_of(game).bots, "champion"]
+
+
+def stored_game(name: Source, game: str | None) -> Game | None:
+    """The game and settings that a run folder or a weights file was trained on.
+
+    None if the name is no path, or if `load` would take it as a shipped policy: one of `game`, or
+    of the run's own game.
+    """
+    base, _ = split_name(name)
+    known = _as_shipped(name, base)
+    if not _exists(base) or (game and known in names(game)):
+        return None
+    network = read_network(user_path(base))
+    return None if known in names(network.game) else network.trained_on
+
+
+def training_pool(game: str, **settings: Any) -> Pool:
+    """Make a new pool of the varied bots that the league trains against.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        **settings: The settings of the game that they will play.
+    """
+    policies, weights = zip(*roster_of(game).training_bots(make_game(game, settings)), strict=True)
+    return Pool(policies, weights)
+
+
+def _network(base: str, is_champion: bool, game: Game) -> Network:
+    if is_champion:
+        shipped = resources.files("kaos_agents") / "weights" / f"{game.name}.safetensors"
+        with resources.as_file(shipped) as path:
+            champion = read_network(path)
+        champion.is_shipped = True
+        return champion
+    network = read_network(user_path(base))
+    if network.game != game.name:
+        raise ValueError(f"it was trained for {network.game}, not for {game.name}")
+    return network
+
+
+def _as_shipped(name: Source, base: str) -> str:
+    """The name as `names` would list it. A path object never names a shipped policy."""
+    return base.strip().lower() if isinstance(name, str) else ""
+
+
+def _exists(path: str) -> bool:
+    return bool(path) and os.path.exists(user_path(path))
+
+
+def split_name(name: Source) -> tuple[str, dict[str, Any]]:
+    """`timed,dump_at=4` as a name and its parameters. A path may hold commas of its own."""
+    base = os.fspath(name)
+    parameters: dict[str, Any] = {}
+    while isinstance(name, str) and "," in base and not _exists(base):
+        base, _, last = base.rpartition(",")
+        key, equals, value = (part.strip() for part in last.partition("="))
+        if not equals and os.sep in os.fspath(name):
+            return os.fspath(name), {}
+        if not equals or key in parameters:
+            fault = f"{key} is given twice" if equals else f"{last!r} is no parameter"
+            raise ValueError(
+                f"in the policy {name!r}, {fault}; write each as key=value, with a point in "
+                "decimals, as in timed,answer=0.5"
+            )
+        parameters[key] = _value(value)
+    return base, parameters
+
+
+def _value(text: str) -> object:
+    for number in int, float:
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False}.get(text.lower(), text)

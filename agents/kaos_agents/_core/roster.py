@@ -1,0 +1,72 @@
+"""What each game tells the shared code about its agents."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kaos_env._base import Schema
+from kaos_env._core import Game, versioned_name
+from kaos_env._play import Actions, Masks, Observations, Policy
+from kaos_env.stored import picklable
+
+from .encoder import Encoder
+
+ROSTERS = {
+    "kaos_v0": "kaos_agents.kaos:KAOS",
+    "super_kaos_v0": "kaos_agents.kaos:SUPER_KAOS",
+    "spin_race_v0": "kaos_agents.spin_race:SPIN_RACE",
+}
+
+
+class Bot(ABC):
+    """A policy that has a name, and takes parameters as in `timed,dump_at=4`.
+
+    It reads the player count from each observation, so one bot can sit at tables of all sizes.
+    """
+
+    Parameters: ClassVar[type[Schema]] = Schema
+    name: str
+    """Set by `load`, to what the user asked for."""
+
+    def __init_subclass__(cls) -> None:
+        picklable(cls)
+
+    def __init__(self, game: Game, parameters: Any) -> None:
+        self.parameters = parameters
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a cached property holds is made again from the parameters."""
+        cached = [k for k in vars(self) if isinstance(getattr(type(self), k, 0), cached_property)]
+        kept = {k: v for k, v in vars(self).items() if k not in cached}
+        return kept | {"parameters": dict(self.parameters)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, parameters=self.Parameters.checked(dict(state["parameters"])))
+
+    @abstractmethod
+    def act(
+        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
+    ) -> Actions: ...
+
+
+@dataclass(frozen=True)
+class Roster:
+    bots: Mapping[str, type[Bot]]
+    """All but `random` and `champion`, which every game has."""
+    baselines: Sequence[str]
+    """The opponents that a policy is measured against when the user names none."""
+    training_bots: Callable[[Game], list[tuple[Policy, float]]]
+    """The league's varied bots, each with its weight."""
+    networks: Mapping[str, type[Encoder]] = field(default_factory=dict)
+    """The kinds of network that the game has beside `mlp`."""
+
+
+def roster_of(game: str) -> Roster:
+    module, _, attribute = ROSTERS[versioned_name(game)].partition(":")
+    found: Roster = getattr(importlib.import_module(module), attribute)
+    return found

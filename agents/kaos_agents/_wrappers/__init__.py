@@ -1,0 +1,4 @@
+"""Users' own functions and Stable-Baselines3 models, as policies."""
+
+from .function import from_function
+from .sb3 import from_sb3

@@ -1,0 +1,44 @@
+"""A function of one decoded observation, as a policy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kaos_env._base import View, brief
+from kaos_env._core import GAMES, game_type
+from kaos_env._play import Masks, Observations, Policy
+from kaos_env.stored import picklable
+
+Decide = Callable[[View, Masks, np.random.Generator], int]
+
+
+def from_function(function: Decide, game: str | None = None) -> Policy:
+    """A policy from `function(view, action_mask, rng) -> action`, for one decoded observation.
+
+    Without `game`, the shapes of the observation and the mask tell which game it is.
+    """
+    if not callable(function):
+        raise ValueError(f"{brief(function)} is no function; give f(view, action_mask, rng)")
+    return FunctionPolicy(function, list(GAMES) if game is None else [game_type(game).name])
+
+
+@picklable
+class FunctionPolicy:
+    def __init__(self, function: Decide, games: list[str]) -> None:
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self._function = function
+        self._games = games
+
+    def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
+        sizes = np.shape(observation)[-1], np.shape(action_mask)[-1]
+        for game in map(game_type, self._games):
+            if sizes == (game.layout.size, game.num_actions):
+                pairs = zip(game.layout.checked_rows(observation), action_mask, strict=True)
+                return np.array(
+                    [self._function(game.decode(row), mask, rng) for row, mask in pairs]
+                )
+        raise ValueError(
+            f"observations of {sizes[0]} numbers with masks of {sizes[1]} fit none of "
+            f"{', '.join(self._games)}"
+        )

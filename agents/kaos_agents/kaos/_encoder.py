@@ -1,0 +1,272 @@
+"""The `offers` network, which scores each offer from the cards in it.
+
+An action is made of *parts*: an offer of its cards and its count, any other action of itself
+alone. Each part carries three *tags* that say what it is, such as "a card whose motif lies 4
+steps ahead". The network reads the situation and puts a price on every tag, and an action's logit
+is the sum of the prices on its parts. What it learns of one offer so carries over to all.
+
+Inputs and tags are plain re-encodings of the observation. None of them knows the bonus rules.
+Weights depend on every line here: a change needs a new network kind.
+"""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_agents._core import Encoder, Tags
+from kaos_env._core import get, get_at
+from kaos_env._jit import entry, inline, kernel
+from kaos_env.kaos import (
+    ACCEPT_ALL,
+    ACCEPT_ONLY,
+    AT,
+    HAND_SIZE,
+    NUM_ACTIONS,
+    NUM_MOTIFS,
+    NUM_OFFERS,
+    OFFER_SIZES,
+    OFFER_SLOTS,
+    PUSH,
+    SWITCH,
+    TAKE_BONUS,
+)
+
+from ._hand import (
+    Row,
+    Rows,
+    call_size,
+    callers,
+    hand_of,
+    leader,
+    push_length,
+    rank_wanted_by,
+    rival_to_home,
+    shown_by,
+    swap_size,
+)
+
+NUM_INPUTS = 104
+
+# The parts are the slots, then the counts 0 to 8, then the actions that are no offers.
+_FIRST_COUNT = HAND_SIZE
+_FIRST_OTHER = _FIRST_COUNT + HAND_SIZE + 1
+_NUM_PARTS = _FIRST_OTHER + NUM_ACTIONS - NUM_OFFERS
+_PART_OF = _FIRST_OTHER - NUM_OFFERS
+
+# Each family of tags, by the index of its first tag.
+(
+    _BLANK,
+    _CARD_ROLE,
+    _CARD_AHEAD,
+    _CARD_DEMAND,
+    _COUNT,
+    _COUNT_HEARD,
+    _COUNT_SWAPPED,
+    _PARTNER_KIND,
+    _PARTNER_SHOWED,
+    _PARTNER_CALLS,
+    _TAKE,
+    _PUSH_LEAD,
+    _PUSH_LENGTH,
+    _PUSH_THREAT,
+    _NUM_TAGS,
+) = itertools.accumulate((1, 24, 9, 12, 9, 6, 2, 4, 12, 6, 1, 4, 6, 8), initial=0)
+
+TagRow = NDArray[np.uint8]
+
+
+class OfferEncoder(Encoder):
+    def sizes(self) -> tuple[int, int]:
+        return NUM_INPUTS, _NUM_TAGS
+
+    def parts(self) -> NDArray[np.float32]:
+        parts = np.zeros((_NUM_PARTS, NUM_ACTIONS), np.float32)
+        parts[:HAND_SIZE, :NUM_OFFERS] = OFFER_SLOTS.T
+        parts[_FIRST_COUNT + OFFER_SIZES, np.arange(NUM_OFFERS)] = 1
+        parts[_FIRST_OTHER:, NUM_OFFERS:] = np.eye(NUM_ACTIONS - NUM_OFFERS)
+        return parts
+
+    def prior(self) -> NDArray[np.float32]:
+        """The counts 0 to 4 about alike, though 70 offers have 4 cards and one has none."""
+        weights = np.full(NUM_ACTIONS, 0.005, np.float32)
+        weights[:NUM_OFFERS] = np.array([1, 1 / 8, 1 / 28, 1 / 56, 1 / 70] + [1e-3] * 4)[
+            OFFER_SIZES
+        ]
+        return weights
+
+    def encode(self, rows: Rows) -> tuple[Rows, Tags]:
+        inputs = np.zeros((len(rows), NUM_INPUTS), np.float32)
+        tags = np.zeros((len(rows), 3, _NUM_PARTS), np.uint8)
+        _encode(rows, inputs, tags)
+        return inputs, tags
+
+
+@kernel
+def _encode(rows: Rows, inputs: Rows, tags: NDArray[np.uint8]) -> None:
+    for i in range(len(rows)):
+        row = rows[i]
+        at = _put_hand(row, inputs[i], 0)
+        at = _put_trading(row, inputs[i], at)
+        _put_race(row, inputs[i], at)
+        if get(row, AT.trading):
+            _tag_cards(row, tags[i])
+            _tag_counts(row, tags[i])
+            _tag_partners(row, tags[i])
+        elif get(row, AT.choosing):
+            _tag_choices(row, tags[i])
+
+
+@inline
+def _put(inputs: Row, at: int, value: float) -> int:
+    inputs[at] = value
+    return at + 1
+
+
+@inline
+def _put_steps(inputs: Row, at: int, value: int, levels: tuple[int, ...]) -> int:
+    """One input for each level: 1 if the value is at most that."""
+    for level in levels:
+        at = _put(inputs, at, value <= level)
+    return at
+
+
+@inline
+def _put_one_hot(inputs: Row, at: int, value: int, size: int) -> int:
+    """Inputs for the values 1 to `size`."""
+    if 1 <= value <= size:
+        inputs[at + value - 1] = 1
+    return at + size
+
+
+@inline
+def _put_hand(row: Row, inputs: Row, at: int) -> int:
+    hand = hand_of(row)
+    at = _put_one_hot(inputs, at, min(entry(hand, 0), 6), 6)
+    at = _put(inputs, at, entry(hand, 0) / 2 - 1)
+    for rank in range(1, 4):
+        for count in range(2, 6 - rank):
+            at = _put(inputs, at, entry(hand, rank) >= count)
+    wanted_cards = 0
+    for rank in range(NUM_MOTIFS):
+        wanted_cards += entry(hand, rank) * (rank > 0 and get_at(row, AT.wanted, rank) > 0)
+    at = _put(inputs, at, wanted_cards / 4)
+    for rank in range(3):
+        at = _put(inputs, at, min(get_at(row, AT.wanted, rank), 2))
+    at = _put_one_hot(inputs, at, get_at(row, AT.steps_to_motif, 1), 7)
+    for steps in range(7):
+        at = _put(inputs, at, get_at(row, AT.held_ahead, steps) / 2)
+    return _put(inputs, at, entry(hand, rank_wanted_by(row, leader(row))) / 2)
+
+
+@inline
+def _put_trading(row: Row, inputs: Row, at: int) -> int:
+    at = _put(inputs, at, get(row, AT.choosing))
+    at = _put(inputs, at, row[AT.sand.start])
+    at = _put_steps(inputs, at, get(row, AT.ticks_left), (1, 2, 3, 4, 5, 6, 8, 10, 12, 14))
+    for count in range(1, 7):
+        at = _put(inputs, at, min(callers(row, count), 2))
+    at = _put_one_hot(inputs, at, min(call_size(row), 5), 5)
+    at = _put_one_hot(inputs, at, min(swap_size(row), 4), 4)
+    at = _put_steps(inputs, at, get(row, AT.swap_age), (0, 1, 3))
+    at = _put(inputs, at, get_at(row, AT.swap_got, 0))
+    most_shown = kept_by_rivals = 0
+    for k in range(1, get(row, AT.num_players)):
+        most_shown = max(most_shown, shown_by(row, k, 0))
+        if get_at(row, AT.rival_pictures, k - 1) == get(row, AT.picture_motif):
+            kept_by_rivals += shown_by(row, k, 0)
+    at = _put(inputs, at, most_shown / 2)
+    return _put(inputs, at, kept_by_rivals / 2)
+
+
+@inline
+def _put_race(row: Row, inputs: Row, at: int) -> int:
+    players, to_home, first = get(row, AT.num_players), get(row, AT.to_home), leader(row)
+    at = _put_one_hot(inputs, at, players - 1, 7)
+    at = _put(inputs, at, get(row, AT.bonus_rules))
+    at = _put(inputs, at, _turn(row, 0) / players)
+    at = _put(inputs, at, _turn(row, 0) < _turn(row, first))
+    at = _put(inputs, at, min(to_home / 16, 3) - 1)
+    at = _put(inputs, at, min(get(row, AT.progress), 2) / 2)
+    at = _put(inputs, at, get(row, AT.to_ring) == 0)
+    at = _put_steps(inputs, at, to_home, (1, 2, 3, 4, 5, 6, 7, 10, 14))
+    nearest, second, total = rival_to_home(row, first), to_home + 16, 0
+    for k in range(1, players):
+        total += rival_to_home(row, k)
+        if k != first:
+            second = min(second, rival_to_home(row, k))
+    at = _put(inputs, at, min(nearest / 16, 3) - 1)
+    at = _put_steps(inputs, at, nearest, (2, 4, 5, 7, 10, 14))
+    for theirs in float(nearest), float(second), total / (players - 1):
+        at = _put(inputs, at, min(max((theirs - to_home) / 6, -3), 3))
+    at = _put_steps(inputs, at, nearest - to_home, (-7, -3, 0, 3))
+    return _put(inputs, at, shown_by(row, first, rank_wanted_by(row, first)) / 2)
+
+
+@inline
+def _turn(row: Row, k: int) -> int:
+    """How many move before rival k, or before the seat itself for k = 0."""
+    turn = k - get(row, AT.first_mover)
+    return turn + get(row, AT.num_players) if turn < 0 else turn
+
+
+@inline
+def _tag(tags: TagRow, part: int, first: int, second: int, third: int) -> None:
+    tags[0, part], tags[1, part], tags[2, part] = first, second, third
+
+
+@inline
+def _tag_cards(row: Row, tags: TagRow) -> None:
+    """An offer takes a motif's lowest slots, so a slot tells how many alike would be left."""
+    hand, leaders_rank, slot = hand_of(row), rank_wanted_by(row, leader(row)), 0
+    for rank in range(NUM_MOTIFS):
+        demand = min(get_at(row, AT.wanted, rank), 2) + 3 * (rank == leaders_rank)
+        demand += 6 * (get_at(row, AT.swap_got, rank) > 0)
+        ahead = _CARD_AHEAD + get_at(row, AT.steps_to_motif, rank) if rank else _BLANK
+        for left in range(entry(hand, rank) - 1, -1, -1):
+            role = _CARD_ROLE + 6 * min(rank, 3) + min(left, 5)
+            _tag(tags, slot & 7, role, ahead, _CARD_DEMAND + demand)
+            slot += 1
+
+
+@inline
+def _tag_counts(row: Row, tags: TagRow) -> None:
+    _tag(tags, _FIRST_COUNT, _COUNT, _BLANK, _BLANK)
+    called, swapped = call_size(row), swap_size(row)
+    for count in range(1, HAND_SIZE + 1):
+        heard = _COUNT_HEARD + min(callers(row, count), 2) + 3 * (count == called)
+        _tag(tags, _FIRST_COUNT + count, _COUNT + count, heard, _COUNT_SWAPPED + (count == swapped))
+
+
+@inline
+def _tag_partners(row: Row, tags: TagRow) -> None:
+    _tag(tags, _PART_OF + ACCEPT_ALL, _PARTNER_KIND, _BLANK, _BLANK)
+    called = call_size(row)
+    for k in range(1, get(row, AT.num_players)):
+        showed = _PARTNER_SHOWED + min(shown_by(row, k, 0), 3)
+        calls = _PARTNER_CALLS + (0 < called == get_at(row, AT.calls, k - 1))
+        _tag(tags, _PART_OF + ACCEPT_ONLY + k, _PARTNER_KIND + 1, showed, calls)
+        kind = 1 + get_at(row, AT.accepts, k - 1)  # switching on, or off
+        _tag(
+            tags,
+            _PART_OF + SWITCH + k,
+            _PARTNER_KIND + 1 + kind,
+            showed + 4 * kind,
+            calls + 2 * kind,
+        )
+
+
+@inline
+def _tag_choices(row: Row, tags: TagRow) -> None:
+    _tag(tags, _PART_OF + TAKE_BONUS, _TAKE, _BLANK, _BLANK)
+    nearest = rival_to_home(row, leader(row))
+    for k in range(1, get(row, AT.num_players)):
+        to_home, to_move = rival_to_home(row, k), _turn(row, k) > _turn(row, 0)
+        coming = shown_by(row, k, rank_wanted_by(row, k)) * to_move
+        _tag(
+            tags,
+            _PART_OF + PUSH + k,
+            _PUSH_LEAD + min((to_home - nearest + 1) // 2, 3),
+            _PUSH_LENGTH + push_length(row, k) + 3 * to_move,
+            _PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7),
+        )

@@ -1,0 +1,162 @@
+"""The one way of playing behind `collector`, `gambler`, `cautious`, `timed` and `miser`.
+
+Each card gets a worth. Cards worth less than `KEPT` are spare, and cards that must go to break
+up a bonus set are worth least. The bot picks a count, by ear or by habit, and offers that many
+of its cheapest cards.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._core import get, get_at
+from kaos_env._jit import Record, entry, inline, kernel, only
+from kaos_env.kaos import AT, BONUS_SET, MAX_PICTURE_CARDS, NUM_MOTIFS, PICTURE_CARDS_FOR_BONUS
+
+from ._hand import (
+    Row,
+    Rows,
+    bonus_choice,
+    call_size,
+    callers,
+    hand_of,
+    likely_steps,
+    offer_of,
+    swap_size,
+)
+
+PARAMS = np.dtype(
+    [
+        (name, np.float64)
+        for name in (
+            "builds_set",
+            "build_from",
+            "dump_count",
+            "dump_at",
+            "stop_at",
+            "favourite",
+            "most",
+            "answer",
+            "patience",
+            "repeat",
+            "whim",
+            "hoard",
+            "foresight",
+            "push_within",
+        )
+    ]
+)
+NUM_UNIFORMS = 5
+"""Random numbers that one decision uses."""
+
+KEPT = 10.0
+_TREASURED, _MUST_GO = 100.0, -100.0
+
+
+@kernel
+def play_heuristic(
+    rows: Rows, params: NDArray[np.void], uniforms: NDArray[np.float64], actions: NDArray[np.int64]
+) -> None:
+    for i in range(len(rows)):
+        actions[i] = heuristic_action(rows[i], params[0], uniforms[i])
+
+
+@inline
+def heuristic_action(row: Row, params: Record, uniforms: NDArray[np.float64]) -> int:
+    if get(row, AT.choosing):
+        return bonus_choice(row, int(params.push_within))
+    if not get(row, AT.trading):
+        return 0
+    hand = hand_of(row)
+    plan = _shuns_sets(row, params, hand), int(8 * uniforms[4])
+    least = spare = 0
+    for rank in range(NUM_MOTIFS):
+        for nth in range(1, entry(hand, rank) + 1):
+            value = _card_value(row, params, hand, plan, rank, nth)
+            spare += value < KEPT
+            least += value == _MUST_GO
+    if least == 0 and _is_content(row, params, hand):
+        return 0
+    given = 0
+    for _ in range(_count(row, params, least, spare, uniforms)):
+        given += only(_cheapest(row, params, hand, plan, hand - given), 1)
+    return offer_of(hand, given)
+
+
+@inline
+def _shuns_sets(row: Row, params: Record, hand: int) -> bool:
+    if not get(row, AT.bonus_rules):
+        return False
+    exposed = entry(hand, 0) < PICTURE_CARDS_FOR_BONUS
+    return bool(not params.builds_set or (exposed and get(row, AT.ticks_left) <= params.dump_at))
+
+
+@inline
+def _card_value(
+    row: Row, params: Record, hand: int, plan: tuple[bool, int], rank: int, nth: int
+) -> float:
+    """The worth of holding the nth card of a motif."""
+    shuns_sets, tie_break = plan
+    if rank == 0:
+        return 0.0 if nth > MAX_PICTURE_CARDS and get(row, AT.bonus_rules) else _TREASURED
+    if shuns_sets and nth >= BONUS_SET:
+        return _MUST_GO
+    wants_set = get(row, AT.bonus_rules) > 0 and not shuns_sets
+    builds = wants_set and entry(hand, 0) >= params.build_from
+    holds = wants_set and entry(hand, rank) >= BONUS_SET
+    if rank == 1 and nth <= BONUS_SET and (builds or holds):
+        return _TREASURED
+    lands_on_it = get_at(row, AT.steps_to_motif, rank) == max(likely_steps(row, hand), 1)
+    value = params.hoard * min(get_at(row, AT.wanted, rank), 1) + params.foresight * lands_on_it
+    if nth > 1 and get(row, AT.bonus_rules):  # a pair is a risk, or the start of a set
+        value += 0.5 if builds else -2.0
+    return float(value + 0.01 * ((rank + tie_break) * 5 & 7))
+
+
+@inline
+def _cheapest(row: Row, params: Record, hand: int, plan: tuple[bool, int], left: int) -> int:
+    best, best_value = 0, np.inf
+    for rank in range(NUM_MOTIFS):
+        if entry(left, rank):
+            value = _card_value(row, params, hand, plan, rank, entry(left, rank))
+            if value < best_value:
+                best, best_value = rank, value
+    return best
+
+
+@inline
+def _is_content(row: Row, params: Record, hand: int) -> bool:
+    """Whether a swap can gain nothing, or comes so late that it may bring a set for good."""
+    pictures, most = entry(hand, 0), get(row, AT.num_players)
+    if not get(row, AT.bonus_rules):
+        return pictures >= most
+    if 0 < pictures < PICTURE_CARDS_FOR_BONUS and get(row, AT.ticks_left) <= params.stop_at:
+        return bool(entry(hand, 1) < BONUS_SET)
+    has_set = entry(hand, 1) >= BONUS_SET or not params.builds_set
+    return pictures >= min(most, MAX_PICTURE_CARDS) and has_set
+
+
+@inline
+def _count(
+    row: Row, params: Record, must_go: int, spare: int, uniforms: NDArray[np.float64]
+) -> int:
+    """Stand by a call, answer one, try what has just worked, or call the favourite count."""
+    least = max(must_go, 1)
+    most = min(spare, max(int(params.most), least))
+    favourite = int(params.dump_count if must_go and params.dump_count else params.favourite)
+    if least <= call_size(row) <= most and uniforms[0] < params.patience:
+        return call_size(row)
+    heard = 0
+    for count in range(least, most + 1 if uniforms[1] < params.answer else 0):
+        if callers(row, count) and (heard == 0 or abs(count - favourite) <= abs(heard - favourite)):
+            heard = count
+    if heard:
+        return heard
+    if (
+        get(row, AT.swap_age) == 0
+        and least <= swap_size(row) <= most
+        and uniforms[2] < params.repeat
+    ):
+        return swap_size(row)
+    if uniforms[3] < params.whim:
+        favourite = least + int(uniforms[3] / params.whim * (most - least + 1))
+    return min(max(favourite, least), most)

@@ -1,0 +1,31 @@
+"""What knows no game: checks of input, stored files, seeds and small pieces of English."""
+
+from .checks import (
+    BadValue,
+    Number,
+    Schema,
+    Whole,
+    boolean_array,
+    brief,
+    integer_array,
+    unknown,
+    whole_number,
+)
+from .files import (
+    AnyPath,
+    Arrays,
+    check_format,
+    checksum,
+    errors_naming,
+    pack_arrays,
+    partial_path,
+    pop_checksum,
+    read_arrays,
+    section,
+    user_path,
+    with_checksum,
+    write_atomically,
+)
+from .seeds import Seed, check_seed, check_seeds, fixed_seed
+from .view import View
+from .words import counted, listed

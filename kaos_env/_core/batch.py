@@ -1,0 +1,473 @@
+"""Many games of one kind, stepped together. Every other form of the environments runs on this."""
+
+import copy
+import os
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+from kaos_env._base import (
+    Seed,
+    View,
+    boolean_array,
+    brief,
+    check_seeds,
+    integer_array,
+    whole_number,
+)
+from kaos_env._jit import MAX_THREADS, locked, run_shared, streams
+from kaos_env.stored import picklable
+
+from .engine import FLAG, NOBODY, OPTIONS, BatchArrays, Flags, Records, first_outside
+from .game import Game
+from .position import (
+    STATE_FORMAT,
+    check_state_dict,
+    global_state,
+    global_state_space,
+    place_position,
+    snapshot,
+    stored_parts,
+    values_of,
+    write_part,
+)
+from .registry import make_game
+from .render import Renderer
+from .settings import MAX_CYCLES
+
+MAX_BYTES = 16 * 2**30
+_RESULTS = "reward", "terminated", "truncated", "winner"
+_VIEWS = "observation", "action_mask", "deciding", "final_observation"
+_LINKED = "_arrays", "events", "_lock"
+_OWN = {*_RESULTS, *_VIEWS, *_LINKED, "num_games", "num_players", "threads", "_game", "_games"}
+_OWN |= {"_all", "_options", "_raises", "_renderer", "_started"}
+_batches: "weakref.WeakSet[Batch]" = weakref.WeakSet()
+
+
+def make_batch(
+    game: str, num_games: int = 1, *, threads: int = 1, autoreset: bool = True, **settings: Any
+) -> "Batch":
+    """Make many games that are stepped together. Call `reset` before `step`.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        num_games: How many games the batch holds.
+        threads: How many threads share a step. It changes the speed, never a result.
+        autoreset: Whether a game that ends is restarted within the same step.
+        **settings: The game's settings, such as `num_players`.
+    """
+    return Batch(make_game(game, settings), num_games, threads=threads, autoreset=autoreset)
+
+
+def reset_options(options: object, *keys: str) -> list[Any]:
+    """The values that an environment's `reset` was given for these keys. Others are ignored."""
+    if options is None:
+        return [None] * len(keys)
+    if not isinstance(options, Mapping):
+        raise ValueError(f"options is {brief(options)}; give a dict or None")
+    return [options.get(key) for key in keys]
+
+
+def checked_positions(positions: object, count: int) -> Sequence[Any]:
+    if not isinstance(positions, list | tuple) or len(positions) != count:
+        raise ValueError(
+            f"positions is {brief(positions)}; give a list with a position or None for each "
+            f"of the {count} games that are reset"
+        )
+    return positions
+
+
+def bytes_per_game(game: Game) -> int:
+    return game.record.itemsize + game.num_players * (8 * game.layout.size + game.num_actions + 9)
+
+
+@picklable
+class Batch:
+    """Games whose outputs are arrays indexed by game and seat, which each step overwrites.
+
+    Calls from several threads run one after another.
+    """
+
+    _why_not_started = "no game has started"
+
+    def __init__(
+        self, game: Game, num_games: int, *, threads: int = 1, autoreset: bool = True
+    ) -> None:
+        most = MAX_BYTES // bytes_per_game(game)
+        try:
+            self.num_games = whole_number("num_games", num_games, 1, most)
+        except ValueError as error:
+            raise ValueError(f"{error} (a batch takes at most {MAX_BYTES >> 30} GiB)") from None
+        if not isinstance(autoreset, bool | np.bool_):
+            raise ValueError(f"autoreset is {brief(autoreset)}; give True or False")
+        self.num_players = game.num_players
+        self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), self.num_games)
+        self._game = game
+        self._started = False
+        self._renderer: Renderer | None = None
+        self._raises = game.settings.illegal_actions == "raise"
+        options = game.max_cycles, game.settings.progress_reward, *game.shaping, autoreset
+        self._options = np.array([options], OPTIONS)
+        try:
+            self._allocate()
+        except MemoryError:
+            needed = self.num_games * bytes_per_game(game) / 2**30
+            raise ValueError(
+                f"num_games is {num_games}, which needs {needed:.1f} GiB: more than is free"
+            ) from None
+
+    def _allocate(self) -> None:
+        seats, size = (self.num_games, self.num_players), self._game.layout.size
+        self.observation = _aligned_floats((*seats, size))
+        self.action_mask = np.zeros((*seats, self._game.num_actions), np.int8)
+        self.deciding = np.zeros(seats, np.bool_)
+        self.final_observation = np.zeros((*seats, size), np.float32)
+        self.reward = np.zeros(seats, np.float64)
+        self.terminated = np.zeros(self.num_games, np.bool_)
+        self.truncated = np.zeros(self.num_games, np.bool_)
+        self.winner = np.full(self.num_games, NOBODY, np.int64)
+        self._all = np.ones(self.num_games, np.bool_)
+        self._games: Records = np.zeros(self.num_games, self._game.record)
+        self._games["players"] = self.num_players
+        self._link()
+
+    def _link(self) -> None:
+        """Make what a copy or a pickle leaves out."""
+        self._lock = threading.RLock()
+        _batches.add(self)
+        views = self.observation, self.action_mask, self.deciding, self.final_observation
+        results = self.reward, self.terminated, self.truncated, self.winner
+        self._arrays: BatchArrays = self._games, self._game.rules, self._options, views, results
+        self.events = View()
+        for name in self._game.record.names or ():
+            if name.startswith("event_"):
+                values = self._games[name][:, : self.num_players]
+                is_flag = values.dtype == FLAG
+                self.events[name.removeprefix("event_")] = values.view(bool) if is_flag else values
+
+    def _after_fork(self) -> None:
+        """The child has no other threads. A batch that one of them held may be half stepped."""
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self._lock, self._started = threading.RLock(), False
+            self._why_not_started = "another thread was using the games when this process forked"
+
+    @locked
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        for name, value in _unlinked(vars(self)).items():
+            setattr(other, name, value.copy() if isinstance(value, np.ndarray) else value)
+        other._link()
+        return other
+
+    @locked
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        other = memo[id(self)] = object.__new__(type(self))
+        vars(other).update(copy.deepcopy(_unlinked(vars(self)), memo))
+        other._link()
+        return other
+
+    @locked
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "game": self._game,
+            "num_games": self.num_games,
+            "options": {"threads": self.threads, "autoreset": self._options["autoreset"].item()},
+            "max_cycles": self.max_cycles,
+            "state_dict": self.state_dict() if self._started else None,
+            "drawn": {name: self._games[name].copy() for name in self._game.drawn_fields},
+            "renderer": self._renderer,
+            "added": {name: value for name, value in vars(self).items() if name not in _OWN},
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_games" in state:
+            self._set_format_1_state(state)
+            return
+        Batch.__init__(self, state["game"], state["num_games"], **state["options"])
+        vars(self).update(state["added"], _renderer=state["renderer"])
+        self.max_cycles = state["max_cycles"]
+        if state["state_dict"] is not None:
+            self.load_state_dict(state["state_dict"])
+        for name, values in state["drawn"].items():
+            self._games[name] = values
+
+    def _set_format_1_state(self, state: dict[str, Any]) -> None:
+        """It holds the attributes as they were, and records in the layout of that release."""
+        Batch.__init__(self, state["_game"], state["num_games"])
+        for name, value in _unlinked(state).items():
+            if name == "_games":
+                for field in value.dtype.names:
+                    self._games[field] = value[field]
+            elif name in _OWN and isinstance(value, np.ndarray):
+                getattr(self, name)[:] = value
+            else:
+                setattr(self, name, value)
+
+    @property
+    def game(self) -> str:
+        """The game's name, with its version."""
+        return self._game.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting, ready for JSON and for `make_batch`."""
+        return {**self._game.dump_settings(), "max_cycles": self.max_cycles}
+
+    @property
+    def state_space(self) -> spaces.Box:
+        """The space of one row of `state()`."""
+        return global_state_space(self._game)
+
+    @property
+    def max_cycles(self) -> int:
+        """The number of steps after which a game is truncated."""
+        return int(self._options["max_cycles"][0])
+
+    @max_cycles.setter
+    @locked
+    def max_cycles(self, steps: int) -> None:
+        self._options["max_cycles"] = whole_number("max_cycles", steps, 1, MAX_CYCLES)
+
+    @locked
+    def reset(
+        self,
+        seed: Seed = None,
+        *,
+        where: ArrayLike | None = None,
+        positions: Sequence[Mapping[str, Any] | None] | None = None,
+    ) -> None:
+        """Start new games: all, or those that `where` marks.
+
+        Without a seed each game goes on with its own random stream. In a list with a seed or None
+        for every game, a seed deals what it deals to a single game. `positions` has a position or
+        None for each game that is reset, in index order. After an error nothing has changed.
+        """
+        chosen = self._chosen("where", where)
+        if not (self._started or chosen.all()):
+            raise RuntimeError("reset all games once before resetting some of them")
+        games = self._games[chosen]
+        seed = check_seeds(seed, self.num_games)
+        if isinstance(seed, tuple):
+            for i, index in enumerate(np.flatnonzero(chosen)):
+                if seed[index] is not None or not self._started:
+                    games["rng"][i] = streams(seed[index], 1)[0]
+        elif seed is not None or not self._started:
+            games["rng"] = streams(seed, self.num_games)[chosen]
+        self._game.kernels.deal(games, self._game.rules)
+        if positions is not None:
+            self._place(games, positions, np.flatnonzero(chosen))
+        self._games[chosen] = games
+        self._started = True
+        self._game.kernels.show(self._arrays, chosen)
+
+    def _place(self, games: Records, positions: object, indices: NDArray[np.intp]) -> None:
+        positions = checked_positions(positions, len(games))
+        for i, position in enumerate(positions):
+            if position is not None:
+                try:
+                    place_position(self._game, games[i : i + 1], position)
+                except ValueError as error:
+                    which = f" for game {indices[i]}" if self.num_games > 1 else ""
+                    raise ValueError(f"bad position{which}: {error}") from None
+        self._game.kernels.refresh(games, self._game.rules)
+
+    def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> None:
+        """Play one action for each game and seat.
+
+        Games that `active` leaves out stand still, as do ended ones, and their actions are not
+        read. After an error nothing has changed.
+        """
+        with self._lock:  # quicker than the decorator
+            self._require_reset()
+            chosen = self._chosen("active", active)
+            self._play(self._check(actions, chosen), chosen)
+
+    def _check(self, actions: ArrayLike, active: Flags) -> NDArray[np.int64]:
+        """The actions as kernels take them, if none is out of range or refused as illegal."""
+        given = integer_array("actions", actions, self.reward.shape)
+        played = np.require(given, np.int64, ("C", "A", "W"))
+        bad = first_outside(played, active, self._games["over"], self._game.num_actions)
+        if bad >= 0:
+            raise self._refusal(given, bad, f"actions go from 0 to {self._game.num_actions - 1}")
+        bad = self._game.kernels.first_refused(self._games, played, active) if self._raises else -1
+        if bad >= 0:
+            legal = np.flatnonzero(self.action_mask[divmod(bad, self.num_players)])
+            raise self._refusal(given, bad, f"it is illegal now; the mask allows {brief(legal)}")
+        return played
+
+    def _play(self, actions: NDArray[np.int64], active: Flags) -> None:
+        """Step with actions that have been checked. The caller holds the lock."""
+        arguments = self._arrays, actions, active
+        run_shared(self._game.kernels.step, arguments, self.num_games, self.threads)
+
+    def _refusal(self, actions: NDArray[Any], flat_index: int, cause: str) -> ValueError:
+        index, seat = divmod(flat_index, self.num_players)
+        which = f" in game {index}" if self.num_games > 1 else ""
+        return ValueError(f"player_{seat}{which} played action {actions[index, seat]}: {cause}")
+
+    def _chosen(self, name: str, flags: ArrayLike | None) -> Flags:
+        if flags is None:
+            return self._all
+        return boolean_array(name, flags, self._all.shape).copy()  # it may be one of our outputs
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise RuntimeError(f"{self._why_not_started}: call reset() first")
+
+    def _one(self, index: int) -> Records:
+        self._require_reset()
+        index = whole_number("the game's index", index, 0, self.num_games - 1)
+        return self._games[index : index + 1]
+
+    @locked
+    def snapshot(self, index: int = 0) -> dict[str, Any]:
+        """One game's position, ready for JSON. It holds no random state."""
+        return snapshot(self._game, self._one(index))
+
+    @locked
+    def render(self, index: int = 0) -> Any:
+        """One game in `render_mode`. A batch shows nothing until this is called."""
+        self._one(index)
+        if self._renderer is None:
+            self._renderer = Renderer(self._game.settings)
+        self._renderer.turn_to(index)
+        return self._renderer.render(self._game, self._games, self.observation)
+
+    @locked
+    def close(self) -> None:
+        """Close the window that `render` opened, if there is one."""
+        if self._renderer is not None:
+            self._renderer.close()
+
+    @locked
+    def state(self) -> NDArray[np.float32]:
+        """The whole truth of each game, for centralised critics."""
+        self._require_reset()
+        return global_state(self._game, self._games)
+
+    @locked
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """Everything that `load_state_dict` needs to go on exactly, as fresh plain arrays."""
+        self._require_reset()
+        arrays = {
+            "format": np.array([STATE_FORMAT]),
+            "game": np.frombuffer(self.game.encode(), np.uint8),
+            "rng": self._games["rng"],
+            "final_observation": self.final_observation,
+            **{f"last_{name}": getattr(self, name) for name in _RESULTS},
+            **{f"event_{name}": values for name, values in self.events.items()},
+        }
+        for key, part in stored_parts(self._game).items():
+            values = values_of(self._games, key, part)
+            arrays[key] = values.astype(np.int8) if values.dtype == np.bool_ else values
+        return {key: values.copy() for key, values in arrays.items()}
+
+    @locked
+    def load_state_dict(self, arrays: Mapping[str, ArrayLike]) -> None:
+        """Go on from the `state_dict` of a batch with the same game, size and settings.
+
+        After an error nothing has changed.
+        """
+        blank = Batch(self._game, self.num_games)
+        blank.reset(0)
+        try:
+            loaded = check_state_dict(blank.state_dict(), arrays, self.game)
+            for key, part in stored_parts(self._game).items():
+                write_part(blank._games, key, part, loaded[key])
+            if ((loaded["winner"] != NOBODY) & (loaded["over"] == 0)).any():
+                raise ValueError("a game has a winner but is not over")
+            self._game.check(blank._games)
+        except ValueError as error:
+            raise ValueError(f"bad state_dict: {error}") from None
+        blank._games["rng"] = loaded["rng"]
+        self._game.kernels.refresh(blank._games, self._game.rules)
+        self._games[:] = blank._games
+        self._started = True
+        self._game.kernels.show(self._arrays, self._all)
+        self.final_observation[:] = loaded["final_observation"]
+        for name in _RESULTS:
+            getattr(self, name)[:] = loaded[f"last_{name}"]
+        for name, values in self.events.items():
+            values[:] = loaded[f"event_{name}"]
+
+
+@picklable
+class InnerBatch(Batch):
+    """A batch with the further members that our environments and tables need. Not for users."""
+
+    @property
+    def lock(self) -> threading.RLock:
+        return self._lock
+
+    @property
+    def records(self) -> Records:
+        """The games in progress themselves. After writing to them, call `observe`."""
+        return self._games
+
+    @property
+    def started(self) -> bool:
+        return self._started
+
+    def get_game(self) -> Game:
+        return self._game
+
+    require_reset = Batch._require_reset
+
+    def check(self, actions: ArrayLike, active: Flags | None = None) -> None:
+        """The first half of `step`: raise for an action that is out of range or refused."""
+        self._check(actions, self._all if active is None else active)
+
+    def play(self, actions: NDArray[np.int64], active: Flags | None = None) -> None:
+        """The second half of `step`, for checked actions. The caller holds the lock."""
+        self._play(actions, self._all if active is None else active)
+
+    def observe(self) -> None:
+        """Write the observations and masks anew from the records."""
+        self._game.kernels.show(self._arrays, self._all)
+
+    def render_with(self, renderer: Renderer) -> Any:
+        if renderer.mode is not None:
+            self._require_reset()
+        return renderer.render(self._game, self._games, self.observation)
+
+    def reseed(self, seed: int) -> None:
+        """Change the chance to come, and no position."""
+        self._games["rng"] = streams(seed, self.num_games)
+
+    def last_info(self, index: int, seat: int) -> dict[str, Any]:
+        """What a seat is told of a game that has ended and has not been restarted."""
+        game = self._games[index]
+        return {
+            "winner": int(game["winner"]),
+            "progress": int(game["progress"][seat]),
+            "illegal_actions": int(game["illegal_count"][seat]),
+            "TimeLimit.truncated": bool(game["winner"] == NOBODY),
+        }
+
+
+def _after_fork() -> None:
+    for batch in _batches:
+        batch._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def _unlinked(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if name not in _LINKED}
+
+
+def _aligned_floats(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Zeros that start on a cache line, so that a vector store need not touch two."""
+    count = int(np.prod(shape))
+    room = np.zeros(count + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + count].reshape(shape)

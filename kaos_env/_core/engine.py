@@ -1,0 +1,229 @@
+"""What a step does in any game: check the actions, play, reward, truncate, restart, observe.
+
+Each game wraps these templates in kernels of its own, and hands them its compiled functions:
+
+- `deal(game, rules)` starts a new game in the record, and leaves its events alone;
+- `clear_events(game)` blanks the game's own events;
+- `resolve(game, seat, action)` gives the action that an action in range is played as. Where it
+  is illegal, it gives `~a`, for the lowest-numbered legal action a;
+- `play(game, rules)` plays `game.event_action`, and sets `game.winner` on a win;
+- `potential(game, rules, seat)` is what reward shaping is based on;
+- `observe(game, rules, observation, mask, deciding)` writes every seat's view.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._jit import Record, Work, claim, inline, kernel, prefetch, template
+
+MAX_SEATS = 8
+NOBODY = -1
+FLAG = np.uint8
+"""For yes-or-no events, since a record in Numba can hold no array of booleans."""
+
+COMMON_FIELDS: list[tuple[Any, ...]] = [
+    ("rng", np.uint64),
+    ("step_count", np.int64),
+    ("illegal_count", np.int64, (MAX_SEATS,)),
+    ("progress", np.int16, (MAX_SEATS,)),
+    ("event_action", np.int16, (MAX_SEATS,)),
+    ("event_illegal", FLAG, (MAX_SEATS,)),
+    ("players", np.int8),
+    ("winner", np.int8),
+    ("over", np.bool_),
+]
+"""The start of every game's record. A field `event_x` appears as `batch.events["x"]`."""
+
+OPTIONS = np.dtype(
+    [
+        ("max_cycles", np.int64),
+        ("progress_reward", np.float64),
+        ("shaping_reward", np.float64),
+        ("shaping_gamma", np.float64),
+        ("autoreset", np.bool_),
+    ],
+    align=True,
+)
+
+Compiled: TypeAlias = Callable[..., Any]
+Records: TypeAlias = NDArray[np.void]
+Flags: TypeAlias = NDArray[np.bool_]
+Views: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int8], Flags, NDArray[np.float32]]
+"""Observation, action mask, deciding, final observation."""
+Results: TypeAlias = tuple[NDArray[np.float64], Flags, Flags, NDArray[np.int64]]
+"""Reward, terminated, truncated, winner."""
+BatchArrays: TypeAlias = tuple[Records, Any, NDArray[np.void], Views, Results]
+"""A batch as kernels see it: the games, their rules, one `OPTIONS`, and the outputs."""
+
+
+@kernel
+def first_outside(actions: NDArray[np.int64], active: Flags, over: Flags, limit: int) -> int:
+    """The flat index of the first action out of range in a game that would be stepped, or -1."""
+    for index in range(actions.shape[0]):
+        for seat in range(actions.shape[1]):
+            if not 0 <= actions[index, seat] < limit and active[index] and not over[index]:
+                return int(index * actions.shape[1] + seat)
+    return -1
+
+
+@template
+def first_refused(
+    resolve: Compiled, games: Records, actions: NDArray[np.int64], active: Flags
+) -> int:
+    """The flat index of the first illegal action in a game that would be stepped, or -1."""
+    for index in range(len(games)):
+        game: Record = games[index]
+        if active[index] and not game.over:
+            for seat in range(game.players):
+                if resolve(game, seat, actions[index, seat]) < 0:
+                    return int(index * actions.shape[1] + seat)
+    return -1
+
+
+@template
+def deal_games(deal: Compiled, games: Records, rules: Any) -> None:
+    for index in range(len(games)):
+        _restart(games[index])
+        deal(games[index], rules)
+
+
+@template
+def show_games(
+    clear_events: Compiled, observe: Compiled, arrays: BatchArrays, where: Flags
+) -> None:
+    """Bring the outputs of the chosen games in line with their records, as after a reset."""
+    games, rules, _, (observation, mask, deciding, _), results = arrays
+    for index in range(len(games)):
+        if where[index]:
+            game = games[index]
+            _clear_results(game, results, index)
+            clear_events(game)
+            observe(game, rules, observation[index], mask[index], deciding[index])
+            _stop_if_over(game, deciding[index])
+
+
+@template
+def step_games(
+    deal: Compiled,
+    clear_events: Compiled,
+    resolve: Compiled,
+    play: Compiled,
+    potential: Compiled,
+    observe: Compiled,
+    arrays: BatchArrays,
+    actions: NDArray[np.int64],
+    active: Flags,
+    work: Work,
+    thread: int,
+) -> None:
+    """Step the games that this thread can claim."""
+    games, rules, all_options, (observation, mask, deciding, final_observation), results = arrays
+    options: Record = all_options[0]
+    shaped = options.progress_reward != 0 or options.shaping_reward != 0
+    start, stop = claim(work, thread, 0)
+    while start < stop:
+        for index in range(start, stop):
+            game: Record = games[index]
+            reward = results[0][index]
+            _clear_results(game, results, index)
+            clear_events(game)
+            if game.over or not active[index]:
+                continue
+            prefetch(mask[index])  # the caller has read it, perhaps on another core
+            for seat in range(game.players):
+                _record_action(game, seat, resolve(game, seat, actions[index, seat]))
+                if shaped:
+                    reward[seat] = -_shaping_value(
+                        game, options, seat, potential(game, rules, seat)
+                    )
+            play(game, rules)
+            if shaped:
+                for seat in range(game.players):
+                    left = potential(game, rules, seat) if game.winner == NOBODY else 0.0
+                    reward[seat] += _shaping_value(
+                        game, options, seat, options.shaping_gamma * left
+                    )
+            _check_end(game, options, results, index)
+            while True:  # twice for a game that restarts; one call keeps the kernel small
+                observe(game, rules, observation[index], mask[index], deciding[index])
+                if not game.over:
+                    break
+                _keep(observation[index], final_observation[index])
+                if not options.autoreset:
+                    _stop_if_over(game, deciding[index])
+                    break
+                _restart(game)
+                deal(game, rules)
+        start, stop = claim(work, thread, stop - start)
+
+
+@inline
+def _restart(game: Record) -> None:
+    game.step_count = 0
+    game.winner = NOBODY
+    game.over = False
+    for seat in range(MAX_SEATS):
+        game.illegal_count[seat] = 0
+        game.progress[seat] = 0
+
+
+@inline
+def _clear_results(game: Record, results: Results, index: int) -> None:
+    reward, terminated, truncated, winner = results
+    terminated[index] = truncated[index] = False
+    winner[index] = NOBODY
+    game.event_action[:] = -1
+    game.event_illegal[:] = False
+    for seat in range(MAX_SEATS):
+        if seat < game.players:
+            reward[index, seat] = 0.0
+
+
+@inline
+def _record_action(game: Record, seat: int, resolved: int) -> None:
+    if resolved < 0:
+        resolved = ~resolved
+        game.event_illegal[seat] = True
+        game.illegal_count[seat] += 1
+    game.event_action[seat] = resolved
+
+
+@inline
+def _shaping_value(game: Record, options: Record, seat: int, potential: float) -> float:
+    """The shaping rewards are the change of this over a step."""
+    rivals = -game.progress[seat]
+    for other in range(game.players):
+        rivals += game.progress[other]
+    lead = game.progress[seat] - rivals / (game.players - 1)
+    return float(options.progress_reward * lead + options.shaping_reward * potential)
+
+
+@inline
+def _check_end(game: Record, options: Record, results: Results, index: int) -> None:
+    """End the game on a win or at the step limit."""
+    reward, terminated, truncated, winner = results
+    game.step_count += 1
+    if game.winner != NOBODY:
+        game.over = terminated[index] = True
+        winner[index] = game.winner
+        for seat in range(game.players):
+            reward[index, seat] += 1.0 if seat == game.winner else -1.0 / (game.players - 1)
+    elif game.step_count >= options.max_cycles:
+        game.over = truncated[index] = True
+
+
+@inline
+def _stop_if_over(game: Record, deciding: Flags) -> None:
+    if game.over:
+        for seat in range(game.players):
+            deciding[seat] = False
+
+
+@inline
+def _keep(observation: NDArray[np.float32], final_observation: NDArray[np.float32]) -> None:
+    for seat in range(observation.shape[0]):
+        for feature in range(observation.shape[1]):
+            final_observation[seat, feature] = observation[seat, feature]

@@ -1,0 +1,99 @@
+"""Games as plain data: positions for users, arrays for checkpoints, and the critics' state."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from kaos_env._base import brief, integer_array, unknown
+
+from .engine import NOBODY, Records
+from .game import Game, Part
+
+STATE_FORMAT = 1
+
+
+def values_of(games: Records, key: str, part: Part) -> NDArray[Any]:
+    """A writable view of one part in every game."""
+    return games[part.field or key][(slice(None), *map(slice, part.shape))]
+
+
+def write_part(games: Records, key: str, part: Part, values: NDArray[np.integer[Any]]) -> None:
+    outside = (values < part.low) | (values > part.high)
+    if outside.any():
+        raise ValueError(
+            f"{key} holds {values[outside].flat[0]}; its values go from {part.low} to {part.high}"
+        )
+    values_of(games, key, part)[...] = values
+
+
+def stored_parts(game: Game) -> dict[str, Part]:
+    """The position, and how far the episode has come."""
+    most = 2**62
+    return {
+        **game.parts,
+        "winner": Part((), NOBODY, game.num_players - 1),
+        "over": Part((), 0, 1),
+        "step_count": Part((), 0, most),
+        "illegal_count": Part((game.num_players,), 0, most),
+    }
+
+
+def snapshot(game: Game, one: Records) -> dict[str, Any]:
+    position = {key: values_of(one, key, part)[0].tolist() for key, part in game.parts.items()}
+    return {**position, "winner": None if one["winner"][0] == NOBODY else int(one["winner"][0])}
+
+
+def place_position(game: Game, one: Records, position: object) -> None:
+    """Write a user's position over one newly dealt game."""
+    if not isinstance(position, Mapping):
+        raise ValueError(f"the position is {brief(position)}; give a dict such as snapshot() makes")
+    if position.get("winner") is not None:
+        raise ValueError(f"the position is a finished game, won by {brief(position['winner'])}")
+    for key, value in position.items():
+        if key in game.parts:
+            part = game.parts[key]
+            write_part(one, key, part, integer_array(key, value, part.shape))
+        elif key != "winner":
+            raise ValueError(unknown("position key", key, game.parts))
+    game.check(one)
+
+
+def global_state(game: Game, games: Records) -> NDArray[np.float32]:
+    """Every part of every game, each scaled to [0, 1]."""
+    columns = [
+        (values_of(games, key, part).reshape(len(games), -1).astype(np.float32) - part.low)
+        / max(part.high - part.low, 1)
+        for key, part in game.parts.items()
+    ]
+    return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def global_state_space(game: Game) -> spaces.Box:
+    size = sum(int(np.prod(part.shape)) for part in game.parts.values())
+    return spaces.Box(0.0, 1.0, (size,), np.float32)
+
+
+def check_state_dict(
+    model: Mapping[str, NDArray[Any]], arrays: object, game: str
+) -> dict[str, NDArray[Any]]:
+    """The arrays, if they have the model's format, game, keys, shapes and kinds."""
+    if not isinstance(arrays, Mapping):
+        raise ValueError(f"it is {brief(arrays)}; give a mapping of names to arrays")
+    loaded = {key: np.asarray(arrays[key]) for key in model if key in arrays}
+    if "format" in loaded and loaded["format"].tolist() != [STATE_FORMAT]:
+        raise ValueError(f"its format is {brief(loaded['format'])}; we read {STATE_FORMAT}")
+    if "game" in loaded and loaded["game"].tolist() != model["game"].tolist():
+        raise ValueError(f"it is for another game than {game}")
+    if odd_keys := model.keys() ^ arrays.keys():
+        key = min(odd_keys, key=str)
+        raise ValueError(f"{key} is missing" if key in model else f"unknown key {brief(key)}")
+    for key, expected in model.items():
+        if loaded[key].shape != expected.shape or loaded[key].dtype.kind != expected.dtype.kind:
+            raise ValueError(
+                f"{key} is {loaded[key].dtype} of shape {loaded[key].shape}; "
+                f"this batch needs {expected.dtype} of shape {expected.shape}"
+            )
+    return loaded

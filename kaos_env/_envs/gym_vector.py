@@ -1,0 +1,178 @@
+"""Gymnasium's vector form: one seat in each game of one batch."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from kaos_env._base import Seed, boolean_array, integer_array, unknown, whole_number
+from kaos_env._core import MAX_CYCLES, RENDER_METADATA, Flags, InnerBatch, Renderer, reset_options
+from kaos_env._jit import locked
+from kaos_env._play import Masks, Observations, Opponents, Table
+from kaos_env.stored import picklable
+
+from .base import EnvBase, game_from_keywords
+from .sub_env import SubEnv, make_renderers, set_attribute
+
+Infos = dict[str, Any]
+
+
+@picklable
+class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
+    """Many episodes of the single-seat environment, stepped together.
+
+    Infos and the three autoreset modes are as in Gymnasium's `SyncVectorEnv`, and
+    `max_episode_steps` limits the caller's steps as its `TimeLimit` wrapper does.
+    """
+
+    _table: Table
+    _max_episode_steps: int | None = None
+    _renderers: Sequence[Renderer] = ()  # Gymnasium 1.1 closes even one that failed to be made
+
+    def __init__(
+        self,
+        game: str,
+        num_envs: int = 1,
+        opponents: Opponents = None,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        threads: int = 1,
+        max_episode_steps: int | None = None,
+        **settings: Any,
+    ) -> None:
+        self.autoreset_mode = _checked_mode(autoreset_mode)
+        rules = game_from_keywords(game, settings)
+        self._batch = InnerBatch(rules, num_envs, threads=threads, autoreset=False)
+        self._table = Table([self._batch], opponents)
+        self.num_envs = self._batch.num_games
+        self._finished = np.zeros(self.num_envs, np.bool_)
+        if max_episode_steps not in (None, -1):  # -1 is Gymnasium's "no limit"
+            limit = whole_number("max_episode_steps", max_episode_steps, 1, MAX_CYCLES)
+            self._max_episode_steps = limit
+            self._episode_steps = np.zeros(self.num_envs, np.int64)
+        self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
+        self.render_mode = rules.settings.render_mode
+        self._renderers = make_renderers(self._table)
+        self.single_observation_space = rules.layout.space()
+        self.single_action_space = spaces.Discrete(rules.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def seats(self) -> NDArray[np.intp]:
+        """The seat that the caller plays in each game."""
+        return self._table.seats[:, 0]
+
+    @locked
+    def reset(
+        self, *, seed: Seed = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Observations, Infos]:
+        """Start episodes: all, or those that the option `reset_mask` marks.
+
+        `seed` is one for all games, or a list with a seed or None for every game. The options
+        `seat` and `position` hold for these episodes alone; each is one value for all, or a list
+        with a value for each game that is reset.
+        """
+        where, seats, positions = reset_options(options, "reset_mask", "seat", "position")
+        if where is None:
+            where = np.ones(self.num_envs, np.bool_)
+        where = boolean_array("reset_mask", where, (self.num_envs,))
+        count = int(where.sum())
+        if seats is not None:
+            seats = [seats] * count if np.isscalar(seats) else seats
+            seats = integer_array("seat", seats, (count,))[:, None]
+        if isinstance(positions, Mapping):
+            positions = [positions] * count
+        self._reset(seed, where=where, seats=seats, positions=positions)
+        self._finished[where] = False
+        if self._max_episode_steps:
+            self._episode_steps[where] = 0
+        return self._table.observation(), self._infos()
+
+    @locked
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[Observations, NDArray[np.float64], Flags, Flags, Infos]:
+        """Play an action in each game. A bad action changes nothing."""
+        table, restarting = self._table, self._finished
+        if self.autoreset_mode == AutoresetMode.DISABLED and restarting.any():
+            raise RuntimeError(
+                f"game {restarting.argmax()} has ended and autoreset is disabled: "
+                "call reset(options={'reset_mask': terminations | truncations})"
+            )
+        given = integer_array("actions", actions, (self.num_envs,))
+        self._before_step()
+        rewards = table.step(given[:, None], ~restarting)[:, 0]
+        terminations, truncations = table.terminated & ~restarting, table.truncated & ~restarting
+        if self._max_episode_steps:
+            self._episode_steps += ~restarting
+            truncations |= self._episode_steps >= self._max_episode_steps
+            self._episode_steps[terminations | truncations] = 0
+        ended = terminations | truncations
+        infos: Infos = {}
+        for game in np.flatnonzero(ended).tolist():
+            infos = self._add_info(infos, self._ending(game), game)
+        if self.autoreset_mode == AutoresetMode.SAME_STEP:
+            restarting = ended
+        if restarting.any():
+            table.reset(where=restarting)
+        self._finished = ended & ~restarting
+        return table.observation(), rewards, terminations, truncations, infos | self._infos()
+
+    def _ending(self, game: int) -> Infos:
+        table = self._table
+        info = table.last_info(game) if table.terminated[game] or table.truncated[game] else {}
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            return info
+        info["action_mask"] = table.action_mask([game])[0]
+        return {"final_obs": table.observation([game])[0], "final_info": info}
+
+    def _infos(self) -> Infos:
+        return {"action_mask": self.action_masks(), "_action_mask": np.ones(self.num_envs, bool)}
+
+    @locked
+    def action_masks(self) -> Masks:
+        """`[games, actions]`: 1 for each legal action."""
+        self._batch.require_reset()
+        return self._table.action_mask()
+
+    def snapshot(self, index: int = 0) -> dict[str, Any]:
+        """One game's position."""
+        return self._batch.snapshot(index)
+
+    @locked
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """For each game, an attribute of the single-seat environment, or a method's result."""
+        envs = (SubEnv(self._table, self._renderers, i, self.spec) for i in range(self.num_envs))
+        members = (getattr(env, name) for env in envs)
+        return tuple(member(*args, **kwargs) if callable(member) else member for member in members)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Only `max_cycles` can be set, to one value for all games."""
+        each = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        set_attribute(self._table, name, each)
+
+    @locked
+    def render(self) -> tuple[Any, ...]:
+        """A frame for each game. In `human` mode the window shows game 0."""
+        frames = tuple(self._batch.render_with(renderer) for renderer in self._renderers)
+        return frames + (None,) * (self.num_envs - len(frames))
+
+    def close_extras(self, **_: Any) -> None:
+        for renderer in self._renderers:
+            renderer.close()
+
+
+def _checked_mode(mode: object) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        names = [known.value for known in AutoresetMode]
+        raise ValueError(unknown("autoreset_mode", mode, names)) from None

@@ -1,0 +1,173 @@
+"""Eight small counts in one 64-bit word, for kernels that work on all eight at once.
+
+Byte i of a word is its entry i, from 0 to 127. Words are added and subtracted as plain integers.
+The intrinsics here are generic LLVM vector code, which every CPU can run, and they obey
+`NUMBA_BOUNDSCHECK`.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .decorators import inline
+
+ONES = 0x0101010101010101
+MAX_IN_AN_ENTRY = 127
+NOWHERE = 8
+"""As an entry of `pick`'s places: take 0."""
+
+_WORD, _BYTE, _INT = ir.IntType(64), ir.IntType(8), ir.IntType(32)
+
+
+@inline
+def entry(word: int, index: int) -> int:
+    return (word >> 8 * index) & 0xFF
+
+
+@inline
+def only(index: int, value: int) -> int:
+    """The word that holds `value` at `index` and 0 elsewhere."""
+    return value << 8 * index
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, item: Any) -> Any:
+    """A pointer to the `item` that begins at `array[start]`."""
+    view = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for offset in 0, item.count - 1:
+            index = builder.add(start, start.type(offset))
+            cgutils.do_boundscheck(context, builder, index, builder.extract_value(view.shape, 0))
+    return builder.bitcast(builder.gep(view.data, [start]), item.as_pointer())
+
+
+def _is_row(array: Any, dtype: Any) -> bool:
+    return bool(array.ndim == 1 and array.layout == "C" and array.dtype == dtype)
+
+
+def _load(typing: Any, row: Any) -> Any:
+    """load(row): the word of eight int8."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, row, args[0], _WORD(0), ir.VectorType(_BYTE, 8))
+        return builder.bitcast(builder.load(address, align=1), _WORD)
+
+    return (types.int64(row), build) if _is_row(row, types.int8) else None
+
+
+def _store(typing: Any, row: Any, word: Any) -> Any:
+    """store(row, word): write a word to eight int8."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        item = ir.VectorType(_BYTE, 8)
+        address = _address(context, builder, row, args[0], _WORD(0), item)
+        builder.store(builder.bitcast(args[1], item), address, align=1)
+
+    return (types.void(row, types.int64), build) if _is_row(row, types.int8) else None
+
+
+def _store_scaled(typing: Any, row: Any, start: Any, word: Any, unit: Any) -> Any:
+    """store_scaled(row, start, word, unit): write each signed entry times `unit` as float32."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        item = ir.VectorType(ir.FloatType(), 8)
+        entries = builder.sitofp(builder.bitcast(args[2], ir.VectorType(_BYTE, 8)), item)
+        units = builder.insert_element(item(None), args[3], _INT(0))
+        units = builder.shuffle_vector(units, units, ir.VectorType(_INT, 8)(None))
+        address = _address(context, builder, row, args[0], args[1], item)
+        builder.store(builder.fmul(entries, units), address, align=4)
+
+    signature = types.void(row, types.int64, types.int64, types.float32)
+    return (signature, build) if _is_row(row, types.float32) else None
+
+
+def _pick(typing: Any, word: Any, places: Any) -> Any:
+    """pick(word, places): the word whose entry i is `entry(word, entry(places, i))`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide, pair = ir.VectorType(_BYTE, 16), ir.VectorType(_WORD, 2)
+        source, indices = (
+            builder.bitcast(builder.insert_element(pair(None), value, _INT(0)), wide)
+            for value in args
+        )
+        indices = builder.and_(indices, wide([15] * 16))
+        if "+ssse3" in context.codegen().magic_tuple()[2].split(","):  # one instruction
+            shuffle = cgutils.get_or_insert_function(
+                builder.module, ir.FunctionType(wide, [wide, wide]), "llvm.x86.ssse3.pshuf.b.128"
+            )
+            picked = builder.call(shuffle, [source, indices])
+        else:
+            picked = wide(None)
+            for i in map(_INT, range(8)):
+                value = builder.extract_element(source, builder.extract_element(indices, i))
+                picked = builder.insert_element(picked, value, i)
+        return builder.extract_element(builder.bitcast(picked, pair), _INT(0))
+
+    return types.int64(types.int64, types.int64), build
+
+
+def _copy(typing: Any, target: Any, source: Any, count: Any) -> Any:
+    """copy(target, source, count): copy the first `count` int8, where `count` is a constant."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        item = ir.VectorType(_BYTE, count.literal_value)
+        to = _address(context, builder, target, args[0], _WORD(0), item)
+        start = _address(context, builder, source, args[1], _WORD(0), item)
+        cgutils.raw_memcpy(builder, to, start, _WORD(count.literal_value), 1)
+
+    fits = _is_row(target, types.int8) and _is_row(source, types.int8)
+    known = isinstance(count, types.IntegerLiteral)
+    return (types.void(target, source, count), build) if fits and known else None
+
+
+def _sort(typing: Any, word: Any) -> Any:
+    """sort(word): the entries from highest to lowest, by a bitonic network."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        entries, lanes = builder.bitcast(args[0], ir.VectorType(_BYTE, 8)), ir.VectorType(_INT, 8)
+        for flip in 1, 3, 1, 7, 2, 1:  # entry i meets entry i ^ flip, and the higher goes first
+            partners = builder.shuffle_vector(entries, entries, lanes([i ^ flip for i in range(8)]))
+            higher = builder.icmp_unsigned(">", entries, partners)
+            highs = builder.select(higher, entries, partners)
+            lows = builder.select(higher, partners, entries)
+            chosen = lanes([i if i < i ^ flip else 8 + i for i in range(8)])
+            entries = builder.shuffle_vector(highs, lows, chosen)
+        return builder.bitcast(entries, _WORD)
+
+    return types.int64(types.int64), build
+
+
+def _lowest_bit(typing: Any, word: Any) -> Any:
+    """lowest_bit(word): the place of the lowest bit that is set."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), build
+
+
+def _prefetch(typing: Any, array: Any) -> Any:
+    """prefetch(array): hint that a contiguous array is about to be written. Nothing is read."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        view = context.make_array(array)(context, builder, args[0])
+        start = builder.bitcast(view.data, _BYTE.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        size = builder.mul(view.nitems, view.itemsize)
+        with cgutils.for_range_slice(builder, _WORD(0), size, _WORD(64)) as (offset, _):
+            builder.call(hint, [builder.gep(start, [offset]), _INT(1), _INT(3), _INT(1)])
+
+    return types.void(array), build
+
+
+prefetch: Any = intrinsic(_prefetch)
+sort: Any = intrinsic(_sort)
+lowest_bit: Any = intrinsic(_lowest_bit)
+load: Any = intrinsic(_load)
+store: Any = intrinsic(_store)
+store_scaled: Any = intrinsic(_store_scaled)
+pick: Any = intrinsic(_pick)
+copy: Any = intrinsic(prefer_literal=True)(_copy)

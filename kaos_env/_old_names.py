@@ -1,0 +1,51 @@
+"""Makes the modules that version 0.1's pickles and Gymnasium specs name importable."""
+
+import importlib
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+MOVED = {
+    "kaos_env._actor": "kaos_env._play",
+    "kaos_env._aec": "kaos_env._envs",
+    "kaos_env._batch": "kaos_env._core",
+    "kaos_env._checks": "kaos_env._base",
+    "kaos_env._gym": "kaos_env._envs.gym",
+    "kaos_env._gym_vector": "kaos_env._envs.gym_vector",
+    "kaos_env._layout": "kaos_env._base",
+    "kaos_env._parallel": "kaos_env._envs",
+    "kaos_env._policy": "kaos_env._play",
+    "kaos_env._render": "kaos_env._core",
+    "kaos_env._table": "kaos_env._play",
+    "kaos_agents._adapters": "kaos_agents._wrappers.function kaos_agents._wrappers.sb3",
+    "kaos_agents._network": "kaos_agents._core",
+    "kaos_agents._reader": "kaos_agents._core",
+    "kaos_agents.kaos._offers": "kaos_agents.kaos._encoder",
+    "kaos_train._dump._report": "kaos_train._dump.report",
+    "kaos_train._evaluate": "kaos_train._eval.evaluation",
+    "kaos_train._exploit_report": "kaos_train._exploit.report",
+    "kaos_train._sweep._summary": "kaos_train._sweep.summary",
+    "kaos_train._tournament": "kaos_train._eval.cross_play",
+    "kaos_train._training": "kaos_train._learn",
+}
+RENAMED = {
+    "Batch": "InnerBatch",
+    "Model": "Schema",
+    "Design": "NetworkConfig",
+    "Reader": "Encoder",
+    "OfferReader": "OfferEncoder",
+    "_FunctionPolicy": "FunctionPolicy",
+    "_SB3Policy": "SB3Policy",
+    "_RecurrentSB3Policy": "RecurrentSB3Policy",
+}
+
+
+class OldModules(MetaPathFinder, Loader):
+    def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(fullname, self) if fullname in MOVED else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        names = vars(module)
+        for home in map(importlib.import_module, MOVED[module.__name__].split()):
+            names |= {name: value for name, value in vars(home).items() if name[0] != "_"}
+        names |= {old: names[new] for old, new in RENAMED.items() if new in names}

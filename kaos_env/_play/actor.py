@@ -1,0 +1,126 @@
+"""Calls a policy for chosen rows, keeps its memory, and checks what it answers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._base import brief
+from kaos_env.stored import picklable
+
+from .policy import Actions, Masks, Observations, Policy, check_policy, policy_name
+
+
+@picklable
+class Actor:
+    """A policy that may play any of `rows` seats, with a row of memory for each.
+
+    Memory is an array with a row for each seat, or tuples, lists and dicts of such arrays.
+    """
+
+    def __init__(self, policy: Policy, rows: int) -> None:
+        self.policy: Any = check_policy(policy)
+        self._memory = self._new_memory(rows) if hasattr(policy, "initial_state") else None
+
+    def _new_memory(self, count: int) -> Any:
+        def rows(part: Any) -> NDArray[Any]:
+            if np.shape(part)[:1] != (count,):
+                raise self._error(
+                    f"gave shape {np.shape(part)} from initial_state; it needs {count} rows"
+                )
+            return np.asarray(part).copy()
+
+        return _each(rows, self.policy.initial_state(count))
+
+    def memory_arrays(self) -> list[NDArray[Any]]:
+        """The arrays of the memory, in the order in which `load_memory` takes them."""
+        arrays: list[NDArray[Any]] = []
+        if self._memory is not None:
+            _each(arrays.append, self._memory)
+        return arrays
+
+    def load_memory(self, arrays: list[NDArray[Any]]) -> None:
+        if [a.shape for a in arrays] != [a.shape for a in self.memory_arrays()]:
+            raise self._error("has a state of another shape than the one that was stored")
+        given = iter(arrays)
+        self._memory = _each(lambda _: next(given).copy(), self._memory)
+
+    def forget(self, rows: NDArray[np.intp]) -> None:
+        """Start these seats afresh."""
+        if self._memory is not None and len(rows):
+            self._remember(rows, self._new_memory(len(rows)))
+
+    def _remember(self, rows: NDArray[np.intp], memory: Any) -> None:
+        def write(kept: NDArray[Any], new: Any) -> NDArray[Any]:
+            shape = len(rows), *kept.shape[1:]
+            if np.shape(new) != shape:
+                raise ValueError(f"shape {np.shape(new)} where {shape} is needed")
+            kept = kept.astype(np.result_type(kept, np.asarray(new)), copy=False)
+            kept[rows] = new
+            return kept
+
+        try:
+            self._memory = _each(write, self._memory, memory)
+        except (LookupError, TypeError, ValueError) as error:
+            raise self._error(f"gave a state that is unlike its initial_state: {error}") from None
+
+    def act(
+        self,
+        rows: NDArray[np.intp],
+        observation: Observations,
+        action_mask: Masks,
+        rng: np.random.Generator,
+    ) -> Actions:
+        """The policy's actions for these seats, whose observations and masks are given."""
+        mask = action_mask.copy()  # the policy may write into what it is given
+        if self._memory is None:
+            return self._checked(self.policy.act(observation, mask, rng), action_mask)
+        answer = self.policy.act(observation, mask, rng, _each(lambda m: m[rows], self._memory))
+        if not isinstance(answer, tuple) or len(answer) != 2:
+            raise self._error("has initial_state, so its act must return (actions, state)")
+        actions = self._checked(answer[0], action_mask)
+        self._remember(rows, answer[1])
+        return actions
+
+    def _checked(self, answer: Any, mask: Masks) -> Actions:
+        try:
+            actions = np.asarray(answer)
+        except (TypeError, ValueError):
+            actions = np.empty(0)
+        if actions.shape != (len(mask),):
+            raise self._error(
+                f"returned {brief(answer)} of shape {actions.shape} for {len(mask)} "
+                f"observations; the shape must be ({len(mask)},)"
+            )
+        if actions.dtype.kind not in "iu":
+            has_nan = actions.dtype.kind == "f" and np.isnan(actions).any()
+            found = "NaN" if has_nan else f"{actions.dtype} values"
+            raise self._error(f"returned {found}; actions are integers")
+        outside = (actions < 0) | (actions >= mask.shape[1])
+        if outside.any():
+            limit = mask.shape[1] - 1
+            raise self._error(f"returned action {actions[outside][0]}; they go from 0 to {limit}")
+        masked = mask[np.arange(len(mask)), actions] == 0
+        if masked.any():
+            legal = brief(np.flatnonzero(mask[masked][0]))
+            raise self._error(f"returned the masked action {actions[masked][0]}; legal: {legal}")
+        return actions.astype(np.int64, copy=False)
+
+    def _error(self, what: str) -> ValueError:
+        return ValueError(f"the policy {policy_name(self.policy)!r} {what}")
+
+
+def _each(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """Apply a function to each array of a memory, and to its counterparts in other memories."""
+    if isinstance(tree, dict):
+        return {key: _each(function, tree[key], *(o[key] for o in others)) for key in tree}
+    if isinstance(tree, tuple | list) and tree and all(map(_is_nested, tree)):
+        parts = [_each(function, *group) for group in zip(tree, *others, strict=True)]
+        return tree._make(parts) if hasattr(tree, "_make") else type(tree)(parts)
+    return function(tree, *others)
+
+
+def _is_nested(part: object) -> bool:
+    """Tells a tuple of arrays from a plain list with a value for each seat."""
+    return bool(part if isinstance(part, dict | tuple) else getattr(part, "shape", ()))

@@ -1,0 +1,44 @@
+"""The protocol that every policy follows."""
+
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._base import brief
+
+Observations: TypeAlias = NDArray[np.float32]
+Masks: TypeAlias = NDArray[np.int8]
+Actions: TypeAlias = NDArray[np.int64]
+
+
+class Policy(Protocol):
+    """Chooses an action for each row of observations.
+
+    A policy with memory also has `initial_state(n)`, and is then called as
+    `actions, state = act(observation, action_mask, rng, state)`.
+    """
+
+    def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
+        """`[n, features]` and `[n, actions]` in, `[n]` integers out."""
+
+
+def policy_name(policy: object) -> str:
+    name = getattr(policy, "name", None)
+    return name if isinstance(name, str) else type(policy).__name__
+
+
+def weights_hash(policy: object) -> str | None:
+    """The SHA-256 of a network's weights. A bot has none."""
+    found = getattr(policy, "sha256", None)
+    return found if isinstance(found, str) else None
+
+
+def check_policy(policy: Any) -> Policy:
+    if isinstance(policy, type) or not callable(getattr(policy, "act", None)):
+        raise ValueError(
+            f"{brief(policy)} is no policy: give an object with an `act` method. "
+            "kaos_agents.load makes one from a name, and kaos_agents.from_function from a function"
+        )
+    checked: Policy = policy
+    return checked

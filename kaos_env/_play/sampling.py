@@ -1,0 +1,74 @@
+"""Samples an action for each row of weights or of a mask, and plays at random with it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._jit import ONES, entry, kernel, load
+from kaos_env.stored import picklable
+
+from .policy import Actions, Masks, Observations
+
+
+def sample_actions(weights: NDArray[Any], rng: np.random.Generator) -> Actions:
+    """A column for each row, with chances in proportion to the row's weights."""
+    actions = np.empty(len(weights), np.int64)
+    choose = _sample_from_mask if weights.dtype == np.int8 else _sample
+    choose(np.ascontiguousarray(weights), rng.random(len(weights)), actions)
+    return actions
+
+
+@kernel
+def _sample_from_mask(masks: Masks, fractions: NDArray[np.float64], actions: Actions) -> None:
+    """What `_sample` gives. Whole numbers can be summed in vectors, and passed eight at a time."""
+    width = masks.shape[1]
+    for row in range(len(masks)):
+        mask, total = masks[row], 0
+        for column in range(width):
+            total += mask[column]
+        left, action = int(fractions[row] * total), 0
+        for start in range(0, width - 7, 8):
+            eight = entry(load(mask[start:]) * ONES, 7)
+            if eight > left:
+                break
+            left, action = left - eight, start + 8
+        while action < width and mask[action] <= left:
+            left, action = left - mask[action], action + 1
+        actions[row] = action if action < width else 0
+
+
+@kernel
+def _sample(weights: NDArray[Any], fractions: NDArray[np.float64], actions: Actions) -> None:
+    for row in range(len(weights)):
+        total = 0.0
+        for action in range(weights.shape[1]):
+            total += weights[row, action]
+        left = fractions[row] * total
+        actions[row] = 0
+        for action in range(weights.shape[1]):
+            left -= weights[row, action]
+            if left < 0:
+                actions[row] = action
+                break
+        else:  # rounding used up the total
+            for action in range(weights.shape[1]):
+                if weights[row, action] > 0:
+                    actions[row] = action
+
+
+@picklable
+class RandomPolicy:
+    """Plays each legal action with equal chance, in any game."""
+
+    name = "random"
+
+    def act(
+        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
+    ) -> Actions:
+        return sample_actions(np.asarray(action_mask, np.int8), rng)
+
+    def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
+        legal = np.asarray(action_mask, np.float64)
+        shares: NDArray[np.float64] = legal / legal.sum(axis=1, keepdims=True)
+        return shares

@@ -1,0 +1,137 @@
+"""A person's game against policies."""
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+import pygame
+
+from kaos_env._core import NOBODY, STEPS_REMEMBERED
+from kaos_env._play import Recorder
+from kaos_env._visual import (
+    GOLD,
+    MARGIN,
+    MUTED,
+    PANEL,
+    PANEL_HEIGHT,
+    PAPER,
+    Animation,
+    Box,
+    Button,
+    Canvas,
+    ViewOptions,
+    Window,
+    button,
+)
+
+_CLOCK_STEPS = 10
+"""How often a second the picture of a running clock changes."""
+
+
+class HumanGame:
+    """Steps the game when the person has decided, or the time is up, or it is others' turn."""
+
+    def __init__(self, recorder: Recorder, seat: int, timed: bool) -> None:
+        self._recorder, self._seat = recorder, seat
+        self._batch, self._game = recorder.batch, recorder.batch.get_game()
+        self._artist = self._game.artist(ViewOptions(recorder.names, seat))
+        self._controls = self._game.controls(seat, timed)
+        self._history: deque[np.void] = deque(maxlen=STEPS_REMEMBERED)
+        width, self._top = self._artist.size
+        self.window = Window(self._game.title, (width, self._top + PANEL_HEIGHT))
+        self.buttons: list[Button] = []
+        """Those on the screen, placed on the panel."""
+        self._spent = 0.0
+        self._shown: tuple[Any, ...] = ()
+        self._look()
+
+    def run(self) -> None:
+        with self.window:
+            for seconds in self.window.beats():
+                self.beat(seconds)
+
+    def beat(self, seconds: float) -> None:
+        """Let time pass, and answer what the person has done in it."""
+        self._advance(seconds)
+        self._draw()
+        for event in self.window.events():
+            if pressed := next((each for each in self.buttons if self._hits(event, each)), None):
+                pressed.press()
+                if self.window.closed:
+                    return
+                self._shown = ()
+                self._advance(0)
+                self._draw()
+
+    def _hits(self, event: pygame.Event, target: Button) -> bool:
+        if event.type == pygame.KEYDOWN:
+            return bool(target.key) and pygame.key.name(event.key).strip("[]") == target.key
+        x, y = self.window.on_canvas(event.pos)
+        return target.box.holds((x, y - self._top))
+
+    def _look(self) -> None:
+        self._history.append(self._batch.records[0].copy())
+        self._deciding = bool(self._batch.deciding[0, self._seat]) and not self._recorder.over
+        self._controls.see(self._game.decode(self._batch.observation[0, self._seat]))
+        scene, seconds = self._artist.waiting(self._history)
+        self._animation = Animation(
+            [*self._artist.film(self._history), (scene, seconds * (not self._deciding))]
+        )
+        self._animation.advance(0)
+
+    def _advance(self, seconds: float) -> None:
+        self._animation.advance(seconds)
+        self._spent += seconds
+        while not self._recorder.over:
+            limit = self._controls.seconds
+            if limit is None:
+                self._spent = 0.0
+                if not (self._controls.decided if self._deciding else self._animation.ended):
+                    return
+            elif self._spent >= limit:
+                self._spent -= limit
+            else:
+                return
+            self._recorder.step(self._controls.action)
+            self._look()
+
+    def _draw(self) -> None:
+        limit = None if self._recorder.over else self._controls.seconds
+        looks = (
+            self._animation.shot,
+            self._animation.ended,
+            limit and int(self._spent * _CLOCK_STEPS),
+        )
+        if looks == self._shown:
+            return
+        self._shown = looks
+        width = self._artist.size[0]
+        canvas, panel = (
+            Canvas((width, self._top + PANEL_HEIGHT)),
+            Canvas((width, PANEL_HEIGHT), PANEL),
+        )
+        elapsed = None if limit is None else self._spent / limit
+        canvas.paste(self._artist.paint(self._animation.shot, {}, elapsed))
+        self.buttons = self._draw_panel(panel)
+        panel.text("Esc: quit", (width - MARGIN, 20), 11, MUTED, "right")
+        canvas.paste(panel, (0, self._top))
+        self.window.show(canvas)
+
+    def _draw_panel(self, panel: Canvas) -> list[Button]:
+        if self._deciding and (self._animation.ended or self._controls.urgent):
+            return self._controls.draw(panel)
+        middle = panel.size[0] / 2
+        if not (self._recorder.over and self._animation.ended):
+            panel.text("Nothing to decide just now", (middle, 84), 16, MUTED, "centre")
+            box = Box.around((middle, 22), 160, 36)  # where a late click meets no other button
+            return [button(panel, box, "Skip", "return", lambda: self._animation.advance(math.inf))]
+        winner = int(self._history[-1]["winner"])
+        if winner == NOBODY:
+            words = "The game is out of steps, with no winner"
+        else:
+            words = "You win!" if winner == self._seat else f"Player {winner} wins"
+        colour = GOLD if winner == self._seat else PAPER
+        panel.text(words, (middle, 44), 28, colour, "centre")
+        box = Box.around((middle, 100), 160, 44)
+        return [button(panel, box, "Close", "q", self.window.close, main=True)]

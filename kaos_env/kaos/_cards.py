@@ -1,0 +1,183 @@
+"""The terms of Kaos and Super Kaos: cards, actions, the game's record, and a hand's score.
+
+A seat's *motif order* is the picture motif, then the others from most cards to fewest, ties by
+lower index; a motif's *rank* is its place in that order. The cards lie in the slots in that order.
+The hand's *shape* has bit s set where a motif ends just before slot s, so bit 0 means that no
+picture card is held. Offers of the same cards are *twins*; the shape alone decides which those are.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._core import COMMON_FIELDS, FLAG, MAX_SEATS
+from kaos_env._jit import ONES, Record, entry, inline, jitable, load, only, pick, sort
+
+MOTIFS = (
+    "computer",
+    "glass",
+    "hamburger",
+    "teddy",
+    "baby_bottle",
+    "roller_skates",
+    "bicycle",
+    "sunglasses",
+)
+NUM_MOTIFS = len(MOTIFS)
+HAND_SIZE = 8
+MAX_RIVALS = MAX_SEATS - 1
+SQUARES_IN_VIEW = 8
+
+MAX_PICTURE_CARDS = 5
+BONUS_SET = 3
+PICTURE_CARDS_FOR_BONUS = 4
+BONUS_STEPS = 2
+SAND_SECONDS = 30
+
+MAX_LANES = 64
+MAX_SQUARES = 1024
+MAX_TICKS = 4096
+OLDEST_SWAP = 32
+
+# Actions. An offer's bits are its slots, and a rival's number k is added to the last three.
+NUM_OFFERS = 256
+ACCEPT_ALL = 256
+ACCEPT_ONLY = 256
+SWITCH = 263
+TAKE_BONUS = 271
+PUSH = 271
+NUM_ACTIONS = 279
+
+_BY_SEAT = (MAX_SEATS,)
+_ROW_BY_SEAT = (MAX_SEATS, 8)
+
+RECORD = np.dtype(
+    [
+        *COMMON_FIELDS,
+        # The position.
+        ("ticks_left", np.int16),
+        ("first_mover", np.int8),
+        ("chooser", np.int8),
+        ("lanes", np.int8, _BY_SEAT),
+        ("hands", np.int8, _ROW_BY_SEAT),
+        ("calls", np.int16, _BY_SEAT),
+        ("accepts", np.int8, _ROW_BY_SEAT),
+        ("swap_partners", np.int8, _BY_SEAT),
+        ("swap_ages", np.int8, _BY_SEAT),
+        ("swap_gave", np.int8, _ROW_BY_SEAT),
+        ("swap_got", np.int8, _ROW_BY_SEAT),
+        ("revealed_hands", np.int8, _ROW_BY_SEAT),
+        ("revealed_pictures", np.int8, _BY_SEAT),
+        # What follows from the position, kept because it seldom changes. Words are packed.
+        ("pictures", np.int8, _BY_SEAT),
+        ("call_sizes", np.int8, _BY_SEAT),
+        ("shapes", np.int16, _BY_SEAT),
+        ("motif_orders", np.int64, _BY_SEAT),
+        ("motifs_ahead", np.int64, _BY_SEAT),
+        ("steps_to_motif", np.int64, _BY_SEAT),
+        # What the last step did.
+        ("event_queue", np.int8, _BY_SEAT),
+        ("event_partner", np.int8, _BY_SEAT),
+        ("event_swapped", np.int8, _BY_SEAT),
+        ("event_moved", FLAG, _BY_SEAT),
+        ("event_steps", np.int8, _BY_SEAT),
+        ("event_bonus", FLAG, _BY_SEAT),
+        ("event_penalty", FLAG, _BY_SEAT),
+        ("event_pushed", np.int8, _BY_SEAT),
+    ],
+    align=True,
+)
+
+RULES = np.dtype(
+    [
+        ("ticks_per_round", np.int64),
+        ("num_lanes", np.int64),
+        ("ring", np.int64),
+        ("home", np.int64),
+        ("bonus_rules", np.bool_),
+        ("board", np.int8, (MAX_LANES, MAX_SQUARES)),
+    ],
+    align=True,
+)
+"""The settings for kernels. `ring` and `home` are the progress at which each is reached."""
+
+
+class Score(NamedTuple):
+    """What a hand earns if the sand runs out now. For arrays of hands, each field is an array."""
+
+    cards: Any
+    """The picture cards that count."""
+    steps: Any
+    """The pawn's move, without the bonus steps. It is negative for the penalty."""
+    bonus: Any
+    penalty: Any
+
+
+@jitable
+def score_hand(picture_cards: Any, most_alike: Any, bonus_rules: Any) -> Score:
+    """Score a hand by its picture cards and by the most cards that it has of any other motif.
+
+    It has no branches, so that kernels, bots and arrays of hands can all use it.
+    """
+    is_super = bonus_rules > 0
+    excess = picture_cards - MAX_PICTURE_CARDS
+    cards = picture_cards - excess * (is_super & (excess > 0))
+    has_set = is_super & (most_alike >= BONUS_SET)
+    bonus = has_set & (cards >= PICTURE_CARDS_FOR_BONUS)
+    penalty = has_set & (cards > 0) & (cards < PICTURE_CARDS_FOR_BONUS)
+    return Score(cards, cards - penalty * (cards + BONUS_STEPS), bonus, penalty)
+
+
+OFFER_SLOTS = (np.arange(NUM_OFFERS)[:, None] >> np.arange(HAND_SIZE) & 1).astype(np.int8)
+"""[offer, slot]: 1 where the offer takes the slot."""
+OFFER_SIZES = OFFER_SLOTS.sum(axis=1).astype(np.int8)
+SLOT_RANKS = np.minimum(OFFER_SLOTS.cumsum(axis=1), NUM_MOTIFS - 1).astype(np.int8)
+"""[shape, slot]: the rank of the motif in the slot."""
+
+
+def _lowest_twins() -> NDArray[np.uint8]:
+    """Slide each offered card down its motif's slots, until none can move."""
+    offers = np.tile(np.arange(NUM_OFFERS, dtype=np.uint8), (NUM_OFFERS, 1))
+    same_as_below = ~offers.T & 0xFE
+    while (sliding := offers & ~(offers << 1) & same_as_below).any():
+        offers ^= sliding | sliding >> 1
+    return offers
+
+
+SHOWN_TWIN = _lowest_twins()
+"""[shape, offer]: the offer of the same cards that takes each motif's lowest slots."""
+OFFER_MASKS = np.equal(SHOWN_TWIN, np.arange(NUM_OFFERS)).astype(np.int8)
+
+_TIE_BREAKS = 0x0001020304050607
+_FIRST = 0x78
+_BITS = int.from_bytes(bytes(1 << bit for bit in range(8)), "little", signed=True)
+
+
+@inline
+def sort_hand(game: Record, seat: int) -> None:
+    """Work out a seat's motif order and shape, after its cards or its picture motif changed."""
+    hand = load(game.hands[seat])
+    keys = hand * 8 + _TIE_BREAKS | only(game.pictures[seat], _FIRST)
+    order = ~sort(keys) & 7 * ONES
+    shape = pick(_BITS, pick(hand, order) * ONES)  # a bit for each running total
+    for width in 32, 16, 8:
+        shape |= shape >> width & (1 << width) - 1
+    game.motif_orders[seat] = order
+    game.shapes[seat] = shape & 0xFF
+
+
+@inline
+def slot_motifs(game: Record, seat: int) -> int:
+    """The motif in each slot, packed."""
+    return int(pick(game.motif_orders[seat], load(SLOT_RANKS[game.shapes[seat]])))
+
+
+@inline
+def called_cards(game: Record, seat: int) -> int:
+    """The number of cards of each motif in the seat's call, packed."""
+    motifs, offer = slot_motifs(game, seat), game.calls[seat]
+    cards = 0
+    for slot in range(HAND_SIZE):
+        cards += only(entry(motifs, slot), offer >> slot & 1)
+    return cards

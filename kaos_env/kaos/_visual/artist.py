@@ -1,0 +1,293 @@
+"""The picture of Kaos and Super Kaos: a row for each seat, under the hourglass."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kaos_env._base import counted
+from kaos_env._core import NOBODY
+from kaos_env._visual import (
+    BAD,
+    GOLD,
+    GOOD,
+    INK,
+    MARGIN,
+    MUTED,
+    PANEL,
+    PAPER,
+    RAISED,
+    SEATS,
+    SKY,
+    VIOLET,
+    Artist,
+    Box,
+    Canvas,
+    Colour,
+    History,
+    TopActions,
+    ViewOptions,
+    between,
+    disc,
+    eased,
+    heading,
+    probability_bar,
+    star,
+    tag,
+)
+
+from .._cards import (
+    ACCEPT_ALL,
+    ACCEPT_ONLY,
+    BONUS_STEPS,
+    HAND_SIZE,
+    NUM_OFFERS,
+    PUSH,
+    SAND_SECONDS,
+    SWITCH,
+    TAKE_BONUS,
+)
+from .._words import bonus_sets, is_dump, offered_slots, score_cards
+from .hourglass import hourglass
+from .lanes import Lanes, legend
+from .motifs import card, square
+from .scene import Row, Scene, Step, Verdict
+
+_TOP, _ROW, _FOOT = 104, 72, 40
+_NAMES, _SLOT, _CALLS, _TOP_ACTIONS = 136, 32, 92, 160
+"""The widths of the columns, and of a card's place in a hand."""
+_SWAPS = SKY, GOLD, VIOLET, GOOD
+_PLAIN_CAPTIONS = {0: "no offer", ACCEPT_ALL: "accept all", TAKE_BONUS: f"{BONUS_STEPS} more steps"}
+
+
+class KaosArtist(Artist[Scene]):
+    def __init__(self, title: str, rules: np.void, options: ViewOptions) -> None:
+        super().__init__(options)
+        self._title, self._rules = title, rules
+        self._bonus_rules = bool(rules["bonus_rules"])
+        self._lanes = Lanes(rules)
+        self._hand_x = MARGIN + _NAMES + self._lanes.width + 16
+        self._call_x = self._hand_x + HAND_SIZE * _SLOT + 8
+        self._top_actions_x = self._call_x + _CALLS
+        width = max(self._top_actions_x + _TOP_ACTIONS * options.with_top_actions + MARGIN, 976)
+        self.size = width + width % 2, _TOP + _ROW * len(options.names) + _FOOT
+
+    def film(self, history: History) -> Iterator[tuple[Scene, float]]:
+        step = Step(history, self._rules, self.options.viewer)
+        if step.swaps:
+            offers = step.offers()
+            yield offers, 0.24
+            for share, seconds in self.motion(0.4):
+                yield replace(offers, flight=eased(share)), seconds
+        if not step.revealed:
+            return
+        scene = step.reveal(moved=False)
+        if step.traded:
+            yield scene, 1.6
+        for seat, start, end, news in step.moves():
+            scene = replace(scene, news=news, in_focus=seat)
+            for share, seconds in self.motion(0.12 * abs(end - start)):
+                yield scene.with_pawn(seat, start + (end - start) * share), seconds
+            scene = scene.with_pawn(seat, end)
+            yield scene, 0.6
+
+    def outcome(self, history: History) -> Scene:
+        step = Step(history, self._rules, self.options.viewer)
+        return step.reveal(moved=True) if step.revealed else step.trading()
+
+    def waiting(self, history: History) -> tuple[Scene, float]:
+        step = Step(history, self._rules, self.options.viewer)
+        if step.sand_out:
+            return step.reveal(moved=True), 1.4
+        return step.trading(), 0.56 if step.traded and not step.revealed else 1.2
+
+    def board(self) -> Canvas:
+        return self._lanes.whole(self._title)
+
+    def paint(self, scene: Scene, top_actions: TopActions, elapsed: float | None = None) -> Canvas:
+        canvas = Canvas(self.size)
+        self._header(canvas, scene, elapsed)
+        swapping = {seat for swap in scene.swaps for seat in swap[:2]}
+        for seat, row in enumerate(scene.rows):
+            top = _TOP + seat * _ROW
+            panel = Box(MARGIN, top, self.size[0] - 2 * MARGIN, _ROW - 4)
+            canvas.rect(panel, PANEL, 10, SEATS[seat] if seat == scene.in_focus else None, 2)
+            self._name(canvas, scene, seat)
+            self._lanes.draw(canvas, (MARGIN + _NAMES, top), seat, row.lane, row.progress)
+            self._hand(canvas, row, seat, in_flight=seat in swapping and scene.flight > 0)
+            if row.verdict:
+                self._verdict(canvas, row.verdict, top)
+            elif row.offered and seat not in swapping:
+                self._call(canvas, len(row.offered), top)
+            if not row.verdict or scene.in_focus == seat:
+                self._top_actions(canvas, scene, seat, top_actions.get(seat, ()))
+        self._swaps(canvas, scene)
+        self._footer(canvas)
+        return canvas
+
+    def _header(self, canvas: Canvas, scene: Scene, elapsed: float | None) -> None:
+        ticks = int(self._rules["ticks_per_round"])
+        sand = max(scene.ticks_left - (elapsed or 0), 0) / ticks
+        canvas.text(self._title, (MARGIN, 34), 22 if " " in self._title else 30)
+        viewer = self.options.viewer
+        view = "spectator's view" if viewer is None else f"player {viewer}'s view"
+        canvas.text(view, (MARGIN, 58), 11, MUTED)
+        x = MARGIN + _NAMES + 28
+        canvas.stamp(hourglass(round(sand, 2)), (x, 44), 54)
+        if scene.ticks_left == 0:
+            news = scene.news
+        elif elapsed is None:
+            news = f"Trading: {counted(scene.ticks_left, 'tick')} left"
+        else:
+            news = f"Trading: {counted(math.ceil(sand * SAND_SECONDS), 'second')} left"
+        canvas.text(news, (x + 42, 34), 20, PAPER if scene.winner == NOBODY else GOLD)
+        bar = Box(x + 42, 55, self.size[0] - MARGIN - x - 42, 7)
+        canvas.rect(bar, RAISED, 3.5)
+        if sand:
+            canvas.rect(bar._replace(width=bar.width * sand), GOLD if sand > 0.2 else BAD, 3.5)
+        heading(canvas, "player", (MARGIN + 10, _TOP - 11))
+        heading(canvas, "lane: out to the ring and back", (MARGIN + _NAMES + 2, _TOP - 11))
+        heading(canvas, "hand", (self._hand_x + 2, _TOP - 11))
+        second = "move" if scene.rows[0].verdict else "call, swap"
+        heading(canvas, second, (self._call_x + 4, _TOP - 11))
+        if self.options.with_top_actions:
+            heading(canvas, "likeliest actions", (self._top_actions_x + 2, _TOP - 11))
+
+    def _footer(self, canvas: Canvas) -> None:
+        y = self.size[1] - 22
+        x = legend(canvas, y) + 8
+        canvas.circle((x, y), 4.5, SKY, INK)
+        canvas.text("just received", (x + 9, y), 11, MUTED)
+
+    def _name(self, canvas: Canvas, scene: Scene, seat: int) -> None:
+        row, top, x = scene.rows[seat], _TOP + seat * _ROW, MARGIN + 38
+        disc(canvas, seat, (MARGIN + 20, top + 20), 12)
+        canvas.text(self.options.names[seat], (x, top + 20), 14, room=_NAMES - 42)
+        progress = f"{round(row.progress)} of {self._rules['home']}"
+        canvas.text(progress, (x, top + 39), 11, MUTED)
+        if seat == scene.winner:
+            star(canvas, (MARGIN + 20, top + 49), 13)
+        elif seat == scene.first_mover:
+            tag(canvas, "1st", (MARGIN + 20, top + 42), PAPER, 9)
+        if row.refused:
+            rivals = (s for s in range(len(scene.rows)) if s != seat)
+            accepted = [s for s in rivals if s not in row.refused]
+            word, seats = (
+                ("only", accepted) if len(accepted) < len(row.refused) else ("not", row.refused)
+            )
+            words = f"{word} with {', '.join(map(str, seats))}" if seats else "with no one"
+            canvas.text(words, (x, top + 55), 10, VIOLET)
+
+    def _card_box(self, seat: int, slot: int, raised: bool) -> Box:
+        top = _TOP + seat * _ROW + (3 if raised else 12)
+        return Box(self._hand_x + slot * _SLOT + 1, top, _SLOT - 3, 38)
+
+    def _hand(self, canvas: Canvas, row: Row, seat: int, in_flight: bool) -> None:
+        for slot in range(HAND_SIZE):
+            box = self._card_box(seat, slot, slot in row.offered)
+            if in_flight and slot in row.offered:
+                continue
+            card(canvas, row.motif(slot), box)
+            if slot in row.new:
+                canvas.circle((box.centre[0], box.y - 1), 4.5, SKY, INK)
+        if row.cards is None:
+            return
+        score = score_cards(row.cards, row.picture, self._bonus_rules)
+        if row.picture in row.cards:
+            words = f"{score.cards} pictures" if score.cards > 1 else "1"
+            self._brace(canvas, seat, row.cards, row.picture, words, GOLD)
+        if not self._bonus_rules:
+            return
+        for motif in bonus_sets(row.cards, row.picture):
+            colour = BAD if score.penalty else GOOD if score.bonus else VIOLET
+            words = "set: penalty" if score.penalty else "set: bonus" if score.bonus else "set"
+            self._brace(canvas, seat, row.cards, motif, words, colour)
+
+    def _brace(
+        self,
+        canvas: Canvas,
+        seat: int,
+        cards: Sequence[int],
+        motif: int,
+        words: str,
+        colour: Colour,
+    ) -> None:
+        """Mark the cards of one motif, which lie side by side."""
+        first = self._card_box(seat, cards.index(motif), False)
+        bar = Box(first.x, first.bottom + 2, cards.count(motif) * _SLOT - 3, 13)
+        canvas.rect(bar, colour, 4)
+        canvas.text(words, bar.centre, 10, INK, "centre")
+
+    def _call(self, canvas: Canvas, count: int, top: float) -> None:
+        x, y = self._call_x + 22, top + 31
+        canvas.polygon([(x - 22, y + 12), (x - 10, y - 2), (x - 4, y + 10)], PAPER)
+        canvas.rect(Box.around((x, y), 32, 28), PAPER, 10)
+        canvas.text(f"{count}!", (x, y + 1), 17, INK, "centre")
+
+    def _verdict(self, canvas: Canvas, verdict: Verdict, top: float) -> None:
+        colour = BAD if verdict.steps < 0 else GOOD if verdict.note else GOLD
+        x, y = self._call_x + _CALLS / 2 - 4, top + (26 if verdict.note else 34)
+        words = f"{verdict.steps:+}".replace("-", "\N{EN DASH}") if verdict.steps else "stays"
+        canvas.text(
+            words, (x, y), 28 if verdict.steps else 16, colour if verdict.steps else MUTED, "centre"
+        )
+        canvas.text(verdict.note, (x, top + 51), 11, colour, "centre")
+
+    def _swaps(self, canvas: Canvas, scene: Scene) -> None:
+        """A two-headed arrow for each swap, and the cards on their way."""
+        nested = sorted(scene.swaps, key=lambda swap: swap[1] - swap[0])
+        for depth, (one, other, count) in enumerate(nested):
+            near, far, colour = self._call_x + 4, self._call_x + 50 + 10 * depth, _SWAPS[depth]
+            upper, lower = (_TOP + seat * _ROW + 31 for seat in (one, other))
+            middle = far, (upper + lower) / 2
+            for y in upper, lower:
+                turn = math.copysign(8, middle[1] - y)
+                canvas.arrow([middle, (far, y + turn), (far - 8, y), (near, y)], colour, 2.5)
+                tag(canvas, str(count), (self._call_x + 26, y), colour, 13)
+        if scene.flight:
+            for colour, (one, other, _) in zip(_SWAPS, nested, strict=False):
+                self._flying(canvas, scene, one, other, colour)
+                self._flying(canvas, scene, other, one, colour)
+
+    def _flying(self, canvas: Canvas, scene: Scene, seat: int, partner: int, edge: Colour) -> None:
+        row = scene.rows[seat]
+        for slot, gap in zip(row.offered, scene.rows[partner].offered, strict=True):
+            start, end = self._card_box(seat, slot, True), self._card_box(partner, gap, True)
+            x, y = between(start.centre, end.centre, scene.flight)
+            swerve = math.copysign(22, partner - seat) * math.sin(math.pi * scene.flight)
+            box = Box.around((x + swerve, y), start.width, start.height)
+            card(canvas, row.motif(slot), box, edge)
+
+    def _top_actions(
+        self, canvas: Canvas, scene: Scene, seat: int, top_actions: Sequence[tuple[int, int]]
+    ) -> None:
+        row = scene.rows[seat]
+        for place, (action, percent) in enumerate(top_actions):
+            if row.cards is None or (action >= TAKE_BONUS) != bool(row.verdict):
+                return
+            box = Box(
+                self._top_actions_x, _TOP + seat * _ROW + 5 + 20 * place, _TOP_ACTIONS - 8, 18
+            )
+            x, y = probability_bar(canvas, box, percent), box.centre[1]
+            if not 0 < action < NUM_OFFERS:
+                canvas.text(_caption(action, seat, scene), (x, y), 11)
+                continue
+            slots = offered_slots(action)
+            dumps = self._bonus_rules and is_dump(row.cards, row.picture, action)
+            pitch = min(18, (box.right - x - 16 - 40 * dumps) / max(len(slots) - 1, 1))
+            for index, slot in enumerate(slots):
+                square(canvas, row.cards[slot], (x + 8 + index * pitch, y), 17)
+            if dumps:
+                tag(canvas, "dump", (box.right - 18, y), BAD, 10)
+
+
+def _caption(action: int, seat: int, scene: Scene) -> str:
+    """An action that offers no card, with a rival named by seat."""
+    if action in _PLAIN_CAPTIONS:
+        return _PLAIN_CAPTIONS[action]
+    base = PUSH if action > PUSH else SWITCH if action > SWITCH else ACCEPT_ONLY
+    rival = (seat + action - base) % len(scene.rows)
+    switch = "accept" if rival in scene.rows[seat].refused else "refuse"
+    verb = {PUSH: "push", SWITCH: switch, ACCEPT_ONLY: "only with"}[base]
+    return f"{verb} player {rival}"

@@ -1,0 +1,203 @@
+"""What there is to see of a game of Kaos at one moment, read from its records."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kaos_env._core import NOBODY
+from kaos_env._visual import History
+
+from .._cards import BONUS_STEPS, HAND_SIZE, NUM_MOTIFS, Score
+from .._words import offered_slots, score_cards
+
+
+class Verdict(NamedTuple):
+    """A revealed hand's move."""
+
+    steps: int
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One seat."""
+
+    lane: int
+    progress: float
+    picture: int
+    cards: tuple[int, ...] | None
+    """By slot; None for a hand that the viewer cannot see."""
+    offered: tuple[int, ...] = ()
+    """Slots. Of a hidden hand they give the count alone."""
+    new: tuple[int, ...] = ()
+    """The slots of the cards that a swap has just brought."""
+    refused: tuple[int, ...] = ()
+    verdict: Verdict | None = None
+
+    def motif(self, slot: int) -> int | None:
+        return None if self.cards is None else self.cards[slot]
+
+
+@dataclass(frozen=True)
+class Scene:
+    rows: tuple[Row, ...]
+    ticks_left: int
+    first_mover: int
+    news: str = ""
+    swaps: tuple[tuple[int, int, int], ...] = ()
+    """Two seats and a count."""
+    flight: float = 0.0
+    """How far the swapped cards have come."""
+    in_focus: int = NOBODY
+    winner: int = NOBODY
+
+    def with_pawn(self, seat: int, progress: float) -> "Scene":
+        rows = list(self.rows)
+        rows[seat] = replace(rows[seat], progress=progress)
+        return replace(self, rows=tuple(rows))
+
+
+class Move(NamedTuple):
+    seat: int
+    start: int
+    end: int
+    news: str
+
+
+class Step:
+    """The last step of a history, as one viewer saw it."""
+
+    def __init__(self, history: History, rules: np.void, viewer: int | None) -> None:
+        self._history, self._rules, self._viewer = history, rules, viewer
+        game = self._game = {
+            key: history[-1][key].tolist() for key in history[-1].dtype.names or ()
+        }
+        self._seats = range(game["players"])
+        self._played = game["step_count"] > 0  # else any events are those of the game before
+        self.traded: bool = self._played and game["event_queue"][0] != NOBODY
+        self.sand_out: bool = game["ticks_left"] == 0
+        self.revealed: bool = self.sand_out or (self._played and any(game["event_moved"]))
+        self._first_mover = (game["first_mover"] - (self.revealed and not self.sand_out)) % len(
+            self._seats
+        )
+        pairs = zip(self._seats, game["event_partner"], game["event_swapped"], strict=False)
+        self.swaps = tuple(swap for swap in pairs if self.traded and swap[0] < swap[1])
+
+    def trading(self) -> Scene:
+        """The position now, with the sand running."""
+        game = self._game
+        rows = []
+        for seat in self._seats:
+            cards = _slots(game["hands"][seat], game["pictures"][seat])
+            swapped = self.traded and not self.revealed and game["event_partner"][seat] != NOBODY
+            row = Row(
+                game["lanes"][seat],
+                game["progress"][seat],
+                game["pictures"][seat],
+                cards,
+                offered_slots(game["calls"][seat]),
+                _slots_of(cards, game["swap_got"][seat]) if swapped else (),
+                tuple(s for s in self._seats if s != seat and not game["accepts"][seat][s]),
+            )
+            rows.append(self._as_seen(seat, row))
+        swaps = () if self.revealed else self.swaps
+        return Scene(tuple(rows), game["ticks_left"], game["first_mover"], swaps=swaps)
+
+    def offers(self) -> Scene:
+        """The tick's offers, before any card has changed hands."""
+        game, now = self._game, self.trading()
+        rows = list(now.rows)
+        for seat in self._seats:
+            picture = game["revealed_pictures" if self.revealed else "pictures"][seat]
+            hand, gave = np.array(game["hands"][seat]), game["swap_gave"][seat]
+            swapped = game["event_partner"][seat] != NOBODY
+            cards = _slots(hand + gave - game["swap_got"][seat] if swapped else hand, picture)
+            offered = _slots_of(cards, gave) if swapped else offered_slots(game["calls"][seat])
+            row = Row(rows[seat].lane, self._start(seat), picture, cards, offered)
+            rows[seat] = self._as_seen(seat, replace(row, refused=rows[seat].refused))
+        ticks_left = 0 if self.revealed else now.ticks_left
+        return Scene(tuple(rows), ticks_left, self._first_mover, "Last swaps", self.swaps)
+
+    def _as_seen(self, seat: int, row: Row) -> Row:
+        if self._viewer in (None, seat):
+            return row
+        offered = tuple(range(HAND_SIZE - len(row.offered), HAND_SIZE))
+        return Row(row.lane, row.progress, row.picture, None, offered)
+
+    def reveal(self, moved: bool) -> Scene:
+        """Every hand with its move, before or after the step's moves."""
+        game = self._game
+        rows = tuple(
+            Row(
+                game["lanes"][seat],
+                game["progress"][seat] if moved else self._start(seat),
+                game["revealed_pictures"][seat],
+                _slots(game["revealed_hands"][seat], game["revealed_pictures"][seat]),
+                verdict=self._verdict(seat),
+            )
+            for seat in self._seats
+        )
+        scene = Scene(rows, 0, self._first_mover, "The sand is out: all hands are shown")
+        if moved and game["winner"] != NOBODY:
+            news = f"Player {game['winner']} is home and wins!"
+            return replace(scene, news=news, winner=game["winner"], in_focus=game["winner"])
+        if moved and game["chooser"] != NOBODY:
+            news = f"Player {game['chooser']} chooses: {BONUS_STEPS} more steps, or a push"
+            return replace(scene, news=news, in_focus=game["chooser"])
+        return scene
+
+    def moves(self) -> list[Move]:
+        """In order. A step has at most one push, which comes before its other moves."""
+        game, moves = self._game, []
+        places = [self._start(seat) for seat in self._seats]
+        for turn in self._seats:
+            seat = (self._first_mover + turn) % len(self._seats)
+            if (pushed := game["event_pushed"][seat]) != NOBODY:
+                start, ring = places[pushed], int(self._rules["ring"])
+                places[pushed] = max(start - BONUS_STEPS, ring if start >= ring else 0)
+                news = f"Player {seat} pushes player {pushed} back"
+                moves.append(Move(pushed, start, places[pushed], news))
+            if game["event_moved"][seat]:
+                news = f"Player {seat} {self._deed(seat)}"
+                moves.append(Move(seat, places[seat], game["progress"][seat], news))
+        return moves
+
+    def _deed(self, seat: int) -> str:
+        steps, note = self._verdict(seat)
+        if steps < 0:
+            return "has a set but too few picture cards: the penalty"
+        if note == "with bonus":
+            return f"takes the bonus and moves {steps}"
+        return f"moves {steps}" if steps else "has no picture card, and stays"
+
+    def _start(self, seat: int) -> int:
+        return int(self._game["progress"][seat] - self._game["event_steps"][seat])
+
+    def _score(self, seat: int) -> Score:
+        picture = self._game["revealed_pictures"][seat]
+        cards = _slots(self._game["revealed_hands"][seat], picture)
+        return score_cards(cards, picture, bool(self._rules["bonus_rules"]))
+
+    def _verdict(self, seat: int) -> Verdict:
+        score = self._score(seat)
+        if not score.bonus:
+            return Verdict(score.steps, "penalty" if score.penalty else "")
+        for game in reversed(self._history):  # back through this reveal's steps
+            if game["step_count"] and game["event_bonus"][seat]:
+                if game["event_pushed"][seat] == NOBODY:
+                    return Verdict(score.steps + BONUS_STEPS, "with bonus")
+                return Verdict(score.steps, f"pushed player {game['event_pushed'][seat]}")
+            if game["event_queue"][0] != NOBODY:
+                break
+        return Verdict(score.steps, "and a bonus")
+
+
+def _slots(hand: Any, picture: int) -> tuple[int, ...]:
+    order = sorted(range(NUM_MOTIFS), key=lambda motif: (motif != picture, -hand[motif]))
+    return tuple(motif for motif in order for _ in range(hand[motif]))
+
+
+def _slots_of(cards: tuple[int, ...], counts: list[int]) -> tuple[int, ...]:
+    """The lowest slots that hold these cards, which are counted by motif."""
+    return tuple(s for s, motif in enumerate(cards) if s - cards.index(motif) < counts[motif])

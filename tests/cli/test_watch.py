@@ -1,0 +1,230 @@
+"""`kaos watch`: GIFs, the window's keys, and replays."""
+
+import itertools
+import json
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pygame
+import pytest
+from PIL import Image, ImageSequence
+
+from command_line import printed, refusal
+from every_game import every_game, same
+from kaos_env._core import make_game
+from kaos_env._play import RandomPolicy, Recorder, read_replay
+from kaos_env._play import replay as _replay
+from kaos_env._viewer.watching import Player, ReplayView
+from kaos_env._visual import Window
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+STORED = FIXTURES / "replay_1_super_kaos.json"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def watch(words, *more):
+    return printed("watch", *words.split(), *more)
+
+
+def refused(words, *more):
+    return refusal("watch", *words.split(), *more)
+
+
+class Leaning:
+    """Plays at random, and claims chances that fall with the action's number."""
+
+    name, sha256 = "leaning", "abc"
+    act = RandomPolicy.act
+
+    def probabilities(self, observation, action_mask):
+        return action_mask * 0.5 ** action_mask.cumsum(axis=1)
+
+
+def recorded(policies, steps=2):
+    recorder = Recorder(make_game("kaos", {"num_players": len(policies)}), policies, seed=0)
+    for _ in range(steps):
+        recorder.step()
+    return recorder.replay()
+
+
+@every_game
+def test_a_replay_gives_the_very_gif_of_the_game_it_recorded(game):
+    part = "--start -1 --speed 8"
+    said = watch(f"random --game {game} --players 4 --record game.json --gif a.gif {part}")
+    assert watch(f"--replay game.json --gif b.gif {part}") == said
+    assert Path("a.gif").read_bytes() == Path("b.gif").read_bytes()
+    assert f"Player {read_replay(Path('game.json')).end['winner']} (random) won" in said
+
+
+def test_one_seed_gives_one_game_and_the_policies_sit_in_order():
+    for name, seed in ("a", 1), ("b", 1), ("c", 2):
+        watch(f"gambler --against random timed --players 4 --seed {seed} --record {name}.json")
+    a, b, c = (read_replay(Path(f"{name}.json")) for name in "abc")
+    assert a == b
+    assert a.actions != c.actions
+    assert a.players == ["gambler", "random", "timed", "timed"]
+
+
+def test_the_gif_holds_the_pictures_and_their_times():
+    watch("--gif game.gif --start 3 --steps 1 --speed 2 --replay", STORED)
+    showing = ReplayView(read_replay(STORED), None, 3, 4, fps=6.25)
+    shots = [*showing.shots(3), *showing.shots(4)]
+    with Image.open("game.gif") as gif:
+        assert gif.info["loop"] == 0
+        frames = [
+            (np.array(f.convert("RGB")), f.info["duration"]) for f in ImageSequence.Iterator(gif)
+        ]
+    assert len(frames) == len(shots) > 3
+    for (frame, milliseconds), (shot, seconds) in zip(frames, shots, strict=True):
+        error = np.abs(frame.astype(int) - showing.artist.paint(*shot).pixels())
+        assert error.mean() < 2
+        assert error.max() < 80
+        assert milliseconds == pytest.approx(500 * seconds, abs=5)
+
+
+def test_likeliest_actions_are_kept_and_shown_to_whoever_may_know_them():
+    replay = recorded([Leaning(), RandomPolicy()])
+    assert replay.odds[0] == {0: [(0, 50), (1, 25), (replay.odds[0][0][2][0], 12)]}
+    assert replay.weights == ["abc", None]
+    other = replay.model_copy(update={"odds": [{0: [(256, 99)]}] * 2})
+
+    def picture(shown, viewer):
+        showing = ReplayView(shown, viewer, 0, 2)
+        return showing.artist.paint(*next(showing.shots(0))[0]).pixels()
+
+    for viewer, sees in (None, True), (0, True), (1, False):
+        assert same(picture(replay, viewer), picture(other, viewer)) != sees
+
+
+def test_a_policy_with_bad_probabilities_is_named():
+    broken = Leaning()
+    broken.probabilities = lambda observation, mask: mask * np.nan
+    with pytest.raises(ValueError, match="the policy 'leaning' gave the probabilities"):
+        recorded([broken, broken])
+
+
+def test_the_window_runs_to_the_end_and_obeys_its_keys(monkeypatch):
+    steps, picture = [], Player.picture
+
+    def beats(window):
+        yield 0
+        for key in "right", "right", "left", "", "home", "space", "up", *[""] * 4, "escape":
+            if key:
+                pygame.event.post(pygame.Event(pygame.KEYDOWN, key=pygame.key.key_code(key)))
+            yield 0
+            if not window.closed:
+                yield 10
+
+    monkeypatch.setattr(Window, "is_seen", True)
+    monkeypatch.setattr(Window, "beats", beats)
+    monkeypatch.setattr(Player, "picture", lambda p: steps.append(p.step) or picture(p))
+    watch("--steps 3 --replay", STORED)
+    assert [step for step, _ in itertools.groupby(steps)] == [0, 1, 2, 1, 0, 1, 2, 3]
+    assert not pygame.display.get_init()
+
+
+def test_a_window_that_no_one_can_see_closes_by_itself():
+    assert "won after" in watch("--steps 2 --replay", STORED)
+
+
+@pytest.mark.parametrize(
+    ("game", "text", "squares"),
+    [
+        ("kaos", "board: [[glass, teddy], [teddy, glass], [glass, {}]]", ["glass", "teddy"]),
+        ("spin_race", "track: ......{}......", [".", "B"]),
+    ],
+)
+def test_a_users_board_is_drawn_whole(game, text, squares):
+    pictures = []
+    for square in squares:
+        Path("own.yaml").write_text(text.format(square))
+        watch(f"--game {game} --players 2 --settings own.yaml --board own.png")
+        with Image.open("own.png") as picture:
+            pictures.append(np.array(picture))
+    assert pictures[0].shape == pictures[1].shape
+    assert not same(*pictures)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("random --gif game.png", "ends in .gif"),
+        ("random --seat 6 --gif a.gif", "--seat is 6"),
+        ("random --speed nan --gif a.gif", "--speed is nan"),
+        ("random --start 99999 --gif a.gif", "--start is 99999"),
+        ("random --steps -1 --gif a.gif", "--steps is -1"),
+        ("random random random --game kaos --players 2 --gif a.gif", "3 policies .* 2 seats"),
+        ("timd --gif a.gif", "did you mean 'timed'"),
+        ("random --set game.ticks_per_round=500 --gif a.gif --seed 0", "a GIF holds 1,000"),
+        ("--board a.png --gif a.gif", "--board plays no game"),
+        ("--replay a.json --seed 0", "a replay brings its own"),
+        ("--replay a.json", "a.json: there is no such replay file"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(monkeypatch, words, cause):
+    monkeypatch.setattr(_replay, "MAX_STEPS", 1001)
+    assert re.search(cause, refused(words))
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("game", ["super_kaos", "spin_race"])
+def test_the_first_formats_replays_still_play_to_their_end(game):
+    replay = read_replay(FIXTURES / f"replay_1_{game}.json", game)
+    *_, last = replay.records()
+    assert (replay.format, last["winner"]) == (1, replay.end["winner"])
+    assert last["over"]
+
+
+def edited(**changes):
+    return json.dumps(json.loads(STORED.read_text()) | changes)
+
+
+def lengthened(values):
+    return edited(actions=[*values["actions"], [0] * 4], odds=[*values["odds"], {}])
+
+
+BAD_REPLAYS = {
+    "format 2 comes from a newer kaos-env": lambda _: edited(format=2, actions="anything"),
+    "which is no version": lambda _: edited(format="1"),
+    "cut short": lambda _: STORED.read_text()[:-40],
+    "damaged": lambda _: "[" * 100_000,
+    "this is no replay": lambda _: "[]",
+    "the limit is 16 MiB": lambda _: " " * (16 * 2**20 + 1),
+    "the limit is 20,000": lambda _: edited(actions=[[]] * 20_001),
+    "unknown game 'this:s'": lambda _: edited(game="this:s"),
+    "unknown setting 'num_games'": lambda _: edited(settings={"num_games": 10**9}),
+    "seed is -1": lambda _: edited(seed=-1),
+    "names 1 players for 4 seats": lambda _: edited(players=["a"]),
+    "odds for 0 of": lambda _: edited(odds=[]),
+    "unknown seat or action": lambda v: edited(odds=[{"0": [[279, 5]]}] * len(v["odds"])),
+    "in step 0, player_0 played action 279": lambda _: edited(actions=[[279] * 4], odds=[{}]),
+    "do not lead to the end": lambda v: edited(actions=v["actions"][:3], odds=v["odds"][:3]),
+    "the game ends after": lengthened,
+}
+
+
+@pytest.mark.parametrize("cause", BAD_REPLAYS)
+def test_a_bad_replay_is_refused_by_name(cause):
+    Path("my game.json").write_text(BAD_REPLAYS[cause](json.loads(STORED.read_text())))
+    said = refused("--gif a.gif --replay", "my game.json")
+    assert said.startswith("kaos: my game.json: ")
+    assert cause in said
+
+
+def test_a_replay_of_another_game_is_refused():
+    said = refused("--game kaos --gif a.gif --replay", STORED)
+    assert "it is a game of super_kaos_v0, not of kaos_v0" in said
+
+
+def test_a_replay_imports_nothing():
+    Path("planted.py").write_text("open('ran', 'w').close()")
+    Path("game.json").write_text(edited(players=["planted:policy"] * 4))
+    assert "(planted:policy) won" in watch("--replay game.json --gif a.gif --steps 0")
+    assert "planted" not in sys.modules
+    assert not Path("ran").exists()

@@ -1,0 +1,224 @@
+"""Importing, compiling and caching, each in a process of its own."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import kaos_env
+from every_game import run_python
+
+TESTS = Path(__file__).parents[1]
+NOTICE = "compiling kernels"
+
+
+def test_playing_loads_neither_torch_nor_pygame_nor_our_other_packages():
+    script = """
+import sys
+from every_game import GAMES, gym_env, parallel_env
+for game in GAMES:
+    for env in parallel_env(game, render_mode="ansi"), gym_env(game, render_mode="ansi"):
+        env.reset(seed=0)
+        env.render()
+print(sorted({"torch", "pygame", "kaos_agents", "kaos_train"} & sys.modules.keys()))
+"""
+    assert run_python("-c", script, PYTHONPATH=TESTS).stdout == "[]\n"
+
+
+def test_no_input_reaches_outside_an_array():
+    tests = TESTS / "bounds_checked.py"
+    run_python("-m", "pytest", "-qx", "-p", "no:cacheprovider", tests, NUMBA_BOUNDSCHECK=1)
+
+
+def test_the_cache_is_used_until_an_imported_file_or_the_bounds_check_changes(tmp_path):
+    package = tmp_path / "kaos_probe"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (package / "entry.py").write_text(
+        "from kaos_env._jit import kernel\nfrom kaos_probe.rule import rule\n"
+        "@kernel\ndef entry(): return rule()"
+    )
+
+    def run(rule, **variables):
+        source = f"from kaos_env._jit import inline\n@inline\ndef rule(): return {rule}"
+        (package / "rule.py").write_text(source)
+        script = "from kaos_probe.entry import entry; print(entry())"
+        done = run_python(
+            "-Bc", script, cwd=tmp_path, KAOS_CACHE_DIR=tmp_path / "cache", **variables
+        )
+        return int(done.stdout), done.stderr.count(NOTICE)
+
+    assert run(1) == (1, 1)
+    assert list((tmp_path / "cache").rglob("*.nbc"))
+    assert run(1) == (1, 0)
+    assert run(2) == (2, 1)
+    assert run(2, NUMBA_BOUNDSCHECK=1) == (2, 1)
+
+
+IMPORTS = {
+    "from kaos_probe.rules.rule import rule": "rule",
+    "from kaos_probe.rules.rule import (\n    rule as other,\n)": "other",
+    "from kaos_probe.rules import rule": "rule.rule",
+    "from kaos_probe.rules import exported": "exported",
+    "from kaos_probe.rules import *": "exported",
+    "import kaos_probe.rules.rule": "kaos_probe.rules.rule.rule",
+    "import os, kaos_probe.rules.rule as other": "other.rule",
+    "from . import sibling": "sibling.rule",
+    "from .sibling import rule": "rule",
+    "from ..rules.rule import rule": "rule",
+    "from .. import rules": "rules.exported",
+    "try:\n    from ..rules.rule import rule\nexcept ImportError:\n    pass": "rule",
+    "import os\n\n\ndef first(): pass\n\n\nfrom ..rules.rule import rule": "rule",
+    "from .sibling import rule\nTEXT = '''\n\n\ndef in_a_string(): '''": "rule",
+}
+
+
+def test_every_form_of_import_is_in_the_caches_key(tmp_path):
+    files = {
+        "__init__.py": "",
+        "rules/__init__.py": "from .rule import rule as exported",
+        "entries/__init__.py": "",
+        "entries/sibling.py": "from kaos_probe.rules.rule import rule",
+    }
+    for number, (line, call) in enumerate(IMPORTS.items()):
+        kernel = f"@kernel\ndef entry(): return {call}()"
+        files[f"entries/form_{number}.py"] = f"from kaos_env._jit import kernel\n{line}\n{kernel}"
+    script = f"""
+from importlib import import_module
+for number in range({len(IMPORTS)}):
+    print(import_module(f"kaos_probe.entries.form_{{number}}").entry())
+"""
+
+    def run(rule, unrelated):
+        files["rules/rule.py"] = (
+            f"from kaos_env._jit import inline\n@inline\ndef rule(): return {rule}"
+        )
+        files["unrelated.py"] = f"NUMBER = {unrelated}"
+        for name, text in files.items():
+            (tmp_path / "kaos_probe" / name).parent.mkdir(exist_ok=True, parents=True)
+            (tmp_path / "kaos_probe" / name).write_text(text)
+        done = run_python("-Bc", script, cwd=tmp_path, KAOS_CACHE_DIR=tmp_path / "cache")
+        return dict(zip(IMPORTS, map(int, done.stdout.split()), strict=True)), NOTICE in done.stderr
+
+    assert run(1, unrelated=1) == (dict.fromkeys(IMPORTS, 1), True)
+    assert run(1, unrelated=2) == (dict.fromkeys(IMPORTS, 1), False)
+    assert run(2, unrelated=2) == (dict.fromkeys(IMPORTS, 2), True)
+
+
+def _cut_short(file):
+    file.write_bytes(file.read_bytes()[:100])
+
+
+def _change_the_code(file):
+    """It would still unpickle, and then return another number."""
+    data, number = file.read_bytes(), (123456789).to_bytes(4, "little")
+    assert number in data
+    file.write_bytes(data.replace(number, (5).to_bytes(4, "little")))
+
+
+def _put_a_folder_there(file):
+    file.unlink()
+    file.mkdir()
+
+
+@pytest.mark.parametrize(
+    ("damage", "heals"),
+    [(_cut_short, True), (_change_the_code, True), (_put_a_folder_there, False)],
+)
+def test_a_cache_that_fails_costs_a_compilation(tmp_path, damage, heals):
+    (tmp_path / "kaos_probe.py").write_text(
+        "from kaos_env._jit import kernel\n@kernel\ndef entry(): return 123456789"
+    )
+
+    def compilations():
+        script = "import kaos_probe; print(kaos_probe.entry())"
+        done = run_python("-Bc", script, cwd=tmp_path, KAOS_CACHE_DIR=tmp_path / "cache")
+        assert done.stdout == "123456789\n"
+        return done.stderr.count(NOTICE)
+
+    assert compilations() == 1
+    (file,) = (tmp_path / "cache").rglob("*.nbc")
+    damage(file)
+    assert (compilations(), compilations()) == (1, 0 if heals else 1)
+
+
+def test_without_the_jit_the_variable_is_named():
+    script = """
+import kaos_env
+try:
+    kaos_env.make_batch("kaos").reset()
+except ValueError as error:
+    print(error)
+"""
+    assert "NUMBA_DISABLE_JIT is set" in run_python("-c", script, NUMBA_DISABLE_JIT=1).stdout
+
+
+def test_a_read_only_installation_with_no_cache_on_a_plain_cpu_plays_the_same_game(tmp_path):
+    """The three share one compilation. A file in a folder's place stops even root from writing."""
+    site, blocked = tmp_path / "site", tmp_path / "file"
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(kaos_env.__file__).parent, site / "kaos_env", ignore=ignored)
+    for marker in list(site.rglob("__init__.py")):
+        marker.with_name("__pycache__").touch()
+    blocked.touch()
+    before = sorted(tmp_path.rglob("*"))
+    script = """
+import sys, kaos_env, playthrough
+from kaos_env.kaos import Kaos
+assert kaos_env.__file__.startswith(sys.argv[1])
+assert "+ssse3" not in Kaos.kernels.step.targetctx.codegen().magic_tuple()[2]
+print(playthrough.transcript("super_kaos_v0", *playthrough.read("super_kaos_v0")), end="")
+"""
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "KAOS_CACHE_DIR"], blocked / "folder")
+    done = run_python(
+        "-c", script, site, cwd=site, PYTHONPATH=TESTS, NUMBA_CPU_NAME="generic", **nowhere
+    )
+    assert done.stdout == (TESTS / "playthroughs" / "super_kaos_v0.txt").read_text()
+    assert done.stderr.count(NOTICE) == 1
+    assert "until KAOS_CACHE_DIR is writable" in done.stderr
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+BEYOND_THE_LIMITS = [
+    ("make_batch('kaos', board=[['teddy'] * 10**6] * 10**6)", "1000000 lanes; the limit is 64"),
+    ("make_batch('kaos', board=[['teddy'] * 10**7] * 8)", "give 2 to 1024"),
+    ("make_batch('kaos', board=bomb)", "lane 0, square 0: unknown motif"),
+    ("make_batch('kaos', ticks_per_round=10**9)", "less than or equal to 4096"),
+    ("make_batch('kaos', max_cycles=10**5000)", "max_cycles is"),
+    ("make_batch('kaos', num_players=bomb)", "give a number"),
+    ("make_batch('kaos', threads=10**6)", "from 1 to 256"),
+    ("make_batch('spin_race', track='.' * 10**7)", "10,000,000 squares"),
+    ("make_batch('kaos', 10**12)", "a batch takes at most 16 GiB"),
+    ("make_batch('spin_race', 10**12)", "a batch takes at most 16 GiB"),
+    ("make_batch('kaos', 10**6)", "more than is free"),
+    ("make_batch('kaos').reset(positions=[{'hands': bomb}])", "hands is"),
+    ("make_batch('kaos').reset(positions=[{'hands': broadcast_to(0, 10**11)}])", "hands is"),
+]
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="the caps are set as on Linux")
+def test_input_beyond_the_limits_is_refused_under_a_cap_on_memory_and_time():
+    script = """
+import resource, sys, time
+from numpy import broadcast_to
+from kaos_env import make_batch
+
+make_batch("kaos").reset(positions=[{}])
+make_batch("spin_race")
+bomb = [0]
+for _ in range(12):
+    bomb = [bomb] * 8
+in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**29,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 10,) * 2)
+for attempt in sys.argv[1:]:
+    try:
+        print(eval(attempt), flush=True)
+    except ValueError as error:
+        print(error, flush=True)
+"""
+    attempts, causes = zip(*BEYOND_THE_LIMITS, strict=True)
+    messages = run_python("-c", script, *attempts).stdout.splitlines()
+    for message, cause in zip(messages, causes, strict=True):
+        assert cause in message
+        assert len(message) < 1000

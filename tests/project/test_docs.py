@@ -1,0 +1,120 @@
+"""The manual's code runs, and its tables and links agree with the product."""
+
+import importlib
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import kaos_env
+from command_line import printed
+from kaos_env._core import game_type
+from kaos_train._commands import COMMANDS
+from kaos_train._config import TrainConfig
+from kaos_train._config.train_config import presets
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+# What is added to a command to shorten it. A later option overrules an earlier one.
+SHORTER = {
+    "train": "--games 6",
+    "evaluate": "--games 6",
+    "tournament": "--games 6 --workers 1",
+    "sweep": "--workers 1",
+    "dump-report": "--games 12 --positions 4 --rollouts 1",
+    "exploit": "--games 12 --steps 1 --set ppo.games=256",
+    "watch": "--speed 16",
+    "bench": "--quick --only copy",
+}
+SET_UP = ("make ", "pip install ")
+
+
+def run_line(line):
+    words = shlex.split(line, comments=True)
+    if not words:
+        return
+    if line.startswith(SET_UP):  # what CI itself does, so only the targets' names are checked
+        assert words[0] == "pip" or f"\n{words[1]}:" in (ROOT / "Makefile").read_text()
+    elif Path(words[0]).name == "kaos":
+        shorter = SHORTER.get(words[1], "").split()
+        if words[1] == "train":
+            shorter += ["--steps", "4096"] if "--resume" in words else ["--steps", "1"]
+            shorter += [] if "--resume" in words else ["--set", "ppo.games=256"]
+        printed(*words[1:], *shorter)
+    else:
+        subprocess.run(line, shell=True, check=True)
+
+
+@every_page
+def test_the_code_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "docs" / "images").mkdir(parents=True)
+    names = {}
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    assert {language for language, _ in blocks} <= {"python", "sh", "text"}
+    for language, code in blocks:
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "sh":
+            for line in re.findall(
+                r"(?s:[^\n]*<<'END'\n.*?\nEND)|[^\n]+", code.replace("\\\n", "")
+            ):
+                subprocess.run(line, shell=True, check=True) if "<<" in line else run_line(line)
+
+
+@every_page
+def test_the_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^)]+)\)", page.read_text("utf-8")):
+        if not target.startswith("https://"):
+            name, _, anchor = target.partition("#")
+            file = page.parent / name if name else page
+            assert file.exists(), target
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.M)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
+                ]
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize(
+    ("game", "page"), [("kaos", "kaos"), ("super_kaos", "kaos"), ("spin_race", "spin_race")]
+)
+def test_the_observation_table_is_the_layout(game, page):
+    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    rows = re.findall(r"^\| `(\w+)` \| (\d+):(\d+) \| (\d+) \| (.*) \|$", text, re.M)
+    assert {name: slice(int(a), int(b)) for name, a, b, *_ in rows} == kaos_env.layout(game)
+    fields = game_type(game).layout.fields.values()
+    assert [(int(row[3]), row[4]) for row in rows] == [(f.scale, f.meaning) for f in fields]
+
+
+def first_column(page, heading):
+    """The names in code font in the first column of the tables under a heading."""
+    section = (ROOT / "docs" / page).read_text("utf-8").split(f"\n## {heading}\n")[1]
+    cells = re.findall(r"^\| (.*?) \|", section.split("\n## ")[0], re.M)
+    return {name for cell in cells for name in re.findall(r"`([\w. -]+)[^`]*`", cell)}
+
+
+@pytest.mark.parametrize("package", ["kaos_env", "kaos_agents", "kaos_train"])
+def test_the_api_page_lists_what_is_exported(package):
+    module = importlib.import_module(package)
+    assert first_column("api.md", f"`{package}`") == set(module.__all__)
+    assert all(getattr(module, name).__doc__ for name in module.__all__)
+
+
+def test_the_manual_lists_every_command_preset_and_config_key():
+    assert first_column("api.md", "The `kaos` command") == {f"kaos {name}" for name in COMMANDS}
+    assert all(f"`{name}`" in (ROOT / "docs/training.md").read_text("utf-8") for name in presets())
+    keys = {"bots", "latest", "earlier"}
+    for name, value in TrainConfig.checked({"game": "kaos"}).to_mapping().items():
+        is_section = isinstance(value, dict) and name != "game"
+        keys |= {f"{name}.{key}" for key in value} if is_section else {name}
+    assert first_column("training.md", "The config") == keys

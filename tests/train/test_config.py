@@ -1,0 +1,64 @@
+"""Training configs and presets."""
+
+import pytest
+
+from kaos_agents.kaos._roster import TEST_OPPONENTS
+from kaos_train._config import dump_yaml, load_config
+from kaos_train._config.train_config import presets
+from kaos_train._runs import League
+
+
+@pytest.mark.parametrize("preset", presets())
+def test_a_preset_survives_being_written_out_and_seats_no_test_opponent(preset, tmp_path):
+    config = load_config(preset)
+    (tmp_path / "config.yaml").write_text(dump_yaml(config.to_mapping()))
+    assert load_config(tmp_path / "config.yaml") == config
+    assert config.game.dump_settings().get("shaping_gamma", config.ppo.gamma) == config.ppo.gamma
+    seated = {type(policy) for policy in League(config).pool.policies}
+    assert seated.isdisjoint(TEST_OPPONENTS.values())
+
+
+@pytest.mark.parametrize("name", ["Super Kaos", "super-kaos", "super_kaos_v0"])
+def test_a_game_and_its_preset_go_by_any_spelling(name):
+    assert load_config(name) == load_config("super_kaos")
+    assert load_config({"game": name}).game.name == "super_kaos_v0"
+
+
+def test_numbers_as_people_type_them(tmp_path):
+    path = tmp_path / "min körning.yaml"
+    path.write_text("game: kaos\nsteps: 1e6\nleague: {every: 1_000}\nppo: {learning_rate: 3e-4}\n")
+    config = load_config(path, ["game.num_players=3", "ppo.entropy=[0.1, 0]"])
+    assert (config.steps, config.league.every, config.player_counts) == (10**6, 1000, (3,))
+    assert (config.ppo.learning_rate, config.ppo.entropy) == ((3e-4, 3e-4), (0.1, 0))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("game: kaos\nstep: 5", r"line 2: unknown setting 'step'; did you mean 'steps'"),
+        ("game: kaoss", r"line 1: .*did you mean 'kaos'"),
+        ("steps: 5", "game is missing"),
+        ("game:\n  name: kaos\n  num_player: 3", r"line 3: .*did you mean 'num_players'"),
+        ("game:\n  name: super_kaos\n  num_players: 3", r"line 3: .*takes 4 to 8"),
+        ("game: kaos\nsteps: 1.5", r"line 2: steps is 1.5"),
+        ("game: kaos\nppo:\n  gamma: 2", r"line 3: ppo.gamma is 2"),
+        ("game: kaos\nppo:\n  learning_rate: .nan", r"line 3: ppo.learning_rate"),
+        ("game: kaos\nppo:\n  games: 1e9", r"line 3: .*the limit is 4,000,000"),
+        ("game: kaos\nppo: 3", r"line 2: ppo is 3: give a mapping"),
+        ("game: spin_race\nnetwork: {kind: offers}", r"line 2: .*unknown network kind 'offers'"),
+        ("game: kaos\nnetwork: {hide: [snad]}", r"did you mean 'sand'"),
+        ("game: kaos\nleague: {players: [2, 9]}", r"line 2: league.players: num_players is 9"),
+        ("game: kaos\nleague: {learner_seats: 7}", r"only 6 seats"),
+        ("game: kaos\nleague: {opponents: {bots: 0}}", r"a share above 0"),
+        ("format: 2\ngame: kaos\nnew_key: 1", r"config format 2 comes from a newer"),
+    ],
+)
+def test_a_fault_is_named_with_its_file_and_line(text, cause, tmp_path):
+    (tmp_path / "run.yaml").write_text(text)
+    with pytest.raises(ValueError, match=rf"run\.yaml.*{cause}"):
+        load_config(tmp_path / "run.yaml")
+
+
+def test_an_unknown_preset_gets_a_hint():
+    with pytest.raises(ValueError, match="did you mean 'super_kaos'"):
+        load_config("supper_kaos")

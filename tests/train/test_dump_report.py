@@ -1,0 +1,322 @@
+"""`dump_report`, held against hand-made policies whose dumps are known."""
+
+import csv
+import itertools
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import kaos_agents
+import kaos_env
+from command_line import as_json, printed, refusal
+from every_game import Idle, rows_of
+from kaos_env._core import make_game
+from kaos_train import dump_report
+from kaos_train._dump import cells as _cells
+from kaos_train._dump import hands as _hands
+from kaos_train._dump import played as _played
+from kaos_train._dump.cells import ticks_shown
+from kaos_train._dump.positions import fixed_positions
+from kaos_train._dump.rollouts import TRIAL
+from kaos_train._reports import share_interval
+
+SHORT = {"num_players": 4, "ticks_per_round": 5, "max_cycles": 30}
+ACCEPT_EVERYONE = 256
+
+
+def has_set(hand, picture):
+    return any(count >= 3 for motif, count in enumerate(hand) if motif != picture)
+
+
+def in_danger(view):
+    pictures = view.hand[view.picture_motif]
+    return view.ticks_left > 0 and 1 <= pictures <= 3 and has_set(view.hand, view.picture_motif)
+
+
+def dumping_offer(view):
+    others = [motif for motif in range(8) if motif != view.picture_motif]
+    return kaos_env.offer_action(view, [m for m in others for _ in range(view.hand[m] - 2)])
+
+
+def dumps_at(ticks, seen=None):
+    """Offers nothing, until it dumps with this many ticks left."""
+
+    def decide(view, mask, rng):
+        if in_danger(view) and seen is not None:
+            seen[view.hand[view.picture_motif], view.ticks_left] += 1
+        return (
+            dumping_offer(view) if in_danger(view) and view.ticks_left <= ticks else mask.argmax()
+        )
+
+    return kaos_agents.from_function(decide)
+
+
+def shown(positions, game, ticks):
+    batch = kaos_env.Batch(game, len(positions))
+    positions.set_up(batch, ticks, seed=0)
+    own = np.arange(len(positions)), positions.seats
+    return batch, batch.observation[own], batch.action_mask[own]
+
+
+def test_every_offer_of_every_hand_is_judged_by_the_cards_that_it_leaves():
+    splits = itertools.combinations_with_replacement(range(8, -1, -1), 7)
+    all_hands = [(8 - sum(others), *others) for others in splits if sum(others) <= 8]
+    for hand in all_hands:
+        slots = [motif for motif, count in enumerate(hand) for _ in range(count)]
+        kept = [Counter(m for s, m in enumerate(slots) if not o >> s & 1) for o in range(256)]
+        expected = [not has_set([left[motif] for motif in range(8)], 0) for left in kept]
+        assert _hands.is_dump(np.array(hand), np.arange(256)).tolist() == expected
+        assert _hands.is_penalty_hand(np.array(hand)) == (1 <= hand[0] <= 3 and has_set(hand, 0))
+    assert len(all_hands) == 66
+
+
+@pytest.mark.parametrize("ticks", [0, 2, 5])
+def test_a_known_dump_time_is_found_in_games_and_in_positions(ticks):
+    report = dump_report(dumps_at(ticks), games=60, positions=5, rollouts=0, **SHORT)
+    for part in report.played, report.positions:
+        assert {sand for _, sand in part} >= {2, 3, 4, 5}  # few sets outlast an early dump
+        assert all(cell.dump.rate == (sand <= ticks) for (_, sand), cell in part.items())
+    assert len(report.positions) == 3 * 5
+    assert report.position_timing[3].late.rate == (ticks >= 2)
+    assert {t.late.rate for t in report.timing.values() if t.late.count} == {ticks >= 2}
+    assert report.timing[1].early.count == 0
+
+
+def test_every_such_state_is_counted_once_across_several_batches(monkeypatch):
+    monkeypatch.setattr(_played, "GAMES_AT_ONCE", 12)
+    seen = Counter()
+    report = dump_report(dumps_at(2, seen), games=30, positions=0, **SHORT)
+    assert {cell: report.played[cell].dump.count for cell in report.played} == seen
+    rows = rows_of(report)
+    assert len({(row["game"], row["round"], row["ticks_left"]) for row in rows}) == seen.total()
+    by_batch = [
+        [(row["game"] % 12, row["action"]) for row in rows if row["game"] // 12 == number]
+        for number in (0, 1)
+    ]
+    assert by_batch[0] != by_batch[1]
+
+
+@pytest.mark.parametrize("calls_a_dump", [False, True])
+def test_a_partner_action_counts_as_the_call_that_it_repeats(calls_a_dump):
+    def decide(view, mask, rng):
+        if not in_danger(view):
+            return mask.argmax()
+        if view.ticks_left == 4:
+            return dumping_offer(view) if calls_a_dump else 1
+        return ACCEPT_EVERYONE
+
+    policy = kaos_agents.from_function(decide)
+    report = dump_report(policy, against=Idle(), games=20, positions=0, **SHORT)
+    rates = [report.played[1, sand].dump.rate for sand in (5, 4, 3, 2, 1)]
+    assert rates == [0, *[calls_a_dump] * 4]
+    assert {cell.penalty.rate for cell in report.played.values()} == {1}  # no one swaps
+
+
+def test_the_penalty_is_that_of_the_same_round(monkeypatch):
+    """The engine's own event says who paid it. No game gets far enough to end in a win."""
+    paid, rounds, play = set(), Counter(), _played.Table._play
+
+    def watched(table, joint, playing):
+        last_tick = playing & (table.field("ticks_left") == 1)
+        play(table, joint, playing)
+        rounds.update(np.flatnonzero(last_tick).tolist())
+        own = table.batches[0].events["penalty"][np.arange(table.num_games), table.seats[:, 0]]
+        paid.update((game, rounds[game]) for game in np.flatnonzero(own).tolist())
+
+    monkeypatch.setattr(_played.Table, "_play", watched)
+    report = dump_report("timed,dump_at=1", games=200, positions=0, **SHORT | {"max_cycles": 20})
+    rows = [row for row in rows_of(report) if row["round"] <= 3]
+    assert all(row["penalty"] == ((row["game"], row["round"]) in paid) for row in rows)
+    last = report.played[2, 1]
+    assert 0 < last.penalty.rate < 1
+    assert last.penalty.hits == sum(
+        row["penalty"] == 1
+        for row in rows_of(report)
+        if (row["picture_cards"], row["ticks_left"]) == (2, 1)
+    )
+
+
+def test_a_round_that_is_cut_short_has_no_outcome():
+    report = dump_report(Idle(), games=50, positions=0, **SHORT | {"max_cycles": 3})
+    assert report.played[1, 5].dump.count > 0 == report.played[1, 5].penalty.count
+    assert {row["penalty"] for row in rows_of(report)} == {""}
+    assert json.loads(report.json_text())["in_played_games"]["cells"][0]["penalty"]["rate"] is None
+
+
+def test_a_policy_with_memory_keeps_it_through_a_game_and_starts_afresh_in_a_position():
+    class DumpsAtItsThirdDecision:
+        def initial_state(self, n):
+            return np.zeros(n, int)
+
+        def act(self, observation, mask, rng, state):
+            dumping = dumps_at(99).act(observation, mask, rng)
+            return np.where(state == 2, dumping, mask.argmax(axis=1)), state + 1
+
+    report = dump_report(DumpsAtItsThirdDecision(), games=30, positions=3, rollouts=1, **SHORT)
+    played = [row for row in rows_of(report) if row["part"] == "played"]
+    assert any(row["dumped"] for row in played)
+    assert all(row["dumped"] == ((row["round"], row["ticks_left"]) == (1, 3)) for row in played)
+    assert {cell.dump.rate for cell in report.positions.values()} == {0}
+
+
+def test_the_fixed_positions_never_change():
+    """Users compare results from different releases on them."""
+    first = dump_report("random", games=0, positions=10, rollouts=0, seed=1)
+    second = dump_report("timed", games=0, positions=10, rollouts=0, seed=2, ticks_per_round=3)
+    assert first.facts.positions_sha256 == second.facts.positions_sha256
+    assert first.facts.positions_sha256.startswith("5597c05ef6bce385")
+
+
+@pytest.mark.parametrize("players", [4, 8])
+def test_each_position_has_its_hand_and_two_offers_that_differ_in_the_dump(players):
+    game = make_game("super_kaos", {"num_players": players})
+    positions, fewer = fixed_positions(game, 60), fixed_positions(game, 7)
+    assert (positions.arrays["hands"][:21] == fewer.arrays["hands"]).all()
+    _, seen, masks = shown(positions, game, ticks=2)
+    same_count = 0
+    for number, offers in enumerate(zip(*_hands.paired_offers(seen), strict=True)):
+        view = kaos_env.decode("super_kaos", seen[number])
+        assert in_danger(view)
+        assert (view.hand[view.picture_motif], view.ticks_left) == (number % 3 + 1, 2)
+        for offer, keeps_the_set in zip(offers, (False, True), strict=True):
+            cards = [motif for slot, motif in enumerate(view.slot_motifs) if offer >> slot & 1]
+            left = [count - cards.count(motif) for motif, count in enumerate(view.hand)]
+            assert cards
+            assert view.picture_motif not in cards
+            assert has_set(left, view.picture_motif) == keeps_the_set
+        dump, hold = (int(offer).bit_count() for offer in offers)
+        assert dump == hold or dump > hold == 5 - view.hand[view.picture_motif]
+        same_count += dump == hold
+    assert same_count > 0.9 * len(masks)
+
+
+def test_rollouts_with_no_one_to_swap_with_end_alike_and_in_the_penalty():
+    report = dump_report("random", against=Idle(), games=0, positions=20, rollouts=1, **SHORT)
+    positions = fixed_positions(make_game("super_kaos", SHORT), 20)
+    before = positions.arrays["progress"][np.arange(60), positions.seats]
+    far_from_home = positions.arrays["progress"].max(axis=1) < 23
+    for row in rows_of(report):
+        progress = before[row["position"]]
+        assert row["dump_penalty"] == row["hold_penalty"] == 1
+        assert row["dump_squares"] == row["hold_squares"]
+        if far_from_home[row["position"]]:
+            assert row["dump_squares"] == -min(2, progress - 15 * (progress >= 15))
+    assert {crossover.ticks_left for crossover in report.crossover.values()} == {0}
+
+
+def test_the_two_rollouts_of_a_pair_meet_the_same_chance(monkeypatch):
+    monkeypatch.setattr(
+        "kaos_train._dump.rollouts.paired_offers", lambda seen: [_hands.paired_offers(seen)[1]] * 2
+    )
+    report = dump_report("random", games=0, positions=20, win_rates=True, **SHORT)
+    rows = rows_of(report)
+    assert all(r[f"dump_{key}"] == r[f"hold_{key}"] for r in rows for key in ("squares", "won"))
+    repeats = [[r["dump_squares"] for r in rows if r["repeat"] == number] for number in (0, 1)]
+    assert repeats[0] != repeats[1]
+
+
+def test_a_dump_pays_most_in_the_last_tick():
+    report = dump_report("timed,dump_at=3", games=0, positions=500, rollouts=1, ticks_per_round=4)
+    last = report.rollouts[3, 1]
+    assert last.squares.ci_low > 0.5
+    assert last.penalty.ci_high < -0.1
+    assert last.squares.gain == pytest.approx(last.squares.dump - last.squares.hold)
+    assert report.rollouts[3, 4].squares.ci_high < last.squares.ci_low
+    assert report.crossover[3].ticks_left >= 1
+
+
+def test_the_crossover_is_where_the_gains_turn_to_losses():
+    trials = np.zeros((6, 1, 300), TRIAL)
+    trials["ticks_left"] = np.array([1, 2, 3, 4, 8, 16])[:, None, None]
+    trials["picture_cards"] = np.arange(300) % 3 + 1
+    gains = [[5, 2, -1, 3, -2, -2], [-1, -1, -1, -1, -1, -1], [3, 1, 1, 1, 1, -1]]
+    trials["dump_squares"] = np.tile(np.transpose(gains), 100)[:, None]
+    found = [(c.ticks_left, c.ci_low, c.ci_high) for c in _cells.crossovers(trials)]
+    assert found == [(4, 4, 4), (0, 0, 0), (8, 8, 8)]
+
+
+@pytest.mark.parametrize("hits", [0, 30])
+def test_copies_of_a_decision_in_one_game_do_not_narrow_its_interval(hits):
+    dumped, games = np.arange(100) < hits, np.arange(100)
+    alone, copied = _cells.share(dumped, games), _cells.share(dumped.repeat(8), games.repeat(8))
+    assert (copied.count, copied.rate) == (800, hits / 100)
+    for share in alone, copied:
+        assert (share.ci_low, share.ci_high) == pytest.approx(share_interval(hits, 100))
+
+
+@pytest.mark.parametrize("games", [5, 10, 30])
+@pytest.mark.parametrize(("rate", "likeness"), [(0.1, 0.3), (0.4, 0.3), (0.4, 0.7), (0.9, 0.5)])
+def test_a_cell_of_few_games_holds_the_true_share_95_times_in_100(games, rate, likeness):
+    rng, held, widths = np.random.default_rng(0), [], []
+    weight = (1 - likeness) / likeness
+    for _ in range(1500):
+        game = np.arange(games).repeat(rng.geometric(0.15, games))
+        own_rates = rng.beta(rate * weight, (1 - rate) * weight, games)
+        share = _cells.share(rng.random(len(game)) < own_rates[game], game)
+        held.append(share.ci_low <= rate <= share.ci_high)
+        widths.append(share.ci_high - share.ci_low)
+    assert np.mean(held) > 0.94
+    assert np.mean(widths) < 1.25 * np.diff(share_interval(rate * games, games))
+
+
+def test_a_few_positions_that_agree_prove_nothing():
+    trials = np.zeros((2, 1, 15), TRIAL)
+    trials["ticks_left"] = np.array([1, 2])[:, None, None]
+    trials["picture_cards"], trials["dump_squares"] = np.arange(15) % 3 + 1, 2
+    gains = _cells.rollout_cells(trials, ("squares",))[0].squares
+    assert (gains.gain, np.isnan(gains.ci_low), np.isnan(gains.ci_high)) == (2, True, True)
+    assert {(c.ci_low, c.ci_high) for c in _cells.crossovers(trials)} == {(0, 2)}
+
+
+def test_a_long_round_is_tried_at_a_few_ticks():
+    assert ticks_shown(15) == list(range(1, 16))
+    assert ticks_shown(2048) == [*range(1, 9), *(2**power for power in range(4, 12))]
+
+
+def test_the_command_gives_a_table_json_a_picture_and_rows(tmp_path):
+    words = "dump-report", "timed,dump_at=2", "--games", 30, "--positions", 4, "--win-rates"
+    words += "--players", 8, "--set", "game.ticks_per_round=3", "--against", "timed", "cautious"
+    words += "--set", "game.board=" + json.dumps([["glass", "teddy", "bicycle"]] * 8)
+    table = printed(*words, "--picture", tmp_path / "d.svg", "--records", tmp_path / "d.csv")
+    assert "against timed + cautious; 8 players" in table
+    assert "fewer than 1,000 decisions" in table
+    assert "Win rate in points" in table
+    assert "When does timed,dump_at=2 dump?" in (tmp_path / "d.svg").read_text()
+    result = as_json(*words)
+    again, other = (as_json(*words[:4], "--positions", 0, "--seed", s) for s in (1, 2))
+    assert again == as_json(*words[:4], "--positions", 0, "--seed", 1)
+    assert again["in_played_games"] != other["in_played_games"]
+    assert (result["settings"]["ticks_per_round"], result["seed"]) == (3, 0)
+    with (tmp_path / "d.csv").open() as file:
+        parts = Counter(row["part"] for row in csv.DictReader(file))
+    assert parts == {
+        "played": sum(cell["dump"]["count"] for cell in result["in_played_games"]["cells"]),
+        "position": sum(cell["pairs"] for cell in result["in_rollouts"]["cells"]),
+    }
+
+
+@pytest.mark.parametrize(
+    "counts", [{"games": 1, "positions": 0, "max_cycles": 1}, {"games": 0, "positions": 1}]
+)
+def test_a_report_with_next_to_no_data_is_still_drawn(counts, tmp_path):
+    report = dump_report("random", ticks_per_round=1, **counts)
+    report.save_picture(tmp_path / "d.svg")
+    assert "nan" not in str(report) + report.json_text().lower()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--game", "kaos"], "Kaos has no bonus sets"),
+        (["--game", "spin_race"], "has no bonus sets"),
+        (["--games", 0, "--positions", 0], "nothing to measure"),
+        (["--games", -1], "games is -1"),
+        (["--rollouts", 10**6], "rollouts is 1000000"),
+        (["--rollouts", 0, "--win-rates"], "win rates come from the rollouts"),
+        (["--against", "timid"], "did you mean 'timed'"),
+    ],
+)
+def test_bad_input_is_named(words, cause):
+    assert cause in refusal("dump-report", "random", *words)

@@ -1,0 +1,142 @@
+"""The fast learner against stock MaskablePPO, and torch against NumPy."""
+
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+
+import kaos_agents
+from every_game import play, started
+from kaos_train._learn import build_model
+from kaos_train._learn.gradients import price_parts, score_actions
+from kaos_train._learn.soap import Soap
+
+NETWORKS = [("super_kaos", "offers"), ("super_kaos", "mlp"), ("spin_race", "mlp")]
+ROLLOUT = "observations", "actions", "action_masks", "values", "log_probs", "advantages", "returns"
+
+
+def config(game, kind, **ppo):
+    return {
+        "game": {"name": game, "progress_reward": 0.2, "max_cycles": 40},
+        "network": {"kind": kind, "layers": [16, 16], "value_layers": [16]},
+        "ppo": {"games": 12, "rollout_steps": 20, "minibatch": 240, "epochs": 1} | ppo,
+        "league": {"opponents": {"random": 1}},
+    }
+
+
+def with_opinions(model):
+    """New networks play almost uniformly, which would hide most mistakes."""
+    with torch.no_grad():
+        model.policy.mlp_extractor.policy[-1].weight.mul_(300)
+    return model
+
+
+def rolled_out(model):
+    _, callback = model._setup_learn(240, reset_num_timesteps=False)
+    assert model.collect_rollouts(model.env, callback, model.rollout_buffer, model.n_steps)
+    return model
+
+
+@pytest.mark.parametrize(("game", "kind"), NETWORKS)
+def test_it_computes_the_stock_losses_and_gradients(game, kind):
+    fast, stock = (build_model(config(game, kind), stock) for stock in (False, True))
+    assert type(stock) is MaskablePPO
+    assert isinstance(fast, MaskablePPO)
+    rolled_out(with_opinions(fast))
+    with torch.no_grad():  # move away from the rollout's policy, so that ratios are clipped
+        for parameter in fast.policy.parameters():
+            parameter.add_(0.05 * torch.randn_like(parameter))
+    stock.policy.load_state_dict(fast.policy.state_dict())
+    for name in ROLLOUT:
+        getattr(stock.rollout_buffer, name)[:] = getattr(fast.rollout_buffer, name)
+    stock.rollout_buffer.full = True
+    fast.train()
+    stock.train()
+
+    ours, theirs = fast.logger.name_to_value, stock.logger.name_to_value
+    assert 0.02 < ours["train/clip_fraction"] < 0.98
+    del ours["train/cross_entropy"]
+    assert len(ours) >= 8
+    assert dict(ours) == pytest.approx({name: theirs[name] for name in ours}, rel=1e-3, abs=1e-5)
+    for mine, its in zip(fast.policy.parameters(), stock.policy.parameters(), strict=True):
+        assert its.grad.abs().max() > 0
+        torch.testing.assert_close(mine.grad, its.grad, rtol=1e-3, atol=1e-6)
+
+
+def test_the_parts_prices_and_their_gradient_are_those_of_torch():
+    torch.manual_seed(0)
+    prices, tags = torch.randn(20, 9, requires_grad=True), torch.randint(9, (20, 3, 5))
+    ours = price_parts(prices, tags.numpy().astype(np.uint8))
+    theirs = prices.gather(1, tags.flatten(1)).view(tags.shape).sum(dim=1)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(v.square().sum(), prices) for v in (ours, theirs))
+    )
+
+
+def test_the_cross_entropy_and_its_gradient_are_those_of_torch():
+    torch.manual_seed(0)
+    logits, prior = (3 * torch.randn(50, 30)).requires_grad_(), torch.rand(30) + 0.01
+    mask = (torch.rand(50, 30) < 0.5).to(torch.int8)
+    ours = score_actions(logits, mask, mask.argmax(dim=1), prior.numpy())[2]
+    log_chances = logits.masked_fill(mask == 0, -1e8).log_softmax(dim=1)
+    theirs = -(mask * prior * log_chances).sum(dim=1) / (mask * prior).sum(dim=1)
+    torch.testing.assert_close(ours, theirs)
+    gradients = [
+        torch.autograd.grad(value @ torch.arange(50.0) / 50, logits) for value in (ours, theirs)
+    ]
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize(("game", "kind"), NETWORKS)
+def test_it_fills_the_buffer_as_the_stock_one_does(game, kind, monkeypatch):
+    fast, stock = (with_opinions(build_model(config(game, kind), stock)) for stock in (False, True))
+    rolled_out(fast)
+    same_actions = iter(torch.tensor(fast.rollout_buffer.actions[..., 0]).long())
+    monkeypatch.setattr(type(stock.policy.action_dist), "sample", lambda _: next(same_actions))
+    rolled_out(stock)
+    assert fast.rollout_buffer.episode_starts.any()  # truncations, whose values are bootstrapped
+    for name in (*ROLLOUT, "rewards", "episode_starts"):
+        ours, theirs = (getattr(model.rollout_buffer, name) for model in (fast, stock))
+        np.testing.assert_allclose(ours, theirs, atol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize(("game", "kind"), NETWORKS)
+def test_numpy_gives_the_probabilities_of_torch(game, kind, tmp_path):
+    model = with_opinions(build_model(config(game, kind)))
+    (tmp_path / "weights").write_bytes(model.policy.frozen({}).to_bytes())
+    batch = play(started(game, 300), 15)
+    observation, mask = batch.observation[batch.deciding], batch.action_mask[batch.deciding]
+    expected = model.policy.get_distribution(torch.tensor(observation), mask).distribution.probs
+    assert (expected.max(dim=1).values * torch.tensor(mask).sum(dim=1)).mean() > 1.5  # not uniform
+    for policy in kaos_agents.load(tmp_path / "weights", game), kaos_agents.from_sb3(model):
+        np.testing.assert_allclose(
+            policy.probabilities(observation, mask), expected.detach(), atol=1e-5
+        )
+
+
+def test_soap_solves_a_narrow_valley_that_adam_crawls_along():
+    def loss_after_training(optimizer_class):
+        torch.manual_seed(0)
+        inputs = (torch.randn(256, 12) * torch.logspace(0, -2, 12)) @ torch.randn(12, 12)
+        targets, layer = inputs @ torch.randn(12, 4), torch.nn.Linear(12, 4)
+        optimizer = optimizer_class(layer.parameters(), lr=0.05)
+        for step in range(1000):
+            optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / 1000)
+            optimizer.zero_grad()
+            loss = (layer(inputs) - targets).square().mean()
+            loss.backward()
+            optimizer.step()
+        return loss.item()
+
+    assert loss_after_training(Soap) < loss_after_training(torch.optim.Adam) / 10
+
+
+def test_it_saves_and_loads_as_an_sb3_model(tmp_path):
+    model = with_opinions(build_model(config("super_kaos", "offers"))).learn(240)
+    model.save(tmp_path / "model")
+    loaded = MaskablePPO.load(tmp_path / "model", device="cpu")
+    seen = {"observation": model.env.reset(), "action_masks": model.env.action_masks()}
+    actions = [m.predict(**seen, deterministic=True)[0].tolist() for m in (model, loaded)]
+    assert actions[0] == actions[1]
+    assert len(set(actions[0])) > 1

@@ -1,0 +1,52 @@
+"""What `kaos watch` and `kaos play` share: who sits where, the window, and the last word."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from kaos_env._base import counted
+from kaos_env._core import Game
+from kaos_env._play import Policy, Replay
+from kaos_train._reports import printable, warn_of_mixed_runs
+
+from . import options
+from .choosing import policy_from_option
+
+GAME = "super_kaos"
+
+SeedOption = Annotated[
+    int | None, options.count_option("--seed", metavar="S", help="By default a new one.")
+]
+RecordOption = Annotated[
+    Path | None, options.path_option("--record", "FILE.json", "Write the game down, for --replay.")
+]
+
+
+def seated(game: Game, names: Sequence[str], seats: int) -> list[Policy]:
+    """A policy for each seat, in order. The last one named also takes the seats that are left."""
+    if len(names) > seats:
+        raise ValueError(
+            f"{len(names)} policies are named for {counted(seats, 'seat')}; "
+            "name fewer, or give more --players"
+        )
+    loaded = {name: policy_from_option(name, game) for name in dict.fromkeys(names)}
+    warn_of_mixed_runs(loaded.values())
+    return [loaded[names[min(seat, len(names) - 1)]] for seat in range(seats)]
+
+
+def require_display() -> None:
+    from kaos_env._visual import has_display
+
+    if not has_display():
+        raise ValueError(
+            "there is no display to open a window on; "
+            "`kaos watch --gif game.gif` draws a game into a GIF without one"
+        )
+
+
+def summary(replay: Replay) -> str:
+    winner, steps = replay.end["winner"], counted(len(replay.actions), "step")
+    result = (
+        "No one has won" if winner is None else f"Player {winner} ({replay.players[winner]}) won"
+    )
+    return printable(f"{result} after {steps}, with seed {replay.seed}.")

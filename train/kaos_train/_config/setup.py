@@ -1,0 +1,108 @@
+"""Chooses the game that a measurement plays, and keeps where each of its settings came from."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from kaos_agents._core import stored_game
+from kaos_env._base import BadValue, brief
+from kaos_env._core import GAMES, Game, bare_name, make_game, versioned_name
+
+from .document import Assignment, Document
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A game, and where its settings came from."""
+
+    game: Game
+    origins: Mapping[str, str] = field(default_factory=dict)
+    """For each setting: the option, the file or the run that gave it."""
+    inherited: frozenset[str] = frozenset()
+    """The settings that come from a run."""
+
+    def for_measuring(self) -> "Setup":
+        """With a step limit that grows with the board, unless one was asked for."""
+        game = self.game
+        if game.settings.max_cycles or game.board_scale <= 1:
+            return self
+        longer = game.with_settings({"max_cycles": math.ceil(game.max_cycles * game.board_scale)})
+        origins = {**self.origins, "max_cycles": "the board's length"}
+        return Setup(longer, origins, self.inherited)
+
+
+def keyword_assignments(settings: Mapping[str, Any]) -> list[Assignment]:
+    """A function's keyword arguments."""
+    return [Assignment(("game", key), v, "", "an argument") for key, v in settings.items()]
+
+
+def choose_setup(
+    game: str | Setup | None,
+    policies: Iterable[object],
+    assignments: Iterable[Assignment],
+    how: str = "`game`",
+    fallback: str | None = None,
+) -> Setup:
+    """The assignments, over the settings of the first run of the game among the policies.
+
+    A run's `max_cycles` was for its training, and is left out. `fallback` is the game where
+    nothing names one, and `how` tells a user how to name it. A `Setup` is returned as it is.
+    """
+    if isinstance(game, Setup):
+        return game
+    document = Document({"game": {}}).overridden(assignments)
+    given = game_section(document)
+    if (named := given.pop("name", None)) is not None:
+        game = _named_game(game, named, document)
+    run = _first_run(game, policies, how, fallback)
+    origins = {key: new.origin for key in given if (new := document.assignment_of(("game", key)))}
+    inherited = frozenset(run.origins.keys() - given.keys())
+    try:
+        return Setup(run.game.with_settings(given), {**run.origins, **origins}, inherited)
+    except BadValue as error:
+        if error.keys[:1] and error.keys[0] not in given:
+            raise
+        raise document.blame(error, ("game",)) from None
+
+
+def game_section(document: Document) -> dict[str, Any]:
+    section = document.values["game"]
+    if isinstance(section, str):
+        return {"name": section}
+    if not isinstance(section, dict | None):
+        fault = ValueError(f"game is {brief(section)}; give its name, or a mapping of its settings")
+        raise document.blame(fault, ("game",))
+    return dict(section or {})
+
+
+def _named_game(game: str | None, named: object, document: Document) -> str:
+    try:
+        name = versioned_name(named)
+    except ValueError as error:
+        raise document.blame(error, ("game", "name")) from None
+    if game is not None and versioned_name(game) != name:
+        ignored = ValueError(f"the game is {game}, so the name {brief(named)} is not used")
+        warnings.warn(str(document.blame(ignored, ("game", "name"))), stacklevel=2)
+    return name if game is None else game
+
+
+def _first_run(
+    game: str | None, policies: Iterable[object], how: str, fallback: str | None
+) -> Setup:
+    name = None if game is None else versioned_name(game)
+    likely = name or (fallback and versioned_name(fallback))
+    sources = [policy for policy in policies if isinstance(policy, str | os.PathLike)]
+    for source in sources:
+        stored = stored_game(source, likely)
+        if stored and name in (None, stored.name):
+            inherited = {k: v for k, v in stored.given_settings().items() if k != "max_cycles"}
+            return Setup(
+                make_game(stored.name, inherited), dict.fromkeys(inherited, os.fspath(source))
+            )
+    if not likely:
+        why = f", and {os.fspath(sources[0])!r} is no run folder or weights file" if sources else ""
+        raise ValueError(f"no game is given{why}; give {how}: {', '.join(map(bare_name, GAMES))}")
+    return Setup(make_game(likely, {}))

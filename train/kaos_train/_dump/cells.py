@@ -1,0 +1,162 @@
+"""From raw rows to cells: one for each count of picture cards and number of ticks left."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._base import View, counted
+from kaos_train._reports import clustered_interval, mean_interval
+
+from .hands import PICTURE_CARDS
+from .played import NO_REVEAL, Decisions
+from .rollouts import ARMS, OUTCOMES, Trials
+
+LATE = 2
+"""The last ticks, and the first of the early ones: the two ends that the summary compares."""
+EARLY = 8
+_RESAMPLES = 1000
+_FEW_POSITIONS = 30
+"""Fewer can all agree by chance, and are too few to resample."""
+
+MIN_DECISIONS = 1000
+"""A cell with fewer decisions is marked as thin."""
+_MAX_TICKS_SHOWN = 16
+_NEAR_THE_END = 8
+
+Rows = NDArray[np.void]
+
+
+def share(hit: NDArray[Any], groups: NDArray[Any]) -> View:
+    """A share of rows that may resemble each other within a group, but not between groups."""
+    count, hits = len(hit), int(hit.sum())
+    if not count:
+        return View(count=0, hits=0, rate=np.nan, ci_low=np.nan, ci_high=np.nan)
+    rate, group = hits / count, np.unique(groups, return_inverse=True)[1]
+    low, high = clustered_interval(np.bincount(group, hit), np.bincount(group))
+    return View(count=count, hits=hits, rate=rate, ci_low=low, ci_high=high)
+
+
+def _by_cell(rows: Rows) -> Iterator[tuple[View, Rows]]:
+    for cards in PICTURE_CARDS:
+        held = rows[rows["picture_cards"] == cards]
+        held = held[np.argsort(held["ticks_left"], kind="stable")]
+        ticks, starts = np.unique(held["ticks_left"], return_index=True)
+        for sand, cell in zip(ticks.tolist(), np.split(held, starts[1:]), strict=False):
+            yield View(picture_cards=cards, ticks_left=sand), cell
+
+
+def played_cells(decisions: Rows) -> list[View]:
+    cells = []
+    for cell, rows in _by_cell(decisions):
+        revealed = rows[rows["penalty"] != NO_REVEAL]
+        dumped = revealed[revealed["dumped"] == 1]
+        cell["dump"] = share(rows["dumped"], rows["game"])
+        cell["penalty"] = share(revealed["penalty"], revealed["game"])
+        cell["penalty_after_dump"] = share(dumped["penalty"], dumped["game"])
+        cells.append(cell)
+    return cells
+
+
+def position_cells(trials: Trials) -> list[View]:
+    return [
+        View(cell, dump=share(rows["dumped"], rows["position"]))
+        for cell, rows in _by_cell(trials.ravel())
+    ]
+
+
+def timing(rows: Rows, group: str) -> list[View]:
+    """For each count of picture cards, the dump rate early in a round and late."""
+    found = []
+    for cards in PICTURE_CARDS:
+        held = rows[rows["picture_cards"] == cards]
+        early, late = held[held["ticks_left"] >= EARLY], held[held["ticks_left"] <= LATE]
+        ends = {"early": early, "late": late}
+        shares = {name: share(end["dumped"], end[group]) for name, end in ends.items()}
+        found.append(View(picture_cards=cards, **shares))
+    return found
+
+
+def rollout_cells(trials: Trials, outcomes: tuple[str, ...]) -> list[View]:
+    """Each outcome's mean after a dump and after a hold, and the `gain` of the first."""
+    cells = []
+    for cards in PICTURE_CARDS:
+        for level in _holding(trials, cards):
+            cell = View(picture_cards=cards, ticks_left=int(level["ticks_left"][0, 0]))
+            cell["pairs"] = level.size
+            for outcome in outcomes:
+                dump, hold = (level[f"{arm}_{outcome}"].mean(axis=0) for arm in ARMS)
+                gain, low, high = mean_interval(dump - hold)
+                if low == high and len(dump) < _FEW_POSITIONS:
+                    low = high = np.nan
+                means = {"dump": float(dump.mean()), "hold": float(hold.mean())}
+                cell[outcome] = View(means, gain=gain, ci_low=low, ci_high=high)
+            cells.append(cell)
+    return cells
+
+
+def crossovers(trials: Trials) -> list[View]:
+    """For each count of picture cards, the ticks left from which a dump gains more squares.
+
+    That is the d for which the gains at 1 to d ticks add up to the most, and 0 if every such sum
+    is a loss. The interval is a bootstrap over positions. The trials' ticks must rise.
+    """
+    thresholds = np.array([0, *trials["ticks_left"][:, 0, 0]])
+    found = []
+    for cards in PICTURE_CARDS:
+        held = _holding(trials, cards)
+        gains = (held["dump_squares"] - held["hold_squares"]).mean(axis=1)
+        sums = np.pad(gains.cumsum(axis=0), ((1, 0), (0, 0)))
+        rng, count = np.random.default_rng(0), sums.shape[1]
+        again = [
+            (sums @ np.bincount(rng.integers(count, size=count), minlength=count)).argmax()
+            for _ in range(_RESAMPLES)
+        ]
+        low, high = np.quantile(thresholds[again], [0.025, 0.975], method="nearest").tolist()
+        if count < _FEW_POSITIONS:
+            low, high = 0, int(thresholds[-1])
+        best = int(thresholds[sums.sum(axis=1).argmax()])
+        found.append(View(picture_cards=cards, ticks_left=best, ci_low=low, ci_high=high))
+    return found
+
+
+def _holding(trials: Trials, cards: int) -> Trials:
+    return trials[:, :, trials["picture_cards"][0, 0] == cards]
+
+
+def ticks_shown(ticks_per_round: int) -> list[int]:
+    """Every number of ticks left. Of a long round: the last ones, and then ever wider steps."""
+    if ticks_per_round <= _MAX_TICKS_SHOWN:
+        return list(range(1, ticks_per_round + 1))
+    wider = np.geomspace(_NEAR_THE_END, ticks_per_round, _MAX_TICKS_SHOWN - _NEAR_THE_END + 1)
+    return sorted({*range(1, _NEAR_THE_END), *map(round, wider.tolist())})
+
+
+def cards_words(cards: int) -> str:
+    return counted(cards, "picture card")
+
+
+def _keyed_by_cell(cells: list[View]) -> dict[tuple[int, int], View]:
+    return {(cell.picture_cards, cell.ticks_left): cell for cell in cells}
+
+
+def _keyed_by_cards(entries: list[View]) -> dict[int, View]:
+    return {entry.picture_cards: entry for entry in entries}
+
+
+class DumpStatistics:
+    """The cells of one measurement, which `DumpReport` describes."""
+
+    def __init__(self, facts: Mapping[str, Any], decisions: Decisions, trials: Trials) -> None:
+        self.facts, self._decisions, self._trials = View(facts), decisions, trials
+        self.ticks = ticks_shown(facts["settings"]["ticks_per_round"])
+        self._outcomes = OUTCOMES[: 2 + facts["win_rates"]] if facts["rollouts"] else ()
+        self.played = _keyed_by_cell(played_cells(decisions))
+        self.timing = _keyed_by_cards(timing(decisions, "game") if facts["games"] else [])
+        self.positions = _keyed_by_cell(position_cells(trials))
+        tried = timing(trials.ravel(), "position") if trials.size else []
+        self.position_timing = _keyed_by_cards(tried)
+        rolled = bool(self._outcomes)
+        self.rollouts = _keyed_by_cell(rollout_cells(trials, self._outcomes) if rolled else [])
+        self.crossover = _keyed_by_cards(crossovers(trials) if rolled else [])

@@ -1,0 +1,101 @@
+"""The fixed positions. They depend on the number of players and the board, and on nothing else.
+
+Users compare results from different releases on them, so nothing here may change what they are.
+They come from games among plain traders that are written out below, and that draw raw bits,
+since NumPy keeps only those the same from release to release.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._core import Batch, Game, make_batch
+from kaos_env._jit import streams
+from kaos_env._play import Actions
+from kaos_env.kaos import BONUS_SET, HAND_SIZE, PICTURE_CARDS_FOR_BONUS, TAKE_BONUS
+
+from .hands import PICTURE_CARDS, Integers, hands, is_penalty_hand, ticks_left
+
+_SEED = 0xD0_0D << 48
+_TICKS_PER_ROUND = 15
+_TAKEN_AT = 8
+"""Ticks left: the middle of a round."""
+_ROUNDS_SPREAD_OVER = 8
+_MAX_ROUNDS = 400
+_LARGEST_OFFER = 3
+_TRADERS_DUMP_AT = 4
+
+
+@dataclass(frozen=True)
+class Positions:
+    """Position i gives seat `seats[i]` a bonus set and `i % 3 + 1` picture cards.
+
+    A smaller set is the start of a larger one.
+    """
+
+    arrays: dict[str, NDArray[Any]]
+    """A batch's `state_dict`."""
+    seats: Integers
+    sha256: str
+
+    def __len__(self) -> int:
+        return len(self.seats)
+
+    def set_up(self, batch: Batch, ticks: int, seed: int) -> None:
+        """Put the positions in a batch, with this much sand and with chance of this seed."""
+        sand = np.full_like(self.arrays["ticks_left"], ticks)
+        batch.load_state_dict({**self.arrays, "ticks_left": sand, "rng": streams(seed, len(self))})
+
+
+def fixed_positions(game: Game, each: int) -> Positions:
+    """`each` positions for each count of picture cards, every one from a game of its own."""
+    count = each * len(PICTURE_CARDS)
+    settings = game.settings.model_dump(include={"num_players", "board"})
+    batch = make_batch(game.name, count, ticks_per_round=_TICKS_PER_ROUND, **settings)
+    batch.reset(_SEED)
+    number, wanted = np.divmod(np.arange(count), len(PICTURE_CARDS))
+    rounds_to_wait = number % _ROUNDS_SPREAD_OVER
+    seats = np.full(count, -1)
+
+    for step in range(_MAX_ROUNDS * _TICKS_PER_ROUND):
+        games = np.flatnonzero(seats < 0)
+        if not len(games):
+            break
+        seen = batch.observation[games]
+        hand, sand = hands(seen), ticks_left(seen)[:, 0]
+        fits = is_penalty_hand(hand) & (hand[..., 0] == PICTURE_CARDS[0] + wanted[games, None])
+        due = (sand == _TAKEN_AT) & (rounds_to_wait[games] <= 0) & fits.any(axis=1)
+        seats[games[due]] = fits[due].argmax(axis=1)
+        rounds_to_wait[games] -= sand == _TAKEN_AT
+
+        bits = streams(_SEED + 1 + step, batch.reward.size).reshape(batch.reward.shape)[games]
+        choices = batch.deciding[games] * TAKE_BONUS
+        actions = np.zeros(batch.reward.shape, np.int64)
+        offers = _plain_offers(hand, sand[:, None], bits)
+        actions[games] = np.where(sand[:, None] > 0, offers, choices)
+        batch.step(actions, active=seats < 0)
+    if (seats < 0).any():
+        raise ValueError("this board gives too few hands with a bonus set; give positions=0")
+
+    arrays = batch.state_dict()
+    arrays["step_count"][:] = 0
+    content = [seats.tolist(), *(arrays[key].tolist() for key in sorted(game.parts))]
+    return Positions(arrays, seats, hashlib.sha256(json.dumps(content).encode()).hexdigest())
+
+
+def _plain_offers(hand: Integers, sand: Integers, bits: NDArray[np.uint64]) -> Actions:
+    """Keep the picture cards and up to three of the largest group, and offer 1 to 3 of the others.
+
+    Late in a round, a hand that earns no bonus offers from its largest group instead. Without
+    that, a small table can lock: each trader keeps the cards that another needs.
+    """
+    wish = 1 + (bits % _LARGEST_OFFER).astype(np.int64)
+    count = np.minimum(wish, HAND_SIZE - hand[..., 0] - np.minimum(hand[..., 1], BONUS_SET))
+    spare_cards = (1 << count) - 1 << HAND_SIZE - count
+    set_cards = (1 << np.maximum(wish, hand[..., 1] - BONUS_SET + 1)) - 1 << hand[..., 0]
+    gives_up = (hand[..., 0] < PICTURE_CARDS_FOR_BONUS) & (sand <= _TRADERS_DUMP_AT)
+    return np.where(gives_up, set_cards, spare_cards)

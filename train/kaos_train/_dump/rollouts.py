@@ -1,0 +1,105 @@
+"""What a policy does in the fixed positions, and what dumping and holding are worth there."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_env._core import Game, InnerBatch
+from kaos_env._play import Actions, Actor, Opponents, Policy, Table
+
+from .hands import hands, is_dump, offers_made, paired_offers, ticks_left
+from .played import showed_penalty_hand
+from .positions import Positions
+
+NOT_PLAYED = -1
+OUTCOMES = "squares", "penalty", "won", "truncated"
+ARMS = "dump", "hold"
+
+TRIAL = np.dtype(
+    [
+        ("position", np.int64),
+        ("repeat", np.int64),
+        ("ticks_left", np.int64),
+        ("picture_cards", np.int64),
+        ("action", np.int64),
+        ("dumped", np.int8),
+        *((f"{arm}_{outcome}", np.int16) for outcome in OUTCOMES for arm in ARMS),
+    ]
+)
+"""The policy's own answer in a position, and the outcomes of one pair of rollouts from it."""
+
+Trials = NDArray[np.void]
+
+
+def try_positions(
+    policy: Policy,
+    game: Game,
+    opponents: Opponents,
+    positions: Positions,
+    ticks: Sequence[int],
+    pairs: int,
+    to_the_end: bool,
+    seed: int,
+    advance: Callable[[int], object],
+) -> Trials:
+    """Trials as `[ticks, repeat, position]`. With no pairs there is one repeat, without outcomes.
+
+    Both rollouts of a pair start with the same seed, for the game and for the policies.
+    """
+    table = Table([InnerBatch(game, len(positions), autoreset=False)], opponents)
+    trials = np.zeros((len(ticks), max(pairs, 1), len(positions)), TRIAL)
+
+    def start(sand: int, rng_seed: int) -> tuple[Actor, Actions]:
+        """Set up the positions, and ask the policy, so that one with memory has seen them."""
+        table.reset(rng_seed, seats=positions.seats[:, None])
+        positions.set_up(table.batches[0], sand, rng_seed)
+        actor, games = Actor(policy, len(positions)), np.arange(len(positions))
+        return actor, actor.act(games, table.observation(), table.action_mask(), table.rng)
+
+    offers = None
+    for level, repeat in np.ndindex(trials.shape[:2]):
+        sand, these = ticks[level], trials[level, repeat]
+        rng_seed = seed + (1 << 128) + (sand << 64) + (repeat << 96)
+        these["action"] = start(sand, rng_seed)[1]
+        seen = table.observation()
+        these["position"], these["repeat"] = np.arange(len(positions)), repeat
+        these["ticks_left"], these["picture_cards"] = sand, hands(seen)[:, 0]
+        these["dumped"] = is_dump(hands(seen), offers_made(seen, these["action"]))
+        offers = offers or paired_offers(seen)
+        if pairs:
+            for arm, offer in zip(ARMS, offers, strict=True):
+                outcomes = _roll_out(table, start(sand, rng_seed)[0], offer, to_the_end)
+                for outcome, values in zip(OUTCOMES, outcomes, strict=True):
+                    these[f"{arm}_{outcome}"] = values
+        advance(1)
+    return trials
+
+
+def _roll_out(
+    table: Table, actor: Actor, offers: Actions, to_the_end: bool
+) -> tuple[NDArray[Any], ...]:
+    """Make the offers, and let the policy play on: to the round's end, or to the game's."""
+    own = np.arange(table.num_games), table.seats[:, 0]
+    before = table.field("progress")[own]
+    actions = offers[:, None].copy()
+
+    def step(games: NDArray[np.intp]) -> None:
+        seen, active = table.observation(games), np.zeros(table.num_games, np.bool_)
+        actions[games, 0] = actor.act(games, seen, table.action_mask(games), table.rng)
+        active[games] = True
+        table.step(actions, active)
+
+    ticks = int(ticks_left(table.observation([0]))[0])
+    table.step(actions)
+    for _ in range(ticks - 1):
+        step(own[0])
+    if len(choosing := np.flatnonzero((table.field("ticks_left") == 0) & ~table.ended)):
+        step(choosing)
+    squares, penalty = table.field("progress")[own] - before, showed_penalty_hand(table)
+    if not to_the_end:
+        return squares, penalty, np.full(table.num_games, NOT_PLAYED), np.zeros_like(penalty)
+    while len(playing := np.flatnonzero(~table.ended)):
+        step(playing)
+    return squares, penalty, table.field("winner") == own[1], table.truncated

@@ -1,0 +1,276 @@
+"""Each policy alone against a table of each other one."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import permutations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rich.console import Group, RenderableType
+
+from kaos_agents._core import roster_of
+from kaos_env._base import View, brief, fixed_seed
+from kaos_env._play import Policy, policy_name, weights_hash
+from kaos_env.stored import picklable
+from kaos_train._config import Setup, choose_setup, keyword_assignments
+from kaos_train._parallel import Workers
+from kaos_train._reports import (
+    CsvRows,
+    Figure,
+    Report,
+    headline,
+    label,
+    percent,
+    percent_range,
+    plain_table,
+    progress_bar,
+    provenance,
+    setting_notes,
+    settings_text,
+    share_interval,
+)
+
+from .match import (
+    GAME_COLUMNS,
+    Outcomes,
+    check_games,
+    game_rows,
+    play_match,
+    truncation_note,
+    truncations,
+    wins,
+)
+from .policies import PolicyLike, as_policy
+from .ratings import circles, fit_ratings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TOURNAMENT_GAMES = 1000
+MAX_POLICIES = 64
+
+
+def tournament(
+    policies: Sequence[PolicyLike] | Mapping[str, PolicyLike] | None = None,
+    game: str | Setup | None = None,
+    *,
+    games: int = TOURNAMENT_GAMES,
+    seed: int | None = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> "Tournament":
+    """Play each policy alone against a table of each other one, `games` games a pairing.
+
+    `policies` may map names of your choice to policies. By default they are the game's bots and
+    its champion. The pairings run in `workers` local processes, by default one a core, or on the
+    Dask cluster at `scheduler`; the result is the same.
+    """
+    games, seed = check_games(games), fixed_seed(seed)
+    if not isinstance(policies, list | tuple | Mapping | None):
+        raise ValueError(f"policies is {brief(policies)}; give a list of two or more")
+    entries = list(policies.values() if isinstance(policies, Mapping) else policies or ())
+    setup = choose_setup(game, entries, keyword_assignments(settings)).for_measuring()
+    if policies is None:
+        entries = list(dict.fromkeys([*roster_of(setup.game.name).baselines, "champion"]))
+    if not 2 <= len(entries) <= MAX_POLICIES:
+        raise ValueError(f"a tournament takes 2 to {MAX_POLICIES} policies, not {len(entries)}")
+    players = [as_policy(entry, setup.game) for entry in entries]
+    facts = provenance(setup, seed, players)
+    names = list(map(str, policies)) if isinstance(policies, Mapping) else _distinct_names(players)
+    pairings = list(permutations(range(len(players)), 2))
+    jobs = [
+        partial(play_match, players[i], players[j], setup.game, games, _own_seed(seed, i, j))
+        for i, j in pairings
+    ]
+    outcomes = {}
+    with Workers(workers, scheduler) as pool, progress_bar("Playing", len(jobs), progress) as done:
+
+        def take(index: int, played: Outcomes) -> None:
+            outcomes[pairings[index]] = played
+            done(1)
+
+        pool.check(players, len(jobs))
+        pool.run(jobs, take)
+    hashes = [weights_hash(player) for player in players]
+    return Tournament(names, hashes, dict(sorted(outcomes.items())), facts)
+
+
+def _own_seed(seed: int, row: int, column: int) -> int:
+    """The ratings' intervals need pairings that share no deals."""
+    return seed + ((row * MAX_POLICIES + column) << 192)
+
+
+def _distinct_names(policies: Sequence[Policy]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for name in map(policy_name, policies):
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def _rounded(value: float, digits: int) -> float | None:
+    return None if np.isnan(value) else round(float(value), digits)
+
+
+@picklable
+class Tournament(Report):
+    """`win_rate[i, j]` is how often `names[i]` won alone among `names[j]`; the diagonal is NaN.
+
+    `ratings` has the best first. A rating is None where no decided game supports one. In each of
+    `circles`, each policy beats the next, and the last the first. One policy beats another if its
+    interval among those lies wholly above theirs among it.
+    """
+
+    def __init__(
+        self,
+        names: list[str],
+        hashes: list[str | None],
+        outcomes: Mapping[tuple[int, int], Outcomes],
+        facts: dict[str, Any],
+    ) -> None:
+        self.names, self._outcomes, self._facts = names, outcomes, facts
+        self._players = facts["settings"]["num_players"]
+        self._games = len(outcomes[0, 1])
+        self._wins, self._truncated = np.zeros((2, len(names), len(names)), np.int64)
+        for cell, played in outcomes.items():
+            self._wins[cell], self._truncated[cell] = wins(played), truncations(played)
+        rates = self._wins / self._games, *share_interval(self._wins, self._games)
+        self.win_rate, self.ci_low, self.ci_high = np.where(np.eye(len(names)), np.nan, rates)
+        decided = self._games - self._truncated
+        points, spread, expected = fit_ratings(self._wins, decided, self._players)
+        self._order = np.argsort(-points, kind="stable").tolist()
+        self.ratings = [
+            View(
+                policy=names[i],
+                rating=_rounded(points[i], 1),
+                ci_low=_rounded(points[i] - spread[i], 1),
+                ci_high=_rounded(points[i] + spread[i], 1),
+                weights_sha256=hashes[i],
+            )
+            for i in self._order
+        ]
+        misfits = abs(self.win_rate - expected * decided / self._games)
+        self._misfit = _rounded(np.fmax.reduce(misfits, axis=None), 4)
+        self.circles = [[names[i] for i in ring] for ring in circles(self.ci_low > self.ci_high.T)]
+
+    def to_json(self) -> dict[str, Any]:
+        pairings = [
+            {
+                "policy": self.names[cell[0]],
+                "against": self.names[cell[1]],
+                "games": self._games,
+                "wins": int(self._wins[cell]),
+                "win_rate": float(self.win_rate[cell]),
+                "ci_low": float(self.ci_low[cell]),
+                "ci_high": float(self.ci_high[cell]),
+                "truncated": int(self._truncated[cell]),
+            }
+            for cell in self._outcomes
+        ]
+        return {
+            "policies": self.names,
+            "fair_share": 1 / self._players,
+            "pairings": pairings,
+            "ratings": [dict(rating) for rating in self.ratings],
+            "largest_misfit": self._misfit,
+            "circles": self.circles,
+            **self._facts,
+        }
+
+    def records(self) -> CsvRows:
+        rows = (
+            (self.names[i], self.names[j], *row)
+            for (i, j), played in self._outcomes.items()
+            for row in game_rows(played)
+        )
+        return ("policy", "against", *GAME_COLUMNS), rows
+
+    def _cross_play(self) -> RenderableType:
+        rows: list[list[str]] = []
+        for place, i in enumerate(self._order, 1):
+            cells = [(i, j) for j in self._order]
+            rows.append([f"{place} {self.names[i]}", *(percent(self.win_rate[c]) for c in cells)])
+            ranges = (percent_range(self.ci_low[c], self.ci_high[c]) for c in cells)
+            rows.append(["", *(text.strip("-%") for text in ranges)])
+            if self._truncated[i].any():
+                rows.append(["", *map(self._cut, cells)])
+        notes = [
+            f"Wins and 95% intervals, {self._games:,} games each. "
+            f"The fair share is {percent(1 / self._players)}."
+        ]
+        if self._truncated.any():
+            notes.append(f"{self._truncated.sum():,} truncated games (cut) count as not won.")
+        notes += setting_notes(self._facts)
+        columns = ["alone", *(f"among {place + 1}" for place in range(len(self.names)))]
+        return plain_table(f"Tournament in {headline(self._facts)}", columns, rows, notes)
+
+    def _settings(self) -> str:
+        return settings_text(self._facts)
+
+    def _caption(self) -> list[str]:
+        cut = self._truncated.sum()
+        total = f"{cut:,} of {self._games * len(self._outcomes):,}, marked as cut" if cut else ""
+        return [*setting_notes(self._facts), truncation_note(total)]
+
+    def _cut(self, cell: tuple[int, int]) -> str:
+        return f"{self._truncated[cell]:,} cut" if self._truncated[cell] else ""
+
+    def table(self) -> RenderableType:
+        rated = [r for r in self.ratings if r.rating is not None]
+        if not rated:
+            return Group(self._cross_play(), "", "No game was decided, so there are no ratings.")
+        rows = [
+            (r.policy, f"{r.rating:+.0f}", f"{r.ci_low:+.0f} to {r.ci_high:+.0f}") for r in rated
+        ]
+        notes = [
+            f"The results go in a circle, which ratings cannot show: {circle[0]} beats "
+            + ", which beats ".join([*circle[1:], circle[0]])
+            + "."
+            for circle in self.circles
+        ] or ["No circle: no policy clearly beats one that leads back to it."]
+        notes.append(
+            f"The ratings miss a win rate by at most {100 * (self._misfit or 0):.1f} points."
+        )
+        if unrated := [r.policy for r in self.ratings if r.rating is None]:
+            notes.append(f"No decided game links these to the rated ones: {', '.join(unrated)}.")
+        ratings = plain_table("Ratings", ("policy", "Elo", "95% interval"), rows, notes)
+        return Group(self._cross_play(), "", ratings)
+
+    def draw(self, figure: Figure) -> None:
+        count = len(self.names)
+        figure.set_size_inches(5.5 + 0.9 * count, 2.4 + 0.6 * count)
+        grid, scale = figure.subplots(1, 2, sharey=True, width_ratios=[0.9 * count, 2.5])
+        self._draw_grid(grid)
+        ratings = [(r.rating, r.ci_low, r.ci_high) for r in self.ratings]
+        points, low, high = np.array(ratings, np.float64).T
+        for place in np.flatnonzero(np.isnan(points)):
+            scale.text(0.5, place, "no rating", ha="center", transform=scale.get_yaxis_transform())
+        if np.isnan(points).all():
+            scale.set_xticks([])
+        scale.errorbar(points, range(count), xerr=[points - low, high - points], fmt="o", capsize=3)
+        scale.set_xlabel("Elo, with 95% intervals")
+        scale.grid(axis="x")
+        circle = "\nThe results go in a circle" if self.circles else ""
+        figure.suptitle(f"Tournament in {headline(self._facts)}{circle}")
+
+    def _draw_grid(self, axes: "Axes") -> None:
+        from matplotlib.colors import TwoSlopeNorm
+
+        ranked, fair = np.ix_(self._order, self._order), 1 / self._players
+        rates, shade = self.win_rate[ranked], TwoSlopeNorm(fair, 0, 1)
+        axes.imshow(rates, cmap="RdBu", norm=shade, aspect="auto")
+        for row, column in np.argwhere(~np.isnan(rates)):
+            rate, cell = rates[row, column], (self._order[row], self._order[column])
+            ink = "white" if abs(shade(rate) - 0.5) > 0.3 else "black"
+            interval = percent_range(self.ci_low[cell], self.ci_high[cell]).rstrip("%")
+            interval = f"{interval}\n{self._cut(cell)}".strip()
+            axes.text(column, row, percent(rate), color=ink, ha="center", va="bottom")
+            axes.text(column, row + 0.08, interval, color=ink, ha="center", va="top", size=7)
+        names = [label(self.names[i], 28) for i in self._order]
+        axes.set_yticks(range(len(names)), names)
+        axes.set_xticks(range(len(names)), names, rotation=25, ha="right", rotation_mode="anchor")
+        axes.set(ylabel="wins alone", xlabel=f"among these (fair share {percent(fair)})")

@@ -1,0 +1,35 @@
+"""Policies as the Python functions take them: by name, or ready made."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeGuard
+
+from kaos_agents._core import load_policy
+from kaos_env._core import Game
+from kaos_env._play import Policy, Pool, check_policy
+
+PolicyLike: TypeAlias = Policy | str | os.PathLike[str]
+Opponent: TypeAlias = PolicyLike | Pool | Sequence[PolicyLike]
+
+
+def as_policy(policy: PolicyLike, game: Game) -> Policy:
+    """A name, a run folder or a weights file is loaded. Nothing is ever imported."""
+    if isinstance(policy, str | os.PathLike):
+        return load_policy(os.fspath(policy), game)
+    return check_policy(policy)
+
+
+def as_list(against: Any) -> Sequence[Opponent]:
+    if _is_list(against) and not against:
+        raise ValueError("against is empty; name an opponent, or leave it out for the game's bots")
+    return [] if against is None else against if _is_list(against) else [against]
+
+
+def _is_list(entry: object) -> TypeGuard[Sequence[Any]]:
+    return isinstance(entry, list | tuple)
+
+
+def seated(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
+    if _is_list(entry):
+        return [as_policy(seat, game) for seat in entry]
+    return entry if isinstance(entry, Pool) else as_policy(entry, game)

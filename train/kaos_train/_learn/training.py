@@ -1,0 +1,267 @@
+"""A training run from start to end: its folder, its checkpoints, and stopping safely."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import threadpoolctl
+import torch
+from rich import progress as bars
+from rich.console import Console
+from sb3_contrib import MaskablePPO
+
+from kaos_agents._core import NotFinite
+from kaos_env._base import AnyPath, user_path
+from kaos_env._play import Opponents, policies_at
+from kaos_train import _runs
+from kaos_train._config import (
+    ConfigSource,
+    Override,
+    TrainConfig,
+    as_assignments,
+    from_options,
+    load_config,
+)
+from kaos_train._parallel import Stopped, stop_signals
+from kaos_train._reports import warn_of_mixed_runs
+from kaos_train._runs import Networks, check_same_objects, config_as_played, warn_unchecked
+
+from .event_log import EventLog
+from .trainer import Trainer, stored_networks
+
+_LEAGUE_SEATING = "opponents", "same_table", "keep", "every"
+_CHANGEABLE = "steps", "threads", "checkpoint_seconds"
+"""What a resumed run may be given anew."""
+
+
+class Interrupted(Stopped):
+    """A signal stopped the run. `folder` holds a checkpoint of `steps`."""
+
+    def __init__(self, folder: Path, steps: int, signal_number: int) -> None:
+        KeyboardInterrupt.__init__(self, folder, steps, signal_number)
+        self.folder, self.steps, self.signal_number = folder, steps, signal_number
+
+    def __str__(self) -> str:
+        return f"stopped after {self.steps:,} steps, with a checkpoint in {self.folder}"
+
+
+@dataclass(frozen=True)
+class _Session:
+    """How one call trains, beside the config."""
+
+    opponents: Opponents = None
+    progress: bool = False
+    networks: Networks = field(default_factory=dict)
+    until_a_checkpoint: bool = False
+
+
+def train(
+    config: ConfigSource | None = None,
+    *,
+    steps: int | None = None,
+    seed: int | None = None,
+    out: AnyPath | None = None,
+    overrides: Iterable[Override] = (),
+    resume: AnyPath | None = None,
+    opponents: Opponents = None,
+    progress: bool = True,
+) -> Path:
+    """Train an agent, and return its run folder, which `kaos_agents.load` takes.
+
+    `config` is a preset's name, a YAML file or a mapping, and `overrides` are `KEY=VALUE` texts.
+    `steps` is the run's total of learner decisions, rounded up to whole rollouts. `out` defaults
+    to a new folder under `runs`. `opponents` take the place of the config's league.
+
+    `resume` goes on with the run in that folder, exactly, up to its own total or a new `steps`.
+    Ctrl-C and SIGTERM write a checkpoint and raise a `KeyboardInterrupt`; a second Ctrl-C raises
+    it at once. A loss that is not finite raises `FloatingPointError`, and leaves the last
+    checkpoint as it was.
+    """
+    changes = [*as_assignments(overrides), *from_options(steps=steps, seed=seed)]
+    session = _Session(opponents, progress)
+    if resume is not None:
+        if config is not None or out is not None or seed is not None:
+            raise ValueError("a resumed run keeps its config, folder and seed; give none of them")
+        _resume(user_path(resume), changes, session)
+        return user_path(resume)
+    if config is None:
+        raise ValueError("give a preset or a config file, or a run folder to resume")
+    chosen = load_config(config, changes)
+    chosen.warn_of_idle_keys()
+    if opponents is not None:
+        for new in changes:
+            if new.keys[0] == "league" and set(new.keys[1:2]) & set(_LEAGUE_SEATING):
+                warnings.warn(f"{new.place} is overruled by the argument opponents", stacklevel=2)
+    return _start(chosen, None if out is None else user_path(out), session)[0]
+
+
+def train_or_resume(
+    config: TrainConfig, folder: Path, networks: Networks, until_a_checkpoint: bool
+) -> bool:
+    """Train a sweep's run, whose files are loaded as `networks`. Tells whether it is finished."""
+    session = _Session(networks=networks, until_a_checkpoint=until_a_checkpoint)
+    if not (folder / _runs.CHECKPOINT_FILE).exists():
+        return _start(config, folder, session)[1]
+    return _resume(folder, from_options(**{k: getattr(config, k) for k in _CHANGEABLE}), session)
+
+
+def _signals() -> AbstractContextManager[Callable[[], int | None]]:
+    return stop_signals("stopping after this rollout, to write a checkpoint", defer=True)
+
+
+def _start(config: TrainConfig, out: Path | None, session: _Session) -> tuple[Path, bool]:
+    horizon = config.ppo.schedule_steps or config.steps  # it stays when the run is extended
+    config = load_config(config, [f"ppo.schedule_steps={horizon}"])
+    if out is not None:
+        _runs.refuse_a_run_in(out)
+    with torch_threads(config.threads), _signals() as asked_to_stop:
+        trainer = Trainer(config, session.opponents, networks=session.networks)
+        trainer.start()
+        if not session.networks:  # else the sweep has warned
+            named = trainer.league.networks.values() if trainer.league else ()
+            warn_of_mixed_runs([*named, *policies_at([session.opponents])], learner=config.game)
+        folder = _runs.new_folder(config.game.name) if out is None else out
+        with _runs.locked_folder(folder):
+            _runs.refuse_a_run_in(folder)
+            _save(trainer, folder)  # first, so that any folder that holds a run can be resumed
+            return folder, _run(trainer, folder, asked_to_stop, session)
+
+
+def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> bool:
+    path, opponents = folder / _runs.CHECKPOINT_FILE, session.opponents
+    if not path.is_file():
+        raise ValueError(f"{folder} holds no run to resume: it has no {path.name}")
+    with _runs.locked_folder(folder), _signals() as asked_to_stop:
+        arrays, metadata = _runs.read_checkpoint(folder)
+        with _blaming(path):
+            stored = load_config(dict(metadata["config"]))
+            networks = {**session.networks, **stored_networks(stored, arrays, metadata)}
+        config, before = load_config(stored, overrides), stored.to_mapping()
+        for key, value in config.to_mapping().items():
+            if key not in _CHANGEABLE and value != before[key]:
+                raise ValueError(f"a resumed run can change {', '.join(_CHANGEABLE)}, not {key}")
+        if metadata.get("own_opponents") != (opponents is not None):
+            raise ValueError(
+                f"{folder} was trained against "
+                + ("its league" if opponents else "opponents given in Python")
+                + ", and can only be resumed against the same"
+            )
+        with torch_threads(config.threads):
+            trainer = Trainer(config, opponents, networks=networks)
+            if trainer.league is None:
+                check_same_objects(metadata.get("opponents"), trainer.opponents, folder)
+            else:
+                read_anew = trainer.league.networks.items()
+                warn_unchecked(
+                    folder, [k for k, n in read_anew if k not in networks and not n.is_shipped]
+                )
+            with _blaming(path):
+                trainer.restore(arrays, metadata)
+            if config.steps <= trainer.steps - config.rollout:
+                raise ValueError(
+                    f"steps is {config.steps:,}, but the run has made {trainer.steps:,}; "
+                    "steps is the run's total"
+                )
+            return _run(trainer, folder, asked_to_stop, session)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path}: the checkpoint is damaged: {cause}") from None
+
+
+def _run(
+    trainer: Trainer, folder: Path, asked_to_stop: Callable[[], int | None], session: _Session
+) -> bool:
+    """Tells whether the run has made all its steps."""
+    config, saved_steps, saved_at = trainer.config, trainer.steps, time.monotonic()
+    total = math.ceil(config.steps / config.rollout) * config.rollout
+    try:
+        _runs.write_description(
+            folder, config_as_played(config, trainer.opponents), trainer.opponents
+        )
+        log = EventLog(folder / "tensorboard", trainer.steps + 1)
+        with _bar(session.progress) as bar:
+            task = bar.add_task("training", total=total, completed=trainer.steps, wins="")
+            while trainer.steps < total and not asked_to_stop():
+                metrics = trainer.advance()
+                log.add_scalars(trainer.steps, {k: v for k, v in metrics.items() if "/" in k})
+                bar.update(task, completed=trainer.steps, wins=_recent_wins(trainer))
+                if time.monotonic() - saved_at >= config.checkpoint_seconds:
+                    if session.until_a_checkpoint:
+                        break
+                    with _runs.unless_held_open():
+                        _save(trainer, folder)
+                        saved_steps = trainer.steps
+                    saved_at = time.monotonic()
+        _save(trainer, folder)
+    except NotFinite as error:
+        raise FloatingPointError(
+            f"training stopped at step {trainer.steps:,}, as {error} (NaN or infinite). "
+            f"{folder} keeps the last good checkpoint, of step {saved_steps:,}. "
+            "A lower ppo.learning_rate or smaller rewards may help"
+        ) from None
+    except Stopped as stop:
+        raise Interrupted(folder, saved_steps, stop.signal_number) from None
+    except (MemoryError, RuntimeError) as error:
+        error.add_note(f"{folder} keeps the checkpoint of step {saved_steps:,}")
+        raise
+    if number := asked_to_stop():
+        raise Interrupted(folder, trainer.steps, number)
+    return trainer.steps >= total
+
+
+def _save(trainer: Trainer, folder: Path) -> None:
+    config, (arrays, metadata) = trainer.config, trainer.state()
+    metadata |= {"config": config.to_mapping(), "own_opponents": trainer.league is None}
+    _runs.write_checkpoint(folder, arrays, metadata)
+    _runs.write_weights(folder, trainer.network().to_bytes(steps=trainer.steps, seed=config.seed))
+    _runs.write_progress(folder, trainer.history, config)
+
+
+def _recent_wins(trainer: Trainer) -> str:
+    recent = [row for row in trainer.history[-10:] if row["games/ended"]]
+    games = sum(row["games/ended"] for row in recent)
+    wins = sum(row["games/ended"] * row["games/times_fair_share"] for row in recent)
+    return f"wins {wins / games:.2f} x fair share" if games else ""
+
+
+def _bar(shown: bool) -> AbstractContextManager[bars.Progress]:
+    bar = bars.Progress(
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.TextColumn("{task.completed:,.0f}/{task.total:,.0f} steps"),
+        bars.TimeRemainingColumn(elapsed_when_finished=True),
+        bars.TextColumn("{task.fields[wins]}"),
+        console=Console(stderr=True),
+        refresh_per_second=2,
+    )
+    return bar if shown else nullcontext(bar)  # in an older rich, a disabled bar prints a line
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Give torch the threads, and keep NumPy's own from spinning against them."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with threadpoolctl.threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def build_model(config: ConfigSource, stock: bool = False) -> MaskablePPO:
+    """The model that `train` would start with, or SB3's own on the same network and tables."""
+    trainer = Trainer(load_config(config), stock=stock)
+    trainer.start()
+    model: MaskablePPO = trainer.model
+    return model

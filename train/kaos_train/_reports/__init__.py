@@ -1,0 +1,28 @@
+"""What results share: intervals, provenance, and output as tables, JSON, CSV and pictures."""
+
+from .colours import BLUE, FAINT, GREY, GRID, INK, ORANGE
+from .files import PICTURE_TYPES, Figure, check_output, write_csv, write_picture
+from .intervals import Z, clustered_interval, mean_interval, share_interval
+from .metadata import (
+    MIXED_RUNS,
+    changed_settings,
+    headline,
+    installed_versions,
+    is_reward,
+    is_rule,
+    provenance,
+    setting_notes,
+    settings_text,
+    warn_of_mixed_runs,
+)
+from .report import CsvRows, Report
+from .tables import (
+    as_text,
+    console,
+    label,
+    percent,
+    percent_range,
+    plain_table,
+    printable,
+    progress_bar,
+)

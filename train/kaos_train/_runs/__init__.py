@@ -1,0 +1,26 @@
+"""A training run's folder and its opponents. Nothing here loads torch."""
+
+from .folder import (
+    CHECKPOINT_FILE,
+    EVALUATION_JSON,
+    EVALUATION_TEXT,
+    RESULT_FILE,
+    history_of,
+    locked_folder,
+    new_folder,
+    read_checkpoint,
+    refuse_a_run_in,
+    unless_held_open,
+    write_checkpoint,
+    write_description,
+    write_progress,
+    write_weights,
+)
+from .league import GameStats, League, Networks, pack_networks, starting_network, unpack_networks
+from .opponents import (
+    check_same_objects,
+    config_as_played,
+    record_of_league,
+    record_of_objects,
+    warn_unchecked,
+)

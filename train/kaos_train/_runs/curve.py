@@ -1,0 +1,54 @@
+"""A run's learning curve."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kaos_train._config import Setup, TrainConfig
+from kaos_train._reports import Figure, label, provenance, setting_notes, write_picture
+
+_POINTS = 60
+_BY_GROUP = "league_times_fair_share/"
+
+
+def write_curve(path: Path, history: Sequence[Mapping[str, float]], config: TrainConfig) -> None:
+    origins = dict.fromkeys(config.game.dump_settings(), "the run's config.yaml")
+    if not config.game.settings.max_cycles:
+        origins["max_cycles"] = "league.max_cycles"
+    setup = Setup(config.game.with_settings({"max_cycles": config.training_cap()}), origins)
+    ended = [row for row in history if row["games/ended"]]
+    games = sum(row["games/ended"] for row in ended)
+    cut = sum(row["games/ended"] * row["games/truncated"] for row in ended)
+    notes = setting_notes(provenance(setup, config.seed))
+    notes.append(f"{cut:,.0f} of {games:,} games were truncated, and count as not won.")
+    counts = ", ".join(map(str, sorted(set(config.player_counts))))
+    title = f"{config.game.title}, {counts} players"
+    write_picture(path, lambda figure: _draw(figure, history, title), notes)
+
+
+def _draw(figure: Figure, history: Sequence[Mapping[str, float]], title: str) -> None:
+    """Wins in the training games, in all and by who sat at the table, and the policy's entropy."""
+    columns = {name: np.array([row[name] for row in history]) for name in history[0]}
+    starts = np.unique(np.linspace(0, len(history), _POINTS, endpoint=False).astype(int))
+
+    def binned(name: str, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        with np.errstate(invalid="ignore"):
+            totals = np.add.reduceat(np.nan_to_num(columns[name]) * weights, starts)
+            return np.asarray(totals / np.add.reduceat(weights, starts))
+
+    evenly, games = np.ones(len(history)), columns["games/ended"]
+    millions = binned("steps", evenly) / 1e6
+    figure.set_size_inches(8, 5.5)
+    wins, entropy = figure.subplots(2, 1, sharex=True, height_ratios=(3, 1))
+    for group in [name.removeprefix(_BY_GROUP) for name in columns if name.startswith(_BY_GROUP)]:
+        seats = games * np.nan_to_num(columns[f"league_seats/{group}"])
+        wins.plot(millions, binned(_BY_GROUP + group, seats), lw=1, label=f"with {label(group)}")
+    wins.plot(millions, binned("games/times_fair_share", games), "k.-", lw=2, label="all games")
+    wins.axhline(1, color="grey", ls=":", label="fair share")
+    wins.set(title=title, ylabel="wins in training, times the fair share")
+    wins.set_ylim(bottom=0)
+    wins.legend(loc="lower right")
+    entropy.plot(millions, -binned("train/entropy_loss", evenly), "k")
+    entropy.set(xlabel="learner decisions, millions", ylabel="entropy")

@@ -1,0 +1,136 @@
+"""Whom a run trains against: the record in its folder, and the check when it is resumed."""
+
+import hashlib
+import pickle
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import cloudpickle
+import numpy as np
+
+from kaos_agents._core import Network
+from kaos_env._core import Batch
+from kaos_env._play import Actor, Opponents, Policy, Pool, policies_at, policy_name, weights_hash
+from kaos_train._config import MAX_OPPONENTS, TrainConfig
+
+from .league import OWN_VERSIONS, League
+
+Record: TypeAlias = dict[str, Any]
+"""What `opponents.json` holds."""
+
+_TRIAL_GAMES, _TRIAL_STEPS = 8, 128
+
+
+def record_of_league(league: League, config: TrainConfig) -> Record:
+    total = sum(league.pool.weights)
+    entries: dict[tuple[str, str], dict[str, Any]] = {}
+    for group, policy, weight in zip(
+        league.groups, league.pool.policies, league.pool.weights, strict=True
+    ):
+        name = group if group in OWN_VERSIONS else policy_name(policy)
+        entry = {"name": name, "group": group, "share": 0, "weights_sha256": weights_hash(policy)}
+        entries.setdefault((group, name), entry)["share"] += weight / total
+    return _record("the league", "drawn", league.pool.same_table, [*entries.values()], config)
+
+
+def record_of_objects(opponents: Opponents, config: TrainConfig) -> Record:
+    policies = policies_at([opponents])
+    pool = opponents if isinstance(opponents, Pool) else Pool(policies)
+    marks = {id(policy): policy for policy in policies}
+    fingerprints = {key: _fingerprint(policy, config) for key, policy in marks.items()}
+    entries = [
+        {
+            "name": policy_name(policy),
+            "share": weight / sum(pool.weights),
+            "weights_sha256": weights_hash(policy),
+            "fingerprint": fingerprints[id(policy)],
+        }
+        for policy, weight in zip(policies, pool.weights, strict=True)
+    ]
+    seating = "clockwise" if isinstance(opponents, list | tuple) else "drawn"
+    return _record("Python", seating, pool.same_table, entries, config)
+
+
+def _record(
+    source: str, seating: str, same_table: float, entries: list[Any], config: TrainConfig
+) -> Record:
+    seated = entries if config.seats_opponents else []
+    return {"from": source, "seating": seating, "same_table": same_table, "opponents": seated}
+
+
+def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
+    """Tells a policy from others: by its weights, or else by how a copy plays some fixed games.
+
+    None if it cannot be copied, or does not play them alike twice.
+    """
+    if isinstance(policy, Network):
+        return policy.fingerprint()
+    if weights_hash(policy):
+        return weights_hash(policy)
+    try:
+        copy = pickle.loads(cloudpickle.dumps(policy))
+        first, second = (_trial(copy, config) for _ in range(2))
+    except Exception:  # if the fault is the policy's, training will tell of it
+        return None
+    return first if first == second else None
+
+
+def _trial(policy: Policy, config: TrainConfig) -> str:
+    batch = Batch(config.game_at(config.player_counts[0]), _TRIAL_GAMES)
+    batch.reset(0)
+    actor, rng = Actor(policy, batch.reward.size), np.random.default_rng(0)
+    digest = hashlib.sha256()
+    for _ in range(_TRIAL_STEPS):
+        asked, actions = batch.deciding.copy(), np.zeros(batch.reward.shape, np.int64)
+        seen = batch.observation[asked], batch.action_mask[asked]
+        actions[asked] = actor.act(np.flatnonzero(asked), *seen, rng)
+        batch.step(actions)
+        digest.update(actions.tobytes())
+    return digest.hexdigest()
+
+
+def check_same_objects(then: Record | None, now: Record, folder: Path) -> None:
+    """Refuse objects that differ from those that the run began against."""
+    if then is None:
+        warn_unchecked(folder, [entry["name"] for entry in now["opponents"]])
+        return
+    names = ", ".join(entry["name"] for entry in then["opponents"])
+    refusal = f"{folder} was trained against {names}, and can only be resumed against the same"
+    if _layout(then) != _layout(now):
+        raise ValueError(f"{refusal}, in the same order and shares")
+    for old, new in zip(then["opponents"], now["opponents"], strict=True):
+        has_other_name = old["name"] != new["name"] and not old["weights_sha256"]
+        if has_other_name or old["fingerprint"] != new["fingerprint"]:
+            raise ValueError(f"{refusal}; {new['name']} is not the {old['name']} of then")
+    warn_unchecked(folder, [new["name"] for new in now["opponents"] if not new["fingerprint"]])
+
+
+def _layout(record: Record) -> object:
+    shares = [round(entry["share"], 12) for entry in record["opponents"]]
+    is_alone = len(shares) == 1  # then the seating makes no difference
+    return shares if is_alone else (shares, record["seating"], record["same_table"])
+
+
+def warn_unchecked(folder: Path, names: list[str]) -> None:
+    if names:
+        warnings.warn(
+            f"{folder} has no fingerprint of {', '.join(dict.fromkeys(names))}, so it cannot check "
+            "that it goes on against what it began against",
+            stacklevel=2,
+        )
+
+
+def config_as_played(config: TrainConfig, record: Mapping[str, Any]) -> dict[str, Any]:
+    """The config's keys, with objects in the place of the league that they have replaced."""
+    values = config.to_mapping()
+    if record["from"] == "Python" and record["opponents"]:
+        shares: dict[str, float] = {}
+        for entry in record["opponents"]:
+            name = f"{entry['name']} (given in Python)"
+            shares[name] = shares.get(name, 0) + entry["share"]
+        if len(shares) > MAX_OPPONENTS:
+            shares = {"a pool (given in Python)": 1.0}
+        values["league"] |= {"opponents": shares, "same_table": record["same_table"]}
+    return values

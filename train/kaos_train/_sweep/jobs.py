@@ -1,0 +1,63 @@
+"""What a sweep's workers do."""
+
+import tempfile
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kaos_env._base import write_atomically
+from kaos_env._play import Policy
+from kaos_train._config import Setup, load_config
+from kaos_train._eval import evaluate
+from kaos_train._parallel import IS_WORKER
+from kaos_train._reports import MIXED_RUNS
+from kaos_train._runs import CHECKPOINT_FILE, Networks
+
+
+class Trained(NamedTuple):
+    is_finished: bool
+    failure: str | None = None
+    files: Mapping[str, bytes] = {}
+    """What is new in the run's folder, if the worker's disk is not ours."""
+
+
+def train_in(
+    config: dict[str, Any], networks: Networks, folder: Path, until_a_checkpoint: bool = False
+) -> Trained:
+    """Start the run, or go on with it. A NaN would come again, so it counts as a result."""
+    from kaos_train._learn import Interrupted, train_or_resume
+
+    try:
+        return Trained(train_or_resume(load_config(config), folder, networks, until_a_checkpoint))
+    except FloatingPointError as error:
+        return Trained(True, str(error).partition(". ")[0])
+    except Interrupted:
+        if not IS_WORKER.is_set():
+            raise
+        return Trained(False)
+
+
+def train_elsewhere(config: dict[str, Any], networks: Networks, checkpoint: bytes) -> Trained:
+    """Train in a scratch folder up to the next checkpoint, which is all that a lost worker costs.
+
+    An empty `checkpoint` starts the run.
+    """
+    with tempfile.TemporaryDirectory(prefix="kaos-") as scratch:
+        folder = Path(scratch, "run")
+        folder.mkdir()
+        if checkpoint:
+            write_atomically(folder / CHECKPOINT_FILE, checkpoint)
+        trained = train_in(config, networks, folder, until_a_checkpoint=True)
+        paths = (path for path in sorted(folder.rglob("[!.]*")) if path.is_file())
+        return trained._replace(
+            files={p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
+        )
+
+
+def measure(
+    policy: Policy, setup: Setup, against: list[Any], games: int, seed: int
+) -> list[dict[str, Any]]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MIXED_RUNS)  # the sweep has warned before it began
+        return evaluate(policy, setup, against=against, games=games, seed=seed).to_json()

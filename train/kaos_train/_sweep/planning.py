@@ -1,0 +1,128 @@
+"""The runs of a sweep. All of them are checked before the first one starts."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kaos_agents._core import WEIGHTS_FILE, names, split_name
+from kaos_env._base import brief, user_path
+from kaos_env._core import Batch
+from kaos_train._config import (
+    Assignment,
+    ConfigSource,
+    Document,
+    Setup,
+    TrainConfig,
+    checked_config,
+    config_document,
+    load_config,
+)
+from kaos_train._eval import play_match
+from kaos_train._reports import warn_of_mixed_runs
+from kaos_train._runs import League, Networks, starting_network
+
+MAX_RUNS = 10_000
+
+
+@dataclass(frozen=True)
+class Run:
+    varied: dict[str, Any]
+    config: TrainConfig
+    networks: Networks
+    """The weights that the config names, as they were when the sweep began."""
+    setup: Setup
+    """The game in which it is measured."""
+    name: str
+    """Its folder's. Runs that would differ in any way have different names."""
+
+
+def plan(
+    config: ConfigSource,
+    seeds: Iterable[int],
+    vary: Mapping[str, Iterable[Any]],
+    overrides: Sequence[Assignment],
+) -> list[Run]:
+    if "seed" in vary:
+        raise ValueError("seed cannot be varied as a setting; give the seeds")
+    grid = {key: _values(key, values) for key, values in vary.items()}
+    seeds = _values("seeds", seeds)
+    count = len(seeds) * math.prod(map(len, grid.values()))
+    if count > MAX_RUNS:
+        raise ValueError(f"the sweep has {count:,} runs; the limit is {MAX_RUNS:,}")
+    one_thread = Assignment(("threads",), 1, "the sweep", is_default=True)
+    first_seed = Assignment(("seed",), seeds[0], "seeds")
+    runs = []
+    for values in itertools.product(*grid.values()):
+        varied = dict(zip(grid, values, strict=True))
+        changes = [
+            Assignment(tuple(k.split(".")), v, f"varied {k}", "--vary") for k, v in varied.items()
+        ]
+        document = config_document(config, [one_thread, *overrides, *changes, first_seed])
+        variant = checked_config(document)
+        variant.warn_of_idle_keys()
+        networks, setup = _checked_networks(variant), _setup(variant, document)
+        hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _inputs(variant)]
+        for seed in seeds:
+            seeded = load_config(variant, [Assignment(("seed",), seed, "seeds")])
+            runs.append(Run(varied, seeded, networks, setup, _name(seeded, hashes)))
+    if len({run.name for run in runs}) < len(runs):
+        raise ValueError("two of the runs would be the same; give each seed and each value once")
+    return runs
+
+
+def _values(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise ValueError(f"{name} is {brief(values)}; give a list of values")
+    some = itertools.islice(values, MAX_RUNS + 1)
+    found = [v.tolist() if isinstance(v, np.generic | np.ndarray) else v for v in some]
+    if not found:
+        raise ValueError(f"{name} has no values; give at least one")
+    return found
+
+
+def _checked_networks(config: TrainConfig) -> Networks:
+    """Load all that training will load, and make sure that it can be seated and can play."""
+    league, counts = League(config), config.player_counts
+    for players in set(counts):
+        game = config.game_at(players)
+        games = config.ppo.games * counts.count(players) // len(counts)
+        Batch(game, max(games, 1))
+        one_step = game.with_settings({"max_cycles": 1})
+        for policy in league.pool.policies:
+            play_match(policy, policy, one_step, 1, 0)
+    warn_of_mixed_runs(league.networks.values(), config.game)
+    if (name := config.start_from) is None:
+        return league.networks
+    return {name: starting_network(config, name), **league.networks}
+
+
+def _setup(config: TrainConfig, document: Document) -> Setup:
+    game = config.game.with_settings({"max_cycles": None})  # which was for training
+    changes = {key: document.assignment_of(("game", key)) for key in game.dump_settings()}
+    return Setup(game, {key: new.origin for key, new in changes.items() if new}).for_measuring()
+
+
+def _inputs(config: TrainConfig) -> list[Path]:
+    given = [*config.league.opponents, *filter(None, [config.start_from])]
+    paths = map(user_path, sorted({split_name(n)[0] for n in given} - set(names(config.game.name))))
+    files = (path / WEIGHTS_FILE if path.is_dir() else path for path in paths)
+    return [file for file in files if file.is_file()]
+
+
+def _name(config: TrainConfig, input_hashes: list[str]) -> str:
+    """It does not depend on what else is varied, so a wider sweep finds the earlier runs.
+
+    Nor does it depend on which key gave the cap, so the runs of version 0.1 are found too.
+    """
+    essence = config.model_dump(mode="json", exclude={"seed", "checkpoint_seconds"})
+    essence["game"]["max_cycles"] = config.training_cap()
+    del essence["league"]["max_cycles"]
+    digest = hashlib.sha256(json.dumps([essence, input_hashes]).encode()).hexdigest()
+    return f"{digest[:10]}-seed-{config.seed}"

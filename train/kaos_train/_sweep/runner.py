@@ -1,0 +1,212 @@
+"""A sweep from start to end: train what is not trained, measure what is not measured, sum up."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kaos_agents._core import WEIGHTS_FILE, WEIGHTS_FORMAT, Bot, Network, read_network, roster_of
+from kaos_env._base import (
+    AnyPath,
+    check_format,
+    checksum,
+    pop_checksum,
+    read_arrays,
+    user_path,
+    with_checksum,
+    write_atomically,
+)
+from kaos_env._core import Game, bare_name
+from kaos_env._play import RandomPolicy, policies_at, policy_name, weights_hash
+from kaos_train._config import ConfigSource, Override, as_assignments, from_options
+from kaos_train._eval import UNTRAINED_SEED, Opponent, as_list, check_games, play_match, seated
+from kaos_train._parallel import Job, Workers, stop_signals
+from kaos_train._reports import check_output, progress_bar, provenance, warn_of_mixed_runs
+from kaos_train._runs import (
+    CHECKPOINT_FILE,
+    RESULT_FILE,
+    locked_folder,
+    read_checkpoint,
+    refuse_a_run_in,
+    unless_held_open,
+)
+
+from .jobs import Trained, measure, train_elsewhere, train_in
+from .planning import Run, plan
+from .summary import Sweep
+
+GAMES = 1000
+SEEDS = (0, 1, 2)
+RESULT_FORMAT = 1
+_TRIAL_STEPS = 20
+
+
+def sweep(
+    config: ConfigSource,
+    *,
+    seeds: Iterable[int] = SEEDS,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    steps: int | None = None,
+    out: AnyPath | None = None,
+    overrides: Iterable[Override] = (),
+    against: Opponent | Sequence[Opponent] | None = None,
+    games: int = GAMES,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Sweep:
+    """Train a run for each seed and each combination of `vary`, and evaluate it.
+
+    `vary` maps dotted keys of the config to their values. Each run has one thread unless
+    `overrides` say otherwise. The runs go to `workers` local processes, by default as many as the
+    cores allow, or to the Dask cluster at `scheduler`. Either way their folders and the summary
+    end up in `out`, and a later sweep in that folder skips what is finished.
+    """
+    games, entries = check_games(games), as_list(against)
+    runs = plan(config, seeds, vary or {}, [*as_assignments(overrides), *from_options(steps=steps)])
+    opponents = _opponents(runs, entries)
+    usual = Path("runs", f"{bare_name(runs[0].config.game.name)}-sweep")
+    folder = user_path(out or usual).absolute()
+    pool = Workers(workers, scheduler, max(run.config.threads for run in runs))
+    with stop_signals("stopping, once the runs have their checkpoints", defer=False), pool:
+        pool.check(list(opponents.values()), len(runs))
+        paths = [check_output(folder / f"sweep.{ending}") for ending in ("json", "csv", "png")]
+        with locked_folder(folder):
+            results: dict[str, Any] = {r.name: _earlier_result(r, folder / r.name) for r in runs}
+            untrained = [run for run in runs if not results[run.name]]
+            results |= _train(untrained, folder, pool, progress)
+            trained = {
+                r.name: read_network(folder / r.name)
+                for r in runs
+                if not results[r.name]["failure"]
+            }
+            results |= _measure(runs, trained, results, opponents, games, folder, pool, progress)
+            fingerprints = {name: network.fingerprint() for name, network in trained.items()}
+            summary = Sweep(runs, results, fingerprints, folder, len(runs) - len(untrained))
+            savers = summary.save_json, summary.save_records, summary.save_picture
+            for save, path in zip(savers, paths, strict=True):
+                with unless_held_open():
+                    save(path)
+    return summary
+
+
+def _opponents(runs: Sequence[Run], entries: Sequence[Opponent]) -> dict[str, list[Any]]:
+    """For each run. They play a few steps now, so that a fault in one costs no training."""
+    by_game: dict[Game, list[Any]] = {}
+    for run in runs:
+        if run.config.game not in by_game:
+            given = entries or roster_of(run.setup.game.name).baselines
+            tables = by_game[run.config.game] = [seated(e, run.setup.game) for e in given]
+            warn_of_mixed_runs(policies_at(tables), run.config.game)
+            short = run.setup.game.with_settings({"max_cycles": _TRIAL_STEPS})
+            for table in tables:
+                play_match(RandomPolicy(), table, short, 2, 0)
+    return {run.name: by_game[run.config.game] for run in runs}
+
+
+def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> dict[str, Any]:
+    results = {}
+
+    def job(run: Run) -> Job[Trained]:
+        config, checkpoint = run.config.to_mapping(), folder / run.name / CHECKPOINT_FILE
+        if pool.share_our_disk:
+            return partial(train_in, config, run.networks, folder / run.name)
+        so_far = checkpoint.read_bytes() if checkpoint.exists() else b""
+        return partial(train_elsewhere, config, run.networks, so_far)
+
+    def take(index: int, trained: Trained) -> Job[Trained] | None:
+        home = folder / runs[index].name
+        for name, data in trained.files.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            is_needed = name in (CHECKPOINT_FILE, WEIGHTS_FILE)
+            with nullcontext() if is_needed else unless_held_open():
+                write_atomically(home / name, data)
+        if not trained.is_finished:
+            return job(runs[index])
+        results[home.name] = _write_result(home, {"failure": trained.failure, "scores": []})
+        advance(1)
+        return None
+
+    def last_saved(index: int) -> int:
+        checkpoint = folder / runs[index].name / CHECKPOINT_FILE
+        return checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
+
+    with progress_bar("Training", len(runs), progress) as advance:
+        pool.run([job(run) for run in runs], take, last_saved=last_saved)
+    return results
+
+
+def _measure(
+    runs: Sequence[Run],
+    trained: Mapping[str, Network],
+    results: Mapping[str, Any],
+    opponents: Mapping[str, list[Any]],
+    games: int,
+    folder: Path,
+    pool: Workers,
+    progress: bool,
+) -> dict[str, Any]:
+    jobs, pending, measured = [], [], {}
+    for run in (run for run in runs if run.name in trained):
+        network, against = trained[run.name], opponents[run.name]
+        network.name = run.name
+        seed = UNTRAINED_SEED + run.config.seed  # so that the intervals hold the deals' luck
+        question = _evaluation_key([network, *against], games, provenance(run.setup, seed))
+        if question is None or question != results[run.name].get("question"):
+            jobs.append(partial(measure, network, run.setup, against, games, seed))
+            pending.append((run.name, {"failure": None, "question": question}))
+
+    def take(index: int, scores: list[dict[str, Any]]) -> None:
+        name, result = pending[index]
+        measured[name] = _write_result(folder / name, result | {"scores": scores})
+        advance(1)
+
+    with progress_bar("Evaluating", len(jobs), progress) as advance:
+        pool.run(jobs, take)
+    return measured
+
+
+def _evaluation_key(policies: Sequence[Any], games: int, metadata: Mapping[str, Any]) -> str | None:
+    """A hash of what scores depend on. None if a user's code plays, since that may have changed."""
+    if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
+        return None
+    players = [[policy_name(p), weights_hash(p), getattr(p, "greedy", None)] for p in policies]
+    return checksum({**metadata, "games": games, "players": players})
+
+
+def _write_result(home: Path, result: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(with_checksum({"format": RESULT_FORMAT, **result}), indent=2)
+    write_atomically(home / RESULT_FILE, f"{text}\n".encode())
+    return result
+
+
+def _earlier_result(run: Run, home: Path) -> dict[str, Any] | None:
+    """None unless the run is finished. Raises what would keep it from going on or counting."""
+    result = _read_result(home)
+    if result and result["failure"]:
+        return result
+    if result and (home / WEIGHTS_FILE).is_file():
+        steps = read_arrays(home / WEIGHTS_FILE, "weights", WEIGHTS_FORMAT)[1].get("steps", 0)
+    elif (home / CHECKPOINT_FILE).exists():
+        result, steps = None, read_checkpoint(home)[1].get("steps", 0)
+    else:
+        refuse_a_run_in(home)
+        return None
+    if steps >= run.config.steps + run.config.rollout:
+        raise ValueError(
+            f"{home} has been trained on to {steps:,} steps, and is no longer the sweep's run of "
+            f"{run.config.steps:,}; move it out of the sweep's folder"
+        )
+    return result
+
+
+def _read_result(home: Path) -> dict[str, Any] | None:
+    """None for a damaged one too. Without its result, a run goes on from its checkpoint."""
+    try:
+        result = dict(json.loads((home / RESULT_FILE).read_bytes()))
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, RecursionError):
+        return None
+    check_format(home / RESULT_FILE, "sweep result", result.get("format"), RESULT_FORMAT)
+    return result if pop_checksum(result) and {"failure", "scores"} <= result.keys() else None
