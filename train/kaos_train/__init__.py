@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import kaos_env as _kaos_env  # noqa: F401  (it finds the modules that old pickles name)
+import kaos_env as _kaos_env  # noqa: F401 - it finds the modules that old pickles name
 
 if TYPE_CHECKING:
     from kaos_train._dump import dump_report
@@ -13,31 +13,17 @@ if TYPE_CHECKING:
     from kaos_train._sweep import sweep
     from kaos_train._vec_env import make_vec_env
 
-__all__ = [
-    "dump_report",
-    "evaluate",
-    "exploit",
-    "make_vec_env",
-    "sweep",
-    "tournament",
-    "train",
-]
+__all__ = ["dump_report", "evaluate", "exploit", "make_vec_env", "sweep", "tournament", "train"]
 
-_MODULES = {
-    "exploit": "_exploit",
-    "dump_report": "_dump",
-    "evaluate": "_eval",
-    "make_vec_env": "_vec_env",
-    "sweep": "_sweep",
-    "tournament": "_eval",
-    "train": "_learn",
-}
+
+_HOMES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
+_HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -112,7 +112,7 @@ class TableVecEnv(VecEnv):
         self.table.reset(self._seeds[0], seats=seats, positions=positions)
         self._reset_seeds()
         self._reset_options()
-        self._note_resets(np.arange(self.table.num_games))
+        self._fill_reset_infos(np.arange(self.table.num_games))
         return self.table.observation()
 
     @locked
@@ -130,13 +130,13 @@ class TableVecEnv(VecEnv):
         ended = table.ended
         if ended.any():
             games = np.flatnonzero(ended)
-            self._tell_of_ends(games, infos)
+            self._fill_final_infos(games, infos)
             table.reset(where=ended)
-            self._note_resets(games)
+            self._fill_reset_infos(games)
         dones = ended.repeat(table.learner_seats)
         return table.observation(), rewards.ravel().astype(np.float32), dones, infos
 
-    def _tell_of_ends(self, games: NDArray[np.intp], infos: list[dict[str, Any]]) -> None:
+    def _fill_final_infos(self, games: NDArray[np.intp], infos: list[dict[str, Any]]) -> None:
         table = self.table
         observations = iter(table.observation(games))
         for game, seats in zip(games.tolist(), table.seats[games].tolist(), strict=True):
@@ -148,7 +148,7 @@ class TableVecEnv(VecEnv):
         if self.on_games_ended:
             self.on_games_ended(games)
 
-    def _note_resets(self, games: NDArray[np.intp]) -> None:
+    def _fill_reset_infos(self, games: NDArray[np.intp]) -> None:
         envs = np.arange(self.num_envs).reshape(self.table.rows.shape)[games].ravel().tolist()
         for env, mask in zip(envs, self.table.action_mask(games), strict=True):
             self.reset_infos[env] = {"action_mask": mask.copy()}  # a view would keep all alive

@@ -13,7 +13,7 @@ from kaos_train._config import Setup
 from kaos_train._reports import installed_versions, progress_bar, provenance
 
 from .report import Benchmark
-from .rows import KAOS, ROWS, SCALING_SIZES, TITLES, Bench
+from .rows import ROWS, SCALING_SIZES, TITLES, Bench
 from .timing import on_cores
 
 CORES = 2
@@ -24,19 +24,17 @@ _LIBRARIES = "numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax
 
 
 def bench(
-    rows: Sequence[str] | None = None,
-    *,
-    repeats: int = REPEATS,
-    seconds: float = SECONDS,
-    most_games: int = MAX_GAMES,
-    game: Game | None = None,
-    progress: bool = False,
+    rows: Sequence[str] | None,
+    game: Game,
+    repeats: int,
+    seconds: float,
+    max_games: int,
+    progress: bool,
 ) -> Benchmark:
     """Each side of each row runs `repeats` times for `seconds`, in turns with the other side.
 
     The rows that play `game` take its settings.
     """
-    game = game or make_game(KAOS, {})
     if game.name not in TITLES:
         played = " and ".join(map(bare_name, TITLES))
         raise ValueError(f"no row plays {game.name}; they play {played}")
@@ -48,7 +46,7 @@ def bench(
         if row not in ROWS:
             raise ValueError(unknown("row", row, ROWS))
     repeats = whole_number("repeats", repeats, 1, 1000)
-    most_games = whole_number("most_games", most_games, SCALING_SIZES[1], MAX_GAMES)
+    max_games = whole_number("most_games", max_games, SCALING_SIZES[1], MAX_GAMES)
     if not 0 < seconds <= 60:
         raise ValueError(f"seconds is {brief(seconds)}; give a number above 0 and up to 60")
     load = os.getloadavg()[0] if hasattr(os, "getloadavg") else None
@@ -56,7 +54,7 @@ def bench(
         on_cores(CORES) as cores,
         progress_bar("Measuring", len(rows) * repeats, progress) as advance,
     ):
-        run = Bench(repeats, seconds, most_games, games, lambda: advance(1))
+        run = Bench(repeats, seconds, max_games, games, lambda: advance(1))
         figures = [figure for row in rows for figure in ROWS[row](row, run)]
     metadata = {
         "version": __version__,

@@ -32,7 +32,7 @@ class Bench:
 
     repeats: int
     seconds: float
-    most_games: int
+    max_games: int
     games: Mapping[str, Game]
     advance: Callable[[], object]
 
@@ -47,7 +47,7 @@ class Bench:
 
     def fastest(self, make: Callable[[int], Side], sizes: Sequence[int]) -> Side:
         """A side at its best batch size. The samples that choose it count for no figure."""
-        sides = [make(games) for games in sizes if games <= 3 * self.most_games]
+        sides = [make(games) for games in sizes if games <= 3 * self.max_games]
         rates = np.median(in_turns(sides, 3, self.seconds / 2, lambda: None), axis=1).tolist()
         tried = {side.games: rate for side, rate in zip(sides, rates, strict=True)}
         self.rates_by_batch_size[sides[0].name] = tried
@@ -81,7 +81,7 @@ def _ratios(ours: Speed, theirs: Speed) -> tuple[float, ...]:
     return tuple(np.divide(ours.samples, theirs.samples).tolist())
 
 
-def _learner(bench: Bench, stock: bool) -> Side:
+def _learner(bench: Bench, stock: bool = False) -> Side:
     from .learners import LearnerSide
 
     return LearnerSide(stock, bench.games[KAOS])
@@ -89,7 +89,7 @@ def _learner(bench: Bench, stock: bool) -> Side:
 
 def _scaling(row: str, bench: Bench) -> list[Metric]:
     """How the time of a step grows with the batch, divided by how that of the copy grows."""
-    sizes = [games for games in SCALING_SIZES if games <= bench.most_games]
+    sizes = [games for games in SCALING_SIZES if games <= bench.max_games]
     bench.bytes_a_game = {games: bytes_a_game(bench.games[KAOS], games) for games in sizes}
     batches = [BatchSide(bench.games[KAOS], games, 1) for games in sizes]
     speeds = bench.speeds(*(side for batch in batches for side in (batch, CopySide(batch))))
@@ -134,56 +134,28 @@ def _aec(bench: Bench) -> Side:
     return AECSide("super_kaos AEC", super_kaos_v0.env(**bench.games[KAOS].given_settings()))
 
 
+def _copy(bench: Bench) -> Side:
+    return CopySide(bench.kaos_batch(1))
+
+
+_ONE, _TWO = "Super Kaos batch, 1 thread", "Super Kaos batch, 2 threads"
+_PARALLEL, _PGX = "Super Kaos parallel_env", "Pgx leduc_holdem"
 ROWS: dict[str, Callable[[str, Bench], list[Metric]]] = {
-    "copy": Comparison(
-        "Super Kaos batch, 1 thread",
-        "a memory copy",
-        Goal(0.5),
-        _kaos(1),
-        lambda bench: CopySide(_kaos(1)(bench)),
-    ),
-    "threads": Comparison("Super Kaos batch, 2 threads", "1 thread", Goal(1.5), _kaos(2), _kaos(1)),
-    "pgx": Comparison(
-        "Super Kaos batch, 2 threads",
-        "Pgx leduc_holdem",
-        Goal(4),
-        _kaos(2),
-        lambda bench: bench.pgx,
-    ),
-    "race": Comparison(
-        "race batch, 2 threads",
-        "Pgx leduc_holdem",
-        Goal(2),
-        _race,
-        lambda bench: bench.pgx,
-    ),
+    "copy": Comparison(_ONE, "a memory copy", Goal(0.5), _kaos(1), _copy),
+    "threads": Comparison(_TWO, "1 thread", Goal(1.5), _kaos(2), _kaos(1)),
+    "pgx": Comparison(_TWO, _PGX, Goal(4), _kaos(2), lambda bench: bench.pgx),
+    "race": Comparison("race batch, 2 threads", _PGX, Goal(2), _race, lambda bench: bench.pgx),
     "parallel": Comparison(
-        "Super Kaos parallel_env",
-        "PettingZoo rps_v2",
-        Goal(8),
-        _parallel,
-        lambda _: peers.rps_parallel(),
+        _PARALLEL, "PettingZoo rps_v2", Goal(8), _parallel, lambda _: peers.rps_parallel()
     ),
     "aec": Comparison(
-        "Super Kaos AEC",
-        "PettingZoo leduc_holdem_v4",
-        Goal(3),
-        _aec,
-        lambda _: peers.leduc_aec(),
+        "Super Kaos AEC", "PettingZoo leduc_holdem_v4", Goal(3), _aec, lambda _: peers.leduc_aec()
     ),
     "openspiel": Comparison(
-        "Super Kaos parallel_env",
-        "OpenSpiel leduc_poker",
-        None,
-        _parallel,
-        lambda _: peers.OpenSpielSide(),
+        _PARALLEL, "OpenSpiel leduc_poker", None, _parallel, lambda _: peers.OpenSpielSide()
     ),
     "learner": Comparison(
-        "kaos train",
-        "stock MaskablePPO",
-        Goal(2),
-        lambda bench: _learner(bench, stock=False),
-        lambda bench: _learner(bench, stock=True),
+        "kaos train", "stock MaskablePPO", Goal(2), _learner, lambda bench: _learner(bench, True)
     ),
     "scaling": _scaling,
     "start-up": _start_up,

@@ -60,7 +60,7 @@ def in_turns(
 
 
 def sizes(values: int, dtype: object, actions: int) -> str:
-    """The words for an observation and its mask."""
+    """Describes an observation and its mask, as in `192 float32, mask of 279`."""
     mask = f", mask of {actions}" if actions else ", no mask"
     return f"{values} {dtype}{mask}"
 

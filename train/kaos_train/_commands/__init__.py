@@ -1,4 +1,4 @@
-"""The commands, one a file. Each imports what is heavy only when it runs."""
+"""The commands, one a file, and what they share. Each imports what is heavy only when it runs."""
 
 from typing import Any
 

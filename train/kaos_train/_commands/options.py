@@ -1,7 +1,6 @@
-"""The options that the commands share."""
+"""Makes the commands' options, and has those that they share. A `usage` is like `--out DIR`."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -9,67 +8,53 @@ from kaos_env._base import brief, user_path
 from kaos_train._config import plain_value
 
 POLICY_FORMS = "a bot, champion, a run folder, a weights file or package.module:name"
+CONFIG_FORMS = "A YAML file, or a preset named as its game."
 
 
-def count(text: object, in_list: bool = False) -> int:
-    """A whole number, also as `1e6` or `1_000_000`."""
-    try:
-        value = plain_value(str(text).strip(), in_list)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
-    if type(value) is int or (type(value) is float and value.is_integer()):
-        return int(value)
-    raise typer.BadParameter(f"{brief(text)} is no whole number")
+def argument(metavar: str, help: str, default: object = ...) -> Any:
+    return typer.Argument(default, metavar=metavar, help=help)
 
 
-def count_option(*flags: str, help: str, metavar: str = "N") -> Any:
-    several = metavar.endswith("...")
-    return typer.Option(
-        *flags, parser=lambda text: count(text, several), metavar=metavar, help=help
-    )
+def option(usage: str, help: str, default: object = None, parser: Any = None) -> Any:
+    flag, _, metavar = usage.partition(" ")
+    return typer.Option(default, flag, metavar=metavar or None, help=help, parser=parser)
 
 
-def path_option(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, parser=user_path, metavar=metavar, help=help)
+def path(usage: str, help: str) -> Any:
+    return option(usage, help, parser=user_path)
 
 
-PolicyArgument = Annotated[
-    str, typer.Argument(metavar="POLICY", help=f"{POLICY_FORMS.capitalize()}.")
-]
-GameOption = Annotated[
-    str | None,
-    typer.Option(
-        "--game", metavar="G", help="kaos, super_kaos or spin_race. A run brings its own."
-    ),
-]
-PlayersOption = Annotated[int | None, count_option("--players", help="The number of players.")]
-SettingsOption = Annotated[
-    Path | None, path_option("--settings", "FILE", "A YAML file of the game's settings.")
-]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE ...", help="A setting, as in game.max_cycles=500."),
-]
-AgainstOption = Annotated[
-    list[str] | None,
-    typer.Option("--against", metavar="POLICY ...", help="The opponents."),
-]
-GamesOption = Annotated[int, count_option("--games", help="The number of games for each figure.")]
-StepsOption = Annotated[int | None, count_option("--steps", help="A run's total of decisions.")]
-SeedOption = Annotated[int, count_option("--seed", metavar="S", help="One seed, one result.")]
+def count(usage: str, help: str, default: int | None = None) -> Any:
+    """An option that takes whole numbers, also as `1e6` or `1_000_000`."""
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone, and no table.")]
-PictureOption = Annotated[
-    Path | None, path_option("--picture", "FILE", "Draw the result as .png, .svg or .pdf.")
-]
-RecordsOption = Annotated[
-    Path | None, path_option("--records", "FILE.csv", "Write the raw rows as CSV.")
-]
+    def parse(text: object) -> int:
+        try:
+            value = plain_value(str(text).strip(), in_list=usage.endswith("..."))
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+        if type(value) is int or (type(value) is float and value.is_integer()):
+            return int(value)
+        raise typer.BadParameter(f"{brief(text)} is no whole number")
 
-WorkersOption = Annotated[
-    int | None, count_option("--workers", help="Local processes. By default one a core.")
-]
-SchedulerOption = Annotated[
-    str | None,
-    typer.Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster instead."),
-]
+    return option(usage, help, default, parse)
+
+
+def games(default: int) -> Any:
+    return count("--games N", "The number of games for each figure.", default)
+
+
+POLICY = argument("POLICY", f"{POLICY_FORMS.capitalize()}.")
+GAME = option("--game G", "kaos, super_kaos or spin_race. A run brings its own.")
+PLAYERS = count("--players N", "The number of players.")
+SETTINGS = path("--settings FILE", "A YAML file of the game's settings.")
+SET = option("--set KEY=VALUE ...", "A setting, as in game.max_cycles=500.")
+AGAINST = option("--against POLICY ...", "The opponents.")
+STEPS = count("--steps N", "A run's total of decisions.")
+SEED = count("--seed S", "One seed, one result.", 0)
+FRESH_SEED = count("--seed S", "By default a new one.")
+WORKERS = count("--workers N", "Local processes. By default one a core.")
+SCHEDULER = option("--scheduler ADDRESS", "Work on this Dask cluster instead.")
+JSON = option("--json", "Print JSON alone, and no table.", False)
+PICTURE = path("--picture FILE", "Draw the result as .png, .svg or .pdf.")
+RECORDS = path("--records FILE.csv", "Write the raw rows as CSV.")
+RECORD = path("--record FILE.json", "Write the game down, for --replay.")

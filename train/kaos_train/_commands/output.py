@@ -2,8 +2,9 @@
 
 import contextlib
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import NoReturn
 
 import typer
 
@@ -25,38 +26,30 @@ def printing() -> contextlib.AbstractContextManager[None]:
     return errors_naming("standard output")
 
 
-class Outputs:
-    """Checks the paths before the work starts, and delivers the report after it.
+@contextlib.contextmanager
+def delivering(
+    as_json: bool, picture: Path | None = None, records: Path | None = None
+) -> Iterator[Callable[[Report], None]]:
+    """Check the paths before the work starts, and give the function that delivers its report.
 
     With `--json`, whatever else is printed inside the `with` goes to standard error.
     """
+    picture = picture and check_output(picture, PICTURE_TYPES)
+    records = records and check_output(records)
+    if picture and records and picture.resolve() == records.resolve():
+        raise ValueError(f"{picture}: the picture and the records need a file each")
+    stdout = sys.stdout
 
-    def __init__(
-        self, as_json: bool, picture: Path | None = None, records: Path | None = None
-    ) -> None:
-        self._as_json = as_json
-        self._picture = picture and check_output(picture, PICTURE_TYPES)
-        self._records = records and check_output(records)
-        if picture and records and picture.resolve() == records.resolve():
-            raise ValueError(f"{picture}: the picture and the records need a file each")
-        self._stdout = sys.stdout
-        self._diversion = contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout)
-
-    def __enter__(self) -> Self:
-        self._diversion.__enter__()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._diversion.__exit__(None, None, None)
-
-    def deliver(self, report: Report) -> None:
-        """Prints first, so that a full disk does not lose the result."""
-        with printing():
-            if self._as_json:
-                print(report.json_text(), file=self._stdout, flush=True)
+    def deliver(report: Report) -> None:
+        with printing():  # first, so that a full disk does not lose the result
+            if as_json:
+                print(report.json_text(), file=stdout, flush=True)
             else:
-                console(self._stdout).print(report.table())
-        if self._records:
-            report.save_records(self._records)
-        if self._picture:
-            report.save_picture(self._picture)
+                console(stdout).print(report.table())
+        if records:
+            report.save_records(records)
+        if picture:
+            report.save_picture(picture)
+
+    with contextlib.redirect_stdout(sys.stderr if as_json else stdout):
+        yield deliver

@@ -40,14 +40,14 @@ def import_policy(name: str) -> Policy:
         raise ValueError(f"{name}: name the module and not its file, as in {dotted}:{attributes}")
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # last, so that a user's `random.py` breaks no library
-    with _blaming(name, "could not be imported"):
+    with _errors_naming(name, "could not be imported"):
         found = _import(module_name)
     for attribute in attributes.split("."):
         if not hasattr(found, attribute):
             known = [key for key in dir(found) if not key.startswith("_")]
             raise ValueError(f"{name}: {unknown('name', attribute, known[:30])}")
         found = getattr(found, attribute)
-    with _blaming(name, "could not be made"):
+    with _errors_naming(name, "could not be made"):
         policy = _as_policy(found)
     if policy is None:
         raise ValueError(
@@ -95,7 +95,7 @@ def _send_local_code_along() -> None:
 
 
 @contextmanager
-def _blaming(name: str, what: str) -> Iterator[None]:
+def _errors_naming(name: str, what: str) -> Iterator[None]:
     """Whatever goes wrong in a user's code is bad input, with the line where it happened."""
     try:
         yield
@@ -125,5 +125,5 @@ class _OwnPolicy:
         return functools.partial(self._call, attribute) if is_method else found
 
     def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
-        with _blaming(self.name, f"failed in {method}"):
+        with _errors_naming(self.name, f"failed in {method}"):
             return getattr(self._policy, method)(*arguments, **keywords)

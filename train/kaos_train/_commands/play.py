@@ -1,6 +1,6 @@
 """`kaos play`."""
 
-from typing import Annotated
+from pathlib import Path
 
 import typer
 
@@ -10,18 +10,19 @@ from kaos_train._reports import check_output
 
 from . import options, seating
 from .choosing import choose_game
+from .options import count, option
 
 
 def play(
-    game: options.GameOption = None,
-    players: options.PlayersOption = None,
-    against: options.AgainstOption = None,
-    seat: Annotated[int, options.count_option("--seat", help="Your seat.")] = 0,
-    untimed: Annotated[bool, typer.Option("--untimed", help="Wait for you at each tick.")] = False,
-    seed: seating.SeedOption = None,
-    settings: options.SettingsOption = None,
-    overrides: options.SetOption = None,
-    record: seating.RecordOption = None,
+    game: str | None = options.GAME,
+    players: int | None = options.PLAYERS,
+    against: list[str] | None = options.AGAINST,
+    seat: int = count("--seat N", "Your seat.", 0),
+    untimed: bool = option("--untimed", "Wait for you at each tick.", False),
+    seed: int | None = options.FRESH_SEED,
+    settings: Path | None = options.SETTINGS,
+    overrides: list[str] | None = options.SET,
+    record: Path | None = options.RECORD,
 ) -> None:
     """Play a game yourself, in a window.
 

@@ -1,25 +1,15 @@
-"""What `kaos watch` and `kaos play` share: who sits where, the window, and the last word."""
+"""What `kaos watch` and `kaos play` share: who sits where, the window, and the summary line."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated
 
 from kaos_env._base import counted
 from kaos_env._core import Game
 from kaos_env._play import Policy, Replay
 from kaos_train._reports import printable, warn_of_mixed_runs
 
-from . import options
 from .choosing import policy_from_option
 
 GAME = "super_kaos"
-
-SeedOption = Annotated[
-    int | None, options.count_option("--seed", metavar="S", help="By default a new one.")
-]
-RecordOption = Annotated[
-    Path | None, options.path_option("--record", "FILE.json", "Write the game down, for --replay.")
-]
 
 
 def seated(game: Game, names: Sequence[str], seats: int) -> list[Policy]:

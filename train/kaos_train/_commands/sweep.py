@@ -2,54 +2,42 @@
 
 import signal
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from kaos_train import _sweep
 from kaos_train._config import read_assignment
 
 from . import options
 from .choosing import config_overrides
-from .output import Outputs, fail
+from .options import argument, count, option, path
+from .output import delivering, fail
 from .own_policy import import_policy, names_an_import
 
 
 def sweep(
-    config: Annotated[
-        str, typer.Argument(metavar="CONFIG", help="A YAML file, or a preset named as its game.")
-    ],
-    seeds: Annotated[
-        list[int] | None,
-        options.count_option("--seeds", metavar="S ...", help="The runs' seeds. By default 0 1 2."),
-    ] = None,
-    vary: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--vary", metavar="KEY=A,B ...", help="A key and its values, as in ppo.epochs=2,4."
-        ),
-    ] = None,
-    steps: options.StepsOption = None,
-    out: Annotated[
-        Path | None,
-        options.path_option("--out", "DIR", "The sweep's folder. By default runs/GAME-sweep."),
-    ] = None,
-    players: options.PlayersOption = None,
-    settings: options.SettingsOption = None,
-    overrides: options.SetOption = None,
-    against: options.AgainstOption = None,
-    games: options.GamesOption = _sweep.GAMES,
-    workers: options.WorkersOption = None,
-    scheduler: options.SchedulerOption = None,
-    as_json: options.JsonOption = False,
-    picture: options.PictureOption = None,
-    records: options.RecordsOption = None,
+    config: str = argument("CONFIG", options.CONFIG_FORMS),
+    seeds: list[int] | None = count("--seeds S ...", "The runs' seeds. By default 0 1 2."),
+    vary: list[str] | None = option(
+        "--vary KEY=A,B ...", "A key and its values, as in ppo.epochs=2,4."
+    ),
+    steps: int | None = options.STEPS,
+    out: Path | None = path("--out DIR", "The sweep's folder. By default runs/GAME-sweep."),
+    players: int | None = options.PLAYERS,
+    settings: Path | None = options.SETTINGS,
+    overrides: list[str] | None = options.SET,
+    against: list[str] | None = options.AGAINST,
+    games: int = options.games(_sweep.GAMES),
+    workers: int | None = options.WORKERS,
+    scheduler: str | None = options.SCHEDULER,
+    as_json: bool = options.JSON,
+    picture: Path | None = options.PICTURE,
+    records: Path | None = options.RECORDS,
 ) -> None:
     """Train with several seeds and settings, and compare the results.
 
     A sweep that is started again skips what is finished.
     """
-    with Outputs(as_json, picture, records) as outputs:
+    with delivering(as_json, picture, records) as deliver:
         opponents = [import_policy(n) if names_an_import(n) else n for n in against or ()]
         try:
             result = _sweep.sweep(
@@ -72,7 +60,7 @@ def sweep(
             if isinstance(error, BrokenPipeError):
                 raise
             fail(f"{error}. The same command goes on from the runs' checkpoints", 2)
-        outputs.deliver(result)
+        deliver(result)
     if result.failures:
         fail(f"{len(result.failures)} of the runs failed, and are left out of the figures", 1)
 

@@ -2,9 +2,6 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from kaos_env._base import write_atomically
 from kaos_train._config import load_config
@@ -14,35 +11,23 @@ from kaos_train._runs import EVALUATION_JSON, EVALUATION_TEXT, unless_held_open
 
 from . import options
 from .choosing import config_overrides
-from .output import Outputs, fail, printing
+from .options import argument, count, path
+from .output import delivering, fail, printing
 
 GAMES = 500
 
 
 def train(
-    config: Annotated[
-        str | None,
-        typer.Argument(metavar="CONFIG", help="A YAML file, or a preset named as its game."),
-    ] = None,
-    steps: options.StepsOption = None,
-    seed: Annotated[
-        int | None, options.count_option("--seed", metavar="S", help="One seed, one run.")
-    ] = None,
-    out: Annotated[
-        Path | None,
-        options.path_option("--out", "DIR", "The run's folder. By default a new one under runs/."),
-    ] = None,
-    resume: Annotated[
-        Path | None, options.path_option("--resume", "DIR", "Go on with the run in this folder.")
-    ] = None,
-    players: options.PlayersOption = None,
-    settings: options.SettingsOption = None,
-    overrides: options.SetOption = None,
-    games: Annotated[
-        int,
-        options.count_option("--games", help="Games against each bot at the end, or 0 for none."),
-    ] = GAMES,
-    as_json: options.JsonOption = False,
+    config: str | None = argument("CONFIG", options.CONFIG_FORMS, None),
+    steps: int | None = options.STEPS,
+    seed: int | None = count("--seed S", "One seed, one run."),
+    out: Path | None = path("--out DIR", "The run's folder. By default a new one under runs/."),
+    resume: Path | None = path("--resume DIR", "Go on with the run in this folder."),
+    players: int | None = options.PLAYERS,
+    settings: Path | None = options.SETTINGS,
+    overrides: list[str] | None = options.SET,
+    games: int = count("--games N", "Games against each bot at the end, or 0 for none.", GAMES),
+    as_json: bool = options.JSON,
 ) -> None:
     """Train an agent, and measure it against the game's bots.
 
@@ -55,7 +40,7 @@ def train(
         load_config(config, changes)  # a fault is told at once, and not after torch has loaded
     from kaos_train import _learn
 
-    with Outputs(as_json) as outputs:
+    with delivering(as_json) as deliver:
         try:
             folder = _learn.train(
                 config, steps=steps, seed=seed, out=out, overrides=changes, resume=resume
@@ -70,7 +55,7 @@ def train(
             print(f"The run is in {printable(folder)}. {hint}\n", flush=True)
         if games:
             result = evaluate(folder, games=games, seed=UNTRAINED_SEED, progress=True)
-            outputs.deliver(result)
+            deliver(result)
             texts = {EVALUATION_JSON: result.json_text(), EVALUATION_TEXT: as_text(result.table())}
             for name, text in texts.items():
                 with unless_held_open():
@@ -78,6 +63,6 @@ def train(
 
 
 def _quoted(folder: Path) -> str:
-    """As a shell takes it. A bare name could be a bot's, or pass for an option."""
+    """The folder, quoted for a shell. A bare name gets `./`, lest it be read as a bot or flag."""
     text = str(folder)
     return shlex.quote(printable(f"./{text}" if text == folder.name else text))

@@ -2,7 +2,6 @@
 
 import io
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -13,44 +12,30 @@ from kaos_train._reports import check_output, progress_bar
 
 from . import options, seating
 from .choosing import choose_game
+from .options import argument, count, option, path
 
 
 def watch(
-    policies: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[POLICY ...]",
-            help=f"From seat 0 on, each {options.POLICY_FORMS}. The last takes the seats that "
-            "are left. By default the champion.",
-        ),
-    ] = None,
-    game: options.GameOption = None,
-    players: options.PlayersOption = None,
-    against: options.AgainstOption = None,
-    seed: seating.SeedOption = None,
-    settings: options.SettingsOption = None,
-    overrides: options.SetOption = None,
-    seat: Annotated[
-        int | None, options.count_option("--seat", help="Show only what this seat knows.")
-    ] = None,
-    gif: Annotated[
-        Path | None, options.path_option("--gif", "FILE.gif", "Write a GIF, and open no window.")
-    ] = None,
-    board: Annotated[
-        Path | None,
-        options.path_option("--board", "FILE.png", "Draw the whole board alone, and play no game."),
-    ] = None,
-    record: seating.RecordOption = None,
-    replay: Annotated[
-        Path | None, options.path_option("--replay", "FILE.json", "Show a recorded game.")
-    ] = None,
-    start: Annotated[
-        int, options.count_option("--start", help="The first step shown; -N is N before the end.")
-    ] = 0,
-    steps: Annotated[
-        int | None, options.count_option("--steps", help="Show at most this many steps.")
-    ] = None,
-    speed: Annotated[float, typer.Option(metavar="X", help="2 is twice as fast.")] = 1.0,
+    policies: list[str] | None = argument(
+        "[POLICY ...]",
+        f"From seat 0 on, each {options.POLICY_FORMS}. The last takes the seats that "
+        "are left. By default the champion.",
+        None,
+    ),
+    game: str | None = options.GAME,
+    players: int | None = options.PLAYERS,
+    against: list[str] | None = options.AGAINST,
+    seed: int | None = options.FRESH_SEED,
+    settings: Path | None = options.SETTINGS,
+    overrides: list[str] | None = options.SET,
+    seat: int | None = count("--seat N", "Show only what this seat knows."),
+    gif: Path | None = path("--gif FILE.gif", "Write a GIF, and open no window."),
+    board: Path | None = path("--board FILE.png", "Draw the whole board alone, and play no game."),
+    record: Path | None = options.RECORD,
+    replay: Path | None = path("--replay FILE.json", "Show a recorded game."),
+    start: int = count("--start N", "The first step shown; -N is N before the end.", 0),
+    steps: int | None = count("--steps N", "Show at most this many steps."),
+    speed: float = option("--speed X", "2 is twice as fast.", 1.0),
 ) -> None:
     """Show policies playing a game, in a window or as a GIF. By default Super Kaos."""
     from kaos_env import _viewer
@@ -106,7 +91,7 @@ def _part(length: int, start: int, steps: int | None) -> tuple[int, int]:
     return first, length if steps is None else min(first + steps, length)
 
 
-def _draw_board(game: Game, path: Path) -> None:
+def _draw_board(game: Game, file: Path) -> None:
     from PIL import Image
 
     from kaos_env._visual import ViewOptions
@@ -114,4 +99,4 @@ def _draw_board(game: Game, path: Path) -> None:
     picture = io.BytesIO()
     pixels = game.artist(ViewOptions([""] * game.num_players)).board().pixels()
     Image.fromarray(pixels).save(picture, "PNG")
-    write_atomically(path, picture.getvalue())
+    write_atomically(file, picture.getvalue())

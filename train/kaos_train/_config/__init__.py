@@ -1,17 +1,8 @@
 """What users ask for: YAML, overrides, the config of a run, and the game to measure in."""
 
-from .document import (
-    Assignment,
-    Document,
-    Keys,
-    Override,
-    as_assignments,
-    read_assignment,
-    read_document,
-)
-from .setup import Setup, choose_setup, game_section, keyword_assignments
+from .document import Assignment, Document, Override, as_assignments, read_assignment
+from .setup import Setup, choose_setup, keyword_assignments, measuring_setup, read_settings
 from .train_config import (
-    CONFIG_FORMAT,
     MAX_OPPONENTS,
     ConfigSource,
     TrainConfig,

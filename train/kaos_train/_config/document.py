@@ -64,14 +64,17 @@ class Document:
         return None if self.get(keys) is None else next(reversed([*related]), None)
 
     def blame(self, error: ValueError, under: Keys = ()) -> ValueError:
-        """The error, led by the place of its value. Its keys start from the section `under`."""
+        """The error, prefixed with the file and line or the option that gave its value.
+
+        The error's keys start from the section `under`.
+        """
         keys = under + (error.keys if isinstance(error, BadValue) else ())
         known = (self.places.get(keys[:length]) for length in range(len(keys), 0, -1))
         place = next(filter(None, known), self.source)
         return ValueError(f"{place}: {error}" if place else str(error))
 
     def overridden(self, overrides: Iterable[Override]) -> "Document":
-        """The document after these overrides, which take the blame for their values."""
+        """A copy with the overrides applied, in which errors in their values name them."""
         values, places = copy.deepcopy(self.values), dict(self.places)
         assignments = as_assignments(overrides)
         _warn_of_overruled(assignments)

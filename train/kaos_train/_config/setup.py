@@ -5,13 +5,15 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from kaos_agents._core import stored_game
-from kaos_env._base import BadValue, brief
+from kaos_env._base import BadValue, brief, check_format
 from kaos_env._core import GAMES, Game, bare_name, make_game, versioned_name
 
-from .document import Assignment, Document
+from .document import Assignment, Document, Keys, read_document
+from .train_config import CONFIG_FORMAT, TrainConfig
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,15 @@ class Setup:
 
 
 def keyword_assignments(settings: Mapping[str, Any]) -> list[Assignment]:
-    """A function's keyword arguments."""
+    """A function's `**settings` as assignments to the section `game`."""
     return [Assignment(("game", key), v, "", "an argument") for key, v in settings.items()]
+
+
+def measuring_setup(
+    game: str | Setup | None, policies: Iterable[object], settings: Mapping[str, Any]
+) -> Setup:
+    """The setup that a measurement's arguments `game` and `**settings` ask for."""
+    return choose_setup(game, policies, keyword_assignments(settings)).for_measuring()
 
 
 def choose_setup(
@@ -54,7 +63,7 @@ def choose_setup(
     if isinstance(game, Setup):
         return game
     document = Document({"game": {}}).overridden(assignments)
-    given = game_section(document)
+    given = _game_section(document)
     if (named := given.pop("name", None)) is not None:
         game = _named_game(game, named, document)
     run = _first_run(game, policies, how, fallback)
@@ -68,7 +77,7 @@ def choose_setup(
         raise document.blame(error, ("game",)) from None
 
 
-def game_section(document: Document) -> dict[str, Any]:
+def _game_section(document: Document) -> dict[str, Any]:
     section = document.values["game"]
     if isinstance(section, str):
         return {"name": section}
@@ -106,3 +115,31 @@ def _first_run(
         why = f", and {os.fspath(sources[0])!r} is no run folder or weights file" if sources else ""
         raise ValueError(f"no game is given{why}; give {how}: {', '.join(map(bare_name, GAMES))}")
     return Setup(make_game(likely, {}))
+
+
+def read_settings(path: Path) -> tuple[list[Assignment], list[str]]:
+    """A `--settings` file's assignments, and the keys of a config in it that are skipped."""
+    document = read_document(path)
+    if not document.values:
+        raise ValueError(f"{path}: the file holds no settings")
+    check_format(path, "settings", document.values.get("format", 1), CONFIG_FORMAT)
+    is_config = "game" in document.values
+    section = _game_section(document) if is_config else {}
+    found: dict[Any, tuple[Keys, Any]] = {key: (("game", key), section[key]) for key in section}
+    for key, value in document.values.items():
+        if key in found:
+            raise document.blame(ValueError(f"{brief(key)} is also given under `game`"), (key,))
+        if key not in (TrainConfig.model_fields if is_config else ["format"]):
+            found[key] = (key,), value
+    assignments = [
+        Assignment(
+            ("game", str(key)),
+            value,
+            document.places.get(at) or document.places[at[:1]],
+            str(path),
+            {keys[len(at) :]: p for keys, p in document.places.items() if keys[: len(at)] == at},
+            is_default=True,
+        )
+        for key, (at, value) in found.items()
+    ]
+    return assignments, [key for key in document.values if key not in (*found, "game", "format")]

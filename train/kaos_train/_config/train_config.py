@@ -19,7 +19,7 @@ from .document import Assignment, Document, Override, read_document
 CONFIG_FORMAT = 1
 MAX_ROLLOUT = 4_000_000
 MAX_OPPONENTS = 100
-_AMPLE_STEPS = 300
+_USUAL_MAX_STEPS = 300
 """Few games at the default settings take more."""
 _NOT_PRESETS = {"own_board"}
 _PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
@@ -159,7 +159,7 @@ class TrainConfig(Schema):
         return max(game.default_max_cycles / usual.default_max_cycles, 1) * max(game.board_scale, 1)
 
     def warn_of_idle_keys(self) -> None:
-        """Warn of each key that another one keeps from doing its job."""
+        """Warn of each key that has no effect, or a harmful one, because of another key."""
         counts, players = self.player_counts, self.game.num_players
         cap = self.game.settings.max_cycles
         faults = {
@@ -171,7 +171,7 @@ class TrainConfig(Schema):
             "game.max_cycles overrules league.max_cycles": cap and self.league.max_cycles,
             f"game.max_cycles is {cap}, which may cut many games of this hourglass and board "
             "short; league.max_cycles is a cap that grows with them": (
-                cap and self._length() > max(cap / _AMPLE_STEPS, 1)
+                cap and self._length() > max(cap / _USUAL_MAX_STEPS, 1)
             ),
         }
         for message in filter(faults.get, faults):
@@ -197,7 +197,7 @@ def load_config(config: ConfigSource, overrides: Iterable[Override] = ()) -> Tra
 
 
 def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Document:
-    """An override takes the place of a key in the config that would overrule it."""
+    """The config with overrides. One also clears the config's key that would overrule it."""
     base = _document(config)
     document = base.overridden(overrides)
     for key, rival in (_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP):
@@ -243,7 +243,7 @@ def checked_config(document: Document) -> TrainConfig:
 
 
 def from_options(**values: object) -> list[Assignment]:
-    """Top-level keys that have an option of their own, for those that are given."""
+    """Assignments for the top-level keys whose own option, such as `--steps`, is given."""
     return [
         Assignment((key,), v, f"--{key} {brief(v)}") for key, v in values.items() if v is not None
     ]

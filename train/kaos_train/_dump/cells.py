@@ -29,7 +29,7 @@ Rows = NDArray[np.void]
 
 
 def share(hit: NDArray[Any], groups: NDArray[Any]) -> View:
-    """A share of rows that may resemble each other within a group, but not between groups."""
+    """The rate of hits with its interval, for rows that are independent only between groups."""
     count, hits = len(hit), int(hit.sum())
     if not count:
         return View(count=0, hits=0, rate=np.nan, ci_low=np.nan, ci_high=np.nan)

@@ -3,53 +3,46 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kaos_env import kaos
 from kaos_env._core import Flags
 from kaos_env._play import Actions, Observations
-from kaos_env.kaos import (
-    BONUS_SET,
-    HAND_SIZE,
-    LAYOUT,
-    NUM_OFFERS,
-    OFFER_SIZES,
-    OFFER_SLOTS,
-    PICTURE_CARDS_FOR_BONUS,
-    score_hand,
-)
 
 Integers = NDArray[np.int64]
 
-PICTURE_CARDS = range(1, PICTURE_CARDS_FOR_BONUS)
+PICTURE_CARDS = range(1, kaos.PICTURE_CARDS_FOR_BONUS)
 """The counts with which a bonus set costs the penalty."""
 
-_SLOTS = np.arange(HAND_SIZE)
-_OFFERS = np.arange(NUM_OFFERS)
+_SLOTS = np.arange(kaos.HAND_SIZE)
+_OFFERS = np.arange(kaos.NUM_OFFERS)
 
 
 def hands(observation: Observations) -> Integers:
     """Cards by motif: the picture motif, and then the others from most cards to fewest."""
-    return LAYOUT.integers(observation, "hand")
+    return kaos.LAYOUT.integers(observation, "hand")
 
 
 def ticks_left(observation: Observations) -> Integers:
-    return LAYOUT.integers(observation, "ticks_left")
+    return kaos.LAYOUT.integers(observation, "ticks_left")
 
 
 def is_penalty_hand(hand: Integers) -> Flags:
     """Whether a hand, ordered as by `hands`, would cost the penalty if the sand ran out now."""
-    return np.asarray(score_hand(hand[..., 0], hand[..., 1:].max(axis=-1), True).penalty)
+    return np.asarray(kaos.score_hand(hand[..., 0], hand[..., 1:].max(axis=-1), True).penalty)
 
 
 def offers_made(observation: Observations, actions: Actions) -> Integers:
     """What each trading action offers. A partner action repeats the standing call."""
-    standing_call = LAYOUT.integers(observation, "own_call") @ (1 << _SLOTS)
-    return np.where(actions < NUM_OFFERS, actions, standing_call)
+    standing_call = kaos.LAYOUT.integers(observation, "own_call") @ (1 << _SLOTS)
+    return np.where(actions < kaos.NUM_OFFERS, actions, standing_call)
 
 
 def is_dump(hand: Integers, offer: Integers) -> Flags:
     """Whether the cards that an offer leaves behind hold no bonus set."""
-    left_in_largest = hand[..., 1] - OFFER_SIZES[offer & _slots_of(hand, 1)]
-    left_in_second = hand[..., 2] - OFFER_SIZES[offer & _slots_of(hand, 2)]  # 8 cards hold no third
-    return np.asarray(np.maximum(left_in_largest, left_in_second) < BONUS_SET)
+    left_in_largest = hand[..., 1] - kaos.OFFER_SIZES[offer & _slots_of(hand, 1)]
+    left_in_second = (
+        hand[..., 2] - kaos.OFFER_SIZES[offer & _slots_of(hand, 2)]
+    )  # 8 cards hold no third
+    return np.asarray(np.maximum(left_in_largest, left_in_second) < kaos.BONUS_SET)
 
 
 def _slots_of(hand: Integers, rank: int) -> Integers:
@@ -64,18 +57,20 @@ def paired_offers(observation: Observations) -> tuple[Integers, Integers]:
     the lowest. Each gives the cards of the smallest groups where it has a choice.
     """
     hand = hands(observation)[:, None]
-    heard = np.pad(LAYOUT.integers(observation, "calls_heard"), ((0, 0), (1, 0)))
+    heard = np.pad(kaos.LAYOUT.integers(observation, "calls_heard"), ((0, 0), (1, 0)))
     keeps_pictures = (_OFFERS & _slots_of(hand, 0) == 0) & (_OFFERS > 0)
     dumps = is_dump(hand, _OFFERS)
     dumping, holding = keeps_pictures & dumps, keeps_pictures & ~dumps
 
-    fewest_to_dump = np.where(dumping, OFFER_SIZES, HAND_SIZE).min(axis=1, keepdims=True)
-    most_to_hold = np.where(holding, OFFER_SIZES, 0).max(axis=1, keepdims=True)
-    counts = np.arange(HAND_SIZE + 1)
+    fewest_to_dump = np.where(dumping, kaos.OFFER_SIZES, kaos.HAND_SIZE).min(axis=1, keepdims=True)
+    most_to_hold = np.where(holding, kaos.OFFER_SIZES, 0).max(axis=1, keepdims=True)
+    counts = np.arange(kaos.HAND_SIZE + 1)
     shared = (counts >= fewest_to_dump) & (counts <= np.maximum(most_to_hold, fewest_to_dump))
     count = np.where(shared, heard, -1).argmax(axis=1, keepdims=True)
 
-    lateness = OFFER_SLOTS @ _SLOTS + 1  # the smallest groups lie in the last slots
-    dump = (lateness * (dumping & (count == OFFER_SIZES))).argmax(axis=1)
-    hold = (lateness * (holding & (np.minimum(count, most_to_hold) == OFFER_SIZES))).argmax(axis=1)
+    lateness = kaos.OFFER_SLOTS @ _SLOTS + 1  # the smallest groups lie in the last slots
+    dump = (lateness * (dumping & (count == kaos.OFFER_SIZES))).argmax(axis=1)
+    hold = (lateness * (holding & (np.minimum(count, most_to_hold) == kaos.OFFER_SIZES))).argmax(
+        axis=1
+    )
     return dump, hold

@@ -7,7 +7,7 @@ import numpy as np
 
 from kaos_env._base import fixed_seed
 from kaos_env._play import Pool, policies_at, policy_name, weights_hash
-from kaos_train._config import Setup, choose_setup, keyword_assignments
+from kaos_train._config import Setup, measuring_setup
 from kaos_train._eval import PolicyLike, as_policy, check_count, seated
 from kaos_train._reports import progress_bar, provenance
 
@@ -43,13 +43,19 @@ def dump_report(
     progress: bool = False,
     **settings: Any,
 ) -> DumpReport:
-    """Find when a policy dumps its bonus set, and what dumping is worth at each tick.
+    """Find when a policy dumps its bonus set, and what dumping gains at each tick.
 
-    The policy plays `games` games in one seat, with `against` in the others: a policy, a `Pool`
-    or a list of N-1. It is then shown `positions` fixed positions for each count of picture cards,
-    at each number of ticks left, and `rollouts` pairs are played from each, dump against hold.
-    With `win_rates` these go on to the game's end, which takes many times as long.
-    A count of 0 leaves its part out.
+    Args:
+        policy: An object with `act`, a name, a run folder or a weights file.
+        game: A game with bonus sets.
+        against: For the other seats: a policy, a `Pool` or a list of N-1 policies.
+        games: Whole games in which its dumps are counted. 0 leaves them out.
+        positions: Fixed positions for each count of picture cards, shown at each tick; or 0.
+        rollouts: Pairs of rollouts, dump against hold, from each position and tick; or 0.
+        win_rates: Whether rollouts go on to the game's end, which takes many times as long.
+        seed: One seed, one result. None draws one, which the result records.
+        progress: Whether to show a progress bar.
+        **settings: The game's settings. They overrule those that a run brings.
     """
     games, seed = check_count("games", games, 0, MAX_GAMES), fixed_seed(seed)
     positions = check_count("positions", positions, 0, MAX_POSITIONS)
@@ -58,7 +64,7 @@ def dump_report(
         raise ValueError("games and positions are both 0, which leaves nothing to measure")
     if win_rates and not rollouts:
         raise ValueError("win rates come from the rollouts; give positions and rollouts above 0")
-    setup = choose_setup(game, [policy], keyword_assignments(settings)).for_measuring()
+    setup = measuring_setup(game, [policy], settings)
     rules = setup.game
     if not getattr(rules, "bonus_rules", False):
         raise ValueError(f"{rules.title} has no bonus sets, so nothing to dump; give {GAME}")

@@ -1,4 +1,4 @@
-"""The dump picture: what the policy does as the sand runs out, above what that is worth."""
+"""The dump picture: what the policy does as the sand runs out, above what a dump gains."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -50,7 +50,7 @@ def draw(report: DumpStatistics, figure: Figure) -> None:
         for axes, (outcome, scale, _) in zip(column[1:], gains, strict=True):
             _draw_gains(axes, report, cards, outcome, scale)
         for axes in column:
-            _dress(axes, report, cards)
+            _style_axes(axes, report, cards)
         column[-1].set_xlabel("ticks left", color=FAINT)
     for axes, words in zip(grid[:, 0], ["Share of decisions", *(g[2] for g in gains)], strict=True):
         axes.set_ylabel(words, color=INK)
@@ -65,7 +65,8 @@ def _subtitle(facts: View) -> str:
 
 
 def _series(report: DumpStatistics, cells: Cells, cards: int, name: str, *keys: str) -> Any:
-    """One array for each key, over the ticks shown. A missing cell leaves a gap."""
+    """An array over the ticks for each key and each end of the interval. Missing cells are NaN."""
+    keys += "ci_low", "ci_high"
     found = [cells.get((cards, sand)) for sand in report.ticks]
     return np.array([[cell[name][key] if cell else np.nan for cell in found] for key in keys])
 
@@ -74,9 +75,7 @@ def _draw_rates(axes: Axes, report: DumpStatistics, cards: int) -> None:
     places = np.arange(len(report.ticks))
     sources = (report.played, "dump"), (report.positions, "dump"), (report.played, "penalty")
     for style, (cells, name) in zip(_SERIES.values(), sources, strict=True):
-        rate, low, high, count = _series(
-            report, cells, cards, name, "rate", "ci_low", "ci_high", "count"
-        )
+        rate, count, low, high = _series(report, cells, cards, name, "rate", "count")
         axes.fill_between(places, low, high, color=style["color"], alpha=0.16, linewidth=0)
         axes.plot(places, rate, markersize=4.5, **style)
         if "marker" in style:
@@ -87,9 +86,7 @@ def _draw_rates(axes: Axes, report: DumpStatistics, cards: int) -> None:
 
 
 def _draw_gains(axes: Axes, report: DumpStatistics, cards: int, outcome: str, scale: int) -> None:
-    gain, low, high = scale * _series(
-        report, report.rollouts, cards, outcome, "gain", "ci_low", "ci_high"
-    )
+    gain, low, high = scale * _series(report, report.rollouts, cards, outcome, "gain")
     places = np.arange(len(gain))
     axes.bar(places, gain, 0.72, color=np.where(gain > 0, _DUMP, _HOLD).tolist())
     axes.vlines(places, low, high, color=INK, linewidth=1)
@@ -103,7 +100,7 @@ def _draw_gains(axes: Axes, report: DumpStatistics, cards: int, outcome: str, sc
     axes.use_sticky_edges = False
 
 
-def _dress(axes: Axes, report: DumpStatistics, cards: int) -> None:
+def _style_axes(axes: Axes, report: DumpStatistics, cards: int) -> None:
     """Time runs to the right. The ticks at which dumping clearly pays lie on sand."""
     count = len(report.ticks)
     axes.set_xticks(range(count), map(str, report.ticks), size=8.5)

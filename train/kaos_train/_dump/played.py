@@ -14,17 +14,8 @@ from .hands import hands, is_dump, is_penalty_hand, offers_made, ticks_left
 GAMES_AT_ONCE = 2000
 NO_REVEAL = -1
 
-DECISION = np.dtype(
-    [
-        ("game", np.int64),
-        ("round", np.int64),
-        ("ticks_left", np.int64),
-        ("picture_cards", np.int64),
-        ("action", np.int64),
-        ("dumped", np.int8),
-        ("penalty", np.int8),
-    ]
-)
+_COUNTS = [(name, np.int64) for name in ("game", "round", "ticks_left", "picture_cards", "action")]
+DECISION = np.dtype([*_COUNTS, ("dumped", np.int8), ("penalty", np.int8)])
 """`penalty` tells how the round ended: 1, 0, or `NO_REVEAL` if the step limit cut it short."""
 
 Decisions = NDArray[np.void]

@@ -46,7 +46,7 @@ class Positions:
         return len(self.seats)
 
     def set_up(self, batch: Batch, ticks: int, seed: int) -> None:
-        """Put the positions in a batch, with this much sand and with chance of this seed."""
+        """Put the positions in a batch, with this many ticks left and this seed."""
         sand = np.full_like(self.arrays["ticks_left"], ticks)
         batch.load_state_dict({**self.arrays, "ticks_left": sand, "rng": streams(seed, len(self))})
 

@@ -18,8 +18,6 @@ from kaos_train._reports import (
     percent_range,
     plain_table,
     printable,
-    setting_notes,
-    settings_text,
 )
 
 from .cells import EARLY, LATE, MIN_DECISIONS, DumpStatistics, cards_words
@@ -91,11 +89,11 @@ class DumpReport(DumpStatistics, Report):
         notes = (Text(printable(note)) for note in self._caption())
         return Group(Text(printable(title), "bold"), *notes, *spaced)
 
-    def _settings(self) -> str:
-        return settings_text(self.facts)
+    def _provenance(self) -> Mapping[str, Any]:
+        return self.facts
 
     def _caption(self) -> list[str]:
-        notes = setting_notes(self.facts)
+        notes = self._setting_notes()
         if cut := self.facts.get("truncated"):
             notes.append(f"{cut:,} of the {self.facts.games:,} played games were truncated.")
         if cut := self.facts.get("truncated_rollouts"):

@@ -1,4 +1,4 @@
-"""What a policy does in the fixed positions, and what dumping and holding are worth there."""
+"""What a policy does in the fixed positions, and what dumping and holding gain there."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,17 +17,9 @@ NOT_PLAYED = -1
 OUTCOMES = "squares", "penalty", "won", "truncated"
 ARMS = "dump", "hold"
 
-TRIAL = np.dtype(
-    [
-        ("position", np.int64),
-        ("repeat", np.int64),
-        ("ticks_left", np.int64),
-        ("picture_cards", np.int64),
-        ("action", np.int64),
-        ("dumped", np.int8),
-        *((f"{arm}_{outcome}", np.int16) for outcome in OUTCOMES for arm in ARMS),
-    ]
-)
+_COUNTS = [(n, np.int64) for n in ("position", "repeat", "ticks_left", "picture_cards", "action")]
+_RESULTS = [(f"{arm}_{outcome}", np.int16) for outcome in OUTCOMES for arm in ARMS]
+TRIAL = np.dtype([*_COUNTS, ("dumped", np.int8), *_RESULTS])
 """The policy's own answer in a position, and the outcomes of one pair of rollouts from it."""
 
 Trials = NDArray[np.void]

@@ -2,15 +2,5 @@
 
 from .cross_play import TOURNAMENT_GAMES, tournament
 from .evaluation import EVALUATION_GAMES, UNTRAINED_SEED, evaluate
-from .match import (
-    GAME_COLUMNS,
-    Outcomes,
-    check_count,
-    check_games,
-    game_rows,
-    match_summary,
-    play_match,
-    truncation_note,
-    wins,
-)
+from .match import Outcomes, check_count, check_games, game_rows, match_summary, play_match, wins
 from .policies import Opponent, PolicyLike, as_list, as_policy, seated

@@ -13,34 +13,12 @@ from kaos_agents._core import roster_of
 from kaos_env._base import View, brief, fixed_seed
 from kaos_env._play import Policy, policy_name, weights_hash
 from kaos_env.stored import picklable
-from kaos_train._config import Setup, choose_setup, keyword_assignments
+from kaos_train import _reports
+from kaos_train._config import Setup, measuring_setup
 from kaos_train._parallel import Workers
-from kaos_train._reports import (
-    CsvRows,
-    Figure,
-    Report,
-    headline,
-    label,
-    percent,
-    percent_range,
-    plain_table,
-    progress_bar,
-    provenance,
-    setting_notes,
-    settings_text,
-    share_interval,
-)
+from kaos_train._reports import CsvRows, Figure, Report
 
-from .match import (
-    GAME_COLUMNS,
-    Outcomes,
-    check_games,
-    game_rows,
-    play_match,
-    truncation_note,
-    truncations,
-    wins,
-)
+from .match import Outcomes, check_games, game_rows, play_match, truncations, wins
 from .policies import PolicyLike, as_policy
 from .ratings import circles, fit_ratings
 
@@ -62,23 +40,29 @@ def tournament(
     progress: bool = False,
     **settings: Any,
 ) -> "Tournament":
-    """Play each policy alone against a table of each other one, `games` games a pairing.
+    """Play each policy alone against a table of each other one, and rate them.
 
-    `policies` may map names of your choice to policies. By default they are the game's bots and
-    its champion. The pairings run in `workers` local processes, by default one a core, or on the
-    Dask cluster at `scheduler`; the result is the same.
+    Args:
+        policies: A list, or a mapping from names of your choice. By default bots and champion.
+        game: The game's name. By default that of the first run folder or weights file given.
+        games: Games for each pairing.
+        seed: One seed, one result. None draws one, which the result records.
+        workers: Local processes, by default as many as the cores allow.
+        scheduler: The address of a Dask cluster to work on instead. The result is the same.
+        progress: Whether to show a progress bar.
+        **settings: The game's settings. They overrule those that a run brings.
     """
     games, seed = check_games(games), fixed_seed(seed)
     if not isinstance(policies, list | tuple | Mapping | None):
         raise ValueError(f"policies is {brief(policies)}; give a list of two or more")
     entries = list(policies.values() if isinstance(policies, Mapping) else policies or ())
-    setup = choose_setup(game, entries, keyword_assignments(settings)).for_measuring()
+    setup = measuring_setup(game, entries, settings)
     if policies is None:
         entries = list(dict.fromkeys([*roster_of(setup.game.name).baselines, "champion"]))
     if not 2 <= len(entries) <= MAX_POLICIES:
         raise ValueError(f"a tournament takes 2 to {MAX_POLICIES} policies, not {len(entries)}")
     players = [as_policy(entry, setup.game) for entry in entries]
-    facts = provenance(setup, seed, players)
+    facts = _reports.provenance(setup, seed, players)
     names = list(map(str, policies)) if isinstance(policies, Mapping) else _distinct_names(players)
     pairings = list(permutations(range(len(players)), 2))
     jobs = [
@@ -86,7 +70,10 @@ def tournament(
         for i, j in pairings
     ]
     outcomes = {}
-    with Workers(workers, scheduler) as pool, progress_bar("Playing", len(jobs), progress) as done:
+    with (
+        Workers(workers, scheduler) as pool,
+        _reports.progress_bar("Playing", len(jobs), progress) as done,
+    ):
 
         def take(index: int, played: Outcomes) -> None:
             outcomes[pairings[index]] = played
@@ -99,7 +86,7 @@ def tournament(
 
 
 def _own_seed(seed: int, row: int, column: int) -> int:
-    """The ratings' intervals need pairings that share no deals."""
+    """A pairing's seed. The ratings' intervals need pairings that share no deals."""
     return seed + ((row * MAX_POLICIES + column) << 192)
 
 
@@ -138,7 +125,7 @@ class Tournament(Report):
         self._wins, self._truncated = np.zeros((2, len(names), len(names)), np.int64)
         for cell, played in outcomes.items():
             self._wins[cell], self._truncated[cell] = wins(played), truncations(played)
-        rates = self._wins / self._games, *share_interval(self._wins, self._games)
+        rates = self._wins / self._games, *_reports.share_interval(self._wins, self._games)
         self.win_rate, self.ci_low, self.ci_high = np.where(np.eye(len(names)), np.nan, rates)
         decided = self._games - self._truncated
         points, spread, expected = fit_ratings(self._wins, decided, self._players)
@@ -182,39 +169,37 @@ class Tournament(Report):
         }
 
     def records(self) -> CsvRows:
-        rows = (
-            (self.names[i], self.names[j], *row)
-            for (i, j), played in self._outcomes.items()
-            for row in game_rows(played)
-        )
-        return ("policy", "against", *GAME_COLUMNS), rows
+        names, matches = self.names, self._outcomes.items()
+        return game_rows("policy", ((names[i], names[j], played) for (i, j), played in matches))
 
     def _cross_play(self) -> RenderableType:
         rows: list[list[str]] = []
         for place, i in enumerate(self._order, 1):
             cells = [(i, j) for j in self._order]
-            rows.append([f"{place} {self.names[i]}", *(percent(self.win_rate[c]) for c in cells)])
-            ranges = (percent_range(self.ci_low[c], self.ci_high[c]) for c in cells)
+            rows.append(
+                [f"{place} {self.names[i]}", *(_reports.percent(self.win_rate[c]) for c in cells)]
+            )
+            ranges = (_reports.percent_range(self.ci_low[c], self.ci_high[c]) for c in cells)
             rows.append(["", *(text.strip("-%") for text in ranges)])
             if self._truncated[i].any():
                 rows.append(["", *map(self._cut, cells)])
         notes = [
             f"Wins and 95% intervals, {self._games:,} games each. "
-            f"The fair share is {percent(1 / self._players)}."
+            f"The fair share is {_reports.percent(1 / self._players)}."
         ]
         if self._truncated.any():
             notes.append(f"{self._truncated.sum():,} truncated games (cut) count as not won.")
-        notes += setting_notes(self._facts)
+        notes += self._setting_notes()
         columns = ["alone", *(f"among {place + 1}" for place in range(len(self.names)))]
-        return plain_table(f"Tournament in {headline(self._facts)}", columns, rows, notes)
+        return _reports.plain_table(f"Tournament in {self._headline()}", columns, rows, notes)
 
-    def _settings(self) -> str:
-        return settings_text(self._facts)
+    def _provenance(self) -> Mapping[str, Any]:
+        return self._facts
 
     def _caption(self) -> list[str]:
         cut = self._truncated.sum()
         total = f"{cut:,} of {self._games * len(self._outcomes):,}, marked as cut" if cut else ""
-        return [*setting_notes(self._facts), truncation_note(total)]
+        return self._caption_with(total)
 
     def _cut(self, cell: tuple[int, int]) -> str:
         return f"{self._truncated[cell]:,} cut" if self._truncated[cell] else ""
@@ -237,7 +222,7 @@ class Tournament(Report):
         )
         if unrated := [r.policy for r in self.ratings if r.rating is None]:
             notes.append(f"No decided game links these to the rated ones: {', '.join(unrated)}.")
-        ratings = plain_table("Ratings", ("policy", "Elo", "95% interval"), rows, notes)
+        ratings = _reports.plain_table("Ratings", ("policy", "Elo", "95% interval"), rows, notes)
         return Group(self._cross_play(), "", ratings)
 
     def draw(self, figure: Figure) -> None:
@@ -255,7 +240,7 @@ class Tournament(Report):
         scale.set_xlabel("Elo, with 95% intervals")
         scale.grid(axis="x")
         circle = "\nThe results go in a circle" if self.circles else ""
-        figure.suptitle(f"Tournament in {headline(self._facts)}{circle}")
+        figure.suptitle(f"Tournament in {self._headline()}{circle}")
 
     def _draw_grid(self, axes: "Axes") -> None:
         from matplotlib.colors import TwoSlopeNorm
@@ -266,11 +251,11 @@ class Tournament(Report):
         for row, column in np.argwhere(~np.isnan(rates)):
             rate, cell = rates[row, column], (self._order[row], self._order[column])
             ink = "white" if abs(shade(rate) - 0.5) > 0.3 else "black"
-            interval = percent_range(self.ci_low[cell], self.ci_high[cell]).rstrip("%")
+            interval = _reports.percent_range(self.ci_low[cell], self.ci_high[cell]).rstrip("%")
             interval = f"{interval}\n{self._cut(cell)}".strip()
-            axes.text(column, row, percent(rate), color=ink, ha="center", va="bottom")
+            axes.text(column, row, _reports.percent(rate), color=ink, ha="center", va="bottom")
             axes.text(column, row + 0.08, interval, color=ink, ha="center", va="top", size=7)
-        names = [label(self.names[i], 28) for i in self._order]
+        names = [_reports.label(self.names[i], 28) for i in self._order]
         axes.set_yticks(range(len(names)), names)
         axes.set_xticks(range(len(names)), names, rotation=25, ha="right", rotation_mode="anchor")
-        axes.set(ylabel="wins alone", xlabel=f"among these (fair share {percent(fair)})")
+        axes.set(ylabel="wins alone", xlabel=f"among these (fair share {_reports.percent(fair)})")

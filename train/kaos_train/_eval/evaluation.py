@@ -1,6 +1,6 @@
 """How often a policy wins against tables of opponents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,31 +10,11 @@ from kaos_agents._core import roster_of
 from kaos_env._base import View, fixed_seed
 from kaos_env._play import Policy, Pool, members, policies_at, policy_name, weights_hash
 from kaos_env.stored import picklable
-from kaos_train._config import Setup, choose_setup, keyword_assignments
-from kaos_train._reports import (
-    CsvRows,
-    Figure,
-    Report,
-    headline,
-    label,
-    percent,
-    percent_range,
-    plain_table,
-    progress_bar,
-    provenance,
-    setting_notes,
-    settings_text,
-)
+from kaos_train import _reports
+from kaos_train._config import Setup, measuring_setup
+from kaos_train._reports import CsvRows, Figure, Report
 
-from .match import (
-    GAME_COLUMNS,
-    Outcomes,
-    check_games,
-    game_rows,
-    match_summary,
-    play_match,
-    truncation_note,
-)
+from .match import Outcomes, check_games, game_rows, match_summary, play_match
 from .policies import Opponent, PolicyLike, as_list, as_policy, seated
 
 EVALUATION_GAMES = 2000
@@ -52,21 +32,28 @@ def evaluate(
     progress: bool = False,
     **settings: Any,
 ) -> "Evaluation":
-    """Play `games` games to their end against each opponent, going round the seats.
+    """Measure a policy's win rate against each opponent. The policy takes each seat in turn.
 
-    A policy is an object with `act`, a name, a run folder or a weights file; the last two bring
-    their game and settings as defaults, all but `max_cycles`. Each entry of `against` fills all the
-    other seats: a policy, a `Pool`, or a list of N-1 policies. By default they are the game's bots.
+    Args:
+        policy: An object with `act`, a name, a run folder or a weights file. The last two bring
+            their game and settings as defaults, all but `max_cycles`.
+        game: The game's name. By default that of the first run folder or weights file given.
+        against: One opponent or a list of them, by default the game's bots. Each fills all the
+            other seats, and is a policy, a `Pool` or a list of N-1 policies.
+        games: Games against each opponent.
+        seed: One seed, one result. None draws one, which the result records.
+        progress: Whether to show a progress bar.
+        **settings: The game's settings. They overrule those that a run brings.
     """
     games, seed = check_games(games), fixed_seed(seed)
     entries = as_list(against)
-    setup = choose_setup(game, [policy, *entries], keyword_assignments(settings)).for_measuring()
+    setup = measuring_setup(game, [policy, *entries], settings)
     player = as_policy(policy, setup.game)
     tables = [
         seated(entry, setup.game) for entry in entries or roster_of(setup.game.name).baselines
     ]
-    metadata = provenance(setup, seed, policies_at([player, *tables]))
-    with progress_bar("Playing", games * len(tables), progress) as advance:
+    metadata = _reports.provenance(setup, seed, policies_at([player, *tables]))
+    with _reports.progress_bar("Playing", games * len(tables), progress) as advance:
         outcomes = [play_match(player, table, setup.game, games, seed, advance) for table in tables]
     scores = [
         View(_score(player, table, played, setup.game.num_players) | metadata)
@@ -113,12 +100,8 @@ class Evaluation(Report):
         return [dict(score) for score in self]
 
     def records(self) -> CsvRows:
-        rows = (
-            (score.policy, score.against, *row)
-            for score, outcomes in zip(self, self._outcomes, strict=True)
-            for row in game_rows(outcomes)
-        )
-        return ("policy", "against", *GAME_COLUMNS), rows
+        matches = zip(self, self._outcomes, strict=True)
+        return game_rows("policy", ((s.policy, s.against, played) for s, played in matches))
 
     def table(self) -> RenderableType:
         columns = "against", "games", "win rate", "95% interval", "fair share", "ratio", "truncated"
@@ -126,9 +109,9 @@ class Evaluation(Report):
             (
                 score.against,
                 f"{score.games:,}",
-                percent(score.win_rate),
-                percent_range(score.ci_low, score.ci_high),
-                percent(score.fair_share),
+                _reports.percent(score.win_rate),
+                _reports.percent_range(score.ci_low, score.ci_high),
+                _reports.percent(score.fair_share),
                 f"{score.win_rate / score.fair_share:.2f}x",
                 f"{score.truncated:,}",
             )
@@ -136,17 +119,16 @@ class Evaluation(Report):
         ]
         cut_short = any(score.truncated for score in self)
         notes = ["A truncated game counts as not won."] if cut_short else []
-        notes += setting_notes(self[0])
-        return plain_table(
-            f"{self[0].policy} in {headline(self[0])}", columns, rows, notes, together=3
-        )
+        notes += self._setting_notes()
+        title = f"{self[0].policy} in {self._headline()}"
+        return _reports.plain_table(title, columns, rows, notes, together=3)
 
-    def _settings(self) -> str:
-        return settings_text(self[0])
+    def _provenance(self) -> Mapping[str, Any]:
+        return self[0]
 
     def _caption(self) -> list[str]:
         cut = [f"{score.truncated:,} against {score.against}" for score in self if score.truncated]
-        return [*setting_notes(self[0]), truncation_note(", ".join(cut))]
+        return self._caption_with(", ".join(cut))
 
     def draw(self, figure: Figure) -> None:
         figure.set_size_inches(8, 1.8 + 0.45 * len(self))
@@ -159,8 +141,8 @@ class Evaluation(Report):
         axes.bar_label(bars, [f"{value:.1f}%" for value in rate], padding=4)
         fair = axes.axvline(100 * self[0].fair_share, color="black", linestyle="--", linewidth=1)
         figure.legend([fair], ["fair share"], loc="outside lower right", frameon=False)
-        axes.set_yticks(places, [label(score.against) for score in self])
+        axes.set_yticks(places, [_reports.label(score.against) for score in self])
         axes.invert_yaxis()
         axes.set(xlim=(0, 1.12 * max(high.max(), 100 * self[0].fair_share)), ylabel="against")
         axes.set_xlabel(f"wins, % of {self[0].games:,} games, with 95% intervals")
-        figure.suptitle(f"{label(self[0].policy)} in {headline(self[0])}")
+        figure.suptitle(f"{_reports.label(self[0].policy)} in {self._headline()}")

@@ -1,6 +1,6 @@
 """Plays a fixed set of games to their end, with one policy going round the seats."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kaos_env._base import whole_number
 from kaos_env._core import Game, InnerBatch
 from kaos_env._play import Actor, Opponents, Policy, Table
-from kaos_train._reports import share_interval
+from kaos_train._reports import CsvRows, share_interval
 
 MAX_GAMES = 10_000_000
 GAMES_AT_ONCE = 4096
@@ -40,16 +40,8 @@ def truncations(outcomes: Outcomes) -> int:
     return int((outcomes["winner"] < 0).sum())
 
 
-def truncation_note(counts: str) -> str:
-    return (
-        f"Truncated games, which count as not won: {counts}."
-        if counts
-        else "No game was truncated."
-    )
-
-
 def match_summary(outcomes: Outcomes, players: int) -> dict[str, Any]:
-    """What a result tells of a match."""
+    """The counts of a match, and its win rate with the 95% interval."""
     games, won = len(outcomes), wins(outcomes)
     low, high = share_interval(won, games)
     return {
@@ -71,50 +63,38 @@ def play_match(
     seed: int,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Outcomes:
-    """In game i the policy has seat i % N. One seed deals the same games to every policy."""
-    return np.concatenate(
-        [_play(policy, opponents, game, numbers, seed, advance) for numbers in _chunks(games)]
-    )
+    """Play `games` games, with the policy in seat i % N of game i. `advance` counts ended games.
 
-
-def _chunks(games: int) -> Iterator[range]:
+    One seed deals the same games to every policy.
+    """
+    outcomes = np.zeros(games, OUTCOME)
+    outcomes["seat"] = np.arange(games) % game.num_players
     for first in range(0, games, GAMES_AT_ONCE):
-        yield range(first, min(first + GAMES_AT_ONCE, games))
-
-
-def _play(
-    policy: Policy,
-    opponents: Opponents,
-    game: Game,
-    numbers: range,
-    seed: int,
-    advance: Callable[[float], None],
-) -> Outcomes:
-    outcomes = np.zeros(len(numbers), OUTCOME)
-    seats = outcomes["seat"] = np.array(numbers) % game.num_players
-    table = Table([InnerBatch(game, len(numbers), autoreset=False)], opponents)
-    table.reset(seed + (numbers.start << 128), seats=seats[:, None])
-    actor, actions = Actor(policy, len(numbers)), np.zeros((len(numbers), 1), np.int64)
-    left = len(numbers)
-    while len(live := np.flatnonzero(~table.ended)):
-        advance(left - len(live))
-        left = len(live)
-        actions[live, 0] = actor.act(
-            live, table.observation(live), table.action_mask(live), table.rng
-        )
-        table.step(actions)
-    advance(left)
-    outcomes["winner"], outcomes["steps"] = table.field("winner"), table.field("step_count")
-    outcomes["progress"] = table.field("progress")[np.arange(len(numbers)), seats]
+        chunk = outcomes[first : first + GAMES_AT_ONCE]
+        table = Table([InnerBatch(game, len(chunk), autoreset=False)], opponents)
+        table.reset(seed + (first << 128), seats=chunk["seat"][:, None])
+        _play_out(policy, table, advance)
+        chunk["winner"], chunk["steps"] = table.field("winner"), table.field("step_count")
+        chunk["progress"] = table.field("progress")[np.arange(len(chunk)), chunk["seat"]]
     return outcomes
 
 
-def game_rows(outcomes: Outcomes) -> Iterator[tuple[int, ...]]:
-    """Rows for `GAME_COLUMNS`."""
-    for numbers in _chunks(len(outcomes)):
-        chunk = outcomes[numbers.start : numbers.stop].tolist()
-        for number, (seat, winner, steps, progress) in zip(numbers, chunk, strict=True):
-            yield number, seat, winner, int(winner == seat), int(winner < 0), steps, progress
+def _play_out(policy: Policy, table: Table, advance: Callable[[float], None]) -> None:
+    actor, actions = Actor(policy, table.num_games), np.zeros((table.num_games, 1), np.int64)
+    left = table.num_games
+    while len(live := np.flatnonzero(~table.ended)):
+        advance(left - len(live))
+        left, seen = len(live), (table.observation(live), table.action_mask(live))
+        actions[live, 0] = actor.act(live, *seen, table.rng)
+        table.step(actions)
+    advance(left)
 
 
-GAME_COLUMNS = "game", "seat", "winner", "won", "truncated", "steps", "progress"
+def game_rows(player: str, matches: Iterable[tuple[str, str, Outcomes]]) -> CsvRows:
+    """A row for each game of each match, which is given as two names and its outcomes."""
+    columns = player, "against", "game", "seat", "winner", "won", "truncated", "steps", "progress"
+    return columns, (
+        (name, against, number, seat, winner, int(winner == seat), int(winner < 0), *rest)
+        for name, against, outcomes in matches
+        for number, (seat, winner, *rest) in enumerate(map(np.void.item, outcomes))
+    )

@@ -30,6 +30,7 @@ def _is_list(entry: object) -> TypeGuard[Sequence[Any]]:
 
 
 def seated(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
+    """Load one entry of `against`: a policy, a `Pool`, or a list with a policy for each seat."""
     if _is_list(entry):
         return [as_policy(seat, game) for seat in entry]
     return entry if isinstance(entry, Pool) else as_policy(entry, game)

@@ -72,7 +72,7 @@ def _fit(wins: NDArray[Any], decided: NDArray[Any], played: NDArray[Any], player
 
 
 def circles(beats: NDArray[np.bool_]) -> list[list[int]]:
-    """The shortest circle in each group of policies that all beat each other in the end."""
+    """The shortest cycle in each strongly connected part of the graph of who beats whom."""
     from scipy.sparse.csgraph import connected_components, shortest_path
 
     _, groups = connected_components(beats, connection="strong")

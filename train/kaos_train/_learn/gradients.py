@@ -1,4 +1,4 @@
-"""The network's last steps as torch functions, with gradients made in one pass."""
+"""Torch functions for the network's head, with explicit gradients made in one pass."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from kaos_env._jit import kernel
 from kaos_env._play import Actions, Masks
 
 _NEGLIGIBLE = np.float32(1e-20)
-"""Lower chances get no gradient, which would make subnormal numbers too."""
+"""Lower probabilities get no gradient, which would make subnormal numbers too."""
 
 
 def price_parts(prices: Tensor, tags: NDArray[np.uint8]) -> Tensor:
@@ -90,15 +90,13 @@ def _gradient(
     by_output: Floats,
     out: Floats,
 ) -> None:
-    """By the logits, the three scores have the slopes [a] - p, -p (log p + H), and p - q."""
+    """The gradients of the three scores by the logits: onehot - p, -p (log p + H), and p - q."""
     probs, log_probs, entropy, actions = softmax
     mask, prior, legal_prior = priors
     for row in range(len(out)):
         by_log_prob, by_entropy, by_cross = by_output[row, 0], by_output[row, 1], by_output[row, 2]
-        offset, pull = (
-            by_cross - by_log_prob - by_entropy * entropy[row],
-            by_cross / legal_prior[row],
-        )
+        offset = by_cross - by_log_prob - by_entropy * entropy[row]
+        pull = by_cross / legal_prior[row]
         for a in range(out.shape[1]):
             prob = probs[row, a] if probs[row, a] > _NEGLIGIBLE else np.float32(0)
             out[row, a] = prob * (offset - by_entropy * log_probs[row, a])

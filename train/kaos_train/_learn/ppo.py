@@ -25,18 +25,12 @@ from kaos_train._vec_env import TableVecEnv
 
 from .gradients import score_actions
 
-MEASURES = (
-    "policy_gradient_loss",
-    "value_loss",
-    "entropy_loss",
-    "cross_entropy",
-    "approx_kl",
-    "clip_fraction",
-)
+_LOSSES = "policy_gradient_loss", "value_loss", "entropy_loss", "cross_entropy"
+METRICS = *_LOSSES, "approx_kl", "clip_fraction"
 
 
 class FastMaskablePPO(MaskablePPO):
-    """For a `ActorCriticPolicy` on the CPU. All its chance comes from `rng`.
+    """For a `ActorCriticPolicy` on the CPU. All its randomness comes from `rng`.
 
     It has one loss more, which is off by default: `exploration` times the cross-entropy from the
     network's prior. Unlike the entropy bonus, its pull on an action does not fade as that action
@@ -120,7 +114,7 @@ class FastMaskablePPO(MaskablePPO):
                 self.policy.optimizer.step()
                 measured.append([value.item() for value in losses])
             self._n_updates += 1
-        for name, mean in zip(MEASURES, np.mean(measured, axis=0), strict=True):
+        for name, mean in zip(METRICS, np.mean(measured, axis=0), strict=True):
             self.logger.record(f"train/{name}", mean)
         buffer = self.rollout_buffer
         explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
@@ -139,7 +133,7 @@ class FastMaskablePPO(MaskablePPO):
             yield {name: torch.from_numpy(a.take(rows, axis=0)) for name, a in columns.items()}
 
     def _losses(self, samples: dict[str, Tensor], clip_range: float) -> tuple[Tensor, ...]:
-        """In the order of `MEASURES`."""
+        """In the order of `METRICS`."""
         logits, values = self.policy.mlp_extractor(samples["observations"])
         actions = samples["actions"].long().ravel()
         log_probs, entropy, cross_entropy = score_actions(

@@ -53,7 +53,7 @@ def _rotated(values: Tensor, state: dict[str, Tensor], back: bool = False) -> Te
 
 
 def _renew_bases(state: dict[str, Tensor]) -> None:
-    """The running squares follow into the new bases, as variances of independent entries do."""
+    """Recompute the eigenbases, and carry the second moments over as independent variances."""
     overlaps = []
     for side in "rows", "columns":
         basis = torch.linalg.eigh(state[side].double()).eigenvectors.float().contiguous()

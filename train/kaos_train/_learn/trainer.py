@@ -14,26 +14,17 @@ from stable_baselines3.common.utils import ConstantSchedule
 from kaos_agents._core import Network, NotFinite
 from kaos_env._base import Arrays, section
 from kaos_env._play import Opponents, RandomPolicy, Table
+from kaos_train import _runs
 from kaos_train._config import TrainConfig
-from kaos_train._runs import (
-    GameStats,
-    League,
-    Networks,
-    history_of,
-    pack_networks,
-    record_of_league,
-    record_of_objects,
-    starting_network,
-    unpack_networks,
-)
+from kaos_train._runs import GameStats, League, Networks
 from kaos_train._vec_env import TableVecEnv, batches_of
 
 from .actor_critic import ActorCriticPolicy
-from .ppo import MEASURES, FastMaskablePPO
+from .ppo import METRICS, FastMaskablePPO
 from .soap import Soap
 
 _STAGGER_STEPS = 32
-_LOGGED = *MEASURES, "explained_variance"
+_LOGGED = *METRICS, "explained_variance"
 _OPTIMIZERS = {"adam": torch.optim.Adam, "soap": Soap}
 
 
@@ -54,11 +45,7 @@ class Trainer:
         self.config, self._networks = config, networks or {}
         self.league = League(config, networks) if opponents is None else None
         # Before the model seeds the global generators, from which a trial might draw.
-        self.opponents = (
-            record_of_league(self.league, config)
-            if self.league
-            else record_of_objects(opponents, config)
-        )
+        self.opponents = _runs.describe_opponents(self.league or opponents, config)
         cap = {"max_cycles": config.training_cap()}
         games = [config.game_at(count).with_settings(cap) for count in config.player_counts]
         seated = self.league.pool if self.league else opponents
@@ -101,16 +88,16 @@ class Trainer:
 
     def start(self) -> None:
         if (name := self.config.start_from) is not None:
-            first = self._networks.get(name) or starting_network(self.config, name)
+            first = self._networks.get(name) or _runs.starting_network(self.config, name)
             self.model.policy.take_weights(first)
         if self.league:
             self.league.refresh(self.network(), 0, 0)
         self.env.reset()
         _stagger(self.env.table)
-        self._look_at_tables()
+        self._sync_observations()
 
-    def _look_at_tables(self) -> None:
-        """SB3 goes on from these, where it would otherwise reset the games."""
+    def _sync_observations(self) -> None:
+        """Hand SB3 the current observations, so that `learn` does not reset the games."""
         self.model._last_obs = self.env.table.observation()
         self.model._last_episode_starts = np.zeros(self.env.num_envs, np.bool_)  # GAE skips them
 
@@ -136,9 +123,9 @@ class Trainer:
         return metrics
 
     def state(self) -> tuple[Arrays, dict[str, Any]]:
-        """All that `restore` needs, between two rollouts: arrays, and facts for JSON."""
+        """All that `restore` needs, between two rollouts: arrays, and metadata for JSON."""
         states = self.model.policy.optimizer.state_dict()["state"]
-        weights, entries = pack_networks(self.league.networks if self.league else {})
+        weights, entries = _runs.pack_networks(self.league.networks if self.league else {})
         sections = {
             "network": self.network().arrays,
             "optimizer": {f"{i}.{key}": t.numpy() for i in states for key, t in states[i].items()},
@@ -168,8 +155,8 @@ class Trainer:
         self.env.table.rng.bit_generator.state = metadata["table_rng"]
         self.model.rng.bit_generator.state = metadata["learner_rng"]
         self.model.num_timesteps = int(metadata["steps"])
-        self.history = history_of(arrays, metadata)
-        self._look_at_tables()
+        self.history = _runs.history_of(arrays, metadata)
+        self._sync_observations()
 
     def _restore_optimizer(self, arrays: Arrays) -> None:
         """Adam has no state before its first step. Making one shows what the state must hold."""
@@ -189,7 +176,7 @@ class Trainer:
 def stored_networks(config: TrainConfig, arrays: Arrays, metadata: Mapping[str, Any]) -> Networks:
     """The league's networks in a trainer's state. That of version 0.1 holds none."""
     entries = metadata.get("league_networks", [])
-    return unpack_networks(config.game.name, section(arrays, "opponents/"), entries)
+    return _runs.unpack_networks(config.game.name, section(arrays, "opponents/"), entries)
 
 
 def _stagger(table: Table) -> None:

@@ -28,7 +28,7 @@ from kaos_train._config import (
 )
 from kaos_train._parallel import Stopped, stop_signals
 from kaos_train._reports import warn_of_mixed_runs
-from kaos_train._runs import Networks, check_same_objects, config_as_played, warn_unchecked
+from kaos_train._runs import Networks, check_same_objects, warn_unchecked
 
 from .event_log import EventLog
 from .trainer import Trainer, stored_networks
@@ -51,7 +51,7 @@ class Interrupted(Stopped):
 
 @dataclass(frozen=True)
 class _Session:
-    """How one call trains, beside the config."""
+    """The arguments of one call of `train` that are not in the config."""
 
     opponents: Opponents = None
     progress: bool = False
@@ -72,14 +72,18 @@ def train(
 ) -> Path:
     """Train an agent, and return its run folder, which `kaos_agents.load` takes.
 
-    `config` is a preset's name, a YAML file or a mapping, and `overrides` are `KEY=VALUE` texts.
-    `steps` is the run's total of learner decisions, rounded up to whole rollouts. `out` defaults
-    to a new folder under `runs`. `opponents` take the place of the config's league.
+    Ctrl-C and SIGTERM write a checkpoint and raise `KeyboardInterrupt`; a second Ctrl-C raises it
+    at once. A loss that is not finite raises `FloatingPointError`, and keeps the last checkpoint.
 
-    `resume` goes on with the run in that folder, exactly, up to its own total or a new `steps`.
-    Ctrl-C and SIGTERM write a checkpoint and raise a `KeyboardInterrupt`; a second Ctrl-C raises
-    it at once. A loss that is not finite raises `FloatingPointError`, and leaves the last
-    checkpoint as it was.
+    Args:
+        config: A preset's name, a YAML file or a mapping.
+        steps: The run's total of learner decisions, rounded up to whole rollouts.
+        seed: Replaces the config's seed.
+        out: The run folder, by default a new one under `runs`.
+        overrides: `KEY=VALUE` texts that change the config.
+        resume: A run folder to continue exactly, up to its own total or a new `steps`.
+        opponents: A policy, a list or a `Pool`, in the place of the config's league.
+        progress: Whether to show a progress bar.
     """
     changes = [*as_assignments(overrides), *from_options(steps=steps, seed=seed)]
     session = _Session(opponents, progress)
@@ -137,7 +141,7 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
         raise ValueError(f"{folder} holds no run to resume: it has no {path.name}")
     with _runs.locked_folder(folder), _signals() as asked_to_stop:
         arrays, metadata = _runs.read_checkpoint(folder)
-        with _blaming(path):
+        with _errors_naming(path):
             stored = load_config(dict(metadata["config"]))
             networks = {**session.networks, **stored_networks(stored, arrays, metadata)}
         config, before = load_config(stored, overrides), stored.to_mapping()
@@ -159,7 +163,7 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
                 warn_unchecked(
                     folder, [k for k, n in read_anew if k not in networks and not n.is_shipped]
                 )
-            with _blaming(path):
+            with _errors_naming(path):
                 trainer.restore(arrays, metadata)
             if config.steps <= trainer.steps - config.rollout:
                 raise ValueError(
@@ -170,7 +174,7 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _errors_naming(path: Path) -> Iterator[None]:
     try:
         yield
     except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -181,13 +185,11 @@ def _blaming(path: Path) -> Iterator[None]:
 def _run(
     trainer: Trainer, folder: Path, asked_to_stop: Callable[[], int | None], session: _Session
 ) -> bool:
-    """Tells whether the run has made all its steps."""
+    """Train until the end or a stop. Returns whether the run has made all its steps."""
     config, saved_steps, saved_at = trainer.config, trainer.steps, time.monotonic()
     total = math.ceil(config.steps / config.rollout) * config.rollout
     try:
-        _runs.write_description(
-            folder, config_as_played(config, trainer.opponents), trainer.opponents
-        )
+        _runs.write_description(folder, config, trainer.opponents)
         log = EventLog(folder / "tensorboard", trainer.steps + 1)
         with _bar(session.progress) as bar:
             task = bar.add_task("training", total=total, completed=trainer.steps, wins="")
@@ -249,7 +251,7 @@ def _bar(shown: bool) -> AbstractContextManager[bars.Progress]:
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """Give torch the threads, and keep NumPy's own from spinning against them."""
+    """Give torch `count` threads, and BLAS one, so that the two do not compete."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

@@ -98,7 +98,7 @@ def _connect(address: str) -> Any:
 
 
 def unpacked(packed: bytes, version: str) -> Any:
-    """On a Dask worker: what the sender has pickled."""
+    """On a Dask worker: unpickle a job, after checking that the versions agree."""
     _check_version(version)
     try:
         return pickle.loads(packed)
@@ -119,7 +119,7 @@ def _stop(sender: str) -> None:
 
 
 def _run(job: bytes, version: str, trains: bool, sender: str) -> Any:
-    """Training uses a process's global state, so it cannot share the worker's as a thread."""
+    """Run a job on a Dask worker. Training gets a process of its own, as it sets global state."""
     import distributed
 
     if not trains:
@@ -128,7 +128,11 @@ def _run(job: bytes, version: str, trains: bool, sender: str) -> Any:
     if sender in _stopped_senders:
         raise InterruptedError("the sweep was stopped")
     worker: Any = distributed.get_worker()
-    task, process, is_valid = worker.state.tasks[worker.get_current_task()], _SPARE.take(), False
+    task, process, is_valid = (
+        worker.state.tasks[worker.get_current_task()],
+        _PROCESSES.take(),
+        False,
+    )
     try:
         future = process.submit(job, trains)
         while not future.done():
@@ -140,7 +144,7 @@ def _run(job: bytes, version: str, trains: bool, sender: str) -> Any:
         is_valid = True
         return result
     finally:
-        _SPARE.give_back(process, is_valid)
+        _PROCESSES.give_back(process, is_valid)
 
 
 class _SpareProcesses:
@@ -159,10 +163,7 @@ class _SpareProcesses:
                 self._timers.pop(self._usable[-1]).cancel()
                 return self._usable.pop()
             if not self._alive:
-                both: list[Any] = [
-                    resource_tracker._resource_tracker,
-                    loky_tracker._resource_tracker,
-                ]
+                both: Any = resource_tracker._resource_tracker, loky_tracker._resource_tracker
                 self._trackers = [tracker for tracker in both if tracker._fd is None]
             self._alive += 1
             return WorkerProcess()
@@ -190,4 +191,4 @@ class _SpareProcesses:
                     tracker._stop()
 
 
-_SPARE = _SpareProcesses()
+_PROCESSES = _SpareProcesses()

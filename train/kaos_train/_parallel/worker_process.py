@@ -44,7 +44,7 @@ class WorkerProcess:
             self._pool = loky.ProcessPoolExecutor(
                 1, initializer=_set_up, initargs=(self._their_end,), env=_ENVIRONMENT
             )
-            with _as_no_daemon(), _deaf_to_ctrl_c():
+            with _as_no_daemon(), _blocking_sigint():
                 self._pool.submit(int)  # which starts the process
         self.is_stopped = False
 
@@ -85,7 +85,7 @@ def _helpers_environment() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _as_no_daemon() -> Iterator[None]:
-    """A worker of Dask or of a pool may have no children, lest they outlive it. Ours do not."""
+    """Let a daemon worker of Dask or a pool start a child. Ours ends with its parent."""
     process = multiprocessing.current_process()
     is_daemon, process.daemon = process.daemon, False
     try:
@@ -95,8 +95,8 @@ def _as_no_daemon() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A process inherits this, and so prints no traceback for a Ctrl-C during its imports."""
+def _blocking_sigint() -> Iterator[None]:
+    """Block SIGINT. A new process inherits that, and prints no traceback during its imports."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return

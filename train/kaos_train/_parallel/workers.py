@@ -28,7 +28,7 @@ def cores() -> int:
 
 
 class Workers:
-    """Use it in a `with`. One worker is this process itself."""
+    """A pool of local processes or a Dask cluster, for a `with`. One worker is this process."""
 
     def __init__(self, workers: int | None, scheduler: str | None, cores_each: int = 1) -> None:
         if workers is not None and scheduler is not None:
@@ -38,7 +38,7 @@ class Workers:
         self._scheduler = scheduler
 
     @property
-    def share_our_disk(self) -> bool:
+    def are_local(self) -> bool:
         return self._scheduler is None
 
     def __enter__(self) -> Self:
@@ -48,12 +48,12 @@ class Workers:
     def __exit__(self, *error: object) -> None:
         self._pool.close()
 
-    def _stay_here(self, jobs: int) -> bool:
-        return self.share_our_disk and min(self._count, jobs) <= 1
+    def _runs_in_process(self, jobs: int) -> bool:
+        return self.are_local and min(self._count, jobs) <= 1
 
     def check(self, policies: object, jobs: int) -> None:
         """Raise now what would keep these policies from reaching the workers of that many jobs."""
-        if not self._stay_here(jobs):
+        if not self._runs_in_process(jobs):
             self._pool.check(_packed(policies))
 
     def run(
@@ -70,7 +70,7 @@ class Workers:
         write their checkpoints, and `take` still gets their results.
         """
         waiting = deque(enumerate(jobs))
-        if self._stay_here(len(jobs)):
+        if self._runs_in_process(len(jobs)):
             while waiting:
                 index, job = waiting.popleft()
                 if further := take(index, job()):
@@ -82,7 +82,7 @@ class Workers:
         except BaseException:
             if last_saved:
                 with suppress(Exception):
-                    self._wind_down(running, take)
+                    self._stop_and_collect(running, take)
             raise
 
     def _hand_out(
@@ -118,7 +118,9 @@ class Workers:
             if further:
                 waiting.appendleft((index, further))
 
-    def _wind_down(self, running: dict[Any, Any], take: Callable[[int, Any], object]) -> None:
+    def _stop_and_collect(
+        self, running: dict[Any, Any], take: Callable[[int, Any], object]
+    ) -> None:
         awaited = self._pool.stop(list(running))
         deadline = time.monotonic() + self._pool.seconds_to_stop
         for future in awaited:

@@ -6,12 +6,10 @@ from .intervals import Z, clustered_interval, mean_interval, share_interval
 from .metadata import (
     MIXED_RUNS,
     changed_settings,
-    headline,
     installed_versions,
     is_reward,
     is_rule,
     provenance,
-    setting_notes,
     settings_text,
     warn_of_mixed_runs,
 )

@@ -10,7 +10,7 @@ from typing import Any
 
 from kaos_agents._core import Network
 from kaos_env import __version__
-from kaos_env._core import Game, game_type, make_game
+from kaos_env._core import Game, make_game
 from kaos_train._config import Setup
 
 from .tables import label
@@ -24,12 +24,12 @@ def is_reward(setting: str) -> bool:
 
 
 def is_rule(setting: str) -> bool:
-    """Whether a setting changes what the players meet."""
+    """Whether a setting changes the game itself, and not only rewards, limits or interfaces."""
     return not is_reward(setting) and setting not in _NOT_RULES
 
 
 def changed_settings(game: Game) -> dict[str, Any]:
-    """Those that differ from the game's defaults, ready for JSON."""
+    """The settings that differ from the defaults, ready for JSON."""
     usual, given = make_game(game.name, {}).dump_settings(), game.dump_settings()
     if game.max_cycles == game.default_max_cycles:
         given["max_cycles"] = None
@@ -37,7 +37,7 @@ def changed_settings(game: Game) -> dict[str, Any]:
 
 
 def provenance(setup: Setup, seed: int, policies: Iterable[object] = ()) -> dict[str, Any]:
-    """What every result records, beside the hashes of its policies' weights."""
+    """The metadata that every result records: game, settings and origins, seed and version."""
     game = setup.game
     return {
         "game": game.name,
@@ -79,12 +79,6 @@ def _rules(game: Game) -> dict[str, Any]:
     return {key: value for key, value in game.dump_settings().items() if is_rule(key)}
 
 
-def headline(metadata: Mapping[str, Any]) -> str:
-    """A `provenance` in a few words, for a title."""
-    players = metadata["settings"]["num_players"]
-    return f"{game_type(metadata['game']).title}, {players} players, seed {metadata['seed']}"
-
-
 def settings_text(metadata: Mapping[str, Any], leave_out: str = "") -> str:
     """The settings of a `provenance` that differ from the defaults, by where they came from.
 
@@ -96,11 +90,6 @@ def settings_text(metadata: Mapping[str, Any], leave_out: str = "") -> str:
         if origin != leave_out:
             by_origin.setdefault(f" (from {origin})", []).append(f"{key}={_short(value)}")
     return "; ".join(", ".join(pairs) + origin for origin, pairs in by_origin.items()) or "default"
-
-
-def setting_notes(metadata: Mapping[str, Any]) -> list[str]:
-    """What stands under each table and picture of win rates."""
-    return [f"Settings: {settings_text(metadata)}.", *metadata.get("warnings", ())]
 
 
 def _short(value: object) -> str:

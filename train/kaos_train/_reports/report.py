@@ -13,8 +13,10 @@ import numpy as np
 from rich.console import RenderableType
 
 from kaos_env._base import AnyPath, write_atomically
+from kaos_env._core import game_type
 
 from .files import Figure, check_output, write_csv, write_picture
+from .metadata import settings_text
 from .tables import as_text
 
 _NOTEBOOK_WIDTH = 110
@@ -27,7 +29,7 @@ class Report(ABC):
 
     @abstractmethod
     def table(self) -> RenderableType:
-        """For Rich."""
+        """The result as a table that Rich can print."""
 
     @abstractmethod
     def to_json(self) -> Any:
@@ -35,19 +37,36 @@ class Report(ABC):
 
     @abstractmethod
     def records(self) -> CsvRows:
-        """The raw rows."""
+        """The names of the columns, and the raw rows."""
 
     @abstractmethod
     def draw(self, figure: Figure) -> None:
-        """Size an empty Matplotlib figure, and draw the result on it."""
+        """Draw the result on `figure`, an empty Matplotlib figure, and set its size."""
+
+    def _provenance(self) -> Mapping[str, Any] | None:
+        """What `provenance` gave, for a result whose games all had the same settings."""
+        return None
+
+    def _setting_notes(self) -> list[str]:
+        """What stands under each table and picture of win rates."""
+        if (metadata := self._provenance()) is None:
+            return []
+        return [f"Settings: {settings_text(metadata)}.", *metadata.get("warnings", ())]
+
+    def _headline(self) -> str:
+        """The game, the number of players and the seed, for a title."""
+        metadata: Any = self._provenance()
+        game, players = game_type(metadata["game"]), metadata["settings"]["num_players"]
+        return f"{game.title}, {players} players, seed {metadata['seed']}"
 
     def _caption(self) -> list[str]:
-        """What stands under the picture: the settings, and the games that were cut short."""
-        return []
+        """The notes under the picture."""
+        return self._setting_notes()
 
-    def _settings(self) -> str | None:
-        """The last column of each raw row, where all have the same settings."""
-        return None
+    def _caption_with(self, truncated: str) -> list[str]:
+        """The settings, and the counts of truncated games, which are empty if there were none."""
+        note = f"Truncated games, which count as not won: {truncated}."
+        return [*self._setting_notes(), note if truncated else "No game was truncated."]
 
     def __rich__(self) -> RenderableType:
         return self.table()
@@ -70,17 +89,19 @@ class Report(ABC):
         return json.dumps(_for_json(self.to_json()), indent=2, allow_nan=False)
 
     def save_json(self, path: AnyPath) -> None:
+        """Write the result to `path` as JSON."""
         write_atomically(check_output(path), f"{self.json_text()}\n".encode())
 
     def save_records(self, path: AnyPath) -> None:
-        """As CSV."""
-        (columns, rows), settings = self.records(), self._settings()
-        if settings is not None:
+        """Write the raw rows to `path` as CSV."""
+        columns, rows = self.records()
+        if metadata := self._provenance():
+            settings = settings_text(metadata)
             columns, rows = (*columns, "settings"), ((*row, settings) for row in rows)
         write_csv(path, columns, rows)
 
     def save_picture(self, path: AnyPath) -> None:
-        """As PNG, SVG or PDF, by the name's ending."""
+        """Draw the result to `path`, as PNG, SVG or PDF by its ending."""
         write_picture(path, self.draw, self._caption())
 
 

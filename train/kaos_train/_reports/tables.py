@@ -41,7 +41,7 @@ def percent_range(low: float, high: float) -> str:
 
 
 def console(file: IO[str]) -> Console:
-    """Reads no markup, and wraps nothing that goes to a file or a pipe."""
+    """A console that reads no markup, and wraps nothing that goes to a file or a pipe."""
     made = Console(file=file, markup=False, emoji=False, highlight=False, force_jupyter=False)
     if not made.is_terminal:
         made.width = _UNLIMITED
@@ -49,7 +49,7 @@ def console(file: IO[str]) -> Console:
 
 
 def as_text(shown: RenderableType, width: int = _UNLIMITED) -> str:
-    """With no colours, whatever the environment asks for."""
+    """A table as text with no colours, whatever the environment asks for."""
     lines = Console(width=width, force_jupyter=False, legacy_windows=False).render_lines(shown)
     return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 

@@ -17,10 +17,4 @@ from .folder import (
     write_weights,
 )
 from .league import GameStats, League, Networks, pack_networks, starting_network, unpack_networks
-from .opponents import (
-    check_same_objects,
-    config_as_played,
-    record_of_league,
-    record_of_objects,
-    warn_unchecked,
-)
+from .opponents import check_same_objects, config_as_played, describe_opponents, warn_unchecked

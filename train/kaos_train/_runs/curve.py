@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_train._config import Setup, TrainConfig
-from kaos_train._reports import Figure, label, provenance, setting_notes, write_picture
+from kaos_train._reports import Figure, label, provenance, settings_text, write_picture
 
 _POINTS = 60
 _BY_GROUP = "league_times_fair_share/"
@@ -21,7 +21,7 @@ def write_curve(path: Path, history: Sequence[Mapping[str, float]], config: Trai
     ended = [row for row in history if row["games/ended"]]
     games = sum(row["games/ended"] for row in ended)
     cut = sum(row["games/ended"] * row["games/truncated"] for row in ended)
-    notes = setting_notes(provenance(setup, config.seed))
+    notes = [f"Settings: {settings_text(provenance(setup, config.seed))}."]
     notes.append(f"{cut:,.0f} of {games:,} games were truncated, and count as not won.")
     counts = ", ".join(map(str, sorted(set(config.player_counts))))
     title = f"{config.game.title}, {counts} players"

@@ -5,7 +5,7 @@ import json
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from kaos_train._config import TrainConfig, dump_yaml
 from kaos_train._reports import installed_versions, write_csv
 
 from .curve import write_curve
+from .opponents import config_as_played
 
 CONFIG_FILE = "config.yaml"
 PROGRESS_FILE = "progress.csv"
@@ -34,14 +35,12 @@ _LIBRARIES = "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gym
 def new_folder(game: str) -> Path:
     """Claim the first free name among runs/GAME, runs/GAME-2, ..."""
     Path("runs").mkdir(exist_ok=True)
-    for number in itertools.count(1):
-        folder = Path("runs", bare_name(game) + (f"-{number}" if number > 1 else ""))
-        try:
+    folder, numbers = Path("runs", bare_name(game)), itertools.count(2)
+    while True:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
+            return folder
+        folder = Path("runs", f"{bare_name(game)}-{next(numbers)}")
 
 
 def refuse_a_run_in(folder: Path) -> None:
@@ -74,7 +73,7 @@ def locked_folder(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def unless_held_open() -> Iterator[None]:
-    """Windows will not replace a file that a spreadsheet has open. That is worth no run."""
+    """Warn and go on when Windows will not replace a file that a spreadsheet has open."""
     try:
         yield
     except PermissionError as error:
@@ -85,19 +84,19 @@ def unless_held_open() -> Iterator[None]:
         )
 
 
-def write_description(folder: Path, config: Mapping[str, Any], opponents: object) -> None:
+def write_description(folder: Path, config: TrainConfig, opponents: Mapping[str, Any]) -> None:
     versions = {"kaos-env": __version__, **installed_versions(_LIBRARIES)}
     for name, text in (
         ("opponents.json", f"{json.dumps(opponents, indent=2)}\n"),
         ("versions.json", f"{json.dumps(versions, indent=2)}\n"),
-        (CONFIG_FILE, dump_yaml(config)),
+        (CONFIG_FILE, dump_yaml(config_as_played(config, opponents))),
     ):
         with unless_held_open():
             write_atomically(folder / name, text.encode())
 
 
 def write_weights(folder: Path, data: bytes) -> None:
-    """New weights take with them the scores of the old ones."""
+    """Write the weights. If they have changed, delete the old ones' evaluation."""
     path = folder / WEIGHTS_FILE
     if not path.is_file() or path.read_bytes() != data:
         for name in EVALUATION_JSON, EVALUATION_TEXT, RESULT_FILE:

@@ -1,6 +1,6 @@
 """Who the learner plays against, and how it fares against each of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ class League:
                 ) from None
 
     def refresh(self, learner: Network, before: int, now: int) -> None:
-        """Take in the learner, whose steps went from `before` to `now`."""
+        """Update the frozen versions after the learner's steps went from `before` to `now`."""
         places, every = list(self._latest), self._settings.every
         if now == 0:
             places += self._versions
@@ -66,12 +66,7 @@ class League:
             self.pool.replace(place, learner)
 
     def state_dict(self) -> Arrays:
-        members: list[Any] = self.pool.policies
-        return {
-            f"{place}.{name}": array
-            for place in self._versions
-            for name, array in members[place].arrays.items()
-        }
+        return _numbered((place, self.pool.policies[place]) for place in self._versions)
 
     def load_state_dict(self, arrays: Mapping[str, NDArray[Any]], learner: Network) -> None:
         self.refresh(learner, 0, 0)
@@ -92,13 +87,13 @@ def starting_network(config: TrainConfig, name: str) -> Network:
     return network
 
 
+def _numbered(networks: Iterable[tuple[int, Any]]) -> Arrays:
+    return {f"{n}.{key}": array for n, network in networks for key, array in network.arrays.items()}
+
+
 def pack_networks(networks: Networks) -> tuple[Arrays, list[dict[str, Any]]]:
-    """For a checkpoint: arrays, and the rest as JSON."""
-    arrays = {
-        f"{number}.{key}": array
-        for number, network in enumerate(networks.values())
-        for key, array in network.arrays.items()
-    }
+    """The networks for a checkpoint: their weights, and their metadata as JSON."""
+    arrays = _numbered(enumerate(networks.values()))
     return arrays, [
         {
             "name": name,

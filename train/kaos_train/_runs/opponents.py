@@ -1,4 +1,4 @@
-"""Whom a run trains against: the record in its folder, and the check when it is resumed."""
+"""Describes a run's opponents for `opponents.json`, and checks them when the run is resumed."""
 
 import hashlib
 import pickle
@@ -23,41 +23,41 @@ Record: TypeAlias = dict[str, Any]
 _TRIAL_GAMES, _TRIAL_STEPS = 8, 128
 
 
-def record_of_league(league: League, config: TrainConfig) -> Record:
-    total = sum(league.pool.weights)
-    entries: dict[tuple[str, str], dict[str, Any]] = {}
-    for group, policy, weight in zip(
-        league.groups, league.pool.policies, league.pool.weights, strict=True
-    ):
+def describe_opponents(opponents: League | Opponents, config: TrainConfig) -> Record:
+    if isinstance(opponents, League):
+        source, pool, entries = "the league", opponents.pool, _describe_league(opponents)
+    else:
+        pool = opponents if isinstance(opponents, Pool) else Pool(policies_at([opponents]))
+        source, entries = "Python", _describe_objects(pool, config)
+    return {
+        "from": source,
+        "seating": "clockwise" if isinstance(opponents, list | tuple) else "drawn",
+        "same_table": pool.same_table,
+        "opponents": entries if config.seats_opponents else [],
+    }
+
+
+def _describe_league(league: League) -> list[dict[str, Any]]:
+    pool, entries = league.pool, dict[tuple[str, str], dict[str, Any]]()
+    for group, policy, weight in zip(league.groups, pool.policies, pool.weights, strict=True):
         name = group if group in OWN_VERSIONS else policy_name(policy)
         entry = {"name": name, "group": group, "share": 0, "weights_sha256": weights_hash(policy)}
-        entries.setdefault((group, name), entry)["share"] += weight / total
-    return _record("the league", "drawn", league.pool.same_table, [*entries.values()], config)
+        entries.setdefault((group, name), entry)["share"] += weight / sum(pool.weights)
+    return list(entries.values())
 
 
-def record_of_objects(opponents: Opponents, config: TrainConfig) -> Record:
-    policies = policies_at([opponents])
-    pool = opponents if isinstance(opponents, Pool) else Pool(policies)
-    marks = {id(policy): policy for policy in policies}
-    fingerprints = {key: _fingerprint(policy, config) for key, policy in marks.items()}
-    entries = [
+def _describe_objects(pool: Pool, config: TrainConfig) -> list[dict[str, Any]]:
+    distinct = {id(policy): policy for policy in pool.policies}
+    fingerprints = {key: _fingerprint(policy, config) for key, policy in distinct.items()}
+    return [
         {
             "name": policy_name(policy),
             "share": weight / sum(pool.weights),
             "weights_sha256": weights_hash(policy),
             "fingerprint": fingerprints[id(policy)],
         }
-        for policy, weight in zip(policies, pool.weights, strict=True)
+        for policy, weight in zip(pool.policies, pool.weights, strict=True)
     ]
-    seating = "clockwise" if isinstance(opponents, list | tuple) else "drawn"
-    return _record("Python", seating, pool.same_table, entries, config)
-
-
-def _record(
-    source: str, seating: str, same_table: float, entries: list[Any], config: TrainConfig
-) -> Record:
-    seated = entries if config.seats_opponents else []
-    return {"from": source, "seating": seating, "same_table": same_table, "opponents": seated}
 
 
 def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
@@ -123,7 +123,7 @@ def warn_unchecked(folder: Path, names: list[str]) -> None:
 
 
 def config_as_played(config: TrainConfig, record: Mapping[str, Any]) -> dict[str, Any]:
-    """The config's keys, with objects in the place of the league that they have replaced."""
+    """The config as a dict, with the league replaced by any opponents given in Python."""
     values = config.to_mapping()
     if record["from"] == "Python" and record["opponents"]:
         shares: dict[str, float] = {}

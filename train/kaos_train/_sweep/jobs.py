@@ -25,7 +25,7 @@ class Trained(NamedTuple):
 def train_in(
     config: dict[str, Any], networks: Networks, folder: Path, until_a_checkpoint: bool = False
 ) -> Trained:
-    """Start the run, or go on with it. A NaN would come again, so it counts as a result."""
+    """Start or resume a run. A NaN would only recur, so it is returned as a failure."""
     from kaos_train._learn import Interrupted, train_or_resume
 
     try:

@@ -14,16 +14,8 @@ import numpy as np
 from kaos_agents._core import WEIGHTS_FILE, names, split_name
 from kaos_env._base import brief, user_path
 from kaos_env._core import Batch
-from kaos_train._config import (
-    Assignment,
-    ConfigSource,
-    Document,
-    Setup,
-    TrainConfig,
-    checked_config,
-    config_document,
-    load_config,
-)
+from kaos_train import _config
+from kaos_train._config import Assignment, ConfigSource, Document, Setup, TrainConfig
 from kaos_train._eval import play_match
 from kaos_train._reports import warn_of_mixed_runs
 from kaos_train._runs import League, Networks, starting_network
@@ -64,13 +56,13 @@ def plan(
         changes = [
             Assignment(tuple(k.split(".")), v, f"varied {k}", "--vary") for k, v in varied.items()
         ]
-        document = config_document(config, [one_thread, *overrides, *changes, first_seed])
-        variant = checked_config(document)
+        document = _config.config_document(config, [one_thread, *overrides, *changes, first_seed])
+        variant = _config.checked_config(document)
         variant.warn_of_idle_keys()
         networks, setup = _checked_networks(variant), _setup(variant, document)
         hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _inputs(variant)]
         for seed in seeds:
-            seeded = load_config(variant, [Assignment(("seed",), seed, "seeds")])
+            seeded = _config.load_config(variant, [Assignment(("seed",), seed, "seeds")])
             runs.append(Run(varied, seeded, networks, setup, _name(seeded, hashes)))
     if len({run.name for run in runs}) < len(runs):
         raise ValueError("two of the runs would be the same; give each seed and each value once")
@@ -117,9 +109,10 @@ def _inputs(config: TrainConfig) -> list[Path]:
 
 
 def _name(config: TrainConfig, input_hashes: list[str]) -> str:
-    """It does not depend on what else is varied, so a wider sweep finds the earlier runs.
+    """A run's folder name: a hash of its config and input files, and its seed.
 
-    Nor does it depend on which key gave the cap, so the runs of version 0.1 are found too.
+    What else is varied does not enter it, so a wider sweep finds the earlier runs. Nor does which
+    key gave the cap, so the runs of version 0.1 are found too.
     """
     essence = config.model_dump(mode="json", exclude={"seed", "checkpoint_seconds"})
     essence["game"]["max_cycles"] = config.training_cap()

@@ -1,45 +1,28 @@
 """A sweep from start to end: train what is not trained, measure what is not measured, sum up."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kaos_agents._core import WEIGHTS_FILE, WEIGHTS_FORMAT, Bot, Network, read_network, roster_of
-from kaos_env._base import (
-    AnyPath,
-    check_format,
-    checksum,
-    pop_checksum,
-    read_arrays,
-    user_path,
-    with_checksum,
-    write_atomically,
-)
+from kaos_agents._core import WEIGHTS_FILE, Bot, Network, read_network, roster_of
+from kaos_env._base import AnyPath, checksum, user_path, write_atomically
 from kaos_env._core import Game, bare_name
 from kaos_env._play import RandomPolicy, policies_at, policy_name, weights_hash
 from kaos_train._config import ConfigSource, Override, as_assignments, from_options
 from kaos_train._eval import UNTRAINED_SEED, Opponent, as_list, check_games, play_match, seated
 from kaos_train._parallel import Job, Workers, stop_signals
 from kaos_train._reports import check_output, progress_bar, provenance, warn_of_mixed_runs
-from kaos_train._runs import (
-    CHECKPOINT_FILE,
-    RESULT_FILE,
-    locked_folder,
-    read_checkpoint,
-    refuse_a_run_in,
-    unless_held_open,
-)
+from kaos_train._runs import CHECKPOINT_FILE, locked_folder, unless_held_open
 
 from .jobs import Trained, measure, train_elsewhere, train_in
 from .planning import Run, plan
+from .results import earlier_result, write_result
 from .summary import Sweep
 
 GAMES = 1000
 SEEDS = (0, 1, 2)
-RESULT_FORMAT = 1
 _TRIAL_STEPS = 20
 
 
@@ -57,12 +40,20 @@ def sweep(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Sweep:
-    """Train a run for each seed and each combination of `vary`, and evaluate it.
+    """Train and evaluate a run for each seed and each combination of `vary`.
 
-    `vary` maps dotted keys of the config to their values. Each run has one thread unless
-    `overrides` say otherwise. The runs go to `workers` local processes, by default as many as the
-    cores allow, or to the Dask cluster at `scheduler`. Either way their folders and the summary
-    end up in `out`, and a later sweep in that folder skips what is finished.
+    Args:
+        config: A preset's name, a YAML file or a mapping.
+        seeds: The runs' seeds.
+        vary: The values to try, by dotted key of the config.
+        steps: Each run's total of learner decisions.
+        out: The folder for the runs and the summary. A later sweep there skips finished runs.
+        overrides: `KEY=VALUE` texts for all runs. A run has one thread unless these say otherwise.
+        against: The opponents in the evaluation, as for `evaluate`.
+        games: Games of each run against each opponent.
+        workers: Local processes, by default as many as the cores allow.
+        scheduler: The address of a Dask cluster to work on instead. The result is the same.
+        progress: Whether to show a progress bar.
     """
     games, entries = check_games(games), as_list(against)
     runs = plan(config, seeds, vary or {}, [*as_assignments(overrides), *from_options(steps=steps)])
@@ -74,14 +65,11 @@ def sweep(
         pool.check(list(opponents.values()), len(runs))
         paths = [check_output(folder / f"sweep.{ending}") for ending in ("json", "csv", "png")]
         with locked_folder(folder):
-            results: dict[str, Any] = {r.name: _earlier_result(r, folder / r.name) for r in runs}
+            results: dict[str, Any] = {r.name: earlier_result(r, folder / r.name) for r in runs}
             untrained = [run for run in runs if not results[run.name]]
             results |= _train(untrained, folder, pool, progress)
-            trained = {
-                r.name: read_network(folder / r.name)
-                for r in runs
-                if not results[r.name]["failure"]
-            }
+            finished = [name for name, result in results.items() if not result["failure"]]
+            trained = {name: read_network(folder / name) for name in finished}
             results |= _measure(runs, trained, results, opponents, games, folder, pool, progress)
             fingerprints = {name: network.fingerprint() for name, network in trained.items()}
             summary = Sweep(runs, results, fingerprints, folder, len(runs) - len(untrained))
@@ -93,7 +81,7 @@ def sweep(
 
 
 def _opponents(runs: Sequence[Run], entries: Sequence[Opponent]) -> dict[str, list[Any]]:
-    """For each run. They play a few steps now, so that a fault in one costs no training."""
+    """Each run's opponents. They play a few steps now, so that an error costs no training."""
     by_game: dict[Game, list[Any]] = {}
     for run in runs:
         if run.config.game not in by_game:
@@ -111,7 +99,7 @@ def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> 
 
     def job(run: Run) -> Job[Trained]:
         config, checkpoint = run.config.to_mapping(), folder / run.name / CHECKPOINT_FILE
-        if pool.share_our_disk:
+        if pool.are_local:
             return partial(train_in, config, run.networks, folder / run.name)
         so_far = checkpoint.read_bytes() if checkpoint.exists() else b""
         return partial(train_elsewhere, config, run.networks, so_far)
@@ -125,7 +113,7 @@ def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> 
                 write_atomically(home / name, data)
         if not trained.is_finished:
             return job(runs[index])
-        results[home.name] = _write_result(home, {"failure": trained.failure, "scores": []})
+        results[home.name] = write_result(home, {"failure": trained.failure, "scores": []})
         advance(1)
         return None
 
@@ -160,7 +148,7 @@ def _measure(
 
     def take(index: int, scores: list[dict[str, Any]]) -> None:
         name, result = pending[index]
-        measured[name] = _write_result(folder / name, result | {"scores": scores})
+        measured[name] = write_result(folder / name, result | {"scores": scores})
         advance(1)
 
     with progress_bar("Evaluating", len(jobs), progress) as advance:
@@ -169,44 +157,8 @@ def _measure(
 
 
 def _evaluation_key(policies: Sequence[Any], games: int, metadata: Mapping[str, Any]) -> str | None:
-    """A hash of what scores depend on. None if a user's code plays, since that may have changed."""
+    """A hash of all that scores depend on. None if a user's code plays, which may have changed."""
     if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
         return None
     players = [[policy_name(p), weights_hash(p), getattr(p, "greedy", None)] for p in policies]
     return checksum({**metadata, "games": games, "players": players})
-
-
-def _write_result(home: Path, result: dict[str, Any]) -> dict[str, Any]:
-    text = json.dumps(with_checksum({"format": RESULT_FORMAT, **result}), indent=2)
-    write_atomically(home / RESULT_FILE, f"{text}\n".encode())
-    return result
-
-
-def _earlier_result(run: Run, home: Path) -> dict[str, Any] | None:
-    """None unless the run is finished. Raises what would keep it from going on or counting."""
-    result = _read_result(home)
-    if result and result["failure"]:
-        return result
-    if result and (home / WEIGHTS_FILE).is_file():
-        steps = read_arrays(home / WEIGHTS_FILE, "weights", WEIGHTS_FORMAT)[1].get("steps", 0)
-    elif (home / CHECKPOINT_FILE).exists():
-        result, steps = None, read_checkpoint(home)[1].get("steps", 0)
-    else:
-        refuse_a_run_in(home)
-        return None
-    if steps >= run.config.steps + run.config.rollout:
-        raise ValueError(
-            f"{home} has been trained on to {steps:,} steps, and is no longer the sweep's run of "
-            f"{run.config.steps:,}; move it out of the sweep's folder"
-        )
-    return result
-
-
-def _read_result(home: Path) -> dict[str, Any] | None:
-    """None for a damaged one too. Without its result, a run goes on from its checkpoint."""
-    try:
-        result = dict(json.loads((home / RESULT_FILE).read_bytes()))
-    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, RecursionError):
-        return None
-    check_format(home / RESULT_FILE, "sweep result", result.get("format"), RESULT_FORMAT)
-    return result if pop_checksum(result) and {"failure", "scores"} <= result.keys() else None

@@ -13,20 +13,8 @@ from kaos_env import __version__
 from kaos_env._base import View
 from kaos_env._core import game_type
 from kaos_env.stored import picklable
-from kaos_train._eval import truncation_note
-from kaos_train._reports import (
-    MIXED_RUNS,
-    CsvRows,
-    Figure,
-    Report,
-    label,
-    mean_interval,
-    percent,
-    percent_range,
-    plain_table,
-    settings_text,
-    share_interval,
-)
+from kaos_train import _reports
+from kaos_train._reports import CsvRows, Figure, Report
 
 from .planning import Run
 
@@ -71,18 +59,17 @@ class Sweep(Report):
         for warning in self.warnings:
             warnings.warn(warning, stacklevel=3)
         if any(s.warnings for run in self.runs for s in run.scores):
-            self.warnings.append(f"{MIXED_RUNS} than their opponents; sweep.json has the details.")
+            self.warnings.append(
+                f"{_reports.MIXED_RUNS} than their opponents; sweep.json has the details."
+            )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Format 1 lacks two attributes, and some fields of the rows."""
         vars(self).update({"warnings": [], "_has_cap": False, **state}, rows=_rows(state["runs"]))
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "rows": self.rows,
-            "runs": self.runs,
-            "warnings": self.warnings,
-            "version": __version__,
+        return {k: getattr(self, k) for k in ("rows", "runs", "warnings")} | {
+            "version": __version__
         }
 
     def records(self) -> CsvRows:
@@ -94,7 +81,7 @@ class Sweep(Report):
                 *(score[column] for column in _SCORE_COLUMNS),
                 run.folder,
                 score.weights_sha256,
-                settings_text(score),
+                _reports.settings_text(score),
             )
             for run in self.runs
             for score in run.scores
@@ -108,11 +95,11 @@ class Sweep(Report):
                 *map(_text, row.varied.values()),
                 row.against,
                 len(row.seeds),
-                percent(row.win_rate),
-                percent_range(row.ci_low, row.ci_high),
-                percent(min(row.win_rates)),
-                percent(max(row.win_rates)),
-                percent(row.fair_share),
+                _reports.percent(row.win_rate),
+                _reports.percent_range(row.ci_low, row.ci_high),
+                _reports.percent(min(row.win_rates)),
+                _reports.percent(max(row.win_rates)),
+                _reports.percent(row.fair_share),
                 f"{row.truncated:,}",
             )
             for row in self.rows
@@ -127,7 +114,7 @@ class Sweep(Report):
             for run in self.failures
         ]
         columns = *self._keys, "against", *figures
-        return plain_table(
+        return _reports.plain_table(
             self._title(), columns, rows, notes, names=len(self._keys) + 1, together=3
         )
 
@@ -137,7 +124,7 @@ class Sweep(Report):
 
     def _setting_notes(self) -> list[str]:
         """A line for all the runs, as the table's first columns hold what is varied."""
-        texts = dict.fromkeys(settings_text(row, leave_out="--vary") for row in self.rows)
+        texts = dict.fromkeys(_reports.settings_text(row, leave_out="--vary") for row in self.rows)
         varied = [key for key in self._keys if key.partition(".")[0] == "game"]
         beside = f", beside {', '.join(varied)} (from --vary)" if varied else ""
         notes = [f"Settings{beside}: {text}." for text in texts]
@@ -146,7 +133,7 @@ class Sweep(Report):
 
     def _caption(self) -> list[str]:
         cut = sum(row.truncated for row in self.rows)
-        return [*self._setting_notes(), truncation_note(f"{cut:,}, marked as cut" if cut else "")]
+        return self._caption_with(f"{cut:,}, marked as cut" if cut else "")
 
     def draw(self, figure: Figure) -> None:
         every = list({repr(run.varied): run.varied for run in self.runs}.values())
@@ -155,7 +142,8 @@ class Sweep(Report):
         across = min(len(opponents), _PANELS_IN_A_ROW)
         down = -(-len(opponents) // across)
         labels = [
-            "\n".join(label(_combination({k: v[k]}), 56) for k in v) or "the config" for v in shown
+            "\n".join(_reports.label(_combination({k: v[k]}), 56) for k in v) or "the config"
+            for v in shown
         ]
         row_height = max(0.4, 0.1 + 0.18 * len(self._keys))
         figure.set_size_inches(3.5 + 3 * across, 0.9 + down * (0.9 + row_height * len(shown)))
@@ -166,7 +154,7 @@ class Sweep(Report):
             for row in self.rows:
                 if row.against == opponent and row.varied in shown:
                     _draw_row(axes, shown.index(row.varied), row)
-            axes.set_title(f"against {label(opponent, 24)}", size="medium")
+            axes.set_title(f"against {_reports.label(opponent, 24)}", size="medium")
             axes.grid(axis="x", alpha=0.4)
         panels[0].set_yticks(range(len(shown)), labels)
         panels[0].set_ylim(len(shown) - 0.5, -0.5)
@@ -187,9 +175,11 @@ def _rows(runs: Sequence[View]) -> list[View]:
 
 def _across_seeds(group: Sequence[tuple[View, View]]) -> View:
     (run, score), rates = group[0], [score.win_rate for _, score in group]
-    mean, low, high = mean_interval(rates)
+    mean, low, high = _reports.mean_interval(rates)
     # Seeds that agree by chance do not make the mean surer than its games allow.
-    pooled = share_interval(sum(score.wins for _, score in group), len(group) * score.games)
+    pooled = _reports.share_interval(
+        sum(score.wins for _, score in group), len(group) * score.games
+    )
     return View(
         varied=run.varied,
         against=score.against,
@@ -223,15 +213,8 @@ def _draw_row(axes: Any, place: int, row: View) -> None:
     axes.plot(np.multiply(row.win_rates, 100), [place + 0.2] * len(row.seeds), ".", color="grey")
     if row.truncated:
         beside = axes.get_yaxis_transform()
-        axes.text(
-            1,
-            place - 0.45,
-            f"{row.truncated:,} cut",
-            transform=beside,
-            ha="right",
-            va="top",
-            size=7,
-        )
+        words = f"{row.truncated:,} cut"
+        axes.text(1, place - 0.45, words, transform=beside, ha="right", va="top", size=7)
 
 
 def _text(value: object) -> str:

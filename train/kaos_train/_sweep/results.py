@@ -1,0 +1,49 @@
+"""The file that marks a sweep's run as finished, and holds its scores."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from kaos_agents._core import WEIGHTS_FILE, WEIGHTS_FORMAT
+from kaos_env._base import check_format, pop_checksum, read_arrays, with_checksum, write_atomically
+from kaos_train._runs import CHECKPOINT_FILE, RESULT_FILE, read_checkpoint, refuse_a_run_in
+
+from .planning import Run
+
+RESULT_FORMAT = 1
+
+
+def write_result(home: Path, result: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(with_checksum({"format": RESULT_FORMAT, **result}), indent=2)
+    write_atomically(home / RESULT_FILE, f"{text}\n".encode())
+    return result
+
+
+def earlier_result(run: Run, home: Path) -> dict[str, Any] | None:
+    """A finished run's result, else None. Raises if the folder cannot be continued or counted."""
+    result = _read_result(home)
+    if result and result["failure"]:
+        return result
+    if result and (home / WEIGHTS_FILE).is_file():
+        steps = read_arrays(home / WEIGHTS_FILE, "weights", WEIGHTS_FORMAT)[1].get("steps", 0)
+    elif (home / CHECKPOINT_FILE).exists():
+        result, steps = None, read_checkpoint(home)[1].get("steps", 0)
+    else:
+        refuse_a_run_in(home)
+        return None
+    if steps >= run.config.steps + run.config.rollout:
+        raise ValueError(
+            f"{home} has been trained on to {steps:,} steps, and is no longer the sweep's run of "
+            f"{run.config.steps:,}; move it out of the sweep's folder"
+        )
+    return result
+
+
+def _read_result(home: Path) -> dict[str, Any] | None:
+    """The stored result, or None if it is missing or damaged: the run then resumes."""
+    try:
+        result = dict(json.loads((home / RESULT_FILE).read_bytes()))
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, RecursionError):
+        return None
+    check_format(home / RESULT_FILE, "sweep result", result.get("format"), RESULT_FORMAT)
+    return result if pop_checksum(result) and {"failure", "scores"} <= result.keys() else None
