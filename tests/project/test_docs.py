@@ -1,6 +1,7 @@
 """The manual's code runs, and its tables and links agree with the product."""
 
 import importlib
+import inspect
 import re
 import shlex
 import subprocess
@@ -108,6 +109,29 @@ def test_the_api_page_lists_what_is_exported(package):
     module = importlib.import_module(package)
     assert first_column("api.md", f"`{package}`") == set(module.__all__)
     assert all(getattr(module, name).__doc__ for name in module.__all__)
+
+
+def public_callables():
+    for package in map(importlib.import_module, ["kaos_env", "kaos_agents", "kaos_train"]):
+        for value in (getattr(package, name) for name in package.__all__):
+            if inspect.ismodule(value):
+                yield from (getattr(value, name) for name in value.__all__)
+            elif inspect.isclass(value):
+                methods = inspect.getmembers(value, inspect.isfunction)
+                yield from (method for name, method in methods if not name.startswith("_"))
+            else:
+                yield value
+    yield importlib.import_module("kaos_agents").Pool
+
+
+def test_every_public_parameter_is_documented():
+    texts = {
+        f"{function.__qualname__}: {name}": re.search(rf"^ +\**{name}: ", function.__doc__, re.M)
+        for function in public_callables()
+        for name in inspect.signature(function).parameters.keys() - {"self"}
+    }
+    assert {"evaluate: against", "Batch.step: active", "Pool: same_table"} <= texts.keys()
+    assert [parameter for parameter, found in texts.items() if not found] == []
 
 
 def test_the_manual_lists_every_command_preset_and_config_key():
