@@ -1,16 +1,7 @@
 """What knows no game: checks of input, stored files, seeds and small pieces of English."""
 
-from .checks import (
-    BadValue,
-    Number,
-    Schema,
-    Whole,
-    boolean_array,
-    brief,
-    integer_array,
-    unknown,
-    whole_number,
-)
+from . import checks, files
+from .checks import BadValue, Number, Schema, Whole, brief, integer_array, unknown, whole_number
 from .files import (
     AnyPath,
     Arrays,

@@ -1,24 +1,11 @@
 """What every game shares: `Game`, the engine, observation layouts, positions and `Batch`."""
 
+from . import engine, seating
 from .batch import Batch, InnerBatch, checked_positions, make_batch, reset_options
-from .engine import (
-    COMMON_FIELDS,
-    FLAG,
-    MAX_SEATS,
-    NOBODY,
-    BatchArrays,
-    Compiled,
-    Flags,
-    Records,
-    deal_games,
-    first_refused,
-    show_games,
-    step_games,
-)
+from .engine import COMMON_FIELDS, FLAG, MAX_SEATS, NOBODY, BatchArrays, Compiled, Flags, Records
 from .game import Game, Kernels, Part
 from .layout import Field, Layout, get, get_at, put, put_at, put_word
 from .position import global_state
 from .registry import GAMES, bare_name, game_type, letters, make_game, versioned_name
 from .render import RENDER_METADATA, STEPS_REMEMBERED, Renderer
-from .seating import RIVAL_NUMBERS, RIVAL_SEATS, seat_or_empty
 from .settings import MAX_CYCLES, Settings, Weight

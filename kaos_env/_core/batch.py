@@ -11,31 +11,13 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from kaos_env._base import (
-    Seed,
-    View,
-    boolean_array,
-    brief,
-    check_seeds,
-    integer_array,
-    whole_number,
-)
+from kaos_env._base import Seed, View, brief, check_seeds, checks
 from kaos_env._jit import MAX_THREADS, locked, run_shared, streams
 from kaos_env.stored import picklable
 
+from . import position
 from .engine import FLAG, NOBODY, OPTIONS, BatchArrays, Flags, Records, first_outside
 from .game import Game
-from .position import (
-    STATE_FORMAT,
-    check_state_dict,
-    global_state,
-    global_state_space,
-    place_position,
-    snapshot,
-    stored_parts,
-    values_of,
-    write_part,
-)
 from .registry import make_game
 from .render import Renderer
 from .settings import MAX_CYCLES
@@ -100,13 +82,13 @@ class Batch:
     ) -> None:
         most = MAX_BYTES // bytes_per_game(game)
         try:
-            self.num_games = whole_number("num_games", num_games, 1, most)
+            self.num_games = checks.whole_number("num_games", num_games, 1, most)
         except ValueError as error:
             raise ValueError(f"{error} (a batch takes at most {MAX_BYTES >> 30} GiB)") from None
         if not isinstance(autoreset, bool | np.bool_):
             raise ValueError(f"autoreset is {brief(autoreset)}; give True or False")
         self.num_players = game.num_players
-        self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), self.num_games)
+        self.threads = min(checks.whole_number("threads", threads, 1, MAX_THREADS), self.num_games)
         self._game = game
         self._started = False
         self._renderer: Renderer | None = None
@@ -223,7 +205,7 @@ class Batch:
     @property
     def state_space(self) -> spaces.Box:
         """The space of one row of `state()`."""
-        return global_state_space(self._game)
+        return position.global_state_space(self._game)
 
     @property
     def max_cycles(self) -> int:
@@ -233,7 +215,7 @@ class Batch:
     @max_cycles.setter
     @locked
     def max_cycles(self, steps: int) -> None:
-        self._options["max_cycles"] = whole_number("max_cycles", steps, 1, MAX_CYCLES)
+        self._options["max_cycles"] = checks.whole_number("max_cycles", steps, 1, MAX_CYCLES)
 
     @locked
     def reset(
@@ -269,10 +251,10 @@ class Batch:
 
     def _place(self, games: Records, positions: object, indices: NDArray[np.intp]) -> None:
         positions = checked_positions(positions, len(games))
-        for i, position in enumerate(positions):
-            if position is not None:
+        for i, given in enumerate(positions):
+            if given is not None:
                 try:
-                    place_position(self._game, games[i : i + 1], position)
+                    position.place_position(self._game, games[i : i + 1], given)
                 except ValueError as error:
                     which = f" for game {indices[i]}" if self.num_games > 1 else ""
                     raise ValueError(f"bad position{which}: {error}") from None
@@ -291,7 +273,7 @@ class Batch:
 
     def _check(self, actions: ArrayLike, active: Flags) -> NDArray[np.int64]:
         """The actions as kernels take them, if none is out of range or refused as illegal."""
-        given = integer_array("actions", actions, self.reward.shape)
+        given = checks.integer_array("actions", actions, self.reward.shape)
         played = np.require(given, np.int64, ("C", "A", "W"))
         bad = first_outside(played, active, self._games["over"], self._game.num_actions)
         if bad >= 0:
@@ -315,7 +297,9 @@ class Batch:
     def _chosen(self, name: str, flags: ArrayLike | None) -> Flags:
         if flags is None:
             return self._all
-        return boolean_array(name, flags, self._all.shape).copy()  # it may be one of our outputs
+        return checks.boolean_array(
+            name, flags, self._all.shape
+        ).copy()  # it may be one of our outputs
 
     def _require_reset(self) -> None:
         if not self._started:
@@ -323,13 +307,13 @@ class Batch:
 
     def _one(self, index: int) -> Records:
         self._require_reset()
-        index = whole_number("the game's index", index, 0, self.num_games - 1)
+        index = checks.whole_number("the game's index", index, 0, self.num_games - 1)
         return self._games[index : index + 1]
 
     @locked
     def snapshot(self, index: int = 0) -> dict[str, Any]:
         """One game's position, ready for JSON. It holds no random state."""
-        return snapshot(self._game, self._one(index))
+        return position.snapshot(self._game, self._one(index))
 
     @locked
     def render(self, index: int = 0) -> Any:
@@ -350,22 +334,22 @@ class Batch:
     def state(self) -> NDArray[np.float32]:
         """The whole truth of each game, for centralised critics."""
         self._require_reset()
-        return global_state(self._game, self._games)
+        return position.global_state(self._game, self._games)
 
     @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """Everything that `load_state_dict` needs to go on exactly, as fresh plain arrays."""
         self._require_reset()
         arrays = {
-            "format": np.array([STATE_FORMAT]),
+            "format": np.array([position.STATE_FORMAT]),
             "game": np.frombuffer(self.game.encode(), np.uint8),
             "rng": self._games["rng"],
             "final_observation": self.final_observation,
             **{f"last_{name}": getattr(self, name) for name in _RESULTS},
             **{f"event_{name}": values for name, values in self.events.items()},
         }
-        for key, part in stored_parts(self._game).items():
-            values = values_of(self._games, key, part)
+        for key, part in position.stored_parts(self._game).items():
+            values = position.values_of(self._games, key, part)
             arrays[key] = values.astype(np.int8) if values.dtype == np.bool_ else values
         return {key: values.copy() for key, values in arrays.items()}
 
@@ -378,9 +362,9 @@ class Batch:
         blank = Batch(self._game, self.num_games)
         blank.reset(0)
         try:
-            loaded = check_state_dict(blank.state_dict(), arrays, self.game)
-            for key, part in stored_parts(self._game).items():
-                write_part(blank._games, key, part, loaded[key])
+            loaded = position.check_state_dict(blank.state_dict(), arrays, self.game)
+            for key, part in position.stored_parts(self._game).items():
+                position.write_part(blank._games, key, part, loaded[key])
             if ((loaded["winner"] != NOBODY) & (loaded["over"] == 0)).any():
                 raise ValueError("a game has a winner but is not over")
             self._game.check(blank._games)

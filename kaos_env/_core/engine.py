@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import Record, Work, claim, inline, kernel, prefetch, template
+from kaos_env._jit import Record, Work, claim, inline, kernel, packed, template
 
 MAX_SEATS = 8
 NOBODY = -1
@@ -132,7 +132,7 @@ def step_games(
             clear_events(game)
             if game.over or not active[index]:
                 continue
-            prefetch(mask[index])  # the caller has read it, perhaps on another core
+            packed.prefetch(mask[index])  # the caller has read it, perhaps on another core
             for seat in range(game.players):
                 _record_action(game, seat, resolve(game, seat, actions[index, seat]))
                 if shaped:

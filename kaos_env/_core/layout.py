@@ -10,7 +10,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from kaos_env._base import View
-from kaos_env._jit import inline, kernel, store_scaled
+from kaos_env._jit import inline, kernel, packed
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def put_at(row: NDArray[np.float32], place: Place, index: int, value: float) -> 
 @inline
 def put_word(row: NDArray[np.float32], place: Place, word: int) -> None:
     """Write a packed word. Its last entry spills into the next field if this one has only 7."""
-    store_scaled(row, place.start, word, place.unit)
+    packed.store_scaled(row, place.start, word, place.unit)
 
 
 @inline

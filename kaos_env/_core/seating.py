@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import NOWHERE, entry, inline
+from kaos_env._jit import entry, inline, packed
 
 from .engine import MAX_SEATS
 
 
 def _tables() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
-    seats = np.full((MAX_SEATS + 1, MAX_SEATS, 8), NOWHERE, np.int8)
+    seats = np.full((MAX_SEATS + 1, MAX_SEATS, 8), packed.NOWHERE, np.int8)
     numbers = np.zeros((MAX_SEATS + 1, MAX_SEATS, MAX_SEATS + 1), np.int8)
     for players in range(1, MAX_SEATS + 1):
         for seat in range(players):

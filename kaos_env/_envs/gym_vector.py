@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from kaos_env._base import Seed, boolean_array, integer_array, unknown, whole_number
+from kaos_env._base import Seed, checks, unknown
 from kaos_env._core import MAX_CYCLES, RENDER_METADATA, Flags, InnerBatch, Renderer, reset_options
 from kaos_env._jit import locked
 from kaos_env._play import Masks, Observations, Opponents, Table
@@ -51,7 +51,7 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         self.num_envs = self._batch.num_games
         self._finished = np.zeros(self.num_envs, np.bool_)
         if max_episode_steps not in (None, -1):  # -1 is Gymnasium's "no limit"
-            limit = whole_number("max_episode_steps", max_episode_steps, 1, MAX_CYCLES)
+            limit = checks.whole_number("max_episode_steps", max_episode_steps, 1, MAX_CYCLES)
             self._max_episode_steps = limit
             self._episode_steps = np.zeros(self.num_envs, np.int64)
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
@@ -80,11 +80,11 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         where, seats, positions = reset_options(options, "reset_mask", "seat", "position")
         if where is None:
             where = np.ones(self.num_envs, np.bool_)
-        where = boolean_array("reset_mask", where, (self.num_envs,))
+        where = checks.boolean_array("reset_mask", where, (self.num_envs,))
         count = int(where.sum())
         if seats is not None:
             seats = [seats] * count if np.isscalar(seats) else seats
-            seats = integer_array("seat", seats, (count,))[:, None]
+            seats = checks.integer_array("seat", seats, (count,))[:, None]
         if isinstance(positions, Mapping):
             positions = [positions] * count
         self._reset(seed, where=where, seats=seats, positions=positions)
@@ -104,7 +104,7 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
                 f"game {restarting.argmax()} has ended and autoreset is disabled: "
                 "call reset(options={'reset_mask': terminations | truncations})"
             )
-        given = integer_array("actions", actions, (self.num_envs,))
+        given = checks.integer_array("actions", actions, (self.num_envs,))
         self._before_step()
         rewards = table.step(given[:, None], ~restarting)[:, 0]
         terminations, truncations = table.terminated & ~restarting, table.truncated & ~restarting

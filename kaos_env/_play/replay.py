@@ -8,14 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pydantic
 
-from kaos_env._base import (
-    Schema,
-    brief,
-    check_format,
-    pop_checksum,
-    with_checksum,
-    write_atomically,
-)
+from kaos_env._base import Schema, brief, files
 from kaos_env._core import MAX_SEATS, Game, InnerBatch, make_game, versioned_name
 from kaos_env._version import __version__
 
@@ -72,9 +65,9 @@ class Replay(Schema):
             raise ValueError("its actions do not lead to the end that it records")
 
     def save(self, path: Path) -> None:
-        values = with_checksum(self.model_dump(mode="json"))
+        values = files.with_checksum(self.model_dump(mode="json"))
         lines = (f'"{key}": {json.dumps(values[key], separators=(",", ":"))}' for key in values)
-        write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+        files.write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
 def read_replay(path: Path, game: str | None = None) -> Replay:
@@ -82,12 +75,12 @@ def read_replay(path: Path, game: str | None = None) -> Replay:
     values = _read_json(path)
     if not isinstance(values, dict) or values.get("kind") != "replay":
         raise ValueError(f"{path}: this is no replay; `kaos watch --record FILE` writes one")
-    check_format(path, "replay", values.get("format"), REPLAY_FORMAT)
+    files.check_format(path, "replay", values.get("format"), REPLAY_FORMAT)
     wanted = None if game is None else versioned_name(game)
     try:
         if isinstance(values.get("actions"), list) and len(values["actions"]) > MAX_STEPS:
             raise ValueError(f"it has {len(values['actions']):,} steps; the limit is {MAX_STEPS:,}")
-        is_valid = pop_checksum(values)
+        is_valid = files.pop_checksum(values)
         replay = Replay.checked(values)
         if wanted not in (None, versioned_name(replay.game)):
             raise ValueError(f"it is a game of {replay.game}, not of {wanted}")

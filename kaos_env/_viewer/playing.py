@@ -7,23 +7,10 @@ from typing import Any
 import numpy as np
 import pygame
 
+from kaos_env import _visual as visual
 from kaos_env._core import NOBODY, STEPS_REMEMBERED
 from kaos_env._play import Recorder
-from kaos_env._visual import (
-    GOLD,
-    MARGIN,
-    MUTED,
-    PANEL,
-    PANEL_HEIGHT,
-    PAPER,
-    Animation,
-    Box,
-    Button,
-    Canvas,
-    ViewOptions,
-    Window,
-    button,
-)
+from kaos_env._visual import MARGIN, PANEL_HEIGHT, Box, Button, Canvas, button, style
 
 _CLOCK_STEPS = 10
 """How often a second the picture of a running clock changes."""
@@ -35,11 +22,11 @@ class HumanGame:
     def __init__(self, recorder: Recorder, seat: int, timed: bool) -> None:
         self._recorder, self._seat = recorder, seat
         self._batch, self._game = recorder.batch, recorder.batch.get_game()
-        self._artist = self._game.artist(ViewOptions(recorder.names, seat))
+        self._artist = self._game.artist(visual.ViewOptions(recorder.names, seat))
         self._controls = self._game.controls(seat, timed)
         self._history: deque[np.void] = deque(maxlen=STEPS_REMEMBERED)
         width, self._top = self._artist.size
-        self.window = Window(self._game.title, (width, self._top + PANEL_HEIGHT))
+        self.window = visual.Window(self._game.title, (width, self._top + PANEL_HEIGHT))
         self.buttons: list[Button] = []
         """Those on the screen, placed on the panel."""
         self._spent = 0.0
@@ -75,7 +62,7 @@ class HumanGame:
         self._deciding = bool(self._batch.deciding[0, self._seat]) and not self._recorder.over
         self._controls.see(self._game.decode(self._batch.observation[0, self._seat]))
         scene, seconds = self._artist.waiting(self._history)
-        self._animation = Animation(
+        self._animation = visual.Animation(
             [*self._artist.film(self._history), (scene, seconds * (not self._deciding))]
         )
         self._animation.advance(0)
@@ -109,12 +96,12 @@ class HumanGame:
         width = self._artist.size[0]
         canvas, panel = (
             Canvas((width, self._top + PANEL_HEIGHT)),
-            Canvas((width, PANEL_HEIGHT), PANEL),
+            Canvas((width, PANEL_HEIGHT), style.PANEL),
         )
         elapsed = None if limit is None else self._spent / limit
         canvas.paste(self._artist.paint(self._animation.shot, {}, elapsed))
         self.buttons = self._draw_panel(panel)
-        panel.text("Esc: quit", (width - MARGIN, 20), 11, MUTED, "right")
+        panel.text("Esc: quit", (width - MARGIN, 20), 11, style.MUTED, "right")
         canvas.paste(panel, (0, self._top))
         self.window.show(canvas)
 
@@ -123,7 +110,7 @@ class HumanGame:
             return self._controls.draw(panel)
         middle = panel.size[0] / 2
         if not (self._recorder.over and self._animation.ended):
-            panel.text("Nothing to decide just now", (middle, 84), 16, MUTED, "centre")
+            panel.text("Nothing to decide just now", (middle, 84), 16, style.MUTED, "centre")
             box = Box.around((middle, 22), 160, 36)  # where a late click meets no other button
             return [button(panel, box, "Skip", "return", lambda: self._animation.advance(math.inf))]
         winner = int(self._history[-1]["winner"])
@@ -131,7 +118,7 @@ class HumanGame:
             words = "The game is out of steps, with no winner"
         else:
             words = "You win!" if winner == self._seat else f"Player {winner} wins"
-        colour = GOLD if winner == self._seat else PAPER
+        colour = style.GOLD if winner == self._seat else style.PAPER
         panel.text(words, (middle, 44), 28, colour, "centre")
         box = Box.around((middle, 100), 160, 44)
         return [button(panel, box, "Close", "q", self.window.close, main=True)]

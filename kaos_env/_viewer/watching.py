@@ -6,23 +6,10 @@ from typing import Any
 
 import pygame
 
+from kaos_env import _visual as visual
 from kaos_env._core import NOBODY, STEPS_REMEMBERED
 from kaos_env._play import Replay
-from kaos_env._visual import (
-    GOLD,
-    MARGIN,
-    MUTED,
-    PANEL,
-    Animation,
-    Box,
-    Canvas,
-    History,
-    Pixels,
-    TopActions,
-    ViewOptions,
-    Window,
-    encode_gif,
-)
+from kaos_env._visual import MARGIN, Animation, Box, Canvas, TopActions, style
 
 MAX_GIF_STEPS = 1000
 SLOWEST, FASTEST = 1 / 8, 16
@@ -44,7 +31,7 @@ class ReplayView:
         viewer: int | None,
         first: int,
         last: int,
-        fps: float = ViewOptions.fps,
+        fps: float = visual.ViewOptions.fps,
     ) -> None:
         self.first, self.last = first, last
         self.records = list(replay.records())
@@ -54,10 +41,10 @@ class ReplayView:
         ]
         self.game = replay.get_game()
         self.artist = self.game.artist(
-            ViewOptions(replay.players, viewer, any(self._top_actions), fps)
+            visual.ViewOptions(replay.players, viewer, any(self._top_actions), fps)
         )
 
-    def _history(self, step: int) -> History:
+    def _history(self, step: int) -> visual.History:
         return self.records[max(step + 1 - STEPS_REMEMBERED, 0) : step + 1]
 
     def shots(self, step: int, moving: bool = True) -> Shots:
@@ -84,7 +71,7 @@ def as_gif(
         )
     view = ReplayView(replay, viewer, first, last, _GIF_FPS / speed)
 
-    def frames() -> Iterator[tuple[Pixels, float]]:
+    def frames() -> Iterator[tuple[visual.Pixels, float]]:
         for step in range(first, last + 1):
             for shot, seconds in view.shots(step):
                 yield view.artist.paint(*shot).pixels(), seconds / speed
@@ -93,7 +80,7 @@ def as_gif(
     sampled = {first + (last - first) * i // _SAMPLES for i in range(_SAMPLES + 1)}
     shots = [shot for step in sorted(sampled) for shot, _ in view.shots(step)]
     samples = shots[:: -max(len(shots) // _SAMPLES, 1)]
-    return encode_gif(frames(), (view.artist.paint(*shot).pixels() for shot in samples))
+    return visual.encode_gif(frames(), (view.artist.paint(*shot).pixels() for shot in samples))
 
 
 class Player:
@@ -137,14 +124,14 @@ class Player:
     def picture(self) -> Canvas:
         canvas, (width, height) = Canvas(self.size), self.size
         canvas.paste(self._view.artist.paint(*self._animation.shot))
-        canvas.rect(Box(0, height - _BAR, width, _BAR), PANEL)
-        canvas.text(_KEYS, (MARGIN, height - _BAR / 2), 12, MUTED)
+        canvas.rect(Box(0, height - _BAR, width, _BAR), style.PANEL)
+        canvas.text(_KEYS, (MARGIN, height - _BAR / 2), 12, style.MUTED)
         record = self._view.records[self.step]
         state = "paused" if self.paused else f"speed {self.speed:g}"
         if record["over"] and record["winner"] == NOBODY:
             state = "out of steps, with no winner"
         words = f"step {self.step} of {len(self._view.records) - 1}, {state}"
-        canvas.text(words, (width - MARGIN, height - _BAR / 2), 12, GOLD, "right")
+        canvas.text(words, (width - MARGIN, height - _BAR / 2), 12, style.GOLD, "right")
         return canvas
 
 
@@ -152,7 +139,7 @@ def in_window(replay: Replay, viewer: int | None, steps: tuple[int, int], speed:
     """The window stays until it is closed. Where no one can see it, it hurries to the end."""
     view = ReplayView(replay, viewer, *steps)
     player, shown = Player(view, speed), None
-    with Window(view.game.title, player.size) as window:
+    with visual.Window(view.game.title, player.size) as window:
         for seconds in window.beats():
             player.advance(seconds if window.is_seen else math.inf)
             if player.looks != shown:

@@ -1,8 +1,7 @@
 """Kaos and Super Kaos. Users reach them through `kaos_v0`, `super_kaos_v0` and `make_batch`."""
 
+from . import _cards as terms
 from ._cards import (
-    ACCEPT_ALL,
-    ACCEPT_ONLY,
     BONUS_SET,
     BONUS_STEPS,
     HAND_SIZE,
@@ -15,8 +14,6 @@ from ._cards import (
     OFFER_SIZES,
     OFFER_SLOTS,
     PICTURE_CARDS_FOR_BONUS,
-    PUSH,
-    SWITCH,
     TAKE_BONUS,
     score_hand,
 )

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import COMMON_FIELDS, FLAG, MAX_SEATS
-from kaos_env._jit import ONES, Record, entry, inline, jitable, load, only, pick, sort
+from kaos_env._jit import Record, entry, inline, jitable, only, packed
 
 MOTIFS = (
     "computer",
@@ -157,10 +157,12 @@ _BITS = int.from_bytes(bytes(1 << bit for bit in range(8)), "little", signed=Tru
 @inline
 def sort_hand(game: Record, seat: int) -> None:
     """Work out a seat's motif order and shape, after its cards or its picture motif changed."""
-    hand = load(game.hands[seat])
+    hand = packed.load(game.hands[seat])
     keys = hand * 8 + _TIE_BREAKS | only(game.pictures[seat], _FIRST)
-    order = ~sort(keys) & 7 * ONES
-    shape = pick(_BITS, pick(hand, order) * ONES)  # a bit for each running total
+    order = ~packed.sort(keys) & 7 * packed.ONES
+    shape = packed.pick(
+        _BITS, packed.pick(hand, order) * packed.ONES
+    )  # a bit for each running total
     for width in 32, 16, 8:
         shape |= shape >> width & (1 << width) - 1
     game.motif_orders[seat] = order
@@ -170,7 +172,7 @@ def sort_hand(game: Record, seat: int) -> None:
 @inline
 def slot_motifs(game: Record, seat: int) -> int:
     """The motif in each slot, packed."""
-    return int(pick(game.motif_orders[seat], load(SLOT_RANKS[game.shapes[seat]])))
+    return int(packed.pick(game.motif_orders[seat], packed.load(SLOT_RANKS[game.shapes[seat]])))
 
 
 @inline

@@ -5,17 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import (
-    BatchArrays,
-    Flags,
-    Game,
-    Kernels,
-    Records,
-    deal_games,
-    first_refused,
-    show_games,
-    step_games,
-)
+from kaos_env._core import BatchArrays, Flags, Game, Kernels, Records, engine
 from kaos_env._jit import Record, Work, all_done, kernel
 from kaos_env.stored import picklable
 
@@ -34,7 +24,7 @@ ROUNDS_BEFORE_TRUNCATION = 200
 
 @kernel
 def _deal(games: Records, rules: Rules) -> None:
-    deal_games(deal, games, rules)
+    engine.deal_games(deal, games, rules)
 
 
 @kernel
@@ -48,19 +38,19 @@ def _refresh(games: Records, rules: Rules) -> None:
 
 @kernel
 def _show(arrays: BatchArrays, where: Flags) -> None:
-    show_games(clear_events, observe, arrays, where)
+    engine.show_games(clear_events, observe, arrays, where)
 
 
 @kernel
 def _first_refused(games: Records, actions: NDArray[np.int64], active: Flags) -> int:
-    return first_refused(resolve, games, actions, active)
+    return engine.first_refused(resolve, games, actions, active)
 
 
 @kernel
 def _step(
     arrays: BatchArrays, actions: NDArray[np.int64], active: Flags, work: Work, thread: int
 ) -> bool:
-    step_games(
+    engine.step_games(
         deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
     )
     return all_done(work, thread)

@@ -7,45 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View, brief, whole_number
-from kaos_env._core import (
-    MAX_SEATS,
-    RIVAL_NUMBERS,
-    RIVAL_SEATS,
-    Field,
-    Layout,
-    put,
-    put_at,
-    put_word,
-    seat_or_empty,
-)
-from kaos_env._jit import (
-    MAX_IN_AN_ENTRY,
-    ONES,
-    Record,
-    copy,
-    inline,
-    load,
-    only,
-    pick,
-    store_scaled,
-)
+from kaos_env._core import MAX_SEATS, Field, Layout, put, put_at, put_word, seating
+from kaos_env._jit import Record, inline, only, packed
 
+from . import _cards as terms
 from ._cards import (
-    ACCEPT_ALL,
-    ACCEPT_ONLY,
     MAX_RIVALS,
     MAX_SQUARES,
     MAX_TICKS,
-    MOTIFS,
     NUM_ACTIONS,
     NUM_MOTIFS,
     NUM_OFFERS,
-    OFFER_MASKS,
-    OFFER_SLOTS,
     OLDEST_SWAP,
-    SWITCH,
-    TAKE_BONUS,
-    slot_motifs,
 )
 from ._rules import Rules
 
@@ -90,10 +63,10 @@ AT = LAYOUT.places
 def _mask_ends() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
     trading, choosing = np.zeros((2, MAX_SEATS + 1, NUM_ACTIONS), np.int8)
     for players in range(1, MAX_SEATS + 1):
-        trading[players, [ACCEPT_ALL]] = 1
-        trading[players, ACCEPT_ONLY + 1 : ACCEPT_ONLY + players] = 1
-        trading[players, SWITCH + 1 : SWITCH + players] = 1
-        choosing[players, TAKE_BONUS : TAKE_BONUS + players] = 1
+        trading[players, [terms.ACCEPT_ALL]] = 1
+        trading[players, terms.ACCEPT_ONLY + 1 : terms.ACCEPT_ONLY + players] = 1
+        trading[players, terms.SWITCH + 1 : terms.SWITCH + players] = 1
+        choosing[players, terms.TAKE_BONUS : terms.TAKE_BONUS + players] = 1
     return trading, choosing
 
 
@@ -119,15 +92,15 @@ def observe(
     for seat in range(MAX_SEATS):
         wanted += only(game.pictures[seat] & 7, seat < players)
         heard += _as_heard(game, seat)
-        progress |= only(seat, game.progress[seat] & MAX_IN_AN_ENTRY)
+        progress |= only(seat, game.progress[seat] & packed.MAX_IN_AN_ENTRY)
     for seat in range(players):
-        row, rivals = observation[seat], load(RIVAL_SEATS[players, seat])
+        row, rivals = observation[seat], packed.load(seating.RIVAL_SEATS[players, seat])
         _put_cards(game, seat, row)
-        put_word(row, AT.wanted, pick(wanted, game.motif_orders[seat]) - 1)
+        put_word(row, AT.wanted, packed.pick(wanted, game.motif_orders[seat]) - 1)
         put_word(row, AT.calls_heard, heard - _as_heard(game, seat))
         _put_rivals(game, seat, rivals, row)
         _put_rival_progress(game, rules, progress, rivals, row)
-        _put_standing(game, rules, seat, RIVAL_NUMBERS[players, seat], row)
+        _put_standing(game, rules, seat, seating.RIVAL_NUMBERS[players, seat], row)
         put(row, AT.trading, ticks_left > 0)
         put(row, AT.ticks_left, ticks_left)
         put(row, AT.sand, sand)
@@ -145,38 +118,40 @@ def _as_heard(game: Record, seat: int) -> int:
 
 @inline
 def _put_cards(game: Record, seat: int, row: Row) -> None:
-    hand, order = load(game.hands[seat]), game.motif_orders[seat]
-    put_word(row, AT.slot_motifs, slot_motifs(game, seat))
-    put_word(row, AT.own_call, load(OFFER_SLOTS[game.calls[seat]]))
+    hand, order = packed.load(game.hands[seat]), game.motif_orders[seat]
+    put_word(row, AT.slot_motifs, terms.slot_motifs(game, seat))
+    put_word(row, AT.own_call, packed.load(terms.OFFER_SLOTS[game.calls[seat]]))
     put_word(row, AT.motif_order, order)
-    put_word(row, AT.hand, pick(hand, order))
-    put_word(row, AT.steps_to_motif, pick(game.steps_to_motif[seat], order))
+    put_word(row, AT.hand, packed.pick(hand, order))
+    put_word(row, AT.steps_to_motif, packed.pick(game.steps_to_motif[seat], order))
     put_word(row, AT.motifs_ahead, game.motifs_ahead[seat])
-    put_word(row, AT.held_ahead, pick(hand, game.motifs_ahead[seat]))
-    put_word(row, AT.swap_gave, pick(load(game.swap_gave[seat]), order))
-    put_word(row, AT.swap_got, pick(load(game.swap_got[seat]), order))
+    put_word(row, AT.held_ahead, packed.pick(hand, game.motifs_ahead[seat]))
+    put_word(row, AT.swap_gave, packed.pick(packed.load(game.swap_gave[seat]), order))
+    put_word(row, AT.swap_got, packed.pick(packed.load(game.swap_got[seat]), order))
 
 
 @inline
 def _put_rivals(game: Record, seat: int, rivals: int, row: Row) -> None:
     """The fields of 7 are written in their order, as each spills into the next."""
     order = game.motif_orders[seat]
-    put_word(row, AT.rivals, pick(ONES, rivals))
-    put_word(row, AT.rival_pictures, pick(load(game.pictures), rivals))
-    put_word(row, AT.calls, pick(load(game.call_sizes), rivals))
-    put_word(row, AT.accepts, pick(load(game.accepts[seat]), rivals))
+    put_word(row, AT.rivals, packed.pick(packed.ONES, rivals))
+    put_word(row, AT.rival_pictures, packed.pick(packed.load(game.pictures), rivals))
+    put_word(row, AT.calls, packed.pick(packed.load(game.call_sizes), rivals))
+    put_word(row, AT.accepts, packed.pick(packed.load(game.accepts[seat]), rivals))
     for k in range(MAX_RIVALS):
-        shown = pick(load(game.revealed_hands[seat_or_empty(rivals, k)]), order)
-        store_scaled(row, AT.revealed.start + NUM_MOTIFS * k, shown, AT.revealed.unit)
+        shown = packed.pick(
+            packed.load(game.revealed_hands[seating.seat_or_empty(rivals, k)]), order
+        )
+        packed.store_scaled(row, AT.revealed.start + NUM_MOTIFS * k, shown, AT.revealed.unit)
 
 
 @inline
-def _put_rival_progress(game: Record, rules: Record, packed: int, rivals: int, row: Row) -> None:
-    if rules.home <= MAX_IN_AN_ENTRY:
-        put_word(row, AT.rival_progress, pick(packed, rivals))
+def _put_rival_progress(game: Record, rules: Record, progress: int, rivals: int, row: Row) -> None:
+    if rules.home <= packed.MAX_IN_AN_ENTRY:
+        put_word(row, AT.rival_progress, packed.pick(progress, rivals))
     else:
         for k in range(MAX_RIVALS):
-            put_at(row, AT.rival_progress, k, game.progress[seat_or_empty(rivals, k)])
+            put_at(row, AT.rival_progress, k, game.progress[seating.seat_or_empty(rivals, k)])
 
 
 @inline
@@ -197,12 +172,12 @@ def _put_standing(
 @inline
 def _put_mask(game: Record, seat: int, mask: NDArray[np.int8]) -> None:
     if game.ticks_left > 0:
-        copy(mask, OFFER_MASKS[game.shapes[seat] & 0xFF], NUM_OFFERS)
-        copy(mask[NUM_OFFERS:], _PARTNER_MASKS[game.players, NUM_OFFERS:], _NUM_OTHERS)
+        packed.copy(mask, terms.OFFER_MASKS[game.shapes[seat] & 0xFF], NUM_OFFERS)
+        packed.copy(mask[NUM_OFFERS:], _PARTNER_MASKS[game.players, NUM_OFFERS:], _NUM_OTHERS)
     elif seat == game.chooser:
-        copy(mask, _CHOICE_MASKS[game.players], NUM_ACTIONS)
+        packed.copy(mask, _CHOICE_MASKS[game.players], NUM_ACTIONS)
     else:
-        copy(mask, _WAIT_MASK, NUM_ACTIONS)
+        packed.copy(mask, _WAIT_MASK, NUM_ACTIONS)
 
 
 _BY_MOTIF = "hand", "steps_to_motif", "wanted", "swap_gave", "swap_got"
@@ -239,7 +214,7 @@ def offer_action(observation: Any, cards: Iterable[int]) -> int:
         count, held = offered.count(motif), view.hand[motif]
         if count > held:
             raise ValueError(
-                f"cards has {count} of motif {motif} ({MOTIFS[motif]}), but the hand holds {held}"
+                f"cards has {count} of motif {motif} ({terms.MOTIFS[motif]}), but the hand holds {held}"
             )
         action |= (1 << count) - 1 << view.slot_motifs.index(motif)
     return action

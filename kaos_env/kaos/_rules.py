@@ -4,40 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import NOBODY
-from kaos_env._jit import (
-    NOWHERE,
-    ONES,
-    Record,
-    below,
-    entry,
-    inline,
-    load,
-    lowest_bit,
-    only,
-    shuffled,
-    store,
-)
+from kaos_env._jit import Record, below, entry, inline, only, packed, shuffled
 
-from ._cards import (
-    ACCEPT_ALL,
-    ACCEPT_ONLY,
-    BONUS_SET,
-    BONUS_STEPS,
-    HAND_SIZE,
-    NUM_MOTIFS,
-    NUM_OFFERS,
-    OFFER_SIZES,
-    OLDEST_SWAP,
-    PUSH,
-    SHOWN_TWIN,
-    SQUARES_IN_VIEW,
-    SWITCH,
-    TAKE_BONUS,
-    Score,
-    called_cards,
-    score_hand,
-    sort_hand,
-)
+from . import _cards as terms
+from ._cards import Score, called_cards, score_hand, sort_hand
 
 Rules = NDArray[np.void]
 
@@ -54,20 +24,20 @@ def rival(game: Record, seat: int, k: int) -> int:
 @inline
 def deal(game: Record, all_rules: Rules) -> None:
     rules: Record = all_rules[0]
-    deck = ONES * game.players
-    cards_left = NUM_MOTIFS * game.players
+    deck = packed.ONES * game.players
+    cards_left = terms.NUM_MOTIFS * game.players
     for seat in range(game.players):
         hand = 0
-        for _ in range(HAND_SIZE):
+        for _ in range(terms.HAND_SIZE):
             card = draw_card(deck, below(game, cards_left))
             hand, deck, cards_left = hand + card, deck - card, cards_left - 1
-        store(game.hands[seat], hand)
+        packed.store(game.hands[seat], hand)
         game.lanes[seat] = free_lane(game, seat, rules.num_lanes)
         game.swap_partners[seat] = game.revealed_pictures[seat] = NOBODY
         game.swap_ages[seat] = 0
-        store(game.swap_gave[seat], 0)
-        store(game.swap_got[seat], 0)
-        store(game.revealed_hands[seat], 0)
+        packed.store(game.swap_gave[seat], 0)
+        packed.store(game.swap_got[seat], 0)
+        packed.store(game.revealed_hands[seat], 0)
     game.first_mover = below(game, game.players)
     start_round(game, rules)
     update_derived(game, rules)
@@ -100,7 +70,7 @@ def start_round(game: Record, rules: Record) -> None:
     game.chooser = NOBODY
     for seat in range(game.players):
         set_call(game, seat, 0)
-        store(game.accepts[seat], ONES)
+        packed.store(game.accepts[seat], packed.ONES)
 
 
 @inline
@@ -118,8 +88,8 @@ def update_derived(game: Record, rules: Record) -> None:
         else:
             game.pictures[seat] = game.revealed_pictures[seat]
         sort_hand(game, seat)
-        ahead, steps_to = NOWHERE * ONES, 0
-        for steps in range(min(SQUARES_IN_VIEW, rules.home - progress), 0, -1):
+        ahead, steps_to = packed.NOWHERE * packed.ONES, 0
+        for steps in range(min(terms.SQUARES_IN_VIEW, rules.home - progress), 0, -1):
             motif = motif_at(game, rules, seat, progress + steps)
             ahead = ahead << 8 | motif
             steps_to = steps_to & ~only(motif, 0xFF) | only(motif, steps)
@@ -133,12 +103,14 @@ def update_derived(game: Record, rules: Record) -> None:
 @inline
 def resolve(game: Record, seat: int, action: int) -> int:
     if game.ticks_left > 0:
-        if action < NUM_OFFERS:
-            return int(SHOWN_TWIN[game.shapes[seat], action])
-        names_a_rival = action < ACCEPT_ONLY + game.players or 0 < action - SWITCH < game.players
+        if action < terms.NUM_OFFERS:
+            return int(terms.SHOWN_TWIN[game.shapes[seat], action])
+        names_a_rival = (
+            action < terms.ACCEPT_ONLY + game.players or 0 < action - terms.SWITCH < game.players
+        )
         return action if names_a_rival else ~0
     if seat == game.chooser:
-        return action if 0 <= action - TAKE_BONUS < game.players else ~TAKE_BONUS
+        return action if 0 <= action - terms.TAKE_BONUS < game.players else ~terms.TAKE_BONUS
     return 0 if action == 0 else ~0
 
 
@@ -169,7 +141,7 @@ def clear_events(game: Record) -> None:
 def potential(game: Record, all_rules: Rules, seat: int) -> float:
     """The cards collected. Those towards a bonus set count in every hand alike."""
     rules: Record = all_rules[0]
-    towards_a_set = min(most_alike(game, seat), BONUS_SET) * rules.bonus_rules
+    towards_a_set = min(most_alike(game, seat), terms.BONUS_SET) * rules.bonus_rules
     return float(score(game, rules, seat).cards + towards_a_set)
 
 
@@ -181,12 +153,12 @@ def trade(game: Record) -> None:
     """One tick: everyone acts, and then the offers are matched in a random order."""
     for seat in range(game.players):
         action = game.event_action[seat]
-        if action < NUM_OFFERS:
+        if action < terms.NUM_OFFERS:
             set_call(game, seat, action)
         else:
             choose_partners(game, seat, action)
         has_swapped = game.swap_partners[seat] != NOBODY
-        game.swap_ages[seat] = min(game.swap_ages[seat] + has_swapped, OLDEST_SWAP)
+        game.swap_ages[seat] = min(game.swap_ages[seat] + has_swapped, terms.OLDEST_SWAP)
     queue = shuffled(game, game.players)
     for place in range(game.players):
         game.event_queue[place] = entry(queue, place)
@@ -208,11 +180,11 @@ def match_offers(game: Record, queue: int) -> int:
         size = game.call_sizes[entry(queue, place)]
         callers |= only(size - 1 & 7, (size > 0) << place)
     while callers & callers - 1:  # different counts never meet, so each goes by itself
-        count, place = divmod(lowest_bit(callers), 8)
+        count, place = divmod(packed.lowest_bit(callers), 8)
         callers &= callers - 1
         seat, later = entry(queue, place), entry(callers, count)
         while later:
-            other = entry(queue, lowest_bit(later))
+            other = entry(queue, packed.lowest_bit(later))
             if game.accepts[seat, other] & game.accepts[other, seat]:
                 pairs = pairs << 16 | seat << 8 | other
                 callers ^= only(count, later & -later)
@@ -224,17 +196,20 @@ def match_offers(game: Record, queue: int) -> int:
 @inline
 def set_call(game: Record, seat: int, offer: int) -> None:
     game.calls[seat] = offer
-    game.call_sizes[seat] = OFFER_SIZES[offer]
+    game.call_sizes[seat] = terms.OFFER_SIZES[offer]
 
 
 @inline
 def choose_partners(game: Record, seat: int, action: int) -> None:
-    if action == ACCEPT_ALL:
-        store(game.accepts[seat], ONES)
-    elif action <= SWITCH:
-        store(game.accepts[seat], only(seat, 1) | only(rival(game, seat, action - ACCEPT_ONLY), 1))
+    if action == terms.ACCEPT_ALL:
+        packed.store(game.accepts[seat], packed.ONES)
+    elif action <= terms.SWITCH:
+        packed.store(
+            game.accepts[seat],
+            only(seat, 1) | only(rival(game, seat, action - terms.ACCEPT_ONLY), 1),
+        )
     else:
-        game.accepts[seat, rival(game, seat, action - SWITCH)] ^= 1
+        game.accepts[seat, rival(game, seat, action - terms.SWITCH)] ^= 1
 
 
 @inline
@@ -246,10 +221,10 @@ def swap(game: Record, seat: int, other: int) -> None:
 
 @inline
 def exchange(game: Record, seat: int, partner: int, gave: int, got: int) -> None:
-    store(game.hands[seat], load(game.hands[seat]) - gave + got)
+    packed.store(game.hands[seat], packed.load(game.hands[seat]) - gave + got)
     sort_hand(game, seat)
-    store(game.swap_gave[seat], gave)
-    store(game.swap_got[seat], got)
+    packed.store(game.swap_gave[seat], gave)
+    packed.store(game.swap_got[seat], got)
     game.swap_partners[seat] = game.event_partner[seat] = partner
     game.swap_ages[seat] = 0
     game.event_swapped[seat] = game.call_sizes[seat]
@@ -262,7 +237,7 @@ def exchange(game: Record, seat: int, partner: int, gave: int, got: int) -> None
 @inline
 def reveal(game: Record) -> None:
     for seat in range(game.players):
-        store(game.revealed_hands[seat], load(game.hands[seat]))
+        packed.store(game.revealed_hands[seat], packed.load(game.hands[seat]))
         game.revealed_pictures[seat] = game.pictures[seat]
 
 
@@ -276,7 +251,7 @@ def score(game: Record, rules: Record, seat: int) -> Score:
 def most_alike(game: Record, seat: int) -> int:
     """The most cards held of one motif, the picture motif aside."""
     most = 0
-    for motif in range(NUM_MOTIFS):
+    for motif in range(terms.NUM_MOTIFS):
         if motif != game.pictures[seat]:
             most = max(most, game.hands[seat, motif])
     return most
@@ -304,11 +279,11 @@ def move_until_a_choice(game: Record, rules: Record, turn: int) -> None:
 def use_bonus(game: Record, rules: Record, seat: int) -> None:
     action, steps = game.event_action[seat], score(game, rules, seat).cards
     game.event_bonus[seat] = True
-    if action == TAKE_BONUS:
-        steps += BONUS_STEPS
+    if action == terms.TAKE_BONUS:
+        steps += terms.BONUS_STEPS
     else:
-        game.event_pushed[seat] = rival(game, seat, action - PUSH)
-        move(game, rules, game.event_pushed[seat], -BONUS_STEPS)
+        game.event_pushed[seat] = rival(game, seat, action - terms.PUSH)
+        move(game, rules, game.event_pushed[seat], -terms.BONUS_STEPS)
     take_turn(game, rules, seat, steps)
 
 

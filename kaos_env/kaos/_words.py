@@ -8,21 +8,8 @@ import numpy as np
 from kaos_env._base import View, counted, listed
 from kaos_env._core import NOBODY
 
-from ._cards import (
-    ACCEPT_ALL,
-    ACCEPT_ONLY,
-    BONUS_SET,
-    BONUS_STEPS,
-    HAND_SIZE,
-    MOTIFS,
-    NUM_MOTIFS,
-    NUM_OFFERS,
-    PUSH,
-    SWITCH,
-    TAKE_BONUS,
-    Score,
-    score_hand,
-)
+from . import _cards as terms
+from ._cards import BONUS_SET, BONUS_STEPS, HAND_SIZE, MOTIFS, NUM_MOTIFS, Score, score_hand
 
 MOTIF_NAMES = tuple(motif.replace("_", " ") for motif in MOTIFS)
 
@@ -61,20 +48,20 @@ def describe_action(action: int, view: View | None) -> str:
         if view is None:
             return "offer nothing, or wait"
         return "offer nothing" if view.trading else "wait"
-    if action < NUM_OFFERS:
+    if action < terms.NUM_OFFERS:
         return _offer(action, view)
-    if action == ACCEPT_ALL:
+    if action == terms.ACCEPT_ALL:
         return "accept everyone"
-    if action <= SWITCH:
-        return f"accept only rival {action - ACCEPT_ONLY}"
-    if action < TAKE_BONUS:
-        k = action - SWITCH
+    if action <= terms.SWITCH:
+        return f"accept only rival {action - terms.ACCEPT_ONLY}"
+    if action < terms.TAKE_BONUS:
+        k = action - terms.SWITCH
         if view is None or k >= view.num_players:
             return f"switch accepting rival {k} on or off"
         return f"{'stop' if view.accepts[k - 1] else 'start'} accepting rival {k}"
-    if action == TAKE_BONUS:
+    if action == terms.TAKE_BONUS:
         return f"take the {BONUS_STEPS} bonus steps"
-    return f"push rival {action - PUSH} back {BONUS_STEPS}"
+    return f"push rival {action - terms.PUSH} back {BONUS_STEPS}"
 
 
 def _offer(offer: int, view: View | None) -> str:

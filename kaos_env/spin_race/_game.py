@@ -6,31 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import (
-    BatchArrays,
-    Flags,
-    Game,
-    Kernels,
-    Records,
-    deal_games,
-    first_refused,
-    show_games,
-    step_games,
-)
+from kaos_env._core import BatchArrays, Flags, Game, Kernels, Records, engine
 from kaos_env._jit import Work, all_done, kernel
 from kaos_env.stored import picklable
 
 from ._dish import NUM_SPINS, Dish
 from ._observation import LAYOUT, decode, observe
-from ._paths import Paths, trace
-from ._physics import dish_record
+from ._physics import Paths, dish_record, trace
 from ._position import check, parts
 from ._rules import clear_events, deal, play, potential, resolve
 from ._scores import alias_table
 from ._settings import RaceSettings
 from ._spin_table import GAME_NAME, Outcomes, outcomes_of
 from ._tallies import Tallies
-from ._terms import COLUMN, NUM_ACTIONS, RECORD, SETUP, WAIT, Rules
+from ._terms import COLUMN, FIRST_SPIN, NUM_ACTIONS, RECORD, SETUP, WAIT, Rules
 from ._track import DEFAULT_TRACK, write_track
 from ._words import describe_action, describe_observation, text
 
@@ -40,7 +29,7 @@ if TYPE_CHECKING:
 
 @kernel
 def _deal(games: Records, rules: Rules) -> None:
-    deal_games(deal, games, rules)
+    engine.deal_games(deal, games, rules)
 
 
 def _refresh(games: Records, rules: Rules) -> None:
@@ -49,19 +38,19 @@ def _refresh(games: Records, rules: Rules) -> None:
 
 @kernel
 def _show(arrays: BatchArrays, where: Flags) -> None:
-    show_games(clear_events, observe, arrays, where)
+    engine.show_games(clear_events, observe, arrays, where)
 
 
 @kernel
 def _first_refused(games: Records, actions: NDArray[np.int64], active: Flags) -> int:
-    return first_refused(resolve, games, actions, active)
+    return engine.first_refused(resolve, games, actions, active)
 
 
 @kernel
 def _step(
     arrays: BatchArrays, actions: NDArray[np.int64], active: Flags, work: Work, thread: int
 ) -> bool:
-    step_games(
+    engine.step_games(
         deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
     )
     return all_done(work, thread)
@@ -110,8 +99,8 @@ class SpinRace(Game):
         """The paths of a game's latest spin, if it has had one with live physics."""
         if game["live_action"] == WAIT:
             return None
-        action, seed = int(game["live_action"]), int(game["live_seed"])
-        return trace(self.setup["dish"], action, self.num_players, seed, interval)
+        kind, seed = int(game["live_action"]) - FIRST_SPIN, int(game["live_seed"])
+        return trace(self.setup["dish"], kind, self.num_players, seed, interval)
 
     def check(self, games: Records) -> None:
         check(games, self.num_players, self.track)

@@ -7,28 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View
-from kaos_env._core import (
-    RIVAL_NUMBERS,
-    RIVAL_SEATS,
-    Field,
-    Layout,
-    put,
-    put_at,
-    put_word,
-    seat_or_empty,
-)
-from kaos_env._jit import ONES, Record, copy, entry, inline, load, only, pick, store_scaled
+from kaos_env._core import Field, Layout, put, put_at, put_word, seating
+from kaos_env._jit import Record, entry, inline, only, packed
 
+from . import _terms as terms
 from ._rules import MASKS, may_pass, role, sorted_seats
-from ._terms import (
-    FARTHEST_BACK,
-    MAX_RIVALS,
-    MAX_SQUARES,
-    NUM_ACTIONS,
-    REACHES,
-    SCORES_IN_VIEW,
-    Rules,
-)
+from ._terms import MAX_RIVALS, MAX_SQUARES, NUM_ACTIONS, Rules
 
 _FAR = MAX_SQUARES + 1
 
@@ -87,7 +71,7 @@ def observe(
         _put_rivals_by_place(game, setup, seat, order & in_front | order >> 8 & ~in_front, row)
         _put_rivals(game, seat, row)
         _put_own(game, setup, seat, place, row)
-        copy(mask[seat], MASKS[role(game, seat)], NUM_ACTIONS)
+        packed.copy(mask[seat], MASKS[role(game, seat)], NUM_ACTIONS)
         deciding[seat] = seat == game.holder
 
 
@@ -104,26 +88,26 @@ def _put_rivals_by_place(game: Record, setup: Record, seat: int, by_place: int, 
             finishes += setup.finishes[np.uint16(theirs)]
             bumps |= _ends_on(setup, square, theirs)
             threats += _ends_on(setup, theirs, square)
-        start = AT.rival_effects.start + SCORES_IN_VIEW * place
-        store_scaled(row, start, effects, AT.rival_effects.unit)
+        start = AT.rival_effects.start + terms.SCORES_IN_VIEW * place
+        packed.store_scaled(row, start, effects, AT.rival_effects.unit)
         put_at(row, AT.leads, place, lead)
     put_word(row, AT.summed_effects, summed)
     put_word(row, AT.rival_finishes, finishes)
     put_word(row, AT.bumps, bumps)
     put_word(row, AT.threats, threats)
-    numbers = pick(load(RIVAL_NUMBERS[game.players, seat]), by_place)
+    numbers = packed.pick(packed.load(seating.RIVAL_NUMBERS[game.players, seat]), by_place)
     put_word(row, AT.rival_order, numbers & only(rivals, 1) - 1)
 
 
 @inline
 def _put_rivals(game: Record, seat: int, row: Row) -> None:
     """The fields of 5 are written in their order, as a word spills into the next."""
-    rivals = load(RIVAL_SEATS[game.players, seat])
-    put_word(row, AT.rivals, pick(ONES, rivals))
+    rivals = packed.load(seating.RIVAL_SEATS[game.players, seat])
+    put_word(row, AT.rivals, packed.pick(packed.ONES, rivals))
     for k in range(MAX_RIVALS):
-        other = seat_or_empty(rivals, k)
+        other = seating.seat_or_empty(rivals, k)
         put_at(row, AT.rival_squares, k, game.progress[other])
-    put_word(row, AT.rival_age_ranks, pick(load(game.age_rank), rivals))
+    put_word(row, AT.rival_age_ranks, packed.pick(packed.load(game.age_rank), rivals))
 
 
 @inline
@@ -135,7 +119,7 @@ def _put_own(game: Record, setup: Record, seat: int, place: int, row: Row) -> No
     put(row, AT.to_finish, setup.last_square + 1 - square)
     put(row, AT.place, place)
     put(row, AT.age_rank, game.age_rank[seat])
-    put(row, AT.holder, RIVAL_NUMBERS[game.players, seat, game.holder])
+    put(row, AT.holder, seating.RIVAL_NUMBERS[game.players, seat, game.holder])
     put(row, AT.passes, game.passes)
     put(row, AT.may_pass, may_pass(game))
     put(row, AT.num_players, game.players)
@@ -144,8 +128,8 @@ def _put_own(game: Record, setup: Record, seat: int, place: int, row: Row) -> No
 @inline
 def _ends_on(setup: Record, square: int, target: int) -> int:
     """The scores that take a pawn from its square to the target, packed."""
-    reach = np.uint64(target - square + FARTHEST_BACK)
-    return int(setup.ends_on[np.uint16(square), min(reach, np.uint64(REACHES))])
+    reach = np.uint64(target - square + terms.FARTHEST_BACK)
+    return int(setup.ends_on[np.uint16(square), min(reach, np.uint64(terms.REACHES))])
 
 
 @inline

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kaos_env._core import MAX_SEATS, NOBODY
-from kaos_env._jit import Record, below, entry, inline, only, shuffled, store
+from kaos_env._jit import Record, below, entry, inline, only, packed, shuffled
 
 from ._dish import MAX_PLAYERS
 from ._scores import spin_the_top
@@ -20,8 +20,8 @@ def deal(game: Record, rules: Rules) -> None:
     game.holder = below(game, game.players)
     game.passes = 0
     game.live_action = WAIT
-    store(game.age_rank, shuffled(game, game.players))
-    store(game.last_scores, 0)
+    packed.store(game.age_rank, shuffled(game, game.players))
+    packed.store(game.last_scores, 0)
 
 
 @inline

@@ -7,18 +7,8 @@ from numpy.typing import NDArray
 
 from kaos_env._base import BadValue, brief
 
-from ._terms import (
-    BLACK,
-    FARTHEST_BACK,
-    GREEN,
-    JUMP,
-    MAX_SQUARES,
-    PLAIN,
-    REACHES,
-    RED,
-    SCORES_IN_VIEW,
-    STAY,
-)
+from . import _terms as terms
+from ._terms import BLACK, GREEN, JUMP, MAX_SQUARES, PLAIN, RED, STAY
 
 DEFAULT_TRACK = "...G..B..R.." * 5
 COLOURS = {PLAIN: "plain", GREEN: "green", RED: "red", BLACK: "black"}
@@ -67,11 +57,11 @@ def farthest_square(track: str, highest_score: int) -> int:
 def write_track(setup: np.void, track: str) -> None:
     last, ends = len(track), np.array(ends_of(track))
     squares = np.arange(last + 1)[:, None]
-    reached = squares + np.arange(1, SCORES_IN_VIEW + 1)
+    reached = squares + np.arange(1, terms.SCORES_IN_VIEW + 1)
     finishes = reached > last
     end = np.where(finishes, reached, ends[np.minimum(reached, last)])
     lands = ~finishes & (end != STAY)
-    reaches = np.arange(REACHES)[:, None] - FARTHEST_BACK
+    reaches = np.arange(terms.REACHES)[:, None] - terms.FARTHEST_BACK
     setup["last_square"] = last
     setup["ends"][: last + 1] = ends
     setup["effects"][: last + 1] = words(np.where(end == STAY, squares, end) - reached)

@@ -10,16 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, StringConstraints
 
-from kaos_env._base import (
-    Arrays,
-    BadValue,
-    Schema,
-    Whole,
-    checksum,
-    pack_arrays,
-    read_arrays,
-    unknown,
-)
+from kaos_env._base import Arrays, BadValue, Schema, Whole, files, unknown
 from kaos_env._core import Game, game_type, make_game
 from kaos_env._play import Actions, Masks, Observations, sample_actions
 from kaos_env._version import __version__
@@ -138,7 +129,7 @@ class Network:
     def fingerprint(self) -> str:
         """A hash of all that decides its play. That of its file also covers where it came from."""
         config = self.config.model_dump(mode="json")
-        return checksum({"network": config, "greedy": self.greedy}, self.arrays)
+        return files.checksum({"network": config, "greedy": self.greedy}, self.arrays)
 
     def to_bytes(self, **metadata: Any) -> bytes:
         """The weights file, with any further facts about where it came from."""
@@ -148,14 +139,14 @@ class Network:
             "network": self.config.model_dump(mode="json"),
             "version": __version__,
         }
-        return pack_arrays("weights", WEIGHTS_FORMAT, self.arrays, metadata)
+        return files.pack_arrays("weights", WEIGHTS_FORMAT, self.arrays, metadata)
 
 
 def read_network(path: Path) -> Network:
     """The network in a weights file, or in a run folder."""
     path = path / WEIGHTS_FILE if path.is_dir() else path
     try:
-        arrays, metadata = read_arrays(path, "weights", WEIGHTS_FORMAT)
+        arrays, metadata = files.read_arrays(path, "weights", WEIGHTS_FORMAT)
     except ValueError:
         if not zipfile.is_zipfile(path):
             raise

@@ -17,34 +17,10 @@ from numpy.typing import NDArray
 from kaos_agents._core import Encoder, Tags
 from kaos_env._core import get, get_at
 from kaos_env._jit import entry, inline, kernel
-from kaos_env.kaos import (
-    ACCEPT_ALL,
-    ACCEPT_ONLY,
-    AT,
-    HAND_SIZE,
-    NUM_ACTIONS,
-    NUM_MOTIFS,
-    NUM_OFFERS,
-    OFFER_SIZES,
-    OFFER_SLOTS,
-    PUSH,
-    SWITCH,
-    TAKE_BONUS,
-)
+from kaos_env.kaos import AT, HAND_SIZE, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS, terms
 
-from ._hand import (
-    Row,
-    Rows,
-    call_size,
-    callers,
-    hand_of,
-    leader,
-    push_length,
-    rank_wanted_by,
-    rival_to_home,
-    shown_by,
-    swap_size,
-)
+from . import _obs as obs
+from ._obs import Row, Rows
 
 NUM_INPUTS = 104
 
@@ -82,8 +58,8 @@ class OfferEncoder(Encoder):
 
     def parts(self) -> NDArray[np.float32]:
         parts = np.zeros((_NUM_PARTS, NUM_ACTIONS), np.float32)
-        parts[:HAND_SIZE, :NUM_OFFERS] = OFFER_SLOTS.T
-        parts[_FIRST_COUNT + OFFER_SIZES, np.arange(NUM_OFFERS)] = 1
+        parts[:HAND_SIZE, :NUM_OFFERS] = terms.OFFER_SLOTS.T
+        parts[_FIRST_COUNT + terms.OFFER_SIZES, np.arange(NUM_OFFERS)] = 1
         parts[_FIRST_OTHER:, NUM_OFFERS:] = np.eye(NUM_ACTIONS - NUM_OFFERS)
         return parts
 
@@ -91,7 +67,7 @@ class OfferEncoder(Encoder):
         """The counts 0 to 4 about alike, though 70 offers have 4 cards and one has none."""
         weights = np.full(NUM_ACTIONS, 0.005, np.float32)
         weights[:NUM_OFFERS] = np.array([1, 1 / 8, 1 / 28, 1 / 56, 1 / 70] + [1e-3] * 4)[
-            OFFER_SIZES
+            terms.OFFER_SIZES
         ]
         return weights
 
@@ -141,7 +117,7 @@ def _put_one_hot(inputs: Row, at: int, value: int, size: int) -> int:
 
 @inline
 def _put_hand(row: Row, inputs: Row, at: int) -> int:
-    hand = hand_of(row)
+    hand = obs.hand_of(row)
     at = _put_one_hot(inputs, at, min(entry(hand, 0), 6), 6)
     at = _put(inputs, at, entry(hand, 0) / 2 - 1)
     for rank in range(1, 4):
@@ -156,7 +132,7 @@ def _put_hand(row: Row, inputs: Row, at: int) -> int:
     at = _put_one_hot(inputs, at, get_at(row, AT.steps_to_motif, 1), 7)
     for steps in range(7):
         at = _put(inputs, at, get_at(row, AT.held_ahead, steps) / 2)
-    return _put(inputs, at, entry(hand, rank_wanted_by(row, leader(row))) / 2)
+    return _put(inputs, at, entry(hand, obs.rank_wanted_by(row, obs.leader(row))) / 2)
 
 
 @inline
@@ -165,23 +141,23 @@ def _put_trading(row: Row, inputs: Row, at: int) -> int:
     at = _put(inputs, at, row[AT.sand.start])
     at = _put_steps(inputs, at, get(row, AT.ticks_left), (1, 2, 3, 4, 5, 6, 8, 10, 12, 14))
     for count in range(1, 7):
-        at = _put(inputs, at, min(callers(row, count), 2))
-    at = _put_one_hot(inputs, at, min(call_size(row), 5), 5)
-    at = _put_one_hot(inputs, at, min(swap_size(row), 4), 4)
+        at = _put(inputs, at, min(obs.callers(row, count), 2))
+    at = _put_one_hot(inputs, at, min(obs.call_size(row), 5), 5)
+    at = _put_one_hot(inputs, at, min(obs.swap_size(row), 4), 4)
     at = _put_steps(inputs, at, get(row, AT.swap_age), (0, 1, 3))
     at = _put(inputs, at, get_at(row, AT.swap_got, 0))
     most_shown = kept_by_rivals = 0
     for k in range(1, get(row, AT.num_players)):
-        most_shown = max(most_shown, shown_by(row, k, 0))
+        most_shown = max(most_shown, obs.shown_by(row, k, 0))
         if get_at(row, AT.rival_pictures, k - 1) == get(row, AT.picture_motif):
-            kept_by_rivals += shown_by(row, k, 0)
+            kept_by_rivals += obs.shown_by(row, k, 0)
     at = _put(inputs, at, most_shown / 2)
     return _put(inputs, at, kept_by_rivals / 2)
 
 
 @inline
 def _put_race(row: Row, inputs: Row, at: int) -> int:
-    players, to_home, first = get(row, AT.num_players), get(row, AT.to_home), leader(row)
+    players, to_home, first = get(row, AT.num_players), get(row, AT.to_home), obs.leader(row)
     at = _put_one_hot(inputs, at, players - 1, 7)
     at = _put(inputs, at, get(row, AT.bonus_rules))
     at = _put(inputs, at, _turn(row, 0) / players)
@@ -190,17 +166,17 @@ def _put_race(row: Row, inputs: Row, at: int) -> int:
     at = _put(inputs, at, min(get(row, AT.progress), 2) / 2)
     at = _put(inputs, at, get(row, AT.to_ring) == 0)
     at = _put_steps(inputs, at, to_home, (1, 2, 3, 4, 5, 6, 7, 10, 14))
-    nearest, second, total = rival_to_home(row, first), to_home + 16, 0
+    nearest, second, total = obs.rival_to_home(row, first), to_home + 16, 0
     for k in range(1, players):
-        total += rival_to_home(row, k)
+        total += obs.rival_to_home(row, k)
         if k != first:
-            second = min(second, rival_to_home(row, k))
+            second = min(second, obs.rival_to_home(row, k))
     at = _put(inputs, at, min(nearest / 16, 3) - 1)
     at = _put_steps(inputs, at, nearest, (2, 4, 5, 7, 10, 14))
     for theirs in float(nearest), float(second), total / (players - 1):
         at = _put(inputs, at, min(max((theirs - to_home) / 6, -3), 3))
     at = _put_steps(inputs, at, nearest - to_home, (-7, -3, 0, 3))
-    return _put(inputs, at, shown_by(row, first, rank_wanted_by(row, first)) / 2)
+    return _put(inputs, at, obs.shown_by(row, first, obs.rank_wanted_by(row, first)) / 2)
 
 
 @inline
@@ -218,7 +194,7 @@ def _tag(tags: TagRow, part: int, first: int, second: int, third: int) -> None:
 @inline
 def _tag_cards(row: Row, tags: TagRow) -> None:
     """An offer takes a motif's lowest slots, so a slot tells how many alike would be left."""
-    hand, leaders_rank, slot = hand_of(row), rank_wanted_by(row, leader(row)), 0
+    hand, leaders_rank, slot = obs.hand_of(row), obs.rank_wanted_by(row, obs.leader(row)), 0
     for rank in range(NUM_MOTIFS):
         demand = min(get_at(row, AT.wanted, rank), 2) + 3 * (rank == leaders_rank)
         demand += 6 * (get_at(row, AT.swap_got, rank) > 0)
@@ -232,24 +208,24 @@ def _tag_cards(row: Row, tags: TagRow) -> None:
 @inline
 def _tag_counts(row: Row, tags: TagRow) -> None:
     _tag(tags, _FIRST_COUNT, _COUNT, _BLANK, _BLANK)
-    called, swapped = call_size(row), swap_size(row)
+    called, swapped = obs.call_size(row), obs.swap_size(row)
     for count in range(1, HAND_SIZE + 1):
-        heard = _COUNT_HEARD + min(callers(row, count), 2) + 3 * (count == called)
+        heard = _COUNT_HEARD + min(obs.callers(row, count), 2) + 3 * (count == called)
         _tag(tags, _FIRST_COUNT + count, _COUNT + count, heard, _COUNT_SWAPPED + (count == swapped))
 
 
 @inline
 def _tag_partners(row: Row, tags: TagRow) -> None:
-    _tag(tags, _PART_OF + ACCEPT_ALL, _PARTNER_KIND, _BLANK, _BLANK)
-    called = call_size(row)
+    _tag(tags, _PART_OF + terms.ACCEPT_ALL, _PARTNER_KIND, _BLANK, _BLANK)
+    called = obs.call_size(row)
     for k in range(1, get(row, AT.num_players)):
-        showed = _PARTNER_SHOWED + min(shown_by(row, k, 0), 3)
+        showed = _PARTNER_SHOWED + min(obs.shown_by(row, k, 0), 3)
         calls = _PARTNER_CALLS + (0 < called == get_at(row, AT.calls, k - 1))
-        _tag(tags, _PART_OF + ACCEPT_ONLY + k, _PARTNER_KIND + 1, showed, calls)
+        _tag(tags, _PART_OF + terms.ACCEPT_ONLY + k, _PARTNER_KIND + 1, showed, calls)
         kind = 1 + get_at(row, AT.accepts, k - 1)  # switching on, or off
         _tag(
             tags,
-            _PART_OF + SWITCH + k,
+            _PART_OF + terms.SWITCH + k,
             _PARTNER_KIND + 1 + kind,
             showed + 4 * kind,
             calls + 2 * kind,
@@ -258,15 +234,15 @@ def _tag_partners(row: Row, tags: TagRow) -> None:
 
 @inline
 def _tag_choices(row: Row, tags: TagRow) -> None:
-    _tag(tags, _PART_OF + TAKE_BONUS, _TAKE, _BLANK, _BLANK)
-    nearest = rival_to_home(row, leader(row))
+    _tag(tags, _PART_OF + terms.TAKE_BONUS, _TAKE, _BLANK, _BLANK)
+    nearest = obs.rival_to_home(row, obs.leader(row))
     for k in range(1, get(row, AT.num_players)):
-        to_home, to_move = rival_to_home(row, k), _turn(row, k) > _turn(row, 0)
-        coming = shown_by(row, k, rank_wanted_by(row, k)) * to_move
+        to_home, to_move = obs.rival_to_home(row, k), _turn(row, k) > _turn(row, 0)
+        coming = obs.shown_by(row, k, obs.rank_wanted_by(row, k)) * to_move
         _tag(
             tags,
-            _PART_OF + PUSH + k,
+            _PART_OF + terms.PUSH + k,
             _PUSH_LEAD + min((to_home - nearest + 1) // 2, 3),
-            _PUSH_LENGTH + push_length(row, k) + 3 * to_move,
+            _PUSH_LENGTH + obs.push_length(row, k) + 3 * to_move,
             _PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7),
         )

@@ -12,17 +12,8 @@ from kaos_env._core import get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env.kaos import AT, BONUS_SET, MAX_PICTURE_CARDS, NUM_MOTIFS, PICTURE_CARDS_FOR_BONUS
 
-from ._hand import (
-    Row,
-    Rows,
-    bonus_choice,
-    call_size,
-    callers,
-    hand_of,
-    likely_steps,
-    offer_of,
-    swap_size,
-)
+from . import _obs as obs
+from ._obs import Row, Rows
 
 PARAMS = np.dtype(
     [
@@ -63,10 +54,10 @@ def play_heuristic(
 @inline
 def heuristic_action(row: Row, params: Record, uniforms: NDArray[np.float64]) -> int:
     if get(row, AT.choosing):
-        return bonus_choice(row, int(params.push_within))
+        return obs.bonus_choice(row, int(params.push_within))
     if not get(row, AT.trading):
         return 0
-    hand = hand_of(row)
+    hand = obs.hand_of(row)
     plan = _shuns_sets(row, params, hand), int(8 * uniforms[4])
     least = spare = 0
     for rank in range(NUM_MOTIFS):
@@ -79,7 +70,7 @@ def heuristic_action(row: Row, params: Record, uniforms: NDArray[np.float64]) ->
     given = 0
     for _ in range(_count(row, params, least, spare, uniforms)):
         given += only(_cheapest(row, params, hand, plan, hand - given), 1)
-    return offer_of(hand, given)
+    return obs.offer_of(hand, given)
 
 
 @inline
@@ -105,7 +96,7 @@ def _card_value(
     holds = wants_set and entry(hand, rank) >= BONUS_SET
     if rank == 1 and nth <= BONUS_SET and (builds or holds):
         return _TREASURED
-    lands_on_it = get_at(row, AT.steps_to_motif, rank) == max(likely_steps(row, hand), 1)
+    lands_on_it = get_at(row, AT.steps_to_motif, rank) == max(obs.likely_steps(row, hand), 1)
     value = params.hoard * min(get_at(row, AT.wanted, rank), 1) + params.foresight * lands_on_it
     if nth > 1 and get(row, AT.bonus_rules):  # a pair is a risk, or the start of a set
         value += 0.5 if builds else -2.0
@@ -143,20 +134,22 @@ def _count(
     least = max(must_go, 1)
     most = min(spare, max(int(params.most), least))
     favourite = int(params.dump_count if must_go and params.dump_count else params.favourite)
-    if least <= call_size(row) <= most and uniforms[0] < params.patience:
-        return call_size(row)
+    if least <= obs.call_size(row) <= most and uniforms[0] < params.patience:
+        return obs.call_size(row)
     heard = 0
     for count in range(least, most + 1 if uniforms[1] < params.answer else 0):
-        if callers(row, count) and (heard == 0 or abs(count - favourite) <= abs(heard - favourite)):
+        if obs.callers(row, count) and (
+            heard == 0 or abs(count - favourite) <= abs(heard - favourite)
+        ):
             heard = count
     if heard:
         return heard
     if (
         get(row, AT.swap_age) == 0
-        and least <= swap_size(row) <= most
+        and least <= obs.swap_size(row) <= most
         and uniforms[2] < params.repeat
     ):
-        return swap_size(row)
+        return obs.swap_size(row)
     if uniforms[3] < params.whim:
         favourite = least + int(uniforms[3] / params.whim * (most - least + 1))
     return min(max(favourite, least), most)

@@ -23,8 +23,9 @@ from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions, Masks, Observations
 from kaos_env.kaos import AT, BONUS_STEPS, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, score_hand
 
+from . import _obs as obs
 from ._bots import Probability
-from ._hand import Row, Rows, bonus_choice, callers, hand_of, likely_steps, swap_size
+from ._obs import Row, Rows
 
 HORIZON = 15
 """With more ticks left than this, it plans as for this many."""
@@ -126,7 +127,7 @@ def _plan(
 ) -> None:
     for i in chosen:
         if get(rows[i], AT.choosing):
-            actions[i] = bonus_choice(rows[i], 0)
+            actions[i] = obs.bonus_choice(rows[i], 0)
         elif get(rows[i], AT.trading):
             ticks = min(max(get(rows[i], AT.ticks_left), 1), HORIZON)
             actions[i] = _best_offer(rows[i], masks[i], table[ticks - 1], params[0])
@@ -134,14 +135,14 @@ def _plan(
 
 @inline
 def _best_offer(row: Row, mask: Masks, values: NDArray[np.float32], params: Record) -> int:
-    hand = hand_of(row)
+    hand = obs.hand_of(row)
     ranks = slot = wanted = ahead = 0
     for rank in range(NUM_MOTIFS):
         for _ in range(entry(hand, rank)):
             ranks |= only(slot & 7, rank)
             wanted |= (rank > 0 and get_at(row, AT.wanted, rank) > 0) << slot
             ahead |= (
-                get_at(row, AT.steps_to_motif, rank) == max(likely_steps(row, hand), 1)
+                get_at(row, AT.steps_to_motif, rank) == max(obs.likely_steps(row, hand), 1)
             ) << slot
             slot += 1
     best, best_gain, now = 0, 0.0, _value_of(hand, values)
@@ -170,7 +171,7 @@ def _value_of(cards: int, values: NDArray[np.float32]) -> float:
 
 @inline
 def _match_prob(row: Row, count: int, params: Record) -> float:
-    just_worked = get(row, AT.swap_age) == 0 and swap_size(row) == count
-    if callers(row, count) or just_worked:
+    just_worked = get(row, AT.swap_age) == 0 and obs.swap_size(row) == count
+    if obs.callers(row, count) or just_worked:
         return 0.7
     return float(0.5 * params.optimism * _UNHEARD[count])

@@ -11,33 +11,12 @@ from numpy.typing import NDArray
 from kaos_env._core import Compiled, get, get_at
 from kaos_env._jit import entry, inline, kernel, only
 from kaos_env._play import Actions
-from kaos_env.kaos import (
-    ACCEPT_ALL,
-    AT,
-    BONUS_SET,
-    NUM_MOTIFS,
-    NUM_OFFERS,
-    OFFER_SIZES,
-    PUSH,
-    SWITCH,
-    TAKE_BONUS,
-)
+from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, NUM_OFFERS, terms
 
+from . import _obs as obs
 from ._bots import Timed
-from ._hand import (
-    Row,
-    Rows,
-    call_size,
-    hand_of,
-    leader,
-    likely_steps,
-    offer_of,
-    push_length,
-    rank_wanted_by,
-    rival_to_home,
-    shown_by,
-)
 from ._heuristic import heuristic_action
+from ._obs import Row, Rows
 
 
 @kernel
@@ -57,13 +36,13 @@ def _partner_action(row: Row) -> int:
         keeps_them = get_at(row, AT.rival_pictures, k - 1) == get(row, AT.picture_motif)
         if not get_at(row, AT.accepts, k - 1):
             shunned += 1
-        elif keeps_them or (poorest == 0 and shown_by(row, k, 0) == 0):
+        elif keeps_them or (poorest == 0 and obs.shown_by(row, k, 0) == 0):
             poorest = k
-    if call_size(row) == 0:
+    if obs.call_size(row) == 0:
         return 0
     if row[AT.sand.start] <= 0.5:
-        return ACCEPT_ALL if shunned else 0
-    return SWITCH + poorest if poorest and shunned < 2 else 0
+        return terms.ACCEPT_ALL if shunned else 0
+    return terms.SWITCH + poorest if poorest and shunned < 2 else 0
 
 
 @kernel
@@ -74,8 +53,8 @@ def _spoil(
         row = rows[i]
         out[i] = heuristic_action(row, params[0], uniforms[i])
         if 0 < out[i] < NUM_OFFERS:
-            out[i] = _without(row, out[i], rank_wanted_by(row, leader(row)))
-        elif out[i] == TAKE_BONUS:
+            out[i] = _without(row, out[i], obs.rank_wanted_by(row, obs.leader(row)))
+        elif out[i] == terms.TAKE_BONUS:
             out[i] = _saving_push(row)
 
 
@@ -83,27 +62,27 @@ def _spoil(
 def _saving_push(row: Row) -> int:
     """Push a rival who is yet to move and has shown a winning hand, if that stops the win."""
     players, first_mover = get(row, AT.num_players), get(row, AT.first_mover)
-    if likely_steps(row, hand_of(row)) < get(row, AT.to_home):
+    if obs.likely_steps(row, obs.hand_of(row)) < get(row, AT.to_home):
         for k in range(1, first_mover if first_mover else players):
-            pictures, most_alike = shown_by(row, k, rank_wanted_by(row, k)), 0
+            pictures, most_alike = obs.shown_by(row, k, obs.rank_wanted_by(row, k)), 0
             for rank in range(NUM_MOTIFS):
-                if rank != rank_wanted_by(row, k):
-                    most_alike = max(most_alike, shown_by(row, k, rank))
-            beyond = likely_steps(row, only(0, pictures) | only(1, most_alike)) - rival_to_home(
-                row, k
-            )
-            if 0 <= beyond < push_length(row, k):
-                return PUSH + k
-    return TAKE_BONUS
+                if rank != obs.rank_wanted_by(row, k):
+                    most_alike = max(most_alike, obs.shown_by(row, k, rank))
+            beyond = obs.likely_steps(
+                row, only(0, pictures) | only(1, most_alike)
+            ) - obs.rival_to_home(row, k)
+            if 0 <= beyond < obs.push_length(row, k):
+                return terms.PUSH + k
+    return terms.TAKE_BONUS
 
 
 @inline
 def _without(row: Row, offer: int, withheld: int) -> int:
     """The offer with other cards in the place of a motif's, if it has any. Dumps go ahead."""
-    hand, given, slot = hand_of(row), 0, 0
+    hand, given, slot = obs.hand_of(row), 0, 0
     for rank in range(NUM_MOTIFS):
         taken = offer >> slot & (1 << entry(hand, rank)) - 1
-        given += only(rank, OFFER_SIZES[taken])
+        given += only(rank, terms.OFFER_SIZES[taken])
         slot += entry(hand, rank)
     if entry(hand, withheld) >= BONUS_SET:
         return offer
@@ -113,7 +92,7 @@ def _without(row: Row, offer: int, withheld: int) -> int:
         if rank != withheld and entry(hand, rank) < BONUS_SET:
             more = min(missing, entry(hand, rank) - entry(given, rank))
             given, missing = given + only(rank, more), missing - more
-    return offer if missing else offer_of(hand, given)
+    return offer if missing else obs.offer_of(hand, given)
 
 
 class Sniper(Timed):

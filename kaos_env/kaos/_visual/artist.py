@@ -6,63 +6,31 @@ from dataclasses import replace
 
 import numpy as np
 
+from kaos_env import _visual as visual
 from kaos_env._base import counted
 from kaos_env._core import NOBODY
-from kaos_env._visual import (
-    BAD,
-    GOLD,
-    GOOD,
-    INK,
-    MARGIN,
-    MUTED,
-    PANEL,
-    PAPER,
-    RAISED,
-    SEATS,
-    SKY,
-    VIOLET,
-    Artist,
-    Box,
-    Canvas,
-    Colour,
-    History,
-    TopActions,
-    ViewOptions,
-    between,
-    disc,
-    eased,
-    heading,
-    probability_bar,
-    star,
-    tag,
-)
+from kaos_env._visual import MARGIN, Artist, Box, Canvas, Colour, History, TopActions, style
 
-from .._cards import (
-    ACCEPT_ALL,
-    ACCEPT_ONLY,
-    BONUS_STEPS,
-    HAND_SIZE,
-    NUM_OFFERS,
-    PUSH,
-    SAND_SECONDS,
-    SWITCH,
-    TAKE_BONUS,
-)
+from .. import _cards as terms
+from .._cards import BONUS_STEPS, HAND_SIZE, SAND_SECONDS
 from .._words import bonus_sets, is_dump, offered_slots, score_cards
-from .hourglass import hourglass
 from .lanes import Lanes, legend
-from .motifs import card, square
 from .scene import Row, Scene, Step, Verdict
+from .sprites import card, hourglass, square
 
 _TOP, _ROW, _FOOT = 104, 72, 40
 _NAMES, _SLOT, _CALLS, _TOP_ACTIONS = 136, 32, 92, 160
 """The widths of the columns, and of a card's place in a hand."""
-_SWAPS = SKY, GOLD, VIOLET, GOOD
-_PLAIN_CAPTIONS = {0: "no offer", ACCEPT_ALL: "accept all", TAKE_BONUS: f"{BONUS_STEPS} more steps"}
+_SWAPS = style.SKY, style.GOLD, style.VIOLET, style.GOOD
+_PLAIN_CAPTIONS = {
+    0: "no offer",
+    terms.ACCEPT_ALL: "accept all",
+    terms.TAKE_BONUS: f"{BONUS_STEPS} more steps",
+}
 
 
 class KaosArtist(Artist[Scene]):
-    def __init__(self, title: str, rules: np.void, options: ViewOptions) -> None:
+    def __init__(self, title: str, rules: np.void, options: visual.ViewOptions) -> None:
         super().__init__(options)
         self._title, self._rules = title, rules
         self._bonus_rules = bool(rules["bonus_rules"])
@@ -79,7 +47,7 @@ class KaosArtist(Artist[Scene]):
             offers = step.offers()
             yield offers, 0.24
             for share, seconds in self.motion(0.4):
-                yield replace(offers, flight=eased(share)), seconds
+                yield replace(offers, flight=visual.eased(share)), seconds
         if not step.revealed:
             return
         scene = step.reveal(moved=False)
@@ -112,7 +80,9 @@ class KaosArtist(Artist[Scene]):
         for seat, row in enumerate(scene.rows):
             top = _TOP + seat * _ROW
             panel = Box(MARGIN, top, self.size[0] - 2 * MARGIN, _ROW - 4)
-            canvas.rect(panel, PANEL, 10, SEATS[seat] if seat == scene.in_focus else None, 2)
+            canvas.rect(
+                panel, style.PANEL, 10, style.SEATS[seat] if seat == scene.in_focus else None, 2
+            )
             self._name(canvas, scene, seat)
             self._lanes.draw(canvas, (MARGIN + _NAMES, top), seat, row.lane, row.progress)
             self._hand(canvas, row, seat, in_flight=seat in swapping and scene.flight > 0)
@@ -132,7 +102,7 @@ class KaosArtist(Artist[Scene]):
         canvas.text(self._title, (MARGIN, 34), 22 if " " in self._title else 30)
         viewer = self.options.viewer
         view = "spectator's view" if viewer is None else f"player {viewer}'s view"
-        canvas.text(view, (MARGIN, 58), 11, MUTED)
+        canvas.text(view, (MARGIN, 58), 11, style.MUTED)
         x = MARGIN + _NAMES + 28
         canvas.stamp(hourglass(round(sand, 2)), (x, 44), 54)
         if scene.ticks_left == 0:
@@ -141,35 +111,37 @@ class KaosArtist(Artist[Scene]):
             news = f"Trading: {counted(scene.ticks_left, 'tick')} left"
         else:
             news = f"Trading: {counted(math.ceil(sand * SAND_SECONDS), 'second')} left"
-        canvas.text(news, (x + 42, 34), 20, PAPER if scene.winner == NOBODY else GOLD)
+        canvas.text(news, (x + 42, 34), 20, style.PAPER if scene.winner == NOBODY else style.GOLD)
         bar = Box(x + 42, 55, self.size[0] - MARGIN - x - 42, 7)
-        canvas.rect(bar, RAISED, 3.5)
+        canvas.rect(bar, style.RAISED, 3.5)
         if sand:
-            canvas.rect(bar._replace(width=bar.width * sand), GOLD if sand > 0.2 else BAD, 3.5)
-        heading(canvas, "player", (MARGIN + 10, _TOP - 11))
-        heading(canvas, "lane: out to the ring and back", (MARGIN + _NAMES + 2, _TOP - 11))
-        heading(canvas, "hand", (self._hand_x + 2, _TOP - 11))
+            canvas.rect(
+                bar._replace(width=bar.width * sand), style.GOLD if sand > 0.2 else style.BAD, 3.5
+            )
+        visual.heading(canvas, "player", (MARGIN + 10, _TOP - 11))
+        visual.heading(canvas, "lane: out to the ring and back", (MARGIN + _NAMES + 2, _TOP - 11))
+        visual.heading(canvas, "hand", (self._hand_x + 2, _TOP - 11))
         second = "move" if scene.rows[0].verdict else "call, swap"
-        heading(canvas, second, (self._call_x + 4, _TOP - 11))
+        visual.heading(canvas, second, (self._call_x + 4, _TOP - 11))
         if self.options.with_top_actions:
-            heading(canvas, "likeliest actions", (self._top_actions_x + 2, _TOP - 11))
+            visual.heading(canvas, "likeliest actions", (self._top_actions_x + 2, _TOP - 11))
 
     def _footer(self, canvas: Canvas) -> None:
         y = self.size[1] - 22
         x = legend(canvas, y) + 8
-        canvas.circle((x, y), 4.5, SKY, INK)
-        canvas.text("just received", (x + 9, y), 11, MUTED)
+        canvas.circle((x, y), 4.5, style.SKY, style.INK)
+        canvas.text("just received", (x + 9, y), 11, style.MUTED)
 
     def _name(self, canvas: Canvas, scene: Scene, seat: int) -> None:
         row, top, x = scene.rows[seat], _TOP + seat * _ROW, MARGIN + 38
-        disc(canvas, seat, (MARGIN + 20, top + 20), 12)
+        visual.disc(canvas, seat, (MARGIN + 20, top + 20), 12)
         canvas.text(self.options.names[seat], (x, top + 20), 14, room=_NAMES - 42)
         progress = f"{round(row.progress)} of {self._rules['home']}"
-        canvas.text(progress, (x, top + 39), 11, MUTED)
+        canvas.text(progress, (x, top + 39), 11, style.MUTED)
         if seat == scene.winner:
-            star(canvas, (MARGIN + 20, top + 49), 13)
+            visual.star(canvas, (MARGIN + 20, top + 49), 13)
         elif seat == scene.first_mover:
-            tag(canvas, "1st", (MARGIN + 20, top + 42), PAPER, 9)
+            visual.tag(canvas, "1st", (MARGIN + 20, top + 42), style.PAPER, 9)
         if row.refused:
             rivals = (s for s in range(len(scene.rows)) if s != seat)
             accepted = [s for s in rivals if s not in row.refused]
@@ -177,7 +149,7 @@ class KaosArtist(Artist[Scene]):
                 ("only", accepted) if len(accepted) < len(row.refused) else ("not", row.refused)
             )
             words = f"{word} with {', '.join(map(str, seats))}" if seats else "with no one"
-            canvas.text(words, (x, top + 55), 10, VIOLET)
+            canvas.text(words, (x, top + 55), 10, style.VIOLET)
 
     def _card_box(self, seat: int, slot: int, raised: bool) -> Box:
         top = _TOP + seat * _ROW + (3 if raised else 12)
@@ -190,17 +162,17 @@ class KaosArtist(Artist[Scene]):
                 continue
             card(canvas, row.motif(slot), box)
             if slot in row.new:
-                canvas.circle((box.centre[0], box.y - 1), 4.5, SKY, INK)
+                canvas.circle((box.centre[0], box.y - 1), 4.5, style.SKY, style.INK)
         if row.cards is None:
             return
         score = score_cards(row.cards, row.picture, self._bonus_rules)
         if row.picture in row.cards:
             words = f"{score.cards} pictures" if score.cards > 1 else "1"
-            self._brace(canvas, seat, row.cards, row.picture, words, GOLD)
+            self._brace(canvas, seat, row.cards, row.picture, words, style.GOLD)
         if not self._bonus_rules:
             return
         for motif in bonus_sets(row.cards, row.picture):
-            colour = BAD if score.penalty else GOOD if score.bonus else VIOLET
+            colour = style.BAD if score.penalty else style.GOOD if score.bonus else style.VIOLET
             words = "set: penalty" if score.penalty else "set: bonus" if score.bonus else "set"
             self._brace(canvas, seat, row.cards, motif, words, colour)
 
@@ -217,20 +189,24 @@ class KaosArtist(Artist[Scene]):
         first = self._card_box(seat, cards.index(motif), False)
         bar = Box(first.x, first.bottom + 2, cards.count(motif) * _SLOT - 3, 13)
         canvas.rect(bar, colour, 4)
-        canvas.text(words, bar.centre, 10, INK, "centre")
+        canvas.text(words, bar.centre, 10, style.INK, "centre")
 
     def _call(self, canvas: Canvas, count: int, top: float) -> None:
         x, y = self._call_x + 22, top + 31
-        canvas.polygon([(x - 22, y + 12), (x - 10, y - 2), (x - 4, y + 10)], PAPER)
-        canvas.rect(Box.around((x, y), 32, 28), PAPER, 10)
-        canvas.text(f"{count}!", (x, y + 1), 17, INK, "centre")
+        canvas.polygon([(x - 22, y + 12), (x - 10, y - 2), (x - 4, y + 10)], style.PAPER)
+        canvas.rect(Box.around((x, y), 32, 28), style.PAPER, 10)
+        canvas.text(f"{count}!", (x, y + 1), 17, style.INK, "centre")
 
     def _verdict(self, canvas: Canvas, verdict: Verdict, top: float) -> None:
-        colour = BAD if verdict.steps < 0 else GOOD if verdict.note else GOLD
+        colour = style.BAD if verdict.steps < 0 else style.GOOD if verdict.note else style.GOLD
         x, y = self._call_x + _CALLS / 2 - 4, top + (26 if verdict.note else 34)
         words = f"{verdict.steps:+}".replace("-", "\N{EN DASH}") if verdict.steps else "stays"
         canvas.text(
-            words, (x, y), 28 if verdict.steps else 16, colour if verdict.steps else MUTED, "centre"
+            words,
+            (x, y),
+            28 if verdict.steps else 16,
+            colour if verdict.steps else style.MUTED,
+            "centre",
         )
         canvas.text(verdict.note, (x, top + 51), 11, colour, "centre")
 
@@ -244,7 +220,7 @@ class KaosArtist(Artist[Scene]):
             for y in upper, lower:
                 turn = math.copysign(8, middle[1] - y)
                 canvas.arrow([middle, (far, y + turn), (far - 8, y), (near, y)], colour, 2.5)
-                tag(canvas, str(count), (self._call_x + 26, y), colour, 13)
+                visual.tag(canvas, str(count), (self._call_x + 26, y), colour, 13)
         if scene.flight:
             for colour, (one, other, _) in zip(_SWAPS, nested, strict=False):
                 self._flying(canvas, scene, one, other, colour)
@@ -254,7 +230,7 @@ class KaosArtist(Artist[Scene]):
         row = scene.rows[seat]
         for slot, gap in zip(row.offered, scene.rows[partner].offered, strict=True):
             start, end = self._card_box(seat, slot, True), self._card_box(partner, gap, True)
-            x, y = between(start.centre, end.centre, scene.flight)
+            x, y = visual.between(start.centre, end.centre, scene.flight)
             swerve = math.copysign(22, partner - seat) * math.sin(math.pi * scene.flight)
             box = Box.around((x + swerve, y), start.width, start.height)
             card(canvas, row.motif(slot), box, edge)
@@ -264,13 +240,13 @@ class KaosArtist(Artist[Scene]):
     ) -> None:
         row = scene.rows[seat]
         for place, (action, percent) in enumerate(top_actions):
-            if row.cards is None or (action >= TAKE_BONUS) != bool(row.verdict):
+            if row.cards is None or (action >= terms.TAKE_BONUS) != bool(row.verdict):
                 return
             box = Box(
                 self._top_actions_x, _TOP + seat * _ROW + 5 + 20 * place, _TOP_ACTIONS - 8, 18
             )
-            x, y = probability_bar(canvas, box, percent), box.centre[1]
-            if not 0 < action < NUM_OFFERS:
+            x, y = visual.probability_bar(canvas, box, percent), box.centre[1]
+            if not 0 < action < terms.NUM_OFFERS:
                 canvas.text(_caption(action, seat, scene), (x, y), 11)
                 continue
             slots = offered_slots(action)
@@ -279,15 +255,21 @@ class KaosArtist(Artist[Scene]):
             for index, slot in enumerate(slots):
                 square(canvas, row.cards[slot], (x + 8 + index * pitch, y), 17)
             if dumps:
-                tag(canvas, "dump", (box.right - 18, y), BAD, 10)
+                visual.tag(canvas, "dump", (box.right - 18, y), style.BAD, 10)
 
 
 def _caption(action: int, seat: int, scene: Scene) -> str:
     """An action that offers no card, with a rival named by seat."""
     if action in _PLAIN_CAPTIONS:
         return _PLAIN_CAPTIONS[action]
-    base = PUSH if action > PUSH else SWITCH if action > SWITCH else ACCEPT_ONLY
+    base = (
+        terms.PUSH
+        if action > terms.PUSH
+        else terms.SWITCH
+        if action > terms.SWITCH
+        else terms.ACCEPT_ONLY
+    )
     rival = (seat + action - base) % len(scene.rows)
     switch = "accept" if rival in scene.rows[seat].refused else "refuse"
-    verb = {PUSH: "push", SWITCH: switch, ACCEPT_ONLY: "only with"}[base]
+    verb = {terms.PUSH: "push", terms.SWITCH: switch, terms.ACCEPT_ONLY: "only with"}[base]
     return f"{verb} player {rival}"

@@ -3,28 +3,11 @@
 from functools import partial
 
 from kaos_env._base import View
-from kaos_env._visual import (
-    BAD,
-    FAINT,
-    GOLD,
-    GOOD,
-    MARGIN,
-    MUTED,
-    PAPER,
-    RAISED,
-    TABLE,
-    Box,
-    Button,
-    Canvas,
-    Controls,
-    button,
-    disc,
-    heading,
-)
+from kaos_env._visual import MARGIN, Box, Button, Canvas, Controls, button, disc, heading, style
 
 from .._cards import ACCEPT_ALL, ACCEPT_ONLY, BONUS_STEPS, PUSH, SAND_SECONDS, SWITCH, TAKE_BONUS
 from .._words import MOTIF_NAMES, describe_action, describe_score, score_cards
-from .motifs import card
+from .sprites import card
 
 _CARD_KEYS = "asdfghjk"
 _PARTNERS_X = 440
@@ -100,7 +83,7 @@ class KaosControls(Controls):
         if self.seconds is None:
             name = "Start the sand" if self._timed else "Play the tick"
             buttons.append(button(canvas, Box(left, 36, 124, 42), name, "space", self._go, True))
-        canvas.text(f"This tick: {self._intent()}", (MARGIN, 137), 12, PAPER, room=590)
+        canvas.text(f"This tick: {self._intent()}", (MARGIN, 137), 12, style.PAPER, room=590)
         return buttons
 
     def _intent(self) -> str:
@@ -117,13 +100,16 @@ class KaosControls(Controls):
             marked = self._offer >> slot & 1
             place = Box(MARGIN + 51 * slot, 26, 47, 84)
             card(
-                canvas, motif, Box(place.x, 28 if marked else 42, 47, 64), GOLD if marked else None
+                canvas,
+                motif,
+                Box(place.x, 28 if marked else 42, 47, 64),
+                style.GOLD if marked else None,
             )
-            canvas.text(_CARD_KEYS[slot].upper(), (place.centre[0], 116), 10, MUTED, "centre")
+            canvas.text(_CARD_KEYS[slot].upper(), (place.centre[0], 116), 10, style.MUTED, "centre")
             mark = partial(self._mark, self._offer ^ 1 << slot)
             buttons.append(Button(f"card {slot}", place, _CARD_KEYS[slot], mark))
         words = f"Collect: {MOTIF_NAMES[view.picture_motif]}. Your hand: {describe_score(score)}"
-        colour = BAD if score.penalty else GOOD if score.bonus else GOLD
+        colour = style.BAD if score.penalty else style.GOOD if score.bonus else style.GOLD
         canvas.text(words, (canvas.size[0] - MARGIN, 137), 12, colour, "right")
         return buttons
 
@@ -134,9 +120,9 @@ class KaosControls(Controls):
         for place, k in enumerate(sorted(self._rivals, key=self._seat_of)):
             seat, wanted = self._seat_of(k), k in self._wanted
             box = Box(_PARTNERS_X + 54 + 47 * place, 36, 43, 58)
-            canvas.rect(box, RAISED if wanted else TABLE, 8, FAINT)
+            canvas.rect(box, style.RAISED if wanted else style.TABLE, 8, style.FAINT)
             disc(canvas, seat, (box.centre[0], 56), 13)
-            words, colour = ("yes", GOOD) if wanted else ("no", BAD)
+            words, colour = ("yes", style.GOOD) if wanted else ("no", style.BAD)
             canvas.text(words, (box.centre[0], 82), 12, colour, "centre")
             switch = partial(self._accept, self._wanted ^ {k})
             only = button(canvas, Box(box.x, 98, 43, 24), "only", "", partial(self._accept, {k}))

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from kaos_env._visual import FAINT, GOLD, INK, MARGIN, MUTED, PAPER, SEATS, Box, Canvas, Point, pawn
+from kaos_env._visual import MARGIN, Box, Canvas, Point, pawn, style
 
 from .._words import MOTIF_NAMES
-from .motifs import square
+from .sprites import square
 
 _MAX_IN_VIEW = 28
 """A longer lane scrolls with its pawn."""
@@ -38,23 +38,25 @@ class Lanes:
         for at in range(first, last + 1):
             square(canvas, self._board[lane][at], (x(at), floor), self._pitch - 2)
             if last - first < self._ring and at % 5 == 0:
-                canvas.text(str(at), (x(at), path - 11), 9, MUTED, "centre")
-            canvas.circle((x(at), path), 1.5, FAINT)
+                canvas.text(str(at), (x(at), path - 11), 9, style.MUTED, "centre")
+            canvas.circle((x(at), path), 1.5, style.FAINT)
         here = Box.around((x(round(place)), floor), self._pitch + 7, self._pitch + 7)
-        canvas.rect(here, GOLD, 7)
-        canvas.rect(here.grown(-3), INK, 5)
+        canvas.rect(here, style.GOLD, 7)
+        canvas.rect(here.grown(-3), style.INK, 5)
         square(canvas, self._board[lane][round(place)], here.centre, self._pitch - 1)
-        canvas.line([(x(self._ring if has_ring else 0), path), (x(place), path)], SEATS[seat], 2.5)
+        canvas.line(
+            [(x(self._ring if has_ring else 0), path), (x(place), path)], style.SEATS[seat], 2.5
+        )
         if first == 0 and has_ring and place >= 1:
             _flag(canvas, (x(0), path))
         if last == self._ring and not has_ring:
-            canvas.circle((x(last), path - 2), 9, None, GOLD, 3.5)
+            canvas.circle((x(last), path - 2), 9, None, style.GOLD, 3.5)
         way = -1 if has_ring else 1
         if progress < 2 * self._ring:
-            canvas.arrowhead((x(place), path), (x(place) + 18 * way, path), SEATS[seat], 8)
+            canvas.arrowhead((x(place), path), (x(place) + 18 * way, path), style.SEATS[seat], 8)
         foot = floor - self._pitch / 2 - 2 - 6 * abs(math.sin(math.pi * progress))
         if has_ring:
-            canvas.circle((x(place) + 11, foot - 15), 9, None, GOLD, 3.5)
+            canvas.circle((x(place) + 11, foot - 15), 9, None, style.GOLD, 3.5)
         pawn(canvas, seat, (x(place), foot), 30)
 
     def whole(self, title: str) -> Canvas:
@@ -78,7 +80,7 @@ class Lanes:
                 line, column = divmod(at, _SQUARES_A_LINE)
                 centre = 100 + column * pitch, top + 56 * line
                 square(canvas, motif, centre, pitch - 3)
-                canvas.text(str(at), (centre[0], centre[1] - 26), 10, MUTED, "centre")
+                canvas.text(str(at), (centre[0], centre[1] - 26), 10, style.MUTED, "centre")
         legend(canvas, canvas.size[1] - 22)
         return canvas
 
@@ -88,14 +90,14 @@ def legend(canvas: Canvas, y: float) -> float:
     x: float = MARGIN
     for motif, name in enumerate(MOTIF_NAMES):
         square(canvas, motif, (x + 10, y), 20)
-        x += 38 + canvas.text(name, (x + 25, y), 11, MUTED)
+        x += 38 + canvas.text(name, (x + 25, y), 11, style.MUTED)
     return x
 
 
 def _flag(canvas: Canvas, foot: Point) -> None:
     x, y = foot[0] - 7, foot[1] - 12
-    canvas.rect(Box(x, y, 16, 12), PAPER)
+    canvas.rect(Box(x, y, 16, 12), style.PAPER)
     for column in range(4):
         for line in range(column % 2, 3, 2):
-            canvas.rect(Box(x + 4 * column, y + 4 * line, 4, 4), INK)
-    canvas.line([(x - 1, y), (x - 1, y + 21)], PAPER, 1.5)
+            canvas.rect(Box(x + 4 * column, y + 4 * line, 4, 4), style.INK)
+    canvas.line([(x - 1, y), (x - 1, y + 21)], style.PAPER, 1.5)

@@ -6,31 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kaos_env import _visual as visual
 from kaos_env._core import NOBODY
-from kaos_env._visual import (
-    BAD,
-    GOLD,
-    MARGIN,
-    MUTED,
-    PANEL,
-    PAPER,
-    SEATS,
-    Artist,
-    Box,
-    Canvas,
-    History,
-    TopActions,
-    ViewOptions,
-    between,
-    disc,
-    eased,
-    heading,
-    pawn,
-    probability_bar,
-    star,
-)
+from kaos_env._visual import MARGIN, Artist, Box, Canvas, History, TopActions, style
 
-from .._paths import Paths
+from .._physics import Paths
 from .._settings import RaceSettings
 from .._terms import BLACK, GREEN, JUMP, PASS, PLAIN, RED, WAIT
 from .._words import DIRECTIONS, spin_of
@@ -66,7 +46,7 @@ class RaceArtist(Artist[Scene]):
         title: str,
         settings: RaceSettings,
         last_spin: Callable[..., Paths | None],
-        options: ViewOptions,
+        options: visual.ViewOptions,
     ) -> None:
         super().__init__(options)
         self._title, self._track, self._players = title, settings.track, settings.num_players
@@ -183,7 +163,7 @@ class RaceArtist(Artist[Scene]):
                 if start != end:
                     for share, seconds in self.motion(min(0.08 * abs(end - start) + 0.08, 0.8)):
                         squares = list(scene.squares)
-                        squares[mover] = start + (end - start) * eased(share)
+                        squares[mover] = start + (end - start) * visual.eased(share)
                         scene = replace(scene, squares=tuple(squares))
                         yield scene, seconds
                     yield scene, 0.3 if notes[seat] else 0.15
@@ -201,17 +181,17 @@ class RaceArtist(Artist[Scene]):
     def paint(self, scene: Scene, top_actions: TopActions, elapsed: float | None = None) -> Canvas:
         canvas = Canvas(self.size)
         canvas.text(self._title, (MARGIN, 32), 22)
-        colour = PAPER if scene.winner == NOBODY else GOLD
+        colour = style.PAPER if scene.winner == NOBODY else style.GOLD
         canvas.text(scene.news, (_LEFT + 2, 32), 20, colour, room=self._course.width)
         centre = MARGIN + _DISH / 2, min((_TOP + self.size[1]) / 2 - 8, _TOP + _DISH)
         self._bowl.draw(canvas, centre, scene.state)
-        canvas.text(scene.caption, (MARGIN, 56), 11, MUTED)
+        canvas.text(scene.caption, (MARGIN, 56), 11, style.MUTED)
         self._course.draw(canvas, (_LEFT, _TOP))
         self._pawns(canvas, scene)
         for name, x in ("player", 8), ("square", 140), ("score", 194), ("top", 380):
-            heading(canvas, name, (_LEFT + x, self._rows_y - 11))
+            visual.heading(canvas, name, (_LEFT + x, self._rows_y - 11))
         if self.options.with_top_actions:
-            heading(canvas, "likeliest actions", (_LEFT + 414, self._rows_y - 11))
+            visual.heading(canvas, "likeliest actions", (_LEFT + 414, self._rows_y - 11))
         for seat in range(self._players):
             self._row(canvas, scene, seat, top_actions.get(seat, ()))
         return canvas
@@ -226,42 +206,51 @@ class RaceArtist(Artist[Scene]):
             x += huddle * 20 * (column - (min(self._players, 3) - 1) / 2)
             y += huddle * 24 * (line - (self._players > 3) / 2)
             height = tall + huddle * (24 - tall)
-            pawn(canvas, seat, (x, y + height / 2 - 4 * abs(math.sin(math.pi * square))), height)
+            visual.pawn(
+                canvas, seat, (x, y + height / 2 - 4 * abs(math.sin(math.pi * square))), height
+            )
         for start, end in scene.bumps:
             here, there = (self._course.place(corner, square) for square in (start, end))
             curve = []
             for share in (i / 12 for i in range(2, 11)):
-                x, y = between(here, there, share)
+                x, y = visual.between(here, there, share)
                 bow = self._course.pitch * (0.2 + 0.4 * math.sin(math.pi * share))
                 curve.append((x + bow, y) if here[0] == there[0] else (x, y - bow))
-            canvas.arrow(curve, BAD, 3)
+            canvas.arrow(curve, style.BAD, 3)
 
     def _row(
         self, canvas: Canvas, scene: Scene, seat: int, top_actions: Sequence[tuple[int, int]]
     ) -> None:
         box = Box(_LEFT, self._rows_y + seat * _ROW, self._course.width, _ROW - 4)
-        canvas.rect(box, PANEL, 8, SEATS[seat] if seat == scene.in_focus else None, 2)
+        canvas.rect(box, style.PANEL, 8, style.SEATS[seat] if seat == scene.in_focus else None, 2)
         y = box.centre[1]
-        disc(canvas, seat, (box.x + 18, y), 11)
+        visual.disc(canvas, seat, (box.x + 18, y), 11)
         canvas.text(self.options.names[seat], (box.x + 35, y), 14, room=100)
-        canvas.text(str(round(scene.squares[seat])), (box.x + 162, y), 14, PAPER, "centre")
+        canvas.text(str(round(scene.squares[seat])), (box.x + 162, y), 14, style.PAPER, "centre")
         if scene.state.scores:
             score = scene.state.scores[seat]
-            canvas.text(str(score), (box.x + 210, y), 17, GOLD if score else MUTED, "centre")
+            canvas.text(
+                str(score), (box.x + 210, y), 17, style.GOLD if score else style.MUTED, "centre"
+            )
         if scene.notes:
             canvas.text(scene.notes[seat], (box.x + 230, y), 11, room=146)
         if seat == scene.winner:
-            star(canvas, (box.x + 390, y), 12)
+            visual.star(canvas, (box.x + 390, y), 12)
         elif seat == scene.holder:
             canvas.stamp(top_from_the_side(), (box.x + 390, y), 24)
         for place, (action, percent) in enumerate(top_actions):
-            x = probability_bar(canvas, Box(box.x + 408 + 92 * place, y - 10, 90, 20), percent) - 3
+            x = (
+                visual.probability_bar(
+                    canvas, Box(box.x + 408 + 92 * place, y - 10, 90, 20), percent
+                )
+                - 3
+            )
             if action in (WAIT, PASS):
                 canvas.text("pass" if action == PASS else "wait", (x, y), 11)
             else:
                 strength, clockwise = spin_of(action)
                 x += canvas.text(strength, (x, y), 10)
-                turning(canvas, (x + 8, y + 0.5), 4.5, clockwise, PAPER, 1.5)
+                turning(canvas, (x + 8, y + 0.5), 4.5, clockwise, style.PAPER, 1.5)
 
 
 def _deed(holder: int, action: int) -> str:

@@ -7,25 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaos_env._visual import (
-    GOLD,
-    INK,
-    PAPER,
-    SEATS,
-    WOOD,
-    Box,
-    Canvas,
-    Colour,
-    Point,
-    arc,
-    blend,
-    disc,
-    polar,
-    tag,
-)
+from kaos_env._visual import Box, Canvas, Colour, Point, arc, disc, polar, style, tag
 
 from .._dish import Dish
-from .._paths import Paths
+from .._physics import Paths
 from .._tallies import Tallies
 
 RADIUS = 156
@@ -33,7 +18,7 @@ RADIUS = 156
 RIM = 26
 _LIGHT, _DARK = (250, 226, 178), (226, 178, 116)
 _PIT = 104, 62, 36
-_STRIPES = (226, 58, 62), PAPER, (30, 98, 214), GOLD
+_STRIPES = (226, 58, 62), style.PAPER, (30, 98, 214), style.GOLD
 
 
 class DishState(NamedTuple):
@@ -97,24 +82,30 @@ class Bowl:
         def at(place: Point) -> Point:
             return centre[0] + place[0] * self._scale, centre[1] - place[1] * self._scale
 
-        canvas.circle(centre, RADIUS + 10, WOOD, blend(WOOD, INK, 0.45), 2)
+        canvas.circle(centre, RADIUS + 10, style.WOOD, style.blend(style.WOOD, style.INK, 0.45), 2)
         for ring in range(5):
-            canvas.circle(centre, RADIUS * (1 - ring / 5.5), blend(_LIGHT, _DARK, ring / 4))
-        canvas.circle(centre, RADIUS, None, blend(WOOD, INK, 0.45), 1.5)
+            canvas.circle(centre, RADIUS * (1 - ring / 5.5), style.blend(_LIGHT, _DARK, ring / 4))
+        canvas.circle(centre, RADIUS, None, style.blend(style.WOOD, style.INK, 0.45), 1.5)
         size = max(self._dish.pit_radius * self._scale, 6)
         for place, value in self._pits():
             canvas.circle(at(place), size + 1, _PIT)
             canvas.text(
-                value, at(place), min(size * 1.4, 18) / len(value or "0") ** 0.5, PAPER, "centre"
+                value,
+                at(place),
+                min(size * 1.4, 18) / len(value or "0") ** 0.5,
+                style.PAPER,
+                "centre",
             )
         if state is None:
             return
         for seat, trail in enumerate(state.trails):
-            canvas.line([at(place) for place in trail], blend(SEATS[seat], INK, 0.15), 3)
+            canvas.line(
+                [at(place) for place in trail], style.blend(style.SEATS[seat], style.INK, 0.15), 3
+            )
         reach = self._dish.top_radius * self._scale
         canvas.stamp(_top_from_above(), at(state.top), 2 * reach, state.turned % 360)
         if state.direction:
-            turning(canvas, at(state.top), reach + 9, state.direction < 0, PAPER, 3)
+            turning(canvas, at(state.top), reach + 9, state.direction < 0, style.PAPER, 3)
         size = max(self._dish.ball_radius * self._scale, 7) + 1.5
         for seat, place in enumerate(state.balls):
             disc(canvas, seat, at(place), size)
@@ -122,7 +113,7 @@ class Bowl:
         for place, score in zip(state.balls, state.scores, strict=False):
             if score:  # beside the ball, which hides its pit's number
                 taken.append(_freest(at(place), size + 12, taken))
-                tag(canvas, f"+{score}", taken[-1], INK, 11, GOLD)
+                tag(canvas, f"+{score}", taken[-1], style.INK, 11, style.GOLD)
 
     def _pits(self) -> Iterator[tuple[Point, str]]:
         if self._counted:
@@ -142,19 +133,19 @@ def _top_from_above() -> Canvas:
     sprite, centre = Canvas((100, 100), None), (50, 50)
     for wedge in range(8):
         sprite.polygon([centre, *arc(centre, 48, 45 * wedge, 45 * wedge + 45)], _STRIPES[wedge % 4])
-    sprite.circle(centre, 50, None, INK, 4)
-    sprite.circle(centre, 13, WOOD, INK, 4)
+    sprite.circle(centre, 50, None, style.INK, 4)
+    sprite.circle(centre, 13, style.WOOD, style.INK, 4)
     return sprite
 
 
 @cache
 def top_from_the_side() -> Canvas:
     sprite = Canvas((100, 100), None)
-    sprite.rect(Box(42, 2, 16, 36), WOOD, 6)
+    sprite.rect(Box(42, 2, 16, 36), style.WOOD, 6)
     sprite.polygon([(6, 52), (94, 52), (58, 82), (50, 98), (42, 82)], _STRIPES[0])
-    sprite.oval(Box(4, 28, 92, 42), GOLD)
+    sprite.oval(Box(4, 28, 92, 42), style.GOLD)
     sprite.oval(Box(24, 35, 52, 22), _STRIPES[2])
-    sprite.rect(Box(42, 20, 16, 28), WOOD, 6)
+    sprite.rect(Box(42, 20, 16, 28), style.WOOD, 6)
     return sprite
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from kaos_env._visual import GOLD, MARGIN, Box, Button, Canvas, Controls, button
+from kaos_env._visual import MARGIN, Box, Button, Canvas, Controls, button, style
 
 from .._terms import FIRST_SPIN, PASS
 from .._words import DIRECTIONS, spin_of
@@ -19,7 +19,7 @@ class RaceControls(Controls):
             box = Box(MARGIN + 226 * ((action - FIRST_SPIN) // 2), 44 + 50 * clockwise, 218, 44)
             name = f"{strength.capitalize()}, {DIRECTIONS[clockwise]}"
             buttons.append(button(canvas, box, name, str(action), partial(self.play, action)))
-            turning(canvas, (box.x + 16, box.y + 32), 6, clockwise, GOLD, 2)
+            turning(canvas, (box.x + 16, box.y + 32), 6, clockwise, style.GOLD, 2)
         if self.view.may_pass:
             box = Box(MARGIN + 912, 44, 132, 94)
             buttons.append(button(canvas, box, "Pass", "p", partial(self.play, PASS)))

@@ -2,12 +2,12 @@
 
 import math
 
-from kaos_env._visual import FAINT, INK, MUTED, PAPER, RAISED, Box, Canvas, Point, between, blend
+from kaos_env._visual import Box, Canvas, Point, between, style
 
 from .._terms import BLACK, GREEN, JUMP, PLAIN, RED
 
 _FACES = {
-    PLAIN: (PAPER, ""),
+    PLAIN: (style.PAPER, ""),
     GREEN: ((24, 150, 84), f"+{JUMP}"),
     RED: ((214, 54, 58), f"\N{EN DASH}{JUMP}"),
     BLACK: ((8, 8, 12), "stay"),
@@ -44,20 +44,20 @@ class Course:
         last, side = len(self._track), self.pitch - 4
         turns = (s + i for s in range(self._columns, last, self._columns) for i in (0, 1))
         way = [self.place(corner, square) for square in (0, *turns, last + 1)]
-        canvas.line(way, FAINT, self.pitch * 0.55)
+        canvas.line(way, style.FAINT, self.pitch * 0.55)
         for square, mark in enumerate(self._track, 1):
             ground, words = _FACES[mark]
             box = Box.around(self.place(corner, square), side, side)
-            canvas.rect(box, ground, 7, MUTED if mark == BLACK else None)
-            faint = blend(ground, PAPER if words else INK, 0.75 if words else 0.6)
+            canvas.rect(box, ground, 7, style.MUTED if mark == BLACK else None)
+            faint = style.blend(ground, style.PAPER if words else style.INK, 0.75 if words else 0.6)
             canvas.text(str(square), (box.x + 4, box.y + 8), 9, faint)
             size = side * (0.32 if mark == BLACK else 0.44)
-            canvas.text(words, (box.centre[0], box.centre[1] + 4), size, PAPER, "centre")
+            canvas.text(words, (box.centre[0], box.centre[1] + 4), size, style.PAPER, "centre")
         start = Box.around(self.place(corner, 0), _PAD - 4, self._line - 2)
-        canvas.rect(start, RAISED, 8, MUTED)
-        canvas.text("START", (start.centre[0], start.y - 7), 10, MUTED, "centre")
+        canvas.rect(start, style.RAISED, 8, style.MUTED)
+        canvas.text("START", (start.centre[0], start.y - 7), 10, style.MUTED, "centre")
         finish = Box.around(self.place(corner, last + 1), 60, 40)
-        canvas.rect(finish.grown(1), PAPER)
+        canvas.rect(finish.grown(1), style.PAPER)
         for column in range(6):
             for line in range(column % 2, 4, 2):
-                canvas.rect(Box(finish.x + 10 * column, finish.y + 10 * line, 10, 10), INK)
+                canvas.rect(Box(finish.x + 10 * column, finish.y + 10 * line, 10, 10), style.INK)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from kaos_env._core import get, get_at
 from kaos_env._jit import entry, inline, only
-from kaos_env.kaos import AT, BONUS_STEPS, HAND_SIZE, NUM_MOTIFS, PUSH, TAKE_BONUS, score_hand
+from kaos_env.kaos import AT, BONUS_STEPS, HAND_SIZE, NUM_MOTIFS, score_hand, terms
 
 Row = NDArray[np.float32]
 Rows = NDArray[np.float32]
@@ -103,5 +103,5 @@ def bonus_choice(row: Row, push_within: int) -> int:
     k = leader(row)
     wins = likely_steps(row, hand_of(row)) >= get(row, AT.to_home)
     if not wins and rival_to_home(row, k) <= push_within and push_length(row, k) > 0:
-        return PUSH + k
-    return TAKE_BONUS
+        return terms.PUSH + k
+    return terms.TAKE_BONUS
