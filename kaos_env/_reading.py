@@ -9,18 +9,33 @@ from kaos_env._core import game_type
 
 
 def layout(game: str) -> dict[str, slice]:
-    """Where each field lies in the game's observation."""
+    """The slice of the observation vector that holds each field, by name.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+    """
     return dict(game_type(game).layout.slices)
 
 
 def decode(game: str, observation: Any) -> View:
-    """One seat's observation, as the Dict or the Box, as named integers and lists of them."""
+    """Decode an observation into named integers and lists of them, read by key or attribute.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        observation: One seat's observation, as the Dict or the Box.
+    """
     kind = game_type(game)
     return kind.decode(kind.layout.checked(observation))
 
 
 def describe_action(game: str, action: Any, observation: Any = None) -> str:
-    """An action in the game's words. With the seat's observation, an offer names its cards."""
+    """Describe an action in the game's words.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        action: The action's number.
+        observation: The acting seat's Dict, Box or decoded view. With it, an offer names its cards.
+    """
     kind = game_type(game)
     single = action[()] if isinstance(action, np.ndarray) else action
     number = whole_number("action", single, 0, kind.num_actions - 1)
@@ -28,12 +43,17 @@ def describe_action(game: str, action: Any, observation: Any = None) -> str:
 
 
 def describe_observation(game: str, observation: Any) -> str:
-    """One seat's observation, as the Dict, the Box or `decode`'s view, in the game's words."""
+    """Describe an observation in the game's words.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        observation: One seat's observation, as the Dict, the Box or `decode`'s view.
+    """
     return game_type(game).describe_observation(_view(game, observation))
 
 
 def _view(game: str, observation: Any) -> View:
-    """Words need every number to be in its range."""
+    """As `decode`, but it also takes a view, and refuses numbers that are out of range."""
     if isinstance(observation, View):
         if not observation.keys() <= layout(game).keys():
             raise ValueError(f"this view was decoded for another game than {game}")

@@ -17,7 +17,7 @@ _MAX_TO_DESCRIBE = 100_000
 
 
 def brief(value: object) -> str:
-    """A value as it fits in a message."""
+    """A value's repr, shortened to fit in an error message."""
     if isinstance(value, np.generic | np.ndarray):
         if value.size > _MAX_TO_DESCRIBE:
             return "a large array"
@@ -65,7 +65,7 @@ def _array(name: str, value: Any, shape: tuple[int, ...], kinds: str, words: str
 
 
 def _is_far_larger(lists: Any, shape: tuple[int, ...]) -> bool:
-    """A few lists that repeat each other can stand for an array that would fill the memory."""
+    """Guards `np.asarray`: a few nested lists that repeat each other could fill the memory."""
     size = 1
     for _ in range(len(shape) + 2):
         if not (isinstance(lists, list | tuple) and lists):
@@ -87,7 +87,7 @@ Number = Annotated[float, pydantic.BeforeValidator(_number), pydantic.Field(allo
 
 
 class BadValue(ValueError):
-    """A value that a model refuses. `keys` leads to it, so that a reader can name its line."""
+    """A value that a schema refuses. `keys` is its path, by which a config can name the line."""
 
     def __init__(self, message: str, keys: tuple[int | str, ...] = ()) -> None:
         super().__init__(message)
@@ -95,7 +95,7 @@ class BadValue(ValueError):
 
 
 class Schema(pydantic.BaseModel):
-    """Frozen values from a user, in which an unknown key is an error."""
+    """A frozen pydantic model of a user's input, in which an unknown key is an error."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
 

@@ -29,7 +29,7 @@ def user_path(path: AnyPath) -> Path:
 
 @contextlib.contextmanager
 def errors_naming(place: Path | str) -> Iterator[None]:
-    """An `OSError` gets this as its path. That of a full disk has none of its own."""
+    """Re-raise any `OSError` with `place` as its path. That of a full disk has none of its own."""
     try:
         yield
     except OSError as error:
@@ -82,9 +82,9 @@ def with_checksum(values: Mapping[str, Any], arrays: Arrays | None = None) -> di
 
 
 def pop_checksum(values: dict[str, Any], arrays: Arrays | None = None) -> bool:
-    """Take out the checksum, and tell whether the rest may be sound.
+    """Remove the checksum from `values`, and return whether the contents match it.
 
-    The files of version 0.1 have none. Of those, only one whose arrays are all zeros is doubted.
+    The files of version 0.1 have none. Those pass, unless their arrays are all zeros.
     """
     if _CHECKSUM in values:
         return bool(values.pop(_CHECKSUM) == checksum(values, arrays))
@@ -92,19 +92,19 @@ def pop_checksum(values: dict[str, Any], arrays: Arrays | None = None) -> bool:
 
 
 def section(arrays: Mapping[str, NDArray[Any]], prefix: str) -> Arrays:
-    """The arrays whose keys start with the prefix, by the rest of their keys."""
+    """The arrays whose keys start with the prefix, with the prefix removed from the keys."""
     return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
 
 
 def pack_arrays(kind: str, version: int, arrays: Arrays, metadata: Mapping[str, Any]) -> bytes:
-    """A safetensors file of the arrays, with JSON facts beside them."""
+    """A safetensors file of the arrays, with JSON metadata in its header."""
     header = json.dumps(with_checksum({"kind": kind, "format": version, **metadata}, arrays))
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     return safetensors.numpy.save(contiguous, metadata={_HEADER: header})
 
 
 def read_arrays(path: Path, kind: str, newest: int) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays and facts that `pack_arrays` stored, or a `ValueError` that names the file."""
+    """The arrays and metadata that `pack_arrays` stored, or a `ValueError` that names the file."""
     if not path.is_file():
         raise ValueError(f"{path}: there is no such {kind} file")
     try:

@@ -12,7 +12,7 @@ Seed: TypeAlias = int | Sequence[int | None] | None
 
 
 def check_seeds(seed: Any, count: int) -> int | tuple[int | None, ...] | None:
-    """One seed, or a tuple with a seed or None for each of `count` games. All None is None."""
+    """One seed, or a tuple with a seed or None for each game. A list of only None gives None."""
     seeds = seed.tolist() if isinstance(seed, np.ndarray) and seed.ndim else seed
     if not isinstance(seeds, list | tuple | range):
         return check_seed(seed)

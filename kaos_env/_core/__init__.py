@@ -3,9 +3,8 @@
 from . import engine, seating
 from .batch import Batch, InnerBatch, checked_positions, make_batch, reset_options
 from .engine import COMMON_FIELDS, FLAG, MAX_SEATS, NOBODY, BatchArrays, Compiled, Flags, Records
-from .game import Game, Kernels, Part
+from .game import MAX_CYCLES, Game, Kernels, Part, Settings, Weight
 from .layout import Field, Layout, get, get_at, put, put_at, put_word
 from .position import global_state
 from .registry import GAMES, bare_name, game_type, letters, make_game, versioned_name
 from .render import RENDER_METADATA, STEPS_REMEMBERED, Renderer
-from .settings import MAX_CYCLES, Settings, Weight

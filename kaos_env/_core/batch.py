@@ -17,10 +17,9 @@ from kaos_env.stored import picklable
 
 from . import position
 from .engine import FLAG, NOBODY, OPTIONS, BatchArrays, Flags, Records, first_outside
-from .game import Game
+from .game import MAX_CYCLES, Game
 from .registry import make_game
 from .render import Renderer
-from .settings import MAX_CYCLES
 
 MAX_BYTES = 16 * 2**30
 _RESULTS = "reward", "terminated", "truncated", "winner"
@@ -70,9 +69,24 @@ def bytes_per_game(game: Game) -> int:
 
 @picklable
 class Batch:
-    """Games whose outputs are arrays indexed by game and seat, which each step overwrites.
+    """Many games that are stepped together. Make one with `make_batch`.
 
-    Calls from several threads run one after another.
+    Each step overwrites the arrays below. Calls from several threads run one after another.
+
+    Args:
+        game: The game with its checked settings.
+        num_games, threads, autoreset: As for `make_batch`.
+
+    Attributes:
+        observation: float32 `[games, seats, features]`: what each seat sees.
+        action_mask: int8 `[games, seats, actions]`: 1 for each legal action.
+        deciding: bool `[games, seats]`: whether the seat has a choice, and need not just wait.
+        reward: float64 `[games, seats]`: the last step's rewards.
+        terminated: bool `[games]`: whether the last step won the game.
+        truncated: bool `[games]`: whether the last step reached `max_cycles` with no winner.
+        winner: int64 `[games]`: the seat that won in the last step, or -1.
+        final_observation: As `observation`: the last one of a game that has just ended.
+        events: What happened in the last step, as `[games, seats]` arrays by name.
     """
 
     _why_not_started = "no game has started"
@@ -99,9 +113,8 @@ class Batch:
             self._allocate()
         except MemoryError:
             needed = self.num_games * bytes_per_game(game) / 2**30
-            raise ValueError(
-                f"num_games is {num_games}, which needs {needed:.1f} GiB: more than is free"
-            ) from None
+            message = f"num_games is {num_games}, which needs {needed:.1f} GiB: more than is free"
+            raise ValueError(message) from None
 
     def _allocate(self) -> None:
         seats, size = (self.num_games, self.num_players), self._game.layout.size
@@ -119,7 +132,7 @@ class Batch:
         self._link()
 
     def _link(self) -> None:
-        """Make what a copy or a pickle leaves out."""
+        """Make what a copy or a pickle leaves out: the lock, and the views of the arrays."""
         self._lock = threading.RLock()
         _batches.add(self)
         views = self.observation, self.action_mask, self.deciding, self.final_observation
@@ -133,7 +146,7 @@ class Batch:
                 self.events[name.removeprefix("event_")] = values.view(bool) if is_flag else values
 
     def _after_fork(self) -> None:
-        """The child has no other threads. A batch that one of them held may be half stepped."""
+        """Replace a lock that another thread held at the fork; its games may be half stepped."""
         if self._lock.acquire(blocking=False):
             self._lock.release()
         else:
@@ -181,7 +194,7 @@ class Batch:
             self._games[name] = values
 
     def _set_format_1_state(self, state: dict[str, Any]) -> None:
-        """It holds the attributes as they were, and records in the layout of that release."""
+        """Load an old pickle: raw attributes, with records in that release's layout."""
         Batch.__init__(self, state["_game"], state["num_games"])
         for name, value in _unlinked(state).items():
             if name == "_games":
@@ -225,11 +238,13 @@ class Batch:
         where: ArrayLike | None = None,
         positions: Sequence[Mapping[str, Any] | None] | None = None,
     ) -> None:
-        """Start new games: all, or those that `where` marks.
+        """Start new games. After an error nothing has changed.
 
-        Without a seed each game goes on with its own random stream. In a list with a seed or None
-        for every game, a seed deals what it deals to a single game. `positions` has a position or
-        None for each game that is reset, in index order. After an error nothing has changed.
+        Args:
+            seed: One for all games, or a list with a seed or None for every game, in which a seed
+                deals what it deals to a single game. With None a game's random stream goes on.
+            where: bool `[games]`: the games to reset. None for all.
+            positions: A position or None for each game that is reset, in index order.
         """
         chosen = self._chosen("where", where)
         if not (self._started or chosen.all()):
@@ -250,8 +265,7 @@ class Batch:
         self._game.kernels.show(self._arrays, chosen)
 
     def _place(self, games: Records, positions: object, indices: NDArray[np.intp]) -> None:
-        positions = checked_positions(positions, len(games))
-        for i, given in enumerate(positions):
+        for i, given in enumerate(checked_positions(positions, len(games))):
             if given is not None:
                 try:
                     position.place_position(self._game, games[i : i + 1], given)
@@ -261,10 +275,11 @@ class Batch:
         self._game.kernels.refresh(games, self._game.rules)
 
     def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> None:
-        """Play one action for each game and seat.
+        """Play one action for each game and seat. After an error nothing has changed.
 
-        Games that `active` leaves out stand still, as do ended ones, and their actions are not
-        read. After an error nothing has changed.
+        Args:
+            actions: Integers, `[games, seats]`. Those of games that stand still are not read.
+            active: bool `[games]`: the games to step; None for all. Ended games stand still too.
         """
         with self._lock:  # quicker than the decorator
             self._require_reset()
@@ -272,7 +287,7 @@ class Batch:
             self._play(self._check(actions, chosen), chosen)
 
     def _check(self, actions: ArrayLike, active: Flags) -> NDArray[np.int64]:
-        """The actions as kernels take them, if none is out of range or refused as illegal."""
+        """The actions as int64 for the kernels. Raises if one is out of range or refused."""
         given = checks.integer_array("actions", actions, self.reward.shape)
         played = np.require(given, np.int64, ("C", "A", "W"))
         bad = first_outside(played, active, self._games["over"], self._game.num_actions)
@@ -297,9 +312,8 @@ class Batch:
     def _chosen(self, name: str, flags: ArrayLike | None) -> Flags:
         if flags is None:
             return self._all
-        return checks.boolean_array(
-            name, flags, self._all.shape
-        ).copy()  # it may be one of our outputs
+        chosen = checks.boolean_array(name, flags, self._all.shape)
+        return chosen.copy()  # it may be one of our outputs
 
     def _require_reset(self) -> None:
         if not self._started:
@@ -312,12 +326,20 @@ class Batch:
 
     @locked
     def snapshot(self, index: int = 0) -> dict[str, Any]:
-        """One game's position, ready for JSON. It holds no random state."""
+        """One game's position, ready for JSON and for `reset`. It holds no random state.
+
+        Args:
+            index: The game's index in the batch.
+        """
         return position.snapshot(self._game, self._one(index))
 
     @locked
     def render(self, index: int = 0) -> Any:
-        """One game in `render_mode`. A batch shows nothing until this is called."""
+        """Render one game in `render_mode`. A batch shows nothing until this is called.
+
+        Args:
+            index: The game's index in the batch.
+        """
         self._one(index)
         if self._renderer is None:
             self._renderer = Renderer(self._game.settings)
@@ -332,13 +354,13 @@ class Batch:
 
     @locked
     def state(self) -> NDArray[np.float32]:
-        """The whole truth of each game, for centralised critics."""
+        """Each game's global state, hidden cards included, for centralised critics."""
         self._require_reset()
         return position.global_state(self._game, self._games)
 
     @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """Everything that `load_state_dict` needs to go on exactly, as fresh plain arrays."""
+        """A checkpoint for `load_state_dict`, random state included, as new NumPy arrays."""
         self._require_reset()
         arrays = {
             "format": np.array([position.STATE_FORMAT]),
@@ -355,24 +377,25 @@ class Batch:
 
     @locked
     def load_state_dict(self, arrays: Mapping[str, ArrayLike]) -> None:
-        """Go on from the `state_dict` of a batch with the same game, size and settings.
+        """Resume exactly from a checkpoint. After an error nothing has changed.
 
-        After an error nothing has changed.
+        Args:
+            arrays: The `state_dict()` of a batch with the same game, size and settings.
         """
-        blank = Batch(self._game, self.num_games)
-        blank.reset(0)
+        scratch = Batch(self._game, self.num_games)
+        scratch.reset(0)
         try:
-            loaded = position.check_state_dict(blank.state_dict(), arrays, self.game)
+            loaded = position.check_state_dict(scratch.state_dict(), arrays, self.game)
             for key, part in position.stored_parts(self._game).items():
-                position.write_part(blank._games, key, part, loaded[key])
+                position.write_part(scratch._games, key, part, loaded[key])
             if ((loaded["winner"] != NOBODY) & (loaded["over"] == 0)).any():
                 raise ValueError("a game has a winner but is not over")
-            self._game.check(blank._games)
+            self._game.check(scratch._games)
         except ValueError as error:
             raise ValueError(f"bad state_dict: {error}") from None
-        blank._games["rng"] = loaded["rng"]
-        self._game.kernels.refresh(blank._games, self._game.rules)
-        self._games[:] = blank._games
+        scratch._games["rng"] = loaded["rng"]
+        self._game.kernels.refresh(scratch._games, self._game.rules)
+        self._games[:] = scratch._games
         self._started = True
         self._game.kernels.show(self._arrays, self._all)
         self.final_observation[:] = loaded["final_observation"]
@@ -392,7 +415,7 @@ class InnerBatch(Batch):
 
     @property
     def records(self) -> Records:
-        """The games in progress themselves. After writing to them, call `observe`."""
+        """The live game records, not a copy. After writing to them, call `observe`."""
         return self._games
 
     @property
@@ -422,11 +445,11 @@ class InnerBatch(Batch):
         return renderer.render(self._game, self._games, self.observation)
 
     def reseed(self, seed: int) -> None:
-        """Change the chance to come, and no position."""
+        """Restart the games' random streams. Their positions stay as they are."""
         self._games["rng"] = streams(seed, self.num_games)
 
     def last_info(self, index: int, seat: int) -> dict[str, Any]:
-        """What a seat is told of a game that has ended and has not been restarted."""
+        """A seat's final `info`, for a game that has ended and has not been restarted."""
         game = self._games[index]
         return {
             "winner": int(game["winner"]),
@@ -452,6 +475,6 @@ def _unlinked(attributes: Mapping[str, Any]) -> dict[str, Any]:
 def _aligned_floats(shape: tuple[int, ...]) -> NDArray[np.float32]:
     """Zeros that start on a cache line, so that a vector store need not touch two."""
     count = int(np.prod(shape))
-    room = np.zeros(count + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
-    return room[start : start + count].reshape(shape)
+    buffer = np.zeros(count + 16, np.float32)
+    start = -buffer.ctypes.data % 64 // 4
+    return buffer[start : start + count].reshape(shape)

@@ -4,8 +4,8 @@ Each game wraps these templates in kernels of its own, and hands them its compil
 
 - `deal(game, rules)` starts a new game in the record, and leaves its events alone;
 - `clear_events(game)` blanks the game's own events;
-- `resolve(game, seat, action)` gives the action that an action in range is played as. Where it
-  is illegal, it gives `~a`, for the lowest-numbered legal action a;
+- `resolve(game, seat, action)` maps an action in range to the one that is played. For an
+  illegal one it gives `~a`, where a is the lowest-numbered legal action;
 - `play(game, rules)` plays `game.event_action`, and sets `game.winner` on a win;
 - `potential(game, rules, seat)` is what reward shaping is based on;
 - `observe(game, rules, observation, mask, deciding)` writes every seat's view.
@@ -94,7 +94,7 @@ def deal_games(deal: Compiled, games: Records, rules: Any) -> None:
 def show_games(
     clear_events: Compiled, observe: Compiled, arrays: BatchArrays, where: Flags
 ) -> None:
-    """Bring the outputs of the chosen games in line with their records, as after a reset."""
+    """Clear the chosen games' results and events, and write their observations and masks."""
     games, rules, _, (observation, mask, deciding, _), results = arrays
     for index in range(len(games)):
         if where[index]:
@@ -136,22 +136,20 @@ def step_games(
             for seat in range(game.players):
                 _record_action(game, seat, resolve(game, seat, actions[index, seat]))
                 if shaped:
-                    reward[seat] = -_shaping_value(
-                        game, options, seat, potential(game, rules, seat)
-                    )
+                    before = potential(game, rules, seat)
+                    reward[seat] = -_shaping_value(game, options, seat, before)
             play(game, rules)
             if shaped:
                 for seat in range(game.players):
-                    left = potential(game, rules, seat) if game.winner == NOBODY else 0.0
-                    reward[seat] += _shaping_value(
-                        game, options, seat, options.shaping_gamma * left
-                    )
+                    after = potential(game, rules, seat) if game.winner == NOBODY else 0.0
+                    discounted = options.shaping_gamma * after
+                    reward[seat] += _shaping_value(game, options, seat, discounted)
             _check_end(game, options, results, index)
             while True:  # twice for a game that restarts; one call keeps the kernel small
                 observe(game, rules, observation[index], mask[index], deciding[index])
                 if not game.over:
                     break
-                _keep(observation[index], final_observation[index])
+                _copy_observation(observation[index], final_observation[index])
                 if not options.autoreset:
                     _stop_if_over(game, deciding[index])
                     break
@@ -193,7 +191,7 @@ def _record_action(game: Record, seat: int, resolved: int) -> None:
 
 @inline
 def _shaping_value(game: Record, options: Record, seat: int, potential: float) -> float:
-    """The shaping rewards are the change of this over a step."""
+    """The seat's weighted lead and potential. Its shaping reward is the change in this."""
     rivals = -game.progress[seat]
     for other in range(game.players):
         rivals += game.progress[other]
@@ -223,7 +221,9 @@ def _stop_if_over(game: Record, deciding: Flags) -> None:
 
 
 @inline
-def _keep(observation: NDArray[np.float32], final_observation: NDArray[np.float32]) -> None:
+def _copy_observation(
+    observation: NDArray[np.float32], final_observation: NDArray[np.float32]
+) -> None:
     for seat in range(observation.shape[0]):
         for feature in range(observation.shape[1]):
             final_observation[seat, feature] = observation[seat, feature]

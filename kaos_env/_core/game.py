@@ -1,21 +1,53 @@
-"""What a game gives the shared code: settings, a record, kernels, and the parts of a position."""
+"""The interface that each game implements: settings, a record, kernels, and a position's parts."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+import pydantic
 from numpy.typing import NDArray
 
-from kaos_env._base import View
+from kaos_env._base import BadValue, Number, Schema, View, Whole, brief
 
 from .engine import Compiled, Records
 from .layout import Layout
-from .settings import Settings
 
 if TYPE_CHECKING:
     from kaos_env._visual import Artist, Controls, ViewOptions
+
+
+MAX_CYCLES = 10**15
+Weight = Annotated[Number, pydantic.Field(ge=-1e6, le=1e6)]
+
+
+class Settings(Schema):
+    """A game extends these with its own, and gives `num_players` its default."""
+
+    player_counts: ClassVar[range]
+
+    num_players: Whole
+    max_cycles: Annotated[Whole, pydantic.Field(ge=1, le=MAX_CYCLES)] | None = None
+    progress_reward: Weight = 0.0
+    illegal_actions: Literal["replace", "raise"] = "replace"
+    flat_observation: bool = False
+    render_mode: Literal["ansi", "rgb_array", "human"] | None = None
+    render_seat: Whole | None = None
+
+    @pydantic.field_validator("num_players")
+    @classmethod
+    def _has_a_seat_for_each(cls, count: int) -> int:
+        if count not in cls.player_counts:
+            raise ValueError(f"this game takes {cls.player_counts[0]} to {cls.player_counts[-1]}")
+        return count
+
+    @pydantic.model_validator(mode="after")
+    def _renders_for_a_seat(self) -> Self:
+        if self.render_seat not in (None, *range(self.num_players)):
+            seats = f"give a seat from 0 to {self.num_players - 1}, or None for a spectator's view"
+            raise BadValue(f"render_seat is {brief(self.render_seat)}; {seats}", ("render_seat",))
+        return self
 
 
 class Kernels(NamedTuple):
@@ -24,7 +56,7 @@ class Kernels(NamedTuple):
     deal: Compiled
     """(games, rules)"""
     refresh: Compiled
-    """(games, rules): work out the fields that follow from the position's parts."""
+    """(games, rules): recompute the fields that are derived from the position's parts."""
     show: Compiled
     """(arrays, where)"""
     first_refused: Compiled
@@ -35,7 +67,7 @@ class Kernels(NamedTuple):
 
 @dataclass(frozen=True)
 class Part:
-    """One key of a position: integers from `low` to `high`, in the leading corner of a field."""
+    """One key of a position: integers from `low` to `high`, the first `shape` of a field."""
 
     shape: tuple[int, ...]
     low: int
@@ -68,7 +100,7 @@ class Game(ABC):
     """A whole position. Snapshots, `state()` and `state_dict()` are made from these."""
     default_max_cycles: int
     board_scale: float
-    """The way to the finish, over that on the default board."""
+    """The distance to the finish, relative to that on the default board."""
     shaping: tuple[float, float] = (0.0, 1.0)
     """The weight of `potential` in the reward, and its discount."""
 
@@ -135,8 +167,8 @@ class Game(ABC):
 
     @abstractmethod
     def artist(self, options: "ViewOptions") -> "Artist[Any]":
-        """What draws the game. Import it in the method, so that pygame is loaded only now."""
+        """Make the game's artist. Import it in the method, so that pygame is loaded only now."""
 
     @abstractmethod
     def controls(self, seat: int, timed: bool) -> "Controls":
-        """What a person plays the game with. Import it in the method too."""
+        """Make the controls for a human player. Import them in the method too."""

@@ -1,4 +1,4 @@
-"""One table of named fields gives an observation's layout to encoders, bots and the manual."""
+"""Observation layouts: one table of named fields serves the kernels, the bots and the manual."""
 
 from collections import namedtuple
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class Field:
 
 
 class Place(NamedTuple):
-    """Where a kernel finds a field."""
+    """A field's offset and scale, for kernels. `unit` is 1 / `scale`."""
 
     start: int
     unit: float
@@ -57,13 +57,13 @@ class Layout:
         return spaces.Box(self._bounds[0].copy(), self._bounds[1].copy(), dtype=np.float32)
 
     def integers(self, observations: NDArray[np.float32], name: str) -> NDArray[np.int64]:
-        """A field of any number of observations. One of size 1 loses its last axis."""
+        """One field of any number of observations, unscaled. A field of size 1 loses its axis."""
         field = self.fields[name]
         values = np.rint(observations[..., self.slices[name]] * field.scale).astype(np.int64)
         return values[..., 0] if field.size == 1 else values
 
     def checked(self, observation: Any) -> NDArray[np.float32]:
-        """A user's single observation, given as the Dict or the Box, as the Box."""
+        """Check one observation, given as the Dict or the Box, and return it as the Box."""
         if isinstance(observation, Mapping):
             observation = observation.get("observation", observation)
         try:
@@ -83,12 +83,11 @@ class Layout:
         return row
 
     def checked_rows(self, observations: Any) -> NDArray[np.float32]:
-        """A policy's input as kernels take it. They index by its values, so these are checked."""
+        """Check a policy's input, bounds too, as kernels use its values as array indices."""
         rows = np.require(observations, np.float32, ("C", "A", "W"))
         if rows.ndim != 2 or rows.shape[1] != self.size:
-            raise ValueError(
-                f"the observations have shape {rows.shape}; this game's have (n, {self.size})"
-            )
+            needed = f"(n, {self.size})"
+            raise ValueError(f"the observations have shape {rows.shape}; this game's have {needed}")
         if not _within(rows, *self._bounds):
             raise ValueError(
                 "an observation is NaN or outside the game's observation space; "

@@ -30,7 +30,7 @@ def write_part(games: Records, key: str, part: Part, values: NDArray[np.integer[
 
 
 def stored_parts(game: Game) -> dict[str, Part]:
-    """The position, and how far the episode has come."""
+    """The parts that `state_dict` stores: the position, the result and the episode's counters."""
     most = 2**62
     return {
         **game.parts,
@@ -63,11 +63,10 @@ def place_position(game: Game, one: Records, position: object) -> None:
 
 def global_state(game: Game, games: Records) -> NDArray[np.float32]:
     """Every part of every game, each scaled to [0, 1]."""
-    columns = [
-        (values_of(games, key, part).reshape(len(games), -1).astype(np.float32) - part.low)
-        / max(part.high - part.low, 1)
-        for key, part in game.parts.items()
-    ]
+    columns = []
+    for key, part in game.parts.items():
+        values = values_of(games, key, part).reshape(len(games), -1).astype(np.float32)
+        columns.append((values - part.low) / max(part.high - part.low, 1))
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
@@ -79,7 +78,7 @@ def global_state_space(game: Game) -> spaces.Box:
 def check_state_dict(
     model: Mapping[str, NDArray[Any]], arrays: object, game: str
 ) -> dict[str, NDArray[Any]]:
-    """The arrays, if they have the model's format, game, keys, shapes and kinds."""
+    """The arrays, if their format, game, keys, shapes and dtype kinds are those of `model`."""
     if not isinstance(arrays, Mapping):
         raise ValueError(f"it is {brief(arrays)}; give a mapping of names to arrays")
     loaded = {key: np.asarray(arrays[key]) for key in model if key in arrays}

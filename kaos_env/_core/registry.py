@@ -1,6 +1,6 @@
 """The games by name. A game's code is imported when it is first asked for."""
 
-import importlib
+import pkgutil
 import re
 
 from kaos_env._base import unknown
@@ -15,7 +15,7 @@ GAMES = {
 
 
 def letters(name: str) -> str:
-    """What is left of a name when case, spaces, hyphens and underscores do not count."""
+    """A name in lower case, without spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", name).lower()
 
 
@@ -35,8 +35,7 @@ def bare_name(name: str) -> str:
 
 
 def game_type(name: object) -> type[Game]:
-    module, _, attribute = GAMES[versioned_name(name)].partition(":")
-    found: type[Game] = getattr(importlib.import_module(module), attribute)
+    found: type[Game] = pkgutil.resolve_name(GAMES[versioned_name(name)])
     return found
 
 

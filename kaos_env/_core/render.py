@@ -1,4 +1,4 @@
-"""The render modes, for every form of the environments. pygame is loaded when a picture is."""
+"""The render modes, for every form of the environments. Only pictures load pygame."""
 
 from collections import deque
 from typing import TYPE_CHECKING, Any
@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 from kaos_env.stored import picklable
 
 from .engine import MAX_SEATS, Records
-from .game import Game
-from .settings import Settings
+from .game import Game, Settings
 
 if TYPE_CHECKING:
     from kaos_env._visual import Artist, Window
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}
 STEPS_REMEMBERED = MAX_SEATS + 1
-"""A picture may tell of a step and of one more by each seat."""
+"""The history that a picture may need: a reveal, and then a bonus choice by each seat."""
 
 
 @picklable
@@ -104,6 +103,6 @@ class Renderer:
 
 
 def _same_but_for_events(one: np.void, other: np.void) -> bool:
-    """A game loses its events when it stands still while others of its batch are stepped."""
+    """Compare records without their events, which a game loses if it sits out a batch's step."""
     names = (name for name in one.dtype.names or () if not name.startswith("event_"))
     return all(np.array_equal(one[name], other[name]) for name in names)

@@ -1,4 +1,4 @@
-"""Tables that turn seats into rivals and back, for the encoders. Rival k sits k seats on."""
+"""Lookup tables between seats and rival numbers, for observations. Rival k sits k seats on."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,5 +25,5 @@ RIVAL_SEATS, RIVAL_NUMBERS = _tables()
 
 @inline
 def seat_or_empty(rivals: int, index: int) -> int:
-    """An entry of a word of `RIVAL_SEATS`. A missing rival is the last seat, then empty."""
+    """A seat from a packed row of `RIVAL_SEATS`. A missing rival gives the last, empty seat."""
     return min(entry(rivals, index), MAX_SEATS - 1)

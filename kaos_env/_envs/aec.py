@@ -18,7 +18,7 @@ _SET_BY_RESET = "agents", "agent_selection", "rewards", "terminations", "truncat
 
 
 def _shared(name: str) -> Any:
-    """An attribute that is the parallel form's."""
+    """A property that reads and writes the parallel environment's attribute."""
     return property(
         lambda self: getattr(self.env, name), lambda self, value: setattr(self.env, name, value)
     )
@@ -26,10 +26,14 @@ def _shared(name: str) -> Any:
 
 @picklable
 class AECGame(AECEnv):  # type: ignore[misc]
-    """The parallel form, seat by seat.
+    """The parallel environment, stepped one agent at a time.
 
     PettingZoo's converter would give the parallel form as `unwrapped`, where wrappers such as
     `TerminateIllegalWrapper` expect an AEC game.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        **settings: The game's settings, such as `num_players`.
     """
 
     observation_spaces = _shared("observation_spaces")
@@ -62,7 +66,12 @@ class AECGame(AECEnv):  # type: ignore[misc]
 
     @locked
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
-        """Start a new game, or the one in `options["position"]`. Other options are ignored."""
+        """Start a new game.
+
+        Args:
+            seed: Starts the game's random stream. With None the stream goes on.
+            options: `position` starts from a `snapshot()`, or a part of one. Others are ignored.
+        """
         self._observations, self.infos = self.env.reset(seed, options)
         self.agents = list(self.possible_agents)
         self.agent_selection = self.agents[0]
@@ -73,7 +82,7 @@ class AECGame(AECEnv):  # type: ignore[misc]
         self._actions: dict[str, int] = {}
 
     def step(self, action: Any) -> None:
-        """Note the selected agent's action. After an error nothing has changed."""
+        """Take the selected agent's action; the last agent's plays all. Errors change nothing."""
         with (batch := self.env._batch).lock:
             batch.require_reset()
             if not self.agents:

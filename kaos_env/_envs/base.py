@@ -24,7 +24,7 @@ _reset_by_copies: deque[tuple[str, int]] = deque(maxlen=64)
 
 
 class UnexpectedKeyword(BadValue, TypeError):
-    """TorchRL offers keywords, and withdraws them on a `TypeError` with Python's own words."""
+    """A `TypeError` in Python's own wording, on which TorchRL retries without its keywords."""
 
 
 def game_from_keywords(name: str, keywords: Mapping[str, Any]) -> Game:
@@ -51,10 +51,10 @@ def checked_action(agent: str, action: Any, limit: int) -> int:
 
 
 class EnvBase:
-    """Ties `np_random` to the games, whose random state lies in their records.
+    """Ties Gymnasium's `np_random` to the games, which keep their own random state.
 
-    A seed starts both. A generator that is assigned gives the games a new seed at the next step,
-    and at each reset until one brings a seed.
+    A seed starts both. A generator that is assigned to `np_random` gives the games a new seed at
+    the next step, and at each reset until one is given a seed.
     """
 
     _batch: InnerBatch
@@ -64,7 +64,7 @@ class EnvBase:
     _newly_assigned = False
     _unplayed_copy = False
     _process: int | None = None
-    """That of the last reset. A fork copies an environment without a call to tell it so."""
+    """The process ID at the last reset. It reveals a fork, which copies without any call."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _process=None)
@@ -127,7 +127,7 @@ class EnvBase:
         return int.from_bytes(self.np_random.bytes(8))
 
     def _warn_if_copies_deal_alike(self, seed: Any) -> None:
-        """One copy is innocent, except in a worker process, which cannot see the other workers."""
+        """Warn at the second copy with this state; in a worker, which sees no other, at once."""
         state = self._batch.game, int(self._batch.records["rng"][0]) if seed is None else seed
         if state in _reset_by_copies or multiprocessing.parent_process() is not None:
             warnings.warn(
@@ -164,9 +164,8 @@ class OneGame(EnvBase):
         self._batch.max_cycles = steps
 
     def state(self) -> NDArray[np.float32]:
-        """The whole truth, for centralised critics."""
-        row: NDArray[np.float32] = self._batch.state()[0]
-        return row
+        """The global state, hidden cards included, for centralised critics."""
+        return self._batch.state().ravel()
 
     def snapshot(self) -> dict[str, Any]:
         """The position, ready for JSON and for `reset(options={"position": ...})`."""
@@ -174,7 +173,7 @@ class OneGame(EnvBase):
 
     @locked
     def render(self, mode: object = None) -> Any:
-        """The game in `render_mode`. The argument, which RLlib passes, is ignored."""
+        """Render the game in `render_mode`. `mode`, which RLlib passes, is ignored."""
         return self._batch.render_with(self._renderer)
 
     @locked

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
@@ -18,10 +19,14 @@ from .base import OneGame, checked_action
 
 @picklable
 class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
-    """One seat's decisions. Steps in which it can only wait are skipped, and their rewards carried.
+    """One seat of one game. It returns copies, which are the caller's to keep.
 
-    `opponents` is a policy, a list of N - 1 from the next seat on, a `Pool`, or None for random
-    legal play. Everything that the environment returns is fresh.
+    Steps in which the seat can only wait are skipped, and their rewards added to the step before.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        opponents: A policy, a list of N - 1 from the next seat on, a `Pool`, or None for random.
+        **settings: The game's settings, such as `num_players`.
     """
 
     metadata = RENDER_METADATA
@@ -46,7 +51,12 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Observations, dict[str, Any]]:
-        """Start an episode. The options `seat` and `position` hold for this episode alone."""
+        """Start an episode, and return the first observation and info.
+
+        Args:
+            seed: Seeds the game, the seating and the opponents. With None their streams go on.
+            options: `seat` and `position` set the caller's seat and the start, for this episode.
+        """
         seat, position = reset_options(options, "seat", "position")
         if seat is not None:
             seat = [[whole_number("seat", seat, 0, self._batch.num_players - 1)]]
@@ -74,8 +84,7 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
         return self._observation(), reward, terminated, truncated, info
 
     def _observation(self) -> Observations:
-        row: Observations = self._batch.observation[0, self.seat].copy()
-        return row
+        return np.array(self._batch.observation[0, self.seat])
 
     @locked
     def action_masks(self) -> Masks:
@@ -84,5 +93,4 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
         return self._mask()
 
     def _mask(self) -> Masks:
-        mask: Masks = self._batch.action_mask[0, self.seat].copy()
-        return mask
+        return np.array(self._batch.action_mask[0, self.seat])

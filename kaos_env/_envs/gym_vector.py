@@ -25,8 +25,14 @@ Infos = dict[str, Any]
 class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
     """Many episodes of the single-seat environment, stepped together.
 
-    Infos and the three autoreset modes are as in Gymnasium's `SyncVectorEnv`, and
-    `max_episode_steps` limits the caller's steps as its `TimeLimit` wrapper does.
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        num_envs: How many games are played at once.
+        opponents: A policy, a list of N - 1 from the next seat on, a `Pool`, or None for random.
+        autoreset_mode: One of Gymnasium's three. They and the infos are as in `SyncVectorEnv`.
+        threads: How many threads share a step. It changes the speed, never a result.
+        max_episode_steps: Limits the caller's steps in an episode, as `TimeLimit` does.
+        **settings: The game's settings, such as `num_players`.
     """
 
     _table: Table
@@ -71,11 +77,12 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
     def reset(
         self, *, seed: Seed = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
-        """Start episodes: all, or those that the option `reset_mask` marks.
+        """Start episodes, and return the observations and infos of all games.
 
-        `seed` is one for all games, or a list with a seed or None for every game. The options
-        `seat` and `position` hold for these episodes alone; each is one value for all, or a list
-        with a value for each game that is reset.
+        Args:
+            seed: One for all games, or a list with a seed or None for every game.
+            options: `reset_mask` marks the games to reset. `seat` and `position` hold for these
+                episodes alone; each is one value for all, or a list with one for each game reset.
         """
         where, seats, positions = reset_options(options, "reset_mask", "seat", "position")
         if where is None:
@@ -141,7 +148,11 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         return self._table.action_mask()
 
     def snapshot(self, index: int = 0) -> dict[str, Any]:
-        """One game's position."""
+        """One game's position, ready for JSON and for `reset`.
+
+        Args:
+            index: The game's index, below `num_envs`.
+        """
         return self._batch.snapshot(index)
 
     @locked
@@ -155,7 +166,12 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Only `max_cycles` can be set, to one value for all games."""
+        """Set an attribute of all the games.
+
+        Args:
+            name: Only `max_cycles` can be set.
+            values: One value, or a list that repeats it for every game.
+        """
         each = values if isinstance(values, list | tuple) else [values] * self.num_envs
         set_attribute(self._table, name, each)
 

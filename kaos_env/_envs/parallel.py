@@ -19,7 +19,12 @@ ByAgent = dict[str, Any]
 
 @picklable
 class ParallelGame(OneGame, ParallelEnv):  # type: ignore[misc]
-    """One game in which all agents act at once. Everything that it returns is fresh."""
+    """One game in which all agents act at once. It returns copies, which are the caller's to keep.
+
+    Args:
+        name: `kaos`, `super_kaos` or `spin_race`.
+        **settings: The game's settings, such as `num_players`.
+    """
 
     def __init__(self, name: str, /, **settings: Any) -> None:
         super().__init__(name, settings)
@@ -50,7 +55,12 @@ class ParallelGame(OneGame, ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        """Start a new game, or the one in `options["position"]`. Other options are ignored."""
+        """Start a new game, and return the observations and infos by agent.
+
+        Args:
+            seed: Starts the game's random stream. With None the stream goes on.
+            options: `position` starts from a `snapshot()`, or a part of one. Others are ignored.
+        """
         (position,) = reset_options(options, "position")
         self._reset(check_seed(seed), positions=None if position is None else [position])
         self.agents = list(self.possible_agents)
@@ -86,13 +96,10 @@ class ParallelGame(OneGame, ParallelEnv):  # type: ignore[misc]
             for seat, agent in enumerate(agents):
                 infos[agent].update(batch.last_info(0, seat))
         self._renderer.update(game, batch.records)
-        return (
-            observations,
-            dict(zip(agents, batch.reward[0].tolist(), strict=True)),
-            dict.fromkeys(agents, terminated),
-            dict.fromkeys(agents, truncated),
-            infos,
-        )
+        rewards = dict(zip(agents, batch.reward[0].tolist(), strict=True))
+        terminations = dict.fromkeys(agents, terminated)
+        truncations = dict.fromkeys(agents, truncated)
+        return observations, rewards, terminations, truncations, infos
 
     def _views(self) -> tuple[ByAgent, ByAgent]:
         rows, masks = self._batch.observation[0].copy(), self._batch.action_mask[0].copy()

@@ -24,7 +24,7 @@ def make_renderers(table: Table) -> list[Renderer]:
 
 
 def set_attribute(table: Table, name: str, values: Sequence[Any]) -> None:
-    """`values` are for the environments that the caller chose."""
+    """Set `max_cycles`. `values` has an entry for each environment that the caller chose."""
     if name != "max_cycles":
         raise ValueError(f"{brief(name)} cannot be set; of the settings, only max_cycles can")
     if len(values) != table.rows.size or not all(np.array_equal(v, values[0]) for v in values):
@@ -79,8 +79,7 @@ class SubEnv:
 
     def action_masks(self) -> NDArray[Any]:
         self._batch.require_reset()
-        mask: NDArray[Any] = self._batch.action_mask[self._index, self.seat].copy()
-        return mask
+        return np.array(self._batch.action_mask[self._index, self.seat])
 
     def snapshot(self) -> dict[str, Any]:
         return self._batch.snapshot(self._index)

@@ -33,7 +33,7 @@ class KernelCache(_NumbaCache):  # type: ignore[misc]
 
 
 class _CheckedFiles:
-    """A file for each signature, led by a checksum: damaged machine code would crash or misplay.
+    """A file for each signature, with a checksum: damaged machine code would crash or misplay.
 
     Numba's own files have no checksum, and share an index that two processes can write at once.
     """

@@ -99,7 +99,7 @@ def jitable(function: F) -> F:
 
 
 def fastmath(function: F) -> F:
-    """As `inline`, for a loop whose sums of floats may be made in any order, and so in vectors."""
+    """As `inline`, but float sums may be reordered, so that their loops can be vectorised."""
     return cast(F, _njit(function, fastmath={"reassoc"}))
 
 
@@ -112,7 +112,7 @@ def template(function: F) -> F:
 
 
 class _CompileNotice(event.Listener):
-    """Says once in a process why nothing seems to happen."""
+    """Prints once in a process that kernels are compiling, to explain the wait."""
 
     def __init__(self) -> None:
         self.kernels: set[object] = set()

@@ -88,15 +88,12 @@ def _pick(typing: Any, word: Any, places: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         wide, pair = ir.VectorType(_BYTE, 16), ir.VectorType(_WORD, 2)
-        source, indices = (
-            builder.bitcast(builder.insert_element(pair(None), value, _INT(0)), wide)
-            for value in args
-        )
+        padded = (builder.insert_element(pair(None), value, _INT(0)) for value in args)
+        source, indices = (builder.bitcast(value, wide) for value in padded)
         indices = builder.and_(indices, wide([15] * 16))
         if "+ssse3" in context.codegen().magic_tuple()[2].split(","):  # one instruction
-            shuffle = cgutils.get_or_insert_function(
-                builder.module, ir.FunctionType(wide, [wide, wide]), "llvm.x86.ssse3.pshuf.b.128"
-            )
+            kind, name = ir.FunctionType(wide, [wide, wide]), "llvm.x86.ssse3.pshuf.b.128"
+            shuffle = cgutils.get_or_insert_function(builder.module, kind, name)
             picked = builder.call(shuffle, [source, indices])
         else:
             picked = wide(None)

@@ -14,8 +14,7 @@ _FRACTION_BITS = 56
 
 def streams(seed: int | None, count: int) -> NDArray[np.uint64]:
     """Starting states for `count` games. Each depends on the seed and its own index alone."""
-    keys = np.random.PCG64(check_seed(seed)).random_raw(count)
-    return np.asarray(keys, np.uint64)
+    return np.asarray(np.random.PCG64(check_seed(seed)).random_raw(count), np.uint64)
 
 
 @inline
@@ -42,9 +41,9 @@ def below(owner: Record, limit: int) -> int:
 
 @inline
 def shuffled(owner: Record, count: int) -> int:
-    """0 to count - 1 in a uniformly random order, packed, for a count of at most 8.
+    """A uniformly random permutation of 0 to count - 1, packed, for a count of at most 8.
 
-    One draw is read as a fraction, and each choice takes its next digit in a growing base.
+    One sample is read as a fraction, and each choice takes its next digit in a growing base.
     """
     fraction, order = random_bits(owner), 0
     for item in range(count):

@@ -2,8 +2,8 @@
 
 Each thread has a slice of the games as its own, so that they stay in its core's cache. It claims
 a few at a time, and then takes over what a slower thread has left. A step can be shorter than the
-time that it takes to wake a thread and to be woken by it. So the caller watches a counter instead
-of going to sleep, and a helper stays awake for some milliseconds after a step, giving way to any
+time that it takes to wake a thread and to be woken by it. So the caller polls a counter instead
+of going to sleep, and a worker stays awake for some milliseconds after a step, yielding to any
 other thread that wants its core.
 """
 
@@ -12,7 +12,7 @@ import os
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
@@ -20,14 +20,14 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from .decorators import inline, kernel
+from .decorators import F, inline, kernel
 
 MAX_THREADS = 256
 _CLAIMS_A_THREAD = 16
-_LOOKS = 50_000
-"""At the counter, before the caller sleeps after all: some tenths of a millisecond."""
+_POLLS = 50_000
+"""How often the caller polls the counter before it sleeps: some tenths of a millisecond."""
 _YIELDS = 10_000 if hasattr(os, "sched_yield") else 0
-"""Before a helper sleeps."""
+"""How often an idle worker yields its core before it sleeps."""
 _YIELDS_FOR_THE_GIL = 20
 
 Work: TypeAlias = NDArray[np.int64]
@@ -46,12 +46,12 @@ def _add(typing: Any, row: Any, place: Any, amount: Any) -> Any:
 
 
 add: Any = intrinsic(_add)
-_give_way: Any = types.ExternalFunction("sched_yield", types.int32())
+_sched_yield: Any = types.ExternalFunction("sched_yield", types.int32())
 
 
 @inline
 def claim(work: Work, thread: int, finished: int) -> tuple[int, int]:
-    """Report how many this thread has finished, and get its next range, empty at the end."""
+    """Report `finished` games, and claim the thread's next range, empty if none are left."""
     add(work[0], _NOT_DONE, -finished)
     for offset in range(len(work)):
         row = work[(thread + offset) % len(work)]
@@ -63,44 +63,44 @@ def claim(work: Work, thread: int, finished: int) -> tuple[int, int]:
 
 @inline
 def all_done(work: Work, thread: int) -> bool:
-    """Thread 0, the caller, waits a little for the others' last games."""
+    """Whether all games are done. Only thread 0, the caller, polls a while; others get False."""
     if thread == 0:
-        for _ in range(_LOOKS):
+        for _ in range(_POLLS):
             if add(work[0], _NOT_DONE, 0) == 0:
                 return True
     return False
 
 
 @kernel
-def _stay_awake(bell: NDArray[np.int64], heard: int) -> None:
-    """Until the bell rings again, and the caller has had the time to let go of the GIL."""
+def _stay_awake(job_count: NDArray[np.int64], seen: int) -> None:
+    """Spin until the job count passes `seen`, and the caller has had time to release the GIL."""
     for _ in range(_YIELDS):
-        if add(bell, 0, 0) > heard:
+        if add(job_count, 0, 0) > seen:
             break
-        _give_way()
+        _sched_yield()
     for _ in range(_YIELDS_FOR_THE_GIL):
-        _give_way()
+        _sched_yield()
 
 
-class _Helper:
-    """A thread that does the jobs that it is given. Its bell counts them."""
+class _Worker:
+    """A thread that runs the jobs that it is given, and counts them so that it can poll."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[Any] = SimpleQueue()
-        self._bell = np.zeros(1, np.int64)
-        if _YIELDS:  # the kernel is loaded here, since a fork must not catch a helper at that
-            _stay_awake(self._bell, -1)
+        self._job_count = np.zeros(1, np.int64)
+        if _YIELDS:  # the kernel is loaded here, since a fork must not catch a worker loading it
+            _stay_awake(self._job_count, -1)
         threading.Thread(target=self._serve, name="kaos", daemon=True).start()
 
     def give(self, job: Callable[[], object], answers: SimpleQueue[Exception | None]) -> None:
         self._jobs.put((job, answers))
-        self._bell[0] += 1
+        self._job_count[0] += 1
 
     def _serve(self) -> None:
         while True:
             _attempt(*self._jobs.get())
             if _YIELDS and self._jobs.empty():
-                _stay_awake(self._bell, int(self._bell[0]))
+                _stay_awake(self._job_count, int(self._job_count[0]))
 
 
 def _attempt(job: Callable[[], object], answers: SimpleQueue[Exception | None]) -> None:
@@ -112,9 +112,9 @@ def _attempt(job: Callable[[], object], answers: SimpleQueue[Exception | None]) 
         answers.put(None)
 
 
-_helpers: list[_Helper] = []
+_workers: list[_Worker] = []
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_helpers.clear)
+    os.register_at_fork(after_in_child=_workers.clear)
 
 
 @functools.lru_cache(64)
@@ -136,19 +136,16 @@ def run_shared(
     work = _fresh_work(count, threads).copy()
     answers: SimpleQueue[Exception | None] = SimpleQueue()
     for thread in range(1, threads):
-        if len(_helpers) < thread:
-            _helpers.append(_Helper())
-        _helpers[thread - 1].give(functools.partial(function, *arguments, work, thread), answers)
+        if len(_workers) < thread:
+            _workers.append(_Worker())
+        _workers[thread - 1].give(functools.partial(function, *arguments, work, thread), answers)
     if not function(*arguments, work, 0):
         errors = [answers.get() for _ in range(1, threads)]
         if error := next(filter(None, errors), None):
             raise error
 
 
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def locked(method: Method) -> Method:
+def locked(method: F) -> F:
     """Hold `self._lock` for the whole call."""
 
     @functools.wraps(method)
@@ -156,4 +153,4 @@ def locked(method: Method) -> Method:
         with self._lock:
             return method(self, *args, **kwargs)
 
-    return cast(Method, wrapper)
+    return cast(F, wrapper)

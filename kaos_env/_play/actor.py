@@ -1,9 +1,10 @@
-"""Calls a policy for chosen rows, keeps its memory, and checks what it answers."""
+"""Calls a policy for chosen rows, keeps its hidden state, and checks the actions it returns."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_env._base import brief
@@ -14,9 +15,9 @@ from .policy import Actions, Masks, Observations, Policy, check_policy, policy_n
 
 @picklable
 class Actor:
-    """A policy that may play any of `rows` seats, with a row of memory for each.
+    """A policy that may play any of `rows` seats, with a hidden state (`_memory`) for each.
 
-    Memory is an array with a row for each seat, or tuples, lists and dicts of such arrays.
+    The state is an array with a row for each seat, or tuples, lists and dicts of such arrays.
     """
 
     def __init__(self, policy: Policy, rows: int) -> None:
@@ -26,28 +27,27 @@ class Actor:
     def _new_memory(self, count: int) -> Any:
         def rows(part: Any) -> NDArray[Any]:
             if np.shape(part)[:1] != (count,):
-                raise self._error(
-                    f"gave shape {np.shape(part)} from initial_state; it needs {count} rows"
-                )
+                shape = np.shape(part)
+                raise self._error(f"gave shape {shape} from initial_state; it needs {count} rows")
             return np.asarray(part).copy()
 
-        return _each(rows, self.policy.initial_state(count))
+        return _tree_map(rows, self.policy.initial_state(count))
 
     def memory_arrays(self) -> list[NDArray[Any]]:
-        """The arrays of the memory, in the order in which `load_memory` takes them."""
+        """The arrays of the hidden state, in the order in which `load_memory` takes them."""
         arrays: list[NDArray[Any]] = []
         if self._memory is not None:
-            _each(arrays.append, self._memory)
+            _tree_map(arrays.append, self._memory)
         return arrays
 
     def load_memory(self, arrays: list[NDArray[Any]]) -> None:
         if [a.shape for a in arrays] != [a.shape for a in self.memory_arrays()]:
             raise self._error("has a state of another shape than the one that was stored")
         given = iter(arrays)
-        self._memory = _each(lambda _: next(given).copy(), self._memory)
+        self._memory = _tree_map(lambda _: next(given).copy(), self._memory)
 
     def forget(self, rows: NDArray[np.intp]) -> None:
-        """Start these seats afresh."""
+        """Reset these seats' hidden state to the initial one."""
         if self._memory is not None and len(rows):
             self._remember(rows, self._new_memory(len(rows)))
 
@@ -61,22 +61,18 @@ class Actor:
             return kept
 
         try:
-            self._memory = _each(write, self._memory, memory)
+            self._memory = _tree_map(write, self._memory, memory)
         except (LookupError, TypeError, ValueError) as error:
             raise self._error(f"gave a state that is unlike its initial_state: {error}") from None
 
     def act(
-        self,
-        rows: NDArray[np.intp],
-        observation: Observations,
-        action_mask: Masks,
-        rng: np.random.Generator,
+        self, rows: NDArray[np.intp], observation: Observations, action_mask: Masks, rng: Generator
     ) -> Actions:
         """The policy's actions for these seats, whose observations and masks are given."""
         mask = action_mask.copy()  # the policy may write into what it is given
         if self._memory is None:
             return self._checked(self.policy.act(observation, mask, rng), action_mask)
-        answer = self.policy.act(observation, mask, rng, _each(lambda m: m[rows], self._memory))
+        answer = self.policy.act(observation, mask, rng, _tree_map(lambda m: m[rows], self._memory))
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise self._error("has initial_state, so its act must return (actions, state)")
         actions = self._checked(answer[0], action_mask)
@@ -111,12 +107,12 @@ class Actor:
         return ValueError(f"the policy {policy_name(self.policy)!r} {what}")
 
 
-def _each(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """Apply a function to each array of a memory, and to its counterparts in other memories."""
+def _tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """Map a function over the arrays of a nested state, and their counterparts in `others`."""
     if isinstance(tree, dict):
-        return {key: _each(function, tree[key], *(o[key] for o in others)) for key in tree}
+        return {key: _tree_map(function, tree[key], *(o[key] for o in others)) for key in tree}
     if isinstance(tree, tuple | list) and tree and all(map(_is_nested, tree)):
-        parts = [_each(function, *group) for group in zip(tree, *others, strict=True)]
+        parts = [_tree_map(function, *group) for group in zip(tree, *others, strict=True)]
         return tree._make(parts) if hasattr(tree, "_make") else type(tree)(parts)
     return function(tree, *others)
 

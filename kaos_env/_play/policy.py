@@ -1,6 +1,6 @@
 """The protocol that every policy follows."""
 
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,18 @@ Actions: TypeAlias = NDArray[np.int64]
 class Policy(Protocol):
     """Chooses an action for each row of observations.
 
-    A policy with memory also has `initial_state(n)`, and is then called as
-    `actions, state = act(observation, action_mask, rng, state)`.
+    A recurrent policy also has `initial_state(n)`, which gives the hidden state of n seats, and
+    is then called as `actions, state = act(observation, action_mask, rng, state)`.
     """
 
     def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
-        """`[n, features]` and `[n, actions]` in, `[n]` integers out."""
+        """Choose a legal action for each of n seats, and return them as `[n]` integers.
+
+        Args:
+            observation: float32 `[n, features]`.
+            action_mask: int8 `[n, actions]`: 1 for each legal action.
+            rng: The generator for any sampling, so that a seed reproduces the play.
+        """
 
 
 def policy_name(policy: object) -> str:
@@ -40,5 +46,4 @@ def check_policy(policy: Any) -> Policy:
             f"{brief(policy)} is no policy: give an object with an `act` method. "
             "kaos_agents.load makes one from a name, and kaos_agents.from_function from a function"
         )
-    checked: Policy = policy
-    return checked
+    return cast(Policy, policy)

@@ -13,9 +13,12 @@ from .policy import Actions, Policy, check_policy
 
 @picklable
 class Pool:
-    """Opponents that are drawn anew for each seat in each game, in proportion to their weights.
+    """Opponents that are sampled anew for each seat in each game.
 
-    With the chance `same_table`, one draw fills all the seats of a game.
+    Args:
+        policies: The opponents, at least one.
+        weights: Each policy's relative probability of being sampled. None for equal ones.
+        same_table: The probability that one sampled policy fills all the seats of a game.
     """
 
     def __init__(
@@ -40,7 +43,7 @@ class Pool:
 
     @property
     def weights(self) -> Sequence[float]:
-        """One for each policy. Assign to it to change the draws of the games to come."""
+        """One for each policy. Assign to it to change the sampling for the games to come."""
         return self._weights
 
     @weights.setter
@@ -48,17 +51,33 @@ class Pool:
         self._weights = _checked_weights(weights, len(self.policies))
 
     def add(self, policy: Policy, weight: float = 1.0) -> None:
-        """Add a policy to the draws of the games to come."""
+        """Add a policy, for the games to come.
+
+        Args:
+            policy: The new opponent.
+            weight: Its weight, on the scale of `weights`.
+        """
         check_policy(policy)
         self._weights = _checked_weights([*self._weights, weight], len(self.policies) + 1)
         self.policies.append(policy)
 
     def replace(self, index: int, policy: Policy) -> None:
-        """Put a policy in another's place, also in the games that are being played."""
+        """Put a policy in another's place, also in the games that are being played.
+
+        Args:
+            index: The place in `policies`. Its weight stays.
+            policy: The new opponent.
+        """
         self.policies[whole_number("index", index, 0, len(self) - 1)] = check_policy(policy)
 
     def draw(self, games: int, seats: int, rng: np.random.Generator) -> Actions:
-        """The index of a policy for each game and seat."""
+        """Sample opponents, as `[games, seats]` indices into `policies`.
+
+        Args:
+            games: The number of games.
+            seats: The number of seats to fill in each.
+            rng: The generator to sample with.
+        """
         probs = np.array(self._weights) / sum(self._weights)
         drawn = rng.choice(len(probs), (games, seats), p=probs)
         if self.same_table:

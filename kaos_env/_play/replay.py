@@ -41,7 +41,7 @@ class Replay(Schema):
     actions: list[Annotated[list[_Count], pydantic.Field(max_length=MAX_SEATS)]]
     """By step, then by seat."""
     odds: list[dict[int, _Likeliest]]
-    """By step, then by seat: the likeliest actions before it, each with its percentage."""
+    """By step, then by seat: the likeliest actions before it, each with its probability in percent."""
     end: dict[str, Any]
     """The last position, which playing again must reach."""
 
@@ -49,7 +49,7 @@ class Replay(Schema):
         return make_game(self.game, self.settings)
 
     def records(self) -> Iterator[np.void]:
-        """The game at the start and after each step. Raises `ValueError` where it goes astray."""
+        """The record at the start and after each step. Raises `ValueError` on any mismatch."""
         batch = InnerBatch(self.get_game(), 1, autoreset=False)
         batch.reset(self.seed)
         yield batch.records[0].copy()
@@ -118,7 +118,7 @@ def _check(replay: Replay) -> None:
 
 
 class Recorder:
-    """Plays one game with a policy in each seat, or None in a person's, and notes what happens."""
+    """Plays and records one game, with a policy in each seat, or None for a human player."""
 
     def __init__(self, game: Game, policies: Sequence[Policy | None], seed: int) -> None:
         self.batch = InnerBatch(game, 1, autoreset=False)
@@ -164,9 +164,9 @@ class Recorder:
 
 
 def _likeliest(policy: Any, observation: Any, mask: Any) -> list[tuple[int, int]]:
-    """Nothing for random play, and nothing for a policy whose chances depend on its memory."""
-    silent = isinstance(policy, RandomPolicy) or hasattr(policy, "initial_state")
-    if silent or not hasattr(policy, "probabilities"):
+    """The top actions with their percentages. Empty for random play, or a policy with a hidden state."""
+    skipped = isinstance(policy, RandomPolicy) or hasattr(policy, "initial_state")
+    if skipped or not hasattr(policy, "probabilities"):
         return []
     probs = np.asarray(policy.probabilities(observation, mask), np.float64)
     if probs.shape != mask.shape or not ((probs >= 0) & (probs <= 1.001)).all():

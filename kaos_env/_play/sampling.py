@@ -1,4 +1,4 @@
-"""Samples an action for each row of weights or of a mask, and plays at random with it."""
+"""Sampling an action from each row of weights or of a mask, and the random policy."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from .policy import Actions, Masks, Observations
 
 
 def sample_actions(weights: NDArray[Any], rng: np.random.Generator) -> Actions:
-    """A column for each row, with chances in proportion to the row's weights."""
+    """Sample a column index for each row, with probabilities in proportion to its weights."""
     actions = np.empty(len(weights), np.int64)
     choose = _sample_from_mask if weights.dtype == np.int8 else _sample
     choose(np.ascontiguousarray(weights), rng.random(len(weights)), actions)
@@ -21,7 +21,7 @@ def sample_actions(weights: NDArray[Any], rng: np.random.Generator) -> Actions:
 
 @kernel
 def _sample_from_mask(masks: Masks, fractions: NDArray[np.float64], actions: Actions) -> None:
-    """What `_sample` gives. Whole numbers can be summed in vectors, and passed eight at a time."""
+    """As `_sample`, but faster: integers are summed in vectors, and skipped eight at a time."""
     width = masks.shape[1]
     for row in range(len(masks)):
         mask, total = masks[row], 0
@@ -59,7 +59,7 @@ def _sample(weights: NDArray[Any], fractions: NDArray[np.float64], actions: Acti
 
 @picklable
 class RandomPolicy:
-    """Plays each legal action with equal chance, in any game."""
+    """Plays each legal action with equal probability, in any game."""
 
     name = "random"
 
@@ -70,5 +70,4 @@ class RandomPolicy:
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         legal = np.asarray(action_mask, np.float64)
-        shares: NDArray[np.float64] = legal / legal.sum(axis=1, keepdims=True)
-        return shares
+        return np.asarray(legal / legal.sum(axis=1, keepdims=True))

@@ -25,6 +25,7 @@ from .sampling import RandomPolicy
 Opponents: TypeAlias = Policy | Sequence[Policy] | Pool | None
 LEARNER = -1
 _TO_DRAW = -1
+_KEPT = "seated", "rows", "terminated", "truncated", "_owed"
 _STREAM = 0x7AB1E
 """Keeps the table's random stream apart from that of the games with the same seed."""
 
@@ -35,7 +36,7 @@ class Table:
 
     The batches, which may differ in their player counts, must not reset by themselves. Their
     games are numbered straight through, and so are their seats, which are called rows here. An
-    ended game stays as it is until `reset`, so its last observation can be read at leisure.
+    ended game stays as it is until `reset`, so its last observation can still be read.
     """
 
     def __init__(
@@ -94,7 +95,7 @@ class Table:
         return np.asarray(self.rows - self.first_row[:, None])
 
     def observation(self, games: ArrayLike | slice = slice(None)) -> Observations:
-        """A fresh array with the learners' observations, a game's learners in a run."""
+        """A new array of the learners' observations, ordered by game and then by learner."""
         return self._gather("observation", self.rows[games].ravel())  # type: ignore[index]
 
     def action_mask(self, games: ArrayLike | slice = slice(None)) -> Masks:
@@ -106,7 +107,7 @@ class Table:
         return self.batches[number], int(game - self._game_edges[number])
 
     def last_info(self, game: int, learner: int = 0) -> dict[str, Any]:
-        """What a learner is told of a game that has ended."""
+        """A learner's final `info`, for a game that has ended."""
         batch, index = self.locate(game)
         seat = int(self.rows[game, learner] - self.first_row[game])
         return {**batch.last_info(index, seat), "seat": seat}
@@ -126,7 +127,7 @@ class Table:
     ) -> None:
         """Start games, seat everyone, and advance to the learners' first decision.
 
-        `seats` (`[games, learner_seats]`, drawn where None) and `positions` are for the games that
+        `seats` (`[games, learner_seats]`, random where None) and `positions` are for the games that
         are reset. The first batch gets the seed itself; a list has one for every game. A game can
         end before a learner has decided anything; its next step then only hands over the rewards.
         """
@@ -155,7 +156,7 @@ class Table:
         self._advance(where)
 
     def reseed(self, seed: int) -> None:
-        """Change the chance to come, of the games and of the opponents, and no position."""
+        """Restart the random streams of the games and the opponents. The positions stay."""
         for number, batch in enumerate(self.batches):
             batch.reseed(seed + (number << 64))
         self.rng = _rng(seed)
@@ -186,7 +187,7 @@ class Table:
     def _seat(
         self, games: NDArray[np.intp], seats: Any, own_rngs: dict[int, np.random.Generator]
     ) -> None:
-        """A game with a generator of its own gets the seats that it would get if it were alone."""
+        """Seat learners and opponents. A game with its own generator is seated as if alone."""
         players = self.players[games, None]
         places = np.arange(self.players.max())
         exists = places < players
@@ -233,7 +234,7 @@ class Table:
         given = integer_array("actions", actions, self.rows.shape)
         joint = np.zeros(len(self.seated), np.int64)
         joint[self.rows] = given
-        for number, batch in enumerate(self.batches):  # before any opponent draws a number
+        for number, batch in enumerate(self.batches):  # before any opponent samples
             part = joint[self._rows_of(number)].reshape(batch.reward.shape)
             if batch.get_game().settings.illegal_actions == "raise":
                 others = (self.seated[self._rows_of(number)] != LEARNER).reshape(part.shape)
@@ -261,9 +262,8 @@ class Table:
             games = self._games_of(number)
             if playing[games].any():
                 batch.play(joint[self._rows_of(number)].reshape(batch.reward.shape), playing[games])
-                self._owed[games] += batch.reward.ravel()[
-                    self.rows[games] - self._row_edges[number]
-                ]
+                learners = self.rows[games] - self._row_edges[number]
+                self._owed[games] += batch.reward.ravel()[learners]
                 self.terminated[games] |= batch.terminated
                 self.truncated[games] |= batch.truncated
         self._tell_watchers(playing)
@@ -296,9 +296,8 @@ class Table:
         sources = [getattr(batch, name) for batch in self.batches]
         out = np.empty((len(rows), sources[0].shape[2]), sources[0].dtype)
         edges = np.searchsorted(self._game_of_row[rows], self._game_edges).tolist()
-        for source, first, start, stop in zip(
-            sources, self._row_edges, edges, edges[1:], strict=False
-        ):
+        for number, source in enumerate(sources):
+            first, start, stop = self._row_edges[number], edges[number], edges[number + 1]
             if start < stop:
                 by_row = source.reshape(-1, out.shape[1])
                 by_row.take(rows[start:stop] - first, axis=0, out=out[start:stop], mode="clip")
@@ -306,7 +305,7 @@ class Table:
 
     @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """The games, the seating and the opponents' memory as plain arrays, but not `rng`."""
+        """The games, the seating and the opponents' hidden states as arrays, but not `rng`."""
         arrays = {name: getattr(self, name).copy() for name in _KEPT}
         for number, batch in enumerate(self.batches):
             arrays |= {f"{number}.{key}": value for key, value in batch.state_dict().items()}
@@ -340,6 +339,3 @@ class Table:
 
 def _rng(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else [seed, _STREAM])
-
-
-_KEPT = "seated", "rows", "terminated", "truncated", "_owed"

@@ -17,7 +17,7 @@ _CLOCK_STEPS = 10
 
 
 class HumanGame:
-    """Steps the game when the person has decided, or the time is up, or it is others' turn."""
+    """A human's game in a window. It steps on their decision, on a timeout, or on others' turns."""
 
     def __init__(self, recorder: Recorder, seat: int, timed: bool) -> None:
         self._recorder, self._seat = recorder, seat
@@ -28,10 +28,10 @@ class HumanGame:
         width, self._top = self._artist.size
         self.window = visual.Window(self._game.title, (width, self._top + PANEL_HEIGHT))
         self.buttons: list[Button] = []
-        """Those on the screen, placed on the panel."""
+        """The buttons now shown, in the panel's coordinates."""
         self._spent = 0.0
         self._shown: tuple[Any, ...] = ()
-        self._look()
+        self._refresh()
 
     def run(self) -> None:
         with self.window:
@@ -39,7 +39,7 @@ class HumanGame:
                 self.beat(seconds)
 
     def beat(self, seconds: float) -> None:
-        """Let time pass, and answer what the person has done in it."""
+        """Advance the game by `seconds`, redraw, and handle the clicks and keys since then."""
         self._advance(seconds)
         self._draw()
         for event in self.window.events():
@@ -57,14 +57,13 @@ class HumanGame:
         x, y = self.window.on_canvas(event.pos)
         return target.box.holds((x, y - self._top))
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         self._history.append(self._batch.records[0].copy())
         self._deciding = bool(self._batch.deciding[0, self._seat]) and not self._recorder.over
         self._controls.see(self._game.decode(self._batch.observation[0, self._seat]))
         scene, seconds = self._artist.waiting(self._history)
-        self._animation = visual.Animation(
-            [*self._artist.film(self._history), (scene, seconds * (not self._deciding))]
-        )
+        last_shot = scene, 0.0 if self._deciding else seconds
+        self._animation = visual.Animation([*self._artist.film(self._history), last_shot])
         self._animation.advance(0)
 
     def _advance(self, seconds: float) -> None:
@@ -81,23 +80,18 @@ class HumanGame:
             else:
                 return
             self._recorder.step(self._controls.action)
-            self._look()
+            self._refresh()
 
     def _draw(self) -> None:
         limit = None if self._recorder.over else self._controls.seconds
-        looks = (
-            self._animation.shot,
-            self._animation.ended,
-            limit and int(self._spent * _CLOCK_STEPS),
-        )
-        if looks == self._shown:
+        clock = limit and int(self._spent * _CLOCK_STEPS)
+        picture_key = self._animation.shot, self._animation.ended, clock
+        if picture_key == self._shown:
             return
-        self._shown = looks
+        self._shown = picture_key
         width = self._artist.size[0]
-        canvas, panel = (
-            Canvas((width, self._top + PANEL_HEIGHT)),
-            Canvas((width, PANEL_HEIGHT), style.PANEL),
-        )
+        canvas = Canvas((width, self._top + PANEL_HEIGHT))
+        panel = Canvas((width, PANEL_HEIGHT), style.PANEL)
         elapsed = None if limit is None else self._spent / limit
         canvas.paste(self._artist.paint(self._animation.shot, {}, elapsed))
         self.buttons = self._draw_panel(panel)

@@ -26,12 +26,7 @@ class ReplayView:
     """A replay's steps from `first` up to `last`, as a viewer sees them."""
 
     def __init__(
-        self,
-        replay: Replay,
-        viewer: int | None,
-        first: int,
-        last: int,
-        fps: float = visual.ViewOptions.fps,
+        self, replay: Replay, viewer: int | None, first: int, last: int, fps: float = visual.FPS
     ) -> None:
         self.first, self.last = first, last
         self.records = list(replay.records())
@@ -40,15 +35,14 @@ class ReplayView:
             for top_actions in [*replay.odds, {}]
         ]
         self.game = replay.get_game()
-        self.artist = self.game.artist(
-            visual.ViewOptions(replay.players, viewer, any(self._top_actions), fps)
-        )
+        options = visual.ViewOptions(replay.players, viewer, any(self._top_actions), fps)
+        self.artist = self.game.artist(options)
 
     def _history(self, step: int) -> visual.History:
         return self.records[max(step + 1 - STEPS_REMEMBERED, 0) : step + 1]
 
     def shots(self, step: int, moving: bool = True) -> Shots:
-        """How the game came to be as it is after `step` steps, and then that position."""
+        """The frames that animate the last of `step` steps, and then the position after it."""
         if moving and step > self.first:
             for scene, seconds in self.artist.film(self._history(step)):
                 yield (scene, self._top_actions[step - 1]), seconds
@@ -84,7 +78,7 @@ def as_gif(
 
 
 class Player:
-    """Runs through a showing, and lets the viewer pause it and go back and forth."""
+    """Plays a replay, and lets the viewer pause it and go back and forth."""
 
     def __init__(self, view: ReplayView, speed: float) -> None:
         self._view, self.speed, self.paused = view, speed, False
@@ -118,7 +112,7 @@ class Player:
 
     @property
     def looks(self) -> tuple[Any, ...]:
-        """All that the picture depends on."""
+        """All that the picture depends on: it is redrawn when this changes."""
         return self._animation.shot, self.step, self.speed, self.paused
 
     def picture(self) -> Canvas:
@@ -136,7 +130,7 @@ class Player:
 
 
 def in_window(replay: Replay, viewer: int | None, steps: tuple[int, int], speed: float) -> None:
-    """The window stays until it is closed. Where no one can see it, it hurries to the end."""
+    """Show a replay until the window is closed. With no visible display, skip to the end."""
     view = ReplayView(replay, viewer, *steps)
     player, shown = Player(view, speed), None
     with visual.Window(view.game.title, player.size) as window:

@@ -6,7 +6,7 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # else SIGTERM would only close the window
 
 from . import style
-from .artist import Artist, History, TopActions, ViewOptions, eased
+from .artist import FPS, Artist, History, TopActions, ViewOptions, eased
 from .canvas import Box, Canvas, Pixels, Point, arc, between, polar
 from .controls import PANEL_HEIGHT, Button, Controls, button
 from .gif import encode_gif

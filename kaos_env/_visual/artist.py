@@ -9,23 +9,24 @@ import numpy as np
 
 from .canvas import Canvas, Size
 
+FPS = 25
 Scene = TypeVar("Scene")
 History: TypeAlias = Sequence[np.void]
 """A game's record after each of its latest steps, with the present one last."""
 TopActions: TypeAlias = Mapping[int, Sequence[tuple[int, int]]]
-"""By seat: the likeliest actions, each with its chance in percent."""
+"""By seat: the likeliest actions, each with its probability in percent."""
 
 
 @dataclass(frozen=True)
 class ViewOptions:
-    """Who plays, and who looks on."""
+    """The players' names, whose view is drawn, and how."""
 
     names: Sequence[str]
     viewer: int | None = None
     """The seat whose view this is; None for a spectator, who sees everything."""
     with_top_actions: bool = False
     """Leave room for likeliest actions."""
-    fps: float = 25
+    fps: float = FPS
 
 
 class Artist(ABC, Generic[Scene]):
@@ -38,7 +39,7 @@ class Artist(ABC, Generic[Scene]):
 
     @abstractmethod
     def film(self, history: History) -> Iterator[tuple[Scene, float]]:
-        """The last step as it happened: scenes, each with the seconds for which it stays."""
+        """Animate the last step: scenes, each with its duration in seconds."""
 
     @abstractmethod
     def outcome(self, history: History) -> Scene:
@@ -50,14 +51,14 @@ class Artist(ABC, Generic[Scene]):
 
     @abstractmethod
     def paint(self, scene: Scene, top_actions: TopActions, elapsed: float | None = None) -> Canvas:
-        """`elapsed` is the share of the time for this step that is gone, where a clock runs."""
+        """Draw a scene. Where a clock runs, `elapsed` is the share of the step's time gone."""
 
     @abstractmethod
     def board(self) -> Canvas:
         """The whole board, with nothing on it."""
 
     def motion(self, seconds: float) -> Iterator[tuple[float, float]]:
-        """For each frame of a steady movement: the share that is done, and its seconds."""
+        """For each frame of a movement: the share that is done, and the frame's duration."""
         count = max(round(seconds * self.options.fps), 1)
         return (((frame + 1) / count, seconds / count) for frame in range(count))
 

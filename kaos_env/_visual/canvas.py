@@ -15,10 +15,11 @@ from .style import INK, PAPER, TABLE, Colour
 Point: TypeAlias = tuple[float, float]
 Size: TypeAlias = tuple[int, int]
 Pixels: TypeAlias = NDArray[np.uint8]
+Paint: TypeAlias = Colour | None
 Align: TypeAlias = Literal["left", "centre", "right"]
 
 FINE = 2
-"""A canvas has this many dots to a pixel each way, and shrinking it smooths the edges."""
+"""Supersampling: a canvas has this many dots to a pixel each way, to smooth the edges."""
 _LONGEST_TEXT = 200
 
 
@@ -75,43 +76,33 @@ class Canvas:
         self.surface.fill(background or (*INK, 0))
 
     def rect(
-        self,
-        box: Box,
-        fill: Colour | None,
-        radius: float = 0,
-        outline: Colour | None = None,
-        width: float = 1,
+        self, box: Box, fill: Paint, radius: float = 0, outline: Paint = None, width: float = 1
     ) -> None:
         for colour, line in (fill, 0), (outline, _dots(width)):
             if colour:
                 pygame.draw.rect(self.surface, colour, _rect(box), line, _dots(radius))
 
     def circle(
-        self,
-        centre: Point,
-        radius: float,
-        fill: Colour | None,
-        outline: Colour | None = None,
-        width: float = 1,
+        self, centre: Point, radius: float, fill: Paint, outline: Paint = None, width: float = 1
     ) -> None:
         for colour, line in (fill, 0), (outline, _dots(width)):
             if colour:
                 pygame.draw.circle(self.surface, colour, _at(centre), _dots(radius), line)
 
-    def oval(self, box: Box, fill: Colour, outline: Colour | None = None, width: float = 1) -> None:
+    def oval(self, box: Box, fill: Colour, outline: Paint = None, width: float = 1) -> None:
         for colour, line in (fill, 0), (outline, _dots(width)):
             if colour:
                 pygame.draw.ellipse(self.surface, colour, _rect(box), line)
 
     def polygon(
-        self, points: Sequence[Point], fill: Colour, outline: Colour | None = None, width: float = 1
+        self, points: Sequence[Point], fill: Colour, outline: Paint = None, width: float = 1
     ) -> None:
         pygame.draw.polygon(self.surface, fill, [_at(point) for point in points])
         if outline:
             self.line([*points, points[0]], outline, width)
 
     def line(self, points: Sequence[Point], colour: Colour, width: float = 1) -> None:
-        """With round ends and joints, which pygame's own thick lines lack."""
+        """A polyline with round ends and joints, which pygame's own thick lines lack."""
         for start, end in pairwise(points):
             heading = _heading(start, end)
             sides = (start, 90), (end, 90), (end, -90), (start, -90)
@@ -138,7 +129,7 @@ class Canvas:
         room: float = 2000,
     ) -> float:
         """Write one line with its middle at `at`'s height, cut to `room`. Returns its width."""
-        image = _lettering(words[:_LONGEST_TEXT], _dots(size), colour, _dots(room))
+        image = _render_text(words[:_LONGEST_TEXT], _dots(size), colour, _dots(room))
         x, y = _at(at)
         left = x - image.get_width() * ("left", "centre", "right").index(align) // 2
         self.surface.blit(image, (left, y - image.get_height() // 2))
@@ -164,7 +155,7 @@ class Canvas:
 
 
 def text_width(words: str, size: float) -> float:
-    return _lettering(words, _dots(size), PAPER, _dots(2000)).get_width() / FINE
+    return _render_text(words, _dots(size), PAPER, _dots(2000)).get_width() / FINE
 
 
 def _dots(length: float) -> int:
@@ -189,8 +180,8 @@ def _shrunk(sprite: Canvas, width: int) -> pygame.Surface:
 
 
 @lru_cache(maxsize=1024)
-def _lettering(words: str, size: int, colour: Colour, room: int) -> pygame.Surface:
-    """The font is not kept, since any other library's `pygame.quit()` would spoil it."""
+def _render_text(words: str, size: int, colour: Colour, room: int) -> pygame.Surface:
+    """Render text. The font is not kept, as another library's `pygame.quit()` would spoil it."""
     pygame.font.init()
     font = pygame.font.Font(None, round(size / 0.6875))  # pygame shrinks its own font by this
     shown = whole = "".join(letter if letter.isprintable() else "?" for letter in words)

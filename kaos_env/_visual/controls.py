@@ -10,7 +10,7 @@ from .canvas import Box, Canvas
 from .style import FAINT, GOLD, INK, MUTED, PAPER, RAISED, blend
 
 PANEL_HEIGHT = 150
-"""Of the panel that the controls are drawn on."""
+"""The height in pixels of the panel that the controls are drawn on."""
 
 
 class Button(NamedTuple):

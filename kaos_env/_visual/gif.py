@@ -14,7 +14,7 @@ _FLAT_COLOURS = 96
 
 
 def encode_gif(frames: Iterable[tuple[Pixels, float]], samples: Iterable[Pixels]) -> bytes:
-    """Frames with their seconds, all in the one palette that suits the samples."""
+    """Encode frames with their durations in seconds, in one palette made from `samples`."""
     palette, parts, before = _palette(samples), [], None
     for indices, seconds in _distinct(frames, palette):
         corner, patch = (0, 0), indices
@@ -27,7 +27,7 @@ def encode_gif(frames: Iterable[tuple[Pixels, float]], samples: Iterable[Pixels]
             ys, xs = np.flatnonzero(changed.any(axis=1)), np.flatnonzero(changed.any(axis=0))
             corner = int(xs[0]), int(ys[0])
             patch = np.where(changed, indices, _CLEAR)[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1]
-        milliseconds = 10 * min(max(round(seconds * 100), 2), 65535)  # what viewers keep to
+        milliseconds = 10 * min(max(round(seconds * 100), 2), 65535)  # what viewers honour
         parts += GifImagePlugin.getdata(
             Image.fromarray(patch), corner, duration=milliseconds, transparency=_CLEAR, disposal=1
         )
@@ -41,9 +41,8 @@ def _distinct(
     """The frames as indices into the palette, with equal neighbours made one."""
     held, total = None, 0.0
     for pixels, seconds in frames:
-        indices = np.asarray(
-            Image.fromarray(pixels).quantize(palette=palette, dither=Image.Dither.NONE)
-        )
+        image = Image.fromarray(pixels).quantize(palette=palette, dither=Image.Dither.NONE)
+        indices = np.asarray(image)
         if held is not None and not np.array_equal(held, indices):
             yield held, total
             total = 0.0

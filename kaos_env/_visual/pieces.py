@@ -1,4 +1,4 @@
-"""What the pictures of all games have in common: pawns, labels, and a policy's chances."""
+"""What the pictures of all games have in common: pawns, labels, and action probabilities."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""The colours of every picture. Whatever a colour says, a number, word or shape says too."""
+"""The colours of every picture. No meaning rests on colour alone: text or shape repeats it."""
 
 from typing import TypeAlias
 

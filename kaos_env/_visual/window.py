@@ -14,14 +14,14 @@ from .style import TABLE
 
 Shot = TypeVar("Shot")
 _UNSEEN_DRIVERS = "dummy", "offscreen", "evdev"
-_REST = 0.015
-"""Seconds between two looks at the clock and the events."""
-_LONGEST_BEAT = 0.5
+_FRAME_SLEEP = 0.015
+"""Seconds of sleep between two frames."""
+_LONGEST_FRAME = 0.5
 """A longer stall, as when kernels compile, does not count against the person's time."""
 
 
 def has_display() -> bool:
-    """SDL falls back on a driver that shows nothing. That counts only if the user asked for it."""
+    """Whether a window can open. SDL's invisible drivers count only if the user asked for one."""
     asked = bool(os.environ.get("SDL_VIDEODRIVER"))
     servers = os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
     if sys.platform == "linux" and not (asked or servers):
@@ -34,7 +34,7 @@ def has_display() -> bool:
 
 
 class Animation(Generic[Shot]):
-    """Shots that each last their seconds. Those that a slow machine is late for are dropped."""
+    """Frames (shots) with their durations in seconds. A slow machine drops the late ones."""
 
     def __init__(self, shots: Iterable[tuple[Shot, float]]) -> None:
         self._shots = iter(shots)
@@ -128,13 +128,13 @@ class Window:
                 return
 
     def beats(self) -> Iterator[float]:
-        """The seconds since the beat before, many times a second until the window is closed."""
+        """The frame loop: yields the seconds since the last frame, until the window closes."""
         earlier = time.monotonic()
         while not self.closed:
             now = time.monotonic()
-            yield min(now - earlier, _LONGEST_BEAT)
+            yield min(now - earlier, _LONGEST_FRAME)
             earlier = now
-            time.sleep(_REST)
+            time.sleep(_FRAME_SLEEP)
 
     def close(self) -> None:
         if self._surface is not None:

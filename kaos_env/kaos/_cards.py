@@ -69,7 +69,7 @@ RECORD = np.dtype(
         ("swap_got", np.int8, _ROW_BY_SEAT),
         ("revealed_hands", np.int8, _ROW_BY_SEAT),
         ("revealed_pictures", np.int8, _BY_SEAT),
-        # What follows from the position, kept because it seldom changes. Words are packed.
+        # Derived from the position, and kept because it seldom changes. Each int64 is packed.
         ("pictures", np.int8, _BY_SEAT),
         ("call_sizes", np.int8, _BY_SEAT),
         ("shapes", np.int16, _BY_SEAT),
@@ -156,13 +156,12 @@ _BITS = int.from_bytes(bytes(1 << bit for bit in range(8)), "little", signed=Tru
 
 @inline
 def sort_hand(game: Record, seat: int) -> None:
-    """Work out a seat's motif order and shape, after its cards or its picture motif changed."""
+    """Recompute a seat's motif order and shape, after its cards or picture motif changed."""
     hand = packed.load(game.hands[seat])
     keys = hand * 8 + _TIE_BREAKS | only(game.pictures[seat], _FIRST)
     order = ~packed.sort(keys) & 7 * packed.ONES
-    shape = packed.pick(
-        _BITS, packed.pick(hand, order) * packed.ONES
-    )  # a bit for each running total
+    running_totals = packed.pick(hand, order) * packed.ONES
+    shape = packed.pick(_BITS, running_totals)  # a bit for each total
     for width in 32, 16, 8:
         shape |= shape >> width & (1 << width) - 1
     game.motif_orders[seat] = order

@@ -1,17 +1,17 @@
-"""Kaos and Super Kaos as `Game`s, with their rules put into the engine's kernels."""
+"""Kaos and Super Kaos as `Game`s: their kernels, the parts of a position, and its checks."""
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import BatchArrays, Flags, Game, Kernels, Records, engine
+from kaos_env._core import NOBODY, BatchArrays, Flags, Game, Kernels, Part, Records, engine
 from kaos_env._jit import Record, Work, all_done, kernel
 from kaos_env.stored import picklable
 
-from ._cards import MOTIFS, NUM_ACTIONS, RECORD, RULES, SHOWN_TWIN
+from . import _cards as terms
+from ._cards import HAND_SIZE, MOTIFS, NUM_MOTIFS, RECORD, RULES, score_hand
 from ._observation import LAYOUT, decode, observe
-from ._position import check, parts
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
 from ._settings import DEFAULT_BOARD, KaosSettings, SuperKaosSettings
 from ._words import describe_action, describe_observation, text
@@ -33,7 +33,7 @@ def _refresh(games: Records, rules: Rules) -> None:
         game: Record = games[index]
         update_derived(game, rules[0])
         for seat in range(game.players):
-            set_call(game, seat, SHOWN_TWIN[game.shapes[seat], game.calls[seat]])
+            set_call(game, seat, terms.SHOWN_TWIN[game.shapes[seat], game.calls[seat]])
 
 
 @kernel
@@ -62,7 +62,7 @@ class Kaos(Game):
     title = "Kaos"
     settings_type: ClassVar[type[KaosSettings]] = KaosSettings
     layout = LAYOUT
-    num_actions = NUM_ACTIONS
+    num_actions = terms.NUM_ACTIONS
     record = RECORD
     kernels = Kernels(_deal, _refresh, _show, _first_refused, _step)
     decode = staticmethod(decode)
@@ -79,13 +79,13 @@ class Kaos(Game):
         rules["ticks_per_round"], rules["bonus_rules"] = settings.ticks_per_round, self.bonus_rules
         rules["num_lanes"], rules["ring"], rules["home"] = lanes, squares - 1, 2 * squares - 2
         rules["board"][:lanes, :squares] = board
-        self.parts = parts(self.num_players, rules)
+        self.parts = _parts(self.num_players, rules)
         self.default_max_cycles = ROUNDS_BEFORE_TRUNCATION * settings.ticks_per_round
         self.board_scale = (squares - 1) / (len(DEFAULT_BOARD[0]) - 1)
         self.shaping = settings.card_reward, settings.shaping_gamma
 
     def check(self, games: Records) -> None:
-        check(games, self.num_players, self.rules[0])
+        _check_position(games, self.num_players, self.rules[0])
 
     def text(self, game: np.void) -> str:
         return text(self.title, game, self.rules[0])
@@ -107,3 +107,82 @@ class SuperKaos(Kaos):
     title = "Super Kaos"
     settings_type = SuperKaosSettings
     bonus_rules = True
+
+
+def _parts(players: int, rules: np.void) -> dict[str, Part]:
+    by_seat, cards = (players,), Part((players, NUM_MOTIFS), 0, HAND_SIZE)
+    return {
+        "hands": cards,
+        "lanes": Part(by_seat, 0, int(rules["num_lanes"]) - 1),
+        "progress": Part(by_seat, 0, int(rules["home"])),
+        "ticks_left": Part((), 0, int(rules["ticks_per_round"])),
+        "first_mover": Part((), 0, players - 1),
+        "chooser": Part((), NOBODY, players - 1),
+        "calls": Part(by_seat, 0, terms.NUM_OFFERS - 1),
+        "accepts": Part((players, players), 0, 1),
+        "swap_partners": Part(by_seat, NOBODY, players - 1),
+        "swap_ages": Part(by_seat, 0, terms.OLDEST_SWAP),
+        "swap_gave": cards,
+        "swap_got": cards,
+        "revealed_hands": cards,
+        "revealed_pictures": Part(by_seat, NOBODY, NUM_MOTIFS - 1),
+    }
+
+
+def _check_position(games: Records, players: int, rules: np.void) -> None:
+    _check_deck("hands", games, players)
+    has_had_a_reveal = games["revealed_hands"].any(axis=(1, 2))
+    _check_deck("revealed_hands", games[has_had_a_reveal], players)
+    lanes = np.sort(games["lanes"][:, :players])
+    if len(found := lanes[:, 1:][lanes[:, 1:] == lanes[:, :-1]]):
+        raise ValueError(f"lanes gives lane {found[0]} to two seats; each needs its own")
+    at_home = games["progress"][:, :players] == rules["home"]
+    if len(found := np.argwhere(at_home != (np.arange(players) == games["winner"][:, None]))):
+        raise ValueError(
+            f"the progress of seat {found[0, 1]} does not fit the game: {rules['home']} is home, "
+            f"which ends it, so a game in progress has 0 to {rules['home'] - 1}"
+        )
+    _check_swaps(games, players)
+    _check_phase(games, players, bool(rules["bonus_rules"]))
+
+
+def _check_deck(key: str, games: Records, players: int) -> None:
+    hands = games[key][:, :players]
+    sizes, copies = hands.sum(axis=2), hands.sum(axis=1)
+    if len(found := np.argwhere(sizes != HAND_SIZE)):
+        game, seat = found[0]
+        raise ValueError(f"{key} gives seat {seat} {sizes[game, seat]} cards; a hand has 8")
+    if len(found := np.argwhere(copies != players)):
+        game, motif = found[0]
+        raise ValueError(
+            f"{key} holds {copies[game, motif]} cards of {MOTIFS[motif]}; "
+            f"with {players} players the deck has {players} of each motif"
+        )
+
+
+def _check_swaps(games: Records, players: int) -> None:
+    partners = games["swap_partners"][:, :players]
+    gave, got = (games[key][:, :players].sum(axis=2) for key in ("swap_gave", "swap_got"))
+    possible = (gave == got) & (gave <= HAND_SIZE) & ((gave > 0) == (partners != NOBODY))
+    if len(found := np.argwhere(~possible | (partners == np.arange(players)))):
+        game, seat = found[0]
+        raise ValueError(
+            f"the last swap of seat {seat} gave {gave[game, seat]} cards for {got[game, seat]}, "
+            f"with seat {partners[game, seat]}; a swap is of equal counts, 1 to 8, with a rival"
+        )
+
+
+def _check_phase(games: Records, players: int, bonus_rules: bool) -> None:
+    stopped, won = games["ticks_left"] == 0, games["winner"] != NOBODY
+    if ((games["chooser"] != NOBODY) != (stopped & ~won)).any() or (won & ~stopped).any():
+        raise ValueError(
+            "ticks_left is 0 during a bonus choice and at no other time in a game, and such a "
+            "position needs a whole snapshot, with its chooser; else give ticks_left from 1 up"
+        )
+    unshown = games["revealed_pictures"][stopped, :players] == NOBODY
+    if unshown.any() or (games["revealed_hands"][stopped] != games["hands"][stopped]).any():
+        raise ValueError("with ticks_left 0, revealed_hands and revealed_pictures show the hands")
+    for game in games[stopped & ~won]:
+        hand, picture = (game[key][game["chooser"]] for key in ("hands", "revealed_pictures"))
+        if not score_hand(hand[picture], np.delete(hand, picture).max(), bonus_rules).bonus:
+            raise ValueError(f"chooser is seat {game['chooser']}, whose hand earns no bonus choice")

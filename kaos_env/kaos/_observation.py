@@ -7,19 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View, brief, whole_number
-from kaos_env._core import MAX_SEATS, Field, Layout, put, put_at, put_word, seating
+from kaos_env._core import MAX_SEATS, Field, Flags, Layout, put, put_at, put_word, seating
 from kaos_env._jit import Record, inline, only, packed
 
 from . import _cards as terms
-from ._cards import (
-    MAX_RIVALS,
-    MAX_SQUARES,
-    MAX_TICKS,
-    NUM_ACTIONS,
-    NUM_MOTIFS,
-    NUM_OFFERS,
-    OLDEST_SWAP,
-)
+from ._cards import MAX_SQUARES, MAX_TICKS, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS
 from ._rules import Rules
 
 _FAR = 2 * MAX_SQUARES - 2
@@ -55,7 +47,7 @@ LAYOUT = Layout(
     Field("num_players", 1, 8, 8, "The number of players"),
     Field("first_mover", 1, 7, 8, "The rival who moves first this round; 0 for the seat itself"),
     Field("swap_partner", 1, 7, 8, "The rival in the seat's last swap; 0 before its first"),
-    Field("swap_age", 1, OLDEST_SWAP, 16, "Ticks played since that swap, counted up to 32"),
+    Field("swap_age", 1, terms.OLDEST_SWAP, 16, "Ticks played since that swap, counted up to 32"),
 )
 AT = LAYOUT.places
 
@@ -74,15 +66,12 @@ _PARTNER_MASKS, _CHOICE_MASKS = _mask_ends()
 _WAIT_MASK = (np.arange(NUM_ACTIONS) == 0).astype(np.int8)
 
 Row = NDArray[np.float32]
+Rows = NDArray[np.float32]
 
 
 @inline
 def observe(
-    game: Record,
-    all_rules: Rules,
-    observation: NDArray[np.float32],
-    mask: NDArray[np.int8],
-    deciding: NDArray[np.bool_],
+    game: Record, all_rules: Rules, observation: Rows, mask: NDArray[np.int8], deciding: Flags
 ) -> None:
     rules: Record = all_rules[0]
     # Read once, since the compiler cannot tell that writing a row leaves the game as it is.
@@ -112,6 +101,7 @@ def observe(
 
 @inline
 def _as_heard(game: Record, seat: int) -> int:
+    """The seat's part of `calls_heard`, packed: a 1 at the count that it calls, if any."""
     size = game.call_sizes[seat]
     return only(size - 1 & 7, size > 0)
 
@@ -132,16 +122,15 @@ def _put_cards(game: Record, seat: int, row: Row) -> None:
 
 @inline
 def _put_rivals(game: Record, seat: int, rivals: int, row: Row) -> None:
-    """The fields of 7 are written in their order, as each spills into the next."""
+    """Write the fields of 7 in layout order, as each word's 8th entry spills into the next."""
     order = game.motif_orders[seat]
     put_word(row, AT.rivals, packed.pick(packed.ONES, rivals))
     put_word(row, AT.rival_pictures, packed.pick(packed.load(game.pictures), rivals))
     put_word(row, AT.calls, packed.pick(packed.load(game.call_sizes), rivals))
     put_word(row, AT.accepts, packed.pick(packed.load(game.accepts[seat]), rivals))
-    for k in range(MAX_RIVALS):
-        shown = packed.pick(
-            packed.load(game.revealed_hands[seating.seat_or_empty(rivals, k)]), order
-        )
+    for k in range(terms.MAX_RIVALS):
+        other = seating.seat_or_empty(rivals, k)
+        shown = packed.pick(packed.load(game.revealed_hands[other]), order)
         packed.store_scaled(row, AT.revealed.start + NUM_MOTIFS * k, shown, AT.revealed.unit)
 
 
@@ -150,7 +139,7 @@ def _put_rival_progress(game: Record, rules: Record, progress: int, rivals: int,
     if rules.home <= packed.MAX_IN_AN_ENTRY:
         put_word(row, AT.rival_progress, packed.pick(progress, rivals))
     else:
-        for k in range(MAX_RIVALS):
+        for k in range(terms.MAX_RIVALS):
             put_at(row, AT.rival_progress, k, game.progress[seating.seat_or_empty(rivals, k)])
 
 
@@ -201,9 +190,11 @@ def decode(observation: NDArray[np.float32]) -> View:
 
 
 def offer_action(observation: Any, cards: Iterable[int]) -> int:
-    """The action, in Kaos or Super Kaos, that offers `cards`: a list of motif indices.
+    """Find the action of Kaos or Super Kaos that offers the given cards.
 
-    `observation` is the Dict, the Box, or what `decode` made of either.
+    Args:
+        observation: The seat's observation, as the Dict, the Box or `decode`'s view.
+        cards: The motif index of each card to offer. The hand must hold them.
     """
     view = observation if isinstance(observation, View) else decode(LAYOUT.checked(observation))
     if not isinstance(cards, Iterable):
@@ -211,10 +202,10 @@ def offer_action(observation: Any, cards: Iterable[int]) -> int:
     offered = [whole_number("a card's motif", card, 0, NUM_MOTIFS - 1) for card in cards]
     action = 0
     for motif in set(offered):
-        count, held = offered.count(motif), view.hand[motif]
+        count, held, name = offered.count(motif), view.hand[motif], terms.MOTIFS[motif]
         if count > held:
             raise ValueError(
-                f"cards has {count} of motif {motif} ({terms.MOTIFS[motif]}), but the hand holds {held}"
+                f"cards has {count} of motif {motif} ({name}), but the hand holds {held}"
             )
         action |= (1 << count) - 1 << view.slot_motifs.index(motif)
     return action

@@ -105,10 +105,8 @@ def resolve(game: Record, seat: int, action: int) -> int:
     if game.ticks_left > 0:
         if action < terms.NUM_OFFERS:
             return int(terms.SHOWN_TWIN[game.shapes[seat], action])
-        names_a_rival = (
-            action < terms.ACCEPT_ONLY + game.players or 0 < action - terms.SWITCH < game.players
-        )
-        return action if names_a_rival else ~0
+        accepts = action < terms.ACCEPT_ONLY + game.players
+        return action if accepts or 0 < action - terms.SWITCH < game.players else ~0
     if seat == game.chooser:
         return action if 0 <= action - terms.TAKE_BONUS < game.players else ~terms.TAKE_BONUS
     return 0 if action == 0 else ~0
@@ -139,7 +137,7 @@ def clear_events(game: Record) -> None:
 
 @inline
 def potential(game: Record, all_rules: Rules, seat: int) -> float:
-    """The cards collected. Those towards a bonus set count in every hand alike."""
+    """For reward shaping: the picture cards, plus those towards a bonus set in any hand."""
     rules: Record = all_rules[0]
     towards_a_set = min(most_alike(game, seat), terms.BONUS_SET) * rules.bonus_rules
     return float(score(game, rules, seat).cards + towards_a_set)
@@ -171,9 +169,9 @@ def trade(game: Record) -> None:
 
 @inline
 def match_offers(game: Record, queue: int) -> int:
-    """Each caller in the queue takes the first later one of the same count who will.
+    """Pair each caller with the first later one of the same count, if both accept each other.
 
-    Gives the seats of the pairs, packed.
+    Returns the seats of the pairs, packed.
     """
     callers = pairs = 0  # for each count, a byte with a bit for each place that calls it
     for place in range(game.players):
@@ -204,10 +202,8 @@ def choose_partners(game: Record, seat: int, action: int) -> None:
     if action == terms.ACCEPT_ALL:
         packed.store(game.accepts[seat], packed.ONES)
     elif action <= terms.SWITCH:
-        packed.store(
-            game.accepts[seat],
-            only(seat, 1) | only(rival(game, seat, action - terms.ACCEPT_ONLY), 1),
-        )
+        partner = rival(game, seat, action - terms.ACCEPT_ONLY)
+        packed.store(game.accepts[seat], only(seat, 1) | only(partner, 1))
     else:
         game.accepts[seat, rival(game, seat, action - terms.SWITCH)] ^= 1
 
@@ -297,7 +293,7 @@ def take_turn(game: Record, rules: Record, seat: int, steps: int) -> None:
 
 @inline
 def move(game: Record, rules: Record, seat: int, steps: int) -> None:
-    """A pawn stops at home, and going back at the start or, with its ring, at the far end."""
+    """Move a pawn, at most to home. Going back it stops at the start, or at the ring it took."""
     before = game.progress[seat]
     lowest = rules.ring if before >= rules.ring else 0
     game.progress[seat] = min(max(before + steps, lowest), rules.home)

@@ -34,20 +34,15 @@ class KaosSettings(Settings):
         lanes = tuple(_lane(number, lane) for number, lane in enumerate(board))
         for number, lane in enumerate(lanes):
             if len(lane) != len(lanes[0]):
-                raise BadValue(
-                    f"lane {number} has {len(lane)} squares and lane 0 has {len(lanes[0])}; "
-                    "all lanes need one length",
-                    (number,),
-                )
+                fault = f"lane {number} has {len(lane)} squares and lane 0 has {len(lanes[0])}"
+                raise BadValue(f"{fault}; all lanes need one length", (number,))
         return lanes
 
     @pydantic.model_validator(mode="after")
     def _has_a_lane_for_each(self) -> Self:
         if len(self.board) < self.num_players:
-            raise BadValue(
-                f"board has {len(self.board)} lanes; {self.num_players} players need one each",
-                ("board",),
-            )
+            fault = f"board has {len(self.board)} lanes; {self.num_players} players need one each"
+            raise BadValue(fault, ("board",))
         return self
 
 

@@ -76,9 +76,9 @@ def _offer(offer: int, view: View | None) -> str:
 
 def describe_observation(view: View) -> str:
     ring = f"{view.to_ring} to the ring" if view.to_ring else "has the ring"
+    first = f"rival {view.first_mover}" if view.first_mover else "this seat"
     lines = [
-        f"{_phase(view)}; {f'rival {view.first_mover}' if view.first_mover else 'this seat'} "
-        "moves first.",
+        f"{_phase(view)}; {first} moves first.",
         f"Pawn: progress {view.progress}, {ring}, {view.to_home} to home.",
         f"Picture motif: {MOTIF_NAMES[view.picture_motif]}.",
     ]
@@ -90,10 +90,8 @@ def describe_observation(view: View) -> str:
         lines.append(f"Own call: {_cards(called)}.")
     if view.swap_partner:
         when = f"{counted(view.swap_age, 'tick')} ago" if view.swap_age else "just now"
-        lines.append(
-            f"Last swap, with rival {view.swap_partner} {when}: "
-            f"gave {_counts(view.swap_gave)}; got {_counts(view.swap_got)}."
-        )
+        cards = f"gave {_counts(view.swap_gave)}; got {_counts(view.swap_got)}"
+        lines.append(f"Last swap, with rival {view.swap_partner} {when}: {cards}.")
     return "\n".join([*lines, *(_rival(view, k) for k in range(1, view.num_players))])
 
 
@@ -106,14 +104,16 @@ def _phase(view: View) -> str:
 
 
 def _rival(view: View, k: int) -> str:
-    facts = [f"progress {view.rival_progress[k - 1]}, on {MOTIF_NAMES[view.rival_pictures[k - 1]]}"]
+    details = [
+        f"progress {view.rival_progress[k - 1]}, on {MOTIF_NAMES[view.rival_pictures[k - 1]]}"
+    ]
     if view.calls[k - 1]:
-        facts.append(f"calls {view.calls[k - 1]}")
+        details.append(f"calls {view.calls[k - 1]}")
     if not view.accepts[k - 1]:
-        facts.append("not accepted")
+        details.append("not accepted")
     if any(view.revealed[k - 1]):
-        facts.append(f"last showed {_counts(view.revealed[k - 1])}")
-    return f"Rival {k}: {'; '.join(facts)}."
+        details.append(f"last showed {_counts(view.revealed[k - 1])}")
+    return f"Rival {k}: {'; '.join(details)}."
 
 
 def _cards(motifs: Iterable[int]) -> str:
@@ -121,9 +121,8 @@ def _cards(motifs: Iterable[int]) -> str:
 
 
 def _counts(by_motif: Sequence[int]) -> str:
-    return listed(
-        f"{n} {MOTIF_NAMES[m]}" for m, n in Counter(dict(enumerate(by_motif))).most_common() if n
-    )
+    counts = Counter(dict(enumerate(by_motif))).most_common()
+    return listed(f"{count} {MOTIF_NAMES[motif]}" for motif, count in counts if count)
 
 
 _WIDEST_LANE = 40
@@ -150,10 +149,8 @@ def _seat(game: np.void, rules: np.void, seat: int) -> str:
     lane[min(progress, home - progress) * (len(lane) - 1) // ring] = "><"[progress >= ring]
     hand, picture = game["hands"][seat], game["pictures"][seat]
     order = sorted(np.flatnonzero(hand), key=lambda motif: (motif != picture, -hand[motif]))
-    line = (
-        f"player_{seat} [{''.join(lane)}] {progress:>{len(str(home))}}/{home} "
-        f"on {MOTIFS[picture]:<13} {', '.join(f'{hand[m]} {MOTIFS[m]}' for m in order)}"
-    )
+    line = f"player_{seat} [{''.join(lane)}] {progress:>{len(str(home))}}/{home} "
+    line += f"on {MOTIFS[picture]:<13} {', '.join(f'{hand[m]} {MOTIFS[m]}' for m in order)}"
     if game["call_sizes"][seat]:
         line += f"; calls {game['call_sizes'][seat]}"
     if game["event_partner"][seat] != NOBODY:

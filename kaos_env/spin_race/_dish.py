@@ -99,9 +99,8 @@ class Dish(Schema):
     @pydantic.field_validator("pits", "strengths", "rim_speeds", mode="before")
     @classmethod
     def _is_a_short_list(cls, values: Any, field: pydantic.ValidationInfo) -> Any:
-        low, high = {"strengths": (4, 4), "rim_speeds": (2, 2)}.get(
-            str(field.field_name), (1, MAX_PITS)
-        )
+        lengths = {"pits": (1, MAX_PITS), "strengths": (4, 4), "rim_speeds": (2, 2)}
+        low, high = lengths[str(field.field_name)]
         if not isinstance(values, list | tuple) or not low <= len(values) <= high:
             raise ValueError(f"give a list of {low if low == high else f'{low} to {high}'}")
         return values
@@ -117,11 +116,10 @@ class Dish(Schema):
         if self.depth > self.radius / 2:
             raise _error("depth", f"over half the radius of {self.radius:g} mm is too steep")
         if self.start_distance + self.ball_radius >= self.radius:
-            raise _error(
-                "radius",
-                f"{self.radius:g} mm leaves no room for a top of radius {self.top_radius:g} mm "
-                f"with balls of radius {self.ball_radius:g} mm round it",
-            )
+            top = f"a top of radius {self.top_radius:g} mm"
+            balls = f"balls of radius {self.ball_radius:g} mm"
+            cause = f"{self.radius:g} mm leaves no room for {top} with {balls} round it"
+            raise _error("radius", cause)
         if self.ball_radius > self.top_radius:
             raise _error("ball_radius", "six balls larger than the top do not fit round it")
 
@@ -133,11 +131,9 @@ class Dish(Schema):
             if pit.distance + max(self.pit_radius, self.ball_radius) > self.radius:
                 raise _error("pits", f"pit {number} reaches past the radius of {self.radius:g} mm")
             if pit.distance - self.pit_radius < self.start_distance:
-                raise _error(
-                    "pits",
-                    f"pit {number} lies under the top or the balls round it; its distance must "
-                    f"be at least {self.start_distance + self.pit_radius:g} mm",
-                )
+                cause = f"pit {number} lies under the top or the balls round it"
+                least = self.start_distance + self.pit_radius
+                raise _error("pits", f"{cause}; its distance must be at least {least:g} mm")
         for (i, one), (j, other) in itertools.combinations(enumerate(self.all_pits()), 2):
             if math.dist(one[:2], other[:2]) < 2 * self.pit_radius - 1e-9:
                 first, second = i % len(self.pits), j % len(self.pits)
@@ -149,17 +145,12 @@ class Dish(Schema):
         if min(self.strengths) <= self.falls_at:
             raise _error("strengths", f"each must be above falls_at, {self.falls_at:g} rad/s")
         if self._seconds_up() > LONGEST_SPIN:
-            raise _error(
-                "spin_friction",
-                f"with this and spin_drag the top stays up for over {LONGEST_SPIN} s, the limit",
-            )
+            cause = f"with this and spin_drag the top stays up for over {LONGEST_SPIN} s, the limit"
+            raise _error("spin_friction", cause)
         stride = self.kick * max(self.strengths) * self.top_radius * self.step_ms / 1000
         if stride > min(self.pit_radius, self.ball_radius):
-            raise _error(
-                "step_ms",
-                f"a kicked ball rolls {stride:.3g} mm in a step, and would skip pits and balls; "
-                "give a shorter step, or a lower kick or strengths",
-            )
+            cause = f"a kicked ball rolls {stride:.3g} mm in a step, and would skip pits and balls"
+            raise _error("step_ms", f"{cause}; give a shorter step, or a lower kick or strengths")
 
     def _seconds_up(self) -> float:
         """How long the strongest spin lasts, without the hand's noise."""

@@ -1,4 +1,4 @@
-"""The race as a `Game`, with its rules put into the engine's kernels."""
+"""The race as a `Game`: its kernels, the parts of a position, and its checks."""
 
 import functools
 from typing import TYPE_CHECKING, Any
@@ -6,21 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import BatchArrays, Flags, Game, Kernels, Records, engine
+from kaos_env._core import BatchArrays, Flags, Game, Kernels, Part, Records, engine
 from kaos_env._jit import Work, all_done, kernel
 from kaos_env.stored import picklable
 
 from ._dish import NUM_SPINS, Dish
 from ._observation import LAYOUT, decode, observe
 from ._physics import Paths, dish_record, trace
-from ._position import check, parts
 from ._rules import clear_events, deal, play, potential, resolve
 from ._scores import alias_table
 from ._settings import RaceSettings
 from ._spin_table import GAME_NAME, Outcomes, outcomes_of
 from ._tallies import Tallies
-from ._terms import COLUMN, FIRST_SPIN, NUM_ACTIONS, RECORD, SETUP, WAIT, Rules
-from ._track import DEFAULT_TRACK, write_track
+from ._terms import COLUMN, FIRST_SPIN, NUM_ACTIONS, PLAIN, RECORD, SETUP, WAIT, Rules
+from ._track import COLOURS, DEFAULT_TRACK, write_track
 from ._words import describe_action, describe_observation, text
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ def _deal(games: Records, rules: Rules) -> None:
 
 
 def _refresh(games: Records, rules: Rules) -> None:
-    """The record keeps nothing that follows from the position."""
+    """Nothing to do: the race's record has no derived fields."""
 
 
 @kernel
@@ -82,7 +81,14 @@ class SpinRace(Game):
         if isinstance(self.dish, Dish):
             setups["dish"], setups["joint"] = dish_record(self.dish), True
         setups["live"] = settings.physics == "live"
-        self.parts = parts(settings)
+        by_seat, last_seat = (settings.num_players,), settings.num_players - 1
+        self.parts = {
+            "squares": Part(by_seat, 0, len(settings.track) + 1, "progress"),
+            "holder": Part((), 0, last_seat),
+            "passes": Part((), 0, last_seat),
+            "age_rank": Part(by_seat, 0, last_seat),
+            "last_scores": Part(by_seat, 0, settings.highest_score),
+        }
 
     @functools.cached_property
     def rules(self) -> Rules:
@@ -92,7 +98,7 @@ class SpinRace(Game):
         return self._setups, _columns(self.dish, self.num_players)
 
     def outcomes(self, players: int) -> Outcomes:
-        """How the spins of this dish turn out at any table, also under live physics."""
+        """The distribution of this dish's scores for a player count, also under live physics."""
         return _outcomes(self.dish, players)
 
     def last_spin(self, game: np.void, interval: float = 0.02) -> Paths | None:
@@ -103,7 +109,27 @@ class SpinRace(Game):
         return trace(self.setup["dish"], kind, self.num_players, seed, interval)
 
     def check(self, games: Records) -> None:
-        check(games, self.num_players, self.track)
+        players, seats, track = self.num_players, np.arange(self.num_players), self.track
+        squares, ages = games["progress"][:, :players], games["age_rank"][:, :players]
+        past_the_line = squares > len(track)
+        if len(found := np.argwhere(past_the_line != (seats == games["winner"][:, None]))):
+            raise ValueError(
+                f"squares does not fit the game at seat {found[0, 1]}: {len(track) + 1} is past "
+                f"the line, which ends it, so a game in progress has 0 to {len(track)}"
+            )
+        coloured = np.array([False, *(mark != PLAIN for mark in track), False])
+        if len(found := np.argwhere(coloured[squares])):
+            game, seat = found[0]
+            square = squares[game, seat]
+            fault = f"seat {seat} on square {square}, which is {COLOURS[track[square - 1]]}"
+            raise ValueError(f"squares puts {fault}; no pawn rests on a coloured square")
+        rising = np.sort(squares)
+        if len(found := rising[:, 1:][(rising[:, 1:] == rising[:, :-1]) & (rising[:, 1:] > 0)]):
+            fault = f"two pawns on square {found[0]}"
+            raise ValueError(f"squares puts {fault}; only the start holds several")
+        if len(found := ages[(np.sort(ages) != seats).any(axis=1)]):
+            ranks = found[0]
+            raise ValueError(f"age_rank is {ranks.tolist()}; give each of 0 to {players - 1} once")
 
     def text(self, game: np.void) -> str:
         return text(self.title, game, self.track)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View
-from kaos_env._core import Field, Layout, put, put_at, put_word, seating
+from kaos_env._core import Field, Flags, Layout, put, put_at, put_word, seating
 from kaos_env._jit import Record, entry, inline, only, packed
 
 from . import _terms as terms
@@ -44,6 +44,7 @@ _BY_RIVAL = "rival_effects", "leads", "rival_order", "rivals", "rival_squares", 
 _LOW_BITS = np.uint64(0x7F7F7F7F7F7F7F7F)
 
 Row = NDArray[np.float32]
+Rows = NDArray[np.float32]
 
 
 def decode(observation: Row) -> View:
@@ -57,11 +58,7 @@ def decode(observation: Row) -> View:
 
 @inline
 def observe(
-    game: Record,
-    rules: Rules,
-    observation: NDArray[np.float32],
-    mask: NDArray[np.int8],
-    deciding: NDArray[np.bool_],
+    game: Record, rules: Rules, observation: Rows, mask: NDArray[np.int8], deciding: Flags
 ) -> None:
     setup: Record = rules[0][0]
     order = sorted_seats(game, False)
@@ -101,7 +98,7 @@ def _put_rivals_by_place(game: Record, setup: Record, seat: int, by_place: int, 
 
 @inline
 def _put_rivals(game: Record, seat: int, row: Row) -> None:
-    """The fields of 5 are written in their order, as a word spills into the next."""
+    """Write the fields of 5 in layout order, as each word of 8 spills into the next."""
     rivals = packed.load(seating.RIVAL_SEATS[game.players, seat])
     put_word(row, AT.rivals, packed.pick(packed.ONES, rivals))
     for k in range(MAX_RIVALS):

@@ -301,7 +301,7 @@ class Paths(NamedTuple):
 
 
 def trace(dish: np.void, kind: int, balls: int, seed: int, interval: float) -> Paths:
-    """Simulate a spin, and look at it about every `interval` seconds."""
+    """Simulate a spin again from its seed, for drawing, sampled every `interval` seconds or so."""
     spins = np.zeros(1, SPIN)
     spins["rng"] = seed
     launch(spins[0], dish, kind, balls)

@@ -71,7 +71,7 @@ def potential(game: Record, rules: Rules, seat: int) -> float:
 
 @inline
 def precedence(game: Record, seat: int, by_score: bool) -> int:
-    """Higher for the higher score, the pawn nearer the finish, the older player; 0 for no one."""
+    """A sort key: by score if asked, then nearness to the finish, then age. 0 for an empty seat."""
     standing = (game.progress[seat] + 1) * MAX_SEATS - game.age_rank[seat]
     return int((standing + (game.last_scores[seat] * by_score << 16)) * (seat < game.players))
 
@@ -129,7 +129,7 @@ def bump(game: Record, setup: Record, seat: int, other: int) -> None:
 
 @inline
 def pawn_on(game: Record, square: int) -> int:
-    """For any square but the start. At most one pawn is there, so a sum finds it."""
+    """The seat on a square (not the start), or `NOBODY`. It holds one at most, so a sum finds it."""
     found = NOBODY
     for seat in range(MAX_PLAYERS):
         found += (seat + 1) * (game.progress[seat] == square)

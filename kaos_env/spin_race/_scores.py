@@ -1,4 +1,4 @@
-"""The scores of a spin: drawn from a table in constant time, or simulated."""
+"""The scores of a spin: sampled from an alias table in constant time, or simulated."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,7 @@ def _pair_up(shares: list[float]) -> tuple[list[float], list[int]]:
 
 @inline
 def spin_the_top(game: Record, rules: Rules, action: int) -> None:
-    """Set `last_scores`."""
+    """Sample or simulate the spin, and write each seat's score to `last_scores`."""
     setup: Record = rules[0][0]
     columns = rules[1][action - FIRST_SPIN]
     if setup.live:

@@ -26,7 +26,7 @@ class RaceSettings(Settings):
 
     @property
     def highest_score(self) -> int:
-        """A tally may lack the high scores of its toy, so this is never below the usual."""
+        """The highest score, at least the usual 6: a tally may lack its toy's high scores."""
         return max(self.dish.highest_score, _USUAL_HIGHEST_SCORE)
 
     @pydantic.field_validator("track", mode="before")
@@ -55,16 +55,11 @@ class RaceSettings(Settings):
     @pydantic.model_validator(mode="after")
     def _fit_together(self) -> Self:
         if self.physics == "live" and isinstance(self.dish, Tallies):
-            raise BadValue(
-                "physics is 'live', but the dish gives tallies of scores, which cannot be "
-                "simulated; use physics 'table', or give physical values",
-                ("physics",),
-            )
+            fault = "the dish gives tallies of scores, which cannot be simulated"
+            advice = "use physics 'table', or give physical values"
+            raise BadValue(f"physics is 'live', but {fault}; {advice}", ("physics",))
         farthest = farthest_square(self.track, self.highest_score)
         if farthest <= len(self.track):
-            raise BadValue(
-                f"track: no score up to {self.highest_score} takes a pawn past square {farthest}, "
-                "so no one can win",
-                ("track",),
-            )
+            fault = f"no score up to {self.highest_score} takes a pawn past square {farthest}"
+            raise BadValue(f"track: {fault}, so no one can win", ("track",))
         return self

@@ -10,7 +10,6 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +36,7 @@ _CHUNK = 500
 
 class Outcomes(NamedTuple):
     scores: NDArray[np.int8]
-    """[outcome, ball]. Where there are fewer balls than players, each draws its own outcome."""
+    """[outcome, ball]. Where there are fewer balls than players, each samples its own outcome."""
     counts: NDArray[Any]
     """[spin, outcome]"""
 
@@ -46,11 +45,11 @@ class Outcomes(NamedTuple):
         return np.asarray(self.counts / self.counts.sum(axis=1, keepdims=True))
 
     def score_probs(self) -> NDArray[np.float64]:
-        """[spin, score]: the chance that one ball scores so."""
+        """[spin, score]: the probability that one ball gets the score."""
         return np.asarray(self.probs @ self._balls_by_score() / self.scores.shape[1])
 
     def pair_probs(self) -> NDArray[np.float64]:
-        """[spin, score, score]: the joint chances of any two balls."""
+        """[spin, score, score]: the joint probabilities of any two balls' scores."""
         balls, single = self.scores.shape[1], self.score_probs()
         if balls == 1:
             return single[:, :, None] * single[:, None, :]
@@ -65,15 +64,14 @@ class Outcomes(NamedTuple):
         return np.asarray((self.scores[:, :, None] == scores).sum(axis=1), np.float64)
 
 
-@dataclass(frozen=True)
-class SpinTable:
+class SpinTable(NamedTuple):
     dish: Dish
     by_players: Mapping[int, Outcomes]
 
 
 @functools.lru_cache(maxsize=64)
 def outcomes_of(dish: Dish, players: int) -> Outcomes:
-    """The shipped table's for the default dish. Any other is simulated once, and cached."""
+    """A dish's outcomes: shipped for the default dish, else simulated once and cached."""
     if dish == Dish():
         return read_table(SHIPPED).by_players[players]
     folder = cache_folder()

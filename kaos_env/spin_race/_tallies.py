@@ -24,7 +24,7 @@ _SPINS_BY_KEY: dict[object, list[int]] = {
 
 class Tallies(Schema):
     """How often a ball scored 0, 1, 2 and so on. They say nothing of how balls hinder each other,
-    so each ball is drawn by itself."""
+    so each ball is sampled independently."""
 
     scores: tuple[Tally, ...]
     """One for each spin."""
@@ -87,11 +87,9 @@ def _tally(name: str, given: Any) -> Tally:
             raise BadValue(f"{name} counts the score {brief(key)}; give 0 to {MAX_SCORE}")
         if score in counts:
             raise BadValue(f"{name} counts the score {score} twice")
-        if isinstance(count, bool) or not isinstance(count, Real) or not _is_count(count):
-            raise BadValue(
-                f"{name} has {brief(count)} for the score {score}; "
-                f"give a count from 0 to {MAX_COUNT:,}"
-            )
+        if not _is_count(count):
+            fault = f"{name} has {brief(count)} for the score {score}"
+            raise BadValue(f"{fault}; give a count from 0 to {MAX_COUNT:,}")
         counts[score] = int(float(count)) if count % 1 == 0 else float(count)
     if not any(counts.values()):
         raise BadValue(f"{name} counts no ball at all; give at least one count above 0")
@@ -99,11 +97,12 @@ def _tally(name: str, given: Any) -> Tally:
 
 
 def _is_count(count: Any) -> bool:
-    return bool(0 <= count <= MAX_COUNT)
+    is_number = isinstance(count, Real) and not isinstance(count, bool)
+    return bool(is_number and 0 <= count <= MAX_COUNT)
 
 
 def _as_whole(key: object) -> int:
-    """A key as a number, which JSON has made text of, or -1."""
+    """A key as an integer, also where JSON has made it a string. -1 if it is none."""
     if isinstance(key, str):
         return int(key) if key.isdecimal() and len(key) < 10 else -1
     return int(key) if isinstance(key, Integral) and not isinstance(key, bool) else -1

@@ -15,7 +15,7 @@ MAX_SQUARES = 500
 PLAIN, GREEN, RED, BLACK = ".GRB"
 JUMP = 4
 STAY = -1
-"""Where a move onto black ends."""
+"""In `ends`, for a black square: the pawn stays where it was."""
 
 WAIT = 0
 FIRST_SPIN = 1
@@ -58,7 +58,7 @@ SETUP = np.dtype(
     [
         ("last_square", np.int64),
         ("live", np.bool_),
-        ("joint", np.bool_),  # one draw gives all the scores, and not just one ball's
+        ("joint", np.bool_),  # one sample gives all the scores, and not just one ball's
         ("ends", np.int16, _BY_SQUARE),  # where a move that reaches the square ends
         # For the observation, by the pawn's square: words with an entry for each score in view.
         ("effects", np.int64, _BY_SQUARE),

@@ -22,9 +22,8 @@ def checked_track(track: object) -> str:
         raise BadValue(f"it has {len(track):,} squares; give 1 to {MAX_SQUARES}")
     for square, mark in enumerate(track, 1):
         if mark not in COLOURS:
-            raise BadValue(
-                f"square {square} is {brief(mark)}; give . (plain), G (green), R (red) or B (black)"
-            )
+            marks = ". (plain), G (green), R (red) or B (black)"
+            raise BadValue(f"square {square} is {brief(mark)}; give {marks}")
     for square, mark in enumerate(track, 1):
         if mark in (GREEN, RED):
             end = square + _JUMPS[mark]
@@ -66,9 +65,8 @@ def write_track(setup: np.void, track: str) -> None:
     setup["ends"][: last + 1] = ends
     setup["effects"][: last + 1] = words(np.where(end == STAY, squares, end) - reached)
     setup["finishes"][: last + 1] = words(finishes)
-    setup["ends_on"][: last + 1, :-1] = words(
-        lands[:, None] & ((end - squares)[:, None] == reaches)
-    )
+    ends_on = lands[:, None] & ((end - squares)[:, None] == reaches)
+    setup["ends_on"][: last + 1, :-1] = words(ends_on)
 
 
 def words(entries: NDArray[Any]) -> NDArray[np.int64]:

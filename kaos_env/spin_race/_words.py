@@ -40,9 +40,9 @@ def describe_observation(view: View) -> str:
     if threats := [str(score) for score, count in enumerate(view.threats, 1) if count]:
         lines.append(f"Scores that take a rival to this pawn: {listed(threats)}.")
     for k, square in enumerate(view.rival_squares, 1):
-        facts = [f"square {square}", f"age rank {view.rival_age_ranks[k - 1]}"]
-        facts += _effects(view.rival_effects[view.rival_order.index(k)])
-        lines.append(f"Rival {k}: {'; '.join(facts)}.")
+        details = [f"square {square}", f"age rank {view.rival_age_ranks[k - 1]}"]
+        details += _effects(view.rival_effects[view.rival_order.index(k)])
+        lines.append(f"Rival {k}: {'; '.join(details)}.")
     return "\n".join(lines)
 
 

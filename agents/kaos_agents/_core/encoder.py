@@ -1,4 +1,4 @@
-"""How a kind of network reads observations. NumPy and torch share it, so they cannot differ."""
+"""Turns observations into network inputs. NumPy and torch share it, so they cannot differ."""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -16,8 +16,8 @@ Tags: TypeAlias = NDArray[np.uint8] | None
 class Encoder:
     """The kind `mlp`: the observation goes in as it is, and each output is an action's logit.
 
-    Another kind can re-encode the input, and make its outputs the prices of tags. An action's
-    logit is then the sum of the prices on its parts.
+    Another kind can re-encode the input, and output a score (a *price*) for each feature (a *tag*)
+    that a part of an action can have. An action's logit is then the sum over its parts' tags.
     """
 
     def __init__(self, game: type[Game], hide: Sequence[str] = ()) -> None:
@@ -36,11 +36,11 @@ class Encoder:
         return None
 
     def prior(self) -> NDArray[np.float32]:
-        """Each action's weight, above 0, in the exploration that training can add."""
+        """Each action's weight, above 0, in the exploration prior that training can add."""
         return np.ones(self.game.num_actions, np.float32)
 
     def encode(self, rows: Observations) -> tuple[NDArray[np.float32], Tags]:
-        """The inputs, and any tags as `[n, tags of a part, parts]`."""
+        """The network's inputs, and any tag indices as `[n, tags per part, parts]`."""
         return rows, None
 
     def read(self, observation: Observations) -> tuple[NDArray[np.float32], Tags]:

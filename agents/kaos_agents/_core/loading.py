@@ -4,7 +4,7 @@ import os
 import warnings
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from kaos_env._base import Schema, brief, unknown, user_path
 from kaos_env._core import Game, bare_name, make_game
@@ -16,7 +16,7 @@ from .roster import roster_of
 Source = str | os.PathLike[str]
 
 
-class _Playing(Schema):
+class _NetworkOptions(Schema):
     greedy: bool = False
 
 
@@ -34,9 +34,8 @@ def load(name: Source, game: str, **settings: Any) -> Policy:
 
 def load_policy(name: Source, game: Game) -> Policy:
     if not isinstance(name, str | os.PathLike):
-        raise ValueError(
-            f"the policy is {brief(name)}; give a name, a run folder or a weights file"
-        )
+        fault = f"the policy is {brief(name)}"
+        raise ValueError(f"{fault}; give a name, a run folder or a weights file")
     base, parameters = split_name(name)
     bots, known = roster_of(game.name).bots, _as_shipped(name, base)
     if known in names(game.name) and Path(base, WEIGHTS_FILE).is_file():
@@ -50,7 +49,7 @@ def load_policy(name: Source, game: Game) -> Policy:
             policy = bots[known](game, bots[known].Parameters.checked(parameters))
         elif known == "champion" or _exists(base) or os.sep in base or not isinstance(name, str):
             policy = _network(base, known == "champion", game)
-            policy.greedy = _Playing.checked(parameters).greedy
+            policy.greedy = _NetworkOptions.checked(parameters).greedy
         else:
             policy = None
     except ValueError as error:
@@ -59,8 +58,7 @@ def load_policy(name: Source, game: Game) -> Policy:
         kind = f"{bare_name(game.name)} policy"
         raise ValueError(unknown(kind, base, names(game.name)) + ", a run folder or a weights file")
     policy.name = os.fspath(name)
-    loaded: Policy = policy
-    return loaded
+    return cast(Policy, policy)
 
 
 def names(game: str) -> list[str]:
@@ -106,7 +104,7 @@ def _network(base: str, is_champion: bool, game: Game) -> Network:
 
 
 def _as_shipped(name: Source, base: str) -> str:
-    """The name as `names` would list it. A path object never names a shipped policy."""
+    """The name as `names` would list it; empty for a path object, which is no shipped policy."""
     return base.strip().lower() if isinstance(name, str) else ""
 
 

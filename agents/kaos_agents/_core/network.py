@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field, StringConstraints
 
@@ -23,17 +24,17 @@ from .softmax import masked_softmax, part_prices
 WEIGHTS_FILE = "weights.safetensors"
 WEIGHTS_FORMAT = 1
 _REBUILT = "trained_on", "config", "network", "design", "_encoder", "_reader", "_parts"
-"""What unpickling makes anew, or reads and does not keep."""
+"""Keys that unpickling rebuilds, or reads without keeping them as attributes."""
 
 Widths = Annotated[tuple[Annotated[Whole, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 
 
 class NotFinite(FloatingPointError, ValueError):
-    """A network's numbers have overflowed."""
+    """A network's weights or outputs hold a NaN or an infinity."""
 
 
 class NetworkConfig(Schema):
-    """A network's shape: two stacks of ReLU layers, for the policy and for the value."""
+    """A network's architecture: two ReLU MLPs, one for the policy and one for the value."""
 
     kind: Annotated[str, StringConstraints(to_lower=True)] = "mlp"
     layers: Widths = (128, 128)
@@ -48,7 +49,7 @@ class NetworkConfig(Schema):
         return kinds[self.kind](game_type(game), self.hide)
 
     def widths(self, encoder: Encoder) -> dict[str, tuple[int, ...]]:
-        """The widths through each stack, from its input to its output."""
+        """The layer sizes of each MLP, from its input to its output."""
         inputs, outputs = encoder.sizes()
         return {"policy": (inputs, *self.layers, outputs), "value": (inputs, *self.value_layers, 1)}
 
@@ -67,19 +68,17 @@ class Network:
         self.greedy = False
         self._encoder = config.encoder(game.name)
         self._parts = self._encoder.parts()
-        for stack, widths in config.widths(self._encoder).items():
+        for mlp, widths in config.widths(self._encoder).items():
             for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
-                self._require(f"{stack}.{layer}.weight", (outputs, inputs))
-                self._require(f"{stack}.{layer}.bias", (outputs,))
+                self._require(f"{mlp}.{layer}.weight", (outputs, inputs))
+                self._require(f"{mlp}.{layer}.bias", (outputs,))
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {k: v for k, v in vars(self).items() if k not in _REBUILT}
         return kept | {"network": self.config.model_dump()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        config = NetworkConfig.checked(
-            state.get("network") or state["design"]
-        )  # the latter in format 1
+        config = NetworkConfig.checked(state.get("network") or state["design"])  # design: format 1
         Network.__init__(self, make_game(state["game"], state["settings"]), config, state["arrays"])
         vars(self).update({k: v for k, v in state.items() if k not in _REBUILT})
 
@@ -104,35 +103,36 @@ class Network:
     def _probs(self, observation: Observations, action_mask: Masks) -> NDArray[np.float32]:
         with np.errstate(all="ignore"):
             logits = self.logits(observation)
-            if np.shape(action_mask) != logits.shape:
-                raise ValueError(
-                    f"action_mask has shape {np.shape(action_mask)}; it needs {logits.shape}"
-                )
+            if (shape := np.shape(action_mask)) != logits.shape:
+                raise ValueError(f"action_mask has shape {shape}; it needs {logits.shape}")
             probs, _, entropy = masked_softmax(logits, np.require(action_mask, np.int8, ("C", "W")))
         if np.isnan(entropy).any():
             raise NotFinite(f"the network {self.name!r} computed a NaN")
         return probs
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
-        """The chance that `act` plays each action."""
+        """The probability that `act` plays each action, as `[n, actions]`.
+
+        Args:
+            observation: float32 `[n, features]`.
+            action_mask: int8 `[n, actions]`: 1 for each legal action.
+        """
         probs = self._probs(observation, action_mask).astype(np.float64)
         if self.greedy:
             return np.asarray(np.eye(probs.shape[1])[probs.argmax(axis=1)])
         return np.asarray(probs / probs.sum(axis=1, keepdims=True))
 
-    def act(
-        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
-    ) -> Actions:
+    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         probs = self._probs(observation, action_mask)
         return np.asarray(probs.argmax(axis=1)) if self.greedy else sample_actions(probs, rng)
 
     def fingerprint(self) -> str:
-        """A hash of all that decides its play. That of its file also covers where it came from."""
+        """A hash of the config, `greedy` and the weights. `sha256` covers the metadata too."""
         config = self.config.model_dump(mode="json")
         return files.checksum({"network": config, "greedy": self.greedy}, self.arrays)
 
     def to_bytes(self, **metadata: Any) -> bytes:
-        """The weights file, with any further facts about where it came from."""
+        """The contents of a weights file, with any extra metadata."""
         metadata |= {
             "game": self.game,
             "settings": self.settings,

@@ -1,13 +1,13 @@
 """What each game tells the shared code about its agents."""
 
-import importlib
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
-import numpy as np
+from numpy.random import Generator
 
 from kaos_env._base import Schema
 from kaos_env._core import Game, versioned_name
@@ -40,7 +40,7 @@ class Bot(ABC):
         self.parameters = parameters
 
     def __getstate__(self) -> dict[str, Any]:
-        """What a cached property holds is made again from the parameters."""
+        """Leave out cached properties, which are rebuilt from the parameters."""
         cached = [k for k in vars(self) if isinstance(getattr(type(self), k, 0), cached_property)]
         kept = {k: v for k, v in vars(self).items() if k not in cached}
         return kept | {"parameters": dict(self.parameters)}
@@ -49,9 +49,7 @@ class Bot(ABC):
         vars(self).update(state, parameters=self.Parameters.checked(dict(state["parameters"])))
 
     @abstractmethod
-    def act(
-        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
-    ) -> Actions: ...
+    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions: ...
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,5 @@ class Roster:
 
 
 def roster_of(game: str) -> Roster:
-    module, _, attribute = ROSTERS[versioned_name(game)].partition(":")
-    found: Roster = getattr(importlib.import_module(module), attribute)
+    found: Roster = pkgutil.resolve_name(ROSTERS[versioned_name(game)])
     return found

@@ -1,4 +1,4 @@
-"""From a network's outputs to its actions' chances, for playing and for training alike."""
+"""From a network's outputs to action probabilities, for playing and for training alike."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from kaos_env._play import Masks
 
 Floats = NDArray[np.float32]
 _FLOOR = np.float32(-60)
-"""Lower logits count as this far below the highest, which keeps subnormal numbers away."""
+"""Logits are clipped to this far below the highest, which avoids slow subnormal numbers."""
 
 
 def part_prices(prices: Floats, tags: NDArray[np.uint8]) -> Floats:
@@ -27,7 +27,7 @@ def _add_prices(prices: Floats, tags: NDArray[np.uint8], out: Floats) -> None:
 
 
 def masked_softmax(logits: Floats, mask: Masks) -> tuple[Floats, Floats, Floats]:
-    """Each action's chance, its logarithm where it is legal, and each row's entropy."""
+    """The probabilities, the log-probabilities (valid where legal), and each row's entropy."""
     outputs = np.empty_like(logits), np.empty_like(logits), np.empty(len(logits), np.float32)
     _masked_softmax(logits, mask, *outputs)
     return outputs
@@ -37,7 +37,7 @@ def masked_softmax(logits: Floats, mask: Masks) -> tuple[Floats, Floats, Floats]
 def _masked_softmax(
     logits: Floats, mask: Masks, probs: Floats, log_probs: Floats, entropy: Floats
 ) -> None:
-    """A row at a time, so that it stays in the cache, in loops that are all vectorised."""
+    """Works a row at a time, so that it stays in the cache, in loops that are all vectorised."""
     actions = logits.shape[1]
     for row in range(len(logits)):
         legal, row_probs, gaps = mask[row], probs[row], log_probs[row]
@@ -50,17 +50,17 @@ def _masked_softmax(
         for a in range(actions):
             row_probs[a] = _exp(gaps[a])
         total, weighted = masked_sums(legal, row_probs, gaps)
-        share, log_total = np.float32(1) / total, np.log(total)
-        entropy[row] = log_total - weighted * share
+        scale, log_total = np.float32(1) / total, np.log(total)
+        entropy[row] = log_total - weighted * scale
         for a in range(actions):
-            row_probs[a] *= share * np.float32(legal[a])
+            row_probs[a] *= scale * np.float32(legal[a])
         for a in range(actions):
             gaps[a] -= log_total
 
 
 @inline
 def _exp(x: np.float32) -> np.float32:
-    """For x from `_FLOOR` to 0, as 2**k times a Taylor series. libm's is not vectorised."""
+    """exp(x) for x from `_FLOOR` to 0, as 2**k times a Taylor series. libm's is not vectorised."""
     k = np.rint(x * np.float32(1.44269504))
     rest = x - k * np.float32(0.693359375) + k * np.float32(2.12194440e-4)  # ln 2, in two parts
     series = np.float32(1)
@@ -71,7 +71,7 @@ def _exp(x: np.float32) -> np.float32:
 
 @inline
 def _highest(values: Floats) -> np.float32:
-    """By the floats' bits, which order as integers do, since only that loop is vectorised."""
+    """The maximum, found on the floats' bits as integers, since only that loop is vectorised."""
     bits = values.view(np.int32)
     best = np.int32(-(2**31))
     for i in range(len(bits)):

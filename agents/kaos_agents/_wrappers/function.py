@@ -14,9 +14,11 @@ Decide = Callable[[View, Masks, np.random.Generator], int]
 
 
 def from_function(function: Decide, game: str | None = None) -> Policy:
-    """A policy from `function(view, action_mask, rng) -> action`, for one decoded observation.
+    """Make a policy from a function that chooses one action.
 
-    Without `game`, the shapes of the observation and the mask tell which game it is.
+    Args:
+        function: Called as `function(view, action_mask, rng)` with one decoded observation.
+        game: The game that it plays. With None, the observation's and the mask's shapes tell.
     """
     if not callable(function):
         raise ValueError(f"{brief(function)} is no function; give f(view, action_mask, rng)")
@@ -35,9 +37,8 @@ class FunctionPolicy:
         for game in map(game_type, self._games):
             if sizes == (game.layout.size, game.num_actions):
                 pairs = zip(game.layout.checked_rows(observation), action_mask, strict=True)
-                return np.array(
-                    [self._function(game.decode(row), mask, rng) for row, mask in pairs]
-                )
+                actions = [self._function(game.decode(row), mask, rng) for row, mask in pairs]
+                return np.array(actions)
         raise ValueError(
             f"observations of {sizes[0]} numbers with masks of {sizes[1]} fit none of "
             f"{', '.join(self._games)}"

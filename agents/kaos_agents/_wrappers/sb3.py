@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_env._base import brief
@@ -18,11 +19,13 @@ from .sb3_inputs import BOX, Frames, Step, initial_frames, input_steps, preproce
 
 
 def from_sb3(model: Any) -> Policy:
-    """A frozen copy of an SB3 model, or of its policy.
+    """Make a policy from a frozen copy of a Stable-Baselines3 model.
 
     Actor-critic models sample among the legal actions, also those that know nothing of masks.
-    Q-learning models play the legal action of the highest value. A model's `VecNormalize`, its
-    `VecFrameStack` and a recurrent model's memory come along.
+    Q-learning models play the legal action of the highest value.
+
+    Args:
+        model: A model or its policy. Its `VecNormalize`, `VecFrameStack` and LSTM are copied too.
     """
     network = getattr(model, "policy", model)
     if not hasattr(network, "obs_to_tensor") or not hasattr(network.action_space, "n"):
@@ -99,21 +102,19 @@ class SB3Policy(_SB3Copy):
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         return self._probabilities(self._tensor(observation, action_mask, {})[0], action_mask)
 
-    def act(
-        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
-    ) -> Actions:
+    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         return sample_actions(self.probabilities(observation, action_mask), rng)
 
 
 @picklable
 class StackedSB3Policy(_SB3Copy):
-    """Its memory is each seat's earlier frames."""
+    """A model behind `VecFrameStack`. Its hidden state is each seat's earlier frames."""
 
     def initial_state(self, count: int) -> Frames:
         return initial_frames(self._steps, count)
 
     def act(
-        self, observation: Observations, action_mask: Masks, rng: np.random.Generator, state: Frames
+        self, observation: Observations, action_mask: Masks, rng: Generator, state: Frames
     ) -> tuple[Actions, Frames]:
         inputs, state = self._tensor(observation, action_mask, state)
         return sample_actions(self._probabilities(inputs, action_mask), rng), state
@@ -121,9 +122,9 @@ class StackedSB3Policy(_SB3Copy):
 
 @picklable
 class RecurrentSB3Policy(_SB3Copy):
-    """Its memory has a row for each seat, where the LSTM has its layers first.
+    """An LSTM model. Its hidden state has the seats first, where torch has the layers first.
 
-    With frame stacking the memory is a pair: the LSTM's, and the earlier frames.
+    With frame stacking the state is a pair: the LSTM's, and the earlier frames.
     """
 
     def initial_state(self, count: int) -> Any:
@@ -133,16 +134,15 @@ class RecurrentSB3Policy(_SB3Copy):
         return (lstm, frames) if frames else lstm
 
     def act(
-        self, observation: Observations, action_mask: Masks, rng: np.random.Generator, state: Any
+        self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> tuple[Actions, Any]:
         import torch
 
         lstm, frames = state if isinstance(state, tuple) else (state, {})
         inputs, frames = self._tensor(observation, action_mask, frames)
         memory = torch.as_tensor(lstm).permute(1, 2, 0, 3).contiguous()
-        distribution, memory = self._network.get_distribution(
-            inputs, tuple(memory), torch.zeros(len(lstm))
-        )
+        episode_starts = torch.zeros(len(lstm))
+        distribution, memory = self._network.get_distribution(inputs, tuple(memory), episode_starts)
         probs = self._softmax(distribution.distribution.logits, action_mask)
         lstm = torch.stack(list(memory)).permute(2, 0, 1, 3).numpy()
         return sample_actions(probs, rng), (lstm, frames) if frames else lstm

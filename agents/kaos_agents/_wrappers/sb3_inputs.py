@@ -1,4 +1,4 @@
-"""What SB3's VecEnv wrappers did to a model's observations, done again for any seats."""
+"""Repeats the preprocessing that SB3's VecEnv wrappers applied to a model's observations."""
 
 import warnings
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ Step: TypeAlias = Normalize | Stack
 
 
 def input_steps(model: Any, network: Any) -> list[Step]:
-    """From the game to the network. A model without its env is judged by its observation space."""
+    """The preprocessing steps in order. With no env, they are inferred from the model's space."""
     from stable_baselines3.common import vec_env
 
     env, wrappers = getattr(model, "env", None), []
@@ -101,18 +101,16 @@ def _game_box(space: Any) -> tuple[spaces.Box, int] | None:
 
 
 def _stacking_of(space: Any) -> list[Step]:
-    """`VecFrameStack` repeats each bound in turn, which tells it from other ways to stack."""
+    """The frame stacking that a space shows: only `VecFrameStack` repeats each bound in turn."""
     parts, found = _by_key(space), _game_box(space)
     if not found or not np.array_equal(parts[BOX].high, found[0].high.repeat(found[1])):
         return []
     frames = found[1]
-    return [
-        Stack(k, frames, part.shape[-1] // frames, part.dtype.name) for k, part in parts.items()
-    ]
+    return [Stack(k, frames, box.shape[-1] // frames, box.dtype.name) for k, box in parts.items()]
 
 
 def _check_last_inputs(model: Any, network: Any) -> None:
-    """A model keeps its last inputs, in its .zip too. Values that no game gives were scaled."""
+    """Detect lost normalisation from the model's last observations, which its .zip keeps too."""
     last = _by_key(getattr(model, "_last_obs", None)).get(BOX)
     found = _game_box(network.observation_space)
     if last is None or not found:

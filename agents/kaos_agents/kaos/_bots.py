@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Annotated, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -55,7 +56,7 @@ class Withholding(Timing):
 
 
 class HeuristicBot(Bot):
-    """A bot whose parameters, with the `fixed` ones, are the habits that its kernel follows."""
+    """A bot whose kernel reads the user's parameters, together with the class's `fixed` ones."""
 
     fixed: ClassVar[dict[str, float]] = {}
     play: ClassVar[Compiled] = staticmethod(play_heuristic)
@@ -67,9 +68,7 @@ class HeuristicBot(Bot):
             params[name] = value
         return params
 
-    def act(
-        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
-    ) -> Actions:
+    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         rows = LAYOUT.checked_rows(observation)
         actions = np.empty(len(rows), np.int64)
         type(self).play(rows, self._params, rng.random((len(rows), NUM_UNIFORMS)), actions)
@@ -106,7 +105,7 @@ class Timed(HeuristicBot):
 class Miser(Timed):
     """Is the last to part with cards that its rivals want.
 
-    Among its own kind a hunt seldom finds a picture card, so by default it never holds a set
+    Among other misers a swap seldom brings a picture card, so by default it never holds a set
     with fewer than 4.
     """
 

@@ -2,14 +2,12 @@
 
 An action is made of *parts*: an offer of its cards and its count, any other action of itself
 alone. Each part carries three *tags* that say what it is, such as "a card whose motif lies 4
-steps ahead". The network reads the situation and puts a price on every tag, and an action's logit
-is the sum of the prices on its parts. What it learns of one offer so carries over to all.
+steps ahead". The network outputs a score, or *price*, for every tag, and an action's logit is the
+sum of the prices of its parts' tags. What it learns of one offer thus generalises to all.
 
 Inputs and tags are plain re-encodings of the observation. None of them knows the bonus rules.
 Weights depend on every line here: a change needs a new network kind.
 """
-
-import itertools
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,24 +28,22 @@ _FIRST_OTHER = _FIRST_COUNT + HAND_SIZE + 1
 _NUM_PARTS = _FIRST_OTHER + NUM_ACTIONS - NUM_OFFERS
 _PART_OF = _FIRST_OTHER - NUM_OFFERS
 
-# Each family of tags, by the index of its first tag.
-(
-    _BLANK,
-    _CARD_ROLE,
-    _CARD_AHEAD,
-    _CARD_DEMAND,
-    _COUNT,
-    _COUNT_HEARD,
-    _COUNT_SWAPPED,
-    _PARTNER_KIND,
-    _PARTNER_SHOWED,
-    _PARTNER_CALLS,
-    _TAKE,
-    _PUSH_LEAD,
-    _PUSH_LENGTH,
-    _PUSH_THREAT,
-    _NUM_TAGS,
-) = itertools.accumulate((1, 24, 9, 12, 9, 6, 2, 4, 12, 6, 1, 4, 6, 8), initial=0)
+# Each family of tags, by the index of its first tag: where the family before it ends.
+_BLANK = 0
+_CARD_ROLE = _BLANK + 1
+_CARD_AHEAD = _CARD_ROLE + 24
+_CARD_DEMAND = _CARD_AHEAD + 9
+_COUNT = _CARD_DEMAND + 12
+_COUNT_HEARD = _COUNT + 9
+_COUNT_SWAPPED = _COUNT_HEARD + 6
+_PARTNER_KIND = _COUNT_SWAPPED + 2
+_PARTNER_SHOWED = _PARTNER_KIND + 4
+_PARTNER_CALLS = _PARTNER_SHOWED + 12
+_TAKE = _PARTNER_CALLS + 6
+_PUSH_LEAD = _TAKE + 1
+_PUSH_LENGTH = _PUSH_LEAD + 4
+_PUSH_THREAT = _PUSH_LENGTH + 6
+_NUM_TAGS = _PUSH_THREAT + 8
 
 TagRow = NDArray[np.uint8]
 
@@ -64,11 +60,10 @@ class OfferEncoder(Encoder):
         return parts
 
     def prior(self) -> NDArray[np.float32]:
-        """The counts 0 to 4 about alike, though 70 offers have 4 cards and one has none."""
+        """Weights the counts 0 to 4 about equally, though 70 offers have 4 cards and 1 has none."""
         weights = np.full(NUM_ACTIONS, 0.005, np.float32)
-        weights[:NUM_OFFERS] = np.array([1, 1 / 8, 1 / 28, 1 / 56, 1 / 70] + [1e-3] * 4)[
-            terms.OFFER_SIZES
-        ]
+        by_count = np.array([1, 1 / 8, 1 / 28, 1 / 56, 1 / 70] + [1e-3] * 4)
+        weights[:NUM_OFFERS] = by_count[terms.OFFER_SIZES]
         return weights
 
     def encode(self, rows: Rows) -> tuple[Rows, Tags]:
@@ -193,7 +188,7 @@ def _tag(tags: TagRow, part: int, first: int, second: int, third: int) -> None:
 
 @inline
 def _tag_cards(row: Row, tags: TagRow) -> None:
-    """An offer takes a motif's lowest slots, so a slot tells how many alike would be left."""
+    """Tag each slot. An offer takes a motif's lowest slots, so a slot tells how many stay."""
     hand, leaders_rank, slot = obs.hand_of(row), obs.rank_wanted_by(row, obs.leader(row)), 0
     for rank in range(NUM_MOTIFS):
         demand = min(get_at(row, AT.wanted, rank), 2) + 3 * (rank == leaders_rank)
@@ -223,13 +218,8 @@ def _tag_partners(row: Row, tags: TagRow) -> None:
         calls = _PARTNER_CALLS + (0 < called == get_at(row, AT.calls, k - 1))
         _tag(tags, _PART_OF + terms.ACCEPT_ONLY + k, _PARTNER_KIND + 1, showed, calls)
         kind = 1 + get_at(row, AT.accepts, k - 1)  # switching on, or off
-        _tag(
-            tags,
-            _PART_OF + terms.SWITCH + k,
-            _PARTNER_KIND + 1 + kind,
-            showed + 4 * kind,
-            calls + 2 * kind,
-        )
+        switch = _PART_OF + terms.SWITCH + k
+        _tag(tags, switch, _PARTNER_KIND + 1 + kind, showed + 4 * kind, calls + 2 * kind)
 
 
 @inline
@@ -239,10 +229,7 @@ def _tag_choices(row: Row, tags: TagRow) -> None:
     for k in range(1, get(row, AT.num_players)):
         to_home, to_move = obs.rival_to_home(row, k), _turn(row, k) > _turn(row, 0)
         coming = obs.shown_by(row, k, obs.rank_wanted_by(row, k)) * to_move
-        _tag(
-            tags,
-            _PART_OF + terms.PUSH + k,
-            _PUSH_LEAD + min((to_home - nearest + 1) // 2, 3),
-            _PUSH_LENGTH + obs.push_length(row, k) + 3 * to_move,
-            _PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7),
-        )
+        lead = _PUSH_LEAD + min((to_home - nearest + 1) // 2, 3)
+        length = _PUSH_LENGTH + obs.push_length(row, k) + 3 * to_move
+        threat = _PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7)
+        _tag(tags, _PART_OF + terms.PUSH + k, lead, length, threat)

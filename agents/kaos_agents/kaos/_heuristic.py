@@ -1,58 +1,40 @@
-"""The one way of playing behind `collector`, `gambler`, `cautious`, `timed` and `miser`.
+"""The heuristic behind `collector`, `gambler`, `cautious`, `timed` and `miser`.
 
-Each card gets a worth. Cards worth less than `KEPT` are spare, and cards that must go to break
-up a bonus set are worth least. The bot picks a count, by ear or by habit, and offers that many
-of its cheapest cards.
+Each card gets a value. Cards below `KEPT` are spare, and cards that must go to break up a bonus
+set have the lowest. The bot picks a count, from the calls that it hears or from its params, and
+offers that many of its lowest-valued cards.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import get, get_at
+from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
+from kaos_env._play import Actions
 from kaos_env.kaos import AT, BONUS_SET, MAX_PICTURE_CARDS, NUM_MOTIFS, PICTURE_CARDS_FOR_BONUS
 
 from . import _obs as obs
 from ._obs import Row, Rows
 
-PARAMS = np.dtype(
-    [
-        (name, np.float64)
-        for name in (
-            "builds_set",
-            "build_from",
-            "dump_count",
-            "dump_at",
-            "stop_at",
-            "favourite",
-            "most",
-            "answer",
-            "patience",
-            "repeat",
-            "whim",
-            "hoard",
-            "foresight",
-            "push_within",
-        )
-    ]
-)
+CALLING = "favourite", "most", "answer", "patience", "repeat", "whim", "dump_count"
+BUILDING = "build_from", "dump_at", "stop_at", "foresight", "push_within"
+PARAMS = np.dtype([(name, np.float64) for name in (*CALLING, *BUILDING, "builds_set", "hoard")])
+Uniforms = NDArray[np.float64]
 NUM_UNIFORMS = 5
 """Random numbers that one decision uses."""
 
 KEPT = 10.0
-_TREASURED, _MUST_GO = 100.0, -100.0
+_MUST_KEEP, _MUST_GO = 100.0, -100.0
 
 
 @kernel
-def play_heuristic(
-    rows: Rows, params: NDArray[np.void], uniforms: NDArray[np.float64], actions: NDArray[np.int64]
-) -> None:
+def play_heuristic(rows: Rows, params: Records, uniforms: Uniforms, actions: Actions) -> None:
     for i in range(len(rows)):
         actions[i] = heuristic_action(rows[i], params[0], uniforms[i])
 
 
 @inline
-def heuristic_action(row: Row, params: Record, uniforms: NDArray[np.float64]) -> int:
+def heuristic_action(row: Row, params: Record, uniforms: Uniforms) -> int:
     if get(row, AT.choosing):
         return obs.bonus_choice(row, int(params.push_within))
     if not get(row, AT.trading):
@@ -85,17 +67,17 @@ def _shuns_sets(row: Row, params: Record, hand: int) -> bool:
 def _card_value(
     row: Row, params: Record, hand: int, plan: tuple[bool, int], rank: int, nth: int
 ) -> float:
-    """The worth of holding the nth card of a motif."""
+    """The value of holding the nth card of a motif."""
     shuns_sets, tie_break = plan
     if rank == 0:
-        return 0.0 if nth > MAX_PICTURE_CARDS and get(row, AT.bonus_rules) else _TREASURED
+        return 0.0 if nth > MAX_PICTURE_CARDS and get(row, AT.bonus_rules) else _MUST_KEEP
     if shuns_sets and nth >= BONUS_SET:
         return _MUST_GO
     wants_set = get(row, AT.bonus_rules) > 0 and not shuns_sets
     builds = wants_set and entry(hand, 0) >= params.build_from
     holds = wants_set and entry(hand, rank) >= BONUS_SET
     if rank == 1 and nth <= BONUS_SET and (builds or holds):
-        return _TREASURED
+        return _MUST_KEEP
     lands_on_it = get_at(row, AT.steps_to_motif, rank) == max(obs.likely_steps(row, hand), 1)
     value = params.hoard * min(get_at(row, AT.wanted, rank), 1) + params.foresight * lands_on_it
     if nth > 1 and get(row, AT.bonus_rules):  # a pair is a risk, or the start of a set
@@ -116,7 +98,7 @@ def _cheapest(row: Row, params: Record, hand: int, plan: tuple[bool, int], left:
 
 @inline
 def _is_content(row: Row, params: Record, hand: int) -> bool:
-    """Whether a swap can gain nothing, or comes so late that it may bring a set for good."""
+    """Whether to stop: a swap can gain nothing, or may bring a set too late to dump it."""
     pictures, most = entry(hand, 0), get(row, AT.num_players)
     if not get(row, AT.bonus_rules):
         return pictures >= most
@@ -127,28 +109,23 @@ def _is_content(row: Row, params: Record, hand: int) -> bool:
 
 
 @inline
-def _count(
-    row: Row, params: Record, must_go: int, spare: int, uniforms: NDArray[np.float64]
-) -> int:
-    """Stand by a call, answer one, try what has just worked, or call the favourite count."""
+def _count(row: Row, params: Record, must_go: int, spare: int, uniforms: Uniforms) -> int:
+    """How many to offer: keep the call, answer one, repeat the last swap's, or the favourite."""
     least = max(must_go, 1)
     most = min(spare, max(int(params.most), least))
     favourite = int(params.dump_count if must_go and params.dump_count else params.favourite)
     if least <= obs.call_size(row) <= most and uniforms[0] < params.patience:
         return obs.call_size(row)
-    heard = 0
-    for count in range(least, most + 1 if uniforms[1] < params.answer else 0):
-        if obs.callers(row, count) and (
-            heard == 0 or abs(count - favourite) <= abs(heard - favourite)
-        ):
-            heard = count
-    if heard:
-        return heard
-    if (
-        get(row, AT.swap_age) == 0
-        and least <= obs.swap_size(row) <= most
-        and uniforms[2] < params.repeat
-    ):
+    if uniforms[1] < params.answer:
+        heard = 0
+        for count in range(least, most + 1):
+            is_nearest = heard == 0 or abs(count - favourite) <= abs(heard - favourite)
+            if obs.callers(row, count) and is_nearest:
+                heard = count
+        if heard:
+            return heard
+    just_swapped = get(row, AT.swap_age) == 0
+    if just_swapped and least <= obs.swap_size(row) <= most and uniforms[2] < params.repeat:
         return obs.swap_size(row)
     if uniforms[3] < params.whim:
         favourite = least + int(uniforms[3] / params.whim * (most - least + 1))

@@ -1,4 +1,4 @@
-"""What bots and networks read from an observation, inside kernels. Motifs go by rank."""
+"""Reads a seat's observation inside kernels, for bots and encoders. Motifs are given by rank."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,14 +92,14 @@ def push_length(row: Row, k: int) -> int:
 
 @inline
 def likely_steps(row: Row, hand: int) -> int:
-    """The move that a hand makes now, if it escapes the penalty."""
+    """The steps that a hand would move now, bonus included and any penalty ignored."""
     score = score_hand(entry(hand, 0), entry(hand, 1), get(row, AT.bonus_rules))
     return int(score.cards + BONUS_STEPS * score.bonus)
 
 
 @inline
 def bonus_choice(row: Row, push_within: int) -> int:
-    """Take the steps if they win; else push a leader who is that near home; else take them."""
+    """Take the steps if they win; else push a leader within `push_within` of home, if any."""
     k = leader(row)
     wins = likely_steps(row, hand_of(row)) >= get(row, AT.to_home)
     if not wins and rival_to_home(row, k) <= push_within and push_length(row, k) > 0:

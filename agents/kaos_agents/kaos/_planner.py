@@ -1,8 +1,8 @@
-"""`planner`, a test opponent that has no habits: it prices every offer with a model of the round.
+"""`planner`, a test opponent with no heuristics: it values every offer with a model of the round.
 
 In the model a swap brings cards one by one, each motif as likely as it has cards left in the
 other hands. Dynamic programming over the ticks gives the squares that any kept cards can expect.
-The bot plays the offer with the best gain in those squares, times its chance of being matched.
+The bot plays the offer with the best gain in those squares, times its probability of a match.
 Whether and when to dump, or to stop, comes out of that calculation.
 """
 
@@ -13,12 +13,13 @@ from functools import cached_property
 from typing import Annotated, TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
-from kaos_agents._core import Bot
+from kaos_agents._core import Bot, Floats
 from kaos_env._base import Number, Schema
-from kaos_env._core import get, get_at
+from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions, Masks, Observations
 from kaos_env.kaos import AT, BONUS_STEPS, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, score_hand
@@ -34,10 +35,10 @@ Cards: TypeAlias = tuple[int, ...]
 """The picture cards, then the other motifs' counts from most to fewest."""
 
 _KEY_OF_COUNT = 9 * np.array([0, 1, 9, 45, 135, 405, 810, 1215, 1620])
-"""The picture cards plus this for each other motif tells any 8 cards or fewer apart."""
+"""A unique key for up to 8 cards: the picture cards, plus this for each other motif's count."""
 _NUM_KEYS = 9 * 2025
-_UNHEARD = np.array([0, 0.6, 0.7, 0.8, 0.9, 0.5, 0.2, 0.1, 0.05])
-"""By count: the chance of a match in the model, relative to `optimism`."""
+_P_MATCH = np.array([0, 0.6, 0.7, 0.8, 0.9, 0.5, 0.2, 0.1, 0.05])
+"""By count: the probability of a match in the model, relative to `optimism`."""
 
 
 class Planning(Schema):
@@ -55,9 +56,7 @@ class Planner(Bot):
         values = dict(self.parameters)
         return np.array([tuple(values.values())], [(name, np.float64) for name in values])
 
-    def act(
-        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
-    ) -> Actions:
+    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         rows, masks = LAYOUT.checked_rows(observation), np.ascontiguousarray(action_mask, np.int8)
         if masks.shape[0] != len(rows) or masks.shape[1] < NUM_OFFERS:
             raise ValueError(f"action_mask has shape {masks.shape}, for {len(rows)} observations")
@@ -69,7 +68,7 @@ class Planner(Bot):
         return actions
 
 
-def _tidy(cards: Cards) -> Cards:
+def _canonical(cards: Cards) -> Cards:
     return cards[0], *sorted(cards[1:], reverse=True)
 
 
@@ -83,23 +82,28 @@ def _squares(hand: Cards) -> float:
 
 
 def _draws(cards: Cards, players: int, supply: float) -> Iterator[tuple[Cards, float]]:
-    """What one more card makes of these, and its chance. Picture cards come `supply` as often."""
+    """Each result of drawing a card, with its probability. `supply` weights picture cards."""
     weights = [(players - count) * (1 if rank else supply) for rank, count in enumerate(cards)]
     for rank, share in enumerate(weights):
         if share:
-            yield _tidy((*cards[:rank], cards[rank] + 1, *cards[rank + 1 :])), share / sum(weights)
+            yield (
+                _canonical((*cards[:rank], cards[rank] + 1, *cards[rank + 1 :])),
+                share / sum(weights),
+            )
 
 
 @functools.cache
-def _solve(players: int, optimism: float, supply: float) -> NDArray[np.float32]:
-    """[ticks left after this one, key]: the squares to expect once kept cards are filled up."""
+def _solve(players: int, optimism: float, supply: float) -> Floats:
+    """[ticks left after this one, key]: the expected squares, once kept cards are refilled to 8."""
     by_size: list[list[Cards]] = [[(0,) * NUM_MOTIFS]]
     draws: dict[Cards, list[tuple[Cards, float]]] = {}
     for size in range(HAND_SIZE):
         draws |= {cards: list(_draws(cards, players, supply)) for cards in by_size[size]}
         by_size.append(sorted({more for cards in by_size[size] for more, _ in draws[cards]}))
     offers = {
-        hand: {_tidy(kept) for kept in itertools.product(*(range(count + 1) for count in hand))}
+        hand: {
+            _canonical(kept) for kept in itertools.product(*(range(count + 1) for count in hand))
+        }
         for hand in by_size[HAND_SIZE]
     }
     table = np.zeros((HORIZON, _NUM_KEYS), np.float32)
@@ -110,7 +114,7 @@ def _solve(players: int, optimism: float, supply: float) -> NDArray[np.float32]:
         table[ticks, [_key(cards) for cards in value]] = list(value.values())
         value |= {
             hand: value[hand]
-            + max(optimism * _UNHEARD[HAND_SIZE - sum(k)] * (value[k] - value[hand]) for k in kept)
+            + max(optimism * _P_MATCH[HAND_SIZE - sum(k)] * (value[k] - value[hand]) for k in kept)
             for hand, kept in offers.items()
         }
     return table
@@ -118,35 +122,31 @@ def _solve(players: int, optimism: float, supply: float) -> NDArray[np.float32]:
 
 @kernel
 def _plan(
-    rows: Rows,
-    masks: Masks,
-    chosen: NDArray[np.intp],
-    table: NDArray[np.float32],
-    params: NDArray[np.void],
-    actions: Actions,
+    rows: Rows, masks: Masks, chosen: NDArray[np.intp], table: Floats, params: Records, out: Actions
 ) -> None:
     for i in chosen:
         if get(rows[i], AT.choosing):
-            actions[i] = obs.bonus_choice(rows[i], 0)
+            out[i] = obs.bonus_choice(rows[i], 0)
         elif get(rows[i], AT.trading):
             ticks = min(max(get(rows[i], AT.ticks_left), 1), HORIZON)
-            actions[i] = _best_offer(rows[i], masks[i], table[ticks - 1], params[0])
+            out[i] = _best_offer(rows[i], masks[i], table[ticks - 1], params[0])
 
 
 @inline
-def _best_offer(row: Row, mask: Masks, values: NDArray[np.float32], params: Record) -> int:
+def _best_offer(row: Row, mask: Masks, values: Floats, params: Record) -> int:
     hand = obs.hand_of(row)
+    steps = max(obs.likely_steps(row, hand), 1)
     ranks = slot = wanted = ahead = 0
     for rank in range(NUM_MOTIFS):
         for _ in range(entry(hand, rank)):
             ranks |= only(slot & 7, rank)
             wanted |= (rank > 0 and get_at(row, AT.wanted, rank) > 0) << slot
-            ahead |= (
-                get_at(row, AT.steps_to_motif, rank) == max(obs.likely_steps(row, hand), 1)
-            ) << slot
+            ahead |= (get_at(row, AT.steps_to_motif, rank) == steps) << slot
             slot += 1
+    if slot != HAND_SIZE:
+        return 0
     best, best_gain, now = 0, 0.0, _value_of(hand, values)
-    for offer in range(1, NUM_OFFERS if slot == HAND_SIZE else 0):
+    for offer in range(1, NUM_OFFERS):
         if mask[offer]:
             kept, count, cost = hand, 0, 0.0
             for slot in range(HAND_SIZE):
@@ -162,7 +162,7 @@ def _best_offer(row: Row, mask: Masks, values: NDArray[np.float32], params: Reco
 
 
 @inline
-def _value_of(cards: int, values: NDArray[np.float32]) -> float:
+def _value_of(cards: int, values: Floats) -> float:
     key = entry(cards, 0)
     for rank in range(1, NUM_MOTIFS):
         key += _KEY_OF_COUNT[entry(cards, rank) % 9]
@@ -174,4 +174,4 @@ def _match_prob(row: Row, count: int, params: Record) -> float:
     just_worked = get(row, AT.swap_age) == 0 and obs.swap_size(row) == count
     if obs.callers(row, count) or just_worked:
         return 0.7
-    return float(0.5 * params.optimism * _UNHEARD[count])
+    return float(0.5 * params.optimism * _P_MATCH[count])

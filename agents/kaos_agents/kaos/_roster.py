@@ -6,15 +6,15 @@ from kaos_env._play import Policy
 
 from ._bots import Cautious, Collector, Gambler, Miser, Timed
 from ._encoder import OfferEncoder
+from ._heuristic import BUILDING, CALLING
 from ._planner import Planner
 from ._schemers import Sniper, Spoiler
 
+_BASELINES = {bot.__name__.lower(): bot for bot in (Collector, Gambler, Cautious, Timed, Miser)}
 TEST_OPPONENTS: dict[str, type[Bot]] = {"planner": Planner, "sniper": Sniper, "spoiler": Spoiler}
 """Kept out of all training and tuning, so that results against them show what carries over."""
 
 # One row for each of the league's varied bots.
-_CALLING = "favourite", "most", "answer", "patience", "repeat", "whim", "dump_count"
-_BUILDING = "build_from", "dump_at", "stop_at", "foresight", "push_within"
 _LEAGUE_PARAMS = (
     ((1, 8, 0.9, 0.2, 0.0, 0.0, 0), (0, 5, 0, 0, 0)),
     ((2, 8, 0.3, 0.6, 0.0, 0.0, 0), (0, 3, 1, 0, 10)),
@@ -34,12 +34,12 @@ def _bot(kind: type[Bot], game: Game, **params: float) -> tuple[Policy, float]:
 
 
 def _kaos_bots(game: Game) -> list[tuple[Policy, float]]:
-    varied = [dict(zip(_CALLING, calling, strict=True)) for calling, _ in _LEAGUE_PARAMS]
+    varied = [dict(zip(CALLING, calling, strict=True)) for calling, _ in _LEAGUE_PARAMS]
     return [_bot(Collector, game, **params) for params in varied]
 
 
 def _super_kaos_bots(game: Game) -> list[tuple[Policy, float]]:
-    varied = [dict(zip(_CALLING + _BUILDING, a + b, strict=True)) for a, b in _LEAGUE_PARAMS]
+    varied = [dict(zip(CALLING + BUILDING, a + b, strict=True)) for a, b in _LEAGUE_PARAMS]
     named = [_bot(kind, game) for kind in (Collector, Gambler, Cautious)]
     return named + [_bot(Timed, game, **params) for params in varied]
 
@@ -51,15 +51,8 @@ KAOS = Roster(
     networks={"offers": OfferEncoder},
 )
 SUPER_KAOS = Roster(
-    bots={
-        "collector": Collector,
-        "gambler": Gambler,
-        "cautious": Cautious,
-        "timed": Timed,
-        "miser": Miser,
-        **TEST_OPPONENTS,
-    },
-    baselines=("random", "collector", "gambler", "cautious", "timed", "miser"),
+    bots=_BASELINES | TEST_OPPONENTS,
+    baselines=("random", *_BASELINES),
     training_bots=_super_kaos_bots,
     networks={"offers": OfferEncoder},
 )

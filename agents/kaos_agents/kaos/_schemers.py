@@ -1,28 +1,23 @@
 """`sniper` and `spoiler`: test opponents that do what no training bot does.
 
-Between their schemes they fall back on the habits of `timed`.
+Where their own tactics do not apply, they play as `timed`.
 """
 
 from typing import ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kaos_env._core import Compiled, get, get_at
+from kaos_env._core import Compiled, Records, get, get_at
 from kaos_env._jit import entry, inline, kernel, only
 from kaos_env._play import Actions
 from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, NUM_OFFERS, terms
 
 from . import _obs as obs
 from ._bots import Timed
-from ._heuristic import heuristic_action
+from ._heuristic import Uniforms, heuristic_action
 from ._obs import Row, Rows
 
 
 @kernel
-def _snipe(
-    rows: Rows, params: NDArray[np.void], uniforms: NDArray[np.float64], out: Actions
-) -> None:
+def _snipe(rows: Rows, params: Records, uniforms: Uniforms, out: Actions) -> None:
     for i in range(len(rows)):
         action = _partner_action(rows[i]) if get(rows[i], AT.trading) else 0
         out[i] = action if action else heuristic_action(rows[i], params[0], uniforms[i])
@@ -30,7 +25,7 @@ def _snipe(
 
 @inline
 def _partner_action(row: Row) -> int:
-    """An unanswered call is its moment to choose partners, since that repeats the call."""
+    """A partner action, or 0. It needs a standing call, which such an action repeats."""
     shunned = poorest = 0
     for k in range(1, get(row, AT.num_players)):
         keeps_them = get_at(row, AT.rival_pictures, k - 1) == get(row, AT.picture_motif)
@@ -46,9 +41,7 @@ def _partner_action(row: Row) -> int:
 
 
 @kernel
-def _spoil(
-    rows: Rows, params: NDArray[np.void], uniforms: NDArray[np.float64], out: Actions
-) -> None:
+def _spoil(rows: Rows, params: Records, uniforms: Uniforms, out: Actions) -> None:
     for i in range(len(rows)):
         row = rows[i]
         out[i] = heuristic_action(row, params[0], uniforms[i])
@@ -68,9 +61,8 @@ def _saving_push(row: Row) -> int:
             for rank in range(NUM_MOTIFS):
                 if rank != obs.rank_wanted_by(row, k):
                     most_alike = max(most_alike, obs.shown_by(row, k, rank))
-            beyond = obs.likely_steps(
-                row, only(0, pictures) | only(1, most_alike)
-            ) - obs.rival_to_home(row, k)
+            shown_hand = only(0, pictures) | only(1, most_alike)
+            beyond = obs.likely_steps(row, shown_hand) - obs.rival_to_home(row, k)
             if 0 <= beyond < obs.push_length(row, k):
                 return terms.PUSH + k
     return terms.TAKE_BONUS
@@ -78,7 +70,7 @@ def _saving_push(row: Row) -> int:
 
 @inline
 def _without(row: Row, offer: int, withheld: int) -> int:
-    """The offer with other cards in the place of a motif's, if it has any. Dumps go ahead."""
+    """The offer with spare cards in place of the withheld motif's, if possible. A dump stays."""
     hand, given, slot = obs.hand_of(row), 0, 0
     for rank in range(NUM_MOTIFS):
         taken = offer >> slot & (1 << entry(hand, rank)) - 1
@@ -96,12 +88,12 @@ def _without(row: Row, offer: int, withheld: int) -> int:
 
 
 class Sniper(Timed):
-    """Chooses partners: for half the round it shuns two rivals that cannot have its cards."""
+    """Chooses partners: for half the round it refuses two rivals unlikely to give it pictures."""
 
     play: ClassVar[Compiled] = staticmethod(_snipe)
 
 
 class Spoiler(Timed):
-    """Plays against rivals by name: withholds the leader's cards, and pushes to stop a win."""
+    """Targets single rivals: withholds the leader's cards, and pushes to stop a win."""
 
     play: ClassVar[Compiled] = staticmethod(_spoil)

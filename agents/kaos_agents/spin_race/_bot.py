@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_agents._core import Bot
@@ -11,7 +12,7 @@ from kaos_env._play import Actions, Masks, Observations
 from kaos_env.spin_race import LAYOUT, NUM_ACTIONS, SpinRace
 
 _TIE = 1e-12
-"""Actions whose worths differ by less are as good, and the lowest is played on every machine."""
+"""Values this close are tied, and the lowest action is played, so that all machines agree."""
 
 
 class RaceBot(Bot):
@@ -23,31 +24,25 @@ class RaceBot(Bot):
 
     @abstractmethod
     def _action_values(self, observation: Observations) -> NDArray[np.float64]:
-        """[row, action]"""
+        """The value of each action, as `[n, actions]`."""
 
-    def act(
-        self, observation: Observations, action_mask: Masks, rng: np.random.Generator
-    ) -> Actions:
+    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         return self._best(observation, action_mask)
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
+        """One-hot `[n, actions]`: the action that `act` plays for the same arguments."""
         return np.eye(NUM_ACTIONS)[self._best(observation, action_mask)]
 
     def _best(self, observation: Observations, action_mask: Masks) -> Actions:
-        action_values = np.where(
-            action_mask, self._action_values(self._checked(observation)), -np.inf
-        )
-        return np.asarray(
-            (action_values >= action_values.max(axis=1, keepdims=True) - _TIE).argmax(axis=1)
-        )
+        values = np.where(action_mask, self._action_values(self._checked(observation)), -np.inf)
+        return np.asarray((values >= values.max(axis=1, keepdims=True) - _TIE).argmax(axis=1))
 
     def _checked(self, observation: Observations) -> Observations:
         rows = LAYOUT.checked_rows(observation)
         lengths = LAYOUT.integers(rows, "square") + LAYOUT.integers(rows, "to_finish") - 1
         if len(found := lengths[lengths != len(self._game.track)]):
-            length = found[0]
             raise ValueError(
                 f"this bot was loaded for a track of {len(self._game.track)} squares, but sees "
-                f"one of {length}; give kaos_agents.load the game's settings"
+                f"one of {found[0]}; give kaos_agents.load the game's settings"
             )
         return rows

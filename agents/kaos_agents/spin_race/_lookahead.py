@@ -17,7 +17,7 @@ from ._solver import Table, one_round_ahead
 class Lookahead(RaceBot):
     """Takes the spin that leaves it the greatest expected lead over its rivals after the round.
 
-    Its lead over each rival is reckoned exactly for those two pawns, with their jumps, bumps and
+    Its lead over each rival is computed exactly for those two pawns, with their jumps, bumps and
     order, and the rivals in front weigh most. It never passes: within one round, a rival's choice
     of spin cannot beat its own.
     """
@@ -40,10 +40,8 @@ class Lookahead(RaceBot):
         return self._tables[players]
 
     def _action_values(self, observation: Observations) -> NDArray[np.float64]:
-        players, own, age, theirs, their_ages = (
-            LAYOUT.integers(observation, name)
-            for name in ("num_players", "square", "age_rank", "rival_squares", "rival_age_ranks")
-        )
+        fields = "num_players", "square", "age_rank", "rival_squares", "rival_age_ranks"
+        players, own, age, theirs, their_ages = (LAYOUT.integers(observation, f) for f in fields)
         younger = (age[:, None] > their_ages).astype(np.intp)
         action_values = np.full((len(observation), NUM_ACTIONS), -1e12)
         for count in np.unique(players).tolist():

@@ -16,9 +16,9 @@ _POSITIONS_PER_CALL = 8192
 
 
 class Solved(RaceBot):
-    """The best play against a rival with given habits.
+    """The best response to a rival's tabular policy, by default to perfect play.
 
-    Chances ignore `max_cycles`, and count a game that never ends as half a win.
+    Win probabilities ignore `max_cycles`, and count a game that never ends as half a win.
     """
 
     def __init__(self, game: Any, parameters: Any, rival: TabularPolicy = BEST) -> None:
@@ -32,18 +32,24 @@ class Solved(RaceBot):
         super().__setstate__(state)
 
     def win_chances(self, observation: Observations) -> NDArray[np.float64]:
-        """For rows of observations, of either seat: the chance that this seat wins."""
+        """The probability that the observing seat wins, as `[n]`.
+
+        Args:
+            observation: float32 `[n, features]`, of either seat.
+        """
         return np.asarray(np.nanmax(self.action_win_chances(observation), axis=1))
 
     def action_win_chances(self, observation: Observations) -> NDArray[np.float64]:
-        """[row, action]: the chance to win after the action, or NaN where it is illegal."""
+        """The probability of winning after each action, as `[n, actions]`; NaN if illegal.
+
+        Args:
+            observation: float32 `[n, features]`, of either seat.
+        """
         return (1 + self._action_values(self._checked(observation))) / 2
 
     def _action_values(self, observation: Observations) -> NDArray[np.float64]:
-        players, holder, passes, age, own, theirs = (
-            LAYOUT.integers(observation, name)
-            for name in ("num_players", "holder", "passes", "age_rank", "square", "rival_squares")
-        )
+        keys = "num_players", "holder", "passes", "age_rank", "square", "rival_squares"
+        players, holder, passes, age, own, theirs = (LAYOUT.integers(observation, k) for k in keys)
         if len(found := players[players != 2]):
             _require_two(found[0])
         other, holds = theirs[:, 0], holder == 0
@@ -54,9 +60,8 @@ class Solved(RaceBot):
         waiting = np.where(passes == 1, choices[:, -1], self._values[1, age, own, other])
         action_values[~holds, WAIT] = waiting[~holds]
         ended = np.maximum(own, other) > len(self._game.track)
-        action_values[ended] = np.where(
-            np.isnan(action_values[ended]), np.nan, np.sign(own - other)[ended, None]
-        )
+        result = np.sign(own - other)[ended, None]
+        action_values[ended] = np.where(np.isnan(action_values[ended]), np.nan, result)
         return action_values
 
 
@@ -71,19 +76,28 @@ class Optimal(Solved):
     """Perfect play for two, found by value iteration for the game's track and dish."""
 
     def exact_win_rate(self, policy: Policy, against: Policy) -> float:
-        """The share of games that one policy wins against another, computed and not sampled."""
+        """The share of games that one policy wins against another, computed and not sampled.
+
+        Args:
+            policy: Has no hidden state, and is deterministic or has `probabilities`.
+            against: Its opponent, with the same limits.
+        """
         tabular = tabulate(policy, self._game, 0), tabulate(against, self._game, 1)
         return _from_the_start(solve(self._game, *tabular)[0])
 
     def best_response(self, policy: Policy) -> BestResponse:
-        """The policy that wins most against this one."""
+        """The policy that wins most against the given one. Its `win_rate` says how often.
+
+        Args:
+            policy: Has no hidden state, and is deterministic or has `probabilities`.
+        """
         response = BestResponse(self._game, self.parameters, tabulate(policy, self._game, 1))
         response.name = f"best response to {policy_name(policy)}"
         return response
 
 
 def _from_the_start(values: Table) -> float:
-    """The first holder and the ages are drawn."""
+    """Seat 0's win probability in a new game, averaged over the first holder and the ages."""
     return float(1 + values[:, :, 0, 0].mean()) / 2
 
 
@@ -97,6 +111,7 @@ def _require_two(players: int) -> None:
 
 
 def tabulate(policy: Any, game: SpinRace, seat: int) -> TabularPolicy:
+    """A policy's action probabilities in every position, as the solver needs them."""
     if hasattr(check_policy(policy), "initial_state"):
         raise _error(policy, "has a memory, so the position alone does not say what it does")
     squares, size = resting_squares(game), len(game.track) + 2

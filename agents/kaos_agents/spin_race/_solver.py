@@ -1,7 +1,7 @@
-"""Two pawns, reckoned exactly with the engine's own moves: one round ahead, or to the end.
+"""Exact values for two pawns, from the engine's own moves: one round ahead, or to the end.
 
-Tables are indexed by seat 0's rank in age, seat 0's square and seat 1's square, and hold what a
-position is worth to seat 0. Solved, that is its chance to win less its chance to lose.
+Tables are indexed by seat 0's age rank, seat 0's square and seat 1's square, and hold the
+position's value to seat 0. When solved, that is its probability of winning less that of losing.
 """
 
 from typing import TypeAlias
@@ -20,7 +20,7 @@ _TOLERANCE = 1e-10
 _DISCOUNT = 1 - 1e-11
 """A discount too small to see, so that of two sure wins the nearer is chosen."""
 _MAX_ROUNDS = 10**10
-"""That the solver plays before it gives up: some minutes."""
+"""The rounds that the solver simulates before it gives up, which takes some minutes."""
 
 _PAIR = np.dtype([("scores", np.int8, (2,)), ("probs", np.float64, (NUM_SPINS,))], align=True)
 
@@ -28,14 +28,17 @@ Table: TypeAlias = NDArray[np.float64]
 Dynamics: TypeAlias = tuple[NDArray[np.void], NDArray[np.void], NDArray[np.void], NDArray[np.int64]]
 """A game to play rounds in, the setup, the pairs of scores, and the squares that hold pawns."""
 TabularPolicy: TypeAlias = NDArray[np.float64]
-"""[age rank, square, square, passes, choice]: the chances that a seat plays each choice."""
+"""[age rank, square, square, passes, choice]: the probability that a seat plays each choice."""
+
+Policies: TypeAlias = tuple[TabularPolicy, TabularPolicy]
+Position: TypeAlias = tuple[int, int, int]
 
 BEST: TabularPolicy = np.empty((0, 0, 0, 0, 0))
-"""In place of a seat's habits: it plays as well as it can."""
+"""In place of a seat's tabular policy: the seat plays optimally."""
 
 
 def dynamics_of(game: SpinRace, players: int) -> Dynamics:
-    """Two pawns whose balls share the dish with those of the other players."""
+    """The dynamics of two pawns, whose balls share the dish with the other players' balls."""
     probs = game.outcomes(players).pair_probs()
     scores = np.argwhere(probs.any(axis=0))
     pairs = np.zeros(len(scores), _PAIR)
@@ -55,17 +58,17 @@ def one_round_ahead(game: SpinRace, players: int, values: Table) -> Table:
     size = len(game.track) + 2
     after = np.broadcast_to(values, (2, 2, size, size)).copy()
     choices = np.zeros((2, 2, size, size, CHOICES))
-    _sweep(dynamics_of(game, players), after, after.copy(), choices, BEST, BEST)
+    _sweep(dynamics_of(game, players), after, after.copy(), choices, (BEST, BEST))
     return choices[0, ..., :NUM_SPINS].copy()
 
 
 def solve(
     game: SpinRace, first: TabularPolicy = BEST, second: TabularPolicy = BEST
 ) -> tuple[Table, Table]:
-    """Value iteration for seats that play so. A game that never ends is worth 0.
+    """Value iteration, for the policies of seats 0 and 1. A game that never ends has value 0.
 
-    Returns the worth by `[holder, age rank, square, square]` before any pass, and by those and
-    the holder's choice.
+    Returns the state values by `[holder, age rank, square, square]` before any pass, and the
+    action values by those and the holder's choice.
     """
     dynamics, size = dynamics_of(game, 2), len(game.track) + 2
     values, choices = np.zeros((2, 2, size, size)), np.zeros((2, 2, size, size, CHOICES))
@@ -73,7 +76,7 @@ def solve(
     rounds_a_sweep = 2 * len(dynamics[2]) * len(dynamics[3]) ** 2
     sweeps = max(_MAX_ROUNDS // (rounds_a_sweep + 1000), 100)
     for _ in range(sweeps):
-        if _sweep(dynamics, values, values, choices, first, second) < _TOLERANCE:
+        if _sweep(dynamics, values, values, choices, (first, second)) < _TOLERANCE:
             return values, choices
     raise ValueError(
         f"the values have not settled after {sweeps:,} sweeps: with this track and dish a game "
@@ -83,18 +86,13 @@ def solve(
 
 @kernel
 def _sweep(
-    dynamics: Dynamics,
-    after: Table,
-    values: Table,
-    choices: Table,
-    first: TabularPolicy,
-    second: TabularPolicy,
+    dynamics: Dynamics, after: Table, values: Table, choices: Table, policies: Policies
 ) -> float:
-    """Work out every position from those a round later, and return the largest change.
+    """Back up every position's value from those a round later, and return the largest change.
 
-    It starts at the finish, so that where `after` is `values`, one sweep carries news all the way.
+    It starts at the finish, so that where `after` is `values`, one sweep reaches back to the start.
     """
-    change = 0.0
+    (first, second), change = policies, 0.0
     for own in dynamics[3]:
         for other in dynamics[3]:
             if own == other != 0:
@@ -114,9 +112,9 @@ def _sweep(
 
 @inline
 def _spin_values(
-    dynamics: Dynamics, after: Table, position: tuple[int, int, int], highs: Table, lows: Table
+    dynamics: Dynamics, after: Table, position: Position, highs: Table, lows: Table
 ) -> None:
-    """Fill in each spin's worth when seat 0 makes it, and when seat 1 does."""
+    """Fill in each spin's value: in `highs` if seat 0 makes it, and in `lows` if seat 1 does."""
     games, setups, pairs, _ = dynamics
     game: Record = games[0]
     age, own, other = position
@@ -137,13 +135,9 @@ def _spin_values(
 
 @inline
 def _chosen(
-    action_values: Table,
-    tabular: TabularPolicy,
-    position: tuple[int, int, int],
-    passes: int,
-    sign: float,
+    action_values: Table, tabular: TabularPolicy, position: Position, passes: int, sign: float
 ) -> float:
-    """The worth of what a holder chooses, who wants it high if `sign` is 1 and low if -1."""
+    """The value of the holder's choice: its policy's mean, or the max (`sign` 1) or min (-1)."""
     age, own, other = position
     best, mean = -np.inf, 0.0
     for choice in range(CHOICES - passes):

@@ -1,7 +1,7 @@
 """The picture of Kaos and Super Kaos: a row for each seat, under the hourglass."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from .. import _cards as terms
 from .._cards import BONUS_STEPS, HAND_SIZE, SAND_SECONDS
 from .._words import bonus_sets, is_dump, offered_slots, score_cards
 from .lanes import Lanes, legend
-from .scene import Row, Scene, Step, Verdict
+from .scene import Cards, Row, Scene, Step, Verdict
 from .sprites import card, hourglass, square
 
 _TOP, _ROW, _FOOT = 104, 72, 40
@@ -80,9 +80,8 @@ class KaosArtist(Artist[Scene]):
         for seat, row in enumerate(scene.rows):
             top = _TOP + seat * _ROW
             panel = Box(MARGIN, top, self.size[0] - 2 * MARGIN, _ROW - 4)
-            canvas.rect(
-                panel, style.PANEL, 10, style.SEATS[seat] if seat == scene.in_focus else None, 2
-            )
+            outline = style.SEATS[seat] if seat == scene.in_focus else None
+            canvas.rect(panel, style.PANEL, 10, outline, 2)
             self._name(canvas, scene, seat)
             self._lanes.draw(canvas, (MARGIN + _NAMES, top), seat, row.lane, row.progress)
             self._hand(canvas, row, seat, in_flight=seat in swapping and scene.flight > 0)
@@ -91,7 +90,7 @@ class KaosArtist(Artist[Scene]):
             elif row.offered and seat not in swapping:
                 self._call(canvas, len(row.offered), top)
             if not row.verdict or scene.in_focus == seat:
-                self._top_actions(canvas, scene, seat, top_actions.get(seat, ()))
+                self._top_actions(canvas, scene, seat, top_actions)
         self._swaps(canvas, scene)
         self._footer(canvas)
         return canvas
@@ -115,9 +114,8 @@ class KaosArtist(Artist[Scene]):
         bar = Box(x + 42, 55, self.size[0] - MARGIN - x - 42, 7)
         canvas.rect(bar, style.RAISED, 3.5)
         if sand:
-            canvas.rect(
-                bar._replace(width=bar.width * sand), style.GOLD if sand > 0.2 else style.BAD, 3.5
-            )
+            colour = style.GOLD if sand > 0.2 else style.BAD
+            canvas.rect(bar._replace(width=bar.width * sand), colour, 3.5)
         visual.heading(canvas, "player", (MARGIN + 10, _TOP - 11))
         visual.heading(canvas, "lane: out to the ring and back", (MARGIN + _NAMES + 2, _TOP - 11))
         visual.heading(canvas, "hand", (self._hand_x + 2, _TOP - 11))
@@ -143,11 +141,9 @@ class KaosArtist(Artist[Scene]):
         elif seat == scene.first_mover:
             visual.tag(canvas, "1st", (MARGIN + 20, top + 42), style.PAPER, 9)
         if row.refused:
-            rivals = (s for s in range(len(scene.rows)) if s != seat)
-            accepted = [s for s in rivals if s not in row.refused]
-            word, seats = (
-                ("only", accepted) if len(accepted) < len(row.refused) else ("not", row.refused)
-            )
+            accepted = [s for s in range(len(scene.rows)) if s not in (seat, *row.refused)]
+            accepts_few = len(accepted) < len(row.refused)
+            word, seats = ("only", accepted) if accepts_few else ("not", row.refused)
             words = f"{word} with {', '.join(map(str, seats))}" if seats else "with no one"
             canvas.text(words, (x, top + 55), 10, style.VIOLET)
 
@@ -177,13 +173,7 @@ class KaosArtist(Artist[Scene]):
             self._brace(canvas, seat, row.cards, motif, words, colour)
 
     def _brace(
-        self,
-        canvas: Canvas,
-        seat: int,
-        cards: Sequence[int],
-        motif: int,
-        words: str,
-        colour: Colour,
+        self, canvas: Canvas, seat: int, cards: Cards, motif: int, words: str, colour: Colour
     ) -> None:
         """Mark the cards of one motif, which lie side by side."""
         first = self._card_box(seat, cards.index(motif), False)
@@ -201,13 +191,8 @@ class KaosArtist(Artist[Scene]):
         colour = style.BAD if verdict.steps < 0 else style.GOOD if verdict.note else style.GOLD
         x, y = self._call_x + _CALLS / 2 - 4, top + (26 if verdict.note else 34)
         words = f"{verdict.steps:+}".replace("-", "\N{EN DASH}") if verdict.steps else "stays"
-        canvas.text(
-            words,
-            (x, y),
-            28 if verdict.steps else 16,
-            colour if verdict.steps else style.MUTED,
-            "centre",
-        )
+        size, ink = (28, colour) if verdict.steps else (16, style.MUTED)
+        canvas.text(words, (x, y), size, ink, "centre")
         canvas.text(verdict.note, (x, top + 51), 11, colour, "centre")
 
     def _swaps(self, canvas: Canvas, scene: Scene) -> None:
@@ -235,16 +220,12 @@ class KaosArtist(Artist[Scene]):
             box = Box.around((x + swerve, y), start.width, start.height)
             card(canvas, row.motif(slot), box, edge)
 
-    def _top_actions(
-        self, canvas: Canvas, scene: Scene, seat: int, top_actions: Sequence[tuple[int, int]]
-    ) -> None:
-        row = scene.rows[seat]
-        for place, (action, percent) in enumerate(top_actions):
+    def _top_actions(self, canvas: Canvas, scene: Scene, seat: int, by_seat: TopActions) -> None:
+        row, top = scene.rows[seat], _TOP + seat * _ROW
+        for place, (action, percent) in enumerate(by_seat.get(seat, ())):
             if row.cards is None or (action >= terms.TAKE_BONUS) != bool(row.verdict):
                 return
-            box = Box(
-                self._top_actions_x, _TOP + seat * _ROW + 5 + 20 * place, _TOP_ACTIONS - 8, 18
-            )
+            box = Box(self._top_actions_x, top + 5 + 20 * place, _TOP_ACTIONS - 8, 18)
             x, y = visual.probability_bar(canvas, box, percent), box.centre[1]
             if not 0 < action < terms.NUM_OFFERS:
                 canvas.text(_caption(action, seat, scene), (x, y), 11)
@@ -262,13 +243,7 @@ def _caption(action: int, seat: int, scene: Scene) -> str:
     """An action that offers no card, with a rival named by seat."""
     if action in _PLAIN_CAPTIONS:
         return _PLAIN_CAPTIONS[action]
-    base = (
-        terms.PUSH
-        if action > terms.PUSH
-        else terms.SWITCH
-        if action > terms.SWITCH
-        else terms.ACCEPT_ONLY
-    )
+    base = max(first for first in (terms.ACCEPT_ONLY, terms.SWITCH, terms.PUSH) if first < action)
     rival = (seat + action - base) % len(scene.rows)
     switch = "accept" if rival in scene.rows[seat].refused else "refuse"
     verb = {terms.PUSH: "push", terms.SWITCH: switch, terms.ACCEPT_ONLY: "only with"}[base]

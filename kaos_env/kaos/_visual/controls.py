@@ -14,7 +14,7 @@ _PARTNERS_X = 440
 
 
 class KaosControls(Controls):
-    """The person marks an offer and partners. Each tick's action brings the game nearer to them."""
+    """The person marks an offer and partners. Each tick plays one action towards those marks."""
 
     def __init__(self, seat: int, ticks_per_round: int, timed: bool) -> None:
         super().__init__(seat)
@@ -42,7 +42,7 @@ class KaosControls(Controls):
         return self._running
 
     def _plan(self) -> None:
-        """A partner action repeats the standing call, so a call that is unwanted goes first."""
+        """Choose the next action. A partner action repeats the call, so drop a stale one first."""
         view = self.view
         wrong = [k for k in self._rivals if view.accepts[k - 1] != (k in self._wanted)]
         called = sorted(m for m, on in zip(view.slot_motifs, view.own_call, strict=True) if on)
@@ -76,10 +76,8 @@ class KaosControls(Controls):
         if self.view.choosing:
             return self._choice(canvas)
         buttons = [*self._cards(canvas), *self._partners(canvas)]
-        left = canvas.size[0] - MARGIN - 124
-        buttons.append(
-            button(canvas, Box(left, 84, 124, 38), "Offer nothing", "n", partial(self._mark, 0))
-        )
+        left, unmark = canvas.size[0] - MARGIN - 124, partial(self._mark, 0)
+        buttons.append(button(canvas, Box(left, 84, 124, 38), "Offer nothing", "n", unmark))
         if self.seconds is None:
             name = "Start the sand" if self._timed else "Play the tick"
             buttons.append(button(canvas, Box(left, 36, 124, 42), name, "space", self._go, True))
@@ -99,12 +97,8 @@ class KaosControls(Controls):
         for slot, motif in enumerate(view.slot_motifs):
             marked = self._offer >> slot & 1
             place = Box(MARGIN + 51 * slot, 26, 47, 84)
-            card(
-                canvas,
-                motif,
-                Box(place.x, 28 if marked else 42, 47, 64),
-                style.GOLD if marked else None,
-            )
+            top, edge = (28, style.GOLD) if marked else (42, None)
+            card(canvas, motif, Box(place.x, top, 47, 64), edge)
             canvas.text(_CARD_KEYS[slot].upper(), (place.centre[0], 116), 10, style.MUTED, "centre")
             mark = partial(self._mark, self._offer ^ 1 << slot)
             buttons.append(Button(f"card {slot}", place, _CARD_KEYS[slot], mark))
@@ -126,19 +120,14 @@ class KaosControls(Controls):
             canvas.text(words, (box.centre[0], 82), 12, colour, "centre")
             switch = partial(self._accept, self._wanted ^ {k})
             only = button(canvas, Box(box.x, 98, 43, 24), "only", "", partial(self._accept, {k}))
-            buttons += [
-                Button(f"partner {seat}", box, str(seat), switch),
-                only._replace(name=f"only {seat}"),
-            ]
+            buttons.append(Button(f"partner {seat}", box, str(seat), switch))
+            buttons.append(only._replace(name=f"only {seat}"))
         return buttons
 
     def _choice(self, canvas: Canvas) -> list[Button]:
         steps = score_cards(self.view.slot_motifs, self.view.picture_motif, True).steps
-        words = (
-            f"Your bonus: move {steps + BONUS_STEPS}, "
-            f"or move {steps} and push a rival {BONUS_STEPS} back"
-        )
-        canvas.text(words, (MARGIN, 36), 18)
+        with_push = f"move {steps} and push a rival {BONUS_STEPS} back"
+        canvas.text(f"Your bonus: move {steps + BONUS_STEPS}, or {with_push}", (MARGIN, 36), 18)
         take = partial(self.play, TAKE_BONUS)
         buttons = [button(canvas, Box(MARGIN, 70, 150, 52), "Take the bonus", "b", take, True)]
         for place, k in enumerate(sorted(self._rivals, key=self._seat_of)):

@@ -44,9 +44,8 @@ class Lanes:
         canvas.rect(here, style.GOLD, 7)
         canvas.rect(here.grown(-3), style.INK, 5)
         square(canvas, self._board[lane][round(place)], here.centre, self._pitch - 1)
-        canvas.line(
-            [(x(self._ring if has_ring else 0), path), (x(place), path)], style.SEATS[seat], 2.5
-        )
+        set_out = self._ring if has_ring else 0
+        canvas.line([(x(set_out), path), (x(place), path)], style.SEATS[seat], 2.5)
         if first == 0 and has_ring and place >= 1:
             _flag(canvas, (x(0), path))
         if last == self._ring and not has_ring:
@@ -70,9 +69,8 @@ class Lanes:
             )
         width = max(96 + min(length, _SQUARES_A_LINE) * pitch, 880)
         canvas = Canvas((width, 104 + 56 * lines * len(self._board)))
-        canvas.text(
-            f"{title}: the start is square 0, the ring is on {self._ring}", (MARGIN, 28), 18
-        )
+        caption = f"{title}: the start is square 0, the ring is on {self._ring}"
+        canvas.text(caption, (MARGIN, 28), 18)
         for number, lane in enumerate(self._board):
             top = 84 + 56 * lines * number
             canvas.text(f"lane {number}", (MARGIN, top), 14)

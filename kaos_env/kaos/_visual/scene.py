@@ -8,8 +8,10 @@ import numpy as np
 from kaos_env._core import NOBODY
 from kaos_env._visual import History
 
-from .._cards import BONUS_STEPS, HAND_SIZE, NUM_MOTIFS, Score
+from .._cards import BONUS_STEPS, HAND_SIZE, NUM_MOTIFS
 from .._words import offered_slots, score_cards
+
+Cards = tuple[int, ...]
 
 
 class Verdict(NamedTuple):
@@ -26,10 +28,10 @@ class Row:
     lane: int
     progress: float
     picture: int
-    cards: tuple[int, ...] | None
+    cards: Cards | None
     """By slot; None for a hand that the viewer cannot see."""
     offered: tuple[int, ...] = ()
-    """Slots. Of a hidden hand they give the count alone."""
+    """The offered slots. Of a hidden hand, only their number is real."""
     new: tuple[int, ...] = ()
     """The slots of the cards that a swap has just brought."""
     refused: tuple[int, ...] = ()
@@ -46,9 +48,9 @@ class Scene:
     first_mover: int
     news: str = ""
     swaps: tuple[tuple[int, int, int], ...] = ()
-    """Two seats and a count."""
+    """For each swap: the two seats, and the number of cards."""
     flight: float = 0.0
-    """How far the swapped cards have come."""
+    """How far the swapped cards have travelled, from 0 to 1."""
     in_focus: int = NOBODY
     winner: int = NOBODY
 
@@ -70,36 +72,29 @@ class Step:
 
     def __init__(self, history: History, rules: np.void, viewer: int | None) -> None:
         self._history, self._rules, self._viewer = history, rules, viewer
-        game = self._game = {
-            key: history[-1][key].tolist() for key in history[-1].dtype.names or ()
-        }
+        record = history[-1]
+        game = self._game = {key: record[key].tolist() for key in record.dtype.names or ()}
         self._seats = range(game["players"])
         self._played = game["step_count"] > 0  # else any events are those of the game before
         self.traded: bool = self._played and game["event_queue"][0] != NOBODY
         self.sand_out: bool = game["ticks_left"] == 0
         self.revealed: bool = self.sand_out or (self._played and any(game["event_moved"]))
-        self._first_mover = (game["first_mover"] - (self.revealed and not self.sand_out)) % len(
-            self._seats
-        )
+        next_round_began = self.revealed and not self.sand_out
+        self._first_mover = (game["first_mover"] - next_round_began) % len(self._seats)
         pairs = zip(self._seats, game["event_partner"], game["event_swapped"], strict=False)
         self.swaps = tuple(swap for swap in pairs if self.traded and swap[0] < swap[1])
 
     def trading(self) -> Scene:
         """The position now, with the sand running."""
-        game = self._game
-        rows = []
+        game, rows = self._game, []
         for seat in self._seats:
-            cards = _slots(game["hands"][seat], game["pictures"][seat])
+            lane, progress, picture = (game[key][seat] for key in ("lanes", "progress", "pictures"))
+            cards = _slots(game["hands"][seat], picture)
             swapped = self.traded and not self.revealed and game["event_partner"][seat] != NOBODY
-            row = Row(
-                game["lanes"][seat],
-                game["progress"][seat],
-                game["pictures"][seat],
-                cards,
-                offered_slots(game["calls"][seat]),
-                _slots_of(cards, game["swap_got"][seat]) if swapped else (),
-                tuple(s for s in self._seats if s != seat and not game["accepts"][seat][s]),
-            )
+            new = _slots_of(cards, game["swap_got"][seat]) if swapped else ()
+            refused = tuple(s for s in self._seats if s != seat and not game["accepts"][seat][s])
+            offered = offered_slots(game["calls"][seat])
+            row = Row(lane, progress, picture, cards, offered, new, refused)
             rows.append(self._as_seen(seat, row))
         swaps = () if self.revealed else self.swaps
         return Scene(tuple(rows), game["ticks_left"], game["first_mover"], swaps=swaps)
@@ -127,18 +122,13 @@ class Step:
 
     def reveal(self, moved: bool) -> Scene:
         """Every hand with its move, before or after the step's moves."""
-        game = self._game
-        rows = tuple(
-            Row(
-                game["lanes"][seat],
-                game["progress"][seat] if moved else self._start(seat),
-                game["revealed_pictures"][seat],
-                _slots(game["revealed_hands"][seat], game["revealed_pictures"][seat]),
-                verdict=self._verdict(seat),
-            )
-            for seat in self._seats
-        )
-        scene = Scene(rows, 0, self._first_mover, "The sand is out: all hands are shown")
+        game, rows = self._game, []
+        for seat in self._seats:
+            progress = game["progress"][seat] if moved else self._start(seat)
+            cards, picture = self._revealed_hand(seat)
+            row = Row(game["lanes"][seat], progress, picture, cards, verdict=self._verdict(seat))
+            rows.append(row)
+        scene = Scene(tuple(rows), 0, self._first_mover, "The sand is out: all hands are shown")
         if moved and game["winner"] != NOBODY:
             news = f"Player {game['winner']} is home and wins!"
             return replace(scene, news=news, winner=game["winner"], in_focus=game["winner"])
@@ -148,7 +138,7 @@ class Step:
         return scene
 
     def moves(self) -> list[Move]:
-        """In order. A step has at most one push, which comes before its other moves."""
+        """The pawns' moves in order. A step has at most one push, which comes before the rest."""
         game, moves = self._game, []
         places = [self._start(seat) for seat in self._seats]
         for turn in self._seats:
@@ -159,11 +149,11 @@ class Step:
                 news = f"Player {seat} pushes player {pushed} back"
                 moves.append(Move(pushed, start, places[pushed], news))
             if game["event_moved"][seat]:
-                news = f"Player {seat} {self._deed(seat)}"
+                news = f"Player {seat} {self._move_news(seat)}"
                 moves.append(Move(seat, places[seat], game["progress"][seat], news))
         return moves
 
-    def _deed(self, seat: int) -> str:
+    def _move_news(self, seat: int) -> str:
         steps, note = self._verdict(seat)
         if steps < 0:
             return "has a set but too few picture cards: the penalty"
@@ -174,13 +164,12 @@ class Step:
     def _start(self, seat: int) -> int:
         return int(self._game["progress"][seat] - self._game["event_steps"][seat])
 
-    def _score(self, seat: int) -> Score:
+    def _revealed_hand(self, seat: int) -> tuple[Cards, int]:
         picture = self._game["revealed_pictures"][seat]
-        cards = _slots(self._game["revealed_hands"][seat], picture)
-        return score_cards(cards, picture, bool(self._rules["bonus_rules"]))
+        return _slots(self._game["revealed_hands"][seat], picture), picture
 
     def _verdict(self, seat: int) -> Verdict:
-        score = self._score(seat)
+        score = score_cards(*self._revealed_hand(seat), bool(self._rules["bonus_rules"]))
         if not score.bonus:
             return Verdict(score.steps, "penalty" if score.penalty else "")
         for game in reversed(self._history):  # back through this reveal's steps
@@ -193,11 +182,11 @@ class Step:
         return Verdict(score.steps, "and a bonus")
 
 
-def _slots(hand: Any, picture: int) -> tuple[int, ...]:
+def _slots(hand: Any, picture: int) -> Cards:
     order = sorted(range(NUM_MOTIFS), key=lambda motif: (motif != picture, -hand[motif]))
     return tuple(motif for motif in order for _ in range(hand[motif]))
 
 
-def _slots_of(cards: tuple[int, ...], counts: list[int]) -> tuple[int, ...]:
+def _slots_of(cards: Cards, counts: list[int]) -> tuple[int, ...]:
     """The lowest slots that hold these cards, which are counted by motif."""
     return tuple(s for s, motif in enumerate(cards) if s - cards.index(motif) < counts[motif])

@@ -1,4 +1,4 @@
-"""The eight motifs, each drawn on a square of 100 by 100, and the cards that carry them."""
+"""The hourglass, the eight motifs (each on a square of 100 by 100), and the cards."""
 
 import math
 from functools import cache, lru_cache
@@ -39,9 +39,8 @@ def _hamburger(c: Canvas) -> None:
     c.polygon([(14, 55), (86, 55), (62, 62), (50, 70), (38, 62)], (255, 222, 60))
     for x in range(13, 90, 15):
         c.circle((x, 50), 9, (70, 176, 60))
-    c.polygon(
-        [(x, 46 - (46 - y) * 0.85) for x, y in arc((50, 46), 41, 0, 180)], bun, style.INK, _LINE
-    )
+    dome = [(x, 46 - (46 - y) * 0.85) for x, y in arc((50, 46), 41, 0, 180)]
+    c.polygon(dome, bun, style.INK, _LINE)
     for seed in (34, 30), (50, 22), (66, 30), (50, 35):
         c.oval(Box.around(seed, 8, 5), _WHITE)
 
@@ -111,7 +110,7 @@ _DRAWINGS = (
     (_bicycle, (204, 242, 190)),
     (_sunglasses, (255, 214, 150)),
 )
-"""By motif: its drawing and its ground."""
+"""By motif: its drawing and its background colour."""
 
 
 @cache
@@ -146,9 +145,8 @@ def card(canvas: Canvas, motif: int | None, box: Box, edge: Colour | None = None
 def _hourglass_outline(start: float, stop: float) -> list[Point]:
     """The outline of the glass between two heights."""
     heights = [start + (stop - start) * i / 24 for i in range(25)]
-    side = [
-        (2.5 + 25 * math.sin(min(abs(y - _NECK) / 30, 1) * math.pi / 2) ** 1.6, y) for y in heights
-    ]
+    bulges = [math.sin(min(abs(y - _NECK) / 30, 1) * math.pi / 2) ** 1.6 for y in heights]
+    side = [(2.5 + 25 * bulge, y) for bulge, y in zip(bulges, heights, strict=True)]
     return [(40 + x, y) for x, y in side] + [(40 - x, y) for x, y in reversed(side)]
 
 
@@ -165,8 +163,7 @@ def hourglass(sand: float) -> Canvas:
         sprite.polygon([(16, heap), (40, heap - 9), (64, heap)], style.GOLD)
     if 0 < sand < 1:
         sprite.line([(40, _NECK), (40, heap)], style.GOLD, 2)
-    outline = _hourglass_outline(top, bottom)
-    sprite.line(outline, style.MUTED, 2.5)
+    sprite.line(_hourglass_outline(top, bottom), style.MUTED, 2.5)
     for y in 1, 90:
         sprite.rect(Box(4, y, 72, 9), style.WOOD, 4)
     return sprite

@@ -1,7 +1,7 @@
 """The picture of the race: the dish, the track, and a row for each seat. Nothing is hidden."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,12 +32,15 @@ class Scene:
     news: str
     holder: int
     notes: tuple[str, ...] = ()
-    """By seat: what has befallen its pawn this round."""
+    """By seat: what happened to its pawn this round."""
     bumps: tuple[tuple[int, int], ...] = ()
-    """From which square to which."""
+    """For each bumped pawn: its old and its new square."""
     caption: str = ""
     in_focus: int = NOBODY
     winner: int = NOBODY
+
+
+Shots = Iterator[tuple[Scene, float]]
 
 
 class RaceArtist(Artist[Scene]):
@@ -57,15 +60,14 @@ class RaceArtist(Artist[Scene]):
 
     # Scenes
 
-    def film(self, history: History) -> Iterator[tuple[Scene, float]]:
+    def film(self, history: History) -> Shots:
         record = history[-1]
         holder, action = self._last_action(record)
         if action == WAIT:
             return
         starts = record["progress"][: self._players] - record["event_steps"][: self._players]
-        scene = Scene(
-            tuple(starts.tolist()), self._dish_state(record), _deed(holder, action), holder
-        )
+        news = _action_news(holder, action)
+        scene = Scene(tuple(starts.tolist()), self._dish_state(record), news, holder)
         if action == PASS:
             yield scene, 0.7
             return
@@ -78,7 +80,7 @@ class RaceArtist(Artist[Scene]):
         holder, action = self._last_action(record)
         if action == WAIT or scene.winner != NOBODY:
             return scene
-        return replace(scene, news=f"{_deed(holder, action)}. {scene.news}")
+        return replace(scene, news=f"{_action_news(holder, action)}. {scene.news}")
 
     def waiting(self, history: History) -> tuple[Scene, float]:
         record = history[-1]
@@ -109,9 +111,7 @@ class RaceArtist(Artist[Scene]):
             return DishState(last.balls, last.top, scores=scores)
         return self._bowl.drawn(scores, spin) if spin or any(scores) else self._bowl.ready()
 
-    def _spin(
-        self, record: np.void, scene: Scene, clockwise: bool
-    ) -> Iterator[tuple[Scene, float]]:
+    def _spin(self, record: np.void, scene: Scene, clockwise: bool) -> Shots:
         paths = self._last_spin(record)
         if paths is None:
             way = -1 if clockwise else 1
@@ -125,10 +125,8 @@ class RaceArtist(Artist[Scene]):
             pace = max(lasted / _LONGEST_SPIN, 1)
             moment = round(last * (share / pace + (1 - 1 / pace) * share**3))
             caption = f"{paths.seconds[moment]:.1f} s into the spin"
-            yield (
-                replace(scene, state=self._bowl.along(paths, moment, 10), caption=caption),
-                seconds,
-            )
+            state = self._bowl.along(paths, moment, 10)
+            yield replace(scene, state=state, caption=caption), seconds
 
     def _move(self, record: np.void, seat: int) -> tuple[list[int], str, tuple[int, int] | None]:
         """The squares at which a pawn's move turns, the move in words, and its bump."""
@@ -145,7 +143,7 @@ class RaceArtist(Artist[Scene]):
             notes.append(f"bumps player {record['event_bumped'][seat]}")
         return [start, reached, end], ", ".join(notes), bump
 
-    def _moves(self, record: np.void, scene: Scene) -> Iterator[tuple[Scene, float]]:
+    def _moves(self, record: np.void, scene: Scene) -> Shots:
         notes = [""] * self._players
         for seat in np.argsort(record["event_turn"][: self._players]).tolist():
             turns, notes[seat], bump = self._move(record, seat)
@@ -193,7 +191,7 @@ class RaceArtist(Artist[Scene]):
         if self.options.with_top_actions:
             visual.heading(canvas, "likeliest actions", (_LEFT + 414, self._rows_y - 11))
         for seat in range(self._players):
-            self._row(canvas, scene, seat, top_actions.get(seat, ()))
+            self._row(canvas, scene, seat, top_actions)
         return canvas
 
     def _pawns(self, canvas: Canvas, scene: Scene) -> None:
@@ -206,9 +204,8 @@ class RaceArtist(Artist[Scene]):
             x += huddle * 20 * (column - (min(self._players, 3) - 1) / 2)
             y += huddle * 24 * (line - (self._players > 3) / 2)
             height = tall + huddle * (24 - tall)
-            visual.pawn(
-                canvas, seat, (x, y + height / 2 - 4 * abs(math.sin(math.pi * square))), height
-            )
+            hop = 4 * abs(math.sin(math.pi * square))
+            visual.pawn(canvas, seat, (x, y + height / 2 - hop), height)
         for start, end in scene.bumps:
             here, there = (self._course.place(corner, square) for square in (start, end))
             curve = []
@@ -218,9 +215,7 @@ class RaceArtist(Artist[Scene]):
                 curve.append((x + bow, y) if here[0] == there[0] else (x, y - bow))
             canvas.arrow(curve, style.BAD, 3)
 
-    def _row(
-        self, canvas: Canvas, scene: Scene, seat: int, top_actions: Sequence[tuple[int, int]]
-    ) -> None:
+    def _row(self, canvas: Canvas, scene: Scene, seat: int, top_actions: TopActions) -> None:
         box = Box(_LEFT, self._rows_y + seat * _ROW, self._course.width, _ROW - 4)
         canvas.rect(box, style.PANEL, 8, style.SEATS[seat] if seat == scene.in_focus else None, 2)
         y = box.centre[1]
@@ -229,22 +224,17 @@ class RaceArtist(Artist[Scene]):
         canvas.text(str(round(scene.squares[seat])), (box.x + 162, y), 14, style.PAPER, "centre")
         if scene.state.scores:
             score = scene.state.scores[seat]
-            canvas.text(
-                str(score), (box.x + 210, y), 17, style.GOLD if score else style.MUTED, "centre"
-            )
+            colour = style.GOLD if score else style.MUTED
+            canvas.text(str(score), (box.x + 210, y), 17, colour, "centre")
         if scene.notes:
             canvas.text(scene.notes[seat], (box.x + 230, y), 11, room=146)
         if seat == scene.winner:
             visual.star(canvas, (box.x + 390, y), 12)
         elif seat == scene.holder:
             canvas.stamp(top_from_the_side(), (box.x + 390, y), 24)
-        for place, (action, percent) in enumerate(top_actions):
-            x = (
-                visual.probability_bar(
-                    canvas, Box(box.x + 408 + 92 * place, y - 10, 90, 20), percent
-                )
-                - 3
-            )
+        for place, (action, percent) in enumerate(top_actions.get(seat, ())):
+            bar = Box(box.x + 408 + 92 * place, y - 10, 90, 20)
+            x = visual.probability_bar(canvas, bar, percent) - 3
             if action in (WAIT, PASS):
                 canvas.text("pass" if action == PASS else "wait", (x, y), 11)
             else:
@@ -253,7 +243,7 @@ class RaceArtist(Artist[Scene]):
                 turning(canvas, (x + 8, y + 0.5), 4.5, clockwise, style.PAPER, 1.5)
 
 
-def _deed(holder: int, action: int) -> str:
+def _action_news(holder: int, action: int) -> str:
     if action == PASS:
         return f"Player {holder} passes"
     strength, clockwise = spin_of(action)

@@ -14,7 +14,7 @@ from .._physics import Paths
 from .._tallies import Tallies
 
 RADIUS = 156
-"""Of the bowl, in pixels. Its rim and the balls that have jumped it take `RIM` more."""
+"""The bowl's radius in pixels. Its rim and the balls that have jumped it take `RIM` more."""
 RIM = 26
 _LIGHT, _DARK = (250, 226, 178), (226, 178, 116)
 _PIT = 104, 62, 36
@@ -38,7 +38,7 @@ class DishState(NamedTuple):
 class Bowl:
     def __init__(self, dish: Dish | Tallies, players: int) -> None:
         self._counted = isinstance(dish, Tallies)
-        """Tallies tell of no pits, so each ball gets one that shows whatever it scores."""
+        """Tallies describe no pits, so each ball gets one that shows whatever it scores."""
         self._dish = dish if isinstance(dish, Dish) else Dish()
         self._players, self._scale = players, RADIUS / self._dish.radius
 
@@ -72,12 +72,11 @@ class Bowl:
         direction = int(np.sign(paths.turn_rate[moment]))
         turned = float(paths.turn_rate[: moment + 1].sum()) / 8  # slowed, or it would flicker
         trails = tuple(tuple(map(tuple, path)) for path in places.swapaxes(0, 1).tolist())
-        return DishState(
-            tuple(balls), tuple(paths.top[moment].tolist()), turned, direction, (), trails
-        )
+        top = tuple(paths.top[moment].tolist())
+        return DishState(tuple(balls), top, turned, direction, trails=trails)
 
     def draw(self, canvas: Canvas, centre: Point, state: DishState | None) -> None:
-        """Without a lie, the dish is empty."""
+        """Draw the dish with the balls and the top, or empty if `state` is None."""
 
         def at(place: Point) -> Point:
             return centre[0] + place[0] * self._scale, centre[1] - place[1] * self._scale
@@ -89,19 +88,13 @@ class Bowl:
         size = max(self._dish.pit_radius * self._scale, 6)
         for place, value in self._pits():
             canvas.circle(at(place), size + 1, _PIT)
-            canvas.text(
-                value,
-                at(place),
-                min(size * 1.4, 18) / len(value or "0") ** 0.5,
-                style.PAPER,
-                "centre",
-            )
+            font_size = min(size * 1.4, 18) / len(value or "0") ** 0.5
+            canvas.text(value, at(place), font_size, style.PAPER, "centre")
         if state is None:
             return
         for seat, trail in enumerate(state.trails):
-            canvas.line(
-                [at(place) for place in trail], style.blend(style.SEATS[seat], style.INK, 0.15), 3
-            )
+            colour = style.blend(style.SEATS[seat], style.INK, 0.15)
+            canvas.line([at(place) for place in trail], colour, 3)
         reach = self._dish.top_radius * self._scale
         canvas.stamp(_top_from_above(), at(state.top), 2 * reach, state.turned % 360)
         if state.direction:

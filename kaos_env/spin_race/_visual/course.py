@@ -35,7 +35,7 @@ class Course:
         return x, (line + 0.5) * self._line
 
     def place(self, corner: Point, square: float) -> Point:
-        """Also between two squares."""
+        """The pixel position of a square, or of a fraction between two squares."""
         whole = math.floor(square)
         x, y = between(self._centre(whole), self._centre(whole + 1), square - whole)
         return corner[0] + x, corner[1] + y
