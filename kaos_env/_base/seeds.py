@@ -17,10 +17,8 @@ def check_seeds(seed: Any, count: int) -> int | tuple[int | None, ...] | None:
     if not isinstance(seeds, list | tuple | range):
         return check_seed(seed)
     if len(seeds) != count:
-        raise ValueError(
-            f"seed is {brief(seed)}; give one seed, or a list with a seed or None for each of "
-            f"the {count} games"
-        )
+        advice = f"give one seed, or a list with a seed or None for each of the {count} games"
+        raise ValueError(f"seed is {brief(seed)}; {advice}")
     return tuple(map(check_seed, seeds)) if any(each is not None for each in seeds) else None
 
 

@@ -21,6 +21,7 @@ from .game import MAX_CYCLES, Game
 from .registry import make_game
 from .render import Renderer
 
+Positions = Sequence[Mapping[str, Any] | None] | None
 MAX_BYTES = 16 * 2**30
 _RESULTS = "reward", "terminated", "truncated", "winner"
 _VIEWS = "observation", "action_mask", "deciding", "final_observation"
@@ -56,10 +57,8 @@ def reset_options(options: object, *keys: str) -> list[Any]:
 
 def checked_positions(positions: object, count: int) -> Sequence[Any]:
     if not isinstance(positions, list | tuple) or len(positions) != count:
-        raise ValueError(
-            f"positions is {brief(positions)}; give a list with a position or None for each "
-            f"of the {count} games that are reset"
-        )
+        advice = f"give a list with a position or None for each of the {count} games that are reset"
+        raise ValueError(f"positions is {brief(positions)}; {advice}")
     return positions
 
 
@@ -232,11 +231,7 @@ class Batch:
 
     @locked
     def reset(
-        self,
-        seed: Seed = None,
-        *,
-        where: ArrayLike | None = None,
-        positions: Sequence[Mapping[str, Any] | None] | None = None,
+        self, seed: Seed = None, *, where: ArrayLike | None = None, positions: Positions = None
     ) -> None:
         """Start new games. After an error nothing has changed.
 

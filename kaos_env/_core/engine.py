@@ -50,6 +50,7 @@ OPTIONS = np.dtype(
 
 Compiled: TypeAlias = Callable[..., Any]
 Records: TypeAlias = NDArray[np.void]
+Actions: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Views: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int8], Flags, NDArray[np.float32]]
 """Observation, action mask, deciding, final observation."""
@@ -60,7 +61,7 @@ BatchArrays: TypeAlias = tuple[Records, Any, NDArray[np.void], Views, Results]
 
 
 @kernel
-def first_outside(actions: NDArray[np.int64], active: Flags, over: Flags, limit: int) -> int:
+def first_outside(actions: Actions, active: Flags, over: Flags, limit: int) -> int:
     """The flat index of the first action out of range in a game that would be stepped, or -1."""
     for index in range(actions.shape[0]):
         for seat in range(actions.shape[1]):
@@ -70,9 +71,7 @@ def first_outside(actions: NDArray[np.int64], active: Flags, over: Flags, limit:
 
 
 @template
-def first_refused(
-    resolve: Compiled, games: Records, actions: NDArray[np.int64], active: Flags
-) -> int:
+def first_refused(resolve: Compiled, games: Records, actions: Actions, active: Flags) -> int:
     """The flat index of the first illegal action in a game that would be stepped, or -1."""
     for index in range(len(games)):
         game: Record = games[index]
@@ -114,7 +113,7 @@ def step_games(
     potential: Compiled,
     observe: Compiled,
     arrays: BatchArrays,
-    actions: NDArray[np.int64],
+    actions: Actions,
     active: Flags,
     work: Work,
     thread: int,

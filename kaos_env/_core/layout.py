@@ -69,15 +69,11 @@ class Layout:
         try:
             row = np.asarray(observation, np.float32)
         except (TypeError, ValueError):
-            raise ValueError(
-                f"an observation is an array, or a dict with the key 'observation', "
-                f"not {type(observation).__name__}"
-            ) from None
+            needed = "an observation is an array, or a dict with the key 'observation'"
+            raise ValueError(f"{needed}, not {type(observation).__name__}") from None
         if row.shape != (self.size,):
-            raise ValueError(
-                f"the observation has shape {row.shape}; "
-                f"one seat's observation of this game has shape ({self.size},)"
-            )
+            needed = f"one seat's observation of this game has shape ({self.size},)"
+            raise ValueError(f"the observation has shape {row.shape}; {needed}")
         if not np.isfinite(row).all():
             raise ValueError("the observation holds a NaN or an infinity")
         return row

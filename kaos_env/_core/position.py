@@ -91,8 +91,6 @@ def check_state_dict(
         raise ValueError(f"{key} is missing" if key in model else f"unknown key {brief(key)}")
     for key, expected in model.items():
         if loaded[key].shape != expected.shape or loaded[key].dtype.kind != expected.dtype.kind:
-            raise ValueError(
-                f"{key} is {loaded[key].dtype} of shape {loaded[key].shape}; "
-                f"this batch needs {expected.dtype} of shape {expected.shape}"
-            )
+            found, needed = (f"{a.dtype} of shape {a.shape}" for a in (loaded[key], expected))
+            raise ValueError(f"{key} is {found}; this batch needs {needed}")
     return loaded

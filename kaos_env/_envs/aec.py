@@ -1,7 +1,6 @@
 """PettingZoo's AEC form: the agents hand in their actions one by one, and then all are played."""
 
 import threading
-from collections.abc import Mapping
 from typing import Any
 
 from gymnasium import spaces
@@ -11,7 +10,7 @@ from kaos_env._base import brief
 from kaos_env._jit import locked
 from kaos_env.stored import picklable
 
-from .base import checked_action
+from .base import Options, checked_action
 from .parallel import ParallelGame
 
 _SET_BY_RESET = "agents", "agent_selection", "rewards", "terminations", "truncations", "infos"
@@ -65,7 +64,7 @@ class AECGame(AECEnv):  # type: ignore[misc]
         return self.env.action_space(agent)
 
     @locked
-    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+    def reset(self, seed: int | None = None, options: Options = None) -> None:
         """Start a new game.
 
         Args:
@@ -93,10 +92,8 @@ class AECGame(AECEnv):  # type: ignore[misc]
             elif action is None:
                 self._was_dead_step(action)
             else:
-                raise ValueError(
-                    f"{agent} played action {brief(action)}: "
-                    "the game has ended, so the only action is None"
-                )
+                cause = "the game has ended, so the only action is None"
+                raise ValueError(f"{agent} played action {brief(action)}: {cause}")
 
     def _act(self, agent: str, action: Any) -> None:
         batch, seat = self.env._batch, self.agents.index(agent)

@@ -17,6 +17,7 @@ from kaos_env._core import Game, InnerBatch, Renderer, game_type, make_game
 from kaos_env._jit import locked
 from kaos_env._play import Table
 
+Options = Mapping[str, Any] | None
 _ASSIGNED = -1
 """Gymnasium's `np_random_seed` for a generator that was assigned."""
 _reset_by_copies: deque[tuple[str, int]] = deque(maxlen=64)

@@ -1,6 +1,5 @@
 """Gymnasium's form: one seat of one game, against opponents."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -14,7 +13,7 @@ from kaos_env._jit import locked
 from kaos_env._play import Masks, Observations, Opponents, Table
 from kaos_env.stored import picklable
 
-from .base import OneGame, checked_action
+from .base import OneGame, Options, checked_action
 
 
 @picklable
@@ -49,7 +48,7 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
 
     @locked
     def reset(
-        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+        self, *, seed: int | None = None, options: Options = None
     ) -> tuple[Observations, dict[str, Any]]:
         """Start an episode, and return the first observation and info.
 

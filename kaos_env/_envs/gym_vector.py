@@ -15,7 +15,7 @@ from kaos_env._jit import locked
 from kaos_env._play import Masks, Observations, Opponents, Table
 from kaos_env.stored import picklable
 
-from .base import EnvBase, game_from_keywords
+from .base import EnvBase, Options, game_from_keywords
 from .sub_env import SubEnv, make_renderers, set_attribute
 
 Infos = dict[str, Any]
@@ -74,9 +74,7 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         return self._table.seats[:, 0]
 
     @locked
-    def reset(
-        self, *, seed: Seed = None, options: Mapping[str, Any] | None = None
-    ) -> tuple[Observations, Infos]:
+    def reset(self, *, seed: Seed = None, options: Options = None) -> tuple[Observations, Infos]:
         """Start episodes, and return the observations and infos of all games.
 
         Args:

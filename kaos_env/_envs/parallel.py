@@ -12,7 +12,7 @@ from kaos_env._core import RENDER_METADATA, reset_options
 from kaos_env._jit import locked
 from kaos_env.stored import picklable
 
-from .base import OneGame, checked_action
+from .base import OneGame, Options, checked_action
 
 ByAgent = dict[str, Any]
 
@@ -52,9 +52,7 @@ class ParallelGame(OneGame, ParallelEnv):  # type: ignore[misc]
         return self.action_spaces[agent]
 
     @locked
-    def reset(
-        self, seed: int | None = None, options: Mapping[str, Any] | None = None
-    ) -> tuple[ByAgent, ByAgent]:
+    def reset(self, seed: int | None = None, options: Options = None) -> tuple[ByAgent, ByAgent]:
         """Start a new game, and return the observations and infos by agent.
 
         Args:

@@ -85,10 +85,8 @@ class Actor:
         except (TypeError, ValueError):
             actions = np.empty(0)
         if actions.shape != (len(mask),):
-            raise self._error(
-                f"returned {brief(answer)} of shape {actions.shape} for {len(mask)} "
-                f"observations; the shape must be ({len(mask)},)"
-            )
+            found = f"{brief(answer)} of shape {actions.shape} for {len(mask)} observations"
+            raise self._error(f"returned {found}; the shape must be ({len(mask)},)")
         if actions.dtype.kind not in "iu":
             has_nan = actions.dtype.kind == "f" and np.isnan(actions).any()
             found = "NaN" if has_nan else f"{actions.dtype} values"

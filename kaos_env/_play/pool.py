@@ -10,6 +10,8 @@ from kaos_env.stored import picklable
 
 from .policy import Actions, Policy, check_policy
 
+Weights = Sequence[float]
+
 
 @picklable
 class Pool:
@@ -22,11 +24,7 @@ class Pool:
     """
 
     def __init__(
-        self,
-        policies: Sequence[Policy],
-        weights: Sequence[float] | None = None,
-        *,
-        same_table: float = 0.0,
+        self, policies: Sequence[Policy], weights: Weights | None = None, *, same_table: float = 0.0
     ) -> None:
         if isinstance(policies, str) or not isinstance(policies, Iterable):
             raise ValueError(f"the pool's policies are {brief(policies)}; give a list of them")
@@ -42,12 +40,12 @@ class Pool:
         return len(self.policies)
 
     @property
-    def weights(self) -> Sequence[float]:
+    def weights(self) -> Weights:
         """One for each policy. Assign to it to change the sampling for the games to come."""
         return self._weights
 
     @weights.setter
-    def weights(self, weights: Sequence[float]) -> None:
+    def weights(self, weights: Weights) -> None:
         self._weights = _checked_weights(weights, len(self.policies))
 
     def add(self, policy: Policy, weight: float = 1.0) -> None:
@@ -86,16 +84,14 @@ class Pool:
         return drawn
 
 
-def _checked_weights(weights: Sequence[float], count: int) -> tuple[float, ...]:
+def _checked_weights(weights: Weights, count: int) -> tuple[float, ...]:
     try:
         values = np.asarray(weights, np.float64)
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.shape != (count,) or not 0 < values.sum() < np.inf or (values < 0).any():
-        raise ValueError(
-            f"the weights are {brief(weights)}; give a number from 0 up for each of the "
-            f"{count} policies, and not 0 for all"
-        )
+        advice = f"give a number from 0 up for each of the {count} policies, and not 0 for all"
+        raise ValueError(f"the weights are {brief(weights)}; {advice}")
     return tuple(values.tolist())
 
 

@@ -41,7 +41,7 @@ class Replay(Schema):
     actions: list[Annotated[list[_Count], pydantic.Field(max_length=MAX_SEATS)]]
     """By step, then by seat."""
     odds: list[dict[int, _Likeliest]]
-    """By step, then by seat: the likeliest actions before it, each with its probability in percent."""
+    """By step, then by seat: the likeliest actions before it, with probabilities in percent."""
     end: dict[str, Any]
     """The last position, which playing again must reach."""
 
@@ -164,15 +164,13 @@ class Recorder:
 
 
 def _likeliest(policy: Any, observation: Any, mask: Any) -> list[tuple[int, int]]:
-    """The top actions with their percentages. Empty for random play, or a policy with a hidden state."""
+    """The top actions with their percentages. Empty for random play and for recurrent policies."""
     skipped = isinstance(policy, RandomPolicy) or hasattr(policy, "initial_state")
     if skipped or not hasattr(policy, "probabilities"):
         return []
     probs = np.asarray(policy.probabilities(observation, mask), np.float64)
     if probs.shape != mask.shape or not ((probs >= 0) & (probs <= 1.001)).all():
-        raise ValueError(
-            f"the policy {policy_name(policy)!r} gave the probabilities {brief(probs)}; "
-            f"they need the shape {mask.shape} and values from 0 to 1"
-        )
+        fault = f"the policy {policy_name(policy)!r} gave the probabilities {brief(probs)}"
+        raise ValueError(f"{fault}; they need the shape {mask.shape} and values from 0 to 1")
     best = np.argsort(-probs[0], kind="stable")[:LIKELIEST].tolist()
     return [(action, percent) for action in best if (percent := round(100 * probs[0, action]))]

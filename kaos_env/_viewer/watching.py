@@ -19,6 +19,7 @@ _LAST_HOLD = 3.0
 _BAR = 30
 _KEYS = "Space: pause     Left, Right: a step     Up, Down: speed     Home: start     Esc: quit"
 
+Steps = tuple[int, int]
 Shots = Iterator[tuple[tuple[Any, TopActions], float]]
 
 
@@ -51,18 +52,12 @@ class ReplayView:
 
 
 def as_gif(
-    replay: Replay,
-    viewer: int | None,
-    steps: tuple[int, int],
-    speed: float,
-    advance: Callable[[float], None],
+    replay: Replay, viewer: int | None, steps: Steps, speed: float, advance: Callable[[float], None]
 ) -> bytes:
     first, last = steps
     if last - first > MAX_GIF_STEPS:
-        raise ValueError(
-            f"the game has {last - first:,} steps, and a GIF holds {MAX_GIF_STEPS:,}; "
-            "choose a part with --start and --steps"
-        )
+        fault = f"the game has {last - first:,} steps, and a GIF holds {MAX_GIF_STEPS:,}"
+        raise ValueError(f"{fault}; choose a part with --start and --steps")
     view = ReplayView(replay, viewer, first, last, _GIF_FPS / speed)
 
     def frames() -> Iterator[tuple[visual.Pixels, float]]:
@@ -129,7 +124,7 @@ class Player:
         return canvas
 
 
-def in_window(replay: Replay, viewer: int | None, steps: tuple[int, int], speed: float) -> None:
+def in_window(replay: Replay, viewer: int | None, steps: Steps, speed: float) -> None:
     """Show a replay until the window is closed. With no visible display, skip to the end."""
     view = ReplayView(replay, viewer, *steps)
     player, shown = Player(view, speed), None

@@ -3,9 +3,7 @@
 from . import _cards as terms
 from ._cards import (
     BONUS_SET,
-    BONUS_STEPS,
     HAND_SIZE,
-    MAX_PICTURE_CARDS,
     MAX_SQUARES,
     MAX_TICKS,
     NUM_ACTIONS,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import COMMON_FIELDS, FLAG, MAX_SEATS
+from kaos_env._core import FLAG, MAX_SEATS, engine
 from kaos_env._jit import Record, entry, inline, jitable, only, packed
 
 MOTIFS = (
@@ -54,7 +54,7 @@ _ROW_BY_SEAT = (MAX_SEATS, 8)
 
 RECORD = np.dtype(
     [
-        *COMMON_FIELDS,
+        *engine.COMMON_FIELDS,
         # The position.
         ("ticks_left", np.int16),
         ("first_mover", np.int8),

@@ -3,9 +3,8 @@
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kaos_env._core import NOBODY, BatchArrays, Flags, Game, Kernels, Part, Records, engine
+from kaos_env._core import NOBODY, Actions, BatchArrays, Flags, Game, Kernels, Part, Records, engine
 from kaos_env._jit import Record, Work, all_done, kernel
 from kaos_env.stored import picklable
 
@@ -42,14 +41,12 @@ def _show(arrays: BatchArrays, where: Flags) -> None:
 
 
 @kernel
-def _first_refused(games: Records, actions: NDArray[np.int64], active: Flags) -> int:
+def _first_refused(games: Records, actions: Actions, active: Flags) -> int:
     return engine.first_refused(resolve, games, actions, active)
 
 
 @kernel
-def _step(
-    arrays: BatchArrays, actions: NDArray[np.int64], active: Flags, work: Work, thread: int
-) -> bool:
+def _step(arrays: BatchArrays, actions: Actions, active: Flags, work: Work, thread: int) -> bool:
     engine.step_games(
         deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
     )
@@ -154,10 +151,8 @@ def _check_deck(key: str, games: Records, players: int) -> None:
         raise ValueError(f"{key} gives seat {seat} {sizes[game, seat]} cards; a hand has 8")
     if len(found := np.argwhere(copies != players)):
         game, motif = found[0]
-        raise ValueError(
-            f"{key} holds {copies[game, motif]} cards of {MOTIFS[motif]}; "
-            f"with {players} players the deck has {players} of each motif"
-        )
+        fault = f"{key} holds {copies[game, motif]} cards of {MOTIFS[motif]}"
+        raise ValueError(f"{fault}; with {players} players the deck has {players} of each motif")
 
 
 def _check_swaps(games: Records, players: int) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import BatchArrays, Flags, Game, Kernels, Part, Records, engine
+from kaos_env._core import Actions, BatchArrays, Flags, Game, Kernels, Part, Records, engine
 from kaos_env._jit import Work, all_done, kernel
 from kaos_env.stored import picklable
 
@@ -41,14 +41,12 @@ def _show(arrays: BatchArrays, where: Flags) -> None:
 
 
 @kernel
-def _first_refused(games: Records, actions: NDArray[np.int64], active: Flags) -> int:
+def _first_refused(games: Records, actions: Actions, active: Flags) -> int:
     return engine.first_refused(resolve, games, actions, active)
 
 
 @kernel
-def _step(
-    arrays: BatchArrays, actions: NDArray[np.int64], active: Flags, work: Work, thread: int
-) -> bool:
+def _step(arrays: BatchArrays, actions: Actions, active: Flags, work: Work, thread: int) -> bool:
     engine.step_games(
         deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
     )

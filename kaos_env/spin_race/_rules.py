@@ -129,7 +129,7 @@ def bump(game: Record, setup: Record, seat: int, other: int) -> None:
 
 @inline
 def pawn_on(game: Record, square: int) -> int:
-    """The seat on a square (not the start), or `NOBODY`. It holds one at most, so a sum finds it."""
+    """The seat on a square other than the start, or `NOBODY`. Pawns never share, so it sums."""
     found = NOBODY
     for seat in range(MAX_PLAYERS):
         found += (seat + 1) * (game.progress[seat] == square)

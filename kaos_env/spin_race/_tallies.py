@@ -41,10 +41,8 @@ class Tallies(Schema):
         if isinstance(scores, Mapping):
             scores = _in_spin_order(scores)
         if len(scores) != NUM_SPINS:
-            raise BadValue(
-                f"there are {len(scores):,} tallies; give one for all spins, or {NUM_SPINS} in the "
-                f"order {', '.join(SPINS)}"
-            )
+            advice = f"give one for all spins, or {NUM_SPINS} in the order {', '.join(SPINS)}"
+            raise BadValue(f"there are {len(scores):,} tallies; {advice}")
         return tuple(_tally(f"the tally of {n}", t) for n, t in zip(SPINS, scores, strict=True))
 
     @property

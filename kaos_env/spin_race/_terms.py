@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import COMMON_FIELDS, MAX_SEATS
+from kaos_env._core import MAX_SEATS, engine
 
 from ._dish import MAX_PLAYERS
 from ._physics import DISH, SPIN
@@ -32,7 +32,7 @@ _BY_SQUARE = (MAX_SQUARES + 2,)
 
 RECORD = np.dtype(
     [
-        *COMMON_FIELDS,
+        *engine.COMMON_FIELDS,
         # The position. A pawn's square is its `progress`.
         ("holder", np.int8),
         ("passes", np.int8),

@@ -39,7 +39,5 @@ class FunctionPolicy:
                 pairs = zip(game.layout.checked_rows(observation), action_mask, strict=True)
                 actions = [self._function(game.decode(row), mask, rng) for row, mask in pairs]
                 return np.array(actions)
-        raise ValueError(
-            f"observations of {sizes[0]} numbers with masks of {sizes[1]} fit none of "
-            f"{', '.join(self._games)}"
-        )
+        given = f"observations of {sizes[0]} numbers with masks of {sizes[1]}"
+        raise ValueError(f"{given} fit none of {', '.join(self._games)}")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions
-from kaos_env.kaos import AT, BONUS_SET, MAX_PICTURE_CARDS, NUM_MOTIFS, PICTURE_CARDS_FOR_BONUS
+from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, PICTURE_CARDS_FOR_BONUS, terms
 
 from . import _obs as obs
 from ._obs import Row, Rows
@@ -70,7 +70,7 @@ def _card_value(
     """The value of holding the nth card of a motif."""
     shuns_sets, tie_break = plan
     if rank == 0:
-        return 0.0 if nth > MAX_PICTURE_CARDS and get(row, AT.bonus_rules) else _MUST_KEEP
+        return 0.0 if nth > terms.MAX_PICTURE_CARDS and get(row, AT.bonus_rules) else _MUST_KEEP
     if shuns_sets and nth >= BONUS_SET:
         return _MUST_GO
     wants_set = get(row, AT.bonus_rules) > 0 and not shuns_sets
@@ -105,7 +105,7 @@ def _is_content(row: Row, params: Record, hand: int) -> bool:
     if 0 < pictures < PICTURE_CARDS_FOR_BONUS and get(row, AT.ticks_left) <= params.stop_at:
         return bool(entry(hand, 1) < BONUS_SET)
     has_set = entry(hand, 1) >= BONUS_SET or not params.builds_set
-    return pictures >= min(most, MAX_PICTURE_CARDS) and has_set
+    return pictures >= min(most, terms.MAX_PICTURE_CARDS) and has_set
 
 
 @inline

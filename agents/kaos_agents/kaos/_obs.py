@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from kaos_env._core import get, get_at
 from kaos_env._jit import entry, inline, only
-from kaos_env.kaos import AT, BONUS_STEPS, HAND_SIZE, NUM_MOTIFS, score_hand, terms
+from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, score_hand, terms
 
 Row = NDArray[np.float32]
 Rows = NDArray[np.float32]
@@ -87,14 +87,14 @@ def push_length(row: Row, k: int) -> int:
     """How far back a push would take rival k."""
     progress = get_at(row, AT.rival_progress, k - 1)
     ring = (get(row, AT.progress) + get(row, AT.to_home)) // 2
-    return min(BONUS_STEPS, progress - ring if progress >= ring else progress)
+    return min(terms.BONUS_STEPS, progress - ring if progress >= ring else progress)
 
 
 @inline
 def likely_steps(row: Row, hand: int) -> int:
     """The steps that a hand would move now, bonus included and any penalty ignored."""
     score = score_hand(entry(hand, 0), entry(hand, 1), get(row, AT.bonus_rules))
-    return int(score.cards + BONUS_STEPS * score.bonus)
+    return int(score.cards + terms.BONUS_STEPS * score.bonus)
 
 
 @inline

@@ -22,7 +22,7 @@ from kaos_env._base import Number, Schema
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions, Masks, Observations
-from kaos_env.kaos import AT, BONUS_STEPS, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, score_hand
+from kaos_env.kaos import AT, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, score_hand, terms
 
 from . import _obs as obs
 from ._bots import Probability
@@ -78,7 +78,7 @@ def _key(cards: Cards) -> int:
 
 def _squares(hand: Cards) -> float:
     score = score_hand(hand[0], hand[1], True)
-    return float(score.steps + BONUS_STEPS * score.bonus)
+    return float(score.steps + terms.BONUS_STEPS * score.bonus)
 
 
 def _draws(cards: Cards, players: int, supply: float) -> Iterator[tuple[Cards, float]]:

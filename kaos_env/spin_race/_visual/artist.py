@@ -40,16 +40,13 @@ class Scene:
     winner: int = NOBODY
 
 
+LastSpin = Callable[..., Paths | None]
 Shots = Iterator[tuple[Scene, float]]
 
 
 class RaceArtist(Artist[Scene]):
     def __init__(
-        self,
-        title: str,
-        settings: RaceSettings,
-        last_spin: Callable[..., Paths | None],
-        options: visual.ViewOptions,
+        self, title: str, settings: RaceSettings, last_spin: LastSpin, options: visual.ViewOptions
     ) -> None:
         super().__init__(options)
         self._title, self._track, self._players = title, settings.track, settings.num_players
