@@ -24,8 +24,7 @@ from every_game import (
 from kaos_env._core import game_type
 from kaos_env.kaos import MAX_SQUARES, MAX_TICKS
 from kaos_env.kaos._cards import MAX_LANES, MOTIFS
-from kaos_env.spin_race import Dish
-from kaos_env.spin_race import _terms as race
+from kaos_env.spin_race import Dish, _terms
 from kaos_env.spin_race._dish import MAX_SCORE
 
 EDGES = [-(2**63), -129, -2, 127, 128, 255, 256, 278, 279, 2**15, 2**31, 2**63 - 1]
@@ -202,8 +201,8 @@ def test_any_settings(game, data):
         ),
         (
             "spin_race",
-            {"track": "." * race.MAX_SQUARES, "dish": {"scores": {0: 1, 1: 1, MAX_SCORE: 1}}},
-            {"squares": [0, race.MAX_SQUARES - 9, race.MAX_SQUARES - 1, race.MAX_SQUARES]},
+            {"track": "." * _terms.MAX_SQUARES, "dish": {"scores": {0: 1, 1: 1, MAX_SCORE: 1}}},
+            {"squares": [0, _terms.MAX_SQUARES - 9, _terms.MAX_SQUARES - 1, _terms.MAX_SQUARES]},
         ),
     ],
 )

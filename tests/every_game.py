@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import kaos_env
-from kaos_env._core import registry as _registry
+from kaos_env._core import InnerBatch, game_type, make_game, registry
 from kaos_env._envs.registration import gymnasium_id
 
-GAMES = list(_registry.GAMES)
-TABLES = [(g, n) for g in GAMES for n in _registry.game_type(g).settings_type.player_counts]
+GAMES = list(registry.GAMES)
+TABLES = [(g, n) for g in GAMES for n in game_type(g).settings_type.player_counts]
 VIEWS = "observation", "action_mask", "deciding"
 RESULTS = "reward", "terminated", "truncated", "winner"
 
@@ -40,6 +40,13 @@ def vector_env(game, num_envs, **settings):
 
 def started(game, num_games=1, seed=0, **settings):
     batch = kaos_env.make_batch(game, num_games, **settings)
+    batch.reset(seed=seed)
+    return batch
+
+
+def started_inner(game, num_games=1, seed=0, autoreset=True, **settings):
+    """The batch that the environments run on, which shows its game, records and lock."""
+    batch = InnerBatch(make_game(game, settings), num_games, autoreset=autoreset)
     batch.reset(seed=seed)
     return batch
 

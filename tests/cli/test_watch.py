@@ -15,7 +15,6 @@ from command_line import printed, refusal
 from every_game import every_game, same
 from kaos_env._core import make_game
 from kaos_env._play import RandomPolicy, Recorder, read_replay
-from kaos_env._play import replay as _replay
 from kaos_env._viewer.watching import Player, ReplayView
 from kaos_env._visual import Window
 
@@ -168,7 +167,7 @@ def test_a_users_board_is_drawn_whole(game, text, squares):
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(monkeypatch, words, cause):
-    monkeypatch.setattr(_replay, "MAX_STEPS", 1001)
+    monkeypatch.setattr("kaos_env._play.replay.MAX_STEPS", 1001)
     assert re.search(cause, refused(words))
     assert not list(Path().iterdir())
 

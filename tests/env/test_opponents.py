@@ -5,6 +5,7 @@ import pytest
 
 import kaos_env
 from every_game import every_game, gym_env, legal, same, vector_env
+from kaos_env._core import InnerBatch, make_game
 from kaos_env._play import LEARNER, Pool, RandomPolicy, Table, sample_actions
 
 
@@ -23,7 +24,8 @@ class Lowest:
 
 def table_of(game, opponents, counts=(4,), games=3, learner_seats=1, **settings):
     batches = [
-        kaos_env.make_batch(game, games, autoreset=False, num_players=n, **settings) for n in counts
+        InnerBatch(make_game(game, settings | {"num_players": n}), games, autoreset=False)
+        for n in counts
     ]
     table = Table(batches, opponents, learner_seats)
     table.reset(0)
@@ -91,7 +93,7 @@ def test_a_pool_is_drawn_from_by_weight_for_each_seat_in_each_game():
 
 
 def test_a_pool_can_fill_a_whole_table_with_one_draw():
-    drawn = Pool([Lowest(), Lowest()], same_table=1).sample_actions(50, 5, np.random.default_rng(0))
+    drawn = Pool([Lowest(), Lowest()], same_table=1).draw(50, 5, np.random.default_rng(0))
     assert set(drawn.sum(axis=1)) == {0, 5}
 
 
@@ -159,12 +161,12 @@ def test_a_recurrent_policy_has_a_memory_for_each_seat_that_starts_afresh_with_e
     game, kind
 ):
     policy, expected = Counter(kind), []
-    batch = kaos_env.make_batch(game, 3, autoreset=False, num_players=4, max_cycles=9)
+    batch = InnerBatch(make_game(game, {"num_players": 4, "max_cycles": 9}), 3, autoreset=False)
     table, acted = Table([batch], policy), np.zeros((3, 4))
 
     def count(index):
         """After each step: the seats that had to decide have acted once more."""
-        if batch._games["step_count"][index] == 0:
+        if batch.records["step_count"][index] == 0:
             acted[index] = 0
         else:
             expected.extend(acted[index, asked[index]])
@@ -172,7 +174,7 @@ def test_a_recurrent_policy_has_a_memory_for_each_seat_that_starts_afresh_with_e
         asked[index] = batch.deciding[index] & (table.seated.reshape(3, 4)[index] != LEARNER)
 
     asked = np.zeros((3, 4), bool)
-    table.watchers = {index: lambda index=index: count(index) for index in range(3)}
+    table.watchers = {index: lambda *_, index=index: count(index) for index in range(3)}
     table.reset(0)
     advance(table, 2)
     table.reset(where=np.array([False, True, False]))

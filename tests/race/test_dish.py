@@ -8,8 +8,16 @@ from scipy import stats
 
 import kaos_env
 from kaos_env.spin_race import Dish
-from kaos_env.spin_race import _physics as physics
-from kaos_env.spin_race._physics import GONE, NO_PIT, ROLLING, SEATED, SPIN, dish_record
+from kaos_env.spin_race._physics import (
+    GONE,
+    NO_PIT,
+    ROLLING,
+    SEATED,
+    SPIN,
+    dish_record,
+    launch,
+    run,
+)
 from kaos_env.spin_race._scores import alias_table
 from kaos_env.spin_race._spin_table import Outcomes, outcomes_of
 
@@ -35,7 +43,7 @@ class Scene:
         return self
 
     def run(self, seconds=60):
-        physics.run(self.spin, self.dish, round(seconds / self.dish["step"]))
+        run(self.spin, self.dish, round(seconds / self.dish["step"]))
         return self
 
     def __getitem__(self, name):
@@ -49,7 +57,7 @@ class Scene:
 
 def launched(action, balls=2, seed=0, **dish):
     scene = Scene(*[(0, 0, 0, 0)] * balls, seed=seed, **dish)
-    physics.launch(scene.spin, scene.dish, action - 1, balls)
+    launch(scene.spin, scene.dish, action - 1, balls)
     return scene
 
 

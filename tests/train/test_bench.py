@@ -11,11 +11,7 @@ import pytest
 from command_line import TINY_RUN, as_json, printed, refusal
 from kaos_env import spin_race_v0, super_kaos_v0
 from kaos_env._core import make_game
-from kaos_train._bench import batches as _batches
-from kaos_train._bench import peers as _peers
-from kaos_train._bench import pettingzoo_loops as _pettingzoo
-from kaos_train._bench import rows as _rows
-from kaos_train._bench import timing as _timing
+from kaos_train._bench import batches, peers, pettingzoo_loops, rows, timing
 from kaos_train._bench.figures import Goal, short
 from kaos_train._bench.start_up import start_up_seconds
 
@@ -23,7 +19,7 @@ BRIEFLY = "--repeats", 2, "--seconds", 0.001
 RACE = make_game("spin_race", {})
 
 
-class Scripted(_timing.Side):
+class Scripted(timing.Side):
     """Takes a second a step, and makes the given numbers of agent-steps in it."""
 
     observation = "none"
@@ -39,13 +35,13 @@ class Scripted(_timing.Side):
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr(_batches, "_SETTLING_STEPS", 128)
-    monkeypatch.setattr(_rows, "BATCH", 64)
+    monkeypatch.setattr(batches, "_SETTLING_STEPS", 128)
+    monkeypatch.setattr(rows, "BATCH", 64)
 
 
 @pytest.fixture
 def run():
-    return _rows.Bench(3, 0, 10_000, {n: make_game(n, {}) for n in _rows.TITLES}, lambda: None)
+    return rows.Bench(3, 0, 10_000, {n: make_game(n, {}) for n in rows.TITLES}, lambda: None)
 
 
 class Clock:
@@ -73,14 +69,14 @@ def totals(side, steps):
 def test_sides_take_turns_in_changing_order_after_a_warm_up():
     log = []
     sides = Scripted("a", [9, 1, 2, 3], log=log), Scripted("b", [9, 4, 5, 6], log=log)
-    rates = _timing.in_turns(sides, 3, 0, lambda: None)
+    rates = timing.in_turns(sides, 3, 0, lambda: None)
     assert "".join(log) == "ab" + "ab" + "ba" + "ab"
     assert rates.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_a_ratio_is_the_median_of_the_ratios_within_each_repeat(run):
     ours, theirs = Scripted("a", [1, 10, 40, 90]), Scripted("b", [1, 10, 10, 45])
-    row = _rows.Comparison("a", "b", Goal(3), lambda _: ours, lambda _: theirs)
+    row = rows.Comparison("a", "b", Goal(3), lambda _: ours, lambda _: theirs)
     [figure] = row("row", run)
     assert (figure.spread, figure.met) == ((2, 1.5, 3), False)
 
@@ -93,17 +89,17 @@ def test_a_side_gets_its_best_batch_size(run):
 
 
 def test_a_batch_counts_deciding_seats_and_leaves_out_the_choosing(monkeypatch):
-    side, clock = _batches.BatchSide(RACE, 200, 2), Clock(monkeypatch, _batches)
+    side, clock = batches.BatchSide(RACE, 200, 2), Clock(monkeypatch, batches)
     clock.charge(side.batch, "step", 1)
-    clock.charge(_batches, "random_actions", 1000)
+    clock.charge(batches, "random_actions", 1000)
     assert totals(side, 5) == (5 * 200, 5)
     assert not side.batch.events["illegal"].any()
     assert len(np.unique(side.batch.state_dict()["step_count"])) > 10
 
 
 def test_the_copy_moves_all_that_the_batch_writes():
-    side = _batches.BatchSide(RACE, 10, 1)
-    copy = _batches.CopySide(side)
+    side = batches.BatchSide(RACE, 10, 1)
+    copy = batches.CopySide(side)
     side.step()
     assert copy.step()[0] == 10 * 4
     written = side.batch.observation, side.batch.action_mask
@@ -115,7 +111,7 @@ def test_the_copy_moves_all_that_the_batch_writes():
 @pytest.mark.parametrize("flat", [False, True])
 def test_the_parallel_loop_counts_no_waiting_seat_and_times_the_resets(monkeypatch, flat):
     env = spin_race_v0.parallel_env(max_cycles=5, illegal_actions="raise", flat_observation=flat)
-    side, clock = _pettingzoo.ParallelSide("race", env), Clock(monkeypatch, _pettingzoo)
+    side, clock = pettingzoo_loops.ParallelSide("race", env), Clock(monkeypatch, pettingzoo_loops)
     for owner, name, cost in (env, "step", 1), (env, "reset", 100), (side, "_choose", 10_000):
         clock.charge(owner, name, cost)
     assert totals(side, 10) == (10, 10 + 2 * 100)
@@ -123,7 +119,7 @@ def test_the_parallel_loop_counts_no_waiting_seat_and_times_the_resets(monkeypat
 
 def test_the_aec_loop_counts_no_waiting_or_finished_seat(monkeypatch):
     env = spin_race_v0.env(max_cycles=5, illegal_actions="raise")
-    side, clock = _pettingzoo.AECSide("race", env), Clock(monkeypatch, _pettingzoo)
+    side, clock = pettingzoo_loops.AECSide("race", env), Clock(monkeypatch, pettingzoo_loops)
     costs = (env, "step", 1), (env, "last", 1), (env, "reset", 100), (side, "_choose", 10_000)
     for owner, name, cost in costs:
         clock.charge(owner, name, cost)
@@ -132,18 +128,18 @@ def test_the_aec_loop_counts_no_waiting_or_finished_seat(monkeypatch):
 
 
 def test_every_trading_seat_counts():
-    side = _pettingzoo.ParallelSide("kaos", super_kaos_v0.parallel_env())
+    side = pettingzoo_loops.ParallelSide("kaos", super_kaos_v0.parallel_env())
     assert totals(side, 15)[0] == 15 * 6
 
 
 def test_growth_is_ours_divided_by_that_of_the_copy(run, monkeypatch):
     ours, copy = {1000: 8, 10_000: 4}, {1000: 16, 10_000: 2}
-    monkeypatch.setattr(_rows, "BatchSide", lambda _, n, threads: Scripted("a", [ours[n]], n))
-    monkeypatch.setattr(_rows, "CopySide", lambda s: Scripted("b", [copy[s.games]], s.games))
-    growth, memory = _rows.ROWS["scaling"]("scaling", run)
+    monkeypatch.setattr(rows, "BatchSide", lambda _, n, threads: Scripted("a", [ours[n]], n))
+    monkeypatch.setattr(rows, "CopySide", lambda s: Scripted("b", [copy[s.games]], s.games))
+    growth, memory = rows.ROWS["scaling"]("scaling", run)
     assert (growth.spread.median, growth.met) == (2 / 8, True)
     assert memory.met
-    outputs = 6 * (4 * run.games[_rows.KAOS].layout.size + 279)
+    outputs = 6 * (4 * run.games[rows.KAOS].layout.size + 279)
     assert all(outputs < size < 3 * outputs for size in run.bytes_a_game.values())
 
 
@@ -183,11 +179,11 @@ def test_start_up_is_timed_in_a_new_process(monkeypatch):
 def test_the_learners_differ_in_their_class_alone(monkeypatch):
     from sb3_contrib import MaskablePPO
 
-    from kaos_train._bench import learners as _learners
+    from kaos_train._bench import learners
 
-    monkeypatch.setattr(_learners, "PRESET", TINY_RUN)
+    monkeypatch.setattr(learners, "PRESET", TINY_RUN)
     game = make_game("kaos", {"ticks_per_round": 3})
-    ours, stock = (_learners.LearnerSide(stock, game) for stock in (False, True))
+    ours, stock = (learners.LearnerSide(stock, game) for stock in (False, True))
     assert type(stock._model) is MaskablePPO is not type(ours._model)
     assert ours._config == stock._config
     assert ours._config.game.settings.ticks_per_round == 3
@@ -197,9 +193,9 @@ def test_the_learners_differ_in_their_class_alone(monkeypatch):
 @pytest.mark.parametrize(
     ("module", "make", "counted"),
     [
-        ("pgx", lambda: _peers.PgxSide(8), range(800, 801)),
-        ("pyspiel", _peers.OpenSpielSide, range(40, 70)),
-        ("rlcard", _peers.leduc_aec, range(40, 70)),
+        ("pgx", lambda: peers.PgxSide(8), range(800, 801)),
+        ("pyspiel", peers.OpenSpielSide, range(40, 70)),
+        ("rlcard", peers.leduc_aec, range(40, 70)),
     ],
 )
 def test_a_peer_plays_on_through_many_games(module, make, counted):

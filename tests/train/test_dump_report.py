@@ -14,10 +14,7 @@ from command_line import as_json, printed, refusal
 from every_game import Idle, rows_of
 from kaos_env._core import make_game
 from kaos_train import dump_report
-from kaos_train._dump import cells as _cells
-from kaos_train._dump import hands as _hands
-from kaos_train._dump import played as _played
-from kaos_train._dump.cells import ticks_shown
+from kaos_train._dump import cells, hands, played
 from kaos_train._dump.positions import fixed_positions
 from kaos_train._dump.rollouts import TRIAL
 from kaos_train._reports import share_interval
@@ -67,8 +64,8 @@ def test_every_offer_of_every_hand_is_judged_by_the_cards_that_it_leaves():
         slots = [motif for motif, count in enumerate(hand) for _ in range(count)]
         kept = [Counter(m for s, m in enumerate(slots) if not o >> s & 1) for o in range(256)]
         expected = [not has_set([left[motif] for motif in range(8)], 0) for left in kept]
-        assert _hands.is_dump(np.array(hand), np.arange(256)).tolist() == expected
-        assert _hands.is_penalty_hand(np.array(hand)) == (1 <= hand[0] <= 3 and has_set(hand, 0))
+        assert hands.is_dump(np.array(hand), np.arange(256)).tolist() == expected
+        assert hands.is_penalty_hand(np.array(hand)) == (1 <= hand[0] <= 3 and has_set(hand, 0))
     assert len(all_hands) == 66
 
 
@@ -85,7 +82,7 @@ def test_a_known_dump_time_is_found_in_games_and_in_positions(ticks):
 
 
 def test_every_such_state_is_counted_once_across_several_batches(monkeypatch):
-    monkeypatch.setattr(_played, "GAMES_AT_ONCE", 12)
+    monkeypatch.setattr(played, "GAMES_AT_ONCE", 12)
     seen = Counter()
     report = dump_report(dumps_at(2, seen), games=30, positions=0, **SHORT)
     assert {cell: report.played[cell].dump.count for cell in report.played} == seen
@@ -116,7 +113,7 @@ def test_a_partner_action_counts_as_the_call_that_it_repeats(calls_a_dump):
 
 def test_the_penalty_is_that_of_the_same_round(monkeypatch):
     """The engine's own event says who paid it. No game gets far enough to end in a win."""
-    paid, rounds, play = set(), Counter(), _played.Table._play
+    paid, rounds, play = set(), Counter(), played.Table._play
 
     def watched(table, joint, playing):
         last_tick = playing & (table.field("ticks_left") == 1)
@@ -125,7 +122,7 @@ def test_the_penalty_is_that_of_the_same_round(monkeypatch):
         own = table.batches[0].events["penalty"][np.arange(table.num_games), table.seats[:, 0]]
         paid.update((game, rounds[game]) for game in np.flatnonzero(own).tolist())
 
-    monkeypatch.setattr(_played.Table, "_play", watched)
+    monkeypatch.setattr(played.Table, "_play", watched)
     report = dump_report("timed,dump_at=1", games=200, positions=0, **SHORT | {"max_cycles": 20})
     rows = [row for row in rows_of(report) if row["round"] <= 3]
     assert all(row["penalty"] == ((row["game"], row["round"]) in paid) for row in rows)
@@ -155,9 +152,9 @@ def test_a_policy_with_memory_keeps_it_through_a_game_and_starts_afresh_in_a_pos
             return np.where(state == 2, dumping, mask.argmax(axis=1)), state + 1
 
     report = dump_report(DumpsAtItsThirdDecision(), games=30, positions=3, rollouts=1, **SHORT)
-    played = [row for row in rows_of(report) if row["part"] == "played"]
-    assert any(row["dumped"] for row in played)
-    assert all(row["dumped"] == ((row["round"], row["ticks_left"]) == (1, 3)) for row in played)
+    rows = [row for row in rows_of(report) if row["part"] == "played"]
+    assert any(row["dumped"] for row in rows)
+    assert all(row["dumped"] == ((row["round"], row["ticks_left"]) == (1, 3)) for row in rows)
     assert {cell.dump.rate for cell in report.positions.values()} == {0}
 
 
@@ -176,7 +173,7 @@ def test_each_position_has_its_hand_and_two_offers_that_differ_in_the_dump(playe
     assert (positions.arrays["hands"][:21] == fewer.arrays["hands"]).all()
     _, seen, masks = shown(positions, game, ticks=2)
     same_count = 0
-    for number, offers in enumerate(zip(*_hands.paired_offers(seen), strict=True)):
+    for number, offers in enumerate(zip(*hands.paired_offers(seen), strict=True)):
         view = kaos_env.decode("super_kaos", seen[number])
         assert in_danger(view)
         assert (view.hand[view.picture_motif], view.ticks_left) == (number % 3 + 1, 2)
@@ -208,7 +205,7 @@ def test_rollouts_with_no_one_to_swap_with_end_alike_and_in_the_penalty():
 
 def test_the_two_rollouts_of_a_pair_meet_the_same_chance(monkeypatch):
     monkeypatch.setattr(
-        "kaos_train._dump.rollouts.paired_offers", lambda seen: [_hands.paired_offers(seen)[1]] * 2
+        "kaos_train._dump.rollouts.paired_offers", lambda seen: [hands.paired_offers(seen)[1]] * 2
     )
     report = dump_report("random", games=0, positions=20, win_rates=True, **SHORT)
     rows = rows_of(report)
@@ -233,14 +230,14 @@ def test_the_crossover_is_where_the_gains_turn_to_losses():
     trials["picture_cards"] = np.arange(300) % 3 + 1
     gains = [[5, 2, -1, 3, -2, -2], [-1, -1, -1, -1, -1, -1], [3, 1, 1, 1, 1, -1]]
     trials["dump_squares"] = np.tile(np.transpose(gains), 100)[:, None]
-    found = [(c.ticks_left, c.ci_low, c.ci_high) for c in _cells.crossovers(trials)]
+    found = [(c.ticks_left, c.ci_low, c.ci_high) for c in cells.crossovers(trials)]
     assert found == [(4, 4, 4), (0, 0, 0), (8, 8, 8)]
 
 
 @pytest.mark.parametrize("hits", [0, 30])
 def test_copies_of_a_decision_in_one_game_do_not_narrow_its_interval(hits):
     dumped, games = np.arange(100) < hits, np.arange(100)
-    alone, copied = _cells.share(dumped, games), _cells.share(dumped.repeat(8), games.repeat(8))
+    alone, copied = cells.share(dumped, games), cells.share(dumped.repeat(8), games.repeat(8))
     assert (copied.count, copied.rate) == (800, hits / 100)
     for share in alone, copied:
         assert (share.ci_low, share.ci_high) == pytest.approx(share_interval(hits, 100))
@@ -254,7 +251,7 @@ def test_a_cell_of_few_games_holds_the_true_share_95_times_in_100(games, rate, l
     for _ in range(1500):
         game = np.arange(games).repeat(rng.geometric(0.15, games))
         own_rates = rng.beta(rate * weight, (1 - rate) * weight, games)
-        share = _cells.share(rng.random(len(game)) < own_rates[game], game)
+        share = cells.share(rng.random(len(game)) < own_rates[game], game)
         held.append(share.ci_low <= rate <= share.ci_high)
         widths.append(share.ci_high - share.ci_low)
     assert np.mean(held) > 0.94
@@ -265,14 +262,14 @@ def test_a_few_positions_that_agree_prove_nothing():
     trials = np.zeros((2, 1, 15), TRIAL)
     trials["ticks_left"] = np.array([1, 2])[:, None, None]
     trials["picture_cards"], trials["dump_squares"] = np.arange(15) % 3 + 1, 2
-    gains = _cells.rollout_cells(trials, ("squares",))[0].squares
+    gains = cells.rollout_cells(trials, ("squares",))[0].squares
     assert (gains.gain, np.isnan(gains.ci_low), np.isnan(gains.ci_high)) == (2, True, True)
-    assert {(c.ci_low, c.ci_high) for c in _cells.crossovers(trials)} == {(0, 2)}
+    assert {(c.ci_low, c.ci_high) for c in cells.crossovers(trials)} == {(0, 2)}
 
 
 def test_a_long_round_is_tried_at_a_few_ticks():
-    assert ticks_shown(15) == list(range(1, 16))
-    assert ticks_shown(2048) == [*range(1, 9), *(2**power for power in range(4, 12))]
+    assert cells.ticks_shown(15) == list(range(1, 16))
+    assert cells.ticks_shown(2048) == [*range(1, 9), *(2**power for power in range(4, 12))]
 
 
 def test_the_command_gives_a_table_json_a_picture_and_rows(tmp_path):

@@ -12,7 +12,7 @@ import kaos_agents
 import kaos_env
 from every_game import Idle, rows_of
 from kaos_train import evaluate
-from kaos_train._eval import match as _match
+from kaos_train._eval import match
 from kaos_train._reports import mean_interval, share_interval
 
 SHORT = {"board": [["glass", "teddy", "bicycle", "computer"]] * 8, "ticks_per_round": 4}
@@ -37,7 +37,7 @@ def test_the_games_are_those_that_the_batch_plays_to_their_end():
 
 
 def test_seats_rotate_across_chunks_and_no_chunk_repeats_another(monkeypatch):
-    monkeypatch.setattr(_match, "GAMES_AT_ONCE", 50)
+    monkeypatch.setattr(match, "GAMES_AT_ONCE", 50)
     rows = rows_of(evaluate(Idle(), "kaos", against=Idle(), games=130, num_players=4, **SHORT))
     assert [(row["game"], row["seat"]) for row in rows] == [(i, i % 4) for i in range(130)]
     assert [row["winner"] for row in rows[:50]] != [row["winner"] for row in rows[50:100]]

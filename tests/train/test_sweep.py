@@ -21,12 +21,12 @@ from every_game import Idle
 from kaos_agents._core import NotFinite
 from kaos_train import sweep, tournament, train
 from kaos_train._config import dump_yaml, read_document
-from kaos_train._learn import training as _training
+from kaos_train._learn import training
 from kaos_train._learn.trainer import Trainer
-from kaos_train._parallel import cluster as _cluster
+from kaos_train._parallel import cluster
 from kaos_train._reports import mean_interval
 from kaos_train._runs import read_checkpoint
-from kaos_train._sweep import jobs as _jobs
+from kaos_train._sweep import jobs
 
 QUICK = {"against": "collector", "games": 60, "workers": 1, "out": "sweep"}
 
@@ -73,8 +73,8 @@ def test_each_seed_and_setting_is_a_run_and_the_rows_sum_them_up():
 def test_a_sweep_that_is_started_again_does_only_what_is_new(monkeypatch):
     first = sweep(TINY_RUN, seeds=[0], **QUICK)
     assert np.isnan(first.rows[0].ci_low)
-    trained = calls_to(monkeypatch, _training, "train_or_resume")
-    measured = calls_to(monkeypatch, _jobs, "measure")
+    trained = calls_to(monkeypatch, training, "train_or_resume")
+    measured = calls_to(monkeypatch, jobs, "measure")
     assert sweep(TINY_RUN, seeds=[0], **QUICK).json_text() == first.json_text()
     assert (len(trained), len(measured)) == (0, 0)
     assert sweep(TINY_RUN, seeds=[0], **QUICK | {"games": 30}).rows[0].games == 30
@@ -165,7 +165,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(_cluster, "SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

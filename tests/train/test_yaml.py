@@ -190,7 +190,7 @@ def test_the_largest_board_is_within_the_limits(file):
 
 _UNDER_A_CAP = """
 import resource, sys
-from kaos_train._document import read_document
+from kaos_train._config import read_document
 with open("/proc/self/statm") as memory:
     cap = int(memory.read().split()[0]) * resource.getpagesize() + 200 * 2**20
 seconds = int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2])) + 20
