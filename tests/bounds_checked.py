@@ -4,6 +4,7 @@ These tests need NUMBA_BOUNDSCHECK=1 from the start, so test_kernels.py gives th
 """
 
 import contextlib
+import copy
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kaos_env
+from every_form import course, step_parallel
 from every_game import (
     GAMES,
     TABLES,
@@ -19,6 +21,7 @@ from every_game import (
     play,
     same,
     started,
+    started_inner,
     waiting_position,
 )
 from kaos_env._core import game_type
@@ -39,27 +42,27 @@ seeds = st.integers(0, 99)
 
 @every_game
 def test_an_overrun_raises(game):
-    batch = started(game, 2)
+    batch = started_inner(game, 2)
     one_row = np.zeros(batch.reward.shape, np.int64)[:1]
     with pytest.raises(IndexError):
-        batch._play(one_row, batch._all)
+        batch.play(one_row)
 
 
 def test_so_does_one_inside_a_record_and_one_by_a_vector_store():
-    batch = started("kaos", ticks_per_round=1)
-    batch._games["lanes"] = MAX_LANES
+    batch = started_inner("kaos", ticks_per_round=1)
+    batch.records["lanes"] = MAX_LANES
     with pytest.raises(IndexError):
         play(batch, 1)
     batch = started("kaos")
     batch.action_mask = batch.action_mask[..., :-1].copy()
-    batch._link()
+    batch = copy.copy(batch)  # whose kernels write to its own arrays, the short one among them
     with pytest.raises(IndexError):
         batch.reset()
 
 
 def play_anything(batch, seed, steps=12):
     """Actions in range, legal or not."""
-    rng, space = np.random.default_rng(seed), batch._game.layout.space()
+    rng, space = np.random.default_rng(seed), game_type(batch.game).layout.space()
     for _ in range(steps):
         assert ((space.low <= batch.observation) & (batch.observation <= space.high)).all()
         assert batch.action_mask.any(axis=2).all()
@@ -71,12 +74,12 @@ def play_anything(batch, seed, steps=12):
 
 
 @contextlib.contextmanager
-def taken_or_refused(batch):
-    before = batch.state_dict()
+def taken_or_refused(state):
+    before = state()
     try:
         yield
     except ValueError:
-        assert same(batch.state_dict(), before)
+        assert same(state(), before)
 
 
 @st.composite
@@ -114,13 +117,13 @@ def altered(draw, values):
 def test_any_actions(game, data):
     batch = data.draw(batches(game))
     row = st.lists(integers, min_size=batch.num_players, max_size=batch.num_players)
-    with taken_or_refused(batch):
+    with taken_or_refused(batch.state_dict):
         batch.step(data.draw(st.tuples(row, row) | junk), data.draw(st.none() | junk))
     play_anything(batch, data.draw(seeds))
 
     env = parallel_env(game, illegal_actions=data.draw(st.sampled_from(["replace", "raise"])))
     env.reset(seed=0, options={"position": waiting_position(game)})
-    with taken_or_refused(env._batch):
+    with taken_or_refused(lambda: course(copy.deepcopy(env), step_parallel, 3)):
         env.step(dict.fromkeys(env.agents, 0) | {"player_1": data.draw(integers | junk)})
 
 
@@ -133,7 +136,7 @@ def test_any_position(game, data):
     position = data.draw(altered(whole))
     if data.draw(st.booleans()):
         position = {key: value for key, value in position.items() if value is not whole[key]}
-    with taken_or_refused(batch):
+    with taken_or_refused(batch.state_dict):
         batch.reset(seed=0, positions=[position, None])
     play_anything(batch, data.draw(seeds))
 
@@ -143,7 +146,7 @@ def test_any_position(game, data):
 @given(data=st.data())
 def test_any_state_dict(game, data):
     batch = data.draw(batches(game))
-    with taken_or_refused(batch):
+    with taken_or_refused(batch.state_dict):
         batch.load_state_dict(data.draw(altered(batch.state_dict())))
     play_anything(batch, data.draw(seeds))
 

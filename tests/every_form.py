@@ -19,10 +19,17 @@ def step_batch(batch):
     return outputs(batch), batch.state(), batch.snapshot(0), copy.deepcopy(batch.events)
 
 
+def masks_of(env):
+    """Those of a parallel environment's position, whoever got its last observations."""
+    batch = make_batch(env.metadata["name"], num_players=env.max_num_agents)
+    batch.reset(0, positions=[env.snapshot()])
+    return batch.action_mask[0]
+
+
 def step_parallel(env):
     if not env.agents:
         return env.reset()
-    return env.step(dict(zip(env.agents, choice(env._batch.action_mask[0]), strict=True)))
+    return env.step(dict(zip(env.agents, choice(masks_of(env)), strict=True)))
 
 
 def step_aec(env):

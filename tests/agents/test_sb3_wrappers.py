@@ -10,6 +10,7 @@ import torch
 from gymnasium import spaces
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
     VecCheckNan,
@@ -65,13 +66,24 @@ def trained(layers, algorithm=PPO, game=GAME):
     return algorithm(kind, envs, seed=0, policy_kwargs={"net_arch": [8]}, **options).learn(32)
 
 
-def assert_same_inputs(policy, envs):
+@pytest.fixture
+def got(monkeypatch):
+    """The inputs that SB3's networks are given, the latest last."""
+    inputs, to_tensor = [], BasePolicy.obs_to_tensor
+
+    def noted(network, observation):
+        inputs.append(observation)
+        return to_tensor(network, observation)
+
+    monkeypatch.setattr(BasePolicy, "obs_to_tensor", noted)
+    return inputs
+
+
+def assert_same_inputs(policy, envs, got):
     """Over several games, the policy's network gets what the wrappers give."""
-    layer, got, ends = envs, [], 0
+    layer, ends = envs, 0
     while hasattr(layer, "venv"):
         vars(layer)["training"], layer = False, layer.venv
-    to_tensor = policy._network.obs_to_tensor
-    policy._network.obs_to_tensor = lambda inputs: (got.append(inputs), to_tensor(inputs))[1]
     actor, rng, expected = Actor(policy, 2), np.random.default_rng(0), envs.reset()
     for _ in range(25):
         if isinstance(layer, DummyVecEnv):
@@ -79,6 +91,7 @@ def assert_same_inputs(policy, envs):
         else:
             raw = layer.table.observation()
         masks = np.array(envs.env_method("action_masks"), np.int8)
+        got.clear()
         actor.act(np.arange(2), raw, masks, rng)
         assert same(got[-1], dict(expected) if isinstance(expected, dict) else expected)
         expected, _, dones, _ = envs.step(legal(masks, rng))
@@ -104,24 +117,24 @@ def assert_same_inputs(policy, envs):
         "dict normalize extract stack",
     ],
 )
-def test_the_network_gets_what_the_wrappers_would_give_it(layers):
+def test_the_network_gets_what_the_wrappers_would_give_it(layers, got):
     model = trained(layers)
-    assert_same_inputs(pickle.loads(pickle.dumps(kaos_agents.from_sb3(model))), model.env)
+    assert_same_inputs(pickle.loads(pickle.dumps(kaos_agents.from_sb3(model))), model.env, got)
 
 
 @pytest.mark.parametrize("algorithm", [MaskablePPO, DQN, RecurrentPPO])
-def test_so_does_that_of_any_kind_of_model(algorithm):
+def test_so_does_that_of_any_kind_of_model(algorithm, got):
     model = trained("stack normalize", algorithm)
-    assert_same_inputs(kaos_agents.from_sb3(model), model.env)
+    assert_same_inputs(kaos_agents.from_sb3(model), model.env, got)
 
 
 @pytest.mark.parametrize("layers", ["monitor", "stack normalize_reward", "dict stack"])
-def test_a_zip_without_its_env_keeps_its_stacking(layers, tmp_path):
+def test_a_zip_without_its_env_keeps_its_stacking(layers, tmp_path, got):
     model = trained(layers)
     model.save(tmp_path / "model.zip")
     policy = kaos_agents.from_sb3(PPO.load(tmp_path / "model.zip"))
     assert policy.sha256 == kaos_agents.from_sb3(model).sha256
-    assert_same_inputs(policy, model.env)
+    assert_same_inputs(policy, model.env, got)
 
 
 def test_a_zip_needs_its_normalisation_back(tmp_path):

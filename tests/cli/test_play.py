@@ -8,7 +8,7 @@ from command_line import printed, refusal
 from kaos_env._core import make_game
 from kaos_env._play import Recorder, read_replay
 from kaos_env._viewer import HumanGame
-from kaos_env._visual import Window
+from kaos_env._visual import PANEL_HEIGHT, Window
 from kaos_env.kaos._cards import MOTIFS
 
 SHORT_BOARD = [[MOTIFS[(lane + square) % 8] for square in range(4)] for lane in range(4)]
@@ -36,6 +36,7 @@ class Person:
             self.batch.reset(0, positions=[position])
         self.match = HumanGame(self.recorder, 1, timed)
         self.match.beat(0)
+        self.canvas = pygame.display.get_surface().get_rect()
 
     @property
     def buttons(self):
@@ -47,9 +48,9 @@ class Person:
 
     def click(self, name):
         """Where the button is in the window, whatever size that has."""
-        window, (x, y) = self.match.window, self.buttons[name].box.centre
-        scale = window._area.width / window._size[0]
-        position = window._area.x + x * scale, window._area.y + (y + self.match._top) * scale
+        area = self.canvas.fit(pygame.display.get_surface().get_rect())
+        scale, (x, y) = area.width / self.canvas.width, self.buttons[name].box.centre
+        position = area.x + x * scale, area.y + (self.canvas.height - PANEL_HEIGHT + y) * scale
         pygame.event.post(pygame.Event(pygame.MOUSEBUTTONDOWN, button=1, pos=position))
         self.match.beat(0)
 
@@ -79,7 +80,7 @@ def test_a_whole_game_of_kaos(game, against):
             person.click(next(iter(person.buttons)))
     assert swaps
     assert person.batch.snapshot()["winner"] is not None
-    assert not person.batch._games["illegal_count"].any()
+    assert not person.batch.records["illegal_count"].any()
     person.click("Close")
     assert person.match.window.closed
 
@@ -171,7 +172,7 @@ def test_clicks_find_their_buttons_in_a_window_of_another_size():
     pygame.display.set_mode((500, 700), pygame.RESIZABLE)
     pygame.event.post(pygame.Event(pygame.WINDOWSIZECHANGED))
     person.match.beat(0)
-    assert person.match.window._area.width == 500
+    assert pygame.display.get_surface().get_width() == 500 < person.canvas.width
     person.click("card 7")
     person.click("Play the tick")
     assert person.played == [0b10000000]

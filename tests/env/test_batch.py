@@ -20,6 +20,7 @@ from every_game import (
     started,
     waiting_position,
 )
+from kaos_env._core import make_game
 from kaos_env._core.batch import bytes_per_game
 
 
@@ -270,5 +271,6 @@ def test_memory_a_game_stays_flat_and_is_what_the_limit_assumes(game):
         finally:
             tracemalloc.stop()
 
-    assumed = bytes_per_game(play(started(game, 2), 1)._game)
+    play(started(game, 2), 1)  # loading the kernels takes memory too
+    assumed = bytes_per_game(make_game(game, {}))
     assert assumed <= peak_per_game(10_000) <= peak_per_game(1000) < 1.25 * assumed

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from every_game import every_table, legal, outputs, same, started
+from kaos_env._core import game_type
 from kaos_env.kaos._cards import MOTIFS
 
 
@@ -49,7 +50,7 @@ def test_invariants(game, players, seed, data):
     chosen = data.draw(SETTINGS.get(game, st.just({})))
     chosen |= {"num_players": players, "illegal_actions": "raise", "progress_reward": 0.5}
     batch, twin = started(game, 16, seed, **chosen), started(game, 16, seed, **chosen)
-    space, rng = batch._game.layout.space(), np.random.default_rng(seed)
+    space, rng = game_type(game).layout.space(), np.random.default_rng(seed)
     for _ in range(25):
         actions = legal(batch.action_mask, rng)
         batch.step(actions)

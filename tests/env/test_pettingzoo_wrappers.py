@@ -94,7 +94,12 @@ def test_a_ranged_frame_skip_draws_from_the_seeds_generator():
     env.reset(seed=3)
     for _ in range(3):
         env.step(dict.fromkeys(env.agents, 0))
-    assert game._batch.state_dict()["step_count"] == sum(rng.integers(2, 10) for _ in range(3))
+    twin = parallel_env(GAME)
+    twin.reset(seed=3)
+    for _ in range(sum(rng.integers(2, 10) for _ in range(3))):
+        twin.step(dict.fromkeys(twin.agents, 0))
+    assert game.snapshot() == twin.snapshot()
+    assert game.agents, "an ended game stands still, and would hide further steps"
 
 
 @every_game

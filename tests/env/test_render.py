@@ -10,6 +10,7 @@ import pytest
 
 import kaos_agents
 import kaos_env
+from every_form import course, step_parallel
 from every_game import (
     aec_env,
     every_game,
@@ -20,6 +21,7 @@ from every_game import (
     run_python,
     same,
     started,
+    started_inner,
     vector_env,
 )
 from kaos_env._visual import Canvas, ViewOptions
@@ -33,15 +35,13 @@ def is_a_picture(frame):
 
 def histories(game, policy, seed=0, **settings):
     """One game's artist, and its records so far after each step."""
-    batch = started(game, seed=seed, autoreset=False, **settings)
+    batch = started_inner(game, seed=seed, autoreset=False, **settings)
     player, rng = kaos_agents.load(policy, game, **settings), np.random.default_rng(seed)
-    artist, history = (
-        batch._game.artist(ViewOptions(["a"] * batch.num_players)),
-        [batch._games[0].copy()],
-    )
+    artist = batch.get_game().artist(ViewOptions(["a"] * batch.num_players))
+    history = [batch.records[0].copy()]
     while not history[-1]["over"]:
         batch.step([player.act(batch.observation[0], batch.action_mask[0], rng)])
-        history.append(batch._games[0].copy())
+        history.append(batch.records[0].copy())
         yield artist, history
 
 
@@ -92,11 +92,13 @@ def test_drawing_changes_no_game_and_leaves_it_fit_to_pickle(game, settings, mod
         seen = env.step(actions)[0]
         twin.step(actions)
     frame = env.render()
-    assert same(env._batch.state_dict(), twin._batch.state_dict())
+    assert env.snapshot() == twin.snapshot()
     for clone in pickle.loads(pickle.dumps(env)), copy.deepcopy(env):
         assert clone.snapshot() == env.snapshot()
         assert same(clone.render(), frame)
     env.close()
+    env.render_mode = None
+    assert same(course(env, step_parallel), course(twin, step_parallel))
 
 
 @every_game
@@ -134,10 +136,11 @@ HANDS = [
 
 def pictures_of_a_tick(hands, actions, viewer):
     """Every frame of a tick, and the `ansi` view after it."""
-    batch = kaos_env.make_batch("super_kaos", num_players=4, render_mode="ansi", render_seat=viewer)
+    batch = started_inner("super_kaos", num_players=4, render_mode="ansi", render_seat=viewer)
     batch.reset(seed=1, positions=[{"hands": hands}])
     batch.step([actions])
-    artist, history = batch._game.artist(ViewOptions("abcd", viewer, fps=5)), [batch._games[0]]
+    artist = batch.get_game().artist(ViewOptions("abcd", viewer, fps=5))
+    history = [batch.records[0]]
     scenes = [scene for scene, _ in artist.film(history)] + [artist.outcome(history)]
     return [artist.paint(scene, {}).pixels() for scene in scenes] + [batch.render()]
 

@@ -10,7 +10,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from every_game import aec_env, every_game, gym_env, parallel_env, play, same, started, vector_env
+from every_game import (
+    aec_env,
+    every_game,
+    gym_env,
+    parallel_env,
+    play,
+    same,
+    started,
+    started_inner,
+    vector_env,
+)
 from kaos_train import make_vec_env
 
 GAME = "spin_race_v0"
@@ -39,7 +49,9 @@ def repeated(function, times):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_two_threads_step_a_batch_as_one_would(game, threads):
     shared, alone = started(game, 256, threads=threads), started(game, 256)
-    actions = np.random.default_rng(0).integers(shared._game.num_actions, size=shared.reward.shape)
+    actions = np.random.default_rng(0).integers(
+        shared.action_mask.shape[2], size=shared.reward.shape
+    )
     at_once(*[repeated(lambda: shared.step(actions), 200)] * 2)
     repeated(lambda: alone.step(actions), 400)()
     assert same(shared.state_dict(), alone.state_dict())
@@ -68,8 +80,8 @@ def test_a_reader_never_sees_half_a_step_a_reset_or_a_load(read):
 
 @pytest.mark.parametrize("method", ["state", "snapshot", "render", "close", "reset", "state_dict"])
 def test_a_method_waits_for_its_turn(method):
-    batch = started(GAME, render_mode="ansi")
-    with ThreadPoolExecutor(1) as pool, batch._lock:
+    batch = started_inner(GAME, render_mode="ansi")
+    with ThreadPoolExecutor(1) as pool, batch.lock:
         called = pool.submit(getattr(batch, method))
         with pytest.raises(TimeoutError):
             called.result(0.05)
@@ -108,7 +120,7 @@ def test_two_batches_with_threads_are_stepped_side_by_side():
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_fork_in_the_middle_of_another_threads_step_asks_for_a_reset():
-    batch, context = play(started(GAME, 4), 1), multiprocessing.get_context("fork")
+    batch, context = play(started_inner(GAME, 4), 1), multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
 
     def in_the_child():
@@ -119,9 +131,9 @@ def test_a_fork_in_the_middle_of_another_threads_step_asks_for_a_reset():
 
     child = context.Process(target=in_the_child, daemon=True)
     with ThreadPoolExecutor(1) as other_thread:
-        other_thread.submit(batch._lock.acquire).result()
+        other_thread.submit(batch.lock.acquire).result()
         child.start()
-        other_thread.submit(batch._lock.release).result()
+        other_thread.submit(batch.lock.release).result()
     try:
         assert receiver.poll(120), "the child hangs"
         assert same(receiver.recv(), batch.state())

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import kaos_env
+from every_game import started_inner
 from kaos_env.spin_race import Dish
 from kaos_env.spin_race._physics import (
     GONE,
@@ -241,15 +242,14 @@ def test_the_alias_table_has_exactly_the_chances_of_the_counts():
 
 
 def test_a_live_game_keeps_the_paths_of_its_last_spin():
-    batch = kaos_env.make_batch("spin_race", 40, num_players=6, physics="live")
-    batch.reset(seed=0)
-    game, pits = batch._game, np.array(Dish().all_pits())
-    assert game.last_spin(batch._games[0]) is None
+    batch = started_inner("spin_race", 40, num_players=6, physics="live")
+    game, pits = batch.get_game(), np.array(Dish().all_pits())
+    assert game.last_spin(batch.records[0]) is None
     batch.step(7 * batch.deciding)
     batch.step(9 * batch.deciding)
     knocked_out = left = 0
     for index in range(batch.num_games):
-        paths = game.last_spin(batch._games[index])
+        paths = game.last_spin(batch.records[index])
         last, seated = paths.pits[-1], paths.pits[-1] >= 0
         assert (pits[last, 2] * seated).tolist() == batch.snapshot(index)["last_scores"]
         assert paths.balls[-1, seated] == pytest.approx(pits[last[seated], :2])

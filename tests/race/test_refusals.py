@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kaos_env
+from kaos_env._core import make_game
 from kaos_env.spin_race import SPINS, Dish
 
 PIT = {"distance": 60, "angle": 0, "value": 1}
@@ -143,9 +144,9 @@ def test_every_way_to_write_a_tally_means_the_same(scores):
 )
 def test_settings_come_back_through_json(given):
     first = kaos_env.make_batch("spin_race", **given)
-    second = kaos_env.make_batch("spin_race", **json.loads(json.dumps(first.settings)))
-    assert second._game.dish == first._game.dish
-    assert second.settings == first.settings
+    again = json.loads(json.dumps(first.settings))
+    assert make_game("spin_race", again).dish == make_game("spin_race", given).dish
+    assert kaos_env.make_batch("spin_race", **again).settings == first.settings
 
 
 @pytest.mark.parametrize(

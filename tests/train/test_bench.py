@@ -3,6 +3,7 @@
 import csv
 import itertools
 import os
+import random
 import sys
 
 import numpy as np
@@ -17,6 +18,7 @@ from kaos_train._bench.start_up import start_up_seconds
 
 BRIEFLY = "--repeats", 2, "--seconds", 0.001
 RACE = make_game("spin_race", {})
+CHOOSING = random.Random, "randrange", 10_000
 
 
 class Scripted(timing.Side):
@@ -48,18 +50,29 @@ class Clock:
     """Stands still, but for the calls that are given a cost."""
 
     def __init__(self, monkeypatch, module):
-        self.now, self.calls, self._patch = 0, {}, monkeypatch.setattr
+        self.now, self._patch = 0, monkeypatch.setattr
         self._patch(module, "perf_counter", lambda: self.now)
 
     def charge(self, owner, name, cost):
-        original, self.calls[name] = getattr(owner, name), 0
+        original = getattr(owner, name)
 
         def charged(*arguments):
             self.now += cost
-            self.calls[name] += 1
             return original(*arguments)
 
         self._patch(owner, name, charged)
+
+
+def spy(monkeypatch, module, name):
+    """The positional arguments and the result of each call from now on."""
+    calls, original = [], getattr(module, name)
+
+    def noted(*arguments, **keywords):
+        calls.append((arguments, original(*arguments, **keywords)))
+        return calls[-1][1]
+
+    monkeypatch.setattr(module, name, noted)
+    return calls
 
 
 def totals(side, steps):
@@ -97,13 +110,14 @@ def test_a_batch_counts_deciding_seats_and_leaves_out_the_choosing(monkeypatch):
     assert len(np.unique(side.batch.state_dict()["step_count"])) > 10
 
 
-def test_the_copy_moves_all_that_the_batch_writes():
+def test_the_copy_moves_all_that_the_batch_writes(monkeypatch):
     side = batches.BatchSide(RACE, 10, 1)
     copy = batches.CopySide(side)
     side.step()
+    copied = spy(monkeypatch, np, "copyto")
     assert copy.step()[0] == 10 * 4
     written = side.batch.observation, side.batch.action_mask
-    for (target, _), source in zip(copy._pairs, written, strict=True):
+    for ((target, _), _), source in zip(copied, written, strict=True):
         assert (target == source).all()
         assert not np.shares_memory(target, source)
 
@@ -112,7 +126,7 @@ def test_the_copy_moves_all_that_the_batch_writes():
 def test_the_parallel_loop_counts_no_waiting_seat_and_times_the_resets(monkeypatch, flat):
     env = spin_race_v0.parallel_env(max_cycles=5, illegal_actions="raise", flat_observation=flat)
     side, clock = pettingzoo_loops.ParallelSide("race", env), Clock(monkeypatch, pettingzoo_loops)
-    for owner, name, cost in (env, "step", 1), (env, "reset", 100), (side, "_choose", 10_000):
+    for owner, name, cost in (env, "step", 1), (env, "reset", 100), CHOOSING:
         clock.charge(owner, name, cost)
     assert totals(side, 10) == (10, 10 + 2 * 100)
 
@@ -120,7 +134,7 @@ def test_the_parallel_loop_counts_no_waiting_seat_and_times_the_resets(monkeypat
 def test_the_aec_loop_counts_no_waiting_or_finished_seat(monkeypatch):
     env = spin_race_v0.env(max_cycles=5, illegal_actions="raise")
     side, clock = pettingzoo_loops.AECSide("race", env), Clock(monkeypatch, pettingzoo_loops)
-    costs = (env, "step", 1), (env, "last", 1), (env, "reset", 100), (side, "_choose", 10_000)
+    costs = (env, "step", 1), (env, "last", 1), (env, "reset", 100), CHOOSING
     for owner, name, cost in costs:
         clock.charge(owner, name, cost)
     turns = 4 * 5 + 4
@@ -182,11 +196,13 @@ def test_the_learners_differ_in_their_class_alone(monkeypatch):
     from kaos_train._bench import learners
 
     monkeypatch.setattr(learners, "PRESET", TINY_RUN)
+    built = spy(monkeypatch, learners, "build_model")
     game = make_game("kaos", {"ticks_per_round": 3})
     ours, stock = (learners.LearnerSide(stock, game) for stock in (False, True))
-    assert type(stock._model) is MaskablePPO is not type(ours._model)
-    assert ours._config == stock._config
-    assert ours._config.game.settings.ticks_per_round == 3
+    ((our_config,), our_model), ((stock_config,), stock_model) = built
+    assert type(stock_model) is MaskablePPO is not type(our_model)
+    assert our_config == stock_config
+    assert our_config.game.settings.ticks_per_round == 3
     assert totals(ours, 2)[0] == totals(stock, 2)[0] == 2 * 64
 
 

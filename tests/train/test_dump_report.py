@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import kaos_env
 from command_line import as_json, printed, refusal
 from every_game import Idle, rows_of
 from kaos_env._core import make_game
+from kaos_env._play import Table
 from kaos_train import dump_report
 from kaos_train._dump import cells, hands, played
 from kaos_train._dump.positions import fixed_positions
@@ -113,16 +115,20 @@ def test_a_partner_action_counts_as_the_call_that_it_repeats(calls_a_dump):
 
 def test_the_penalty_is_that_of_the_same_round(monkeypatch):
     """The engine's own event says who paid it. No game gets far enough to end in a win."""
-    paid, rounds, play = set(), Counter(), played.Table._play
+    paid, rounds, ticks = set(), Counter(), {}
 
-    def watched(table, joint, playing):
-        last_tick = playing & (table.field("ticks_left") == 1)
-        play(table, joint, playing)
-        rounds.update(np.flatnonzero(last_tick).tolist())
-        own = table.batches[0].events["penalty"][np.arange(table.num_games), table.seats[:, 0]]
-        paid.update((game, rounds[game]) for game in np.flatnonzero(own).tolist())
+    def watched_table(batches, opponents):
+        def note(number, game, records):
+            rounds[number] += ticks.get(number) == 1
+            ticks[number] = records["ticks_left"][number]
+            if batches[0].events["penalty"][number, table.seats[number, 0]]:
+                paid.add((number, rounds[number]))
 
-    monkeypatch.setattr(played.Table, "_play", watched)
+        table = Table(batches, opponents)
+        table.watchers = {number: partial(note, number) for number in range(table.num_games)}
+        return table
+
+    monkeypatch.setattr(played, "Table", watched_table)
     report = dump_report("timed,dump_at=1", games=200, positions=0, **SHORT | {"max_cycles": 20})
     rows = [row for row in rows_of(report) if row["round"] <= 3]
     assert all(row["penalty"] == ((row["game"], row["round"]) in paid) for row in rows)

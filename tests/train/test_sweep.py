@@ -21,12 +21,10 @@ from every_game import Idle
 from kaos_agents._core import NotFinite
 from kaos_train import sweep, tournament, train
 from kaos_train._config import dump_yaml, read_document
-from kaos_train._learn import training
 from kaos_train._learn.trainer import Trainer
 from kaos_train._parallel import cluster
 from kaos_train._reports import mean_interval
 from kaos_train._runs import read_checkpoint
-from kaos_train._sweep import jobs
 
 QUICK = {"against": "collector", "games": 60, "workers": 1, "out": "sweep"}
 
@@ -39,15 +37,10 @@ def home(tmp_path, monkeypatch):
     Path("tiny.yaml").write_text(dump_yaml(TINY_RUN))
 
 
-def calls_to(monkeypatch, module, name):
-    calls, original = [], getattr(module, name)
-
-    def counted(*arguments, **keywords):
-        calls.append(keywords)
-        return original(*arguments, **keywords)
-
-    monkeypatch.setattr(module, name, counted)
-    return calls
+def files_of_runs():
+    """Each with the time when it was written."""
+    paths = (path for path in Path("sweep").glob("*/[!.]*") if path.is_file())
+    return {(path, path.stat().st_mtime_ns) for path in paths}
 
 
 def test_each_seed_and_setting_is_a_run_and_the_rows_sum_them_up():
@@ -70,17 +63,18 @@ def test_each_seed_and_setting_is_a_run_and_the_rows_sum_them_up():
     assert kaos_agents.load(alone, "kaos").sha256 == hashed
 
 
-def test_a_sweep_that_is_started_again_does_only_what_is_new(monkeypatch):
+def test_a_sweep_that_is_started_again_does_only_what_is_new():
     first = sweep(TINY_RUN, seeds=[0], **QUICK)
     assert np.isnan(first.rows[0].ci_low)
-    trained = calls_to(monkeypatch, training, "train_or_resume")
-    measured = calls_to(monkeypatch, jobs, "measure")
+    before = files_of_runs()
     assert sweep(TINY_RUN, seeds=[0], **QUICK).json_text() == first.json_text()
-    assert (len(trained), len(measured)) == (0, 0)
+    assert files_of_runs() == before
     assert sweep(TINY_RUN, seeds=[0], **QUICK | {"games": 30}).rows[0].games == 30
-    assert (len(trained), len(measured)) == (0, 1)
+    assert [path.name for path, _ in files_of_runs() - before] == ["result.json"]
     wider = sweep(TINY_RUN, seeds=[0], vary={"ppo.epochs": [1, 2]}, **QUICK)
-    assert (len(trained), wider.skipped) == (1, 1)
+    trained = [path for path, _ in files_of_runs() - before if path.name == "weights.safetensors"]
+    assert trained == [Path("sweep", wider.runs[1].folder, "weights.safetensors")]
+    assert wider.skipped == 1
 
 
 def test_a_run_that_diverges_is_reported_and_the_others_go_on(monkeypatch):
