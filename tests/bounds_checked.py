@@ -177,17 +177,24 @@ assert OWN_SETTINGS.keys() == set(GAMES)
 
 
 @every_game
-@given(data=st.data())
-def test_any_settings(game, data):
-    keys = st.sampled_from(sorted(game_type(game).settings_type.model_fields))
-    chosen = data.draw(OWN_SETTINGS[game]) | {"num_players": data.draw(st.integers(2, 8))}
-    chosen |= data.draw(st.dictionaries(keys, integers | junk, max_size=1))
-    try:
-        batch = kaos_env.make_batch(game, 4, **chosen)
-    except ValueError:
-        return
-    batch.reset(seed=0)
-    play_anything(batch, 0)
+def test_any_settings(game):
+    keys, played = st.sampled_from(sorted(game_type(game).settings_type.model_fields)), []
+    odd = st.just({}) | st.dictionaries(keys, integers | junk, max_size=1)
+
+    @settings(max_examples=100)
+    @given(OWN_SETTINGS[game], st.integers(2, 8), odd)
+    def attempt(own, players, other):
+        try:
+            batch = kaos_env.make_batch(game, 4, **own | {"num_players": players} | other)
+        except ValueError:
+            return
+        batch.reset(seed=0)
+        play_anything(batch, 0)
+        played.append(own)
+
+    attempt()
+    print(len(played))
+    assert len(played) >= 5
 
 
 @pytest.mark.parametrize(

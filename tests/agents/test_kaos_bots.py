@@ -97,7 +97,7 @@ def test_a_bot_pushes_only_when_told_and_never_instead_of_winning():
     wins = np.minimum(never.hand[:, 0], 5) + 2 >= never.field("to_home")
     assert share(never.action[choosing] == 271) == 1
     assert share(always.action[choosing & ~wins] > 271) > 0.5
-    assert (always.action[choosing & wins] == 271).all()
+    assert set(always.action[choosing & wins]) == {271}
 
 
 def test_the_test_opponents_do_what_no_training_bot_does():

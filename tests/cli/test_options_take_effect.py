@@ -4,7 +4,6 @@ import json
 import shlex
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import kaos_agents
@@ -201,6 +200,6 @@ def test_a_measurements_cap_grows_with_the_board_unless_it_is_given():
 def test_the_dump_reports_win_rates_keep_to_the_cap_and_count_what_it_cut():
     report = dump_report("timed", games=5, positions=2, rollouts=1, win_rates=True, max_cycles=40)
     assert (report.facts.truncated, report.facts.truncated_rollouts) == (5, 2 * 15 * 6)
-    assert np.all([cell.won.dump == 0 for cell in report.rollouts.values()])
+    assert {cell.won.dump for cell in report.rollouts.values()} == {0}
     assert "5 of the 5 played games were truncated" in str(report)
     assert "180 rollouts were truncated" in str(report)

@@ -167,6 +167,7 @@ def test_threads_survive_a_fork(game):
 def test_a_seat_is_deciding_unless_it_can_only_wait(game):
     batch = started(game, 2)
     batch.reset(positions=[waiting_position(game), None])
+    assert batch.deciding.all() == (game == "kaos_v0")
     for step in range(5):
         assert same(batch.deciding, batch.action_mask[..., 1:].any(axis=2))
         assert batch.action_mask[~batch.deciding, 0].all()

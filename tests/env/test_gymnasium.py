@@ -78,6 +78,7 @@ def test_sb3s_checker_passes_and_stock_maskable_ppo_trains_with_no_glue(game):
 def test_an_episode_has_only_decisions_and_loses_no_reward(game):
     env = gym_env(game, progress_reward=0.5, illegal_actions="raise")
     *earlier, last = episode(env, seed=0)
+    assert earlier
     for observation, reward, terminated, truncated, info in earlier:
         assert (type(reward), terminated, truncated) == (float, False, False)
         assert list(info) == ["action_mask"]

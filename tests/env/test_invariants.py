@@ -51,6 +51,7 @@ def test_invariants(game, players, seed, data):
     chosen |= {"num_players": players, "illegal_actions": "raise", "progress_reward": 0.5}
     batch, twin = started(game, 16, seed, **chosen), started(game, 16, seed, **chosen)
     space, rng = game_type(game).layout.space(), np.random.default_rng(seed)
+    swaps = 0
     for _ in range(25):
         actions = legal(batch.action_mask, rng)
         batch.step(actions)
@@ -65,4 +66,6 @@ def test_invariants(game, players, seed, data):
         state = batch.state()
         assert 0 <= state.min() <= state.max() <= 1
         OWN_CHECKS[game](batch.state_dict(), players)
+        swaps += np.sum(batch.events.get("swapped", 0))
+    assert swaps or game == "spin_race_v0"
     twin.load_state_dict(batch.state_dict())  # which refuses any impossible game

@@ -122,9 +122,9 @@ def test_a_pool_holds_only_policies_and_survives_a_bad_addition():
         with pytest.raises(ValueError, match=message):
             Pool(policies)
     pool = Pool([Lowest()])
-    for arguments in (print,), (Lowest(), -1):
-        with pytest.raises(ValueError, match=r"no policy|weights"):
-            pool.add(*arguments)
+    for policy, weight, message in (print, 1, "is no policy"), (Lowest(), -1, "number from 0 up"):
+        with pytest.raises(ValueError, match=message):
+            pool.add(policy, weight)
     assert (len(pool), pool.weights) == (1, (1,))
 
 

@@ -82,6 +82,7 @@ def test_a_whole_game(game, players):
     assert env.observation_space(agents[-1]) == space
     assert (space["observation"].dtype, space["action_mask"].dtype) == (np.float32, np.int8)
     *earlier, last = steps_to_the_end(env)
+    assert earlier
     for observations, rewards, terminations, truncations, infos in [*earlier[::25], last]:
         assert all(list(by_agent) == agents for by_agent in (observations, rewards, infos))
         assert all(seen in space for seen in observations.values())
@@ -121,7 +122,7 @@ def test_max_cycles_can_be_written(game):
     for agent in env.agent_iter(3 * env.num_agents):
         assert not env.truncations[agent]
         env.step(env.observe(agent)["action_mask"].argmax())
-    assert all(env.truncations.values())
+    assert env.truncations == dict.fromkeys(env.possible_agents, True)
     with pytest.raises(ValueError, match="max_cycles is 0"):
         env.max_cycles = 0
     assert env.max_cycles == env.unwrapped.max_cycles == 3
@@ -203,7 +204,8 @@ def test_the_actions_must_be_those_of_the_agents(game):
         with pytest.raises(ValueError, match=message):
             env.step(bad)
     kinds = itertools.cycle([np.int16, np.array, np.uint64])
-    assert env.step({agent: next(kinds)(action) for agent, action in actions.items()})
+    expected = copy.deepcopy(env).step(actions)
+    assert same(env.step({a: next(kinds)(action) for a, action in actions.items()}), expected)
 
 
 @every_game

@@ -176,7 +176,7 @@ def test_render_seat_hides_the_rivals_hands_and_shows_its_own():
 
 
 def test_the_reveal_tells_the_moves_that_the_engine_makes():
-    notes = set()
+    notes, swaps, advances = set(), 0, 0
     settings = {"num_players": 8, "ticks_per_round": 3}
     games = (
         histories("super_kaos", p, s, **settings) for p in ("gambler", "random") for s in range(3)
@@ -188,6 +188,7 @@ def test_the_reveal_tells_the_moves_that_the_engine_makes():
             held = [np.bincount(row.cards, minlength=8) for row in film[0].rows]
             assert same(held, list(before["hands"]))
             assert [row.progress for row in film[0].rows] == before["progress"].tolist()
+            swaps += 1
         for seat in np.flatnonzero(record["event_moved"]):
             steps, note = artist.outcome(history).rows[seat].verdict
             notes.add(note.partition(" ")[0])
@@ -196,12 +197,14 @@ def test_the_reveal_tells_the_moves_that_the_engine_makes():
             assert note.startswith("pushed") == (record["event_pushed"][seat] >= 0)
             if steps > 0 and seat not in record["event_pushed"] and record["winner"] != seat:
                 assert steps == record["event_steps"][seat]
+                advances += 1
     assert notes == {"", "penalty", "with", "pushed"}
+    assert min(swaps, advances) > 0
 
 
 @pytest.mark.parametrize("physics", ["table", "live"])
 def test_each_ball_lies_in_a_pit_of_its_score_and_each_pawn_ends_on_its_square(physics):
-    bumps = 0
+    bumps = seated = spins = 0
     for artist, history in histories("spin_race", "random", num_players=6, physics=physics):
         record, film = history[-1], [scene for scene, _ in artist.film(history)]
         assert list(film[0].squares) == history[-2]["progress"][:6].tolist()
@@ -210,12 +213,14 @@ def test_each_ball_lies_in_a_pit_of_its_score_and_each_pawn_ends_on_its_square(p
         for ball, score in zip(lie.balls, record["last_scores"], strict=False):
             if score:
                 assert pits[np.hypot(*(pits[:, :2] - ball).T) < 0.01, 2].tolist() == [score]
+                seated += 1
         assert len(set(lie.balls)) == 6
         assert len(film[-1].bumps) == (record["event_bumped"] >= 0).sum()
         bumps += len(film[-1].bumps)
         if record["event_score"][0] >= 0:
             assert (len({scene.lie.balls for scene in film}) > 5) == (physics == "live")
-    assert bumps
+            spins += 1
+    assert min(bumps, seated, spins) > 0
 
 
 def lanes(count, length):
@@ -234,7 +239,9 @@ def lanes(count, length):
 def test_the_smallest_and_the_largest_boards_are_drawn(game, settings):
     steps = list(itertools.islice(histories(game, "random", **settings), 6))
     artist, history = steps[-1]
-    for scene, _ in [*artist.film(history)][::25]:
+    film = [*artist.film(history)]
+    assert film
+    for scene, _ in film[::25]:
         assert is_a_picture(artist.paint(scene, {}).pixels())
     assert artist.paint(artist.outcome(history), {}).pixels().shape[1::-1] == artist.size
     assert max(artist.size) <= 1600

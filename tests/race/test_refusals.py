@@ -44,7 +44,9 @@ def test_an_impossible_track(track, cause):
 
 
 def test_higher_scores_cross_a_longer_run_of_black():
-    kaos_env.make_batch("spin_race", track="..BBBBBB..", dish={"scores": {1: 1, 7: 1}})
+    settings = {"track": "..BBBBBB..", "dish": {"scores": {1: 1, 7: 1}}}
+    batch = started("spin_race", autoreset=False, **settings)
+    assert play(batch, 50).snapshot()["winner"] is not None
 
 
 @pytest.mark.parametrize(
@@ -180,16 +182,25 @@ NUMBERS = [name for name, value in Dish() if isinstance(value, float)]
 EXTREMES = st.sampled_from([0, 1e-300, 0.001, 0.5, 1, 2, 10, 100, 1000])
 
 
-@settings(max_examples=150)
-@given(st.dictionaries(st.sampled_from(NUMBERS), EXTREMES, min_size=1, max_size=2))
-def test_any_dish_is_refused_or_plays_finite_spins(dish):
-    try:
-        batch = kaos_env.make_batch("spin_race", num_players=6, dish=dish, physics="live")
-    except ValueError:
-        return
-    batch.reset(seed=0)
-    batch.step(8 * batch.deciding)
-    assert 0 <= batch.events["score"].min() <= batch.events["score"].max() <= 6
-    paths = batch._game.last_spin(batch._games[0], interval=10)
-    assert np.isfinite(paths.balls).all()
-    assert np.isfinite(paths.top).all()
+def test_any_dish_is_refused_or_plays_finite_spins():
+    played, refused = [], []
+
+    @settings(max_examples=150)
+    @given(st.dictionaries(st.sampled_from(NUMBERS), EXTREMES, min_size=1, max_size=2))
+    def attempt(dish):
+        try:
+            make_game("spin_race", {"num_players": 6, "dish": dish, "physics": "live"})
+        except ValueError as error:
+            refused.append(str(error))
+            return
+        batch = started_inner("spin_race", num_players=6, dish=dish, physics="live")
+        batch.step(8 * batch.deciding)
+        assert 0 <= batch.events["score"].min() <= batch.events["score"].max() <= 6
+        paths = batch.get_game().last_spin(batch.records[0], interval=10)
+        assert np.isfinite([np.abs(paths.balls).max(), np.abs(paths.top).max()]).all()
+        played.append(dish)
+
+    attempt()
+    print(len(played), len(refused))
+    assert min(len(played), len(refused)) >= 20
+    assert [message for message in refused if not message.startswith("dish")] == []

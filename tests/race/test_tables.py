@@ -161,5 +161,6 @@ def test_the_command_rebuilds_a_table(tmp_path, cache):
     assert list(read_table(path).by_players) == [2, 3, 4, 5, 6]
     assert as_json("dish", "--players", 2, "--table", path) == rebuilt
     shipped = as_json("dish", "--players", 2)
+    assert len(shipped["spins"]) == 8
     for new, old in zip(rebuilt["spins"], shipped["spins"], strict=True):
         assert new["mean"] == pytest.approx(old["mean"], abs=0.5)

@@ -96,22 +96,25 @@ def test_damaged_weights_are_refused(run, change, cause):
 
 
 @pytest.mark.parametrize(
-    "change",
+    ("change", "cause"),
     [
-        lambda arrays, _: arrays.pop("optimizer/0.mean"),
-        lambda arrays, _: arrays["table/0.hands"].fill(100),
-        lambda arrays, _: arrays["table/rows"].fill(10**6),
-        lambda arrays, _: arrays["table/seated"].fill(99),
-        lambda _, facts: facts.update(learner_rng=[]),
-        lambda _, facts: facts.pop("config"),
-        lambda _, facts: facts["config"]["league"].update(opponents={"this:s": 1}),
+        (lambda arrays, _: arrays.pop("optimizer/0.mean"), "checkpoint is damaged"),
+        (lambda arrays, _: arrays["table/0.hands"].fill(100), "checkpoint is damaged"),
+        (lambda arrays, _: arrays["table/rows"].fill(10**6), "checkpoint is damaged"),
+        (lambda arrays, _: arrays["table/seated"].fill(99), "checkpoint is damaged"),
+        (lambda _, facts: facts.update(learner_rng=[]), "checkpoint is damaged"),
+        (lambda _, facts: facts.pop("config"), "checkpoint is damaged"),
+        (
+            lambda _, facts: facts["config"]["league"].update(opponents={"this:s": 1}),
+            "unknown super_kaos policy",
+        ),
     ],
 )
-def test_a_damaged_checkpoint_is_refused_and_left_alone(run, change):
+def test_a_damaged_checkpoint_is_refused_and_left_alone(run, change, cause):
     path = run / "checkpoint.safetensors"
     rewrite(path, "checkpoint", change)
     before = path.read_bytes()
-    with pytest.raises(ValueError, match=r"checkpoint is damaged|unknown super_kaos policy"):
+    with pytest.raises(ValueError, match=cause):
         kaos_train.train(resume=run, steps=96, progress=False)
     assert path.read_bytes() == before
 

@@ -154,7 +154,7 @@ def test_growth_is_ours_divided_by_that_of_the_copy(run, monkeypatch):
     assert (growth.spread.median, growth.met) == (2 / 8, True)
     assert memory.met
     outputs = 6 * (4 * run.games[rows.KAOS].layout.size + 279)
-    assert all(outputs < size < 3 * outputs for size in run.bytes_a_game.values())
+    assert [outputs < size < 3 * outputs for size in run.bytes_a_game.values()] == [True] * 2
 
 
 def test_a_missing_peer_is_skipped_by_name(monkeypatch, tmp_path):
@@ -174,6 +174,7 @@ def test_the_command_takes_settings_and_records_every_sample(tmp_path):
     words = "bench", "--only", "copy", "parallel", *BRIEFLY, "--players", 5
     result = as_json(*words, "--records", tmp_path / "b.csv")
     assert result["settings"]["super_kaos_v0"]["num_players"] == 5
+    assert len(result["figures"]) == 2
     for figure in result["figures"]:
         ours, theirs = figure["sides"]
         assert figure["samples"] == np.divide(ours["samples"], theirs["samples"]).tolist()

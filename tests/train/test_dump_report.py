@@ -131,6 +131,7 @@ def test_the_penalty_is_that_of_the_same_round(monkeypatch):
     monkeypatch.setattr(played, "Table", watched_table)
     report = dump_report("timed,dump_at=1", games=200, positions=0, **SHORT | {"max_cycles": 20})
     rows = [row for row in rows_of(report) if row["round"] <= 3]
+    assert {row["penalty"] for row in rows} == {0, 1}
     assert all(row["penalty"] == ((row["game"], row["round"]) in paid) for row in rows)
     last = report.played[2, 1]
     assert 0 < last.penalty.rate < 1
@@ -200,7 +201,9 @@ def test_rollouts_with_no_one_to_swap_with_end_alike_and_in_the_penalty():
     positions = fixed_positions(make_game("super_kaos", SHORT), 20)
     before = positions.arrays["progress"][np.arange(60), positions.seats]
     far_from_home = positions.arrays["progress"].max(axis=1) < 23
-    for row in rows_of(report):
+    rows = rows_of(report)
+    assert any(far_from_home[row["position"]] for row in rows)
+    for row in rows:
         progress = before[row["position"]]
         assert row["dump_penalty"] == row["hold_penalty"] == 1
         assert row["dump_squares"] == row["hold_squares"]

@@ -64,7 +64,9 @@ def test_a_run_folder_holds_its_story():
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
     rows = list(csv.DictReader((folder / "progress.csv").read_text("utf-8-sig").splitlines()))
     assert [float(row["steps"]) for row in rows] == list(range(64, 641, 64))
-    for row in (row for row in rows if float(row["games/ended"])):
+    with_ends = [row for row in rows if float(row["games/ended"])]
+    assert with_ends
+    for row in with_ends:
         shares = [float(row[f"league_seats/{group}"]) for group in ("bots", "latest", "earlier")]
         assert sum(shares) == pytest.approx(1)
     board = EventAccumulator(str(folder / "tensorboard")).Reload()

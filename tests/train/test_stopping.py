@@ -114,7 +114,8 @@ def test_a_second_ctrl_c_ends_workers_that_are_in_a_long_rollout(stack):
     process.send_signal(signal.SIGINT)
     assert process.wait(120) == 130
     assert saved_steps() == [0, 0]
-    for run in Path("sweep").glob("*-seed-*"):
+    first, second = Path("sweep").glob("*-seed-*")
+    for run in first, second:
         with filelock.FileLock(run / ".lock", timeout=0):
             pass
 
@@ -157,7 +158,8 @@ def test_a_run_whose_dask_worker_is_lost_goes_on_from_its_checkpoint(stack, tmp_
     process = start(stack, words)
     before = wait_for(first_rows, "a checkpoint")
     doomed.kill()
-    assert saved_steps() < [640]
+    (steps,) = saved_steps()
+    assert steps < 640
     start_worker(stack, tmp_path / "b", address)
     assert_it_went_on(process, before)
 

@@ -118,7 +118,8 @@ def test_the_workers_of_a_killed_sweep_write_their_checkpoints_and_stop():
             wait_for(lambda: len([*Path("sweep").glob("*/tensorboard/*")]) == 2, "both runs")
         finally:
             process.kill()
-    for run in Path("sweep").glob("*-seed-*"):
+    first, second = Path("sweep").glob("*-seed-*")
+    for run in first, second:
         with filelock.FileLock(run / ".lock", timeout=300):
             assert read_checkpoint(run)[1]["steps"] < 100_000
         assert not (run / "result.json").exists()
@@ -150,6 +151,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
 
     assert remote == as_json(*swept.split(), "--out", "local", "--workers", 2)
     assert remote_tournament == as_json(*played.split(), "--workers", 1)
+    assert len(remote["runs"]) == 2
     for run in (run["folder"] for run in remote["runs"]):
         for name in "weights.safetensors", "config.yaml":
             assert Path("remote", run, name).read_bytes() == Path("local", run, name).read_bytes()
@@ -225,8 +227,11 @@ def test_a_run_that_was_trained_on_or_damaged_is_found_before_the_first_run():
 def test_a_damaged_result_is_measured_again():
     first = sweep(TINY_RUN, seeds=[0], **QUICK)
     path = first.folder / first.runs[0].folder / "result.json"
-    path.write_text(path.read_text().replace('"win_rate": 0.', '"win_rate": 0.9'))
+    sound = path.read_text()
+    assert '"win_rate": 0.' in sound
+    path.write_text(sound.replace('"win_rate": 0.', '"win_rate": 0.9'))
     assert sweep(TINY_RUN, seeds=[0], **QUICK).json_text() == first.json_text()
+    assert path.read_text() == sound
 
 
 def test_a_released_sweep_keeps_its_runs_and_loses_the_scores_made_under_a_cap():
