@@ -7,6 +7,7 @@ import time
 from typer.testing import CliRunner
 
 from kaos_train._cli import app
+from kaos_train._config import dump_yaml
 
 KAOS = [sys.executable, "-P", "-m", "kaos_train"]
 TINY_RUN = {
@@ -20,6 +21,8 @@ TINY_RUN = {
     "network": {"layers": [8], "value_layers": [8]},
     "ppo": {"games": 8, "rollout_steps": 8, "minibatch": 64, "epochs": 1},
 }
+TINY_YAML = dump_yaml(TINY_RUN)
+TINY_RULES = {key: value for key, value in TINY_RUN["game"].items() if key != "name"}
 
 
 def kaos(*words):

@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
@@ -19,3 +20,20 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+
+
+@pytest.fixture
+def scratch_folder(tmp_path, monkeypatch):
+    """An empty working folder. The rest of `tmp_path` is free for what must lie outside it."""
+    folder = tmp_path / "scratch"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def tiny_yaml(scratch_folder):
+    """`tiny.yaml` in the working folder: the config of a run that takes a moment."""
+    from command_line import TINY_YAML  # not at the top, where the variables above are not yet set
+
+    (scratch_folder / "tiny.yaml").write_text(TINY_YAML)

@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -13,6 +14,7 @@ import kaos_env
 from kaos_env._core import InnerBatch, game_type, make_game, registry
 from kaos_env._envs.registration import gymnasium_id
 
+FIXTURES = Path(__file__).parent / "fixtures"
 GAMES = list(registry.GAMES)
 TABLES = [(g, n) for g in GAMES for n in game_type(g).settings_type.player_counts]
 VIEWS = "observation", "action_mask", "deciding"

@@ -14,8 +14,8 @@ import pytest
 from PIL import Image
 
 import kaos_env
-from command_line import KAOS, TINY_RUN, as_json, kaos, printed, refusal
-from kaos_train._config import dump_yaml, read_document
+from command_line import KAOS, TINY_YAML, as_json, kaos, printed, refusal
+from kaos_train._config import read_document
 from kaos_train._runs import locked_folder, read_checkpoint
 
 OWN_BOARD = resources.files("kaos_configs") / "own_board.yaml"
@@ -68,7 +68,7 @@ def folder(tmp_path, monkeypatch):
     project = tmp_path / "mitt projekt é"
     (project / "mine").mkdir(parents=True)
     (project / "mine" / "bots.py").write_text(OWN_POLICIES)
-    (project / "tiny.yaml").write_text(dump_yaml(TINY_RUN))
+    (project / "tiny.yaml").write_text(TINY_YAML)
     monkeypatch.chdir(project)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield project

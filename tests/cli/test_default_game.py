@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from command_line import as_json, printed, refusal
+from every_game import FIXTURES
 from kaos_env._play import read_replay
 
-RUN = Path(__file__).parents[1] / "fixtures" / "run_1_mlp"
+RUN = FIXTURES / "run_1_mlp"
 
 
 @pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _settings_files(scratch_folder):
     Path("nameless.yaml").write_text("max_cycles: 3")
     Path("named.yaml").write_text("game: {name: kaos, max_cycles: 3}")
 

@@ -7,20 +7,16 @@ from pathlib import Path
 import pytest
 
 import kaos_agents
-from command_line import TINY_RUN, as_json, kaos, printed, refusal
+from command_line import TINY_RULES, TINY_RUN, as_json, kaos, printed, refusal
+from every_game import FIXTURES
 from kaos_train import dump_report, evaluate, exploit, sweep, tournament, train
 from kaos_train._config import dump_yaml, load_config
 from kaos_train._learn.trainer import Trainer
 from kaos_train._runs import read_checkpoint
 
-RULES = {key: value for key, value in TINY_RUN["game"].items() if key != "name"}
 LONG_BOARD = json.dumps([["glass", "teddy"] * 23] * 8)  # 45 squares to the ring, not 15
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("tiny.yaml").write_text(dump_yaml(TINY_RUN))
+pytestmark = pytest.mark.usefixtures("tiny_yaml")
 
 
 def tables_in_training(config):
@@ -126,7 +122,7 @@ def test_objects_overrule_the_leagues_opponents_aloud():
 
 def test_exploit_plays_the_game_of_its_overrides_and_resumes_in_no_other():
     overrides = ["game.ticks_per_round=2"]
-    rules = {key: value for key, value in RULES.items() if key != "ticks_per_round"}
+    rules = {key: value for key, value in TINY_RULES.items() if key != "ticks_per_round"}
     config = TINY_RUN | {"game": "kaos"}
     result = exploit("collector", "kaos", config=config, overrides=overrides, games=2, **rules)
     assert result.facts.settings["ticks_per_round"] == 2
@@ -182,7 +178,7 @@ def test_a_runs_cap_reaches_no_measurement():
 
 
 def test_the_cap_of_a_released_run_stays_behind_too():
-    run = Path(__file__).parents[1] / "fixtures" / "sweep_1" / "fad02177c7-seed-0"
+    run = FIXTURES / "sweep_1" / "fad02177c7-seed-0"
     assert kaos_agents.load(run, "kaos").settings["max_cycles"] == 400
     score = evaluate("collector", against=run, games=2, ticks_per_round=60)[0]
     assert score.settings["max_cycles"] == 12_000

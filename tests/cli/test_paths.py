@@ -6,19 +6,16 @@ from pathlib import Path
 import pytest
 
 import kaos_agents
-from command_line import TINY_RUN, as_json, printed
-from every_game import run_python
+from command_line import TINY_YAML, as_json, printed
+from every_game import FIXTURES, run_python
 from kaos_train import evaluate, exploit, sweep, train
-from kaos_train._config import dump_yaml
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    for name in "home", "work":
-        (tmp_path / name).mkdir()
-    (tmp_path / "home" / "tiny.yaml").write_text(dump_yaml(TINY_RUN))
+def home(tmp_path, scratch_folder, monkeypatch):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home" / "tiny.yaml").write_text(TINY_YAML)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "home"
 
 
@@ -41,7 +38,7 @@ def test_on_the_command_line(home):
     printed("train", "~/tiny.yaml", "--out=~/run", "--games", 2, "--settings=~/tiny.yaml")
     printed("watch", "~/run", "--record=~/game.json")
     printed("watch", "--replay=~/game.json", "--gif=~/game.gif", "--steps", 0)
-    table = Path(__file__).parents[1] / "fixtures" / "dish_table_1.safetensors"
+    table = FIXTURES / "dish_table_1.safetensors"
     (home / "dish.safetensors").write_bytes(table.read_bytes())
     assert as_json("dish", "--table=~/dish.safetensors", "--players", 2, "--records=~/dish.csv")
     assert set(os.listdir(home)) >= {"run", "game.json", "game.gif", "dish.csv"}

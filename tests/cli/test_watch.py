@@ -12,19 +12,15 @@ import pytest
 from PIL import Image, ImageSequence
 
 from command_line import printed, refusal
-from every_game import every_game, same
+from every_game import FIXTURES, every_game, same
 from kaos_env._core import make_game
 from kaos_env._play import RandomPolicy, Recorder, read_replay
 from kaos_env._viewer.watching import Player, ReplayView
 from kaos_env._visual import Window
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORED = FIXTURES / "replay_1_super_kaos.json"
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def watch(words, *more):

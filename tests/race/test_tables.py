@@ -1,18 +1,18 @@
 """Dish tables as files: built once, cached, versioned, and refused by name when damaged."""
 
 import csv
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kaos_env
 from command_line import as_json, printed, refusal
+from every_game import FIXTURES
 from kaos_env._base import pack_arrays, read_arrays
 from kaos_env.spin_race import Dish, _game, _spin_table, build_table, read_table
 from kaos_env.spin_race._spin_table import SHIPPED, outcomes_of
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "dish_table_1.safetensors"
+FIXTURE = FIXTURES / "dish_table_1.safetensors"
 OWN_DISH = {"pits": [{"distance": 50, "angle": 0, "value": 9}], "pit_repeats": 20, "samples": 100}
 
 

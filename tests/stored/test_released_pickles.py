@@ -6,15 +6,14 @@ the lowest versions of the libraries, whose pickles the later ones read.
 
 import gzip
 import pickle
-from pathlib import Path
 
 import pytest
 
 from every_form import FORMS, course
-from every_game import same
+from every_game import FIXTURES, same
 from kaos_train import make_vec_env
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "pickles_1.pkl.gz"
+FIXTURE = FIXTURES / "pickles_1.pkl.gz"
 SETTINGS = {"max_cycles": 7, "num_players": 3, "progress_reward": 1.0, "render_mode": "ansi"}
 ALL_FORMS = FORMS | {
     "sb3": (

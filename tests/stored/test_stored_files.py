@@ -14,13 +14,12 @@ import safetensors.numpy
 import kaos_agents
 import kaos_train
 from command_line import printed, refusal
-from every_game import same
+from every_game import FIXTURES, same
 from kaos_env._base import pack_arrays, read_arrays
 from kaos_env._play import read_replay
 from kaos_train._config import load_config
 from kaos_train._runs import read_checkpoint
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 RUNS = {"run_1_offers": "super_kaos_v0", "run_1_mlp": "spin_race_v0"}
 
 

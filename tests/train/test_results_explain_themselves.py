@@ -26,10 +26,7 @@ from kaos_train._runs.curve import write_curve
 CUT = {"ticks_per_round": 7, "max_cycles": 9}
 FIGURE = re.compile(r"[-+]?\d[\d.,]*(?:-[\d.]+)?[%x*]?")
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 @pytest.fixture(scope="module")

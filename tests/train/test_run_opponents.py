@@ -17,10 +17,7 @@ from kaos_env._base import pack_arrays
 from kaos_train._config import load_config
 from kaos_train._runs import read_checkpoint
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def train(config=None, **arguments):

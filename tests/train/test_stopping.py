@@ -20,7 +20,6 @@ from command_line import KAOS, TINY_RUN, kaos, refusal, wait_for
 from dask_cluster import start_scheduler, start_worker
 from every_game import run_python, same
 from kaos_train import tournament, train
-from kaos_train._config import dump_yaml
 from kaos_train._learn.trainer import Trainer
 from kaos_train._parallel import Stopped, Workers, stop_signals
 from kaos_train._parallel.cluster import Cluster
@@ -30,12 +29,7 @@ from kaos_train._runs import read_checkpoint
 
 SWEEP = "sweep tiny.yaml --against collector --games 4 --out sweep"
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    (tmp_path / "home").mkdir()
-    monkeypatch.chdir(tmp_path / "home")
-    Path("tiny.yaml").write_text(dump_yaml(TINY_RUN))
+pytestmark = pytest.mark.usefixtures("tiny_yaml")
 
 
 @pytest.fixture

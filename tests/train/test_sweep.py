@@ -17,10 +17,10 @@ import pytest
 import kaos_agents
 from command_line import KAOS, TINY_RUN, as_json, kaos, wait_for
 from dask_cluster import start_scheduler, start_worker
-from every_game import Idle
+from every_game import FIXTURES, Idle
 from kaos_agents._core import NotFinite
 from kaos_train import sweep, tournament, train
-from kaos_train._config import dump_yaml, read_document
+from kaos_train._config import read_document
 from kaos_train._learn.trainer import Trainer
 from kaos_train._parallel import cluster
 from kaos_train._reports import mean_interval
@@ -30,11 +30,8 @@ QUICK = {"against": "collector", "games": 60, "workers": 1, "out": "sweep"}
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    (tmp_path / "home").mkdir()
-    monkeypatch.chdir(tmp_path / "home")
+def _keep_the_import_path(tiny_yaml, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    Path("tiny.yaml").write_text(dump_yaml(TINY_RUN))
 
 
 def files_of_runs():
@@ -235,7 +232,7 @@ def test_a_damaged_result_is_measured_again():
 
 
 def test_a_released_sweep_keeps_its_runs_and_loses_the_scores_made_under_a_cap():
-    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "sweep_1", "sweep")
+    shutil.copytree(FIXTURES / "sweep_1", "sweep")
     small = ["ppo.games=32", "network.layers=[4]", "network.value_layers=[4]"]
     result = sweep("kaos", seeds=[0], steps=256, overrides=small, **QUICK | {"games": 10})
     assert (result.skipped, result.runs[0].folder) == (1, "fad02177c7-seed-0")
