@@ -209,16 +209,16 @@ def test_each_ball_lies_in_a_pit_of_its_score_and_each_pawn_ends_on_its_square(p
         record, film = history[-1], [scene for scene, _ in artist.film(history)]
         assert list(film[0].squares) == history[-2]["progress"][:6].tolist()
         assert list(film[-1].squares) == record["progress"][:6].tolist()
-        lie, pits = artist.outcome(history).state, np.array(Dish().all_pits())
-        for ball, score in zip(lie.balls, record["last_scores"], strict=False):
+        state, pits = artist.outcome(history).state, np.array(Dish().all_pits())
+        for ball, score in zip(state.balls, record["last_scores"], strict=False):
             if score:
                 assert pits[np.hypot(*(pits[:, :2] - ball).T) < 0.01, 2].tolist() == [score]
                 seated += 1
-        assert len(set(lie.balls)) == 6
+        assert len(set(state.balls)) == 6
         assert len(film[-1].bumps) == (record["event_bumped"] >= 0).sum()
         bumps += len(film[-1].bumps)
         if record["event_score"][0] >= 0:
-            assert (len({scene.lie.balls for scene in film}) > 5) == (physics == "live")
+            assert (len({scene.state.balls for scene in film}) > 5) == (physics == "live")
             spins += 1
     assert min(bumps, seated, spins) > 0
 

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kaos_env
+from every_game import play, started, started_inner
 from kaos_env._core import make_game
 from kaos_env.spin_race import SPINS, Dish
 
@@ -44,8 +45,8 @@ def test_an_impossible_track(track, cause):
 
 
 def test_higher_scores_cross_a_longer_run_of_black():
-    settings = {"track": "..BBBBBB..", "dish": {"scores": {1: 1, 7: 1}}}
-    batch = started("spin_race", autoreset=False, **settings)
+    long_run = {"track": "..BBBBBB..", "dish": {"scores": {1: 1, 7: 1}}}
+    batch = started("spin_race", autoreset=False, **long_run)
     assert play(batch, 50).snapshot()["winner"] is not None
 
 
@@ -201,6 +202,5 @@ def test_any_dish_is_refused_or_plays_finite_spins():
         played.append(dish)
 
     attempt()
-    print(len(played), len(refused))
     assert min(len(played), len(refused)) >= 20
     assert [message for message in refused if not message.startswith("dish")] == []
