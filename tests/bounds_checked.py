@@ -193,7 +193,6 @@ def test_any_settings(game):
         played.append(own)
 
     attempt()
-    print(len(played))
     assert len(played) >= 5
 
 
