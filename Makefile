@@ -12,7 +12,7 @@ PYTEST = $(ONE_THREAD) $(<D)/bin/python -m pytest
 BYTECODE = $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 INSTALL = $(@D)/bin/python -m pip install --quiet $(BYTECODE) --constraint constraints.txt
 
-.PHONY: train test lint test-frameworks test-torchrl-tianshou-supersuit test-rllib test-install test-lowest
+.PHONY: train test test-quick lint test-frameworks test-torchrl-tianshou-supersuit test-rllib test-install test-lowest
 .PRECIOUS: %/.torch
 
 train: .venv/.installed
@@ -20,6 +20,9 @@ train: .venv/.installed
 
 test: .venv/.dev
 	$(PYTEST) -n auto --dist worksteal $(ARGS)
+
+test-quick: .venv/.dev
+	$(PYTEST) -n auto --dist worksteal -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	.venv/bin/ruff check .

@@ -12,6 +12,8 @@ from kaos_env._base import read_arrays
 from kaos_env._core import bare_name
 from kaos_train._config import load_config
 
+pytestmark = pytest.mark.slow
+
 
 @every_game
 def test_the_weights_are_small_and_come_from_the_committed_recipe(game):

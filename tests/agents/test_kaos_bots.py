@@ -100,6 +100,7 @@ def test_a_bot_pushes_only_when_told_and_never_instead_of_winning():
     assert set(always.action[choosing & wins]) == {271}
 
 
+@pytest.mark.slow
 def test_the_test_opponents_do_what_no_training_bot_does():
     sniper, planner, spoiler, timed = map(Play, ("sniper", "planner", "spoiler", "timed"))
     assert ((sniper.action > 263) & (sniper.action < 271)).sum() > 100
@@ -115,6 +116,7 @@ def test_the_test_opponents_do_what_no_training_bot_does():
         assert not ((actions >= 256) & (actions < 271)).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["random", "collector", "gambler", "cautious"])
 def test_each_simpler_bot_is_below_its_fair_share_among_timed_ones(name):
     score = kaos_train.evaluate(name, GAME, against=["timed"], games=1500)[0]
@@ -130,6 +132,7 @@ def test_the_collector_of_plain_kaos_stops_once_it_has_every_picture_card():
     assert OFFER_SIZES[actions].tolist() == [0, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "name", "players"),
     [("kaos", "collector", n) for n in range(2, 9)]

@@ -20,6 +20,7 @@ def decisions(game, steps=15, **settings):
     return batch.observation[batch.deciding], batch.action_mask[batch.deciding]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("game", "players"), TABLES)
 def test_every_named_policy_plays_legally_and_keeps_no_state(game, players):
     seated = [name for name in names(game) if name != "optimal" or players == 2]
@@ -81,6 +82,7 @@ def test_observations_that_the_game_cannot_give_are_refused(name):
             policy.act(wrong, mask, np.random.default_rng(0))
 
 
+@pytest.mark.slow
 def test_a_hidden_field_changes_nothing_for_the_network(tmp_path):
     run = {"game": "super_kaos", "steps": 1, "ppo": {"games": 4, "minibatch": 64}}
     observation, mask = decisions("super_kaos", steps=3)
@@ -106,6 +108,7 @@ def test_a_function_gets_decoded_views():
         assert action == 1 << slots.index(slots[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [MaskablePPO, PPO, DQN, RecurrentPPO])
 def test_any_sb3_model_becomes_a_frozen_policy_that_honours_masks(algorithm):
     kind = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"

@@ -74,6 +74,7 @@ def plain_solution(track, tallies):
     return positions, (1 + worth[:-2]) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("track", "tallies"),
     [
@@ -109,6 +110,7 @@ def test_the_solver_gives_up_on_values_that_do_not_settle(monkeypatch):
         load("optimal", track="....", dish={"scores": [999, 1]})
 
 
+@pytest.mark.slow
 def test_a_finished_game_is_won_or_lost(optimal):
     batch = kaos_env.make_batch("spin_race", num_players=2, autoreset=False)
     batch.reset(seed=0)
@@ -117,16 +119,19 @@ def test_a_finished_game_is_won_or_lost(optimal):
     assert optimal.win_chances(batch.observation[0]).tolist() == np.eye(2)[batch.winner[0]].tolist()
 
 
+@pytest.mark.slow
 def test_optimal_beats_random_as_often_as_it_computes(optimal):
     result = measured(optimal, "random")
     assert result.ci_low > 0.68
     assert is_near(result, optimal.exact_win_rate(optimal, load("random")))
 
 
+@pytest.mark.slow
 def test_nothing_beats_optimal(optimal):
     assert optimal.best_response(optimal).win_rate == pytest.approx(0.5, abs=1e-8)
 
 
+@pytest.mark.slow
 def test_a_best_response_wins_what_it_computes_and_more_than_optimal(optimal):
     lookahead = load("lookahead")
     response = optimal.best_response(lookahead)
@@ -135,6 +140,7 @@ def test_a_best_response_wins_what_it_computes_and_more_than_optimal(optimal):
     assert is_near(measured(response, lookahead), response.win_rate)
 
 
+@pytest.mark.slow
 def test_policies_that_ignore_the_board_tie():
     def always(spin):
         return kaos_agents.from_function(lambda view, mask, rng: spin if mask[spin] else 0)
@@ -158,6 +164,7 @@ class Miscounting(Unsure):
         return mask
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "cause"),
     [(Unsure, "plays at random"), (Remembering, "has a memory"), (Miscounting, "do not sum to 1")],
@@ -167,6 +174,7 @@ def test_a_policy_without_an_exact_value_is_named(optimal, policy, cause):
         optimal.best_response(policy())
 
 
+@pytest.mark.slow
 def test_optimal_says_why_it_cannot_play_with_more_than_two(optimal):
     assert "only with two players, not 4: with more" in refusal(
         "evaluate", "optimal", "--game", "spin_race"
@@ -175,6 +183,7 @@ def test_optimal_says_why_it_cannot_play_with_more_than_two(optimal):
         optimal.act(*views([{"squares": [0, 0, 0]}]), RNG)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["optimal", "lookahead"])
 def test_a_bot_notices_a_track_of_another_length(name):
     with pytest.raises(ValueError, match="track of 60 squares, but sees one of 70"):
@@ -197,6 +206,7 @@ def exact_leads(squares):
     return outcomes.probs @ [np.mean([lead(order) for order in row]) for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("players", "count", "loss"), [(2, 100, 1e-9), (3, 40, 0.01), (4, 12, 0.02)]
 )
@@ -222,6 +232,7 @@ def test_one_lookahead_plays_at_tables_of_all_sizes_at_once():
     assert together.tolist() == apart
 
 
+@pytest.mark.slow
 def test_against_random_lookahead_is_within_four_points_of_optimal(optimal):
     best, near = (optimal.exact_win_rate(p, load("random")) for p in (optimal, load("lookahead")))
     assert best - 0.04 < near < best
@@ -232,10 +243,12 @@ def test_no_training_bot_is_the_solver():
     assert [policy.name for policy in pool.policies] == ["lookahead", "random"]
 
 
+@pytest.mark.slow
 def test_the_champion_is_near_perfect_with_two_players(optimal):
     assert 0.485 < optimal.exact_win_rate(load("champion"), optimal) < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("players", [4, 6])
 def test_the_champion_wins_its_fair_share_against_lookahead(players):
     assert measured("champion", "lookahead", players, games=60_000).ci_low > 1 / players

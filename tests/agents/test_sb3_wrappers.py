@@ -26,6 +26,8 @@ from command_line import printed
 from every_game import gym_env, legal, run_python, same
 from kaos_env._play import Actor
 
+pytestmark = pytest.mark.slow
+
 GAME = "spin_race_v0"
 WRAPPERS = {
     "stack": lambda envs: VecFrameStack(envs, 3),

@@ -80,6 +80,7 @@ def test_version():
     assert printed("--version") == f"kaos-env {kaos_env.__version__}\n"
 
 
+@pytest.mark.slow
 def test_evaluating_loads_neither_torch_nor_anything_that_draws():
     words = ["evaluate", "random", *map(str, QUICK)]
     command = [KAOS[0], "-X", "importtime", *KAOS[1:], *words]
@@ -127,6 +128,7 @@ def test_a_settings_file_is_bare_settings_or_a_config(text):
     assert (score["game"], score["settings"]["max_cycles"]) == ("super_kaos_v0", 10)
 
 
+@pytest.mark.slow
 def test_records_and_picture():
     files = "--records", "out/a.csv", "--picture", "out/a.png"
     scores = as_json("evaluate", "collector", *QUICK, *files)
@@ -137,6 +139,7 @@ def test_records_and_picture():
         assert picture.convert("L").getextrema() == (0, 255)
 
 
+@pytest.mark.slow
 def test_every_form_of_an_own_policy_plays_the_same():
     names = [f"mine.bots:{n}" for n in ("instance", "Lowest", "Remembering", "function", "factory")]
     short = "--set", "game.max_cycles=75"
@@ -145,6 +148,7 @@ def test_every_form_of_an_own_policy_plays_the_same():
     assert len({(score["wins"], score["mean_steps"]) for score in scores}) == 1
 
 
+@pytest.mark.slow
 def test_an_sb3_model_is_a_policy():
     Path("mine/agent.py").write_text(
         "import gymnasium\nfrom sb3_contrib import MaskablePPO\n"
@@ -228,6 +232,7 @@ def test_bad_input_exits_2_with_its_cause(words, cause):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_training_ends_with_a_table_and_the_run_brings_its_game():
     output = printed("train", "tiny.yaml", "--out", "my run", "--games", 12, "--players", 4)
     assert Path("my run/evaluation.txt").read_text().split() == output.split("\n\n")[1].split()
@@ -246,6 +251,7 @@ def test_training_ends_with_a_table_and_the_run_brings_its_game():
     assert Path("my run/weights.safetensors").read_bytes() == weights
 
 
+@pytest.mark.slow
 def test_a_nan_loss_exits_1(monkeypatch):
     from kaos_agents._core import NotFinite
     from kaos_train._learn.trainer import Trainer
@@ -259,6 +265,7 @@ def test_a_nan_loss_exits_1(monkeypatch):
     assert "keeps the last good checkpoint" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_an_interrupted_run_says_how_to_resume(sent, status, monkeypatch):
     from kaos_train._learn.trainer import Trainer

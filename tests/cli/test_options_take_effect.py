@@ -16,7 +16,7 @@ from kaos_train._runs import read_checkpoint
 
 LONG_BOARD = json.dumps([["glass", "teddy"] * 23] * 8)  # 45 squares to the ring, not 15
 
-pytestmark = pytest.mark.usefixtures("tiny_yaml")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tiny_yaml")]
 
 
 def tables_in_training(config):

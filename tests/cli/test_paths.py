@@ -10,6 +10,8 @@ from command_line import TINY_YAML, as_json, printed
 from every_game import FIXTURES, run_python
 from kaos_train import evaluate, exploit, sweep, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, scratch_folder, monkeypatch):

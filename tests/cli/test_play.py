@@ -66,6 +66,7 @@ def _close_the_window():
     pygame.display.quit()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("game", "against"), [("kaos", "collector"), ("super_kaos", "timed")])
 def test_a_whole_game_of_kaos(game, against):
     person = Person(game, against, num_players=4, board=SHORT_BOARD, ticks_per_round=3)
@@ -85,6 +86,7 @@ def test_a_whole_game_of_kaos(game, against):
     assert person.match.window.closed
 
 
+@pytest.mark.slow
 def test_a_whole_race():
     person = Person("spin_race", "lookahead", num_players=2, track="...G..B..R.." * 3)
     wanted = []

@@ -48,6 +48,7 @@ def recorded(policies, steps=2):
     return recorder.replay()
 
 
+@pytest.mark.slow
 @every_game
 def test_a_replay_gives_the_very_gif_of_the_game_it_recorded(game):
     part = "--start -1 --speed 8"
@@ -66,6 +67,7 @@ def test_one_seed_gives_one_game_and_the_policies_sit_in_order():
     assert a.players == ["gambler", "random", "timed", "timed"]
 
 
+@pytest.mark.slow
 def test_the_gif_holds_the_pictures_and_their_times():
     watch("--gif game.gif --start 3 --steps 1 --speed 2 --replay", STORED)
     showing = ReplayView(read_replay(STORED), None, 3, 4, fps=6.25)

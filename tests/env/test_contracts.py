@@ -337,6 +337,7 @@ def test_every_member_has_a_probe(contract):
     assert {name for name in members if not name.startswith("_")} <= probes.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("contract", "member"), [(name, member) for name in CONTRACTS for member in CONTRACTS[name][1]]
 )
@@ -410,6 +411,7 @@ def test_max_episode_steps_is_gymnasiums_time_limit(mode, limit, max_cycles):
     assert ends >= 3
 
 
+@pytest.mark.slow
 def test_sb3s_maker_passes_its_keywords():
     envs = env_util.make_vec_env(NAME, 2, seed=3, env_kwargs={"max_episode_steps": 1})
     assert same(envs.reset(), [gym_env(GAME).reset(seed=seed)[0] for seed in (3, 4)])

@@ -126,6 +126,7 @@ def test_a_copy_in_mid_game_plays_on_identically(game, make, step, copier):
     assert same(course(env, step), course(twin, step))
 
 
+@pytest.mark.slow
 @every_game
 @every_form
 @every_copier
@@ -137,6 +138,7 @@ def test_unseeded_copies_of_a_new_environment_play_different_games(game, make, s
     assert not same(course(env, step), course(twin, step))
 
 
+@pytest.mark.slow
 @every_game
 @every_form
 def test_a_reset_without_a_seed_continues_the_stream(game, make, step):

@@ -62,6 +62,7 @@ def test_it_passes_in_every_render_mode(game):
     check_env(gym_env(game, render_mode="ansi").unwrapped)
 
 
+@pytest.mark.slow
 @every_game
 @warnings_are_errors
 def test_sb3s_checker_passes_and_stock_maskable_ppo_trains_with_no_glue(game):
@@ -74,6 +75,7 @@ def test_sb3s_checker_passes_and_stock_maskable_ppo_trains_with_no_glue(game):
     assert not same(model.policy.parameters_to_vector(), before)
 
 
+@pytest.mark.slow
 @every_game
 def test_an_episode_has_only_decisions_and_loses_no_reward(game):
     env = gym_env(game, progress_reward=0.5, illegal_actions="raise")
@@ -151,6 +153,7 @@ def test_the_standard_wrappers_work(game):
     assert len(env.render()) == 4
 
 
+@pytest.mark.slow
 @every_game
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("max_cycles", [20, None])
@@ -180,6 +183,7 @@ def test_the_vector_form_does_what_gymnasiums_own_vectoriser_does(game, mode, ma
             )
 
 
+@pytest.mark.slow
 @every_game
 @warnings_are_errors
 def test_vector_games_end_one_by_one_behind_the_standard_wrappers(game):

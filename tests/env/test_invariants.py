@@ -1,12 +1,15 @@
 """What holds at every step of every game, whatever the seed, the settings and the legal play."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from every_game import every_table, legal, outputs, same, started
 from kaos_env._core import game_type
 from kaos_env.kaos._cards import MOTIFS
+
+pytestmark = pytest.mark.slow
 
 
 @st.composite

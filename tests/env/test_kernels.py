@@ -8,6 +8,8 @@ import pytest
 import kaos_env
 from every_game import run_python
 
+pytestmark = pytest.mark.slow
+
 TESTS = Path(__file__).parents[1]
 NOTICE = "compiling kernels"
 

@@ -40,6 +40,7 @@ def test_a_seed_starts_np_random_and_draws_from_it_leave_the_games_alone(make, s
     assert same(played(env, step), played(twin, step))
 
 
+@pytest.mark.slow
 @every_game
 @every_env
 def test_an_assigned_generator_deals_whatever_came_before(game, make, step):
@@ -129,6 +130,7 @@ def test_copies_for_a_search_or_with_seeds_of_their_own_do_not_warn(make, step):
         copy.deepcopy(env).reset(seed=seed)
 
 
+@pytest.mark.slow
 def test_a_workers_only_copy_warns():
     env, spawn = parallel_env(GAME), multiprocessing.get_context("spawn")
     strict = {"initializer": warnings.simplefilter, "initargs": ("error", UserWarning)}

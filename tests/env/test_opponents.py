@@ -240,6 +240,7 @@ def test_a_policy_that_writes_into_its_arguments_harms_nothing(game):
     assert same(*(table.batches[0].observation for table in tables))
 
 
+@pytest.mark.slow
 @every_game
 def test_a_table_spans_player_counts_and_gives_each_learner_its_own_reward(game):
     table = table_of(game, None, (4, 6), games=2, learner_seats=2, illegal_actions="raise")
@@ -256,6 +257,7 @@ def test_a_table_spans_player_counts_and_gives_each_learner_its_own_reward(game)
     assert same(totals, np.where(won, 1, -1 / (table.players[:, None] - 1)))
 
 
+@pytest.mark.slow
 @every_game
 def test_a_table_resumes_from_its_state_dict(game):
     def make():

@@ -31,6 +31,7 @@ def steps_to_the_end(env, seed=0):
         yield result
 
 
+@pytest.mark.slow
 @every_table
 def test_pettingzoos_own_tests_pass(game, players):
     aec = functools.partial(aec_env, game, num_players=players)
@@ -42,6 +43,7 @@ def test_pettingzoos_own_tests_pass(game, players):
     conformance.state_test(aec(), parallel())
 
 
+@pytest.mark.slow
 @every_game
 @pytest.mark.parametrize("flat", [False, True])
 def test_they_pass_through_the_end_of_a_game(game, flat):

@@ -45,6 +45,7 @@ def histories(game, policy, seed=0, **settings):
         yield artist, history
 
 
+@pytest.mark.slow
 def test_pygame_is_loaded_for_a_picture_alone_and_needs_no_screen():
     code = """if True:
         import sys, kaos_env
@@ -73,6 +74,7 @@ def test_every_form_gives_pictures(game):
         batch.render(2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["rgb_array", "human"])
 @pytest.mark.parametrize(
     ("game", "settings"),
@@ -101,6 +103,7 @@ def test_drawing_changes_no_game_and_leaves_it_fit_to_pickle(game, settings, mod
     assert same(course(env, step_parallel), course(twin, step_parallel))
 
 
+@pytest.mark.slow
 @every_game
 def test_the_window_follows_the_game_without_a_call_to_render(game):
     env = parallel_env(game, render_mode="human")
@@ -145,6 +148,7 @@ def pictures_of_a_tick(hands, actions, viewer):
     return [artist.paint(scene, {}).pixels() for scene in scenes] + [batch.render()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hands", "actions"),
     [
@@ -175,6 +179,7 @@ def test_render_seat_hides_the_rivals_hands_and_shows_its_own():
         picture(HANDS, 4)
 
 
+@pytest.mark.slow
 def test_the_reveal_tells_the_moves_that_the_engine_makes():
     notes, swaps, advances = set(), 0, 0
     settings = {"num_players": 8, "ticks_per_round": 3}
@@ -202,6 +207,7 @@ def test_the_reveal_tells_the_moves_that_the_engine_makes():
     assert min(swaps, advances) > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("physics", ["table", "live"])
 def test_each_ball_lies_in_a_pit_of_its_score_and_each_pawn_ends_on_its_square(physics):
     bumps = seated = spins = 0
@@ -227,6 +233,7 @@ def lanes(count, length):
     return [[MOTIFS[(lane + 3 * square) % 8] for square in range(length)] for lane in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "settings"),
     [

@@ -45,6 +45,7 @@ def repeated(function, times):
     return lambda: [function() for _ in range(times)]
 
 
+@pytest.mark.slow
 @every_game
 @pytest.mark.parametrize("threads", [1, 2])
 def test_two_threads_step_a_batch_as_one_would(game, threads):
@@ -64,6 +65,7 @@ READERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", READERS.values(), ids=READERS)
 def test_a_reader_never_sees_half_a_step_a_reset_or_a_load(read):
     batch = started("kaos", 2000, **ENDLESS)
@@ -97,6 +99,7 @@ SHARED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", SHARED)
 def test_two_threads_step_an_environment_as_one_would(form):
     make, step = SHARED[form]
@@ -110,6 +113,7 @@ def test_two_threads_step_an_environment_as_one_would(form):
         assert shared.snapshot() == alone.snapshot()
 
 
+@pytest.mark.slow
 def test_two_batches_with_threads_are_stepped_side_by_side():
     one, other = started("kaos", 300, threads=3), started(GAME, 200, threads=2)
     at_once(lambda: play(one, 100), lambda: play(other, 100))

@@ -77,6 +77,7 @@ def assert_blind(encode, game, players):
     assert swaps >= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("game", "players"), [table for table in TABLES if "kaos" in table[0]])
 def test_a_seats_view_does_not_depend_on_what_it_cannot_know(game, players):
     assert_blind(honest, game, players)

@@ -97,6 +97,7 @@ def play_alongside(game, players, seed, ticks=15, board=BOARD):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("game", "players"), TABLES)
 def test_the_engine_agrees_with_the_plain_reading(game, players):
     seen = set().union(*(play_alongside(game, players, seed) for seed in range(3)))

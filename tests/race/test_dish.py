@@ -199,12 +199,14 @@ def table_chances(players):
     return outcomes_of(Dish(), players).pair_probs()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("players", "spins"), [(2, 2000), (3, 500), (4, 400), (5, 300), (6, 300)])
 def test_live_physics_and_the_shipped_table_agree(players, spins):
     live = spin_scores(spins, players, physics="live")
     assert chance_of_fit(live, table_chances(players)) > 0.001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{"kick": 0.147}, {"depth": 9}, {"capture_speed": 0.19}])
 def test_they_disagree_when_the_dish_is_changed_a_little(change):
     live = spin_scores(2000, 2, physics="live", dish=change)

@@ -99,6 +99,7 @@ def test_the_engine_agrees_with_the_plain_reading(players):
     assert happened == {".", "G", "R", "B", "bump"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("track", [".", "G....", "..GB.R..G.B...", "GGB.....BRR" * 3, "." * 500])
 def test_they_agree_on_other_tracks(track):
     for seed in range(1 if len(track) > 100 else 6):

@@ -183,6 +183,7 @@ NUMBERS = [name for name, value in Dish() if isinstance(value, float)]
 EXTREMES = st.sampled_from([0, 1e-300, 0.001, 0.5, 1, 2, 10, 100, 1000])
 
 
+@pytest.mark.slow
 def test_any_dish_is_refused_or_plays_finite_spins():
     played, refused = [], []
 

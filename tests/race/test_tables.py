@@ -47,6 +47,7 @@ def test_the_shipped_table_is_the_default_dishs_and_needs_no_building(cache, cap
     assert not list(cache.iterdir())
 
 
+@pytest.mark.slow
 def test_a_custom_dish_builds_its_table_once_with_a_progress_bar(cache, capsys):
     first = scores_of()
     assert 9 in np.ravel(first)
@@ -142,6 +143,7 @@ def test_a_newer_foreign_or_damaged_table_is_refused_by_name(tmp_path, facts, ar
     assert str(path) in str(caught.value)
 
 
+@pytest.mark.slow
 def test_the_command_shows_the_scores(tmp_path):
     tally = "game.dish.scores=[1, 0, 3]"
     picture, records = tmp_path / "dish.png", tmp_path / "dish.csv"
@@ -155,6 +157,7 @@ def test_the_command_shows_the_scores(tmp_path):
     assert "give --players 2" in refusal("dish", "--table", FIXTURE)
 
 
+@pytest.mark.slow
 def test_the_command_rebuilds_a_table(tmp_path, cache):
     path = tmp_path / "new" / "dish.safetensors"
     rebuilt = as_json("dish", "--players", 2, "--set", "game.dish.samples=100", "--rebuild", path)

@@ -42,6 +42,7 @@ def test_weights_of_format_1_play_as_they_did(name, game):
     np.testing.assert_allclose(now, then["probabilities"], atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "game"), RUNS.items())
 def test_a_config_and_a_checkpoint_of_format_1_open_whole(name, game, tmp_path):
     folder = Path(shutil.copytree(FIXTURES / name, tmp_path / name))
@@ -94,6 +95,7 @@ def test_damaged_weights_are_refused(run, change, cause):
         kaos_agents.load(run, "super_kaos")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -118,6 +120,7 @@ def test_a_damaged_checkpoint_is_refused_and_left_alone(run, change, cause):
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["weights", "checkpoint"])
 def test_no_changed_byte_loads_as_other_data(run, kind):
     kaos_train.train(resume=run, progress=False)
@@ -159,6 +162,7 @@ def test_a_replay_may_be_laid_out_anew_but_not_changed(tmp_path):
     assert read_replay(path).players[0] == "champiom"
 
 
+@pytest.mark.slow
 def test_an_sb3_archive_is_not_called_damaged(tmp_path):
     from sb3_contrib import MaskablePPO
 

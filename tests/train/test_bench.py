@@ -157,6 +157,7 @@ def test_growth_is_ours_divided_by_that_of_the_copy(run, monkeypatch):
     assert [outputs < size < 3 * outputs for size in run.bytes_a_game.values()] == [True] * 2
 
 
+@pytest.mark.slow
 def test_a_missing_peer_is_skipped_by_name(monkeypatch, tmp_path):
     for module in "pgx", "pyspiel", "pettingzoo.classic.rlcard_envs.leduc_holdem":
         monkeypatch.setitem(sys.modules, module, None)
@@ -184,6 +185,7 @@ def test_the_command_takes_settings_and_records_every_sample(tmp_path):
     assert cores is None or os.sched_getaffinity(0) == cores
 
 
+@pytest.mark.slow
 def test_start_up_is_timed_in_a_new_process(monkeypatch):
     assert start_up_seconds(make_game("super_kaos", {"flat_observation": True})) > 0
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
@@ -191,6 +193,7 @@ def test_start_up_is_timed_in_a_new_process(monkeypatch):
         start_up_seconds(make_game("super_kaos", {}))
 
 
+@pytest.mark.slow
 def test_the_learners_differ_in_their_class_alone(monkeypatch):
     from sb3_contrib import MaskablePPO
 
@@ -207,6 +210,7 @@ def test_the_learners_differ_in_their_class_alone(monkeypatch):
     assert totals(ours, 2)[0] == totals(stock, 2)[0] == 2 * 64
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "make", "counted"),
     [

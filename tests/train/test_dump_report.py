@@ -21,6 +21,8 @@ from kaos_train._dump.positions import fixed_positions
 from kaos_train._dump.rollouts import TRIAL
 from kaos_train._reports import share_interval
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"num_players": 4, "ticks_per_round": 5, "max_cycles": 30}
 ACCEPT_EVERYONE = 256
 

@@ -43,6 +43,7 @@ def test_seats_rotate_across_chunks_and_no_chunk_repeats_another(monkeypatch):
     assert [row["winner"] for row in rows[:50]] != [row["winner"] for row in rows[50:100]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "bot"), [("kaos", "collector"), ("super_kaos", "timed"), ("spin_race", "lookahead")]
 )
@@ -69,6 +70,7 @@ def test_mixed_tables_and_pools():
     assert [score.against for score in result] == ["random + Idle", f"pool of {len(pool)}"]
 
 
+@pytest.mark.slow
 def test_memory_is_kept_for_each_game_and_seat():
     class Counting:
         """Knows the ticks left from its memory alone."""
@@ -119,6 +121,7 @@ def test_the_interval_of_a_mean_is_students():
     assert np.isnan(mean_interval([0.2])[1:]).all()
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_every_form(tmp_path):
     policy = Idle()
     policy.name = "=1+[/bold]:smile: $\\x$\x1b[2J"

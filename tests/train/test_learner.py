@@ -11,6 +11,8 @@ from kaos_train._learn import build_model
 from kaos_train._learn.gradients import price_parts, score_actions
 from kaos_train._learn.soap import Soap
 
+pytestmark = pytest.mark.slow
+
 NETWORKS = [("super_kaos", "offers"), ("super_kaos", "mlp"), ("spin_race", "mlp")]
 ROLLOUT = "observations", "actions", "action_masks", "values", "log_probs", "advantages", "returns"
 

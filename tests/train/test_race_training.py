@@ -4,8 +4,12 @@ import runpy
 import sys
 from pathlib import Path
 
+import pytest
+
 import kaos_agents
 import kaos_train
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = Path(__file__).parents[2] / "train" / "train_spin_race.py"
 

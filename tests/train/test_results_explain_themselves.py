@@ -26,7 +26,7 @@ from kaos_train._runs.curve import write_curve
 CUT = {"ticks_per_round": 7, "max_cycles": 9}
 FIGURE = re.compile(r"[-+]?\d[\d.,]*(?:-[\d.]+)?[%x*]?")
 
-pytestmark = pytest.mark.usefixtures("scratch_folder")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("scratch_folder")]
 
 
 @pytest.fixture(scope="module")

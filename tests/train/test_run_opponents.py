@@ -17,7 +17,7 @@ from kaos_env._base import pack_arrays
 from kaos_train._config import load_config
 from kaos_train._runs import read_checkpoint
 
-pytestmark = pytest.mark.usefixtures("scratch_folder")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("scratch_folder")]
 
 
 def train(config=None, **arguments):

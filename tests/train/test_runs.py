@@ -25,7 +25,7 @@ LEAGUE_RUN = TINY_RUN | {
     "league": {"players": [2, 3], "keep": 2, "every": 128, "same_table": 0.3},
     "ppo": TINY_RUN["ppo"] | {"minibatch": 32, "schedule_steps": 640, "optimizer": "soap"},
 }
-pytestmark = pytest.mark.usefixtures("scratch_folder")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("scratch_folder")]
 
 
 def train(config=None, **arguments):

@@ -1,8 +1,12 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 import kaos_agents
 import kaos_train
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = Path(__file__).parents[2] / "train" / "train_sb3_self_play.py"
 

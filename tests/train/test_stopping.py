@@ -29,7 +29,7 @@ from kaos_train._runs import read_checkpoint
 
 SWEEP = "sweep tiny.yaml --against collector --games 4 --out sweep"
 
-pytestmark = pytest.mark.usefixtures("tiny_yaml")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tiny_yaml")]
 
 
 @pytest.fixture

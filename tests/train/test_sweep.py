@@ -26,6 +26,8 @@ from kaos_train._parallel import cluster
 from kaos_train._reports import mean_interval
 from kaos_train._runs import read_checkpoint
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"against": "collector", "games": 60, "workers": 1, "out": "sweep"}
 
 

@@ -46,6 +46,7 @@ def test_each_group_gets_its_shortest_circle():
     assert circles(beats) == [[0, 1, 3], [4, 5, 6]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("players", [2, 6])
 def test_the_ratings_intervals_hold_the_true_strengths_95_times_in_100(players):
     points = np.array([-150.0, -20, 50, 120])
@@ -62,6 +63,7 @@ def test_a_policy_that_never_lost_has_a_finite_rating():
     assert fit.spread[0] < fit.points[0] < 3000
 
 
+@pytest.mark.slow
 def test_processes_give_what_one_process_gives(tmp_path):
     names = ["random", "timed", "collector"]
     alone = tournament(names, "super_kaos", games=100, workers=1, **SHORT)
@@ -82,6 +84,7 @@ def test_the_command_tells_two_of_a_name_apart():
     assert (len(result["pairings"]), result["seed"], result["game"]) == (2, 3, "kaos_v0")
 
 
+@pytest.mark.slow
 def test_what_goes_wrong_in_a_worker_is_told():
     class Misshapen:
         def act(self, observation, action_mask, rng):

@@ -69,6 +69,7 @@ def test_games_take_the_player_counts_in_turn():
     assert counts == [4, 4, 4, 6, 6, 6, 6, 8, 8]
 
 
+@pytest.mark.slow
 def test_stock_maskable_ppo_trains_behind_wrappers_against_a_growing_pool():
     pool = kaos_agents.training_pool("kaos")
     env = VecNormalize(VecMonitor(make_vec_env("kaos", 8, pool, **SHORT_KAOS)))

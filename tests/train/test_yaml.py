@@ -166,6 +166,7 @@ _PLAIN = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) 
 _TREES = st.recursive(_PLAIN, lambda v: st.lists(v) | st.dictionaries(_TEXT, v), max_leaves=8)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.dictionaries(_TEXT, _TREES, max_size=3))
 def test_what_is_written_reads_back(file, values):
@@ -173,6 +174,7 @@ def test_what_is_written_reads_back(file, values):
     assert read(file, dump_yaml(config)) == config
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.text("ab01,.:-[]{}&*!?|>'\"#%<\\ \t\n", max_size=20) | st.binary(max_size=12))
 def test_any_file_is_read_or_refused_by_name(file, content):
@@ -183,6 +185,7 @@ def test_any_file_is_read_or_refused_by_name(file, content):
     assert isinstance(outcome, dict) or outcome.startswith(str(file))
 
 
+@pytest.mark.slow
 def test_the_largest_board_is_within_the_limits(file):
     lane = f"  - [{', '.join(['roller_skates'] * MAX_SQUARES)}]\n"
     assert len(read(file, "board:\n" + lane * MAX_LANES)["board"]) == MAX_LANES
@@ -204,6 +207,7 @@ for path in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads its own size from /proc")
 def test_past_the_limits_comes_a_refusal_under_a_cap_on_memory_and_time(tmp_path):
     def chain(link, count):
