@@ -114,6 +114,7 @@ def test_a_holder_who_must_spin_cannot_pass():
     assert person.played == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ticks", [15, 4, 480])
 def test_the_sand_runs_for_30_seconds_once_it_is_started(ticks):
     person = Person("kaos", "random", timed=True, num_players=2, ticks_per_round=ticks)
@@ -149,6 +150,7 @@ def test_marked_cards_stay_on_offer_until_they_are_swapped():
     assert after == 0
 
 
+@pytest.mark.slow
 def test_partners_are_chosen_by_seat_and_no_unwanted_call_is_repeated():
     person = Person("kaos", "collector", num_players=4)
     person.press("0", "space")

@@ -62,6 +62,7 @@ def test_the_outputs_have_their_shapes_and_are_overwritten(game, players):
     assert batch.state() is not batch.state()
 
 
+@pytest.mark.slow
 @every_game
 @pytest.mark.parametrize("max_cycles", [8, None])
 def test_an_ended_game_restarts_at_once_and_keeps_its_final_observation(game, max_cycles):

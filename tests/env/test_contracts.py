@@ -387,6 +387,7 @@ def test_a_stray_keyword_is_a_value_error_and_pythons_usual_type_error(make):
     assert not isinstance(caught.value, TypeError)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(("limit", "max_cycles"), [(3, None), (4, 8), (1, 1), (-1, 8), (None, 8)])
 def test_max_episode_steps_is_gymnasiums_time_limit(mode, limit, max_cycles):

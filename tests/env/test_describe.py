@@ -28,6 +28,7 @@ def test_no_two_actions_have_the_same_words(game):
     assert len({describe_action(game, action) for action in range(count)}) == count
 
 
+@pytest.mark.slow
 @every_table
 def test_a_whole_game_can_be_told(game, players):
     short = {"ticks_per_round": 1} if "kaos" in game else {}

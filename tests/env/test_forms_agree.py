@@ -103,6 +103,7 @@ def test_all_forms_agree_on_the_playthrough(game):
     assert_forms_agree(game, *playthrough.read(game))
 
 
+@pytest.mark.slow
 @every_table
 def test_all_forms_agree_at_every_player_count(game, players):
     settings = {"num_players": players, "max_cycles": 32, "progress_reward": 0.5}
@@ -115,6 +116,7 @@ every_copier = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.slow
 @every_game
 @every_form
 @every_copier
@@ -160,6 +162,7 @@ def scribble(value):
             value.clear()
 
 
+@pytest.mark.slow
 @every_game
 @pytest.mark.parametrize("form", ["parallel", "aec", "gym", "vector"])
 def test_what_was_returned_never_changes_and_may_be_written_to(game, form):

@@ -109,6 +109,7 @@ def test_a_game_that_ends_before_the_seats_first_decision_takes_one_step(game):
     assert [envs.step([0, 0])[3].tolist() for _ in range(2)] == [[True, True], [False, False]]
 
 
+@pytest.mark.slow
 @every_game
 def test_the_seat_is_drawn_for_each_episode_apart_from_the_game(game):
     env, seats = gym_env(game, num_players=4).unwrapped, []

@@ -77,6 +77,7 @@ def test_defaults(game, settings, players, cycles, actions):
     assert env.action_space("player_0") == spaces.Discrete(actions)
 
 
+@pytest.mark.slow
 @every_table
 def test_a_whole_game(game, players):
     env = parallel_env(game, num_players=players)
@@ -105,6 +106,7 @@ def test_a_whole_game(game, players):
     assert env.state() in env.state_space
 
 
+@pytest.mark.slow
 @every_game
 def test_a_win_on_the_last_allowed_step_is_no_truncation(game):
     length = len(list(steps_to_the_end(parallel_env(game))))
@@ -130,6 +132,7 @@ def test_max_cycles_can_be_written(game):
     assert env.max_cycles == env.unwrapped.max_cycles == 3
 
 
+@pytest.mark.slow
 @every_game
 def test_the_progress_reward_is_own_gain_less_the_rivals_mean(game):
     plain, shaped = parallel_env(game), parallel_env(game, progress_reward=0.25)

@@ -36,6 +36,7 @@ def test_the_games_are_those_that_the_batch_plays_to_their_end():
     assert "truncated game counts as not won" in str(result)
 
 
+@pytest.mark.slow
 def test_seats_rotate_across_chunks_and_no_chunk_repeats_another(monkeypatch):
     monkeypatch.setattr(match, "GAMES_AT_ONCE", 50)
     rows = rows_of(evaluate(Idle(), "kaos", against=Idle(), games=130, num_players=4, **SHORT))
