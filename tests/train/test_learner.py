@@ -7,6 +7,7 @@ from sb3_contrib import MaskablePPO
 
 import kaos_agents
 from every_game import play, started
+from kaos_env._core import make_game
 from kaos_train._learn import build_model
 from kaos_train._learn.gradients import price_parts, score_actions
 from kaos_train._learn.soap import Soap
@@ -106,7 +107,7 @@ def test_it_fills_the_buffer_as_the_stock_one_does(game, kind, monkeypatch):
 @pytest.mark.parametrize(("game", "kind"), NETWORKS)
 def test_numpy_gives_the_probabilities_of_torch(game, kind, tmp_path):
     model = with_opinions(build_model(config(game, kind)))
-    (tmp_path / "weights").write_bytes(model.policy.frozen({}).to_bytes())
+    (tmp_path / "weights").write_bytes(model.policy.frozen(make_game(game, {})).to_bytes())
     batch = play(started(game, 300), 15)
     observation, mask = batch.observation[batch.deciding], batch.action_mask[batch.deciding]
     expected = model.policy.get_distribution(torch.tensor(observation), mask).distribution.probs
