@@ -50,6 +50,7 @@ def run_line(line):
         subprocess.run(line, shell=True, check=True)
 
 
+@pytest.mark.slow
 @every_page
 def test_the_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -78,6 +78,7 @@ def holds(now, then):
     return now == then
 
 
+@pytest.mark.slow
 @every_format
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_keeps_its_figures_and_can_be_shown(version, name, tmp_path):
@@ -108,6 +109,7 @@ def test_a_new_spec_names_no_inner_module():
     assert "._" not in gymnasium.spec("kaos/SpinRace-v0").to_json()
 
 
+@pytest.mark.slow
 @every_format
 @pytest.mark.parametrize("name", ["env batch", "policy offers", "result tournament", "spec"])
 def test_a_fresh_process_needs_no_import_first(version, name, tmp_path):
