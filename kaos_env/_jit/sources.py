@@ -3,12 +3,13 @@
 import ast
 import functools
 import importlib.util
+import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-_DEFINITION = re.compile(rb"\n\n\n(?:@|def |class )")
+_STATEMENT_START = re.compile(rb"\n(?=[\w@])(?!else|elif|except|finally)")
 
 
 def sources_of(module: str) -> list[bytes]:
@@ -27,31 +28,40 @@ def _top(module: str) -> str:
     return module.partition(".")[0]
 
 
+def _path(module: str) -> str | None:
+    return _files(_top(module)).get(module) if _top(module) in sys.modules else None
+
+
 @functools.cache
-def _path(module: str) -> Path | None:
-    """A module's file, found from its top package, since it may not be imported yet."""
-    if not (file := getattr(sys.modules.get(_top(module)), "__file__", None)):
-        return None
-    base = Path(file).parent.joinpath(*module.split(".")[1:])
-    candidates = [base / "__init__.py", base.with_suffix(".py")] if "." in module else [Path(file)]
-    return next(filter(Path.is_file, candidates), None)
+def _files(top: str) -> dict[str, str]:
+    """The file of each module of a package. It lists folders, as not all are imported yet."""
+    file = getattr(sys.modules[top], "__file__", None) or ""
+    if not file.endswith("__init__.py"):
+        return {top: file}
+    files, root = {}, os.path.dirname(file)
+    for folder, inner, names in os.walk(root):
+        inner[:] = [name for name in inner if name != "__pycache__"]
+        package = top + folder.removeprefix(root).replace(os.sep, ".")
+        for name in (name for name in names if name.endswith(".py")):
+            files[f"{package}.{name[:-3]}".removesuffix(".__init__")] = os.path.join(folder, name)
+    return files
 
 
 @functools.cache
 def _text(module: str) -> bytes:
-    return (_path(module) or Path()).read_bytes()
+    return Path(_path(module) or "").read_bytes()
 
 
 @functools.cache
 def _imports(module: str) -> list[str]:
     """The absolute names that a module's imports may load. Some are attributes, and no modules."""
-    text, path = _text(module), _path(module) or Path()
-    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    # Parsing whole files would add a tenth to the start-up time, so it stops after the last import.
-    end = _DEFINITION.search(text, text.rfind(b"import"))
+    text, is_package = _text(module), str(_path(module)).endswith("__init__.py")
+    package = module if is_package else module.rpartition(".")[0]
+    # Parsing whole files would add a tenth to the start-up time.
+    outer = (s for s in _STATEMENT_START.split(text) if not s.startswith((b"def ", b"class ")))
     try:
-        tree = ast.parse(text[: end and end.start()])
-    except SyntaxError:  # the cut fell in a string
+        tree = ast.parse(b"\n".join(statement for statement in outer if b"import " in statement))
+    except SyntaxError:  # a cut fell in a string
         tree = ast.parse(text)
     return list(dict.fromkeys(_imported_names(tree, package)))
 

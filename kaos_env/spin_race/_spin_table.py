@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
 import numpy as np
 from numpy.typing import NDArray
 
@@ -77,6 +76,8 @@ def outcomes_of(dish: Dish, players: int) -> Outcomes:
     folder = cache_folder()
     if folder is None:
         return build_table(dish, [players]).by_players[players]
+    import filelock  # slow to import, and the default dish does without it
+
     key = hashlib.sha256(f"{__version__} {dish.model_dump_json()}".encode()).hexdigest()[:16]
     path = folder / f"dish-{key}-{players}.safetensors"
     with contextlib.ExitStack() as stack:
