@@ -11,10 +11,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field, StringConstraints
 
+from kaos_env import __version__
 from kaos_env._base import Arrays, BadValue, Schema, Whole, files, unknown
 from kaos_env._core import Game, game_type, make_game
 from kaos_env._play import Actions, Masks, Observations, sample_actions
-from kaos_env._version import __version__
 from kaos_env.stored import picklable
 
 from .encoder import Encoder

@@ -62,7 +62,7 @@ def tournament(
     if not 2 <= len(entries) <= MAX_POLICIES:
         raise ValueError(f"a tournament takes 2 to {MAX_POLICIES} policies, not {len(entries)}")
     players = [as_policy(entry, setup.game) for entry in entries]
-    facts = _reports.provenance(setup, seed, players)
+    metadata = _reports.provenance(setup, seed, players)
     names = list(map(str, policies)) if isinstance(policies, Mapping) else _distinct_names(players)
     pairings = list(permutations(range(len(players)), 2))
     jobs = [
@@ -82,7 +82,7 @@ def tournament(
         pool.check(players, len(jobs))
         pool.run(jobs, take)
     hashes = [weights_hash(player) for player in players]
-    return Tournament(names, hashes, dict(sorted(outcomes.items())), facts)
+    return Tournament(names, hashes, dict(sorted(outcomes.items())), metadata)
 
 
 def _own_seed(seed: int, row: int, column: int) -> int:
@@ -117,10 +117,10 @@ class Tournament(Report):
         names: list[str],
         hashes: list[str | None],
         outcomes: Mapping[tuple[int, int], Outcomes],
-        facts: dict[str, Any],
+        metadata: dict[str, Any],
     ) -> None:
-        self.names, self._outcomes, self._facts = names, outcomes, facts
-        self._players = facts["settings"]["num_players"]
+        self.names, self._outcomes, self._facts = names, outcomes, metadata
+        self._players = metadata["settings"]["num_players"]
         self._games = len(outcomes[0, 1])
         self._wins, self._truncated = np.zeros((2, len(names), len(names)), np.int64)
         for cell, played in outcomes.items():

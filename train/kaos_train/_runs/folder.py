@@ -12,9 +12,9 @@ from typing import Any
 import filelock
 
 from kaos_agents._core import WEIGHTS_FILE
+from kaos_env import __version__
 from kaos_env._base import Arrays, pack_arrays, read_arrays, write_atomically
 from kaos_env._core import bare_name
-from kaos_env._version import __version__
 from kaos_train._config import TrainConfig, dump_yaml
 from kaos_train._reports import installed_versions, write_csv
 
