@@ -10,6 +10,7 @@ from kaos_env._play import Policy
 from kaos_env._reading import decode, describe_action, describe_observation, layout
 from kaos_env._version import __version__ as __version__
 from kaos_env.kaos import offer_action
+from kaos_env.stored import publish as _publish
 
 __all__ = [
     "Batch",
@@ -25,5 +26,6 @@ __all__ = [
     "super_kaos_v0",
 ]
 
+_publish(__name__, *map(globals().get, __all__))
 _register_games()
 _sys.meta_path.append(_OldModules())

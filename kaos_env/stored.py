@@ -70,3 +70,9 @@ def picklable(cls: Class) -> Class:
 
     copyreg.pickle(cls, reduce)
     return cls
+
+
+def publish(package: str, *exports: Any) -> None:
+    """Have a package's public functions and classes pickled under its name, not their module's."""
+    for export in filter(callable, exports):
+        export.__module__ = package

@@ -81,7 +81,7 @@ class AECGame(AECEnv):  # type: ignore[misc]
         self._actions: dict[str, int] = {}
 
     def step(self, action: Any) -> None:
-        """Take the selected agent's action; the last agent's plays all. Errors change nothing."""
+        """Record the selected agent's `action`. After the last agent's, the game is stepped."""
         with (batch := self.env._batch).lock:
             batch.require_reset()
             if not self.agents:

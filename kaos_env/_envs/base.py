@@ -128,7 +128,7 @@ class EnvBase:
         return int.from_bytes(self.np_random.bytes(8))
 
     def _warn_if_copies_deal_alike(self, seed: Any) -> None:
-        """Warn at the second copy with this state; in a worker, which sees no other, at once."""
+        """Warn if another copy was reset from this state. A worker cannot tell, so always warns."""
         state = self._batch.game, int(self._batch.records["rng"][0]) if seed is None else seed
         if state in _reset_by_copies or multiprocessing.parent_process() is not None:
             warnings.warn(

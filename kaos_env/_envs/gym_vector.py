@@ -155,7 +155,7 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
 
     @locked
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """For each game, an attribute of the single-seat environment, or a method's result."""
+        """Each game's attribute `name`, which is called with `args` and `kwargs` if a method."""
         envs = (SubEnv(self._table, self._renderers, i, self.spec) for i in range(self.num_envs))
         members = (getattr(env, name) for env in envs)
         return tuple(member(*args, **kwargs) if callable(member) else member for member in members)

@@ -15,7 +15,7 @@ from PIL import Image
 
 import kaos_env
 from command_line import KAOS, TINY_YAML, as_json, kaos, printed, refusal
-from kaos_train._config import read_document
+from kaos_train._config.document import read_document
 from kaos_train._runs import locked_folder, read_checkpoint
 
 OWN_BOARD = resources.files("kaos_configs") / "own_board.yaml"
@@ -120,6 +120,7 @@ def test_options_take_several_values_or_are_repeated(words):
         "name: Super Kaos\nmax_cycles: 1e1",
         "game: super-kaos\nmax_cycles: 10",
         "game: {name: super_kaos, max_cycles: 10}\nsteps: 5\nppo: {epochs: 1}",
+        "<<: {name: super_kaos, max_cycles: 10}",
     ],
 )
 def test_a_settings_file_is_bare_settings_or_a_config(text):

@@ -7,6 +7,7 @@ import copy
 import copyreg
 import functools
 import gzip
+import importlib
 import io
 import json
 import pickle
@@ -103,6 +104,36 @@ def test_a_gymnasium_spec_makes_both_forms(version):
     size = max(field.stop for field in kaos_env.layout("kaos").values())
     assert len(gymnasium.make(spec).reset(seed=0)[0]) == size
     assert gymnasium.make_vec(spec, 2).reset(seed=0)[0].shape == (2, size)
+
+
+RELEASED_NAMES = {
+    "kaos_env._batch": "Batch make_batch",
+    "kaos_env._policy": "Policy Pool",
+    "kaos_env._reading": "decode describe_action describe_observation layout",
+    "kaos_env.kaos._reading": "offer_action",
+    "kaos_agents._adapters": "from_function from_sb3",
+    "kaos_agents._load": "load training_pool",
+    "kaos_train._dump._measure": "dump_report",
+    "kaos_train._evaluate": "evaluate",
+    "kaos_train._exploit": "exploit",
+    "kaos_train._vec_env": "make_vec_env",
+    "kaos_train._sweep._course": "sweep",
+    "kaos_train._tournament": "tournament",
+    "kaos_train._training": "train",
+}
+
+
+@pytest.mark.parametrize("module", RELEASED_NAMES)
+def test_a_public_function_or_class_is_found_by_its_released_name(module):
+    for name in RELEASED_NAMES[module].split():
+        found = pickle.loads(f"c{module}\n{name}\n.".encode())
+        package = importlib.import_module(module.split(".")[0] if name != "Pool" else "kaos_agents")
+        public = getattr(package, name)
+        assert found is public or issubclass(found, public)
+        assert pickle.dumps(public, 0).split()[:2] == [
+            f"c{package.__name__}".encode(),
+            name.encode(),
+        ]
 
 
 def test_a_new_spec_names_no_inner_module():

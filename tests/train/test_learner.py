@@ -9,7 +9,7 @@ import kaos_agents
 from every_game import play, started
 from kaos_env._core import make_game
 from kaos_train._learn import build_model
-from kaos_train._learn.gradients import price_parts, score_actions
+from kaos_train._learn.gradients import score_actions, torch_part_logits
 from kaos_train._learn.soap import Soap
 
 pytestmark = pytest.mark.slow
@@ -68,12 +68,12 @@ def test_it_computes_the_stock_losses_and_gradients(game, kind):
 
 def test_the_parts_prices_and_their_gradient_are_those_of_torch():
     torch.manual_seed(0)
-    prices, tags = torch.randn(20, 9, requires_grad=True), torch.randint(9, (20, 3, 5))
-    ours = price_parts(prices, tags.numpy().astype(np.uint8))
-    theirs = prices.gather(1, tags.flatten(1)).view(tags.shape).sum(dim=1)
+    tag_logits, tags = torch.randn(20, 9, requires_grad=True), torch.randint(9, (20, 3, 5))
+    ours = torch_part_logits(tag_logits, tags.numpy().astype(np.uint8))
+    theirs = tag_logits.gather(1, tags.flatten(1)).view(tags.shape).sum(dim=1)
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(
-        *(torch.autograd.grad(v.square().sum(), prices) for v in (ours, theirs))
+        *(torch.autograd.grad(v.square().sum(), tag_logits) for v in (ours, theirs))
     )
 
 

@@ -20,7 +20,7 @@ from dask_cluster import start_scheduler, start_worker
 from every_game import FIXTURES, Idle
 from kaos_agents._core import NotFinite
 from kaos_train import sweep, tournament, train
-from kaos_train._config import read_document
+from kaos_train._config.document import read_document
 from kaos_train._learn.trainer import Trainer
 from kaos_train._parallel import cluster
 from kaos_train._reports import mean_interval

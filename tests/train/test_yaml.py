@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from kaos_env.kaos import MAX_SQUARES
 from kaos_env.kaos._cards import MAX_LANES
-from kaos_train._config import Document, dump_yaml, load_config, read_assignment, read_document
+from kaos_train._config import Document, dump_yaml, load_config, read_assignment
+from kaos_train._config.document import read_document
 from kaos_train._config.yaml_text import MAX_BYTES
 
 CLEAN = "# för en runda\ngame:\n  name: kaos\n  num_players: 4\nsteps: 1000000\n"
@@ -193,7 +194,7 @@ def test_the_largest_board_is_within_the_limits(file):
 
 _UNDER_A_CAP = """
 import resource, sys
-from kaos_train._config import read_document
+from kaos_train._config.document import read_document
 with open("/proc/self/statm") as memory:
     cap = int(memory.read().split()[0]) * resource.getpagesize() + 200 * 2**20
 seconds = int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2])) + 20

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import kaos_env as _kaos_env  # noqa: F401 - it finds the modules that old pickles name
+from kaos_env.stored import publish as _publish
 
 if TYPE_CHECKING:
     from kaos_train._dump import dump_report
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from kaos_train._vec_env import make_vec_env
 
 __all__ = ["dump_report", "evaluate", "exploit", "make_vec_env", "sweep", "tournament", "train"]
-
-
 _HOMES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
 _HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
 
@@ -23,7 +21,9 @@ _HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    function = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    _publish(__name__, function)
+    return function
 
 
 def __dir__() -> list[str]:

@@ -19,7 +19,7 @@ from kaos_env.stored import picklable
 
 from .encoder import Encoder
 from .roster import roster_of
-from .softmax import masked_softmax, part_prices
+from .softmax import masked_softmax, part_logits
 
 WEIGHTS_FILE = "weights.safetensors"
 WEIGHTS_FORMAT = 1
@@ -97,7 +97,7 @@ class Network:
             values = values @ self.arrays[f"policy.{layer}.weight"].T
             values += self.arrays[f"policy.{layer}.bias"]
         if tags is not None and self._parts is not None:
-            values = part_prices(values, tags) @ self._parts
+            values = part_logits(values, tags) @ self._parts
         return values
 
     def _probs(self, observation: Observations, action_mask: Masks) -> NDArray[np.float32]:
@@ -123,6 +123,7 @@ class Network:
         return np.asarray(probs / probs.sum(axis=1, keepdims=True))
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
+        """One action for each row, as in `Policy.act`."""
         probs = self._probs(observation, action_mask)
         return np.asarray(probs.argmax(axis=1)) if self.greedy else sample_actions(probs, rng)
 

@@ -49,7 +49,8 @@ class Bot(ABC):
         vars(self).update(state, parameters=self.Parameters.checked(dict(state["parameters"])))
 
     @abstractmethod
-    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions: ...
+    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
+        """One action for each row, as in `Policy.act`."""
 
 
 @dataclass(frozen=True)

@@ -11,19 +11,19 @@ _FLOOR = np.float32(-60)
 """Logits are clipped to this far below the highest, which avoids slow subnormal numbers."""
 
 
-def part_prices(prices: Floats, tags: NDArray[np.uint8]) -> Floats:
-    """`[n, parts]`: the sum of the prices of each part's tags."""
+def part_logits(tag_logits: Floats, tags: NDArray[np.uint8]) -> Floats:
+    """`[n, parts]`: each action part's logit, the sum of the outputs that its tags index."""
     out = np.zeros((len(tags), tags.shape[2]), np.float32)
-    _add_prices(prices, tags, out)
+    _add_logits(tag_logits, tags, out)
     return out
 
 
 @kernel
-def _add_prices(prices: Floats, tags: NDArray[np.uint8], out: Floats) -> None:
+def _add_logits(tag_logits: Floats, tags: NDArray[np.uint8], out: Floats) -> None:
     for row in range(len(tags)):
         for place in range(tags.shape[1]):
             for part in range(tags.shape[2]):
-                out[row, part] += prices[row, tags[row, place, part]]
+                out[row, part] += tag_logits[row, tags[row, place, part]]
 
 
 def masked_softmax(logits: Floats, mask: Masks) -> tuple[Floats, Floats, Floats]:

@@ -16,17 +16,17 @@ _VERDICTS = {True: "met", False: "missed", None: ""}
 
 
 class Benchmark(Report):
-    def __init__(self, facts: Mapping[str, Any], figures: Sequence[Metric]) -> None:
-        self.facts, self.figures = dict(facts), list(figures)
+    def __init__(self, metadata: Mapping[str, Any], figures: Sequence[Metric]) -> None:
+        self.metadata, self.figures = dict(metadata), list(figures)
 
     @property
     def machine(self) -> str:
-        cores = self.facts["cores"]
+        cores = self.metadata["cores"]
         which = "any cores" if cores is None else counted(cores, "core")
-        return f"{which} of {self.facts['processor']}"
+        return f"{which} of {self.metadata['processor']}"
 
     def to_json(self) -> dict[str, Any]:
-        return {**self.facts, "figures": [figure.to_dict() for figure in self.figures]}
+        return {**self.metadata, "figures": [figure.to_dict() for figure in self.figures]}
 
     def records(self) -> CsvRows:
         def rows() -> Iterator[Sequence[Any]]:
@@ -52,13 +52,15 @@ class Benchmark(Report):
             rows.append([figure.what, figure.against, *found, goal, _VERDICTS[figure.met]])
         skipped = dict.fromkeys(figure.skipped for figure in self.figures if figure.skipped)
         notes = [f"Skipped: {reason}" for reason in skipped]
-        notes += ["The peers come with the extra kaos-env[bench]."] * bool(skipped)
-        notes += ["The goals are for the default settings."] * (not self.facts["default_settings"])
-        if (self.facts["load_before"] or 0) > _QUIET_LOAD:
-            load = f"{self.facts['load_before']:.1f}"
+        if skipped:
+            notes.append("The peers come with the extra kaos-env[bench].")
+        if not self.metadata["default_settings"]:
+            notes.append("The goals are for the default settings.")
+        if (self.metadata["load_before"] or 0) > _QUIET_LOAD:
+            load = f"{self.metadata['load_before']:.1f}"
             notes.append(f"The load was {load} before the run; other work slows threads the most.")
-        title = f"kaos-env {self.facts['version']} on {self.machine}"
-        title += f": medians of {self.facts['repeats']}"
+        title = f"kaos-env {self.metadata['version']} on {self.machine}"
+        title += f": medians of {self.metadata['repeats']}"
         columns = "what", "against", "median", "quartiles", "goal", ""
         return Group(plain_table(title, columns, rows, notes, names=2), *self._speeds())
 
@@ -70,10 +72,10 @@ class Benchmark(Report):
                 named = figure.row, speed.name, speed.observation, f"{speed.games:,}"
                 rows[named] = median, f"{low}-{high}"
         notes = []
-        for name, rates in self.facts["rates_by_batch_size"].items():
+        for name, rates in self.metadata["rates_by_batch_size"].items():
             tried = "; ".join(f"{games:,}: {short(rate)}" for games, rate in rates.items())
             notes.append(f"{name}, by batch size. {tried}")
-        if memory := self.facts["bytes_a_game"]:
+        if memory := self.metadata["bytes_a_game"]:
             held = "; ".join(f"{games:,}: {size:,.0f}" for games, size in memory.items())
             notes.append(f"Bytes a game by batch size. {held}")
         columns = "row", "side", "observation", "games", "median", "quartiles"
@@ -84,5 +86,5 @@ class Benchmark(Report):
     def draw(self, figure: Figure) -> None:
         from .picture import draw
 
-        medians = f"medians of {self.facts['repeats']}, with quartiles"
+        medians = f"medians of {self.metadata['repeats']}, with quartiles"
         draw(self.figures, f"kaos bench on {self.machine}: {medians}", figure)

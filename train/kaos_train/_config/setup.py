@@ -135,7 +135,7 @@ def read_settings(path: Path) -> tuple[list[Assignment], list[str]]:
         Assignment(
             ("game", str(key)),
             value,
-            document.places.get(at) or document.places[at[:1]],
+            document.places.get(at) or document.places.get(at[:1], str(path)),
             str(path),
             {keys[len(at) :]: p for keys, p in document.places.items() if keys[: len(at)] == at},
             is_default=True,

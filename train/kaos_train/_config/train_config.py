@@ -197,7 +197,7 @@ def load_config(config: ConfigSource, overrides: Iterable[Override] = ()) -> Tra
 
 
 def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Document:
-    """The config with overrides. One also clears the config's key that would overrule it."""
+    """Apply overrides, and clear keys that would undo them: `league.players` for `--players`."""
     base = _document(config)
     document = base.overridden(overrides)
     for key, rival in (_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP):

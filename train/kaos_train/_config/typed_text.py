@@ -28,7 +28,7 @@ def decode(data: bytes) -> str:
     # The usual threshold is for prose, and a race track's run of dots would exceed it.
     match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
     if match is None:
-        raise UnicodeError("this is no text, or it is cut short; save it as UTF-8")
+        raise UnicodeError("this is no text, cut short, or in a rare encoding; save it as UTF-8")
     text = re.sub("\r?\r\n|\r", "\n", str(match))
     text = re.sub("(?m)^\N{ZERO WIDTH NO-BREAK SPACE}+", "", text).rstrip("\x1a")
     text = re.sub(r"(?m)^```\w* *$", "", text)  # copied from a README with its fence

@@ -28,8 +28,9 @@ Cells = Mapping[tuple[int, int], View]
 
 def draw(report: DumpStatistics, figure: Figure) -> None:
     facts = report.facts
-    gains = [("squares", 1, "Squares gained this round,\ndump minus hold")] * bool(report.rollouts)
-    gains += [("won", 100, "Win rate in points,\ndump minus hold")] * facts.win_rates
+    squares = "squares", 1, "Squares gained this round,\ndump minus hold"
+    won = "won", 100, "Win rate in points,\ndump minus hold"
+    gains = [squares, won] if facts.win_rates else [squares] if report.rollouts else []
     figure.set_size_inches(11, 4.5 + 2.3 * len(gains))
     parts: Any = figure.subfigures(2, height_ratios=[0.72, 3.78 + 2.3 * len(gains)])
     heading, body = parts
@@ -58,8 +59,8 @@ def draw(report: DumpStatistics, figure: Figure) -> None:
 
 
 def _subtitle(facts: View) -> str:
-    counts = [f"{facts.games:,} games"] * bool(facts.games)
-    counts += [f"{facts.positions:,} fixed positions a column"] * bool(facts.positions)
+    counts = [f"{facts.games:,} games"] if facts.games else []
+    counts += [f"{facts.positions:,} fixed positions a column"] if facts.positions else []
     table = f"Super Kaos, {facts.settings['num_players']} players, against {label(facts.against)}"
     return f"{table}. {' and '.join(counts)}, with 95% intervals."
 
@@ -101,7 +102,7 @@ def _draw_gains(axes: Axes, report: DumpStatistics, cards: int, outcome: str, sc
 
 
 def _style_axes(axes: Axes, report: DumpStatistics, cards: int) -> None:
-    """Time runs to the right. The ticks at which dumping clearly pays lie on sand."""
+    """Make time run to the right, and shade the ticks at which dumping clearly pays."""
     count = len(report.ticks)
     axes.set_xticks(range(count), map(str, report.ticks), size=8.5)
     axes.set_xlim(count - 0.4, -0.6)

@@ -80,7 +80,7 @@ def _play_out(policy: Policy, table: Table) -> Decisions:
 
 
 def showed_penalty_hand(table: Table) -> Flags:
-    """Whether the policy's hand at the last reveal was one, even if a rival then won first."""
+    """Whether the policy showed a penalty hand at the last reveal, even if it never moved."""
     own = np.arange(table.num_games), table.seats[:, 0]
     hand = table.field("revealed_hands")[own].astype(np.int64)
     picture = table.field("revealed_pictures")[own]

@@ -123,7 +123,8 @@ class DumpReport(DumpStatistics, Report):
         if not self.facts.games:
             return
         thin = any(cell.dump.count < MIN_DECISIONS for cell in self.played.values())
-        notes = [f"* fewer than {MIN_DECISIONS:,} decisions; play more games to cite it"] * thin
+        note = f"* fewer than {MIN_DECISIONS:,} decisions; play more games to cite it"
+        notes = [note] if thin else []
         yield self._grid(
             f"Dumps in {self.facts.games:,} played games, by ticks left and picture cards",
             self.played,

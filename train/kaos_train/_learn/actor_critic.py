@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from kaos_agents._core import Network, NetworkConfig, Tags
 from kaos_env._core import Game
 
-from .gradients import price_parts
+from .gradients import torch_part_logits
 
 
 class ActorCritic(nn.Module):
@@ -46,7 +46,7 @@ class ActorCritic(nn.Module):
 
     def _logits(self, inputs: Tensor, tags: Tags) -> Tensor:
         outputs = _forward(self.policy, inputs)
-        return outputs if tags is None else price_parts(outputs, tags) @ self.parts
+        return outputs if tags is None else torch_part_logits(outputs, tags) @ self.parts
 
 
 def _mlp(widths: tuple[int, ...], last_gain: float) -> nn.ModuleList:

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from kaos_agents._core import Floats, masked_softmax, masked_sums, part_prices
+from kaos_agents._core import Floats, masked_softmax, masked_sums, part_logits
 from kaos_env._jit import kernel
 from kaos_env._play import Actions, Masks
 
@@ -15,17 +15,17 @@ _NEGLIGIBLE = np.float32(1e-20)
 """Lower probabilities get no gradient, which would make subnormal numbers too."""
 
 
-def price_parts(prices: Tensor, tags: NDArray[np.uint8]) -> Tensor:
-    """`[n, parts]`: the sum of the prices of each part's tags."""
-    parts: Tensor = _PartPrices.apply(prices, tags)  # type: ignore[no-untyped-call]
+def torch_part_logits(tag_logits: Tensor, tags: NDArray[np.uint8]) -> Tensor:
+    """`part_logits` with a gradient."""
+    parts: Tensor = _PartLogits.apply(tag_logits, tags)  # type: ignore[no-untyped-call]
     return parts
 
 
-class _PartPrices(torch.autograd.Function):
+class _PartLogits(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, prices: Tensor, tags: NDArray[np.uint8]) -> Tensor:
-        ctx.tags, ctx.shape = tags, prices.shape
-        return torch.from_numpy(part_prices(prices.detach().numpy(), tags))
+    def forward(ctx: Any, tag_logits: Tensor, tags: NDArray[np.uint8]) -> Tensor:
+        ctx.tags, ctx.shape = tags, tag_logits.shape
+        return torch.from_numpy(part_logits(tag_logits.detach().numpy(), tags))
 
     @staticmethod
     def backward(ctx: Any, *by_output: Tensor) -> tuple[Tensor, None]:

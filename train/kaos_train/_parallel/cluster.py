@@ -177,7 +177,7 @@ class _SpareProcesses:
             timer.start()
 
     def _end(self, process: WorkerProcess) -> None:
-        """With the last one go the helper processes that were started for ours."""
+        """Close an idle process. After the last, also stop the resource trackers started for it."""
         with self._lock:
             if self._timers.get(process) is not threading.current_thread():
                 return

@@ -140,7 +140,7 @@ class _Local:
         self._busy: dict[Any, WorkerProcess] = {}
 
     def check(self, packed: bytes) -> None:
-        """Our processes can import all that we can."""
+        """Nothing to check: a local worker has the same packages as this process."""
 
     def submit(self, job: bytes, trains: bool, index: int) -> Any:
         process = self._idle.pop() if self._idle else WorkerProcess()

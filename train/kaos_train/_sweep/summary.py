@@ -128,7 +128,8 @@ class Sweep(Report):
         varied = [key for key in self._keys if key.partition(".")[0] == "game"]
         beside = f", beside {', '.join(varied)} (from --vary)" if varied else ""
         notes = [f"Settings{beside}: {text}." for text in texts]
-        notes += ["game.max_cycles capped the games in training alone."] * self._has_cap
+        if self._has_cap:
+            notes.append("game.max_cycles capped the games in training alone.")
         return notes + self.warnings
 
     def _caption(self) -> list[str]:
