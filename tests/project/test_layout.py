@@ -31,7 +31,7 @@ def test_no_folder_imports_a_file_of_another():
     of_files = [(m, used) for m in MODULES for used in imported_by(m) if used in MODULES]
     assert len(of_files) > 100
     foreign = {used for module, used in of_files if not module.startswith(f"{folder_of(used)}.")}
-    assert foreign == {"kaos_env.stored", "kaos_env._version"}  # which are in no folder
+    assert foreign == {"kaos_env.stored"}  # which is public, and in no folder
 
 
 @pytest.mark.parametrize("module", [name for name in MODULES if name.endswith("__init__")])
