@@ -160,6 +160,7 @@ def test_every_class_in_the_table_is_found_and_pickled_through_it():
         assert getattr(stored, name) in copyreg.dispatch_table
 
 
+@pytest.mark.slow
 def test_a_wrapped_sb3_model_is_pickled_with_its_wrappers():
     from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
