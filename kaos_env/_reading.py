@@ -1,11 +1,12 @@
 """Observations for people and hand-written bots: by name, with no offsets."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from kaos_env._base import View, whole_number
-from kaos_env._core import game_type
+from kaos_env._core import Game, bare_name, game_type, make_game
 
 
 def layout(game: str) -> dict[str, slice]:
@@ -17,48 +18,67 @@ def layout(game: str) -> dict[str, slice]:
     return dict(game_type(game).layout.slices)
 
 
-def decode(game: str, observation: Any) -> View:
+def decode(game: str, observation: Any, **settings: Any) -> View:
     """Decode an observation into named integers and lists of them, read by key or attribute.
 
     Args:
         game: `kaos`, `super_kaos` or `spin_race`.
         observation: One seat's observation, as the Dict or the Box.
+        **settings: The game's settings. In the Kaos games they give `view.rules`.
     """
-    kind = game_type(game)
-    return kind.decode(kind.layout.checked(observation))
+    played = _game(game, observation, settings)
+    return played.decode(played.layout.checked(observation))
 
 
-def describe_action(game: str, action: Any, observation: Any = None) -> str:
+def describe_action(game: str, action: Any, observation: Any = None, **settings: Any) -> str:
     """Describe an action in the game's words.
 
     Args:
         game: `kaos`, `super_kaos` or `spin_race`.
         action: The action's number.
         observation: The acting seat's Dict, Box or decoded view. With it, an offer names its cards.
+        **settings: The game's settings, such as `push_steps`. A view brings its own as defaults.
     """
-    kind = game_type(game)
+    played = _game(game, observation, settings)
     single = action[()] if isinstance(action, np.ndarray) else action
-    number = whole_number("action", single, 0, kind.num_actions - 1)
-    return kind.describe_action(number, None if observation is None else _view(game, observation))
+    number = whole_number("action", single, 0, played.num_actions - 1)
+    view = None if observation is None else _view(played, observation)
+    return played.describe_action(number, view)
 
 
-def describe_observation(game: str, observation: Any) -> str:
+def describe_observation(game: str, observation: Any, **settings: Any) -> str:
     """Describe an observation in the game's words.
 
     Args:
         game: `kaos`, `super_kaos` or `spin_race`.
         observation: One seat's observation, as the Dict, the Box or `decode`'s view.
+        **settings: The game's settings, such as `penalty_steps`. A view brings its own as defaults.
     """
-    return game_type(game).describe_observation(_view(game, observation))
+    played = _game(game, observation, settings)
+    return played.describe_observation(_view(played, observation))
 
 
-def _view(game: str, observation: Any) -> View:
+def _game(name: str, observation: Any, settings: dict[str, Any]) -> Game:
+    kind = game_type(name)
+    if isinstance(observation, View):
+        known, rules = kind.settings_type.model_fields, getattr(observation, "rules", {})
+        changed = {k: v for k, v in rules.items() if k in known and v != known[k].default}
+        settings = changed | settings
+    return make_game(name, settings) if settings else _default_game(kind.name)
+
+
+@functools.cache
+def _default_game(name: str) -> Game:
+    return make_game(name, {})
+
+
+def _view(game: Game, observation: Any) -> View:
     """As `decode`, but it also takes a view, and refuses numbers that are out of range."""
     if isinstance(observation, View):
-        if not observation.keys() <= layout(game).keys():
-            raise ValueError(f"this view was decoded for another game than {game}")
+        if not observation.keys() <= game.layout.fields.keys():
+            raise ValueError(f"this view was decoded for another game than {bare_name(game.name)}")
         return observation
-    fields = game_type(game).layout
-    if not fields.space().contains(fields.checked(observation)):
+    row = game.layout.checked(observation)
+    if not game.layout.space().contains(row):
         raise ValueError("this is no observation as the game gave it; has it been normalised?")
-    return decode(game, observation)
+    return game.decode(row)

@@ -20,12 +20,23 @@ if TYPE_CHECKING:
 
 MAX_CYCLES = 10**15
 Weight = Annotated[Number, pydantic.Field(ge=-1e6, le=1e6)]
+_NOT_RULES = "max_cycles", "illegal_actions", "flat_observation", "render_mode", "render_seat"
+
+
+def is_reward(setting: str) -> bool:
+    return setting.endswith("_reward") or setting.startswith("shaping_")
+
+
+def is_rule(setting: str) -> bool:
+    """Whether a setting changes the game itself, and not only rewards, limits or interfaces."""
+    return not is_reward(setting) and setting not in _NOT_RULES
 
 
 class Settings(Schema):
     """A game extends these with its own, and gives `num_players` its default."""
 
     player_counts: ClassVar[range]
+    """Those that the game takes with its default rules."""
 
     num_players: Whole
     max_cycles: Annotated[Whole, pydantic.Field(ge=1, le=MAX_CYCLES)] | None = None
@@ -35,12 +46,17 @@ class Settings(Schema):
     render_mode: Literal["ansi", "rgb_array", "human"] | None = None
     render_seat: Whole | None = None
 
-    @pydantic.field_validator("num_players")
-    @classmethod
-    def _has_a_seat_for_each(cls, count: int) -> int:
-        if count not in cls.player_counts:
-            raise ValueError(f"this game takes {cls.player_counts[0]} to {cls.player_counts[-1]}")
-        return count
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """Format 1 pickled the settings themselves, and so lacks those that are newer."""
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
+
+    @pydantic.model_validator(mode="after")
+    def _has_a_seat_for_each(self) -> Self:
+        if self.num_players not in (counts := self.player_counts):
+            takes = f"this game takes {counts[0]} to {counts[-1]}"
+            raise BadValue(f"num_players is {brief(self.num_players)}: {takes}", ("num_players",))
+        return self
 
     @pydantic.model_validator(mode="after")
     def _renders_for_a_seat(self) -> Self:
@@ -146,23 +162,20 @@ class Game(ABC):
     def check(self, games: Records) -> None:
         """Raise `ValueError` if a game is impossible, though each of its parts is in range."""
 
-    @staticmethod
     @abstractmethod
-    def decode(observation: NDArray[np.float32]) -> View:
+    def decode(self, observation: NDArray[np.float32]) -> View:
         """One observation as named integers."""
 
     @abstractmethod
     def text(self, game: np.void) -> str:
         """The `ansi` view of a game."""
 
-    @staticmethod
     @abstractmethod
-    def describe_action(action: int, view: View | None) -> str:
+    def describe_action(self, action: int, view: View | None) -> str:
         """An action in range, in words: as it is for the seat with this view, if one is given."""
 
-    @staticmethod
     @abstractmethod
-    def describe_observation(view: View) -> str:
+    def describe_observation(self, view: View) -> str:
         """A decoded observation in words."""
 
     @abstractmethod

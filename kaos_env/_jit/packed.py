@@ -33,6 +33,24 @@ def only(index: int, value: int) -> int:
     return value << 8 * index
 
 
+@inline
+def total(word: int) -> int:
+    """The sum of the entries, which must itself fit an entry."""
+    return entry(word * ONES, 7)
+
+
+@inline
+def at_least(word: int, other: int) -> int:
+    """The word with a 1 wherever the first's entry is no less than the other's."""
+    return ((word | ONES << 7) - other) >> 7 & ONES
+
+
+@inline
+def entry_at(word: int, place: int) -> int:
+    """Lay the things that the entries count in a row: the index of the entry at this place."""
+    return total(at_least(place * ONES, word * ONES))
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, item: Any) -> Any:
     """A pointer to the `item` that begins at `array[start]`."""
     view = context.make_array(kind)(context, builder, array)

@@ -11,8 +11,9 @@ from ._cards import (
     NUM_OFFERS,
     OFFER_SIZES,
     OFFER_SLOTS,
-    PICTURE_CARDS_FOR_BONUS,
+    RULEBOOK,
     TAKE_BONUS,
+    Variant,
     score_hand,
 )
 from ._game import Kaos, SuperKaos

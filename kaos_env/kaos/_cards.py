@@ -31,13 +31,15 @@ SQUARES_IN_VIEW = 8
 
 MAX_PICTURE_CARDS = 5
 BONUS_SET = 3
-PICTURE_CARDS_FOR_BONUS = 4
-BONUS_STEPS = 2
 SAND_SECONDS = 30
+REDEALS = "never", "when_stuck", "each_round"
+NEVER, WHEN_STUCK, EACH_ROUND = range(len(REDEALS))
 
 MAX_LANES = 64
 MAX_SQUARES = 1024
 MAX_TICKS = 4096
+MAX_STEPS = 60
+"""Of a bonus, a push or a penalty. A push and a penalty together must fit `event_steps`."""
 OLDEST_SWAP = 32
 
 # Actions. An offer's bits are its slots, and a rival's number k is added to the last three.
@@ -89,18 +91,34 @@ RECORD = np.dtype(
     align=True,
 )
 
+
+class Variant(NamedTuple):
+    """The rules that an observation does not tell. The defaults are those of the rulebook."""
+
+    bonus_rules: bool = True
+    bonus_steps: int = 2
+    push_steps: int = 2
+    penalty_steps: int = 2
+    bonus_from: int = 4
+    sand_spread: int = 0
+    redeal: int = NEVER
+
+
+RULEBOOK = Variant()
+
 RULES = np.dtype(
     [
         ("ticks_per_round", np.int64),
         ("num_lanes", np.int64),
         ("ring", np.int64),
         ("home", np.int64),
-        ("bonus_rules", np.bool_),
+        *Variant.__annotations__.items(),
         ("board", np.int8, (MAX_LANES, MAX_SQUARES)),
     ],
     align=True,
 )
-"""The settings for kernels. `ring` and `home` are the progress at which each is reached."""
+"""The settings for kernels, to which it is also a `Variant`. `ring` and `home` are the progress at
+which each is reached."""
 
 
 class Score(NamedTuple):
@@ -109,24 +127,24 @@ class Score(NamedTuple):
     cards: Any
     """The picture cards that count."""
     steps: Any
-    """The pawn's move, without the bonus steps. It is negative for the penalty."""
+    """The pawn's move, without the bonus steps. It is 0 or less for the penalty."""
     bonus: Any
     penalty: Any
 
 
 @jitable
-def score_hand(picture_cards: Any, most_alike: Any, bonus_rules: Any) -> Score:
+def score_hand(picture_cards: Any, most_alike: Any, variant: Variant) -> Score:
     """Score a hand by its picture cards and by the most cards that it has of any other motif.
 
     It has no branches, so that kernels, bots and arrays of hands can all use it.
     """
-    is_super = bonus_rules > 0
+    is_super = variant.bonus_rules > 0
     excess = picture_cards - MAX_PICTURE_CARDS
     cards = picture_cards - excess * (is_super & (excess > 0))
     has_set = is_super & (most_alike >= BONUS_SET)
-    bonus = has_set & (cards >= PICTURE_CARDS_FOR_BONUS)
-    penalty = has_set & (cards > 0) & (cards < PICTURE_CARDS_FOR_BONUS)
-    return Score(cards, cards - penalty * (cards + BONUS_STEPS), bonus, penalty)
+    bonus = has_set & (cards >= variant.bonus_from)
+    penalty = has_set & (cards > 0) & (cards < variant.bonus_from)
+    return Score(cards, cards - penalty * (cards + variant.penalty_steps), bonus, penalty)
 
 
 OFFER_SLOTS = (np.arange(NUM_OFFERS)[:, None] >> np.arange(HAND_SIZE) & 1).astype(np.int8)

@@ -3,16 +3,18 @@
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from kaos_env._base import View
 from kaos_env._core import NOBODY, Actions, BatchArrays, Flags, Game, Kernels, Part, Records, engine
 from kaos_env._jit import Record, Work, all_done, kernel
 from kaos_env.stored import picklable
 
 from . import _cards as terms
-from ._cards import HAND_SIZE, MOTIFS, NUM_MOTIFS, RECORD, RULES, score_hand
+from ._cards import HAND_SIZE, MOTIFS, NUM_MOTIFS, RECORD, RULES, Variant, score_hand
 from ._observation import LAYOUT, decode, observe
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
-from ._settings import DEFAULT_BOARD, KaosSettings, SuperKaosSettings
+from ._settings import BONUS_SETTINGS, DEFAULT_BOARD, KaosSettings, SuperKaosSettings
 from ._words import describe_action, describe_observation, text
 
 if TYPE_CHECKING:
@@ -62,18 +64,24 @@ class Kaos(Game):
     num_actions = terms.NUM_ACTIONS
     record = RECORD
     kernels = Kernels(_deal, _refresh, _show, _first_refused, _step)
-    decode = staticmethod(decode)
-    describe_action = staticmethod(describe_action)
-    describe_observation = staticmethod(describe_observation)
     bonus_rules: ClassVar[bool] = False
+    settings: KaosSettings
 
     def __init__(self, settings: KaosSettings) -> None:
         super().__init__(settings)
         board = [[MOTIFS.index(motif) for motif in lane] for lane in settings.board]
         lanes, squares = len(board), len(board[0])
+        self.variant = Variant(
+            self.bonus_rules,
+            sand_spread=settings.sand_spread,
+            redeal=terms.REDEALS.index(settings.redeal),
+            **{key: value for key, value in settings if key in BONUS_SETTINGS},
+        )
         self.rules = np.zeros(1, RULES)
         rules = self.rules[0]
-        rules["ticks_per_round"], rules["bonus_rules"] = settings.ticks_per_round, self.bonus_rules
+        for key, value in self.variant._asdict().items():
+            rules[key] = value
+        rules["ticks_per_round"] = settings.ticks_per_round
         rules["num_lanes"], rules["ring"], rules["home"] = lanes, squares - 1, 2 * squares - 2
         rules["board"][:lanes, :squares] = board
         self.parts = _parts(self.num_players, rules)
@@ -82,7 +90,29 @@ class Kaos(Game):
         self.shaping = settings.card_reward, settings.shaping_gamma
 
     def check(self, games: Records) -> None:
-        _check_position(games, self.num_players, self.rules[0])
+        _check_position(games, self.num_players, self.rules[0], self.variant)
+
+    def decode(self, observation: NDArray[np.float32]) -> View:
+        view, settings = decode(observation), self.settings
+        rules = View(
+            ticks_per_round=settings.ticks_per_round,
+            sand_spread=settings.sand_spread,
+            redeal=settings.redeal,
+        )
+        if view.bonus_rules:
+            rules.update((key, getattr(self.variant, key)) for key in BONUS_SETTINGS)
+        vars(view)["rules"] = rules
+        return view
+
+    def describe_action(self, action: int, view: View | None) -> str:
+        return describe_action(action, view, self._variant_in(view))
+
+    def describe_observation(self, view: View) -> str:
+        return describe_observation(view, self._variant_in(view))
+
+    def _variant_in(self, view: View | None) -> Variant:
+        """The two games share a layout, so either describes the observations of both."""
+        return self.variant._replace(bonus_rules=bool(view.bonus_rules)) if view else self.variant
 
     def text(self, game: np.void) -> str:
         return text(self.title, game, self.rules[0])
@@ -126,7 +156,7 @@ def _parts(players: int, rules: np.void) -> dict[str, Part]:
     }
 
 
-def _check_position(games: Records, players: int, rules: np.void) -> None:
+def _check_position(games: Records, players: int, rules: np.void, variant: Variant) -> None:
     _check_deck("hands", games, players)
     has_had_a_reveal = games["revealed_hands"].any(axis=(1, 2))
     _check_deck("revealed_hands", games[has_had_a_reveal], players)
@@ -140,7 +170,7 @@ def _check_position(games: Records, players: int, rules: np.void) -> None:
             f"which ends it, so a game in progress has 0 to {rules['home'] - 1}"
         )
     _check_swaps(games, players)
-    _check_phase(games, players, bool(rules["bonus_rules"]))
+    _check_phase(games, players, variant)
 
 
 def _check_deck(key: str, games: Records, players: int) -> None:
@@ -167,7 +197,7 @@ def _check_swaps(games: Records, players: int) -> None:
         )
 
 
-def _check_phase(games: Records, players: int, bonus_rules: bool) -> None:
+def _check_phase(games: Records, players: int, variant: Variant) -> None:
     stopped, won = games["ticks_left"] == 0, games["winner"] != NOBODY
     if ((games["chooser"] != NOBODY) != (stopped & ~won)).any() or (won & ~stopped).any():
         raise ValueError(
@@ -179,5 +209,5 @@ def _check_phase(games: Records, players: int, bonus_rules: bool) -> None:
         raise ValueError("with ticks_left 0, revealed_hands and revealed_pictures show the hands")
     for game in games[stopped & ~won]:
         hand, picture = (game[key][game["chooser"]] for key in ("hands", "revealed_pictures"))
-        if not score_hand(hand[picture], np.delete(hand, picture).max(), bonus_rules).bonus:
+        if not score_hand(hand[picture], np.delete(hand, picture).max(), variant).bonus:
             raise ValueError(f"chooser is seat {game['chooser']}, whose hand earns no bonus choice")

@@ -25,33 +25,34 @@ def rival(game: Record, seat: int, k: int) -> int:
 def deal(game: Record, all_rules: Rules) -> None:
     rules: Record = all_rules[0]
     deck = packed.ONES * game.players
-    cards_left = terms.NUM_MOTIFS * game.players
     for seat in range(game.players):
-        hand = 0
-        for _ in range(terms.HAND_SIZE):
-            card = draw_card(deck, below(game, cards_left))
-            hand, deck, cards_left = hand + card, deck - card, cards_left - 1
-        packed.store(game.hands[seat], hand)
+        deck -= deal_hand(game, seat, deck)
         game.lanes[seat] = free_lane(game, seat, rules.num_lanes)
-        game.swap_partners[seat] = game.revealed_pictures[seat] = NOBODY
-        game.swap_ages[seat] = 0
-        packed.store(game.swap_gave[seat], 0)
-        packed.store(game.swap_got[seat], 0)
-        packed.store(game.revealed_hands[seat], 0)
     game.first_mover = below(game, game.players)
     start_round(game, rules)
     update_derived(game, rules)
 
 
 @inline
-def draw_card(deck: int, place: int) -> int:
-    """The card at a place in the sorted deck. Both are packed counts by motif."""
-    motif = 0
-    while place >= deck & 0xFF:
-        place -= deck & 0xFF
-        deck >>= 8
-        motif += 1
-    return only(motif, 1)
+def deal_hand(game: Record, seat: int, deck: int) -> int:
+    """Give a seat a new hand, with no last swap and no last reveal. Returns the hand."""
+    hand = draw_cards(game, deck, terms.HAND_SIZE)
+    packed.store(game.hands[seat], hand)
+    game.swap_partners[seat] = game.revealed_pictures[seat] = NOBODY
+    game.swap_ages[seat] = 0
+    packed.store(game.swap_gave[seat], 0)
+    packed.store(game.swap_got[seat], 0)
+    packed.store(game.revealed_hands[seat], 0)
+    return hand
+
+
+@inline
+def draw_cards(game: Record, deck: int, count: int) -> int:
+    """Some of a deck's cards, at random. Both are packed counts by motif."""
+    left, size = deck, packed.total(deck)
+    for drawn in range(count):
+        left -= only(packed.entry_at(left, below(game, size - drawn)), 1)
+    return deck - left
 
 
 @inline
@@ -117,7 +118,7 @@ def play(game: Record, all_rules: Rules) -> None:
     rules: Record = all_rules[0]
     if game.ticks_left > 0:
         trade(game)
-        if game.ticks_left > 0:
+        if not sand_runs_out(game, rules):
             return
         reveal(game)
         turn = 0
@@ -164,7 +165,15 @@ def trade(game: Record) -> None:
     while pairs:
         swap(game, entry(pairs, 0), entry(pairs, 1))
         pairs >>= 16
+
+
+@inline
+def sand_runs_out(game: Record, rules: Record) -> bool:
+    """Count a tick. An early end is drawn only now, so no position can hold it."""
     game.ticks_left -= 1
+    if 0 < game.ticks_left <= rules.sand_spread and below(game, game.ticks_left + 1) == 0:
+        game.ticks_left = 0
+    return bool(game.ticks_left == 0)
 
 
 @inline
@@ -240,7 +249,7 @@ def reveal(game: Record) -> None:
 @inline
 def score(game: Record, rules: Record, seat: int) -> Score:
     held = game.hands[seat, game.pictures[seat]]
-    return score_hand(held, most_alike(game, seat), rules.bonus_rules)
+    return score_hand(held, most_alike(game, seat), rules)
 
 
 @inline
@@ -269,6 +278,20 @@ def move_until_a_choice(game: Record, rules: Record, turn: int) -> None:
     if game.winner == NOBODY:
         game.first_mover = rival(game, game.first_mover, 1)
         start_round(game, rules)
+        if rules.redeal != terms.NEVER:
+            redeal_if_due(game, rules)
+
+
+@inline
+def redeal_if_due(game: Record, rules: Record) -> None:
+    """Call it after the last move, while the picture motifs are still those of the reveal."""
+    if rules.redeal == terms.WHEN_STUCK:
+        for seat in range(game.players):
+            if score(game, rules, seat).steps > 0:
+                return
+    deck = packed.ONES * game.players
+    for seat in range(game.players):
+        deck -= deal_hand(game, seat, deck)
 
 
 @inline
@@ -276,10 +299,10 @@ def use_bonus(game: Record, rules: Record, seat: int) -> None:
     action, steps = game.event_action[seat], score(game, rules, seat).cards
     game.event_bonus[seat] = True
     if action == terms.TAKE_BONUS:
-        steps += terms.BONUS_STEPS
+        steps += rules.bonus_steps
     else:
         game.event_pushed[seat] = rival(game, seat, action - terms.PUSH)
-        move(game, rules, game.event_pushed[seat], -terms.BONUS_STEPS)
+        move(game, rules, game.event_pushed[seat], -rules.push_steps)
     take_turn(game, rules, seat, steps)
 
 

@@ -1,16 +1,30 @@
 """The settings of Kaos and Super Kaos."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
 from kaos_env._base import BadValue, Number, Whole, brief, unknown
 from kaos_env._core import Settings, Weight
 
-from ._cards import MAX_LANES, MAX_SQUARES, MAX_TICKS, MOTIFS
+from ._cards import (
+    MAX_LANES,
+    MAX_PICTURE_CARDS,
+    MAX_SQUARES,
+    MAX_STEPS,
+    MAX_TICKS,
+    MOTIFS,
+    REDEALS,
+    RULEBOOK,
+)
 
 _FIRST_LANE = (0, 1, 7, 2, 6, 3, 5, 4) * 2
 DEFAULT_BOARD = tuple(tuple(MOTIFS[(m + lane) % 8] for m in _FIRST_LANE) for lane in range(8))
+BONUS_SETTINGS = "bonus_steps", "push_steps", "penalty_steps", "bonus_from"
+_FEWEST_IN_SUPER_KAOS = 3
+"""With fewer players the deck has no three alike."""
+
+Steps = Annotated[Whole, pydantic.Field(ge=0, le=MAX_STEPS)]
 
 
 class KaosSettings(Settings):
@@ -21,6 +35,21 @@ class KaosSettings(Settings):
     shaping_gamma: Annotated[Number, pydantic.Field(ge=0, le=1)] = 0.99
     ticks_per_round: Annotated[Whole, pydantic.Field(ge=1, le=MAX_TICKS)] = 15
     board: tuple[tuple[str, ...], ...] = DEFAULT_BOARD
+    sand_spread: Whole = 0
+    redeal: Literal["never", "when_stuck", "each_round"] = "never"
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _has_bonus_rules_to_set(cls, values: Any) -> Any:
+        for key in BONUS_SETTINGS:
+            if isinstance(values, dict) and key in values and key not in cls.model_fields:
+                raise BadValue(f"{key} is a setting of Super Kaos; Kaos has no bonus sets", (key,))
+        return values
+
+    @pydantic.field_validator("redeal", mode="before")
+    @classmethod
+    def _in_any_spelling(cls, redeal: Any) -> Any:
+        return _tidied(redeal) if _tidied(redeal) in REDEALS else redeal
 
     @pydantic.field_validator("board", mode="before")
     @classmethod
@@ -45,9 +74,35 @@ class KaosSettings(Settings):
             raise BadValue(fault, ("board",))
         return self
 
+    @pydantic.model_validator(mode="after")
+    def _leaves_a_tick(self) -> Self:
+        if not 0 <= self.sand_spread < (ticks := self.ticks_per_round):
+            fault = f"sand_spread is {brief(self.sand_spread)}, and ticks_per_round is {ticks}"
+            advice = f"a round has at least one tick, so give a spread from 0 to {ticks - 1}"
+            raise BadValue(f"{fault}; {advice}", ("sand_spread",))
+        return self
+
 
 class SuperKaosSettings(KaosSettings):
     player_counts = range(4, 9)
+
+    bonus_steps: Steps = RULEBOOK.bonus_steps
+    push_steps: Steps = RULEBOOK.push_steps
+    penalty_steps: Steps = RULEBOOK.penalty_steps
+    bonus_from: Annotated[Whole, pydantic.Field(ge=1, le=MAX_PICTURE_CARDS)] = RULEBOOK.bonus_from
+
+    @pydantic.model_validator(mode="after")
+    def _has_a_seat_for_each(self) -> Self:  # type: ignore[override]
+        fewest, most = max(_FEWEST_IN_SUPER_KAOS, self.bonus_from), self.player_counts[-1]
+        if not fewest <= self.num_players <= most:
+            fault = f"num_players is {brief(self.num_players)}: this game takes {fewest} to {most}"
+            if 0 < self.num_players < fewest:
+                fault += (
+                    ". The deck has one card of each motif for each player, a set is 3 alike, "
+                    f"and a bonus needs {self.bonus_from} picture cards (bonus_from)"
+                )
+            raise BadValue(fault, ("num_players",))
+        return self
 
 
 def _lane(number: int, lane: object) -> tuple[str, ...]:

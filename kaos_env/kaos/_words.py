@@ -9,15 +9,19 @@ from kaos_env._base import View, counted, listed
 from kaos_env._core import NOBODY
 
 from . import _cards as terms
-from ._cards import BONUS_SET, BONUS_STEPS, HAND_SIZE, MOTIFS, NUM_MOTIFS, Score, score_hand
+from ._cards import BONUS_SET, HAND_SIZE, MOTIFS, NUM_MOTIFS, Score, Variant, score_hand
 
 MOTIF_NAMES = tuple(motif.replace("_", " ") for motif in MOTIFS)
+_REDEALS = {
+    terms.WHEN_STUCK: "All cards are dealt again after a reveal at which no pawn goes forward.",
+    terms.EACH_ROUND: "All cards are dealt again after every reveal.",
+}
 
 
-def score_cards(cards: Sequence[int], picture: int, bonus_rules: bool) -> Score:
+def score_cards(cards: Sequence[int], picture: int, variant: Variant) -> Score:
     """The score of a hand that is given as a motif for each card."""
     most_alike = max((cards.count(motif) for motif in cards if motif != picture), default=0)
-    return score_hand(cards.count(picture), most_alike, bonus_rules)
+    return score_hand(cards.count(picture), most_alike, variant)
 
 
 def bonus_sets(cards: Sequence[int], picture: int) -> list[int]:
@@ -25,11 +29,11 @@ def bonus_sets(cards: Sequence[int], picture: int) -> list[int]:
     return [m for m, count in Counter(cards).items() if m != picture and count >= BONUS_SET]
 
 
-def describe_score(score: Score) -> str:
+def describe_score(score: Score, variant: Variant) -> str:
     if score.penalty:
-        return f"{BONUS_STEPS} back, the penalty"
+        return f"{-score.steps} back, the penalty" if score.steps else "no move, the penalty"
     if score.bonus:
-        return f"{score.steps + BONUS_STEPS} forward, or {score.steps} and a push"
+        return f"{score.steps + variant.bonus_steps} forward, or {score.steps} and a push"
     return f"{score.steps} forward" if score.steps else "no move"
 
 
@@ -37,19 +41,25 @@ def offered_slots(offer: int) -> tuple[int, ...]:
     return tuple(slot for slot in range(HAND_SIZE) if offer >> slot & 1)
 
 
-def is_dump(cards: Sequence[int], picture: int, offer: int) -> bool:
-    """Whether an offer, in Super Kaos, breaks up the bonus set that would bring the penalty."""
+def is_dump(cards: Sequence[int], picture: int, offer: int, variant: Variant) -> bool:
+    """Whether an offer breaks up the bonus set that would bring the penalty."""
     kept = [card for slot, card in enumerate(cards) if not offer >> slot & 1]
-    return score_cards(cards, picture, True).penalty and not bonus_sets(kept, picture)
+    return score_cards(cards, picture, variant).penalty and not bonus_sets(kept, picture)
 
 
-def describe_action(action: int, view: View | None) -> str:
+def describe_ticks(ticks_left: int, variant: Variant) -> str:
+    """`5 ticks`, or `2 to 5 ticks` where the sand may run out sooner."""
+    fewest, most = max(ticks_left - variant.sand_spread, 1), counted(ticks_left, "tick")
+    return f"{fewest} to {most}" if fewest < ticks_left else most
+
+
+def describe_action(action: int, view: View | None, variant: Variant) -> str:
     if action == 0:
         if view is None:
             return "offer nothing, or wait"
         return "offer nothing" if view.trading else "wait"
     if action < terms.NUM_OFFERS:
-        return _offer(action, view)
+        return _offer(action, view, variant)
     if action == terms.ACCEPT_ALL:
         return "accept everyone"
     if action <= terms.SWITCH:
@@ -60,31 +70,31 @@ def describe_action(action: int, view: View | None) -> str:
             return f"switch accepting rival {k} on or off"
         return f"{'stop' if view.accepts[k - 1] else 'start'} accepting rival {k}"
     if action == terms.TAKE_BONUS:
-        return f"take the {BONUS_STEPS} bonus steps"
-    return f"push rival {action - terms.PUSH} back {BONUS_STEPS}"
+        return f"take the {counted(variant.bonus_steps, 'bonus step')}"
+    return f"push rival {action - terms.PUSH} back {variant.push_steps}"
 
 
-def _offer(offer: int, view: View | None) -> str:
+def _offer(offer: int, view: View | None, variant: Variant) -> str:
     slots = offered_slots(offer)
     if view is None:
         which = "card in slot" if len(slots) == 1 else "cards in slots"
         return f"offer the {which} {listed(map(str, slots))}"
     words = f"offer {_cards(view.slot_motifs[slot] for slot in slots)}"
-    dumps = view.bonus_rules and is_dump(view.slot_motifs, view.picture_motif, offer)
+    dumps = is_dump(view.slot_motifs, view.picture_motif, offer, variant)
     return f"{words} (a dump: it breaks up the bonus set)" if dumps else words
 
 
-def describe_observation(view: View) -> str:
+def describe_observation(view: View, variant: Variant) -> str:
     ring = f"{view.to_ring} to the ring" if view.to_ring else "has the ring"
     first = f"rival {view.first_mover}" if view.first_mover else "this seat"
     lines = [
-        f"{_phase(view)}; {first} moves first.",
+        f"{_phase(view, variant)}; {first} moves first.",
         f"Pawn: progress {view.progress}, {ring}, {view.to_home} to home.",
         f"Picture motif: {MOTIF_NAMES[view.picture_motif]}.",
     ]
     if ahead := [MOTIF_NAMES[motif] for motif in view.motifs_ahead if motif < NUM_MOTIFS]:
         lines.append(f"Ahead: {', '.join(ahead)}.")
-    value = describe_score(score_cards(view.slot_motifs, view.picture_motif, view.bonus_rules))
+    value = describe_score(score_cards(view.slot_motifs, view.picture_motif, variant), variant)
     lines.append(f"Hand: {_cards(view.slot_motifs)}. It is worth {value}.")
     if called := [m for m, on in zip(view.slot_motifs, view.own_call, strict=True) if on]:
         lines.append(f"Own call: {_cards(called)}.")
@@ -92,12 +102,15 @@ def describe_observation(view: View) -> str:
         when = f"{counted(view.swap_age, 'tick')} ago" if view.swap_age else "just now"
         cards = f"gave {_counts(view.swap_gave)}; got {_counts(view.swap_got)}"
         lines.append(f"Last swap, with rival {view.swap_partner} {when}: {cards}.")
-    return "\n".join([*lines, *(_rival(view, k) for k in range(1, view.num_players))])
+    lines += [_rival(view, k) for k in range(1, view.num_players)]
+    if variant.redeal in _REDEALS:
+        lines.append(_REDEALS[variant.redeal])
+    return "\n".join(lines)
 
 
-def _phase(view: View) -> str:
+def _phase(view: View, variant: Variant) -> str:
     if view.trading:
-        return f"Trading, {counted(view.ticks_left, 'tick')} left"
+        return f"Trading, {describe_ticks(view.ticks_left, variant)} left"
     if view.to_home == 0 or view.progress + view.to_home in view.rival_progress:
         return "The game is won"
     return "This seat's bonus choice" if view.choosing else "A rival's bonus choice"
@@ -140,7 +153,15 @@ def _table_phase(game: np.void, rules: np.void) -> str:
     if game["chooser"] != NOBODY:
         return f"player_{game['chooser']} chooses between the bonus steps and a push"
     sand = f"{game['ticks_left']} of {rules['ticks_per_round']} ticks left"
-    return f"{sand}, player_{game['first_mover']} moves first"
+    if (fewest := max(game["ticks_left"] - rules["sand_spread"], 1)) < game["ticks_left"]:
+        sand = f"{fewest} to {sand}"
+    dealt = "; the cards were dealt again" if was_redealt(game) else ""
+    return f"{sand}, player_{game['first_mover']} moves first{dealt}"
+
+
+def was_redealt(game: np.void) -> bool:
+    """Whether the last step ended with a redeal, which clears the reveal that moved the pawns."""
+    return bool(game["event_moved"].any() and game["revealed_pictures"][0] == NOBODY)
 
 
 def _seat(game: np.void, rules: np.void, seat: int) -> str:

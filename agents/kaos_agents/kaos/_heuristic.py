@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions
-from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, PICTURE_CARDS_FOR_BONUS, terms
+from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, RULEBOOK, terms
 
 from . import _obs as obs
 from ._obs import Row, Rows
@@ -59,7 +59,7 @@ def heuristic_action(row: Row, params: Record, uniforms: Uniforms) -> int:
 def _shuns_sets(row: Row, params: Record, hand: int) -> bool:
     if not get(row, AT.bonus_rules):
         return False
-    exposed = entry(hand, 0) < PICTURE_CARDS_FOR_BONUS
+    exposed = entry(hand, 0) < RULEBOOK.bonus_from
     return bool(not params.builds_set or (exposed and get(row, AT.ticks_left) <= params.dump_at))
 
 
@@ -102,7 +102,7 @@ def _is_content(row: Row, params: Record, hand: int) -> bool:
     pictures, most = entry(hand, 0), get(row, AT.num_players)
     if not get(row, AT.bonus_rules):
         return pictures >= most
-    if 0 < pictures < PICTURE_CARDS_FOR_BONUS and get(row, AT.ticks_left) <= params.stop_at:
+    if 0 < pictures < RULEBOOK.bonus_from and get(row, AT.ticks_left) <= params.stop_at:
         return bool(entry(hand, 1) < BONUS_SET)
     has_set = entry(hand, 1) >= BONUS_SET or not params.builds_set
     return pictures >= min(most, terms.MAX_PICTURE_CARDS) and has_set

@@ -87,14 +87,18 @@ def push_length(row: Row, k: int) -> int:
     """How far back a push would take rival k."""
     progress = get_at(row, AT.rival_progress, k - 1)
     ring = (get(row, AT.progress) + get(row, AT.to_home)) // 2
-    return min(terms.BONUS_STEPS, progress - ring if progress >= ring else progress)
+    return min(terms.RULEBOOK.push_steps, progress - ring if progress >= ring else progress)
 
 
 @inline
 def likely_steps(row: Row, hand: int) -> int:
     """The steps that a hand would move now, bonus included and any penalty ignored."""
-    score = score_hand(entry(hand, 0), entry(hand, 1), get(row, AT.bonus_rules))
-    return int(score.cards + terms.BONUS_STEPS * score.bonus)
+    score = score_hand(
+        entry(hand, 0),
+        entry(hand, 1),
+        terms.Variant(get(row, AT.bonus_rules) > 0, 2, 2, 2, 4, 0, 0),
+    )
+    return int(score.cards + terms.RULEBOOK.bonus_steps * score.bonus)
 
 
 @inline

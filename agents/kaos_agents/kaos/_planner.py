@@ -77,8 +77,8 @@ def _key(cards: Cards) -> int:
 
 
 def _squares(hand: Cards) -> float:
-    score = score_hand(hand[0], hand[1], True)
-    return float(score.steps + terms.BONUS_STEPS * score.bonus)
+    score = score_hand(hand[0], hand[1], terms.RULEBOOK)
+    return float(score.steps + terms.RULEBOOK.bonus_steps * score.bonus)
 
 
 def _draws(cards: Cards, players: int, supply: float) -> Iterator[tuple[Cards, float]]:

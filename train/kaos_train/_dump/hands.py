@@ -9,7 +9,7 @@ from kaos_env._play import Actions, Observations
 
 Integers = NDArray[np.int64]
 
-PICTURE_CARDS = range(1, kaos.PICTURE_CARDS_FOR_BONUS)
+PICTURE_CARDS = range(1, kaos.RULEBOOK.bonus_from)
 """The counts with which a bonus set costs the penalty."""
 
 _SLOTS = np.arange(kaos.HAND_SIZE)
@@ -27,7 +27,9 @@ def ticks_left(observation: Observations) -> Integers:
 
 def is_penalty_hand(hand: Integers) -> Flags:
     """Whether a hand, ordered as by `hands`, would cost the penalty if the sand ran out now."""
-    return np.asarray(kaos.score_hand(hand[..., 0], hand[..., 1:].max(axis=-1), True).penalty)
+    return np.asarray(
+        kaos.score_hand(hand[..., 0], hand[..., 1:].max(axis=-1), kaos.RULEBOOK).penalty
+    )
 
 
 def offers_made(observation: Observations, actions: Actions) -> Integers:

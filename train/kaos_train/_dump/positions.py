@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from kaos_env._core import Batch, Game, make_batch
 from kaos_env._jit import streams
 from kaos_env._play import Actions
-from kaos_env.kaos import BONUS_SET, HAND_SIZE, PICTURE_CARDS_FOR_BONUS, TAKE_BONUS
+from kaos_env.kaos import BONUS_SET, HAND_SIZE, RULEBOOK, TAKE_BONUS
 
 from .hands import PICTURE_CARDS, Integers, hands, is_penalty_hand, ticks_left
 
@@ -97,5 +97,5 @@ def _plain_offers(hand: Integers, sand: Integers, bits: NDArray[np.uint64]) -> A
     count = np.minimum(wish, HAND_SIZE - hand[..., 0] - np.minimum(hand[..., 1], BONUS_SET))
     spare_cards = (1 << count) - 1 << HAND_SIZE - count
     set_cards = (1 << np.maximum(wish, hand[..., 1] - BONUS_SET + 1)) - 1 << hand[..., 0]
-    gives_up = (hand[..., 0] < PICTURE_CARDS_FOR_BONUS) & (sand <= _TRADERS_DUMP_AT)
+    gives_up = (hand[..., 0] < RULEBOOK.bonus_from) & (sand <= _TRADERS_DUMP_AT)
     return np.where(gives_up, set_cards, spare_cards)

@@ -7,8 +7,6 @@ from .metadata import (
     MIXED_RUNS,
     changed_settings,
     installed_versions,
-    is_reward,
-    is_rule,
     provenance,
     settings_text,
     warn_of_mixed_runs,

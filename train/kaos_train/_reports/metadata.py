@@ -10,22 +10,12 @@ from typing import Any
 
 from kaos_agents._core import Network
 from kaos_env import __version__
-from kaos_env._core import Game, make_game
+from kaos_env._core import Game, is_rule, make_game
 from kaos_train._config import Setup
 
 from .tables import label
 
 MIXED_RUNS = "The networks were trained with different settings"
-_NOT_RULES = "max_cycles", "illegal_actions", "flat_observation", "render_mode", "render_seat"
-
-
-def is_reward(setting: str) -> bool:
-    return setting.endswith("_reward") or setting.startswith("shaping_")
-
-
-def is_rule(setting: str) -> bool:
-    """Whether a setting changes the game itself, and not only rewards, limits or interfaces."""
-    return not is_reward(setting) and setting not in _NOT_RULES
 
 
 def changed_settings(game: Game) -> dict[str, Any]:
