@@ -5,6 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from kaos_env.stored import picklable
 
 from . import position
 from .engine import FLAG, NOBODY, OPTIONS, BatchArrays, Flags, Records, first_outside
-from .game import MAX_CYCLES, Game
+from .game import MAX_CYCLES, Game, is_rule
 from .registry import make_game
 from .render import Renderer
 
@@ -231,7 +232,12 @@ class Batch:
 
     @locked
     def reset(
-        self, seed: Seed = None, *, where: ArrayLike | None = None, positions: Positions = None
+        self,
+        seed: Seed = None,
+        *,
+        where: ArrayLike | None = None,
+        positions: Positions = None,
+        observations: ArrayLike | None = None,
     ) -> None:
         """Start new games. After an error nothing has changed.
 
@@ -240,22 +246,77 @@ class Batch:
                 deals what it deals to a single game. With None a game's random stream goes on.
             where: bool `[games]`: the games to reset. None for all.
             positions: A position or None for each game that is reset, in index order.
+            observations: float32 `[games, features]`: one seat's observation for each game that is
+                reset, or for every game. Seat 0 then sees exactly that, and the rest is drawn.
         """
+        if positions is not None and observations is not None:
+            raise ValueError("give positions or observations, not both")
+        chosen = self._to_start(where)
+        games = _take(self._games, np.flatnonzero(chosen))
+        self._seed(games, chosen, seed, fresh=not self._started)
+        if observations is None:
+            self._game.kernels.deal(games, self._game.rules)
+        else:
+            position.place_observations(self._game, games, observations, chosen)
+        if positions is not None:
+            self._place(games, positions, np.flatnonzero(chosen))
+        self._start(games, chosen)
+
+    def copy_from(
+        self,
+        source: "Batch",
+        indices: ArrayLike | None = None,
+        *,
+        where: ArrayLike | None = None,
+        seed: Seed = None,
+    ) -> None:
+        """Make games copies of a batch's games, step counts too. After an error nothing has changed.
+
+        Args:
+            source: A batch with the same game and rules. It may be this one.
+            indices: The source's game for each game that is replaced, or one for all of them.
+                With None, each game copies the one at its own index.
+            where: bool `[games]`: the games to replace. None for all.
+            seed: With None a copy has the original's luck: the same actions give the same game.
+                A seed, or a list as for `reset`, gives each copy new luck of its own.
+        """
+        _check_same_rules(source, self._game)
+        chosen = self._to_start(where)
+        targets = np.flatnonzero(chosen)
+        given = targets if indices is None else indices
+        shape = () if isinstance(given, Integral) else targets.shape
+        picked = np.broadcast_to(checks.integer_array("indices", given, shape), targets.shape)
+        if len(outside := picked[(picked < 0) | (picked >= source.num_games)]):
+            advice = f"the source's games go from 0 to {source.num_games - 1}"
+            raise ValueError(f"there is no game {outside[0]} to copy; {advice}")
+        games = Batch._copies(source, picked)  # one lock at a time, so two batches cannot deadlock
+        with self._lock:
+            self._seed(games, chosen, seed, fresh=False)
+            self._start(games, chosen)
+
+    @locked
+    def _copies(self, indices: NDArray[Any]) -> Records:
+        self._require_reset()
+        return _take(self._games, indices.astype(np.intp))
+
+    def _to_start(self, where: ArrayLike | None) -> Flags:
         chosen = self._chosen("where", where)
         if not (self._started or chosen.all()):
             raise RuntimeError("reset all games once before resetting some of them")
-        games = self._games[chosen]
+        return chosen
+
+    def _seed(self, games: Records, chosen: Flags, seed: Seed, fresh: bool) -> None:
+        """Start the chosen games' random streams. Those with no seed go on, unless `fresh`."""
         seed = check_seeds(seed, self.num_games)
         if isinstance(seed, tuple):
             for i, index in enumerate(np.flatnonzero(chosen)):
-                if seed[index] is not None or not self._started:
+                if seed[index] is not None or fresh:
                     games["rng"][i] = streams(seed[index], 1)[0]
-        elif seed is not None or not self._started:
+        elif seed is not None or fresh:
             games["rng"] = streams(seed, self.num_games)[chosen]
-        self._game.kernels.deal(games, self._game.rules)
-        if positions is not None:
-            self._place(games, positions, np.flatnonzero(chosen))
-        self._games[chosen] = games
+
+    def _start(self, games: Records, chosen: Flags) -> None:
+        _as_bytes(self._games)[chosen] = _as_bytes(games)
         self._started = True
         self._game.kernels.show(self._arrays, chosen)
 
@@ -452,6 +513,27 @@ class InnerBatch(Batch):
             "illegal_actions": int(game["illegal_count"][seat]),
             "TimeLimit.truncated": bool(game["winner"] == NOBODY),
         }
+
+
+def _as_bytes(games: Records) -> NDArray[np.uint8]:
+    """A row for each record. NumPy copies these many times as fast as it copies field by field."""
+    return games.view(np.uint8).reshape(len(games), games.itemsize)
+
+
+def _take(games: Records, indices: NDArray[np.intp]) -> Records:
+    return _as_bytes(games)[indices].reshape(-1).view(games.dtype)
+
+
+def _check_same_rules(source: object, game: Game) -> None:
+    if not isinstance(source, Batch):
+        raise ValueError(f"source is {brief(source)}; give a batch")
+    theirs: Game = vars(source)["_game"]
+    if theirs.name != game.name:
+        raise ValueError(f"the source plays {theirs.name}, and this batch {game.name}")
+    for (key, ours), (_, other) in zip(game.settings, theirs.settings, strict=True):
+        if is_rule(key) and ours != other:
+            fault = f"{key} is {brief(other)} in the source, and {brief(ours)} here"
+            raise ValueError(f"{fault}; games are copied only between batches with the same rules")
 
 
 def _after_fork() -> None:

@@ -8,7 +8,9 @@ Each game wraps these templates in kernels of its own, and hands them its compil
   illegal one it gives `~a`, where a is the lowest-numbered legal action;
 - `play(game, rules)` plays `game.event_action`, and sets `game.winner` on a win;
 - `potential(game, rules, seat)` is what reward shaping is based on;
-- `observe(game, rules, observation, mask, deciding)` writes every seat's view.
+- `observe(game, rules, observation, mask, deciding)` writes every seat's view;
+- `resample(game, rules, row, room)` draws a position in which seat 0 may see the row. It gives
+  `FITS`, `WON`, or the index of a feature that no position has.
 """
 
 from collections.abc import Callable
@@ -21,6 +23,7 @@ from kaos_env._jit import Record, Work, claim, inline, kernel, packed, template
 
 MAX_SEATS = 8
 NOBODY = -1
+FITS, WON = -1, -2
 FLAG = np.uint8
 """For yes-or-no events, since a record in Numba can hold no array of booleans."""
 
@@ -52,6 +55,8 @@ Compiled: TypeAlias = Callable[..., Any]
 Records: TypeAlias = NDArray[np.void]
 Actions: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
+Room: TypeAlias = NDArray[np.int64]
+"""Two rows of `MAX_SEATS` for a kernel's own use, since it cannot allocate."""
 Views: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int8], Flags, NDArray[np.float32]]
 """Observation, action mask, deciding, final observation."""
 Results: TypeAlias = tuple[NDArray[np.float64], Flags, Flags, NDArray[np.int64]]
@@ -87,6 +92,43 @@ def deal_games(deal: Compiled, games: Records, rules: Any) -> None:
     for index in range(len(games)):
         _restart(games[index])
         deal(games[index], rules)
+
+
+@template
+def resample_games(
+    resample: Compiled,
+    observe: Compiled,
+    games: Records,
+    rules: Any,
+    rows: NDArray[np.float32],
+    scratch: tuple[NDArray[np.float32], NDArray[np.int8], Flags, Room],
+) -> tuple[int, int]:
+    """Start each game from its row. Returns the first game that fails, with `resample`'s answer.
+
+    Each position is observed and compared with its row, so none is given out that shows another.
+    """
+    observation, mask, deciding, room = scratch
+    for index in range(len(games)):
+        game, row = games[index], rows[index]
+        _restart(game)
+        fault = resample(game, rules, row, room)
+        if fault == FITS:
+            observe(game, rules, observation, mask, deciding)
+            fault = _first_difference(observation[0], row)
+        if fault != FITS:
+            return index, fault
+    return NOBODY, FITS
+
+
+@inline
+def _first_difference(one: NDArray[np.float32], other: NDArray[np.float32]) -> int:
+    same = True
+    for feature in range(len(one)):  # with no branch, so that it is vectorised
+        same &= one[feature] == other[feature]
+    feature = FITS if same else 0
+    while not same and one[feature] == other[feature]:
+        feature += 1
+    return feature
 
 
 @template

@@ -73,6 +73,8 @@ class Kernels(NamedTuple):
     """(games, rules)"""
     refresh: Compiled
     """(games, rules): recompute the fields that are derived from the position's parts."""
+    resample: Compiled
+    """(games, rules, rows, scratch)"""
     show: Compiled
     """(arrays, where)"""
     first_refused: Compiled
@@ -157,6 +159,10 @@ class Game(ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, self.settings_type.checked(state["settings"]))
+
+    def completed(self, position: Mapping[str, Any], one: Records) -> Mapping[str, Any]:
+        """A user's position, with what it leaves open inside a part drawn for this new game."""
+        return position
 
     @abstractmethod
     def check(self, games: Records) -> None:

@@ -87,9 +87,13 @@ class Layout:
         if not _within(rows, *self._bounds):
             raise ValueError(
                 "an observation is NaN or outside the game's observation space; "
-                "our policies take observations as the game gives them, not normalised"
+                "give observations as the game gives them, not normalised"
             )
         return rows
+
+    def field_at(self, feature: int) -> str:
+        """The name of the field that holds a feature."""
+        return next(name for name, place in self.slices.items() if feature < place.stop)
 
     def view(self, row: NDArray[np.float32]) -> View:
         """Every field of one observation, as an integer or a list of them."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kaos_env._base import brief, integer_array, unknown
 
-from .engine import NOBODY, Records
+from .engine import MAX_SEATS, NOBODY, WON, Flags, Records
 from .game import Game, Part
 
 STATE_FORMAT = 1
@@ -52,13 +52,42 @@ def place_position(game: Game, one: Records, position: object) -> None:
         raise ValueError(f"the position is {brief(position)}; give a dict such as snapshot() makes")
     if position.get("winner") is not None:
         raise ValueError(f"the position is a finished game, won by {brief(position['winner'])}")
-    for key, value in position.items():
+    for key, value in game.completed(position, one).items():
         if key in game.parts:
             part = game.parts[key]
             write_part(one, key, part, integer_array(key, value, part.shape))
         elif key != "winner":
             raise ValueError(unknown("position key", key, game.parts))
     game.check(one)
+
+
+def place_observations(game: Game, games: Records, observations: Any, chosen: Flags) -> None:
+    """Draw a position for each of the chosen games, in which seat 0 sees the game's row."""
+    size = game.layout.size
+    try:
+        rows = np.asarray(observations, np.float32)
+    except (TypeError, ValueError):
+        rows = np.empty(0)
+    if rows.shape not in ((len(games), size), (len(chosen), size)):
+        found = f"has shape {rows.shape}" if rows.size else f"is {brief(observations)}"
+        advice = f"give one seat's Box for each game that is reset, with shape {len(games), size}"
+        raise ValueError(f"observations {found}; {advice}")
+    rows = game.layout.checked_rows(rows if len(rows) == len(games) else rows[chosen])
+    seats = game.num_players
+    views = np.empty((seats, size), np.float32), np.empty((seats, game.num_actions), np.int8)
+    scratch = *views, np.empty(seats, np.bool_), np.empty((2, MAX_SEATS), np.int64)
+    failed, fault = game.kernels.resample(games, game.rules, rows, scratch)
+    if failed != NOBODY:
+        which = f"bad observation for game {np.flatnonzero(chosen)[failed]}"
+        if fault == WON:
+            raise ValueError(f"{which}: it shows a game that is won")
+        name = game.layout.field_at(fault)
+        values = rows[failed, game.layout.slices[name]] * game.layout.fields[name].scale
+        shown = ", ".join(f"{value:g}" for value in values)
+        raise ValueError(
+            f"{which}: its {name} ({shown}) fits no position of this batch, together with the rest "
+            "of the row; the batch needs the settings of the game that the row came from"
+        )
 
 
 def global_state(game: Game, games: Records) -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ The intrinsics here are generic LLVM vector code, which every CPU can run, and t
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -19,6 +20,7 @@ MAX_IN_AN_ENTRY = 127
 NOWHERE = 8
 """As an entry of `pick`'s places: take 0."""
 
+_HIGH_BITS = np.uint64(ONES << 7)
 _WORD, _BYTE, _INT = ir.IntType(64), ir.IntType(8), ir.IntType(32)
 
 
@@ -42,7 +44,18 @@ def total(word: int) -> int:
 @inline
 def at_least(word: int, other: int) -> int:
     """The word with a 1 wherever the first's entry is no less than the other's."""
-    return ((word | ONES << 7) - other) >> 7 & ONES
+    return int(np.int64((np.uint64(word) | _HIGH_BITS) - np.uint64(other))) >> 7 & ONES
+
+
+@inline
+def contains(word: int, other: int) -> bool:
+    return at_least(word, other) == ONES
+
+
+@inline
+def least(word: int, other: int) -> int:
+    """The lower of each pair of entries."""
+    return word ^ (word ^ other) & at_least(word, other) * MAX_IN_AN_ENTRY
 
 
 @inline
@@ -163,6 +176,15 @@ def _lowest_bit(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), build
 
 
+def _bit_count(typing: Any, word: Any) -> Any:
+    """bit_count(word): how many bits are set."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), build
+
+
 def _prefetch(typing: Any, array: Any) -> Any:
     """prefetch(array): hint that a contiguous array is about to be written. Nothing is read."""
 
@@ -181,6 +203,7 @@ def _prefetch(typing: Any, array: Any) -> Any:
 prefetch: Any = intrinsic(_prefetch)
 sort: Any = intrinsic(_sort)
 lowest_bit: Any = intrinsic(_lowest_bit)
+bit_count: Any = intrinsic(_bit_count)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 store_scaled: Any = intrinsic(_store_scaled)

@@ -12,7 +12,8 @@ from kaos_env.stored import picklable
 
 from . import _cards as terms
 from ._cards import HAND_SIZE, MOTIFS, NUM_MOTIFS, RECORD, RULES, Variant, score_hand
-from ._observation import LAYOUT, decode, observe
+from ._observation import LAYOUT, Rows, decode, observe
+from ._resample import resample
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
 from ._settings import BONUS_SETTINGS, DEFAULT_BOARD, KaosSettings, SuperKaosSettings
 from ._words import describe_action, describe_observation, text
@@ -35,6 +36,11 @@ def _refresh(games: Records, rules: Rules) -> None:
         update_derived(game, rules[0])
         for seat in range(game.players):
             set_call(game, seat, terms.SHOWN_TWIN[game.shapes[seat], game.calls[seat]])
+
+
+@kernel
+def _resample(games: Records, rules: Rules, rows: Rows, scratch: Any) -> tuple[int, int]:
+    return engine.resample_games(resample, observe, games, rules, rows, scratch)
 
 
 @kernel
@@ -63,7 +69,7 @@ class Kaos(Game):
     layout = LAYOUT
     num_actions = terms.NUM_ACTIONS
     record = RECORD
-    kernels = Kernels(_deal, _refresh, _show, _first_refused, _step)
+    kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step)
     bonus_rules: ClassVar[bool] = False
     settings: KaosSettings
 

@@ -35,14 +35,20 @@ def deal(game: Record, all_rules: Rules) -> None:
 
 @inline
 def deal_hand(game: Record, seat: int, deck: int) -> int:
-    """Give a seat a new hand, with no last swap and no last reveal. Returns the hand."""
-    hand = draw_cards(game, deck, terms.HAND_SIZE)
+    """Give a seat a new hand, which was never shown, and return it."""
+    game.revealed_pictures[seat] = NOBODY
+    packed.store(game.revealed_hands[seat], 0)
+    return set_hand(game, seat, draw_cards(game, deck, terms.HAND_SIZE))
+
+
+@inline
+def set_hand(game: Record, seat: int, hand: int) -> int:
+    """Give a seat a hand that no swap led to, and return it."""
     packed.store(game.hands[seat], hand)
-    game.swap_partners[seat] = game.revealed_pictures[seat] = NOBODY
+    game.swap_partners[seat] = NOBODY
     game.swap_ages[seat] = 0
     packed.store(game.swap_gave[seat], 0)
     packed.store(game.swap_got[seat], 0)
-    packed.store(game.revealed_hands[seat], 0)
     return hand
 
 
@@ -316,8 +322,13 @@ def take_turn(game: Record, rules: Record, seat: int, steps: int) -> None:
 
 @inline
 def move(game: Record, rules: Record, seat: int, steps: int) -> None:
-    """Move a pawn, at most to home. Going back it stops at the start, or at the ring it took."""
     before = game.progress[seat]
-    lowest = rules.ring if before >= rules.ring else 0
-    game.progress[seat] = min(max(before + steps, lowest), rules.home)
+    game.progress[seat] = moved_to(rules, before, steps)
     game.event_steps[seat] += game.progress[seat] - before
+
+
+@inline
+def moved_to(rules: Record, progress: int, steps: int) -> int:
+    """A pawn goes at most to home. Going back it stops at the start, or at the ring it took."""
+    lowest = rules.ring if progress >= rules.ring else 0
+    return int(min(max(progress + steps, lowest), rules.home))

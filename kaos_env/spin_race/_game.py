@@ -11,7 +11,7 @@ from kaos_env._jit import Work, all_done, kernel
 from kaos_env.stored import picklable
 
 from ._dish import NUM_SPINS, Dish
-from ._observation import LAYOUT, decode, observe
+from ._observation import LAYOUT, Rows, decode, observe, resample
 from ._physics import Paths, dish_record, trace
 from ._rules import clear_events, deal, play, potential, resolve
 from ._scores import alias_table
@@ -33,6 +33,11 @@ def _deal(games: Records, rules: Rules) -> None:
 
 def _refresh(games: Records, rules: Rules) -> None:
     """Nothing to do: the race's record has no derived fields."""
+
+
+@kernel
+def _resample(games: Records, rules: Rules, rows: Rows, scratch: Any) -> tuple[int, int]:
+    return engine.resample_games(resample, observe, games, rules, rows, scratch)
 
 
 @kernel
@@ -61,7 +66,7 @@ class SpinRace(Game):
     layout = LAYOUT
     num_actions = NUM_ACTIONS
     record = RECORD
-    kernels = Kernels(_deal, _refresh, _show, _first_refused, _step)
+    kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step)
     decode = staticmethod(decode)
     describe_action = staticmethod(describe_action)
     describe_observation = staticmethod(describe_observation)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View
-from kaos_env._core import Field, Flags, Layout, put, put_at, put_word, seating
+from kaos_env._core import FITS, NOBODY, WON, Field, Flags, Layout, Room, get, get_at, put, put_at, put_word, seating
 from kaos_env._jit import Record, entry, inline, only, packed
 
 from . import _terms as terms
-from ._rules import MASKS, may_pass, role, sorted_seats
+from ._rules import MASKS, may_pass, pawn_on, role, sorted_seats
 from ._terms import MAX_RIVALS, MAX_SQUARES, NUM_ACTIONS, Rules
 
 _FAR = MAX_SQUARES + 1
@@ -120,6 +120,33 @@ def _put_own(game: Record, setup: Record, seat: int, place: int, row: Row) -> No
     put(row, AT.passes, game.passes)
     put(row, AT.may_pass, may_pass(game))
     put(row, AT.num_players, game.players)
+
+
+@inline
+def resample(game: Record, rules: Rules, row: Row, room: Room) -> int:
+    """The inverse of `observe`. Only the last scores are not seen, and they decide nothing."""
+    setup: Record = rules[0][0]
+    if get(row, AT.num_players) != game.players:
+        return int(AT.num_players.start)
+    if get(row, AT.square) + get(row, AT.to_finish) != setup.last_square + 1:
+        return int(AT.to_finish.start)
+    ranks = 0
+    for seat in range(game.players):
+        square = get_at(row, AT.rival_squares, seat - 1) if seat else get(row, AT.square)
+        rank = get_at(row, AT.rival_age_ranks, seat - 1) if seat else get(row, AT.age_rank)
+        if square == setup.last_square + 1:
+            return WON
+        is_shared = square > 0 and pawn_on(game, square) != NOBODY
+        if square > setup.last_square or setup.ends[square] != square or is_shared:
+            return int(AT.rival_squares.start if seat else AT.square.start)
+        game.progress[seat], game.age_rank[seat], game.last_scores[seat] = square, rank, 0
+        ranks |= 1 << rank
+    if ranks != (1 << game.players) - 1:
+        return int(AT.rival_age_ranks.start)
+    game.holder, game.passes, game.live_action = get(row, AT.holder), get(row, AT.passes), terms.WAIT
+    if game.holder >= game.players:
+        return int(AT.holder.start)
+    return FITS if game.passes < game.players else int(AT.passes.start)
 
 
 @inline
