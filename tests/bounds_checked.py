@@ -26,7 +26,7 @@ from every_game import (
 )
 from kaos_env._core import game_type
 from kaos_env.kaos import MAX_SQUARES, MAX_TICKS
-from kaos_env.kaos._cards import MAX_LANES, MOTIFS
+from kaos_env.kaos._cards import MAX_LANES, MAX_STEPS, MOTIFS, REDEALS
 from kaos_env.spin_race import Dish, _terms
 from kaos_env.spin_race._dish import MAX_SCORE
 
@@ -71,6 +71,8 @@ def play_anything(batch, seed, steps=12):
         assert np.isfinite(batch.reward).all()
     kaos_env.decode(batch.game, batch.observation[0, 0])
     batch.load_state_dict(batch.state_dict())
+    goes_on = batch.state_dict()["winner"] < 0
+    copy.copy(batch).reset(seed, where=goes_on, observations=batch.observation[:, -1])
 
 
 @contextlib.contextmanager
@@ -151,6 +153,29 @@ def test_any_state_dict(game, data):
     play_anything(batch, data.draw(seeds))
 
 
+@every_game
+@given(data=st.data())
+def test_any_observation(game, data):
+    """Rows with a few entries changed within their bounds, which only the kernel can refuse."""
+    batch, layout = data.draw(batches(game)), game_type(game).layout
+    rng, real = np.random.default_rng(data.draw(seeds)), batch.observation[:, 1].copy()
+    fields = list(layout.fields.values())
+    for _ in range(100):
+        rows = real.copy()
+        for field in rng.choice(fields, rng.integers(1, 3)):
+            entries = rows[0, layout.slices[field.name]]
+            if rng.random() < 0.3:
+                rng.shuffle(entries)
+            else:
+                high = field.high if rng.random() < 0.3 else min(field.high, 8)
+                entries[rng.integers(field.size)] = rng.integers(field.low, high + 1) / field.scale
+        with taken_or_refused(batch.state_dict):
+            batch.reset(observations=rows)
+            assert same(batch.observation[:, 0], rows)
+        if batch.snapshot(0)["winner"] is None:
+            batch.reset(positions=[batch.snapshot(0), None])
+
+
 def board(lanes, squares):
     return np.random.default_rng(0).choice(MOTIFS, (lanes, squares)).tolist()
 
@@ -159,12 +184,18 @@ LARGEST_KAOS = {"board": board(MAX_LANES, MAX_SQUARES), "ticks_per_round": MAX_T
 KAOS = {
     "board": st.builds(board, st.integers(1, MAX_LANES + 1), st.integers(1, 5)),
     "ticks_per_round": st.sampled_from([1, 2, MAX_TICKS]),
+    "sand_spread": st.sampled_from([0, 1, MAX_TICKS - 1]),
+    "redeal": st.sampled_from(REDEALS),
 }
+BONUS = dict.fromkeys(
+    ["bonus_steps", "push_steps", "penalty_steps"], st.sampled_from([0, MAX_STEPS])
+)
+BONUS["bonus_from"] = st.integers(1, 5)
 tallies = st.dictionaries(st.integers(0, MAX_SCORE + 1), st.integers(0, 3), min_size=1)
 dishes = st.dictionaries(st.sampled_from(sorted(Dish.model_fields)), st.floats(0, 300), max_size=2)
 OWN_SETTINGS = {
     "kaos_v0": st.fixed_dictionaries({}, optional=KAOS),
-    "super_kaos_v0": st.fixed_dictionaries({}, optional=KAOS),
+    "super_kaos_v0": st.fixed_dictionaries({}, optional=KAOS | BONUS),
     "spin_race_v0": st.fixed_dictionaries(
         {
             "track": st.text("....GRB", max_size=12),

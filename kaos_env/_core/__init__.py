@@ -2,7 +2,19 @@
 
 from . import engine, seating
 from .batch import Batch, InnerBatch, checked_positions, make_batch, reset_options
-from .engine import FITS, FLAG, MAX_SEATS, NOBODY, WON, Actions, BatchArrays, Compiled, Flags, Records, Room
+from .engine import (
+    FITS,
+    FLAG,
+    MAX_SEATS,
+    NOBODY,
+    WON,
+    Actions,
+    BatchArrays,
+    Compiled,
+    Flags,
+    Records,
+    Room,
+)
 from .game import MAX_CYCLES, Game, Kernels, Part, Settings, Weight, is_reward, is_rule
 from .layout import Field, Layout, get, get_at, put, put_at, put_word
 from .position import global_state

@@ -270,7 +270,7 @@ class Batch:
         where: ArrayLike | None = None,
         seed: Seed = None,
     ) -> None:
-        """Make games copies of a batch's games, step counts too. After an error nothing has changed.
+        """Replace games by copies of others, step counts too. After an error nothing has changed.
 
         Args:
             source: A batch with the same game and rules. It may be this one.
@@ -280,7 +280,8 @@ class Batch:
             seed: With None a copy has the original's luck: the same actions give the same game.
                 A seed, or a list as for `reset`, gives each copy new luck of its own.
         """
-        _check_same_rules(source, self._game)
+        if not isinstance(source, Batch):
+            raise ValueError(f"source is {brief(source)}; give a batch")
         chosen = self._to_start(where)
         targets = np.flatnonzero(chosen)
         given = targets if indices is None else indices
@@ -289,13 +290,19 @@ class Batch:
         if len(outside := picked[(picked < 0) | (picked >= source.num_games)]):
             advice = f"the source's games go from 0 to {source.num_games - 1}"
             raise ValueError(f"there is no game {outside[0]} to copy; {advice}")
-        games = Batch._copies(source, picked)  # one lock at a time, so two batches cannot deadlock
-        with self._lock:
+        games = Batch._copies_for(source, self._game, picked)
+        with self._lock:  # only now, so that batches that copy from each other cannot deadlock
             self._seed(games, chosen, seed, fresh=False)
             self._start(games, chosen)
 
     @locked
-    def _copies(self, indices: NDArray[Any]) -> Records:
+    def _copies_for(self, game: Game, indices: NDArray[Any]) -> Records:
+        if self.game != game.name:
+            raise ValueError(f"the source plays {self.game}, and this batch {game.name}")
+        for (key, value), (_, needed) in zip(self._game.settings, game.settings, strict=True):
+            if value != needed and is_rule(key):
+                fault = f"{key} is {brief(value)} in the source, and {brief(needed)} here"
+                raise ValueError(f"{fault}; copies need the same rules")
         self._require_reset()
         return _take(self._games, indices.astype(np.intp))
 
@@ -522,18 +529,6 @@ def _as_bytes(games: Records) -> NDArray[np.uint8]:
 
 def _take(games: Records, indices: NDArray[np.intp]) -> Records:
     return _as_bytes(games)[indices].reshape(-1).view(games.dtype)
-
-
-def _check_same_rules(source: object, game: Game) -> None:
-    if not isinstance(source, Batch):
-        raise ValueError(f"source is {brief(source)}; give a batch")
-    theirs: Game = vars(source)["_game"]
-    if theirs.name != game.name:
-        raise ValueError(f"the source plays {theirs.name}, and this batch {game.name}")
-    for (key, ours), (_, other) in zip(game.settings, theirs.settings, strict=True):
-        if is_rule(key) and ours != other:
-            fault = f"{key} is {brief(other)} in the source, and {brief(ours)} here"
-            raise ValueError(f"{fault}; games are copied only between batches with the same rules")
 
 
 def _after_fork() -> None:

@@ -67,7 +67,7 @@ def place_observations(game: Game, games: Records, observations: Any, chosen: Fl
     try:
         rows = np.asarray(observations, np.float32)
     except (TypeError, ValueError):
-        rows = np.empty(0)
+        rows = np.empty(0, np.float32)
     if rows.shape not in ((len(games), size), (len(chosen), size)):
         found = f"has shape {rows.shape}" if rows.size else f"is {brief(observations)}"
         advice = f"give one seat's Box for each game that is reset, with shape {len(games), size}"

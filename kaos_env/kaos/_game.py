@@ -1,18 +1,20 @@
-"""Kaos and Super Kaos as `Game`s: their kernels, the parts of a position, and its checks."""
+"""Kaos and Super Kaos as `Game`s: their kernels, and the settings as kernels read them."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View
-from kaos_env._core import NOBODY, Actions, BatchArrays, Flags, Game, Kernels, Part, Records, engine
+from kaos_env._core import Actions, BatchArrays, Flags, Game, Kernels, Records, engine
 from kaos_env._jit import Record, Work, all_done, kernel
 from kaos_env.stored import picklable
 
 from . import _cards as terms
-from ._cards import HAND_SIZE, MOTIFS, NUM_MOTIFS, RECORD, RULES, Variant, score_hand
+from ._cards import MOTIFS, RECORD, RULES, Variant
 from ._observation import LAYOUT, Rows, decode, observe
+from ._position import check_position, parts, with_hands_dealt
 from ._resample import resample
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
 from ._settings import BONUS_SETTINGS, DEFAULT_BOARD, KaosSettings, SuperKaosSettings
@@ -90,13 +92,16 @@ class Kaos(Game):
         rules["ticks_per_round"] = settings.ticks_per_round
         rules["num_lanes"], rules["ring"], rules["home"] = lanes, squares - 1, 2 * squares - 2
         rules["board"][:lanes, :squares] = board
-        self.parts = _parts(self.num_players, rules)
+        self.parts = parts(self.num_players, rules)
         self.default_max_cycles = ROUNDS_BEFORE_TRUNCATION * settings.ticks_per_round
         self.board_scale = (squares - 1) / (len(DEFAULT_BOARD[0]) - 1)
         self.shaping = settings.card_reward, settings.shaping_gamma
 
+    def completed(self, position: Mapping[str, Any], one: Records) -> Mapping[str, Any]:
+        return with_hands_dealt(position, one)
+
     def check(self, games: Records) -> None:
-        _check_position(games, self.num_players, self.rules[0], self.variant)
+        check_position(games, self.num_players, self.rules[0], self.variant)
 
     def decode(self, observation: NDArray[np.float32]) -> View:
         view, settings = decode(observation), self.settings
@@ -140,80 +145,3 @@ class SuperKaos(Kaos):
     title = "Super Kaos"
     settings_type = SuperKaosSettings
     bonus_rules = True
-
-
-def _parts(players: int, rules: np.void) -> dict[str, Part]:
-    by_seat, cards = (players,), Part((players, NUM_MOTIFS), 0, HAND_SIZE)
-    return {
-        "hands": cards,
-        "lanes": Part(by_seat, 0, int(rules["num_lanes"]) - 1),
-        "progress": Part(by_seat, 0, int(rules["home"])),
-        "ticks_left": Part((), 0, int(rules["ticks_per_round"])),
-        "first_mover": Part((), 0, players - 1),
-        "chooser": Part((), NOBODY, players - 1),
-        "calls": Part(by_seat, 0, terms.NUM_OFFERS - 1),
-        "accepts": Part((players, players), 0, 1),
-        "swap_partners": Part(by_seat, NOBODY, players - 1),
-        "swap_ages": Part(by_seat, 0, terms.OLDEST_SWAP),
-        "swap_gave": cards,
-        "swap_got": cards,
-        "revealed_hands": cards,
-        "revealed_pictures": Part(by_seat, NOBODY, NUM_MOTIFS - 1),
-    }
-
-
-def _check_position(games: Records, players: int, rules: np.void, variant: Variant) -> None:
-    _check_deck("hands", games, players)
-    has_had_a_reveal = games["revealed_hands"].any(axis=(1, 2))
-    _check_deck("revealed_hands", games[has_had_a_reveal], players)
-    lanes = np.sort(games["lanes"][:, :players])
-    if len(found := lanes[:, 1:][lanes[:, 1:] == lanes[:, :-1]]):
-        raise ValueError(f"lanes gives lane {found[0]} to two seats; each needs its own")
-    at_home = games["progress"][:, :players] == rules["home"]
-    if len(found := np.argwhere(at_home != (np.arange(players) == games["winner"][:, None]))):
-        raise ValueError(
-            f"the progress of seat {found[0, 1]} does not fit the game: {rules['home']} is home, "
-            f"which ends it, so a game in progress has 0 to {rules['home'] - 1}"
-        )
-    _check_swaps(games, players)
-    _check_phase(games, players, variant)
-
-
-def _check_deck(key: str, games: Records, players: int) -> None:
-    hands = games[key][:, :players]
-    sizes, copies = hands.sum(axis=2), hands.sum(axis=1)
-    if len(found := np.argwhere(sizes != HAND_SIZE)):
-        game, seat = found[0]
-        raise ValueError(f"{key} gives seat {seat} {sizes[game, seat]} cards; a hand has 8")
-    if len(found := np.argwhere(copies != players)):
-        game, motif = found[0]
-        fault = f"{key} holds {copies[game, motif]} cards of {MOTIFS[motif]}"
-        raise ValueError(f"{fault}; with {players} players the deck has {players} of each motif")
-
-
-def _check_swaps(games: Records, players: int) -> None:
-    partners = games["swap_partners"][:, :players]
-    gave, got = (games[key][:, :players].sum(axis=2) for key in ("swap_gave", "swap_got"))
-    possible = (gave == got) & (gave <= HAND_SIZE) & ((gave > 0) == (partners != NOBODY))
-    if len(found := np.argwhere(~possible | (partners == np.arange(players)))):
-        game, seat = found[0]
-        raise ValueError(
-            f"the last swap of seat {seat} gave {gave[game, seat]} cards for {got[game, seat]}, "
-            f"with seat {partners[game, seat]}; a swap is of equal counts, 1 to 8, with a rival"
-        )
-
-
-def _check_phase(games: Records, players: int, variant: Variant) -> None:
-    stopped, won = games["ticks_left"] == 0, games["winner"] != NOBODY
-    if ((games["chooser"] != NOBODY) != (stopped & ~won)).any() or (won & ~stopped).any():
-        raise ValueError(
-            "ticks_left is 0 during a bonus choice and at no other time in a game, and such a "
-            "position needs a whole snapshot, with its chooser; else give ticks_left from 1 up"
-        )
-    unshown = games["revealed_pictures"][stopped, :players] == NOBODY
-    if unshown.any() or (games["revealed_hands"][stopped] != games["hands"][stopped]).any():
-        raise ValueError("with ticks_left 0, revealed_hands and revealed_pictures show the hands")
-    for game in games[stopped & ~won]:
-        hand, picture = (game[key][game["chooser"]] for key in ("hands", "revealed_pictures"))
-        if not score_hand(hand[picture], np.delete(hand, picture).max(), variant).bonus:
-            raise ValueError(f"chooser is seat {game['chooser']}, whose hand earns no bonus choice")

@@ -30,7 +30,7 @@ def resample(game: Record, all_rules: Rules, row: Row, room: Room) -> int:
     calls = 0
     for seat in range(1, game.players):
         calls |= only(seat, get_at(row, AT.calls, seat - 1))
-    draw_hands(game, rules, calls)
+    draw_hands(game, rules, calls, room[0])
     if game.ticks_left > 0:
         if not draw_lanes(game, rules, own_lanes, room):
             return int(AT.rival_pictures.start)
@@ -96,7 +96,9 @@ def _copy_cards(game: Record, row: Row) -> int:
             return int(AT.revealed.start)
         packed.store(game.revealed_hands[seat], theirs)
         shown += theirs
-    if shown and (packed.total(shown) != HAND_SIZE * (players - 1) or not packed.contains(deck, shown)):
+    if shown and (
+        packed.total(shown) != HAND_SIZE * (players - 1) or not packed.contains(deck, shown)
+    ):
         return int(AT.revealed.start)
     if game.ticks_left == 0 and shown + hand != deck:
         return int(AT.revealed.start)
@@ -136,7 +138,7 @@ def _set_revealed_pictures(game: Record) -> None:
 
 @inline
 def _set_calls(game: Record, rules: Record, row: Row, calls: int) -> None:
-    """Set the calls and whom each accepts. Of two who call the same count, one refuses the other."""
+    """Set the calls and whom each accepts. Of two who call one count, one refuses the other."""
     own = 0
     for slot in range(HAND_SIZE):
         own |= get_at(row, AT.own_call, slot) << slot

@@ -1,33 +1,40 @@
 """Draws the rivals' hands, swaps and calls, by playing the round so far once more, roughly.
 
 The cards start where the last reveal showed them, or evenly dealt. Seat 0 makes the swaps that
-lead to its hand, the last one as it remembers it. In each tick the rivals may pair up and swap
-spare cards: they keep their picture cards, build sets, and tend to withhold what others want.
+lead to its hand, the last one as it remembers it. In each tick the rivals pair up and may swap
+spare cards. They keep their picture cards, build sets and dump them late, and some withhold what
+others want. The numbers below were fitted to games of the champions and the bots.
 """
+
+import numpy as np
+from numpy.typing import NDArray
 
 from kaos_env._core import NOBODY
 from kaos_env._jit import Record, below, entry, inline, only, packed, shuffled, uniform
 
 from . import _cards as terms
-from ._cards import HAND_SIZE, slot_motifs, sort_hand
+from ._cards import BONUS_SET, HAND_SIZE, slot_motifs, sort_hand
 from ._rules import draw_cards, exchange, set_hand
 
 MAX_TICKS_PLAYED = 16
 """A longer past is played as its last ticks alone, so that the time does not grow with it."""
+_P_SWAP = 0.8
+_FEWEST_SWAPPED, _MOST_SWAPPED = 2, 4
+_DUMP_AT = 6
+_P_WITHHOLD = np.array([0, 0, 0.8, 0.8, 0.6, 0.4, 0.2, 0, 0])
+"""By player count: the probability that a rival gives away none of another's picture motif."""
+
+Masks = NDArray[np.int64]
+"""By seat: a word whose entry is all ones for the motifs that it withholds."""
 
 
 @inline
-def T(rules: Record, i: int) -> int:
-    return rules.board[63, 1000 + i]
-
-
-@inline
-def draw_hands(game: Record, rules: Record, calls: int) -> None:
-    """`calls` has the counts that the rivals call, packed. A caller did not swap in the last tick."""
+def draw_hands(game: Record, rules: Record, calls: int, withheld: Masks) -> None:
+    """`calls` has the rivals' counts, packed: a caller did not swap in the last tick."""
     ticks = rules.ticks_per_round - game.ticks_left if game.ticks_left > 0 else 0
     hand, shown = packed.load(game.hands[0]), packed.load(game.revealed_hands[0])
-    gave, got, age = packed.load(game.swap_gave[0]), packed.load(game.swap_got[0]), game.swap_ages[0]
-    deck = game.players * packed.ONES
+    gave, got = packed.load(game.swap_gave[0]), packed.load(game.swap_got[0])
+    age, deck = game.swap_ages[0], game.players * packed.ONES
     swapped = gave != 0 and age < ticks
     swap_fits = swapped and packed.contains(hand, got) and packed.contains(deck, hand + gave)
     before = hand - got + gave if swap_fits else hand
@@ -40,9 +47,10 @@ def draw_hands(game: Record, rules: Record, calls: int) -> None:
         else:
             deck -= set_hand(game, seat, draw_cards(game, deck, HAND_SIZE))
         sort_hand(game, seat)
+        withheld[seat] = _draw_withheld(game, seat)
 
     played = min(ticks, MAX_TICKS_PLAYED)
-    last_swap = min(age, played - 1) if swap_fits else -1
+    last_swap = min(age, played - 1) if swap_fits else -1  # in ticks ago, as the next
     earlier_swaps = -1
     if reveal_fits and before != shown:
         earlier_swaps = min(last_swap + 1 + below(game, played - 1 - last_swap), played - 1)
@@ -53,28 +61,44 @@ def draw_hands(game: Record, rules: Record, calls: int) -> None:
             _take_from_rivals(game, 0, before - kept, shown - kept)
         if ago == last_swap:
             busy |= only(game.swap_partners[0], 1)
-            _swap_with_seat(game, gave, got)
-        _trade(game, rules, busy, ago)
+            _swap_with_seat_0(game, gave, got)
+        _trade(game, rules, busy, withheld, ago)
     if shown != 0:
         _make_up_older_swaps(game, ticks)
 
 
 @inline
-def _swap_with_seat(game: Record, gave: int, got: int) -> None:
+def _draw_withheld(game: Record, seat: int) -> int:
+    motifs = 0
+    for other in range(game.players):
+        withholds = uniform(game) < _P_WITHHOLD[game.players]
+        motifs |= only(game.pictures[other], withholds * packed.MAX_IN_AN_ENTRY)
+    return motifs & ~only(game.pictures[seat], packed.MAX_IN_AN_ENTRY)
+
+
+# Seat 0's swaps
+
+
+@inline
+def _swap_with_seat_0(game: Record, gave: int, got: int) -> None:
     """Have the partner hold what it handed over, and play its side of seat 0's last swap."""
     partner = game.swap_partners[0]
-    hand = packed.load(game.hands[partner])
+    hand, picture = packed.load(game.hands[partner]), game.pictures[partner]
     held = packed.least(hand, got)
-    price = _some_cards(game, hand - held, only(game.pictures[partner], 0xFF), packed.total(got - held))
+    rest = hand - held
+    price = _pick(game, rest - only(picture, entry(rest, picture)), rest, packed.total(got - held))
     _take_from_rivals(game, partner, got - held, price)
-    packed.store(game.hands[partner], hand + got - held - price)
+    packed.store(game.hands[partner], rest - price + got)
     exchange(game, partner, 0, got, gave)
     game.swap_ages[partner] = game.swap_ages[0]
 
 
 @inline
 def _take_from_rivals(game: Record, taker: int, wanted: int, price: int) -> None:
-    """Take cards from the other rivals, each for a card of the price. The taker's hand is left."""
+    """Take cards from the other rivals, each for a card of the price. The taker is not changed.
+
+    Picture cards are the last to be taken, and one rival gives for as long as it can.
+    """
     giver = 0
     while wanted:
         card, paid = draw_cards(game, wanted, 1), draw_cards(game, price, 1)
@@ -92,75 +116,72 @@ def _take_from_rivals(game: Record, taker: int, wanted: int, price: int) -> None
         wanted, price = wanted - card, price - paid
 
 
+# The rivals' swaps and calls
+
+
 @inline
-def _trade(game: Record, rules: Record, busy: int, ago: int) -> None:
+def _trade(game: Record, rules: Record, busy: int, withheld: Masks, ago: int) -> None:
     """One tick among the rivals whose entry in `busy` is 0."""
     queue, waiting = shuffled(game, game.players - 1) + packed.ONES, 0
     for place in range(game.players - 1):
         seat = entry(queue, place)
-        if entry(busy, seat):
-            continue
-        if waiting == 0:
-            waiting = seat
-            continue
-        if 100 * uniform(game) < T(rules, 1 if ago == 0 else 0):
-            mine, theirs = _spare(game, rules, seat), _spare(game, rules, waiting)
-            count = T(rules, 2) + below(game, T(rules, 3))
-            count = min(count, packed.total(mine), packed.total(theirs))
-            if count:
-                wanted = _wanted(game)
-                mine = _some_cards(game, mine, wanted * (100 * uniform(game) < T(rules, 4)), count)
-                theirs = _some_cards(game, theirs, wanted * (100 * uniform(game) < T(rules, 4)), count)
-                exchange(game, seat, waiting, mine, theirs)
-                exchange(game, waiting, seat, theirs, mine)
-                game.swap_ages[seat] = game.swap_ages[waiting] = ago
-        waiting = 0
+        if entry(busy, seat) == 0:
+            if waiting and uniform(game) < _P_SWAP:
+                _swap(game, rules, seat, waiting, withheld, ago)
+            waiting = 0 if waiting else seat
 
 
 @inline
-def _wanted(game: Record) -> int:
-    wanted = 0
-    for seat in range(game.players):
-        wanted |= only(game.pictures[seat], 0x7F)
-    return wanted
+def _swap(game: Record, rules: Record, seat: int, other: int, withheld: Masks, ago: int) -> None:
+    dumps = rules.bonus_rules and game.ticks_left + ago < _DUMP_AT
+    mine = _spare(game, rules, seat, dumps) & ~withheld[seat]
+    theirs = _spare(game, rules, other, dumps) & ~withheld[other]
+    count = _FEWEST_SWAPPED + below(game, _MOST_SWAPPED - _FEWEST_SWAPPED + 1)
+    count = min(count, packed.total(mine), packed.total(theirs))
+    if count:
+        mine = _pick(game, dumps * packed.at_least(mine, BONUS_SET * packed.ONES), mine, count)
+        theirs = _pick(
+            game, dumps * packed.at_least(theirs, BONUS_SET * packed.ONES), theirs, count
+        )
+        exchange(game, seat, other, mine, theirs)
+        exchange(game, other, seat, theirs, mine)
+        game.swap_ages[seat] = game.swap_ages[other] = ago
 
 
 @inline
-def _spare(game: Record, rules: Record, seat: int) -> int:
-    """A hand without its picture cards, and without its largest group where a set is in reach."""
-    hand, picture = packed.load(game.hands[seat]), game.pictures[seat]
+def _spare(game: Record, rules: Record, seat: int, dumps: bool) -> int:
+    """A hand without its picture cards, and without a pair or a set where a bonus is near."""
+    hand, picture = int(packed.load(game.hands[seat])), game.pictures[seat]
     held, other = entry(hand, picture), entry(game.motif_orders[seat], 1)
     if not rules.bonus_rules:
         return hand - only(picture, held)
-    if held >= rules.bonus_from - T(rules, 5) and entry(hand, other) >= T(rules, 6):
-        hand -= only(other, min(entry(hand, other), terms.BONUS_SET))
+    if held + (not dumps) >= rules.bonus_from and entry(hand, other) > 1:
+        hand -= only(other, min(entry(hand, other), BONUS_SET))
     return hand - only(picture, min(held, terms.MAX_PICTURE_CARDS))
 
 
 @inline
-def _some_cards(game: Record, cards: int, dear: int, count: int) -> int:
-    """Draw from the cards, and from those in the mask `dear` only when there are no others."""
-    cheap = cards & ~dear
-    missing = count - packed.total(cheap)
-    if missing < 0:
-        return draw_cards(game, cheap, count)
-    return cheap + draw_cards(game, cards - cheap, missing)
+def _pick(game: Record, first: int, cards: int, count: int) -> int:
+    """Draw so many of the cards, and those in `first` before any others."""
+    picked = draw_cards(game, first, min(count, packed.total(first)))
+    return picked + draw_cards(game, cards - picked, count - packed.total(picked))
 
 
 @inline
 def _make_up_older_swaps(game: Record, ticks: int) -> None:
     """Give a last swap from before the reveal to each rival who has made none since."""
+    rivals = game.players - 1
     for seat in range(1, game.players):
         if game.swap_partners[seat] != NOBODY:
             continue
         age = min(ticks + below(game, 4), terms.OLDEST_SWAP)
-        if seat == game.swap_partners[0] and (age >= game.swap_ages[0] or game.players == 2):
+        if seat == game.swap_partners[0] and (age >= game.swap_ages[0] or rivals == 1):
             partner, age = 0, game.swap_ages[0]
             gave, got = packed.load(game.swap_got[0]), packed.load(game.swap_gave[0])
-        elif game.players > 2:
-            partner, count = 1 + (seat + below(game, game.players - 2)) % (game.players - 1), 1 + below(game, 3)
-            gave = draw_cards(game, packed.load(game.revealed_hands[partner]), count)
-            got = draw_cards(game, packed.load(game.revealed_hands[seat]), count)
+        elif rivals > 1:
+            partner = 1 + (seat + below(game, rivals - 1)) % rivals
+            gave = draw_cards(game, packed.load(game.revealed_hands[partner]), _FEWEST_SWAPPED)
+            got = draw_cards(game, packed.load(game.revealed_hands[seat]), _FEWEST_SWAPPED)
         else:
             continue
         game.swap_partners[seat], game.swap_ages[seat] = partner, age
@@ -171,9 +192,7 @@ def _make_up_older_swaps(game: Record, ticks: int) -> None:
 @inline
 def draw_call(game: Record, rules: Record, seat: int, count: int) -> int:
     """An offer of so many cards, spare ones first."""
-    spare = _spare(game, rules, seat)
-    cards = draw_cards(game, spare, min(count, packed.total(spare)))
-    cards += draw_cards(game, packed.load(game.hands[seat]) - cards, count - packed.total(cards))
+    cards = _pick(game, _spare(game, rules, seat, False), packed.load(game.hands[seat]), count)
     motifs, offer = slot_motifs(game, seat), 0
     for slot in range(HAND_SIZE):
         taken = entry(cards, entry(motifs, slot)) > 0

@@ -75,9 +75,9 @@ def _take_moves_back(game: Record, rules: Record, room: Room) -> None:
 
 @inline
 def _moved_from(game: Record, rules: Record, progress: int, steps: int) -> int:
-    """A progress from which the steps lead here. The start and the ring can cut a move back short."""
+    """A progress from which the steps lead here. The start and the ring cut a move back short."""
     before = progress - steps
-    if steps < 0 and (progress == 0 or progress == rules.ring):  # noqa: SIM109, PLR1714
+    if steps < 0 and progress in (0, rules.ring):
         before = progress + below(game, 1 - steps)
     fits = 0 <= before < rules.home and moved_to(rules, before, steps) == progress
     return before if fits else _IMPOSSIBLE
@@ -110,7 +110,7 @@ def _match(game: Record, room: Room) -> bool:
             return True
     game.lanes[: game.players] = NOBODY
     order = shuffled(game, game.players)
-    for place in range(game.players):
+    for place in range(game.players):  # noqa: SIM110 (Numba has no generator expressions)
         if not _make_room(game, room, entry(order, place)):
             return False
     return True

@@ -92,7 +92,7 @@ class SuperKaosSettings(KaosSettings):
     bonus_from: Annotated[Whole, pydantic.Field(ge=1, le=MAX_PICTURE_CARDS)] = RULEBOOK.bonus_from
 
     @pydantic.model_validator(mode="after")
-    def _has_a_seat_for_each(self) -> Self:  # type: ignore[override]
+    def _has_a_seat_for_each(self) -> Self:
         fewest, most = max(_FEWEST_IN_SUPER_KAOS, self.bonus_from), self.player_counts[-1]
         if not fewest <= self.num_players <= most:
             fault = f"num_players is {brief(self.num_players)}: this game takes {fewest} to {most}"

@@ -7,7 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View
-from kaos_env._core import FITS, NOBODY, WON, Field, Flags, Layout, Room, get, get_at, put, put_at, put_word, seating
+from kaos_env._core import (
+    FITS,
+    NOBODY,
+    WON,
+    Field,
+    Flags,
+    Layout,
+    Room,
+    get,
+    get_at,
+    put,
+    put_at,
+    put_word,
+    seating,
+)
 from kaos_env._jit import Record, entry, inline, only, packed
 
 from . import _terms as terms
@@ -143,7 +157,11 @@ def resample(game: Record, rules: Rules, row: Row, room: Room) -> int:
         ranks |= 1 << rank
     if ranks != (1 << game.players) - 1:
         return int(AT.rival_age_ranks.start)
-    game.holder, game.passes, game.live_action = get(row, AT.holder), get(row, AT.passes), terms.WAIT
+    game.holder, game.passes, game.live_action = (
+        get(row, AT.holder),
+        get(row, AT.passes),
+        terms.WAIT,
+    )
     if game.holder >= game.players:
         return int(AT.holder.start)
     return FITS if game.passes < game.players else int(AT.passes.start)

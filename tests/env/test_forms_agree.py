@@ -103,6 +103,12 @@ def test_all_forms_agree_on_the_playthrough(game):
     assert_forms_agree(game, *playthrough.read(game))
 
 
+def test_all_forms_agree_under_other_rules():
+    settings = {"num_players": 3, "bonus_from": 2, "bonus_steps": 1, "push_steps": 3}
+    settings |= {"penalty_steps": 4, "sand_spread": 12, "redeal": "when_stuck", "max_cycles": 60}
+    assert_forms_agree("super_kaos_v0", 0, settings | {"progress_reward": 0.5})
+
+
 @pytest.mark.slow
 @every_table
 def test_all_forms_agree_at_every_player_count(game, players):

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import kaos_env
+from any_rules import kaos_settings
 from kaos_env._play import RandomPolicy
 from kaos_env.kaos._cards import MOTIFS
-from plain.kaos import BOARD, PlainKaos, counts
+from plain.kaos import PlainKaos, counts
 
 TABLES = [("kaos", n) for n in range(2, 9)] + [("super_kaos", n) for n in range(4, 9)]
 
@@ -60,25 +63,34 @@ def expected_view(plain, seat):
     }
 
 
-def play_alongside(game, players, seed, ticks=15, board=BOARD):
+def play_alongside(game, seed, num_players, max_cycles=None, **rules):
     """Play one game in both, and return the names of the events that occurred."""
-    names = [[MOTIFS[motif] for motif in lane] for lane in board]
+    players = num_players
     batch = kaos_env.make_batch(
         game,
         num_players=players,
         autoreset=False,
         illegal_actions="raise",
-        ticks_per_round=ticks,
-        **({} if board is BOARD else {"board": names}),
+        max_cycles=max_cycles,
+        **rules,
     )
     batch.reset(seed=seed)
-    plain = PlainKaos(batch.snapshot(0), game == "super_kaos", ticks, board)
+    if "board" in rules:
+        rules["board"] = [[MOTIFS.index(motif) for motif in lane] for lane in rules["board"]]
+    plain = PlainKaos(batch.snapshot(0), game == "super_kaos", **rules)
     rng, seen = np.random.default_rng(seed), set()
+
+    def new_deal():
+        seen.add("redeal")
+        return batch.snapshot(0)["hands"]
+
     while not (batch.terminated[0] or batch.truncated[0]):
         actions = lively_actions(plain, batch, rng)
         batch.step(actions[None])
-        plain.step(actions.tolist(), batch.events["queue"][0].tolist())
         position = batch.snapshot(0)
+        sand_ran_out = batch.events["moved"].any() or position["ticks_left"] == 0
+        seen |= {"early end"} if sand_ran_out and plain.ticks_left > 1 else set()
+        plain.step(actions.tolist(), batch.events["queue"][0].tolist(), sand_ran_out, new_deal)
         assert position["hands"] == [counts(player.cards) for player in plain.players]
         assert position["progress"] == [player.progress for player in plain.players]
         assert position["winner"] == plain.winner
@@ -93,18 +105,33 @@ def play_alongside(game, players, seed, ticks=15, board=BOARD):
         assert called == plain.players[seat].call
         seen |= {name for name in ("bonus", "penalty", "swapped") if batch.events[name].any()}
         seen |= {"pushed"} if (batch.events["pushed"] >= 0).any() else set()
-    assert batch.winner[0] == plain.winner
+    assert batch.winner[0] == (-1 if plain.winner is None else plain.winner)
     return seen
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("game", "players"), TABLES)
 def test_the_engine_agrees_with_the_plain_reading(game, players):
-    seen = set().union(*(play_alongside(game, players, seed) for seed in range(3)))
+    seen = set().union(*(play_alongside(game, seed, players) for seed in range(3)))
     assert seen == ({"swapped"} if game == "kaos" else {"swapped", "bonus", "penalty", "pushed"})
 
 
 @pytest.mark.parametrize("squares", [2, 3, 7, 40])
 def test_they_agree_on_other_boards(squares):
-    board = np.random.default_rng(squares).integers(8, size=(9, squares)).tolist()
-    assert "swapped" in play_alongside("super_kaos", 5, seed=squares, ticks=6, board=board)
+    board = np.random.default_rng(squares).choice(MOTIFS, (9, squares)).tolist()
+    assert "swapped" in play_alongside("super_kaos", squares, 5, ticks_per_round=6, board=board)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("game", ["kaos", "super_kaos"])
+def test_they_agree_under_any_rules(game):
+    seen = set()
+
+    @settings(max_examples=60)
+    @given(kaos_settings(game), st.integers(0, 99))
+    def agree(rules, seed):
+        seen.update(play_alongside(game, seed, max_cycles=80, **rules))
+
+    agree()
+    of_super_kaos = {"bonus", "penalty", "pushed"} if game == "super_kaos" else set()
+    assert seen == {"swapped", "redeal", "early end"} | of_super_kaos

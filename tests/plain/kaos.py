@@ -1,6 +1,7 @@
 """A plain, slow reading of the rules of Kaos and Super Kaos. It imports nothing of ours.
 
-Chance comes from outside: the deal, and for each tick the order of the shuffled players.
+Chance comes from outside: each deal, and for each tick the order of the shuffled players and
+whether the sand ran out.
 """
 
 from collections import Counter
@@ -11,7 +12,7 @@ BOARD = [[(W[j % 8] + lane) % 8 for j in range(16)] for lane in range(8)]
 
 class Player:
     def __init__(self, counts, lane, progress):
-        self.cards = [motif for motif, count in enumerate(counts) for _ in range(count)]
+        self.cards = cards_of(counts)
         self.lane = lane
         self.progress = progress
         self.ring = len(lane) - 1
@@ -36,21 +37,40 @@ class Player:
     def forward(self, steps):
         self.progress = min(self.progress + steps, self.home)
 
-    def two_back(self):
-        self.progress = max(self.progress - 2, self.ring if self.progress >= self.ring else 0)
+    def back(self, steps):
+        self.progress = max(self.progress - steps, self.ring if self.progress >= self.ring else 0)
 
 
 def counts(cards):
     return [cards.count(motif) for motif in range(8)]
 
 
+def cards_of(counts):
+    return [motif for motif, count in enumerate(counts) for _ in range(count)]
+
+
 class PlainKaos:
-    def __init__(self, position, super_kaos, ticks=15, board=BOARD):
+    def __init__(
+        self,
+        position,
+        super_kaos,
+        ticks_per_round=15,
+        board=BOARD,
+        bonus_steps=2,
+        push_steps=2,
+        penalty_steps=2,
+        bonus_from=4,
+        sand_spread=0,
+        redeal="never",
+    ):
         seats = zip(position["hands"], position["lanes"], position["progress"], strict=True)
         self.players = [Player(hand, board[lane], progress) for hand, lane, progress in seats]
         self.n = len(self.players)
         self.super_kaos = super_kaos
-        self.ticks = ticks
+        self.ticks, self.sand_spread, self.redeal = ticks_per_round, sand_spread, redeal
+        self.bonus_steps, self.push_steps = bonus_steps, push_steps
+        self.penalty_steps, self.bonus_from = penalty_steps, bonus_from
+        self.went_forward = False
         self.first_mover = position["first_mover"]
         self.winner = None
         self.shown = None
@@ -81,15 +101,16 @@ class PlainKaos:
         switch = [263 + k for k in range(1, self.n)]
         return [*sorted(offers.values()), 256, *only, *switch]
 
-    def step(self, actions, shuffled):
+    def step(self, actions, shuffled, sand_ran_out, new_deal):
+        """`new_deal` is called for the hands if the rules ask for a redeal."""
         if self.ticks_left == 0:
             self.choose(actions[self.to_move[0]])
         else:
-            self.tick(actions, shuffled)
+            self.tick(actions, shuffled, sand_ran_out)
         if self.ticks_left == 0:
-            self.move_until_a_choice()
+            self.move_until_a_choice(new_deal)
 
-    def tick(self, actions, shuffled):
+    def tick(self, actions, shuffled, sand_ran_out):
         for seat, (player, action) in enumerate(zip(self.players, actions, strict=True)):
             if action < 256:
                 player.call = player.cards_in(action)
@@ -108,7 +129,14 @@ class PlainKaos:
                     self.swap(seat, other)
                     break
         self.ticks_left -= 1
+        played = self.ticks - self.ticks_left
+        if sand_ran_out:
+            assert played >= self.ticks - self.sand_spread
+            self.ticks_left = 0
+        else:
+            assert played < self.ticks
         if self.ticks_left == 0:
+            self.went_forward = False
             self.shown = [counts(player.cards) for player in self.players]
             self.to_move = [self.first_mover, *self.rivals(self.first_mover)]
 
@@ -133,28 +161,41 @@ class PlainKaos:
         player = self.players[seat]
         steps = min(player.cards.count(player.picture), 5)
         if action == 271:
-            steps += 2
+            steps += self.bonus_steps
         else:
-            self.players[(seat + action - 271) % self.n].two_back()
+            self.players[(seat + action - 271) % self.n].back(self.push_steps)
         player.forward(steps)
+        self.went_forward = True
         if player.progress == player.home:
             self.winner = seat
 
-    def move_until_a_choice(self):
+    def move_until_a_choice(self, new_deal):
         while self.to_move and self.winner is None:
             player = self.players[self.to_move[0]]
-            pictures = player.cards.count(player.picture)
+            pictures, before = player.cards.count(player.picture), player.progress
             if not self.super_kaos:
                 player.forward(pictures)
             elif not player.has_bonus_set():
                 player.forward(min(pictures, 5))
-            elif pictures >= 4:
+            elif pictures >= self.bonus_from:
                 return
             elif pictures >= 1:
-                player.two_back()
+                player.back(self.penalty_steps)
+            self.went_forward |= player.progress > before
             if player.progress == player.home:
                 self.winner = self.to_move[0]
             self.to_move.pop(0)
         if self.winner is None:
             self.first_mover = (self.first_mover + 1) % self.n
             self.begin_round()
+            if self.redeal == "each_round" or (
+                self.redeal == "when_stuck" and not self.went_forward
+            ):
+                self.deal_again(new_deal())
+
+    def deal_again(self, hands):
+        self.shown = None
+        for player, hand in zip(self.players, hands, strict=True):
+            player.cards, player.last_swap = cards_of(hand), None
+            assert len(player.cards) == 8
+        assert counts([card for player in self.players for card in player.cards]) == [self.n] * 8

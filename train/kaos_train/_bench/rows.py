@@ -13,6 +13,7 @@ from . import peers
 from .batches import BatchSide, CopySide, bytes_a_game
 from .figures import Goal, Metric, Speed
 from .pettingzoo_loops import AECSide, ParallelSide
+from .search import STARTS, StartSide
 from .start_up import start_up_seconds
 from .timing import Side, in_turns
 
@@ -22,6 +23,7 @@ BATCH = 1024
 PGX_SIZES = 256, 1024, 4096, 16_384, 65_536, 262_144
 RACE_SIZES = 1024, 4096, 16_384
 SCALING_SIZES = 1_000, 10_000, 100_000
+SEARCH_GOALS = dict(zip(STARTS, (Goal(20, at_least=False), Goal(5, at_least=False)), strict=True))
 FLAT = 1.1
 """Memory a game counts as flat while its most is within this factor of its least."""
 
@@ -105,6 +107,20 @@ def _scaling(row: str, bench: Bench) -> list[Metric]:
     return [*figures, Metric(row, what, "the least", Goal(FLAT, at_least=False), (most / least,))]
 
 
+def _search(row: str, bench: Bench) -> list[Metric]:
+    """The time that it takes to start a game, in steps of that game."""
+    figures = []
+    for name, title in TITLES.items():
+        played = BatchSide(bench.games[name], BATCH, 1)
+        step, *starts = bench.speeds(
+            played, *(StartSide(bench.games[name], played, how) for how in STARTS)
+        )
+        for (how, goal), start in zip(SEARCH_GOALS.items(), starts, strict=True):
+            what = f"{title}, the time to start a game {how}"
+            figures.append(Metric(row, what, "a step", goal, _ratios(step, start), (start, step)))
+    return figures
+
+
 def _start_up(row: str, bench: Bench) -> list[Metric]:
     times = []
     for _ in range(1 + bench.repeats):  # the first time fills the cache
@@ -158,5 +174,6 @@ ROWS: dict[str, Callable[[str, Bench], list[Metric]]] = {
         "kaos train", "stock MaskablePPO", Goal(2), _learner, lambda bench: _learner(bench, True)
     ),
     "scaling": _scaling,
+    "search": _search,
     "start-up": _start_up,
 }
