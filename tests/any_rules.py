@@ -34,5 +34,5 @@ def kaos_settings(draw, game):
 def any_settings(game):
     if not game.startswith("spin_race"):
         return kaos_settings(game)
-    tracks = st.sampled_from([".....", "..G...B...R.", "...G..B..R.." * 40])
+    tracks = st.sampled_from([".....", ".G.....BR...", "...G..B..R.." * 40])
     return st.fixed_dictionaries({"num_players": st.integers(2, 6)}, optional={"track": tracks})

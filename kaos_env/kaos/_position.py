@@ -8,6 +8,7 @@ import numpy as np
 
 from kaos_env._base import brief, integer_array
 from kaos_env._core import NOBODY, Part, Records
+from kaos_env._jit import streams
 
 from . import _cards as terms
 from ._cards import HAND_SIZE, MOTIFS, NUM_MOTIFS, Variant, score_hand
@@ -57,7 +58,8 @@ def with_hands_dealt(position: Mapping[str, Any], one: Records) -> Mapping[str, 
         shown = integer_array("revealed_hands", position["revealed_hands"], dealt.shape)
         dealt[missing] = shown[missing]  # at a bonus choice all hands lie open
     else:
-        cards = np.random.default_rng(one["rng"]).permutation(np.repeat(range(NUM_MOTIFS), left))
+        lots = streams(int(one["rng"][0]), left.sum())  # unlike a Generator, fixed for replays
+        cards = np.repeat(range(NUM_MOTIFS), left)[lots.argsort()]
         np.add.at(dealt, (np.repeat(missing, HAND_SIZE), cards), 1)
     return {**position, "hands": dealt}
 

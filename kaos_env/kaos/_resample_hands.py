@@ -64,7 +64,7 @@ def draw_hands(game: Record, rules: Record, calls: int, withheld: Masks) -> None
             _swap_with_seat_0(game, gave, got)
         _trade(game, rules, busy, withheld, ago)
     if shown != 0:
-        _make_up_older_swaps(game, ticks)
+        _make_up_older_swaps(game, ticks, calls)
 
 
 @inline
@@ -168,13 +168,13 @@ def _pick(game: Record, first: int, cards: int, count: int) -> int:
 
 
 @inline
-def _make_up_older_swaps(game: Record, ticks: int) -> None:
+def _make_up_older_swaps(game: Record, ticks: int, calls: int) -> None:
     """Give a last swap from before the reveal to each rival who has made none since."""
     rivals = game.players - 1
     for seat in range(1, game.players):
         if game.swap_partners[seat] != NOBODY:
             continue
-        age = min(ticks + below(game, 4), terms.OLDEST_SWAP)
+        age = min(max(ticks, entry(calls, seat) > 0) + below(game, 4), terms.OLDEST_SWAP)
         if seat == game.swap_partners[0] and (age >= game.swap_ages[0] or rivals == 1):
             partner, age = 0, game.swap_ages[0]
             gave, got = packed.load(game.swap_got[0]), packed.load(game.swap_gave[0])

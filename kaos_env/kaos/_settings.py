@@ -76,7 +76,8 @@ class KaosSettings(Settings):
 
     @pydantic.model_validator(mode="after")
     def _leaves_a_tick(self) -> Self:
-        if not 0 <= self.sand_spread < (ticks := self.ticks_per_round):
+        ticks = self.ticks_per_round
+        if not 0 <= self.sand_spread < ticks:
             fault = f"sand_spread is {brief(self.sand_spread)}, and ticks_per_round is {ticks}"
             advice = f"a round has at least one tick, so give a spread from 0 to {ticks - 1}"
             raise BadValue(f"{fault}; {advice}", ("sand_spread",))

@@ -161,7 +161,8 @@ def _table_phase(game: np.void, rules: np.void) -> str:
 
 def was_redealt(game: np.void) -> bool:
     """Whether the last step ended with a redeal, which clears the reveal that moved the pawns."""
-    return bool(game["event_moved"].any() and game["revealed_pictures"][0] == NOBODY)
+    has_moved = game["step_count"] > 0 and game["event_moved"].any()  # not the last game's events
+    return bool(has_moved and game["revealed_pictures"][0] == NOBODY)
 
 
 def _seat(game: np.void, rules: np.void, seat: int) -> str:

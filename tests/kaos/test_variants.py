@@ -223,6 +223,8 @@ def test_the_tables_text_tells_of_the_spread_and_of_a_redeal():
     assert "12 to 15 of 15 ticks left" in game.batch.render()
     assert "dealt again" in game.batch.render()
     assert "dealt again" not in game.step().batch.render()
+    restarted = play(started("kaos", render_mode="ansi", max_cycles=15), 15)
+    assert "dealt again" not in restarted.render()
 
 
 # Hands that are left out
