@@ -131,12 +131,12 @@ class Kaos(Game):
     def artist(self, options: "ViewOptions") -> "Artist[Any]":
         from ._visual import KaosArtist
 
-        return KaosArtist(self.title, self.rules[0], options)
+        return KaosArtist(self.title, self.rules[0], self.variant, options)
 
     def controls(self, seat: int, timed: bool) -> "Controls":
         from ._visual import KaosControls
 
-        return KaosControls(seat, int(self.rules[0]["ticks_per_round"]), timed)
+        return KaosControls(seat, self.settings.ticks_per_round, self.variant, timed)
 
 
 @picklable

@@ -12,28 +12,27 @@ from kaos_env._core import NOBODY
 from kaos_env._visual import MARGIN, Artist, Box, Canvas, Colour, History, TopActions, style
 
 from .. import _cards as terms
-from .._cards import BONUS_STEPS, HAND_SIZE, SAND_SECONDS
-from .._words import bonus_sets, is_dump, offered_slots, score_cards
+from .._cards import HAND_SIZE, SAND_SECONDS, Variant
+from .._words import bonus_sets, describe_ticks, is_dump, offered_slots, score_cards
 from .lanes import Lanes, legend
-from .scene import Cards, Row, Scene, Step, Verdict
+from .scene import PENALTY, Cards, Row, Scene, Step, Verdict, more_steps
 from .sprites import card, hourglass, square
 
 _TOP, _ROW, _FOOT = 104, 72, 40
 _NAMES, _SLOT, _CALLS, _TOP_ACTIONS = 136, 32, 92, 160
 """The widths of the columns, and of a card's place in a hand."""
 _SWAPS = style.SKY, style.GOLD, style.VIOLET, style.GOOD
-_PLAIN_CAPTIONS = {
-    0: "no offer",
-    terms.ACCEPT_ALL: "accept all",
-    terms.TAKE_BONUS: f"{BONUS_STEPS} more steps",
-}
+_PLAIN_CAPTIONS = {0: "no offer", terms.ACCEPT_ALL: "accept all"}
+_LONGEST_WALK = 2.4
+"""Seconds. A pawn with a longer way walks faster."""
 
 
 class KaosArtist(Artist[Scene]):
-    def __init__(self, title: str, rules: np.void, options: visual.ViewOptions) -> None:
+    def __init__(
+        self, title: str, rules: np.void, variant: Variant, options: visual.ViewOptions
+    ) -> None:
         super().__init__(options)
-        self._title, self._rules = title, rules
-        self._bonus_rules = bool(rules["bonus_rules"])
+        self._title, self._rules, self._variant = title, rules, variant
         self._lanes = Lanes(rules)
         self._hand_x = MARGIN + _NAMES + self._lanes.width + 16
         self._call_x = self._hand_x + HAND_SIZE * _SLOT + 8
@@ -41,8 +40,11 @@ class KaosArtist(Artist[Scene]):
         width = max(self._top_actions_x + _TOP_ACTIONS * options.with_top_actions + MARGIN, 976)
         self.size = width + width % 2, _TOP + _ROW * len(options.names) + _FOOT
 
+    def _step(self, history: History) -> Step:
+        return Step(history, int(self._rules["ring"]), self._variant, self.options.viewer)
+
     def film(self, history: History) -> Iterator[tuple[Scene, float]]:
-        step = Step(history, self._rules, self.options.viewer)
+        step = self._step(history)
         if step.swaps:
             offers = step.offers()
             yield offers, 0.24
@@ -55,17 +57,19 @@ class KaosArtist(Artist[Scene]):
             yield scene, 1.6
         for seat, start, end, news in step.moves():
             scene = replace(scene, news=news, in_focus=seat)
-            for share, seconds in self.motion(0.12 * abs(end - start)):
+            for share, seconds in self.motion(min(0.12 * abs(end - start), _LONGEST_WALK)):
                 yield scene.with_pawn(seat, start + (end - start) * share), seconds
             scene = scene.with_pawn(seat, end)
             yield scene, 0.6
+        if step.redealt:
+            yield step.shuffling(), 1.4
 
     def outcome(self, history: History) -> Scene:
-        step = Step(history, self._rules, self.options.viewer)
+        step = self._step(history)
         return step.reveal(moved=True) if step.revealed else step.trading()
 
     def waiting(self, history: History) -> tuple[Scene, float]:
-        step = Step(history, self._rules, self.options.viewer)
+        step = self._step(history)
         if step.sand_out:
             return step.reveal(moved=True), 1.4
         return step.trading(), 0.56 if step.traded and not step.revealed else 1.2
@@ -98,24 +102,29 @@ class KaosArtist(Artist[Scene]):
     def _header(self, canvas: Canvas, scene: Scene, elapsed: float | None) -> None:
         ticks = int(self._rules["ticks_per_round"])
         sand = max(scene.ticks_left - (elapsed or 0), 0) / ticks
+        in_doubt = max(min(self._variant.sand_spread, scene.ticks_left - 1), 0) / ticks
         canvas.text(self._title, (MARGIN, 34), 22 if " " in self._title else 30)
         viewer = self.options.viewer
         view = "spectator's view" if viewer is None else f"player {viewer}'s view"
         canvas.text(view, (MARGIN, 58), 11, style.MUTED)
         x = MARGIN + _NAMES + 28
-        canvas.stamp(hourglass(round(sand, 2)), (x, 44), 54)
+        canvas.stamp(hourglass(round(sand, 2), round(in_doubt, 2)), (x, 44), 54)
         if scene.ticks_left == 0:
             news = scene.news
         elif elapsed is None:
-            news = f"Trading: {counted(scene.ticks_left, 'tick')} left"
+            news = f"Trading: {describe_ticks(scene.ticks_left, self._variant)} left"
         else:
-            news = f"Trading: {counted(math.ceil(sand * SAND_SECONDS), 'second')} left"
+            news = f"Trading: {_seconds(sand - in_doubt, sand)} left"
+        if scene.redealt:
+            news = f"The cards were dealt again. {news}"
         canvas.text(news, (x + 42, 34), 20, style.PAPER if scene.winner == NOBODY else style.GOLD)
         bar = Box(x + 42, 55, self.size[0] - MARGIN - x - 42, 7)
         canvas.rect(bar, style.RAISED, 3.5)
         if sand:
             colour = style.GOLD if sand > 0.2 else style.BAD
             canvas.rect(bar._replace(width=bar.width * sand), colour, 3.5)
+        if in_doubt:
+            _doubtful(canvas, bar._replace(width=bar.width * in_doubt))
         visual.heading(canvas, "player", (MARGIN + 10, _TOP - 11))
         visual.heading(canvas, "lane: out to the ring and back", (MARGIN + _NAMES + 2, _TOP - 11))
         visual.heading(canvas, "hand", (self._hand_x + 2, _TOP - 11))
@@ -161,11 +170,11 @@ class KaosArtist(Artist[Scene]):
                 canvas.circle((box.centre[0], box.y - 1), 4.5, style.SKY, style.INK)
         if row.cards is None:
             return
-        score = score_cards(row.cards, row.picture, self._bonus_rules)
+        score = score_cards(row.cards, row.picture, self._variant)
         if row.picture in row.cards:
             words = f"{score.cards} pictures" if score.cards > 1 else "1"
             self._brace(canvas, seat, row.cards, row.picture, words, style.GOLD)
-        if not self._bonus_rules:
+        if not self._variant.bonus_rules:
             return
         for motif in bonus_sets(row.cards, row.picture):
             colour = style.BAD if score.penalty else style.GOOD if score.bonus else style.VIOLET
@@ -188,7 +197,7 @@ class KaosArtist(Artist[Scene]):
         canvas.text(f"{count}!", (x, y + 1), 17, style.INK, "centre")
 
     def _verdict(self, canvas: Canvas, verdict: Verdict, top: float) -> None:
-        colour = style.BAD if verdict.steps < 0 else style.GOOD if verdict.note else style.GOLD
+        colour = {PENALTY: style.BAD, "": style.GOLD}.get(verdict.note, style.GOOD)
         x, y = self._call_x + _CALLS / 2 - 4, top + (26 if verdict.note else 34)
         words = f"{verdict.steps:+}".replace("-", "\N{EN DASH}") if verdict.steps else "stays"
         size, ink = (28, colour) if verdict.steps else (16, style.MUTED)
@@ -228,10 +237,10 @@ class KaosArtist(Artist[Scene]):
             box = Box(self._top_actions_x, top + 5 + 20 * place, _TOP_ACTIONS - 8, 18)
             x, y = visual.probability_bar(canvas, box, percent), box.centre[1]
             if not 0 < action < terms.NUM_OFFERS:
-                canvas.text(_caption(action, seat, scene), (x, y), 11)
+                canvas.text(_caption(action, seat, scene, self._variant), (x, y), 11)
                 continue
             slots = offered_slots(action)
-            dumps = self._bonus_rules and is_dump(row.cards, row.picture, action)
+            dumps = is_dump(row.cards, row.picture, action, self._variant)
             pitch = min(18, (box.right - x - 16 - 40 * dumps) / max(len(slots) - 1, 1))
             for index, slot in enumerate(slots):
                 square(canvas, row.cards[slot], (x + 8 + index * pitch, y), 17)
@@ -239,8 +248,24 @@ class KaosArtist(Artist[Scene]):
                 visual.tag(canvas, "dump", (box.right - 18, y), style.BAD, 10)
 
 
-def _caption(action: int, seat: int, scene: Scene) -> str:
+def _seconds(least: float, most: float) -> str:
+    """The time that is left, from two shares of a full hourglass."""
+    low, high = max(math.ceil(least * SAND_SECONDS - 1e-9), 1), math.ceil(most * SAND_SECONDS)
+    is_range = least < most and low < high
+    return f"{low} to {high} seconds" if is_range else counted(high, "second")
+
+
+def _doubtful(canvas: Canvas, bar: Box) -> None:
+    """Break up the part of the sand's bar in which the round may end."""
+    for x in range(5, int(bar.width), 9):
+        canvas.rect(bar._replace(x=bar.x + x, width=min(4, bar.width - x)), style.RAISED)
+    canvas.text("dashed: the sand may run out", (bar.x, bar.bottom + 9), 10, style.MUTED)
+
+
+def _caption(action: int, seat: int, scene: Scene, variant: Variant) -> str:
     """An action that offers no card, with a rival named by seat."""
+    if action == terms.TAKE_BONUS:
+        return more_steps(variant)
     if action in _PLAIN_CAPTIONS:
         return _PLAIN_CAPTIONS[action]
     base = max(first for first in (terms.ACCEPT_ONLY, terms.SWITCH, terms.PUSH) if first < action)

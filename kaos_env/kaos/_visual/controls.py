@@ -5,7 +5,7 @@ from functools import partial
 from kaos_env._base import View
 from kaos_env._visual import MARGIN, Box, Button, Canvas, Controls, button, disc, heading, style
 
-from .._cards import ACCEPT_ALL, ACCEPT_ONLY, BONUS_STEPS, PUSH, SAND_SECONDS, SWITCH, TAKE_BONUS
+from .._cards import ACCEPT_ALL, ACCEPT_ONLY, PUSH, SAND_SECONDS, SWITCH, TAKE_BONUS, Variant
 from .._words import MOTIF_NAMES, describe_action, describe_score, score_cards
 from .sprites import card
 
@@ -16,9 +16,9 @@ _PARTNERS_X = 440
 class KaosControls(Controls):
     """The person marks an offer and partners. Each tick plays one action towards those marks."""
 
-    def __init__(self, seat: int, ticks_per_round: int, timed: bool) -> None:
+    def __init__(self, seat: int, ticks_per_round: int, variant: Variant, timed: bool) -> None:
         super().__init__(seat)
-        self._ticks, self._timed = ticks_per_round, timed
+        self._ticks, self._variant, self._timed = ticks_per_round, variant, timed
         self._offer, self._running = 0, False
         self._wanted: set[int] = set()
         """Rivals, by their number k."""
@@ -27,7 +27,8 @@ class KaosControls(Controls):
         super().see(view)
         self._rivals = range(1, view.num_players)
         if view.ticks_left in (0, self._ticks) or not self._running:
-            self._offer, self._running = 0, False
+            standing_call = sum(on << slot for slot, on in enumerate(view.own_call))
+            self._offer, self._running = standing_call if view.trading else 0, False
             self._wanted = {k for k in self._rivals if view.accepts[k - 1]}
         elif view.swap_partner and view.swap_age == 0:
             self._offer = 0
@@ -86,13 +87,13 @@ class KaosControls(Controls):
 
     def _intent(self) -> str:
         if self.action < ACCEPT_ALL:
-            words = describe_action(self.action, self.view)
+            words = describe_action(self.action, self.view, self._variant)
             return words if self.action == self._offer else "take the call back, to change partners"
         return "change partners, and repeat any standing call"
 
     def _cards(self, canvas: Canvas) -> list[Button]:
         view, buttons = self.view, []
-        score = score_cards(view.slot_motifs, view.picture_motif, view.bonus_rules)
+        score = score_cards(view.slot_motifs, view.picture_motif, self._variant)
         heading(canvas, "click cards to offer them", (MARGIN, 14))
         for slot, motif in enumerate(view.slot_motifs):
             marked = self._offer >> slot & 1
@@ -102,7 +103,8 @@ class KaosControls(Controls):
             canvas.text(_CARD_KEYS[slot].upper(), (place.centre[0], 116), 10, style.MUTED, "centre")
             mark = partial(self._mark, self._offer ^ 1 << slot)
             buttons.append(Button(f"card {slot}", place, _CARD_KEYS[slot], mark))
-        words = f"Collect: {MOTIF_NAMES[view.picture_motif]}. Your hand: {describe_score(score)}"
+        worth = describe_score(score, self._variant)
+        words = f"Collect: {MOTIF_NAMES[view.picture_motif]}. Your hand: {worth}"
         colour = style.BAD if score.penalty else style.GOOD if score.bonus else style.GOLD
         canvas.text(words, (canvas.size[0] - MARGIN, 137), 12, colour, "right")
         return buttons
@@ -125,9 +127,11 @@ class KaosControls(Controls):
         return buttons
 
     def _choice(self, canvas: Canvas) -> list[Button]:
-        steps = score_cards(self.view.slot_motifs, self.view.picture_motif, True).steps
-        with_push = f"move {steps} and push a rival {BONUS_STEPS} back"
-        canvas.text(f"Your bonus: move {steps + BONUS_STEPS}, or {with_push}", (MARGIN, 36), 18)
+        variant = self._variant
+        steps = score_cards(self.view.slot_motifs, self.view.picture_motif, variant).steps
+        with_bonus = f"move {steps + variant.bonus_steps}"
+        with_push = f"move {steps} and push a rival {variant.push_steps} back"
+        canvas.text(f"Your bonus: {with_bonus}, or {with_push}", (MARGIN, 36), 18)
         take = partial(self.play, TAKE_BONUS)
         buttons = [button(canvas, Box(MARGIN, 70, 150, 52), "Take the bonus", "b", take, True)]
         for place, k in enumerate(sorted(self._rivals, key=self._seat_of)):

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kaos_env._base import counted
 from kaos_env._core import NOBODY
 from kaos_env._visual import History
 
-from .._cards import BONUS_STEPS, HAND_SIZE, NUM_MOTIFS
-from .._words import offered_slots, score_cards
+from .._cards import HAND_SIZE, NUM_MOTIFS, NUM_OFFERS, WHEN_STUCK, Variant
+from .._words import offered_slots, score_cards, was_redealt
 
 Cards = tuple[int, ...]
+PENALTY = "penalty"
 
 
 class Verdict(NamedTuple):
@@ -53,6 +55,8 @@ class Scene:
     """How far the swapped cards have travelled, from 0 to 1."""
     in_focus: int = NOBODY
     winner: int = NOBODY
+    redealt: bool = False
+    """Whether a redeal has just brought these hands."""
 
     def with_pawn(self, seat: int, progress: float) -> "Scene":
         rows = list(self.rows)
@@ -70,15 +74,19 @@ class Move(NamedTuple):
 class Step:
     """The last step of a history, as one viewer saw it."""
 
-    def __init__(self, history: History, rules: np.void, viewer: int | None) -> None:
-        self._history, self._rules, self._viewer = history, rules, viewer
-        record = history[-1]
-        game = self._game = {key: record[key].tolist() for key in record.dtype.names or ()}
+    def __init__(self, history: History, ring: int, variant: Variant, viewer: int | None) -> None:
+        self._history, self._ring, self._variant, self._viewer = history, ring, variant, viewer
+        game = self._game = _as_lists(history[-1])
         self._seats = range(game["players"])
-        self._played = game["step_count"] > 0  # else any events are those of the game before
-        self.traded: bool = self._played and game["event_queue"][0] != NOBODY
+        played = game["step_count"] > 0  # else any events are those of the game before
+        self.redealt: bool = played and was_redealt(history[-1])
+        cards = _before_the_redeal(history) if self.redealt else game
+        self._cards = cards or game
+        """The hands, the swaps and the reveal as the step's moves left them."""
+        known = played and cards is not None
+        self.traded: bool = known and game["event_queue"][0] != NOBODY
         self.sand_out: bool = game["ticks_left"] == 0
-        self.revealed: bool = self.sand_out or (self._played and any(game["event_moved"]))
+        self.revealed: bool = self.sand_out or (known and any(game["event_moved"]))
         next_round_began = self.revealed and not self.sand_out
         self._first_mover = (game["first_mover"] - next_round_began) % len(self._seats)
         pairs = zip(self._seats, game["event_partner"], game["event_swapped"], strict=False)
@@ -97,17 +105,18 @@ class Step:
             row = Row(lane, progress, picture, cards, offered, new, refused)
             rows.append(self._as_seen(seat, row))
         swaps = () if self.revealed else self.swaps
-        return Scene(tuple(rows), game["ticks_left"], game["first_mover"], swaps=swaps)
+        scene = Scene(tuple(rows), game["ticks_left"], game["first_mover"], swaps=swaps)
+        return replace(scene, redealt=self.redealt)
 
     def offers(self) -> Scene:
         """The tick's offers, before any card has changed hands."""
-        game, now = self._game, self.trading()
+        game, cards_then, now = self._game, self._cards, self.trading()
         rows = list(now.rows)
         for seat in self._seats:
-            picture = game["revealed_pictures" if self.revealed else "pictures"][seat]
-            hand, gave = np.array(game["hands"][seat]), game["swap_gave"][seat]
+            picture = cards_then["revealed_pictures" if self.revealed else "pictures"][seat]
+            hand, gave, got = (cards_then[key][seat] for key in ("hands", "swap_gave", "swap_got"))
             swapped = game["event_partner"][seat] != NOBODY
-            cards = _slots(hand + gave - game["swap_got"][seat] if swapped else hand, picture)
+            cards = _slots(np.add(hand, gave) - got if swapped else hand, picture)
             offered = _slots_of(cards, gave) if swapped else offered_slots(game["calls"][seat])
             row = Row(rows[seat].lane, self._start(seat), picture, cards, offered)
             rows[seat] = self._as_seen(seat, replace(row, refused=rows[seat].refused))
@@ -133,9 +142,19 @@ class Step:
             news = f"Player {game['winner']} is home and wins!"
             return replace(scene, news=news, winner=game["winner"], in_focus=game["winner"])
         if moved and game["chooser"] != NOBODY:
-            news = f"Player {game['chooser']} chooses: {BONUS_STEPS} more steps, or a push"
+            news = f"Player {game['chooser']} chooses: {more_steps(self._variant)}, or a push"
             return replace(scene, news=news, in_focus=game["chooser"])
+        if moved and self.redealt:
+            return replace(scene, news=f"{scene.news}, and then dealt again")
         return scene
+
+    def shuffling(self) -> Scene:
+        """Between the moves and the new hands of a redeal, with every card face down."""
+        scene = self.reveal(moved=True)
+        rows = tuple(replace(row, cards=None, verdict=None) for row in scene.rows)
+        stuck = self._variant.redeal == WHEN_STUCK
+        cause = "No pawn went forward" if stuck else "The round is over"
+        return replace(scene, rows=rows, news=f"{cause}: all cards are dealt again")
 
     def moves(self) -> list[Move]:
         """The pawns' moves in order. A step has at most one push, which comes before the rest."""
@@ -144,9 +163,9 @@ class Step:
         for turn in self._seats:
             seat = (self._first_mover + turn) % len(self._seats)
             if (pushed := game["event_pushed"][seat]) != NOBODY:
-                start, ring = places[pushed], int(self._rules["ring"])
-                places[pushed] = max(start - BONUS_STEPS, ring if start >= ring else 0)
-                news = f"Player {seat} pushes player {pushed} back"
+                start, ring, push = places[pushed], self._ring, self._variant.push_steps
+                places[pushed] = max(start - push, ring if start >= ring else 0)
+                news = f"Player {seat} pushes player {pushed} {'back' if push else 'by 0 squares'}"
                 moves.append(Move(pushed, start, places[pushed], news))
             if game["event_moved"][seat]:
                 news = f"Player {seat} {self._move_news(seat)}"
@@ -155,7 +174,7 @@ class Step:
 
     def _move_news(self, seat: int) -> str:
         steps, note = self._verdict(seat)
-        if steps < 0:
+        if note == PENALTY:
             return "has a set but too few picture cards: the penalty"
         if note == "with bonus":
             return f"takes the bonus and moves {steps}"
@@ -165,21 +184,54 @@ class Step:
         return int(self._game["progress"][seat] - self._game["event_steps"][seat])
 
     def _revealed_hand(self, seat: int) -> tuple[Cards, int]:
-        picture = self._game["revealed_pictures"][seat]
-        return _slots(self._game["revealed_hands"][seat], picture), picture
+        picture = self._cards["revealed_pictures"][seat]
+        return _slots(self._cards["revealed_hands"][seat], picture), picture
 
     def _verdict(self, seat: int) -> Verdict:
-        score = score_cards(*self._revealed_hand(seat), bool(self._rules["bonus_rules"]))
+        score = score_cards(*self._revealed_hand(seat), self._variant)
         if not score.bonus:
-            return Verdict(score.steps, "penalty" if score.penalty else "")
+            return Verdict(score.steps, PENALTY if score.penalty else "")
         for game in reversed(self._history):  # back through this reveal's steps
             if game["step_count"] and game["event_bonus"][seat]:
                 if game["event_pushed"][seat] == NOBODY:
-                    return Verdict(score.steps + BONUS_STEPS, "with bonus")
+                    return Verdict(score.steps + self._variant.bonus_steps, "with bonus")
                 return Verdict(score.steps, f"pushed player {game['event_pushed'][seat]}")
             if game["event_queue"][0] != NOBODY:
                 break
         return Verdict(score.steps, "and a bonus")
+
+
+def more_steps(variant: Variant) -> str:
+    return counted(variant.bonus_steps, "more step")
+
+
+def _as_lists(record: np.void) -> dict[str, Any]:
+    return {key: record[key].tolist() for key in record.dtype.names or ()}
+
+
+def _before_the_redeal(history: History) -> dict[str, Any] | None:
+    """The fields that the last step's redeal cleared. None without the record before that step."""
+    if len(history) < 2:
+        return None
+    before, game = history[-2], history[-1]
+    same_lanes = (before["lanes"] == game["lanes"]).all()
+    if not same_lanes or (before["progress"] + game["event_steps"] != game["progress"]).any():
+        return None  # a batch was reset between two pictures
+    gave = np.zeros_like(before["hands"])
+    for seat in np.flatnonzero(game["event_partner"] != NOBODY):
+        action = game["event_action"][seat]
+        cards = _slots(before["hands"][seat], before["pictures"][seat])
+        for slot in offered_slots(int(action if action < NUM_OFFERS else before["calls"][seat])):
+            gave[seat, cards[slot]] += 1
+    got = gave[game["event_partner"]] * (game["event_partner"] != NOBODY)[:, None]
+    hands = (before["hands"] - gave + got).tolist()
+    return {
+        "hands": hands,
+        "swap_gave": gave.tolist(),
+        "swap_got": got.tolist(),
+        "revealed_hands": hands,
+        "revealed_pictures": before["pictures"].tolist(),
+    }
 
 
 def _slots(hand: Any, picture: int) -> Cards:

@@ -151,13 +151,18 @@ def _hourglass_outline(start: float, stop: float) -> list[Point]:
 
 
 @lru_cache(maxsize=64)
-def hourglass(sand: float) -> Canvas:
-    """A sprite, with this share of the sand still in the upper bulb."""
+def hourglass(sand: float, in_doubt: float) -> Canvas:
+    """A sprite, with a share of the sand in the upper bulb, and a share that may not be there."""
     sprite, top, bottom = Canvas((80, 100), None), _NECK - _BULB, _NECK + _BULB
     sprite.polygon(_hourglass_outline(top, bottom), style.RAISED)
     heap = bottom - 22 * (1 - sand)
     if sand > 0:
         sprite.polygon(_hourglass_outline(_NECK - 34 * sand**0.6, _NECK), style.GOLD)
+    if in_doubt:
+        sure = _NECK - 34 * max(sand - in_doubt, 0) ** 0.6
+        faded = style.blend(style.RAISED, style.GOLD, 0.4)
+        sprite.polygon(_hourglass_outline(_NECK - 34 * sand**0.6, sure), faded)
+        sprite.text("?", (73, _NECK), 26, style.PAPER, "centre")
     if sand < 1:
         sprite.polygon(_hourglass_outline(heap, bottom), style.GOLD)
         sprite.polygon([(16, heap), (40, heap - 9), (64, heap)], style.GOLD)
