@@ -1,7 +1,7 @@
 """The interface that each game implements: settings, a record, kernels, and a position's parts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -183,6 +183,13 @@ class Game(ABC):
     @abstractmethod
     def describe_observation(self, view: View) -> str:
         """A decoded observation in words."""
+
+    def stall_detector(self) -> Callable[[np.void], str]:
+        """Make a function to call with one game's record at its start and after each step.
+
+        While the game is stalled, and a setting would help, it gives a notice; else "".
+        """
+        return lambda _: ""
 
     @abstractmethod
     def artist(self, options: "ViewOptions") -> "Artist[Any]":

@@ -16,7 +16,8 @@ from .actor import Actor
 from .policy import Policy, policy_name, weights_hash
 from .sampling import RandomPolicy
 
-REPLAY_FORMAT = 1
+REPLAY_FORMAT = 2
+"""It adds the position. A replay without one is written as format 1."""
 MAX_STEPS = 20_000
 MAX_BYTES = 16 * 2**20
 LIKELIEST = 3
@@ -30,11 +31,13 @@ _Likeliest = Annotated[list[tuple[_Count, _Percent]], pydantic.Field(max_length=
 
 class Replay(Schema):
     kind: Literal["replay"] = "replay"
-    format: int = REPLAY_FORMAT
+    format: int = 1
     version: str = __version__
     game: str
     settings: dict[str, Any]
     seed: Annotated[int, pydantic.Field(strict=True, ge=0)]
+    position: dict[str, Any] | None = None
+    """The start, as `reset` was given it. The seed draws what it leaves out."""
     players: list[str]
     weights: list[str | None]
     """By seat: the SHA-256 of a network's weights."""
@@ -50,8 +53,7 @@ class Replay(Schema):
 
     def records(self) -> Iterator[np.void]:
         """The record at the start and after each step. Raises `ValueError` on any mismatch."""
-        batch = InnerBatch(self.get_game(), 1, autoreset=False)
-        batch.reset(self.seed)
+        batch = _started(self.get_game(), self.seed, self.position)
         yield batch.records[0].copy()
         for step, actions in enumerate(self.actions):
             if batch.records["over"][0]:
@@ -64,10 +66,22 @@ class Replay(Schema):
         if batch.snapshot() != self.end:
             raise ValueError("its actions do not lead to the end that it records")
 
+    def last_stall(self) -> str:
+        """The game's last notice of a stall. Empty if it gave none."""
+        notices = map(self.get_game().stall_detector(), self.records())
+        return ["", *filter(None, notices)][-1]
+
     def save(self, path: Path) -> None:
-        values = files.with_checksum(self.model_dump(mode="json"))
+        absent = {"position"} if self.position is None else None
+        values = files.with_checksum(self.model_dump(mode="json", exclude=absent))
         lines = (f'"{key}": {json.dumps(values[key], separators=(",", ":"))}' for key in values)
         files.write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+
+
+def _started(game: Game, seed: int, position: dict[str, Any] | None) -> InnerBatch:
+    batch = InnerBatch(game, 1, autoreset=False)
+    batch.reset(seed, positions=None if position is None else [position])
+    return batch
 
 
 def read_replay(path: Path, game: str | None = None) -> Replay:
@@ -120,11 +134,16 @@ def _check(replay: Replay) -> None:
 class Recorder:
     """Plays and records one game, with a policy in each seat, or None for a human player."""
 
-    def __init__(self, game: Game, policies: Sequence[Policy | None], seed: int) -> None:
-        self.batch = InnerBatch(game, 1, autoreset=False)
-        self.batch.reset(seed)
+    def __init__(
+        self,
+        game: Game,
+        policies: Sequence[Policy | None],
+        seed: int,
+        position: dict[str, Any] | None = None,
+    ) -> None:
+        self.batch = _started(game, seed, position)
         self.names = ["you" if policy is None else policy_name(policy) for policy in policies]
-        self._seed, self._policies = seed, policies
+        self._seed, self._position, self._policies = seed, position, policies
         self._actors = [None if policy is None else Actor(policy, 1) for policy in policies]
         self._rng = np.random.default_rng([seed, _STREAM])
         self._actions: list[list[int]] = []
@@ -152,9 +171,11 @@ class Recorder:
     def replay(self) -> Replay:
         """The game so far."""
         return Replay(
+            format=1 if self._position is None else REPLAY_FORMAT,
             game=self.batch.game,
             settings={k: v for k, v in self.batch.settings.items() if not k.startswith("render_")},
             seed=self._seed,
+            position=self._position,
             players=self.names,
             weights=list(map(weights_hash, self._policies)),
             actions=self._actions,

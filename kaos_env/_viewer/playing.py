@@ -24,6 +24,7 @@ class HumanGame:
         self._batch, self._game = recorder.batch, recorder.batch.get_game()
         self._artist = self._game.artist(visual.ViewOptions(recorder.names, seat))
         self._controls = self._game.controls(seat, timed)
+        self._detect_stall = self._game.stall_detector()
         self._history: deque[np.void] = deque(maxlen=STEPS_REMEMBERED)
         width, self._top = self._artist.size
         self.window = visual.Window(self._game.title, (width, self._top + PANEL_HEIGHT))
@@ -59,6 +60,7 @@ class HumanGame:
 
     def _refresh(self) -> None:
         self._history.append(self._batch.records[0].copy())
+        self._stall = self._detect_stall(self._history[-1])
         self._deciding = bool(self._batch.deciding[0, self._seat]) and not self._recorder.over
         self._controls.see(self._game.decode(self._batch.observation[0, self._seat]))
         scene, seconds = self._artist.waiting(self._history)
@@ -85,7 +87,7 @@ class HumanGame:
     def _draw(self) -> None:
         limit = None if self._recorder.over else self._controls.seconds
         clock = limit and int(self._spent * _CLOCK_STEPS)
-        picture_key = self._animation.shot, self._animation.ended, clock
+        picture_key = self._animation.shot, self._animation.ended, clock, self._stall
         if picture_key == self._shown:
             return
         self._shown = picture_key
@@ -94,6 +96,7 @@ class HumanGame:
         panel = Canvas((width, PANEL_HEIGHT), style.PANEL)
         elapsed = None if limit is None else self._spent / limit
         canvas.paste(self._artist.paint(self._animation.shot, {}, elapsed))
+        visual.notice(canvas, self._stall)
         self.buttons = self._draw_panel(panel)
         panel.text("Esc: quit", (width - MARGIN, 20), 11, style.MUTED, "right")
         canvas.paste(panel, (0, self._top))

@@ -36,6 +36,8 @@ class ReplayView:
             for top_actions in [*replay.odds, {}]
         ]
         self.game = replay.get_game()
+        self.stalls = list(map(self.game.stall_detector(), self.records))
+        """By step: the notice of a stall, or nothing."""
         options = visual.ViewOptions(replay.players, viewer, any(self._top_actions), fps)
         self.artist = self.game.artist(options)
 
@@ -57,7 +59,8 @@ def as_gif(
     first, last = steps
     if last - first > MAX_GIF_STEPS:
         fault = f"the game has {last - first:,} steps, and a GIF holds {MAX_GIF_STEPS:,}"
-        raise ValueError(f"{fault}; choose a part with --start and --steps")
+        advice = "choose a part with --start and --steps"
+        raise ValueError(f"{fault}; {advice}\n{replay.last_stall()}".strip())
     view = ReplayView(replay, viewer, first, last, _GIF_FPS / speed)
 
     def frames() -> Iterator[tuple[visual.Pixels, float]]:
@@ -113,6 +116,7 @@ class Player:
     def picture(self) -> Canvas:
         canvas, (width, height) = Canvas(self.size), self.size
         canvas.paste(self._view.artist.paint(*self._animation.shot))
+        visual.notice(canvas, self._view.stalls[self.step])
         canvas.rect(Box(0, height - _BAR, width, _BAR), style.PANEL)
         canvas.text(_KEYS, (MARGIN, height - _BAR / 2), 12, style.MUTED)
         record = self._view.records[self.step]

@@ -10,6 +10,6 @@ from .artist import FPS, Artist, History, TopActions, ViewOptions, eased
 from .canvas import Box, Canvas, Pixels, Point, arc, between, polar
 from .controls import PANEL_HEIGHT, Button, Controls, button
 from .gif import encode_gif
-from .pieces import MARGIN, disc, heading, pawn, probability_bar, star, tag
+from .pieces import MARGIN, disc, heading, notice, pawn, probability_bar, star, tag
 from .style import Colour
 from .window import Animation, Window, has_display

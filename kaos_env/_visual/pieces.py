@@ -40,6 +40,13 @@ def tag(
     canvas.text(words, centre, size, ink, "centre")
 
 
+def notice(canvas: Canvas, words: str) -> None:
+    """A line in the upper right corner of a game's picture, above its news. It may be empty."""
+    if words:
+        width = text_width(words, 12) + 12
+        tag(canvas, words, (canvas.size[0] - MARGIN - width / 2, 11), GOLD, 12)
+
+
 def heading(canvas: Canvas, words: str, at: Point) -> None:
     canvas.text(words.upper(), at, 10, MUTED)
 

@@ -1,6 +1,6 @@
 """Kaos and Super Kaos as `Game`s: their kernels, and the settings as kernels read them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from ._position import check_position, parts, with_hands_dealt
 from ._resample import resample
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
 from ._settings import BONUS_SETTINGS, DEFAULT_BOARD, KaosSettings, SuperKaosSettings
+from ._stall import StallDetector
 from ._words import describe_action, describe_observation, text
 
 if TYPE_CHECKING:
@@ -127,6 +128,9 @@ class Kaos(Game):
 
     def text(self, game: np.void) -> str:
         return text(self.title, game, self.rules[0])
+
+    def stall_detector(self) -> Callable[[np.void], str]:
+        return StallDetector() if self.variant.redeal == terms.NEVER else super().stall_detector()
 
     def artist(self, options: "ViewOptions") -> "Artist[Any]":
         from ._visual import KaosArtist

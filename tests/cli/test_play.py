@@ -30,10 +30,8 @@ class Person:
     def __init__(self, game, against, timed=False, position=None, **settings):
         policies = [kaos_agents.load(against, game, **settings)] * settings["num_players"]
         policies[1] = None
-        self.recorder = Recorder(make_game(game, settings), policies, seed=4)
+        self.recorder = Recorder(make_game(game, settings), policies, 4, position)
         self.batch = self.recorder.batch
-        if position:
-            self.batch.reset(0, positions=[position])
         self.match = HumanGame(self.recorder, 1, timed)
         self.match.beat(0)
         self.canvas = pygame.display.get_surface().get_rect()
@@ -129,6 +127,24 @@ def test_the_sand_runs_for_30_seconds_once_it_is_started(ticks):
     person.match.beat(100)
     assert len(person.played) == ticks
     assert "Start the sand" in person.buttons
+
+
+def test_sand_that_runs_out_early_stops_the_clock_and_shows_the_reveal():
+    person = Person("kaos", "random", timed=True, num_players=2, sand_spread=14)
+    person.press("space")
+    person.match.beat(2)
+    while not person.batch.events.moved.any():
+        person.match.beat(2)
+    ticks = len(person.played)
+    assert (ticks < 15, list(person.buttons)) == (True, ["Skip"])
+    person.match.beat(100)
+    assert (len(person.played), "Start the sand" in person.buttons) == (ticks, True)
+
+
+def test_the_standing_call_of_a_position_stays_on_offer():
+    person = Person("kaos", "random", position={"calls": [0, 255]}, num_players=2)
+    person.press("space")
+    assert person.played == [255]
 
 
 def test_untimed_play_waits_at_each_tick():

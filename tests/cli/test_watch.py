@@ -58,6 +58,15 @@ def test_a_replay_gives_the_very_gif_of_the_game_it_recorded(game):
     assert f"Player {read_replay(Path('game.json')).end['winner']} (random) won" in said
 
 
+@pytest.mark.slow
+def test_a_game_under_other_rules_is_recorded_and_drawn():
+    rules = {"bonus_from": 3, "penalty_steps": 0, "sand_spread": 9, "redeal": "each_round"}
+    Path("rules.yaml").write_text(json.dumps(rules))
+    said = watch("gambler --players 3 --settings rules.yaml --seed 1 --record game.json")
+    assert read_replay(Path("game.json")).settings.items() >= rules.items()
+    assert watch("--replay game.json --gif a.gif --steps 15 --speed 16") == said
+
+
 def test_one_seed_gives_one_game_and_the_policies_sit_in_order():
     for name, seed in ("a", 1), ("b", 1), ("c", 2):
         watch(f"gambler --against random timed --players 4 --seed {seed} --record {name}.json")
@@ -187,7 +196,7 @@ def lengthened(values):
 
 
 BAD_REPLAYS = {
-    "format 2 comes from a newer kaos-env": lambda _: edited(format=2, actions="anything"),
+    "format 3 comes from a newer kaos-env": lambda _: edited(format=3, actions="anything"),
     "which is no version": lambda _: edited(format="1"),
     "cut short": lambda _: STORED.read_text()[:-40],
     "damaged": lambda _: "[" * 100_000,
@@ -196,6 +205,7 @@ BAD_REPLAYS = {
     "the limit is 20,000": lambda _: edited(actions=[[]] * 20_001),
     "unknown game 'this:s'": lambda _: edited(game="this:s"),
     "unknown setting 'num_games'": lambda _: edited(settings={"num_games": 10**9}),
+    "bad position: progress holds 99": lambda _: edited(position={"progress": [99] * 4}),
     "seed is -1": lambda _: edited(seed=-1),
     "names 1 players for 4 seats": lambda _: edited(players=["a"]),
     "odds for 0 of": lambda _: edited(odds=[]),

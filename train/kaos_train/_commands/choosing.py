@@ -9,6 +9,7 @@ from kaos_env._play import Policy
 from kaos_train._config import (
     Assignment,
     Setup,
+    Start,
     choose_setup,
     load_config,
     read_assignment,
@@ -31,16 +32,19 @@ def choose_game(
     overrides: Iterable[str] | None,
     policies: Iterable[str] = (),
     fallback: str | None = None,
+    start: Start | None = None,
 ) -> Setup:
     """The options overrule the settings of the first run among `policies`.
 
-    `fallback` is the game where neither an option nor a run names one.
+    `fallback` is the game where neither an option nor a run names one. The player count that
+    `start` shows overrules only the run's.
     """
     assignments = [*(read_settings(settings)[0] if settings else ()), *_typed(players, overrides)]
     for new in assignments:
         if new.keys[0] != "game":
             raise ValueError(f"{new.place}: here --set takes game.KEY=VALUE, the game's settings")
-    return choose_setup(game, policies, assignments, "--game", fallback)
+    shown = start.assignments() if start else []
+    return choose_setup(game, policies, [*shown, *assignments], "--game", fallback)
 
 
 def config_overrides(

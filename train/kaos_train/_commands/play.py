@@ -9,7 +9,6 @@ from kaos_env._play import Policy, Recorder
 from kaos_train._reports import check_output
 
 from . import options, seating
-from .choosing import choose_game
 from .options import count, option
 
 
@@ -22,6 +21,7 @@ def play(
     seed: int | None = options.FRESH_SEED,
     settings: Path | None = options.SETTINGS,
     overrides: list[str] | None = options.SET,
+    position: Path | None = options.POSITION,
     record: Path | None = options.RECORD,
 ) -> None:
     """Play a game yourself, in a window.
@@ -33,13 +33,13 @@ def play(
 
     seating.require_display()
     names = against or ["champion"]
-    chosen = choose_game(game, players, settings, overrides, names, fallback=seating.GAME).game
+    chosen, start = seating.game_and_position(game, players, settings, overrides, names, position)
     seats = chosen.num_players
     seat = whole_number("--seat", seat, 0, seats - 1)
     record = record and check_output(record, (".json",))
     clockwise: list[Policy | None] = [None, *seating.seated(chosen, names, seats - 1)]
     policies = [clockwise[other - seat] for other in range(seats)]
-    recorder = Recorder(chosen, policies, fixed_seed(seed))
+    recorder = Recorder(chosen, policies, fixed_seed(seed), start)
     try:
         HumanGame(recorder, seat, timed=not untimed).run()
     finally:

@@ -1,15 +1,32 @@
-"""What `kaos watch` and `kaos play` share: who sits where, the window, and the summary line."""
+"""What `kaos watch` and `kaos play` share: the start, who sits where, the window, the summary."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from kaos_env._base import counted
 from kaos_env._core import Game
 from kaos_env._play import Policy, Replay
+from kaos_train._config import as_start
 from kaos_train._reports import printable, warn_of_mixed_runs
 
-from .choosing import policy_from_option
+from .choosing import choose_game, policy_from_option
 
 GAME = "super_kaos"
+
+
+def game_and_position(
+    game: str | None,
+    players: int | None,
+    settings: Path | None,
+    overrides: Sequence[str] | None,
+    names: Sequence[str],
+    position: Path | None,
+) -> tuple[Game, dict[str, Any] | None]:
+    """The game that the options ask for, and the checked position if they name one."""
+    start = as_start(position)
+    chosen = choose_game(game, players, settings, overrides, names, GAME, start).game
+    return chosen, start.checked(chosen) if start else None
 
 
 def seated(game: Game, names: Sequence[str], seats: int) -> list[Policy]:
@@ -39,4 +56,5 @@ def summary(replay: Replay) -> str:
     result = (
         "No one has won" if winner is None else f"Player {winner} ({replay.players[winner]}) won"
     )
-    return printable(f"{result} after {steps}, with seed {replay.seed}.")
+    line = printable(f"{result} after {steps}, with seed {replay.seed}.")
+    return f"{line}\n{replay.last_stall()}".strip()

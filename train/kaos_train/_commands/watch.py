@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -11,7 +12,6 @@ from kaos_env._play import Recorder, Replay, read_replay
 from kaos_train._reports import check_output, progress_bar
 
 from . import options, seating
-from .choosing import choose_game
 from .options import argument, count, option, path
 
 
@@ -28,6 +28,7 @@ def watch(
     seed: int | None = options.FRESH_SEED,
     settings: Path | None = options.SETTINGS,
     overrides: list[str] | None = options.SET,
+    position: Path | None = options.POSITION,
     seat: int | None = count("--seat N", "Show only what this seat knows."),
     gif: Path | None = path("--gif FILE.gif", "Write a GIF, and open no window."),
     board: Path | None = path("--board FILE.png", "Draw the whole board alone, and play no game."),
@@ -44,6 +45,9 @@ def watch(
         raise ValueError(f"--speed is {speed:g}; give {_viewer.SLOWEST} to {_viewer.FASTEST}")
     if board and (gif or record):
         raise ValueError("--board plays no game, so it goes with neither --gif nor --record")
+    if position and (board or replay):
+        cause = "--board plays no game" if board else "a replay brings its own start"
+        raise ValueError(f"{cause}, so give no --position")
     gif, record = gif and check_output(gif, (".gif",)), record and check_output(record, (".json",))
     names = [*(policies or ["champion"]), *(against or ())]
     if replay:
@@ -52,7 +56,7 @@ def watch(
         shown = read_replay(replay, game)
         chosen = shown.get_game()
     else:
-        chosen = choose_game(game, players, settings, overrides, names, fallback=seating.GAME).game
+        chosen, at = seating.game_and_position(game, players, settings, overrides, names, position)
     if board:
         _draw_board(chosen, check_output(board, (".png",)))
         return
@@ -62,7 +66,7 @@ def watch(
     if not (gif or record):
         seating.require_display()
     if not replay:
-        shown = _play(chosen, names, fixed_seed(seed))
+        shown = _play(chosen, names, fixed_seed(seed), at)
     part = _part(len(shown.actions), start, steps)
     if record:
         shown.save(record)
@@ -74,8 +78,8 @@ def watch(
     typer.echo(seating.summary(shown))
 
 
-def _play(game: Game, names: list[str], seed: int) -> Replay:
-    recorder = Recorder(game, seating.seated(game, names, game.num_players), seed)
+def _play(game: Game, names: list[str], seed: int, position: dict[str, Any] | None) -> Replay:
+    recorder = Recorder(game, seating.seated(game, names, game.num_players), seed, position)
     while not recorder.over:
         recorder.step()
     return recorder.replay()

@@ -2,6 +2,7 @@
 
 from .document import Assignment, Document, Override, as_assignments, read_assignment
 from .setup import Setup, choose_setup, keyword_assignments, measuring_setup, read_settings
+from .start import Start, as_start
 from .train_config import (
     MAX_OPPONENTS,
     ConfigSource,

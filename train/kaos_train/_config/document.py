@@ -104,9 +104,9 @@ def _warn_of_overruled(assignments: list[Assignment]) -> None:
                 )
 
 
-def read_document(path: str | Path) -> Document:
+def read_document(path: str | Path, fractions: bool = True) -> Document:
     """A YAML file of keys and values, or a `ValueError` with the file, the line and the cause."""
-    values, lines = read_yaml(path)
+    values, lines = read_yaml(path, fractions)
     if not isinstance(values, dict | None):
         raise ValueError(f"{path}, line {lines[()]}: it holds {brief(values)}; give `key: value`s")
     places = {keys: f"{path}, line {line}" for keys, line in lines.items()}

@@ -42,10 +42,13 @@ def keyword_assignments(settings: Mapping[str, Any]) -> list[Assignment]:
 
 
 def measuring_setup(
-    game: str | Setup | None, policies: Iterable[object], settings: Mapping[str, Any]
+    game: str | Setup | None,
+    policies: Iterable[object],
+    settings: Mapping[str, Any],
+    defaults: Iterable[Assignment] = (),
 ) -> Setup:
     """The setup that a measurement's arguments `game` and `**settings` ask for."""
-    return choose_setup(game, policies, keyword_assignments(settings)).for_measuring()
+    return choose_setup(game, policies, [*defaults, *keyword_assignments(settings)]).for_measuring()
 
 
 def choose_setup(

@@ -43,7 +43,7 @@ class _LineError(ValueError):
         self.line = line
 
 
-def read_yaml(path: str | Path) -> tuple[Any, Lines]:
+def read_yaml(path: str | Path, fractions: bool = True) -> tuple[Any, Lines]:
     """A file's value and lines. A `ValueError` names the file, the line and the cause."""
     try:
         with user_path(path).open("rb") as file:
@@ -53,17 +53,21 @@ def read_yaml(path: str | Path) -> tuple[Any, Lines]:
     if len(data) > MAX_BYTES:
         raise ValueError(f"{path}: the file is too large; the limit is {MAX_BYTES >> 20} MiB")
     try:
-        return parse_yaml(decode(data))
+        return parse_yaml(decode(data), fractions)
     except _LineError as error:
         raise ValueError(f"{path}, line {error.line}: {error}") from None
     except UnicodeError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def parse_yaml(text: str) -> tuple[Any, Lines]:
-    """A text's value, which is None if it is empty, and lines. A `ValueError` names the cause."""
+def parse_yaml(text: str, fractions: bool = True) -> tuple[Any, Lines]:
+    """A text's value, which is None if it is empty, and lines. A `ValueError` names the cause.
+
+    Where the values cannot be `fractions`, `[0,5]` is two numbers beyond doubt.
+    """
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer = _Composer
+    yaml.composer.fractions = fractions
     yaml.composer.tabbed = tabbed = _scan_lines(text)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -106,6 +110,7 @@ def _scan_lines(text: str) -> set[int]:
 class _Composer(Composer):
     """Checks each node as it is read, so that the reading stops as soon as a limit is passed."""
 
+    fractions: bool
     tabbed: set[int]
     lines: Lines
     line = 1
@@ -129,7 +134,7 @@ class _Composer(Composer):
             node = super().compose_node(parent, index)
             if isinstance(node, ScalarNode):
                 self._set_value(node, event.tag, index)
-            elif node.flow_style:
+            elif node.flow_style and self.fractions:
                 _check_commas(node)
         self._keys = outer
         return node

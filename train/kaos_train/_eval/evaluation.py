@@ -7,11 +7,12 @@ import numpy as np
 from rich.console import RenderableType
 
 from kaos_agents._core import roster_of
-from kaos_env._base import View, fixed_seed
+from kaos_env._base import AnyPath, View, fixed_seed, whole_number
+from kaos_env._core import Game
 from kaos_env._play import Policy, Pool, members, policies_at, policy_name, weights_hash
 from kaos_env.stored import picklable
 from kaos_train import _reports
-from kaos_train._config import Setup, measuring_setup
+from kaos_train._config import Setup, Start, as_start, measuring_setup
 from kaos_train._reports import CsvRows, Figure, Report
 
 from .match import Outcomes, check_games, game_rows, match_summary, play_match
@@ -29,6 +30,8 @@ def evaluate(
     against: PolicyLike | Pool | Sequence[Opponent] | None = None,
     games: int = EVALUATION_GAMES,
     seed: int | None = 0,
+    position: Mapping[str, Any] | AnyPath | Start | None = None,
+    seat: int | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> "Evaluation":
@@ -42,24 +45,45 @@ def evaluate(
             other seats, and is a policy, a `Pool` or a list of N-1 policies.
         games: Games against each opponent.
         seed: One seed, one result. None draws one, which the result records.
+        position: Where every game starts: a `snapshot()` or a part of one, or a JSON or YAML file
+            of it. What it leaves out is drawn anew for each game. It gives the default player
+            count, and the policy then keeps one seat.
+        seat: That seat, by default 0. It needs a `position`.
         progress: Whether to show a progress bar.
         **settings: The game's settings. They overrule those that a run brings.
     """
     games, seed = check_games(games), fixed_seed(seed)
-    entries = as_list(against)
-    setup = measuring_setup(game, [policy, *entries], settings)
+    entries, start = as_list(against), as_start(position)
+    setup = measuring_setup(
+        game, [policy, *entries], settings, start.assignments() if start else ()
+    )
+    fixed = _position_and_seat(start, seat, setup.game)
     player = as_policy(policy, setup.game)
     tables = [
         seated(entry, setup.game) for entry in entries or roster_of(setup.game.name).baselines
     ]
     metadata = _reports.provenance(setup, seed, policies_at([player, *tables]))
+    if start:
+        metadata |= {"fair_share": None, **fixed, "position_from": start.file}
     with _reports.progress_bar("Playing", games * len(tables), progress) as advance:
-        outcomes = [play_match(player, table, setup.game, games, seed, advance) for table in tables]
+        outcomes = [
+            play_match(player, table, setup.game, games, seed, advance, **fixed) for table in tables
+        ]
     scores = [
         View(_score(player, table, played, setup.game.num_players) | metadata)
         for table, played in zip(tables, outcomes, strict=True)
     ]
     return Evaluation(scores, outcomes)
+
+
+def _position_and_seat(start: Start | None, seat: int | None, game: Game) -> dict[str, Any]:
+    """Both checked, or neither."""
+    if start is None:
+        if seat is not None:
+            raise ValueError("a seat needs a position; without one the policy takes each in turn")
+        return {}
+    seat = whole_number("seat", 0 if seat is None else seat, 0, game.num_players - 1)
+    return {"position": start.checked(game), "seat": seat}
 
 
 def _score(policy: Policy, table: Any, outcomes: Outcomes, players: int) -> dict[str, Any]:
@@ -73,6 +97,10 @@ def _score(policy: Policy, table: Any, outcomes: Outcomes, players: int) -> dict
         "weights_sha256": weights_hash(policy),
         "against_sha256": list(map(weights_hash, several)) if several else weights_hash(table),
     }
+
+
+def _against_the_fair_share(score: View) -> tuple[str, str]:
+    return _reports.percent(score.fair_share), f"{score.win_rate / score.fair_share:.2f}x"
 
 
 @picklable
@@ -101,18 +129,40 @@ class Evaluation(Report):
 
     def records(self) -> CsvRows:
         matches = zip(self, self._outcomes, strict=True)
-        return game_rows("policy", ((s.policy, s.against, played) for s, played in matches))
+        columns, rows = game_rows("policy", ((s.policy, s.against, games) for s, games in matches))
+        if start := self._start():
+            return (*columns, "start"), ((*row, start) for row in rows)
+        return columns, rows
+
+    def _start(self) -> str:
+        """The position that the games started from, in words. Empty if there was none."""
+        if "position" not in self[0]:
+            return ""
+        return f"the position in {file}" if (file := self[0].position_from) else "a given position"
+
+    def _title(self, policy: str) -> str:
+        where = f", as seat {self[0].seat} of a position" if self._start() else ""
+        return f"{policy} in {self._headline()}{where}"
+
+    def _setting_notes(self) -> list[str]:
+        notes = super()._setting_notes()
+        if start := self._start():
+            return [
+                f"Every game starts from {start}, with the policy in seat {self[0].seat}.",
+                *notes,
+            ]
+        return notes
 
     def table(self) -> RenderableType:
-        columns = "against", "games", "win rate", "95% interval", "fair share", "ratio", "truncated"
+        compared = () if self._start() else ("fair share", "ratio")
+        columns = "against", "games", "win rate", "95% interval", *compared, "truncated"
         rows = [
             (
                 score.against,
                 f"{score.games:,}",
                 _reports.percent(score.win_rate),
                 _reports.percent_range(score.ci_low, score.ci_high),
-                _reports.percent(score.fair_share),
-                f"{score.win_rate / score.fair_share:.2f}x",
+                *(_against_the_fair_share(score) if compared else ()),
                 f"{score.truncated:,}",
             )
             for score in self
@@ -120,8 +170,7 @@ class Evaluation(Report):
         cut_short = any(score.truncated for score in self)
         notes = ["A truncated game counts as not won."] if cut_short else []
         notes += self._setting_notes()
-        title = f"{self[0].policy} in {self._headline()}"
-        return _reports.plain_table(title, columns, rows, notes, together=3)
+        return _reports.plain_table(self._title(self[0].policy), columns, rows, notes, together=3)
 
     def _provenance(self) -> Mapping[str, Any]:
         return self[0]
@@ -139,10 +188,11 @@ class Evaluation(Report):
         )
         bars = axes.barh(places, rate, 0.6, xerr=[rate - low, high - rate], capsize=3)
         axes.bar_label(bars, [f"{value:.1f}%" for value in rate], padding=4)
-        fair = axes.axvline(100 * self[0].fair_share, color="black", linestyle="--", linewidth=1)
-        figure.legend([fair], ["fair share"], loc="outside lower right", frameon=False)
+        if share := 100 * (self[0].fair_share or 0):
+            fair = axes.axvline(share, color="black", linestyle="--", linewidth=1)
+            figure.legend([fair], ["fair share"], loc="outside lower right", frameon=False)
         axes.set_yticks(places, [_reports.label(score.against) for score in self])
         axes.invert_yaxis()
-        axes.set(xlim=(0, 1.12 * max(high.max(), 100 * self[0].fair_share)), ylabel="against")
+        axes.set(xlim=(0, 1.12 * max(high.max(), share)), ylabel="against")
         axes.set_xlabel(f"wins, % of {self[0].games:,} games, with 95% intervals")
-        figure.suptitle(f"{_reports.label(self[0].policy)} in {self._headline()}")
+        figure.suptitle(self._title(_reports.label(self[0].policy)))

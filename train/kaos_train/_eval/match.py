@@ -1,6 +1,6 @@
-"""Plays a fixed set of games to their end, with one policy going round the seats."""
+"""Plays a fixed set of games to their end, with one policy in each seat in turn, or in one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,17 +62,21 @@ def play_match(
     games: int,
     seed: int,
     advance: Callable[[float], None] = lambda _: None,
+    *,
+    position: Mapping[str, Any] | None = None,
+    seat: int | None = None,
 ) -> Outcomes:
-    """Play `games` games, with the policy in seat i % N of game i. `advance` counts ended games.
+    """Play `games` games, with the policy in `seat`, or else in seat i % N of game i.
 
-    One seed deals the same games to every policy.
+    One seed deals the same games to every policy. `advance` counts ended games.
     """
     outcomes = np.zeros(games, OUTCOME)
-    outcomes["seat"] = np.arange(games) % game.num_players
+    outcomes["seat"] = np.arange(games) % game.num_players if seat is None else seat
     for first in range(0, games, GAMES_AT_ONCE):
         chunk = outcomes[first : first + GAMES_AT_ONCE]
         table = Table([InnerBatch(game, len(chunk), autoreset=False)], opponents)
-        table.reset(seed + (first << 128), seats=chunk["seat"][:, None])
+        positions = None if position is None else [position] * len(chunk)
+        table.reset(seed + (first << 128), seats=chunk["seat"][:, None], positions=positions)
         _play_out(policy, table, advance)
         chunk["winner"], chunk["steps"] = table.field("winner"), table.field("step_count")
         chunk["progress"] = table.field("progress")[np.arange(len(chunk)), chunk["seat"]]

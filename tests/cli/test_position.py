@@ -1,0 +1,161 @@
+"""`--position` in `watch`, `play` and `evaluate`, and the replays that start from one."""
+
+import csv
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from command_line import as_json, printed, refusal
+from every_game import FIXTURES, Idle, every_game, rows_of, started
+from kaos_env._play import read_replay
+from kaos_env._visual import Window
+from kaos_train import evaluate
+from kaos_train._config import dump_yaml
+
+pytestmark = pytest.mark.usefixtures("scratch_folder")
+
+AHEAD = {"progress": [0, 0, 29]}
+
+
+def written(position, name="start.json"):
+    Path(name).write_text(json.dumps(position, separators=(",", ":")))
+    return name
+
+
+def recorded(*words):
+    printed(*words, "--record", "game.json")
+    return read_replay(Path("game.json"))
+
+
+@every_game
+@pytest.mark.parametrize("dump", [json.dumps, dump_yaml])
+def test_watch_starts_from_a_snapshot_and_its_replay_does_too(game, dump):
+    position = started(game, seed=7, num_players=5).snapshot()
+    Path("start").write_text(dump(position))
+    words = f"watch random --game {game} --position start --set game.max_cycles=40"
+    replay = recorded(*words.split())
+    batch = started(game, num_players=5, autoreset=False)
+    batch.reset(replay.seed, positions=[position])
+    for actions in replay.actions:
+        batch.step([actions])
+    assert (replay.format, replay.position, replay.end) == (2, position, batch.snapshot())
+    assert "after" in printed("watch", "--replay", "game.json", "--gif", "a.gif", "--steps", 0)
+
+
+def test_play_starts_from_a_position(monkeypatch):
+    monkeypatch.setattr(Window, "beats", lambda window: iter([0]))
+    file = written({"progress": [0, 5]})
+    replay = recorded("play", "--against", "random", "--game", "kaos", "--position", file)
+    assert replay.position == {"progress": replay.end["progress"]} == {"progress": [0, 5]}
+
+
+def test_a_replay_without_a_position_has_the_keys_of_format_1():
+    recorded("watch", "random", "--set", "game.max_cycles=2")
+    new, old = (
+        json.loads(file.read_text())
+        for file in (Path("game.json"), FIXTURES / "replay_1_super_kaos.json")
+    )
+    assert (new["format"], new.keys() - {"checksum"}) == (1, old.keys() - {"checksum"})
+
+
+def test_the_second_formats_replay_still_plays_to_its_end():
+    replay = read_replay(FIXTURES / "replay_2_super_kaos.json")
+    first, *_, last = replay.records()
+    assert first["progress"][:3].tolist() == replay.position["progress"]
+    assert (replay.format, last["winner"]) == (2, replay.end["winner"])
+
+
+@pytest.mark.parametrize("command", ["watch --record a.json", "evaluate --records a.csv", "play"])
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (None, "", "cannot read it"),
+        ("", "", "holds no position"),
+        ("[1, 2]", "", "line 1: it holds"),
+        ('{"progress": [1,', "", "no valid YAML"),
+        ("#" * 2**21 + "#", "", "the limit is 2 MiB"),
+        ("progres: [0, 0]", "", "did you mean 'progress'"),
+        ("progress: [0, 31]", "", "progress holds 31"),
+        ("progress: [0]", "", "lists 1 under 'progress'.* takes 2 to 8"),
+        ("progress: [0, 0]", "--players 3", r"shape \(3,\) \(Kaos, 3 players\)"),
+        ("winner: 1", "", "a finished game"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_position_is_named_with_its_file_before_any_work(command, text, options, cause):
+    if text is not None:
+        Path("start.yaml").write_text(text)
+    policy = "--against random" if command == "play" else "random"
+    said = refusal(*f"{command} {policy} --game kaos --position start.yaml {options}".split())
+    assert re.match(f"kaos: start.yaml.*{cause}", said)
+    assert not list(Path().glob("a.*"))
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("watch --replay a.json --position start.json", "a replay brings its own start"),
+        ("watch --board a.png --position start.json", "--board plays no game"),
+        ("evaluate random --game kaos --seat 1", "a seat needs a position"),
+        ("evaluate random --game kaos --seat 3 --position start.json", "seat is 3"),
+        ("evaluate random --game kaos --settings four.yaml --position start.json", "4 players"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(words, cause):
+    written(AHEAD)
+    Path("four.yaml").write_text("num_players: 4")
+    assert cause in refusal(*words.split())
+
+
+def test_the_positions_player_count_overrules_that_of_a_run():
+    run, file = FIXTURES / "run_1_offers", written({"progress": [29] * 7})
+    (score,) = as_json("evaluate", run, "--against", "random", "--games", 1, "--position", file)
+    assert (score["settings"]["num_players"], score["settings_from"]["num_players"]) == (7, file)
+
+
+def test_the_policy_keeps_its_seat_and_the_rest_is_drawn_for_each_game():
+    def result(**seat):
+        position = {"progress": np.array(AHEAD["progress"])}
+        return evaluate(Idle(), "kaos", against=Idle(), games=40, position=position, **seat)
+
+    first, last = result(max_cycles=15), result(seat=2, max_cycles=15)
+    assert [{row["seat"] for row in rows_of(each)} for each in (first, last)] == [{0}, {2}]
+    assert first[0].wins == 0 < last[0].wins < 40
+    assert (last[0].position, last[0].position_from) == (AHEAD, None)
+
+
+@pytest.mark.slow
+def test_every_form_of_the_result_names_the_start_and_no_fair_share():
+    file = written(AHEAD, "=start.json")
+    words = [
+        "evaluate",
+        "collector",
+        "--game",
+        "kaos",
+        "--games",
+        4,
+        "--position",
+        file,
+        "--seat",
+        2,
+    ]
+    score = as_json(*words)[0]
+    told = {"position": AHEAD, "position_from": file, "seat": 2, "fair_share": None}
+    assert {key: score[key] for key in told} == told
+    table = printed(*words, "--picture", "a.svg", "--records", "a.csv")
+    for text in table, Path("a.svg").read_text():
+        assert f"starts from the position in {file}, with the policy in seat 2" in text
+        assert not re.search(r"fair share|\bratio\b", text)
+    rows = csv.DictReader(Path("a.csv").read_text().splitlines())
+    assert {(row["start"], row["seat"]) for row in rows} == {(f"the position in {file}", "2")}
+
+
+def test_evaluate_takes_a_file_and_refuses_what_is_no_position():
+    file = Path(written({"squares": [3, 5]}))
+    score = evaluate("random", "spin_race", against="random", games=2, position=file)[0]
+    assert (score.position, score.settings["num_players"]) == ({"squares": [3, 5]}, 2)
+    with pytest.raises(ValueError, match="position is 3; give a dict"):
+        evaluate("random", "kaos", position=3)
