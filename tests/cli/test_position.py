@@ -159,3 +159,20 @@ def test_evaluate_takes_a_file_and_refuses_what_is_no_position():
     assert (score.position, score.settings["num_players"]) == ({"squares": [3, 5]}, 2)
     with pytest.raises(ValueError, match="position is 3; give a dict"):
         evaluate("random", "kaos", position=3)
+
+
+@pytest.mark.slow
+def test_a_game_may_start_in_a_bonus_choice():
+    batch = started("super_kaos", num_players=4)
+    hands = [
+        [0, 0, 4, 3, 1, 0, 0, 0],
+        [4, 0, 0, 1, 3, 0, 0, 0],
+        [0, 4, 0, 0, 0, 2, 1, 1],
+        [0, 0, 0, 0, 0, 2, 3, 3],
+    ]
+    batch.reset(0, positions=[{"hands": hands, "lanes": [1, 0, 2, 3], "ticks_left": 1}])
+    batch.step([[0] * 4])
+    position = batch.snapshot()
+    words = f"watch timed --position {written(position)} --set game.redeal=each_round"
+    replay = recorded(*words.split(), "--gif", "a.gif", "--steps", 1, "--speed", 16)
+    assert np.flatnonzero(replay.actions[0]).tolist() == [position["chooser"]] == [1]
