@@ -15,6 +15,7 @@ from command_line import as_json, printed, refusal
 from every_game import Idle, rows_of
 from kaos_env._core import make_game
 from kaos_env._play import Table
+from kaos_env.kaos import RULEBOOK
 from kaos_train import dump_report
 from kaos_train._dump import cells, hands, played
 from kaos_train._dump.positions import fixed_positions
@@ -25,15 +26,20 @@ pytestmark = pytest.mark.slow
 
 SHORT = {"num_players": 4, "ticks_per_round": 5, "max_cycles": 30}
 ACCEPT_EVERYONE = 256
+HOUSE_RULES = [
+    {"sand_spread": 3},
+    {"redeal": "each_round", "penalty_steps": 4},
+    {"sand_spread": 4, "redeal": "when_stuck", "penalty_steps": 0, "bonus_from": 3},
+]
 
 
 def has_set(hand, picture):
     return any(count >= 3 for motif, count in enumerate(hand) if motif != picture)
 
 
-def in_danger(view):
-    pictures = view.hand[view.picture_motif]
-    return view.ticks_left > 0 and 1 <= pictures <= 3 and has_set(view.hand, view.picture_motif)
+def in_danger(view, bonus_from=4):
+    too_few = 1 <= view.hand[view.picture_motif] < bonus_from
+    return view.ticks_left > 0 and too_few and has_set(view.hand, view.picture_motif)
 
 
 def dumping_offer(view):
@@ -41,15 +47,14 @@ def dumping_offer(view):
     return kaos_env.offer_action(view, [m for m in others for _ in range(view.hand[m] - 2)])
 
 
-def dumps_at(ticks, seen=None):
+def dumps_at(ticks, seen=None, bonus_from=4):
     """Offers nothing, until it dumps with this many ticks left."""
 
     def decide(view, mask, rng):
-        if in_danger(view) and seen is not None:
+        danger = in_danger(view, bonus_from)
+        if danger and seen is not None:
             seen[view.hand[view.picture_motif], view.ticks_left] += 1
-        return (
-            dumping_offer(view) if in_danger(view) and view.ticks_left <= ticks else mask.argmax()
-        )
+        return dumping_offer(view) if danger and view.ticks_left <= ticks else mask.argmax()
 
     return kaos_agents.from_function(decide)
 
@@ -69,7 +74,8 @@ def test_every_offer_of_every_hand_is_judged_by_the_cards_that_it_leaves():
         kept = [Counter(m for s, m in enumerate(slots) if not o >> s & 1) for o in range(256)]
         expected = [not has_set([left[motif] for motif in range(8)], 0) for left in kept]
         assert hands.is_dump(np.array(hand), np.arange(256)).tolist() == expected
-        assert hands.is_penalty_hand(np.array(hand)) == (1 <= hand[0] <= 3 and has_set(hand, 0))
+        costs = hands.is_penalty_hand(np.array(hand), RULEBOOK)
+        assert costs == (1 <= hand[0] <= 3 and has_set(hand, 0))
     assert len(all_hands) == 66
 
 
@@ -83,6 +89,32 @@ def test_a_known_dump_time_is_found_in_games_and_in_positions(ticks):
     assert report.position_timing[3].late.rate == (ticks >= 2)
     assert {t.late.rate for t in report.timing.values() if t.late.count} == {ticks >= 2}
     assert report.timing[1].early.count == 0
+
+
+@pytest.mark.parametrize(("players", "bonus_from"), [(3, 2), (3, 3), (5, 5)])
+def test_the_cells_words_and_picture_follow_bonus_from(players, bonus_from, tmp_path):
+    seen, counts = Counter(), range(1, bonus_from)
+    settings = SHORT | {"num_players": players, "bonus_from": bonus_from, "sand_spread": 2}
+    games = dump_report(dumps_at(2, seen, bonus_from), games=150, positions=0, **settings)
+    assert {cell: games.played[cell].dump.count for cell in games.played} == seen
+    assert seen
+    report = dump_report(dumps_at(2, None, bonus_from), games=0, positions=4, **settings)
+    assert (
+        set(report.positions) == set(report.rollouts) == {*itertools.product(counts, range(1, 6))}
+    )
+    assert set(games.timing) == set(report.crossover) == set(counts)
+    for part in games.played, report.positions:
+        assert all(cell.dump.rate == (sand <= 2) for (_, sand), cell in part.items())
+    text, most = " ".join(str(report).split()), bonus_from - 1
+    assert {2: "and 1 picture card,", 3: "and 1-2 picture", 5: "and 1-4 picture"}[
+        bonus_from
+    ] in text
+    assert (f"{most} card" in text, f"{bonus_from} cards" in text) == (True, False)
+    assert "the sand can run out after any tick with 3 or fewer" in text
+    assert "in the last" not in text
+    report.save_picture(tmp_path / "d.svg")
+    picture = (tmp_path / "d.svg").read_text()
+    assert picture.count(">A bonus set and") == picture.count(">ticks left, at most<") == most
 
 
 def test_every_such_state_is_counted_once_across_several_batches(monkeypatch):
@@ -115,23 +147,25 @@ def test_a_partner_action_counts_as_the_call_that_it_repeats(calls_a_dump):
     assert {cell.penalty.rate for cell in report.played.values()} == {1}  # no one swaps
 
 
-def test_the_penalty_is_that_of_the_same_round(monkeypatch):
+@pytest.mark.parametrize("rules", [{}, *HOUSE_RULES])
+def test_the_penalty_is_that_of_the_same_round(monkeypatch, rules):
     """The engine's own event says who paid it. No game gets far enough to end in a win."""
-    paid, rounds, ticks = set(), Counter(), {}
+    paid, rounds, first_movers = set(), Counter(), {}
 
     def watched_table(batches, opponents):
         def note(number, game, records):
-            rounds[number] += ticks.get(number) == 1
-            ticks[number] = records["ticks_left"][number]
             if batches[0].events["penalty"][number, table.seats[number, 0]]:
                 paid.add((number, rounds[number]))
+            rounds[number] += first_movers.get(number) != records["first_mover"][number]
+            first_movers[number] = records["first_mover"][number]
 
         table = Table(batches, opponents)
         table.watchers = {number: partial(note, number) for number in range(table.num_games)}
         return table
 
     monkeypatch.setattr(played, "Table", watched_table)
-    report = dump_report("timed,dump_at=1", games=200, positions=0, **SHORT | {"max_cycles": 20})
+    settings = SHORT | {"max_cycles": 30, **rules}
+    report = dump_report("timed,dump_at=1", games=200, positions=0, **settings)
     rows = [row for row in rows_of(report) if row["round"] <= 3]
     assert {row["penalty"] for row in rows} == {0, 1}
     assert all(row["penalty"] == ((row["game"], row["round"]) in paid) for row in rows)
@@ -142,6 +176,14 @@ def test_the_penalty_is_that_of_the_same_round(monkeypatch):
         for row in rows_of(report)
         if (row["picture_cards"], row["ticks_left"]) == (2, 1)
     )
+
+
+@pytest.mark.parametrize("rules", HOUSE_RULES)
+def test_a_penalty_hand_counts_when_a_rival_wins_before_it_moves(rules):
+    settings = SHORT | {"board": [["glass", "teddy"]] * 4, **rules}
+    report = dump_report(Idle(), against=Idle(), games=200, positions=0, **settings)
+    assert report.facts.truncated < 100
+    assert {row["penalty"] for row in rows_of(report)} - {""} == {1}  # no one swaps
 
 
 def test_a_round_that_is_cut_short_has_no_outcome():
@@ -175,17 +217,30 @@ def test_the_fixed_positions_never_change():
     assert first.facts.positions_sha256.startswith("5597c05ef6bce385")
 
 
-@pytest.mark.parametrize("players", [4, 8])
-def test_each_position_has_its_hand_and_two_offers_that_differ_in_the_dump(players):
-    game = make_game("super_kaos", {"num_players": players})
+def test_other_steps_and_sand_share_the_positions_and_a_redeal_leaves_no_reveal_in_them():
+    def positions(**settings):
+        return fixed_positions(make_game("super_kaos", settings), 10)
+
+    usual = positions()
+    assert positions(penalty_steps=5, push_steps=0, sand_spread=14).sha256 == usual.sha256
+    assert usual.arrays["revealed_hands"].any()
+    assert not positions(redeal="each_round").arrays["revealed_hands"].any()
+
+
+@pytest.mark.parametrize(("players", "bonus_from"), [(4, 4), (8, 4), (3, 3), (5, 5)])
+def test_each_position_has_its_hand_and_two_offers_that_differ_in_the_dump(players, bonus_from):
+    game = make_game("super_kaos", {"num_players": players, "bonus_from": bonus_from})
     positions, fewer = fixed_positions(game, 60), fixed_positions(game, 7)
-    assert (positions.arrays["hands"][:21] == fewer.arrays["hands"]).all()
+    assert (positions.arrays["hands"][: len(fewer)] == fewer.arrays["hands"]).all()
     _, seen, masks = shown(positions, game, ticks=2)
     same_count = 0
     for number, offers in enumerate(zip(*hands.paired_offers(seen), strict=True)):
         view = kaos_env.decode("super_kaos", seen[number])
-        assert in_danger(view)
-        assert (view.hand[view.picture_motif], view.ticks_left) == (number % 3 + 1, 2)
+        assert in_danger(view, bonus_from)
+        assert (view.hand[view.picture_motif], view.ticks_left) == (
+            number % (bonus_from - 1) + 1,
+            2,
+        )
         for offer, keeps_the_set in zip(offers, (False, True), strict=True):
             cards = [motif for slot, motif in enumerate(view.slot_motifs) if offer >> slot & 1]
             left = [count - cards.count(motif) for motif, count in enumerate(view.hand)]
@@ -198,10 +253,12 @@ def test_each_position_has_its_hand_and_two_offers_that_differ_in_the_dump(playe
     assert same_count > 0.9 * len(masks)
 
 
-def test_rollouts_with_no_one_to_swap_with_end_alike_and_in_the_penalty():
-    report = dump_report("random", against=Idle(), games=0, positions=20, rollouts=1, **SHORT)
-    positions = fixed_positions(make_game("super_kaos", SHORT), 20)
-    before = positions.arrays["progress"][np.arange(60), positions.seats]
+@pytest.mark.parametrize("rules", [{}, *HOUSE_RULES])
+def test_rollouts_with_no_one_to_swap_with_end_alike_and_in_the_penalty(rules):
+    settings, steps = SHORT | rules, rules.get("penalty_steps", 2)
+    report = dump_report("random", against=Idle(), games=0, positions=20, rollouts=1, **settings)
+    positions = fixed_positions(make_game("super_kaos", settings), 20)
+    before = positions.arrays["progress"][np.arange(len(positions)), positions.seats]
     far_from_home = positions.arrays["progress"].max(axis=1) < 23
     rows = rows_of(report)
     assert any(far_from_home[row["position"]] for row in rows)
@@ -210,7 +267,7 @@ def test_rollouts_with_no_one_to_swap_with_end_alike_and_in_the_penalty():
         assert row["dump_penalty"] == row["hold_penalty"] == 1
         assert row["dump_squares"] == row["hold_squares"]
         if far_from_home[row["position"]]:
-            assert row["dump_squares"] == -min(2, progress - 15 * (progress >= 15))
+            assert row["dump_squares"] == -min(steps, progress - 15 * (progress >= 15))
     assert {crossover.ticks_left for crossover in report.crossover.values()} == {0}
 
 
@@ -223,6 +280,26 @@ def test_the_two_rollouts_of_a_pair_meet_the_same_chance(monkeypatch):
     assert all(r[f"dump_{key}"] == r[f"hold_{key}"] for r in rows for key in ("squares", "won"))
     repeats = [[r["dump_squares"] for r in rows if r["repeat"] == number] for number in (0, 1)]
     assert repeats[0] != repeats[1]
+
+
+def test_a_pair_shares_the_end_of_the_sand_and_the_draws_while_other_rounds_have_ended():
+    timed, draws = kaos_agents.load("timed", "super_kaos"), []
+
+    class Drawing:
+        def act(self, observation, mask, rng):
+            sand, lots = hands.ticks_left(observation), rng.random(len(observation))
+            if sand.all():
+                draws.append((sand[0], len(lots), lots[0]))
+            return timed.act(observation, mask, rng)
+
+    settings = SHORT | {"sand_spread": 4}
+    dump_report("random", against=Drawing(), games=0, positions=60, rollouts=1, **settings)
+    dump, hold = draws[-10:-5], draws[-5:]
+    assert dump == hold
+    assert [sand for sand, _, _ in dump] == [5, 4, 3, 2, 1]
+    assert [seats / dump[0][1] for _, seats, _ in dump] == pytest.approx(
+        [1, 0.8, 0.6, 0.4, 0.2], abs=0.12
+    )
 
 
 def test_a_dump_pays_most_in_the_last_tick():
@@ -319,6 +396,7 @@ def test_a_report_with_next_to_no_data_is_still_drawn(counts, tmp_path):
     [
         (["--game", "kaos"], "Kaos has no bonus sets"),
         (["--game", "spin_race"], "has no bonus sets"),
+        (["--set", "game.bonus_from=1"], "bonus_from is 1, so no bonus set costs the penalty"),
         (["--games", 0, "--positions", 0], "nothing to measure"),
         (["--games", -1], "games is -1"),
         (["--rollouts", 10**6], "rollouts is 1000000"),

@@ -1,15 +1,17 @@
 """From raw rows to cells: one for each count of picture cards and number of ticks left."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View, counted
+from kaos_env._core import make_game
+from kaos_env.kaos import SuperKaos, Variant
 from kaos_train._reports import clustered_interval, mean_interval
 
-from .hands import PICTURE_CARDS
+from .hands import penalty_cards
 from .played import NO_REVEAL, Decisions
 from .rollouts import ARMS, OUTCOMES, Trials
 
@@ -38,8 +40,12 @@ def share(hit: NDArray[Any], groups: NDArray[Any]) -> View:
     return View(count=count, hits=hits, rate=rate, ci_low=low, ci_high=high)
 
 
+def _cards_in(rows: Rows) -> list[int]:
+    return list(map(int, np.unique(rows["picture_cards"])))
+
+
 def _by_cell(rows: Rows) -> Iterator[tuple[View, Rows]]:
-    for cards in PICTURE_CARDS:
+    for cards in _cards_in(rows):
         held = rows[rows["picture_cards"] == cards]
         held = held[np.argsort(held["ticks_left"], kind="stable")]
         ticks, starts = np.unique(held["ticks_left"], return_index=True)
@@ -66,10 +72,10 @@ def position_cells(trials: Trials) -> list[View]:
     ]
 
 
-def timing(rows: Rows, group: str) -> list[View]:
+def timing(rows: Rows, group: str, picture_cards: range) -> list[View]:
     """For each count of picture cards, the dump rate early in a round and late."""
     found = []
-    for cards in PICTURE_CARDS:
+    for cards in picture_cards:
         held = rows[rows["picture_cards"] == cards]
         early, late = held[held["ticks_left"] >= EARLY], held[held["ticks_left"] <= LATE]
         ends = {"early": early, "late": late}
@@ -81,7 +87,7 @@ def timing(rows: Rows, group: str) -> list[View]:
 def rollout_cells(trials: Trials, outcomes: tuple[str, ...]) -> list[View]:
     """Each outcome's mean after a dump and after a hold, and the `gain` of the first."""
     cells = []
-    for cards in PICTURE_CARDS:
+    for cards in _cards_in(trials):
         for level in _holding(trials, cards):
             cell = View(picture_cards=cards, ticks_left=int(level["ticks_left"][0, 0]))
             cell["pairs"] = level.size
@@ -104,7 +110,7 @@ def crossovers(trials: Trials) -> list[View]:
     """
     thresholds = np.array([0, *trials["ticks_left"][:, 0, 0]])
     found = []
-    for cards in PICTURE_CARDS:
+    for cards in _cards_in(trials):
         held = _holding(trials, cards)
         gains = (held["dump_squares"] - held["hold_squares"]).mean(axis=1)
         sums = np.pad(gains.cumsum(axis=0), ((1, 0), (0, 0)))
@@ -133,6 +139,11 @@ def ticks_shown(ticks_per_round: int) -> list[int]:
     return sorted({*range(1, _NEAR_THE_END), *map(round, wider.tolist())})
 
 
+def variant_of(facts: Mapping[str, Any]) -> Variant:
+    """The rules of a report. An old one lacks the newer settings, which had their defaults."""
+    return cast(SuperKaos, make_game(facts["game"], facts["settings"])).variant
+
+
 def cards_words(cards: int) -> str:
     return counted(cards, "picture card")
 
@@ -153,9 +164,11 @@ class DumpStatistics:
         self.ticks = ticks_shown(facts["settings"]["ticks_per_round"])
         self._outcomes = OUTCOMES[: 2 + facts["win_rates"]] if facts["rollouts"] else ()
         self.played = _keyed_by_cell(played_cells(decisions))
-        self.timing = _keyed_by_cards(timing(decisions, "game") if facts["games"] else [])
+        cards = penalty_cards(variant_of(facts))
+        in_games = timing(decisions, "game", cards) if facts["games"] else []
+        self.timing = _keyed_by_cards(in_games)
         self.positions = _keyed_by_cell(position_cells(trials))
-        tried = timing(trials.ravel(), "position") if trials.size else []
+        tried = timing(trials.ravel(), "position", cards) if trials.size else []
         self.position_timing = _keyed_by_cards(tried)
         rolled = bool(self._outcomes)
         self.rollouts = _keyed_by_cell(rollout_cells(trials, self._outcomes) if rolled else [])

@@ -9,9 +9,6 @@ from kaos_env._play import Actions, Observations
 
 Integers = NDArray[np.int64]
 
-PICTURE_CARDS = range(1, kaos.RULEBOOK.bonus_from)
-"""The counts with which a bonus set costs the penalty."""
-
 _SLOTS = np.arange(kaos.HAND_SIZE)
 _OFFERS = np.arange(kaos.NUM_OFFERS)
 
@@ -25,11 +22,14 @@ def ticks_left(observation: Observations) -> Integers:
     return kaos.LAYOUT.integers(observation, "ticks_left")
 
 
-def is_penalty_hand(hand: Integers) -> Flags:
+def penalty_cards(variant: kaos.Variant) -> range:
+    """The counts of picture cards with which a bonus set costs the penalty."""
+    return range(1, variant.bonus_from)
+
+
+def is_penalty_hand(hand: Integers, variant: kaos.Variant) -> Flags:
     """Whether a hand, ordered as by `hands`, would cost the penalty if the sand ran out now."""
-    return np.asarray(
-        kaos.score_hand(hand[..., 0], hand[..., 1:].max(axis=-1), kaos.RULEBOOK).penalty
-    )
+    return np.asarray(kaos.score_hand(hand[..., 0], hand[..., 1:].max(axis=-1), variant).penalty)
 
 
 def offers_made(observation: Observations, actions: Actions) -> Integers:

@@ -7,12 +7,13 @@ import numpy as np
 
 from kaos_env._base import fixed_seed
 from kaos_env._play import Pool, policies_at, policy_name, weights_hash
+from kaos_env.kaos import SuperKaos
 from kaos_train._config import Setup, measuring_setup
 from kaos_train._eval import PolicyLike, as_policy, check_count, seated
 from kaos_train._reports import progress_bar, provenance
 
 from .cells import ticks_shown
-from .hands import PICTURE_CARDS
+from .hands import penalty_cards
 from .played import play_games
 from .positions import fixed_positions
 from .report import DumpReport
@@ -66,8 +67,13 @@ def dump_report(
         raise ValueError("win rates come from the rollouts; give positions and rollouts above 0")
     setup = measuring_setup(game, [policy], settings)
     rules = setup.game
-    if not getattr(rules, "bonus_rules", False):
+    if not isinstance(rules, SuperKaos):
         raise ValueError(f"{rules.title} has no bonus sets, so nothing to dump; give {GAME}")
+    if not (cards := penalty_cards(rules.variant)):
+        raise ValueError(
+            "bonus_from is 1, so no bonus set costs the penalty and there is nothing to dump; "
+            "give 2 or more"
+        )
 
     player, opponents = as_policy(policy, setup.game), seated(against, setup.game)
     rivals = policies_at([opponents])
@@ -87,7 +93,7 @@ def dump_report(
         decisions, metadata["truncated"] = play_games(
             player, rules, opponents, games, seed, advance
         )
-    trials = np.zeros((0, 1, len(PICTURE_CARDS)), TRIAL)
+    trials = np.zeros((0, 1, len(cards)), TRIAL)
     if positions:
         fixed = fixed_positions(rules, positions)
         metadata["positions_sha256"] = fixed.sha256

@@ -12,8 +12,8 @@ from matplotlib.ticker import PercentFormatter
 from kaos_env._base import View
 from kaos_train._reports import BLUE, FAINT, GREY, GRID, INK, ORANGE, label
 
-from .cells import MIN_DECISIONS, DumpStatistics, cards_words
-from .hands import PICTURE_CARDS
+from .cells import MIN_DECISIONS, DumpStatistics, cards_words, variant_of
+from .hands import penalty_cards
 
 _PLAYED, _FIXED, _PENALTY = BLUE, "#9ccbee", ORANGE
 _DUMP, _HOLD, _SAND = BLUE, GREY, "#fbf1d8"
@@ -27,32 +27,33 @@ Cells = Mapping[tuple[int, int], View]
 
 
 def draw(report: DumpStatistics, figure: Figure) -> None:
-    facts = report.facts
+    facts, variant = report.facts, variant_of(report.facts)
+    columns = penalty_cards(variant)
     squares = "squares", 1, "Squares gained this round,\ndump minus hold"
     won = "won", 100, "Win rate in points,\ndump minus hold"
     gains = [squares, won] if facts.win_rates else [squares] if report.rollouts else []
-    figure.set_size_inches(11, 4.5 + 2.3 * len(gains))
+    figure.set_size_inches(max(11, 3.4 * len(columns)), 4.5 + 2.3 * len(gains))
     parts: Any = figure.subfigures(2, height_ratios=[0.72, 3.78 + 2.3 * len(gains)])
     heading, body = parts
     heading.text(0.006, 0.62, f"When does {label(facts.policy)} dump?", size=17, weight="bold")
     heading.text(0.006, 0.2, _subtitle(facts), size=10, color=FAINT)
     grid = body.subplots(
         1 + len(gains),
-        len(PICTURE_CARDS),
+        len(columns),
         sharex=True,
         sharey="row",
         squeeze=False,
         gridspec_kw={"wspace": 0.06, "hspace": 0.06},
         height_ratios=[1.3] + [1] * len(gains),
     )
-    for cards, column in zip(PICTURE_CARDS, grid.T, strict=True):
+    for cards, column in zip(columns, grid.T, strict=True):
         column[0].set_title(f"A bonus set and {cards_words(cards)}", size=11.5, weight="bold")
         _draw_rates(column[0], report, cards)
         for axes, (outcome, scale, _) in zip(column[1:], gains, strict=True):
             _draw_gains(axes, report, cards, outcome, scale)
         for axes in column:
             _style_axes(axes, report, cards)
-        column[-1].set_xlabel("ticks left", color=FAINT)
+        column[-1].set_xlabel("ticks left" + ", at most" * bool(variant.sand_spread), color=FAINT)
     for axes, words in zip(grid[:, 0], ["Share of decisions", *(g[2] for g in gains)], strict=True):
         axes.set_ylabel(words, color=INK)
     _draw_legend(body, report)

@@ -1,4 +1,4 @@
-"""The fixed positions. They depend on the number of players and the board, and on nothing else.
+"""The fixed positions. They depend on the settings in `_DEPEND_ON`, and on nothing else.
 
 Users compare results from different releases on them, so nothing here may change what they are.
 They come from games among plain traders that are written out below, and that draw raw bits,
@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import Batch, Game, make_batch
+from kaos_env._core import Batch, make_batch
 from kaos_env._jit import streams
 from kaos_env._play import Actions
-from kaos_env.kaos import BONUS_SET, HAND_SIZE, RULEBOOK, TAKE_BONUS
+from kaos_env.kaos import BONUS_SET, HAND_SIZE, TAKE_BONUS, Kaos
 
-from .hands import PICTURE_CARDS, Integers, hands, is_penalty_hand, ticks_left
+from .hands import Integers, hands, is_penalty_hand, penalty_cards, ticks_left
 
+_DEPEND_ON = {"num_players", "board", "bonus_from", "redeal"}
+"""What decides the hands and reveals that a seat can see. Other penalties share the positions."""
 _SEED = 0xD0_0D << 48
 _TICKS_PER_ROUND = 15
 _TAKEN_AT = 8
@@ -32,7 +34,7 @@ _TRADERS_DUMP_AT = 4
 
 @dataclass(frozen=True)
 class Positions:
-    """Position i gives seat `seats[i]` a bonus set and `i % 3 + 1` picture cards.
+    """Position i gives seat `seats[i]` a bonus set and `i % (bonus_from - 1) + 1` picture cards.
 
     A smaller set is the start of a larger one.
     """
@@ -51,13 +53,14 @@ class Positions:
         batch.load_state_dict({**self.arrays, "ticks_left": sand, "rng": streams(seed, len(self))})
 
 
-def fixed_positions(game: Game, each: int) -> Positions:
+def fixed_positions(game: Kaos, each: int) -> Positions:
     """`each` positions for each count of picture cards, every one from a game of its own."""
-    count = each * len(PICTURE_CARDS)
-    settings = game.settings.model_dump(include={"num_players", "board"})
+    variant, cards = game.variant, penalty_cards(game.variant)
+    count = each * len(cards)
+    settings = game.settings.model_dump(include=_DEPEND_ON)
     batch = make_batch(game.name, count, ticks_per_round=_TICKS_PER_ROUND, **settings)
     batch.reset(_SEED)
-    number, wanted = np.divmod(np.arange(count), len(PICTURE_CARDS))
+    number, wanted = np.divmod(np.arange(count), len(cards))
     rounds_to_wait = number % _ROUNDS_SPREAD_OVER
     seats = np.full(count, -1)
 
@@ -67,7 +70,7 @@ def fixed_positions(game: Game, each: int) -> Positions:
             break
         seen = batch.observation[games]
         hand, sand = hands(seen), ticks_left(seen)[:, 0]
-        fits = is_penalty_hand(hand) & (hand[..., 0] == PICTURE_CARDS[0] + wanted[games, None])
+        fits = is_penalty_hand(hand, variant) & (hand[..., 0] == cards[0] + wanted[games, None])
         due = (sand == _TAKEN_AT) & (rounds_to_wait[games] <= 0) & fits.any(axis=1)
         seats[games[due]] = fits[due].argmax(axis=1)
         rounds_to_wait[games] -= sand == _TAKEN_AT
@@ -75,7 +78,7 @@ def fixed_positions(game: Game, each: int) -> Positions:
         bits = streams(_SEED + 1 + step, batch.reward.size).reshape(batch.reward.shape)[games]
         choices = batch.deciding[games] * TAKE_BONUS
         actions = np.zeros(batch.reward.shape, np.int64)
-        offers = _plain_offers(hand, sand[:, None], bits)
+        offers = _plain_offers(hand, sand[:, None], bits, variant.bonus_from)
         actions[games] = np.where(sand[:, None] > 0, offers, choices)
         batch.step(actions, active=seats < 0)
     if (seats < 0).any():
@@ -87,7 +90,9 @@ def fixed_positions(game: Game, each: int) -> Positions:
     return Positions(arrays, seats, hashlib.sha256(json.dumps(content).encode()).hexdigest())
 
 
-def _plain_offers(hand: Integers, sand: Integers, bits: NDArray[np.uint64]) -> Actions:
+def _plain_offers(
+    hand: Integers, sand: Integers, bits: NDArray[np.uint64], bonus_from: int
+) -> Actions:
     """Keep the picture cards and up to three of the largest group, and offer 1 to 3 of the others.
 
     Late in a round, a hand that earns no bonus offers from its largest group instead. Without
@@ -97,5 +102,5 @@ def _plain_offers(hand: Integers, sand: Integers, bits: NDArray[np.uint64]) -> A
     count = np.minimum(wish, HAND_SIZE - hand[..., 0] - np.minimum(hand[..., 1], BONUS_SET))
     spare_cards = (1 << count) - 1 << HAND_SIZE - count
     set_cards = (1 << np.maximum(wish, hand[..., 1] - BONUS_SET + 1)) - 1 << hand[..., 0]
-    gives_up = (hand[..., 0] < RULEBOOK.bonus_from) & (sand <= _TRADERS_DUMP_AT)
+    gives_up = (hand[..., 0] < bonus_from) & (sand <= _TRADERS_DUMP_AT)
     return np.where(gives_up, set_cards, spare_cards)

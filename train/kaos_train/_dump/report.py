@@ -20,8 +20,8 @@ from kaos_train._reports import (
     printable,
 )
 
-from .cells import EARLY, LATE, MIN_DECISIONS, DumpStatistics, cards_words
-from .hands import PICTURE_CARDS
+from .cells import EARLY, LATE, MIN_DECISIONS, DumpStatistics, cards_words, variant_of
+from .hands import penalty_cards
 from .played import DECISION, NO_REVEAL
 from .rollouts import ARMS, TRIAL
 
@@ -79,10 +79,11 @@ class DumpReport(DumpStatistics, Report):
         draw(self, figure)
 
     def table(self) -> RenderableType:
-        facts = self.facts
+        facts, most = self.facts, penalty_cards(variant_of(self.facts))[-1]
         title = (
-            f"{facts.policy} with a bonus set and 1-3 picture cards, against {facts.against}; "
-            f"{facts.settings['num_players']} players, seed {facts.seed}; 95% intervals"
+            f"{facts.policy} with a bonus set and {'1-' * (most > 1)}{cards_words(most)}, "
+            f"against {facts.against}; {facts.settings['num_players']} players, "
+            f"seed {facts.seed}; 95% intervals"
         )
         parts = [*self._played_tables(), *self._position_tables(), *self._rollout_tables()]
         spaced = (item for part in parts for item in (Text(), part))
@@ -94,6 +95,11 @@ class DumpReport(DumpStatistics, Report):
 
     def _caption(self) -> list[str]:
         notes = self._setting_notes()
+        if spread := variant_of(self.facts).sand_spread:
+            notes.append(
+                "Ticks left are the most that may be left: the sand can run out after any tick "
+                f"with {spread + 1} or fewer."
+            )
         if cut := self.facts.get("truncated"):
             notes.append(f"{cut:,} of the {self.facts.games:,} played games were truncated.")
         if cut := self.facts.get("truncated_rollouts"):
@@ -109,12 +115,12 @@ class DumpReport(DumpStatistics, Report):
         notes: Sequence[str] = (),
     ) -> RenderableType:
         """A row for each tick, and a few columns for each count of picture cards."""
-        columns = ["ticks"]
-        for cards in PICTURE_CARDS:
+        columns, counts = ["ticks"], penalty_cards(variant_of(self.facts))
+        for cards in counts:
             columns += [counted(cards, "card"), *headings]
         rows = []
         for sand in reversed(self.ticks):
-            found = (cells.get((cards, sand)) for cards in PICTURE_CARDS)
+            found = (cells.get((cards, sand)) for cards in counts)
             groups = (entries(cell) if cell else ["-"] * (1 + len(headings)) for cell in found)
             rows.append([sand, *itertools.chain(*groups)])
         return plain_table(title, columns, rows, notes, together=1 + len(headings))
@@ -130,7 +136,7 @@ class DumpReport(DumpStatistics, Report):
             self.played,
             ("95%", "of"),
             lambda cell: _share_entries(cell.dump),
-            [*notes, *_timing_notes(self.timing)],
+            [*notes, *_timing_notes(self.timing, self.facts)],
         )
         yield self._grid(
             "Those hands that still ended in the penalty",
@@ -148,7 +154,7 @@ class DumpReport(DumpStatistics, Report):
                 self.positions,
                 ("95%",),
                 lambda cell: _share_entries(cell.dump)[:2],
-                _timing_notes(self.position_timing),
+                _timing_notes(self.position_timing, self.facts),
             )
 
     def _rollout_tables(self) -> Iterator[RenderableType]:
@@ -182,13 +188,16 @@ def _gain_entries(outcome: View, scale: int, digits: int) -> list[str]:
     return [gain, "-" if np.isnan(outcome.ci_low) else f"{low} to {high}"]
 
 
-def _timing_notes(timing: Mapping[int, View]) -> list[str]:
+def _timing_notes(timing: Mapping[int, View], facts: View) -> list[str]:
     def words(share: View) -> str:
         interval = percent_range(share.ci_low, share.ci_high)
         return f"{percent(share.rate)} ({interval}) of {share.count:,}" if share.count else "none"
 
+    late = f"in the last {LATE} ticks"
+    if variant_of(facts).sand_spread:
+        late = f"with {LATE} or fewer ticks left"
     return [
-        f"{cards_words(cards)}: {words(ends.late)} in the last {LATE} ticks, "
+        f"{cards_words(cards)}: {words(ends.late)} {late}, "
         f"{words(ends.early)} with {EARLY} or more left"
         for cards, ends in timing.items()
     ]

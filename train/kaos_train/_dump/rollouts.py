@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import Game, InnerBatch
 from kaos_env._play import Actions, Actor, Opponents, Policy, Table
+from kaos_env.kaos import Kaos
 
-from .hands import hands, is_dump, offers_made, paired_offers, ticks_left
-from .played import showed_penalty_hand
+from .hands import hands, is_dump, offers_made, paired_offers
 from .positions import Positions
+from .reveals import RevealBatch
 
 NOT_PLAYED = -1
 OUTCOMES = "squares", "penalty", "won", "truncated"
@@ -27,7 +27,7 @@ Trials = NDArray[np.void]
 
 def try_positions(
     policy: Policy,
-    game: Game,
+    game: Kaos,
     opponents: Opponents,
     positions: Positions,
     ticks: Sequence[int],
@@ -40,13 +40,14 @@ def try_positions(
 
     Both rollouts of a pair start with the same seed, for the game and for the policies.
     """
-    table = Table([InnerBatch(game, len(positions), autoreset=False)], opponents)
+    batch = RevealBatch(game, len(positions))
+    table = Table([batch], opponents)
     trials = np.zeros((len(ticks), max(pairs, 1), len(positions)), TRIAL)
 
     def start(sand: int, rng_seed: int) -> tuple[Actor, Actions]:
         """Set up the positions, and ask the policy, so that one with memory has seen them."""
         table.reset(rng_seed, seats=positions.seats[:, None])
-        positions.set_up(table.batches[0], sand, rng_seed)
+        positions.set_up(batch, sand, rng_seed)
         actor, games = Actor(policy, len(positions)), np.arange(len(positions))
         return actor, actor.act(games, table.observation(), table.action_mask(), table.rng)
 
@@ -60,9 +61,11 @@ def try_positions(
         these["ticks_left"], these["picture_cards"] = sand, hands(seen)[:, 0]
         these["dumped"] = is_dump(hands(seen), offers_made(seen, these["action"]))
         offers = offers or paired_offers(seen)
+        tick_seed = rng_seed if game.variant.sand_spread else None
         if pairs:
             for arm, offer in zip(ARMS, offers, strict=True):
-                outcomes = _roll_out(table, start(sand, rng_seed)[0], offer, to_the_end)
+                actor = start(sand, rng_seed)[0]
+                outcomes = _roll_out(table, batch, actor, offer, to_the_end, tick_seed)
                 for outcome, values in zip(OUTCOMES, outcomes, strict=True):
                     these[f"{arm}_{outcome}"] = values
         advance(1)
@@ -70,11 +73,21 @@ def try_positions(
 
 
 def _roll_out(
-    table: Table, actor: Actor, offers: Actions, to_the_end: bool
+    table: Table,
+    batch: RevealBatch,
+    actor: Actor,
+    offers: Actions,
+    to_the_end: bool,
+    tick_seed: int | None,
 ) -> tuple[NDArray[Any], ...]:
-    """Make the offers, and let the policy play on: to the round's end, or to the game's."""
+    """Make the offers, and let the policy play on: to the round's end, or to the game's.
+
+    Where some rounds end early, the bonus choices in them draw from the policies' one generator,
+    and differ between the two rollouts. `tick_seed` then seeds each tick anew, to keep the rounds
+    that go on in step.
+    """
     own = np.arange(table.num_games), table.seats[:, 0]
-    before = table.field("progress")[own]
+    before, reveals = table.field("progress")[own], batch.reveals.copy()
     actions = offers[:, None].copy()
 
     def step(games: NDArray[np.intp]) -> None:
@@ -83,13 +96,15 @@ def _roll_out(
         active[games] = True
         table.step(actions, active)
 
-    ticks = int(ticks_left(table.observation([0]))[0])
     table.step(actions)
-    for _ in range(ticks - 1):
-        step(own[0])
+    while len(trading := np.flatnonzero((batch.reveals == reveals) & ~table.ended)):
+        if tick_seed is not None:
+            tick_seed += 1 << 160
+            table.reseed(tick_seed)
+        step(trading)
     if len(choosing := np.flatnonzero((table.field("ticks_left") == 0) & ~table.ended)):
         step(choosing)
-    squares, penalty = table.field("progress")[own] - before, showed_penalty_hand(table)
+    squares, penalty = table.field("progress")[own] - before, batch.showed_penalty[own]
     if not to_the_end:
         return squares, penalty, np.full(table.num_games, NOT_PLAYED), np.zeros_like(penalty)
     while len(playing := np.flatnonzero(~table.ended)):
