@@ -1,6 +1,7 @@
 """What users ask for: YAML, overrides, the config of a run, and the game to measure in."""
 
 from .document import Assignment, Document, Override, as_assignments, read_assignment
+from .lasting import lasting_config, lasting_settings
 from .setup import Setup, choose_setup, keyword_assignments, measuring_setup, read_settings
 from .start import Start, as_start
 from .train_config import (

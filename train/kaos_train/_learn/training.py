@@ -24,6 +24,7 @@ from kaos_train._config import (
     TrainConfig,
     as_assignments,
     from_options,
+    lasting_settings,
     load_config,
 )
 from kaos_train._parallel import Stopped, stop_signals
@@ -225,7 +226,9 @@ def _save(trainer: Trainer, folder: Path) -> None:
     config, (arrays, metadata) = trainer.config, trainer.state()
     metadata |= {"config": config.to_mapping(), "own_opponents": trainer.league is None}
     _runs.write_checkpoint(folder, arrays, metadata)
-    _runs.write_weights(folder, trainer.network().to_bytes(steps=trainer.steps, seed=config.seed))
+    network = trainer.network()
+    network.settings = lasting_settings(config.game)  # results know a network by its file's hash
+    _runs.write_weights(folder, network.to_bytes(steps=trainer.steps, seed=config.seed))
     _runs.write_progress(folder, trainer.history, config)
 
 

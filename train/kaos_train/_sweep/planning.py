@@ -114,8 +114,8 @@ def _name(config: TrainConfig, input_hashes: list[str]) -> str:
     What else is varied does not enter it, so a wider sweep finds the earlier runs. Nor does which
     key gave the cap, so the runs of version 0.1 are found too.
     """
-    essence = config.model_dump(mode="json", exclude={"seed", "checkpoint_seconds"})
+    essence = _config.lasting_config(config)
     essence["game"]["max_cycles"] = config.training_cap()
-    del essence["league"]["max_cycles"]
+    del essence["seed"], essence["checkpoint_seconds"], essence["league"]["max_cycles"]
     digest = hashlib.sha256(json.dumps([essence, input_hashes]).encode()).hexdigest()
     return f"{digest[:10]}-seed-{config.seed}"

@@ -10,7 +10,14 @@ from kaos_agents._core import WEIGHTS_FILE, Bot, Network, read_network, roster_o
 from kaos_env._base import AnyPath, checksum, user_path, write_atomically
 from kaos_env._core import Game, bare_name
 from kaos_env._play import RandomPolicy, policies_at, policy_name, weights_hash
-from kaos_train._config import ConfigSource, Override, as_assignments, from_options
+from kaos_train._config import (
+    ConfigSource,
+    Override,
+    Setup,
+    as_assignments,
+    from_options,
+    lasting_settings,
+)
 from kaos_train._eval import UNTRAINED_SEED, Opponent, as_list, check_games, play_match, seated
 from kaos_train._parallel import Job, Workers, stop_signals
 from kaos_train._reports import check_output, progress_bar, provenance, warn_of_mixed_runs
@@ -141,7 +148,7 @@ def _measure(
         network, against = trained[run.name], opponents[run.name]
         network.name = run.name
         seed = UNTRAINED_SEED + run.config.seed  # so that the intervals hold the deals' luck
-        question = _evaluation_key([network, *against], games, provenance(run.setup, seed))
+        question = _evaluation_key([network, *against], games, run.setup, seed)
         if question is None or question != results[run.name].get("question"):
             jobs.append(partial(measure, network, run.setup, against, games, seed))
             pending.append((run.name, {"failure": None, "question": question}))
@@ -156,9 +163,12 @@ def _measure(
     return measured
 
 
-def _evaluation_key(policies: Sequence[Any], games: int, metadata: Mapping[str, Any]) -> str | None:
+def _evaluation_key(policies: Sequence[Any], games: int, setup: Setup, seed: int) -> str | None:
     """A hash of all that scores depend on. None if a user's code plays, which may have changed."""
     if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
         return None
     players = [[policy_name(p), weights_hash(p), getattr(p, "greedy", None)] for p in policies]
-    return checksum({**metadata, "games": games, "players": players})
+    settings = lasting_settings(setup.game) | {"max_cycles": setup.game.max_cycles}
+    return checksum(
+        {**provenance(setup, seed), "settings": settings, "games": games, "players": players}
+    )
