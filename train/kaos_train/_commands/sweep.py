@@ -1,9 +1,11 @@
 """`kaos sweep`."""
 
+import re
 import signal
 from pathlib import Path
 from typing import Any
 
+from kaos_env._core import GAMES, game_type
 from kaos_train import _sweep
 from kaos_train._config import read_assignment
 
@@ -72,7 +74,17 @@ def _read_vary(texts: list[str]) -> dict[str, list[Any]]:
         key, equals, values = (part.strip() for part in text.partition("="))
         if not equals or key in grid:
             raise ValueError(f"--vary {text}: give each key once, as in ppo.epochs=2,4")
+        if re.fullmatch("0,[1-9][0-9]*", values) and _is_whole_setting(key):
+            values = values.replace(",", ", ")  # which can be no decimal comma
         new = read_assignment(f"{key}=[{values}]", "--vary")
         has_brackets = len(new.value) == 1 and isinstance(new.value[0], list)
         grid[key] = new.value[0] if has_brackets else new.value
     return grid
+
+
+def _is_whole_setting(key: str) -> bool:
+    return any(
+        key == f"game.{name}" and type(field.default) is int
+        for game in GAMES
+        for name, field in game_type(game).settings_type.model_fields.items()
+    )

@@ -75,7 +75,9 @@ def choose_setup(
     try:
         return Setup(run.game.with_settings(given), {**run.origins, **origins}, inherited)
     except BadValue as error:
-        if error.keys[:1] and error.keys[0] not in given:
+        if error.keys[:1] and (key := str(error.keys[0])) not in given:
+            if key in inherited:
+                raise ValueError(f"{error} ({key} comes from {run.origins[key]})") from None
             raise
         raise document.blame(error, ("game",)) from None
 
