@@ -1,7 +1,7 @@
 """The named bots of Kaos and Super Kaos. Their play is frozen once released."""
 
 from functools import cached_property
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +12,7 @@ from kaos_agents._core import Bot
 from kaos_env._base import Number, Schema, Whole
 from kaos_env._core import Compiled
 from kaos_env._play import Actions, Masks, Observations
-from kaos_env.kaos import LAYOUT, MAX_SQUARES, MAX_TICKS
+from kaos_env.kaos import LAYOUT, MAX_SQUARES, MAX_TICKS, RULEBOOK, Variant
 
 from ._heuristic import NUM_UNIFORMS, PARAMS, play_heuristic
 
@@ -20,7 +20,10 @@ Probability = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[Whole, Field(ge=1, le=8)]
 Ticks = Annotated[Whole, Field(ge=0, le=MAX_TICKS)]
 CardValue = Annotated[Number, Field(ge=-20, le=20)]
-Squares = Annotated[Whole, Field(ge=0, le=2 * MAX_SQUARES)]
+ANYWHERE = 2 * MAX_SQUARES
+Squares = Annotated[Whole, Field(ge=0, le=ANYWHERE)]
+
+_CLOCKS = "dump_at", "stop_at"
 
 
 class Calling(Schema):
@@ -55,7 +58,45 @@ class Withholding(Timing):
     dump_at: Ticks = MAX_TICKS
 
 
-class HeuristicBot(Bot):
+def _adapted(name: str, value: Any, variant: Variant) -> Any:
+    """A parameter that suits the rulebook, for a variant. At 0, "always" and "never" stay so."""
+    if name == "push_within" and variant.bonus_steps == 0:
+        return ANYWHERE
+    if name == "build_from" and value:
+        return max(value + variant.bonus_from - RULEBOOK.bonus_from, 0)
+    if name in _CLOCKS and value:
+        return min(value + 2 * variant.sand_spread // 3, MAX_TICKS)
+    return value
+
+
+class KaosBot(Bot):
+    """A bot that knows those settings of its game that it `reads`, and the rulebook otherwise."""
+
+    reads: ClassVar[tuple[str, ...]] = ("bonus_from", "bonus_steps")
+
+    def __init__(self, game: Any, parameters: Any) -> None:
+        """Parameters that were given stay as they are, and the others are adapted to the game."""
+        free = {k: v for k, v in parameters if k not in parameters.model_fields_set}
+        adapted = {name: _adapted(name, value, game.variant) for name, value in free.items()}
+        super().__init__(game, parameters.model_copy(update=adapted))
+        self._learn(game.variant, any(0 < free.get(name, 0) < MAX_TICKS for name in _CLOCKS))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_made_for" not in state:  # pickled before the rules were settings
+            self._learn(RULEBOOK, set_its_clock=False)
+
+    def _learn(self, variant: Variant, set_its_clock: bool) -> None:
+        pushes = getattr(self.parameters, "push_within", 0) > 0 or variant.bonus_steps == 0
+        names = *self.reads, *["push_steps"] * pushes, *["sand_spread"] * set_its_clock
+        self._made_for = {name: getattr(variant, name) for name in names}
+
+    @cached_property
+    def _variant(self) -> Variant:
+        return RULEBOOK._replace(**self._made_for)
+
+
+class HeuristicBot(KaosBot):
     """A bot whose kernel reads the user's parameters, together with the class's `fixed` ones."""
 
     fixed: ClassVar[dict[str, float]] = {}
@@ -64,7 +105,7 @@ class HeuristicBot(Bot):
     @cached_property
     def _params(self) -> NDArray[np.void]:
         params = np.zeros(1, PARAMS)
-        for name, value in {**dict(self.parameters), **self.fixed}.items():
+        for name, value in (dict(self.parameters) | self.fixed | self._variant._asdict()).items():
             params[name] = value
         return params
 
@@ -79,6 +120,7 @@ class Collector(HeuristicBot):
     """Collects picture cards only, and breaks up any bonus set that it is handed."""
 
     Parameters = Calling
+    reads = ()
 
 
 class Gambler(HeuristicBot):
@@ -89,14 +131,14 @@ class Gambler(HeuristicBot):
 
 
 class Cautious(HeuristicBot):
-    """Builds a bonus set only once it holds 4 picture cards."""
+    """Builds a bonus set only once it holds the picture cards for a bonus."""
 
     Parameters = Wary
     fixed: ClassVar[dict[str, float]] = {"builds_set": 1, "dump_at": MAX_TICKS}
 
 
 class Timed(HeuristicBot):
-    """Builds a bonus set, and with under 4 picture cards dumps it when `dump_at` ticks are left."""
+    """Builds a bonus set, and dumps it at `dump_at` ticks left if it would bring the penalty."""
 
     Parameters: ClassVar[type[Timing]] = Timing
     fixed: ClassVar[dict[str, float]] = {"builds_set": 1}
@@ -106,7 +148,7 @@ class Miser(Timed):
     """Is the last to part with cards that its rivals want.
 
     Among other misers a swap seldom brings a picture card, so by default it never holds a set
-    with fewer than 4.
+    that would bring the penalty.
     """
 
     Parameters = Withholding

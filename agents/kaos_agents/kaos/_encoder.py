@@ -44,6 +44,8 @@ _PUSH_LEAD = _TAKE + 1
 _PUSH_LENGTH = _PUSH_LEAD + 4
 _PUSH_THREAT = _PUSH_LENGTH + 6
 _NUM_TAGS = _PUSH_THREAT + 8
+_RULEBOOK_PUSH = terms.RULEBOOK.push_steps
+"""Under any settings, since the tags have room for these lengths only."""
 
 TagRow = NDArray[np.uint8]
 
@@ -230,6 +232,6 @@ def _tag_choices(row: Row, tags: TagRow) -> None:
         to_home, to_move = obs.rival_to_home(row, k), _turn(row, k) > _turn(row, 0)
         coming = obs.shown_by(row, k, obs.rank_wanted_by(row, k)) * to_move
         lead = _PUSH_LEAD + min((to_home - nearest + 1) // 2, 3)
-        length = _PUSH_LENGTH + obs.push_length(row, k) + 3 * to_move
+        length = _PUSH_LENGTH + obs.push_length(row, k, _RULEBOOK_PUSH) + 3 * to_move
         threat = _PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7)
         _tag(tags, _PART_OF + terms.PUSH + k, lead, length, threat)

@@ -11,17 +11,21 @@ from numpy.typing import NDArray
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions
-from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, RULEBOOK, terms
+from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, Variant, terms
 
 from . import _obs as obs
 from ._obs import Row, Rows
 
 CALLING = "favourite", "most", "answer", "patience", "repeat", "whim", "dump_count"
 BUILDING = "build_from", "dump_at", "stop_at", "foresight", "push_within"
-PARAMS = np.dtype([(name, np.float64) for name in (*CALLING, *BUILDING, "builds_set", "hoard")])
+_NUMBERS = [(name, np.float64) for name in (*CALLING, *BUILDING, "builds_set", "hoard")]
+PARAMS = np.dtype([*_NUMBERS, *Variant.__annotations__.items()], align=True)
+"""To kernels it is also a `Variant`."""
 Uniforms = NDArray[np.float64]
 NUM_UNIFORMS = 5
 """Random numbers that one decision uses."""
+Plan = tuple[bool, int, int]
+"""Whether it shuns sets, the steps that it expects to move, and a number that breaks ties."""
 
 KEPT = 10.0
 _MUST_KEEP, _MUST_GO = 100.0, -100.0
@@ -36,11 +40,12 @@ def play_heuristic(rows: Rows, params: Records, uniforms: Uniforms, actions: Act
 @inline
 def heuristic_action(row: Row, params: Record, uniforms: Uniforms) -> int:
     if get(row, AT.choosing):
-        return obs.bonus_choice(row, int(params.push_within))
+        return obs.bonus_choice(row, int(params.push_within), params)
     if not get(row, AT.trading):
         return 0
     hand = obs.hand_of(row)
-    plan = _shuns_sets(row, params, hand), int(8 * uniforms[4])
+    steps = max(obs.likely_steps(row, hand, params), 1)
+    plan = _shuns_sets(row, params, hand), steps, int(8 * uniforms[4])
     least = spare = 0
     for rank in range(NUM_MOTIFS):
         for nth in range(1, entry(hand, rank) + 1):
@@ -59,16 +64,15 @@ def heuristic_action(row: Row, params: Record, uniforms: Uniforms) -> int:
 def _shuns_sets(row: Row, params: Record, hand: int) -> bool:
     if not get(row, AT.bonus_rules):
         return False
-    exposed = entry(hand, 0) < RULEBOOK.bonus_from
+    has_penalty = params.bonus_from > 1
+    exposed = has_penalty and entry(hand, 0) < params.bonus_from
     return bool(not params.builds_set or (exposed and get(row, AT.ticks_left) <= params.dump_at))
 
 
 @inline
-def _card_value(
-    row: Row, params: Record, hand: int, plan: tuple[bool, int], rank: int, nth: int
-) -> float:
+def _card_value(row: Row, params: Record, hand: int, plan: Plan, rank: int, nth: int) -> float:
     """The value of holding the nth card of a motif."""
-    shuns_sets, tie_break = plan
+    shuns_sets, steps, tie_break = plan
     if rank == 0:
         return 0.0 if nth > terms.MAX_PICTURE_CARDS and get(row, AT.bonus_rules) else _MUST_KEEP
     if shuns_sets and nth >= BONUS_SET:
@@ -78,7 +82,7 @@ def _card_value(
     holds = wants_set and entry(hand, rank) >= BONUS_SET
     if rank == 1 and nth <= BONUS_SET and (builds or holds):
         return _MUST_KEEP
-    lands_on_it = get_at(row, AT.steps_to_motif, rank) == max(obs.likely_steps(row, hand), 1)
+    lands_on_it = get_at(row, AT.steps_to_motif, rank) == steps
     value = params.hoard * min(get_at(row, AT.wanted, rank), 1) + params.foresight * lands_on_it
     if nth > 1 and get(row, AT.bonus_rules):  # a pair is a risk, or the start of a set
         value += 0.5 if builds else -2.0
@@ -86,7 +90,7 @@ def _card_value(
 
 
 @inline
-def _cheapest(row: Row, params: Record, hand: int, plan: tuple[bool, int], left: int) -> int:
+def _cheapest(row: Row, params: Record, hand: int, plan: Plan, left: int) -> int:
     best, best_value = 0, np.inf
     for rank in range(NUM_MOTIFS):
         if entry(left, rank):
@@ -102,7 +106,7 @@ def _is_content(row: Row, params: Record, hand: int) -> bool:
     pictures, most = entry(hand, 0), get(row, AT.num_players)
     if not get(row, AT.bonus_rules):
         return pictures >= most
-    if 0 < pictures < RULEBOOK.bonus_from and get(row, AT.ticks_left) <= params.stop_at:
+    if 0 < pictures < params.bonus_from and get(row, AT.ticks_left) <= params.stop_at:
         return bool(entry(hand, 1) < BONUS_SET)
     has_set = entry(hand, 1) >= BONUS_SET or not params.builds_set
     return pictures >= min(most, terms.MAX_PICTURE_CARDS) and has_set

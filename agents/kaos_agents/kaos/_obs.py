@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from kaos_env._core import get, get_at
 from kaos_env._jit import entry, inline, only
-from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, score_hand, terms
+from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, Variant, score_hand, terms
 
 Row = NDArray[np.float32]
 Rows = NDArray[np.float32]
@@ -83,29 +83,28 @@ def rival_to_home(row: Row, k: int) -> int:
 
 
 @inline
-def push_length(row: Row, k: int) -> int:
+def push_length(row: Row, k: int, push_steps: int) -> int:
     """How far back a push would take rival k."""
     progress = get_at(row, AT.rival_progress, k - 1)
     ring = (get(row, AT.progress) + get(row, AT.to_home)) // 2
-    return min(terms.RULEBOOK.push_steps, progress - ring if progress >= ring else progress)
+    return min(push_steps, progress - ring if progress >= ring else progress)
 
 
 @inline
-def likely_steps(row: Row, hand: int) -> int:
+def likely_steps(row: Row, hand: int, variant: Variant) -> int:
     """The steps that a hand would move now, bonus included and any penalty ignored."""
-    score = score_hand(
-        entry(hand, 0),
-        entry(hand, 1),
-        terms.Variant(get(row, AT.bonus_rules) > 0, 2, 2, 2, 4, 0, 0),
-    )
-    return int(score.cards + terms.RULEBOOK.bonus_steps * score.bonus)
+    if not get(row, AT.bonus_rules):
+        return entry(hand, 0)
+    score = score_hand(entry(hand, 0), entry(hand, 1), variant)
+    return int(score.cards + variant.bonus_steps * score.bonus)
 
 
 @inline
-def bonus_choice(row: Row, push_within: int) -> int:
+def bonus_choice(row: Row, push_within: int, variant: Variant) -> int:
     """Take the steps if they win; else push a leader within `push_within` of home, if any."""
     k = leader(row)
-    wins = likely_steps(row, hand_of(row)) >= get(row, AT.to_home)
-    if not wins and rival_to_home(row, k) <= push_within and push_length(row, k) > 0:
+    wins = likely_steps(row, hand_of(row), variant) >= get(row, AT.to_home)
+    moves_it = push_length(row, k, variant.push_steps) > 0
+    if not wins and rival_to_home(row, k) <= push_within and moves_it:
         return terms.PUSH + k
     return terms.TAKE_BONUS

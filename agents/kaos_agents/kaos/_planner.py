@@ -17,19 +17,20 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
-from kaos_agents._core import Bot, Floats
+from kaos_agents._core import Floats
 from kaos_env._base import Number, Schema
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions, Masks, Observations
-from kaos_env.kaos import AT, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, score_hand, terms
+from kaos_env.kaos import AT, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, Variant, score_hand
 
 from . import _obs as obs
-from ._bots import Probability
+from ._bots import ANYWHERE, KaosBot, Probability
 from ._obs import Row, Rows
 
 HORIZON = 15
-"""With more ticks left than this, it plans as for this many."""
+"""It plans this many ticks ahead, and `sand_spread` more. With more left, it plans as for those."""
+MAX_HORIZON = 60
 
 Cards: TypeAlias = tuple[int, ...]
 """The picture cards, then the other motifs' counts from most to fewest."""
@@ -48,13 +49,16 @@ class Planning(Schema):
     foresight: Annotated[Number, Field(ge=0, le=10)] = 0.1
 
 
-class Planner(Bot):
+class Planner(KaosBot):
     Parameters = Planning
+    reads = (*KaosBot.reads, "penalty_steps", "sand_spread")
 
     @cached_property
     def _params(self) -> NDArray[np.void]:
+        """To kernels it is also a `Variant`."""
         values = dict(self.parameters)
-        return np.array([tuple(values.values())], [(name, np.float64) for name in values])
+        fields = [*((name, np.float64) for name in values), *Variant.__annotations__.items()]
+        return np.array([(*values.values(), *self._variant)], np.dtype(fields, align=True))
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         rows, masks = LAYOUT.checked_rows(observation), np.ascontiguousarray(action_mask, np.int8)
@@ -63,7 +67,7 @@ class Planner(Bot):
         players = LAYOUT.integers(rows, "num_players")
         actions = np.zeros(len(rows), np.int64)
         for count in np.unique(players).tolist():
-            tables = _solve(count, self.parameters.optimism, self.parameters.supply)
+            tables = _solve(count, self.parameters.optimism, self.parameters.supply, self._variant)
             _plan(rows, masks, np.flatnonzero(players == count), tables, self._params, actions)
         return actions
 
@@ -76,9 +80,9 @@ def _key(cards: Cards) -> int:
     return cards[0] + int(_KEY_OF_COUNT[list(cards[1:])].sum())
 
 
-def _squares(hand: Cards) -> float:
-    score = score_hand(hand[0], hand[1], terms.RULEBOOK)
-    return float(score.steps + terms.RULEBOOK.bonus_steps * score.bonus)
+def _squares(hand: Cards, variant: Variant) -> float:
+    score = score_hand(hand[0], hand[1], variant)
+    return float(score.steps + variant.bonus_steps * score.bonus)
 
 
 def _draws(cards: Cards, players: int, supply: float) -> Iterator[tuple[Cards, float]]:
@@ -93,7 +97,7 @@ def _draws(cards: Cards, players: int, supply: float) -> Iterator[tuple[Cards, f
 
 
 @functools.cache
-def _solve(players: int, optimism: float, supply: float) -> Floats:
+def _solve(players: int, optimism: float, supply: float, variant: Variant) -> Floats:
     """[ticks left after this one, key]: the expected squares, once kept cards are refilled to 8."""
     by_size: list[list[Cards]] = [[(0,) * NUM_MOTIFS]]
     draws: dict[Cards, list[tuple[Cards, float]]] = {}
@@ -106,9 +110,12 @@ def _solve(players: int, optimism: float, supply: float) -> Floats:
         }
         for hand in by_size[HAND_SIZE]
     }
-    table = np.zeros((HORIZON, _NUM_KEYS), np.float32)
-    value = {hand: _squares(hand) for hand in offers}
-    for ticks in range(HORIZON):
+    table = np.zeros((min(HORIZON + variant.sand_spread, MAX_HORIZON), _NUM_KEYS), np.float32)
+    at_reveal = {hand: _squares(hand, variant) for hand in offers}
+    value = dict(at_reveal)
+    for ticks in range(len(table)):
+        if 0 < ticks <= variant.sand_spread:  # the sand runs out now with chance 1 / (ticks + 1)
+            value |= {h: (at_reveal[h] + ticks * value[h]) / (ticks + 1) for h in offers}
         for cards in itertools.chain.from_iterable(reversed(by_size[:HAND_SIZE])):
             value[cards] = sum(prob * value[more] for more, prob in draws[cards])
         table[ticks, [_key(cards) for cards in value]] = list(value.values())
@@ -126,16 +133,16 @@ def _plan(
 ) -> None:
     for i in chosen:
         if get(rows[i], AT.choosing):
-            out[i] = obs.bonus_choice(rows[i], 0)
+            out[i] = obs.bonus_choice(rows[i], 0 if params[0].bonus_steps else ANYWHERE, params[0])
         elif get(rows[i], AT.trading):
-            ticks = min(max(get(rows[i], AT.ticks_left), 1), HORIZON)
+            ticks = min(max(get(rows[i], AT.ticks_left), 1), len(table))
             out[i] = _best_offer(rows[i], masks[i], table[ticks - 1], params[0])
 
 
 @inline
 def _best_offer(row: Row, mask: Masks, values: Floats, params: Record) -> int:
     hand = obs.hand_of(row)
-    steps = max(obs.likely_steps(row, hand), 1)
+    steps = max(obs.likely_steps(row, hand, params), 1)
     ranks = slot = wanted = ahead = 0
     for rank in range(NUM_MOTIFS):
         for _ in range(entry(hand, rank)):

@@ -28,8 +28,10 @@ _LEAGUE_PARAMS = (
 
 
 def _bot(kind: type[Bot], game: Game, **params: float) -> tuple[Policy, float]:
-    bot = kind(game, kind.Parameters.checked(params))
-    bot.name = ",".join([kind.__name__.lower(), *(f"{k}={v}" for k, v in params.items())])
+    """The parameters count as defaults, and so are adapted to the game. The name has the result."""
+    bot = kind(game, kind.Parameters.model_construct(set(), **params))
+    given = (f"{name}={getattr(bot.parameters, name)}" for name in params)
+    bot.name = ",".join([kind.__name__.lower(), *given])
     return bot, 1.0
 
 

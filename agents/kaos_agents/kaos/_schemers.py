@@ -6,7 +6,7 @@ Where their own tactics do not apply, they play as `timed`.
 from typing import ClassVar
 
 from kaos_env._core import Compiled, Records, get, get_at
-from kaos_env._jit import entry, inline, kernel, only
+from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions
 from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, NUM_OFFERS, terms
 
@@ -19,12 +19,12 @@ from ._obs import Row, Rows
 @kernel
 def _snipe(rows: Rows, params: Records, uniforms: Uniforms, out: Actions) -> None:
     for i in range(len(rows)):
-        action = _partner_action(rows[i]) if get(rows[i], AT.trading) else 0
+        action = _partner_action(rows[i], params[0]) if get(rows[i], AT.trading) else 0
         out[i] = action if action else heuristic_action(rows[i], params[0], uniforms[i])
 
 
 @inline
-def _partner_action(row: Row) -> int:
+def _partner_action(row: Row, params: Record) -> int:
     """A partner action, or 0. It needs a standing call, which such an action repeats."""
     shunned = poorest = 0
     for k in range(1, get(row, AT.num_players)):
@@ -35,7 +35,8 @@ def _partner_action(row: Row) -> int:
             poorest = k
     if obs.call_size(row) == 0:
         return 0
-    if row[AT.sand.start] <= 0.5:
+    # Half of an average round is over sand_spread / 4 ticks before half of the longest.
+    if row[AT.sand.start] * (1 - params.sand_spread / 4 / get(row, AT.ticks_left)) <= 0.5:
         return terms.ACCEPT_ALL if shunned else 0
     return terms.SWITCH + poorest if poorest and shunned < 2 else 0
 
@@ -47,25 +48,25 @@ def _spoil(rows: Rows, params: Records, uniforms: Uniforms, out: Actions) -> Non
         out[i] = heuristic_action(row, params[0], uniforms[i])
         if 0 < out[i] < NUM_OFFERS:
             out[i] = _without(row, out[i], obs.rank_wanted_by(row, obs.leader(row)))
-        elif out[i] == terms.TAKE_BONUS:
-            out[i] = _saving_push(row)
+        elif out[i] == terms.TAKE_BONUS or (out[i] > terms.PUSH and params[0].bonus_steps == 0):
+            out[i] = _saving_push(row, params[0], out[i])
 
 
 @inline
-def _saving_push(row: Row) -> int:
+def _saving_push(row: Row, params: Record, otherwise: int) -> int:
     """Push a rival who is yet to move and has shown a winning hand, if that stops the win."""
     players, first_mover = get(row, AT.num_players), get(row, AT.first_mover)
-    if obs.likely_steps(row, obs.hand_of(row)) < get(row, AT.to_home):
+    if obs.likely_steps(row, obs.hand_of(row), params) < get(row, AT.to_home):
         for k in range(1, first_mover if first_mover else players):
             pictures, most_alike = obs.shown_by(row, k, obs.rank_wanted_by(row, k)), 0
             for rank in range(NUM_MOTIFS):
                 if rank != obs.rank_wanted_by(row, k):
                     most_alike = max(most_alike, obs.shown_by(row, k, rank))
             shown_hand = only(0, pictures) | only(1, most_alike)
-            beyond = obs.likely_steps(row, shown_hand) - obs.rival_to_home(row, k)
-            if 0 <= beyond < obs.push_length(row, k):
+            beyond = obs.likely_steps(row, shown_hand, params) - obs.rival_to_home(row, k)
+            if 0 <= beyond < obs.push_length(row, k, params.push_steps):
                 return terms.PUSH + k
-    return terms.TAKE_BONUS
+    return otherwise
 
 
 @inline
@@ -91,9 +92,11 @@ class Sniper(Timed):
     """Chooses partners: for half the round it refuses two rivals unlikely to give it pictures."""
 
     play: ClassVar[Compiled] = staticmethod(_snipe)
+    reads = (*Timed.reads, "sand_spread")
 
 
 class Spoiler(Timed):
     """Targets single rivals: withholds the leader's cards, and pushes to stop a win."""
 
     play: ClassVar[Compiled] = staticmethod(_spoil)
+    reads = (*Timed.reads, "push_steps")
