@@ -5,4 +5,4 @@ from .policy import Actions, Masks, Observations, Policy, check_policy, policy_n
 from .pool import Pool, members, policies_at
 from .replay import Recorder, Replay, read_replay
 from .sampling import RandomPolicy, sample_actions
-from .table import LEARNER, Opponents, Table
+from .table import LEARNER, Opponents, Table, warn_of_other_rules

@@ -6,8 +6,9 @@ The Gymnasium forms, the VecEnv and evaluation all run on it.
 import copy
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,6 +29,30 @@ _TO_DRAW = -1
 _KEPT = "seated", "rows", "terminated", "truncated", "_owed"
 _STREAM = 0x7AB1E
 """Keeps the table's random stream apart from that of the games with the same seed."""
+_warned: WeakKeyDictionary[Policy, dict[str, Any]] = WeakKeyDictionary()
+
+
+def warn_of_other_rules(policies: Iterable[Policy], game: Game) -> None:
+    """Give one warning for those of the policies that were made for other settings.
+
+    Ours keep the settings that they play by in `_made_for`. None is warned of twice in a row.
+    """
+    names, needed, had = [], dict[str, Any](), dict[str, Any]()
+    for policy in policies:
+        if isinstance(made_for := getattr(policy, "_made_for", None), dict):
+            other = {k: v for k, v in game.settings if made_for.get(k, v) != v}
+            if other and _warned.get(policy) != other:
+                _warned[policy] = other
+                names.append(policy_name(policy))
+                needed, had = needed | other, {k: made_for[k] for k in other} | had
+    if names:
+        who = f"{names[0]!r} and {len(names) - 1} more were" if names[1:] else f"{names[0]!r} was"
+        then, now = (", ".join(f"{k}={values[k]!r}" for k in needed) for values in (had, needed))
+        warnings.warn(
+            f"{who} made for {then}, but this game has {now}; give the game's settings also to "
+            "kaos_agents.load, training_pool or from_function",
+            stacklevel=2,
+        )
 
 
 @picklable
@@ -53,6 +78,7 @@ class Table:
         self._game_of_row = np.repeat(np.arange(self.num_games), self.players)
         self._in_seat_order = isinstance(opponents, list | tuple)
         self.pool = self._as_pool(opponents)
+        warn_of_other_rules(self.pool.policies, self.batches[0].get_game())
         self._actors: list[Actor] = []
         self.rng = np.random.default_rng(0)
         self._started = False
@@ -277,10 +303,14 @@ class Table:
     def _actor(self, index: int) -> Actor:
         """The actor of one of the pool's policies. The pool may have changed since last time."""
         for policy in self.pool.policies[len(self._actors) :]:
-            self._actors.append(Actor(policy, len(self.seated)))
+            self._actors.append(self._new_actor(policy))
         if self._actors[index].policy is not self.pool.policies[index]:
-            self._actors[index] = Actor(self.pool.policies[index], len(self.seated))
+            self._actors[index] = self._new_actor(self.pool.policies[index])
         return self._actors[index]
+
+    def _new_actor(self, policy: Policy) -> Actor:
+        warn_of_other_rules([policy], self.batches[0].get_game())
+        return Actor(policy, len(self.seated))
 
     def _games_of(self, number: int) -> slice:
         return slice(self._game_edges[number], self._game_edges[number + 1])

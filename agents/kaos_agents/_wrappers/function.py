@@ -1,17 +1,22 @@
 """A function of one decoded observation, as a policy."""
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from kaos_env._base import View, brief
-from kaos_env._core import GAMES, Game, make_game
+from kaos_env._core import GAMES, Game, game_type, make_game
 from kaos_env._play import Masks, Observations, Policy
 from kaos_env.stored import picklable
 
 Decide = Callable[[View, Masks, np.random.Generator], int]
+
+_VIEW_RULES = (
+    *("ticks_per_round", "sand_spread", "redeal"),
+    *("bonus_steps", "push_steps", "penalty_steps", "bonus_from"),
+)
 
 
 def from_function(function: Decide, game: str | None = None, **settings: Any) -> Policy:
@@ -27,28 +32,35 @@ def from_function(function: Decide, game: str | None = None, **settings: Any) ->
     if game is None:
         if settings:
             raise ValueError(f"{next(iter(settings))} is a game's setting, so name the game too")
-        return FunctionPolicy(function, list(GAMES), {})
+        return FunctionPolicy(function, list(GAMES))
     played = make_game(game, settings)
-    return FunctionPolicy(function, [played.name], played.given_settings())
+    return FunctionPolicy(function, [played.name], played)
+
+
+@cache
+def _default_game(name: str) -> Game:
+    return make_game(name, {})
 
 
 @picklable
 class FunctionPolicy:
-    _settings: Mapping[str, Any] = {}
+    _named: Game | None = None
+    """The game that the user named, with its settings. Older pickles have none."""
 
-    def __init__(self, function: Decide, games: list[str], settings: Mapping[str, Any]) -> None:
+    def __init__(self, function: Decide, games: list[str], named: Game | None = None) -> None:
         self.name = getattr(function, "__name__", type(function).__name__)
         self._function = function
-        self._games, self._settings = games, settings
+        self._games, self._named = games, named
 
-    @cached_property
-    def _candidates(self) -> list[Game]:
-        return [make_game(name, self._settings) for name in self._games]
+    @property
+    def _made_for(self) -> dict[str, Any]:
+        return {k: v for k, v in self._named.settings if k in _VIEW_RULES} if self._named else {}
 
     def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
         sizes = np.shape(observation)[-1], np.shape(action_mask)[-1]
-        for game in self._candidates:
-            if sizes == (game.layout.size, game.num_actions):
+        for kind in map(game_type, self._games):
+            if sizes == (kind.layout.size, kind.num_actions):
+                game = self._named or _default_game(kind.name)
                 pairs = zip(game.layout.checked_rows(observation), action_mask, strict=True)
                 actions = [self._function(game.decode(row), mask, rng) for row, mask in pairs]
                 return np.array(actions)
