@@ -142,3 +142,19 @@ def test_a_table_of_one_bot_finishes_its_games(game, name, players):
     """With three players, a bot that kept three alike would keep all of a rival's picture cards."""
     score = kaos_train.evaluate(name, game, against=[name], games=40, num_players=players)[0]
     assert score.truncated == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("game", "name", "players"),
+    [("kaos", "champion", n) for n in (2, 3, 4)]
+    + [(GAME, "gambler", n) for n in (4, 5, 6)]
+    + [(GAME, name, 4) for name in ("miser", "planner")],
+)
+def test_a_table_that_stalls_finishes_with_a_redeal(game, name, players):
+    def truncated(games, **settings):
+        table = {"against": [name], "num_players": players, "seed": 0}
+        return kaos_train.evaluate(name, game, games=games, **table, **settings)[0].truncated
+
+    assert truncated(200, redeal="when_stuck") < 2
+    assert truncated(10 if name in ("champion", "gambler") else 100) > 0
