@@ -1,12 +1,11 @@
 """Observations for people and hand-written bots: by name, with no offsets."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from kaos_env._base import View, whole_number
-from kaos_env._core import Game, bare_name, game_type, make_game
+from kaos_env._core import Game, bare_name, default_game, game_type, make_game
 
 
 def layout(game: str) -> dict[str, slice]:
@@ -64,12 +63,7 @@ def _game(name: str, observation: Any, settings: dict[str, Any]) -> Game:
         known, rules = kind.settings_type.model_fields, getattr(observation, "rules", {})
         changed = {k: v for k, v in rules.items() if k in known and v != known[k].default}
         settings = changed | settings
-    return make_game(name, settings) if settings else _default_game(kind.name)
-
-
-@functools.cache
-def _default_game(name: str) -> Game:
-    return make_game(name, {})
+    return make_game(name, settings) if settings else default_game(kind.name)
 
 
 def _view(game: Game, observation: Any) -> View:

@@ -1,5 +1,6 @@
 """The games by name. A game's code is imported when it is first asked for."""
 
+import functools
 import pkgutil
 import re
 
@@ -43,3 +44,8 @@ def make_game(name: object, settings: object) -> Game:
     """Check a game's name and a dict of its settings, as a user or a file gave them."""
     kind = game_type(name)
     return kind(kind.settings_type.checked(settings))
+
+
+@functools.cache
+def default_game(name: str) -> Game:
+    return make_game(name, {})

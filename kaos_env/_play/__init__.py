@@ -1,7 +1,16 @@
 """Policies at play: the protocol, sampling, pools, seating opponents at a table, and replays."""
 
 from .actor import Actor
-from .policy import Actions, Masks, Observations, Policy, check_policy, policy_name, weights_hash
+from .policy import (
+    Actions,
+    Masks,
+    Observations,
+    Policy,
+    check_policy,
+    policy_name,
+    takes_the_game,
+    weights_hash,
+)
 from .pool import Pool, members, policies_at
 from .replay import Recorder, Replay, read_replay
 from .sampling import RandomPolicy, sample_actions

@@ -1,6 +1,6 @@
 """Calls a policy for chosen rows, keeps its hidden state, and checks the actions it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_env._base import brief
+from kaos_env._core import Game
 from kaos_env.stored import picklable
 
-from .policy import Actions, Masks, Observations, Policy, check_policy, policy_name
+from .policy import Actions, Masks, Observations, Policy, check_policy, policy_name, takes_the_game
 
 
 @picklable
@@ -20,8 +21,12 @@ class Actor:
     The state is an array with a row for each seat, or tuples, lists and dicts of such arrays.
     """
 
-    def __init__(self, policy: Policy, rows: int) -> None:
+    _keywords: Mapping[str, Game] = {}
+
+    def __init__(self, policy: Policy, rows: int, game: Game | None = None) -> None:
         self.policy: Any = check_policy(policy)
+        if game and takes_the_game(policy):
+            self._keywords = {"game": game}
         self._memory = self._new_memory(rows) if hasattr(policy, "initial_state") else None
 
     def _new_memory(self, count: int) -> Any:
@@ -71,7 +76,8 @@ class Actor:
         """The policy's actions for these seats, whose observations and masks are given."""
         mask = action_mask.copy()  # the policy may write into what it is given
         if self._memory is None:
-            return self._checked(self.policy.act(observation, mask, rng), action_mask)
+            answer = self.policy.act(observation, mask, rng, **self._keywords)
+            return self._checked(answer, action_mask)
         answer = self.policy.act(observation, mask, rng, _tree_map(lambda m: m[rows], self._memory))
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise self._error("has initial_state, so its act must return (actions, state)")

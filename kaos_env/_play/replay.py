@@ -144,7 +144,7 @@ class Recorder:
         self.batch = _started(game, seed, position)
         self.names = ["you" if policy is None else policy_name(policy) for policy in policies]
         self._seed, self._position, self._policies = seed, position, policies
-        self._actors = [None if policy is None else Actor(policy, 1) for policy in policies]
+        self._actors = [None if policy is None else Actor(policy, 1, game) for policy in policies]
         self._rng = np.random.default_rng([seed, _STREAM])
         self._actions: list[list[int]] = []
         self._odds: list[dict[int, list[tuple[int, int]]]] = []

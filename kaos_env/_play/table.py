@@ -50,7 +50,7 @@ def warn_of_other_rules(policies: Iterable[Policy], game: Game) -> None:
         then, now = (", ".join(f"{k}={values[k]!r}" for k in needed) for values in (had, needed))
         warnings.warn(
             f"{who} made for {then}, but this game has {now}; give the game's settings also to "
-            "kaos_agents.load, training_pool or from_function",
+            "kaos_agents.load or training_pool",
             stacklevel=2,
         )
 
@@ -78,7 +78,7 @@ class Table:
         self._game_of_row = np.repeat(np.arange(self.num_games), self.players)
         self._in_seat_order = isinstance(opponents, list | tuple)
         self.pool = self._as_pool(opponents)
-        warn_of_other_rules(self.pool.policies, self.batches[0].get_game())
+        warn_of_other_rules(self.pool.policies, self.game)
         self._actors: list[Actor] = []
         self.rng = np.random.default_rng(0)
         self._started = False
@@ -110,6 +110,11 @@ class Table:
     def _lock(self) -> threading.RLock:
         """The first batch's lock stands for all."""
         return self.batches[0].lock
+
+    @property
+    def game(self) -> Game:
+        """The first batch's. The others differ only in their player counts and step limits."""
+        return self.batches[0].get_game()
 
     @property
     def ended(self) -> Flags:
@@ -309,8 +314,8 @@ class Table:
         return self._actors[index]
 
     def _new_actor(self, policy: Policy) -> Actor:
-        warn_of_other_rules([policy], self.batches[0].get_game())
-        return Actor(policy, len(self.seated))
+        warn_of_other_rules([policy], self.game)
+        return Actor(policy, len(self.seated), self.game)
 
     def _games_of(self, number: int) -> slice:
         return slice(self._game_edges[number], self._game_edges[number + 1])

@@ -10,6 +10,7 @@ import pytest
 import kaos_agents
 import kaos_env
 import kaos_train
+from command_line import printed
 from every_game import gym_env, started, vector_env
 from kaos_agents._core import roster_of
 from kaos_agents.kaos import _planner
@@ -233,10 +234,24 @@ def test_a_function_finds_the_settings_in_its_view_also_after_a_pickle():
     assert action(kaos_agents.from_function(tells_the_penalty), batch) == 2
 
 
-@pytest.mark.parametrize("game", ["kaos", GAME])
-def test_a_function_counts_as_made_for_all_that_its_view_tells(game):
-    rules = kaos_env.decode(game, started(game).observation[0, 0]).rules
-    assert kaos_agents.from_function(tells_the_penalty, game)._made_for == rules
+def test_wherever_a_function_is_seated_it_finds_the_rules_of_the_table(scratch_folder):
+    seen = []
+
+    def notes(view, action_mask, rng):
+        seen.append(view.rules.penalty_steps)
+        return action_mask.argmax()
+
+    rules = {"penalty_steps": 7, "max_cycles": 2}
+    for policy in kaos_agents.from_function(notes), kaos_agents.from_function(notes, GAME):
+        kaos_train.evaluate(policy, GAME, against=[policy], games=1, **rules)
+        kaos_train.dump_report(policy, games=1, positions=1, rollouts=0, **rules)
+        assert not warnings_of(kaos_agents.Pool([policy]), **rules)
+    assert set(seen) == {7}
+    (scratch_folder / "sure_of_7.py").write_text(
+        "def f(view, mask, rng):\n    assert view.rules.penalty_steps == 7\n    return mask.argmax()"
+    )
+    options = "--game", GAME, "--set", "game.penalty_steps=7", "game.max_cycles=2"
+    assert "after 2 steps" in printed("watch", "sure_of_7:f", "--record", "game.json", *options)
 
 
 @pytest.mark.parametrize(("game", "cause"), [(None, "name the game"), ("kaos", "of Super Kaos")])
@@ -291,15 +306,6 @@ def test_only_the_settings_that_a_bot_reads_bring_the_warning(name, settings, wa
     assert not warnings_of(kaos_agents.load(name, GAME, **settings), **settings)
 
 
-def test_a_function_is_warned_of_only_if_its_game_is_named():
-    def waits(view, action_mask, rng):
-        return action_mask.argmax()
-
-    (warning,) = warnings_of(kaos_agents.from_function(waits, GAME, penalty_steps=7))
-    assert "'waits' was made for penalty_steps=7, but this game has penalty_steps=2" in warning
-    assert not warnings_of(kaos_agents.from_function(waits), penalty_steps=7)
-
-
 def test_a_bot_that_joins_a_pool_later_is_warned_of():
     pool = kaos_agents.Pool([kaos_agents.load("collector", GAME)])
     env = gym_env(GAME, opponents=pool, bonus_from=3)
@@ -308,3 +314,13 @@ def test_a_bot_that_joins_a_pool_later_is_warned_of():
     pool.replace(0, kaos_agents.load("timed", GAME))
     with pytest.warns(UserWarning, match="'timed' was made for bonus_from=4"):
         env.step(0)
+
+
+def test_a_measured_bot_for_other_rules_gets_one_warning():
+    timed, rival = (kaos_agents.load(name, GAME) for name in ("timed", "collector"))
+    with pytest.warns(UserWarning, match="'timed' was made for bonus_from=4") as caught:
+        kaos_train.evaluate(timed, GAME, against=[rival, timed], games=2, bonus_from=3)
+    assert len(caught) == 1
+    timed = kaos_agents.load("timed", GAME)
+    with pytest.warns(UserWarning, match="'timed' was made for bonus_steps=2"):
+        kaos_train.evaluate(timed, GAME, against=[rival], games=2, bonus_steps=3)

@@ -1,22 +1,16 @@
 """A function of one decoded observation, as a policy."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from kaos_env._base import View, brief
-from kaos_env._core import GAMES, Game, game_type, make_game
+from kaos_env._core import GAMES, Game, default_game, game_type, make_game
 from kaos_env._play import Masks, Observations, Policy
 from kaos_env.stored import picklable
 
 Decide = Callable[[View, Masks, np.random.Generator], int]
-
-_VIEW_RULES = (
-    *("ticks_per_round", "sand_spread", "redeal"),
-    *("bonus_steps", "push_steps", "penalty_steps", "bonus_from"),
-)
 
 
 def from_function(function: Decide, game: str | None = None, **settings: Any) -> Policy:
@@ -25,7 +19,8 @@ def from_function(function: Decide, game: str | None = None, **settings: Any) ->
     Args:
         function: Called as `function(view, action_mask, rng)` with one decoded observation.
         game: The game that it plays. With None, the observation's and the mask's shapes tell.
-        **settings: The settings of that game, which the function finds in `view.rules`.
+        **settings: The settings of that game, for `view.rules` when you call `act` yourself.
+            Wherever we seat the policy, the view has the rules of that table.
     """
     if not callable(function):
         raise ValueError(f"{brief(function)} is no function; give f(view, action_mask, rng)")
@@ -37,13 +32,9 @@ def from_function(function: Decide, game: str | None = None, **settings: Any) ->
     return FunctionPolicy(function, [played.name], played)
 
 
-@cache
-def _default_game(name: str) -> Game:
-    return make_game(name, {})
-
-
 @picklable
 class FunctionPolicy:
+    takes_the_game = True
     _named: Game | None = None
     """The game that the user named, with its settings. Older pickles have none."""
 
@@ -52,15 +43,17 @@ class FunctionPolicy:
         self._function = function
         self._games, self._named = games, named
 
-    @property
-    def _made_for(self) -> dict[str, Any]:
-        return {k: v for k, v in self._named.settings if k in _VIEW_RULES} if self._named else {}
-
-    def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
+    def act(
+        self,
+        observation: Observations,
+        action_mask: Masks,
+        rng: np.random.Generator,
+        game: Game | None = None,
+    ) -> Any:
         sizes = np.shape(observation)[-1], np.shape(action_mask)[-1]
         for kind in map(game_type, self._games):
             if sizes == (kind.layout.size, kind.num_actions):
-                game = self._named or _default_game(kind.name)
+                game = game or self._named or default_game(kind.name)
                 pairs = zip(game.layout.checked_rows(observation), action_mask, strict=True)
                 actions = [self._function(game.decode(row), mask, rng) for row, mask in pairs]
                 return np.array(actions)

@@ -16,7 +16,7 @@ from typing import Any
 import kaos_agents
 import kaos_env
 from kaos_env._base import brief, unknown
-from kaos_env._play import Policy
+from kaos_env._play import Policy, takes_the_game
 
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _NOT_THE_USERS = (
@@ -115,6 +115,10 @@ class _OwnPolicy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self._policy)
+
+    @property
+    def takes_the_game(self) -> bool:
+        return takes_the_game(self._policy)
 
     def act(self, *arguments: Any, **keywords: Any) -> Any:
         return self._call("act", *arguments, **keywords)

@@ -47,7 +47,7 @@ def play_games(
 
 
 def _play_out(policy: Policy, table: Table, batch: RevealBatch, variant: Variant) -> Decisions:
-    actor = Actor(policy, table.num_games)
+    actor = Actor(policy, table.num_games, table.game)
     actions = np.zeros((table.num_games, 1), np.int64)
     penalties: list[NDArray[Any]] = []  # by round, then by game
     found = []

@@ -48,7 +48,7 @@ def try_positions(
         """Set up the positions, and ask the policy, so that one with memory has seen them."""
         table.reset(rng_seed, seats=positions.seats[:, None])
         positions.set_up(batch, sand, rng_seed)
-        actor, games = Actor(policy, len(positions)), np.arange(len(positions))
+        actor, games = Actor(policy, len(positions), game), np.arange(len(positions))
         return actor, actor.act(games, table.observation(), table.action_mask(), table.rng)
 
     offers = None

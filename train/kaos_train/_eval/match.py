@@ -84,7 +84,8 @@ def play_match(
 
 
 def _play_out(policy: Policy, table: Table, advance: Callable[[float], None]) -> None:
-    actor, actions = Actor(policy, table.num_games), np.zeros((table.num_games, 1), np.int64)
+    actor = Actor(policy, table.num_games, table.game)
+    actions = np.zeros((table.num_games, 1), np.int64)
     left = table.num_games
     while len(live := np.flatnonzero(~table.ended)):
         advance(left - len(live))

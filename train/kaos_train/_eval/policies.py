@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeGuard
 
 from kaos_agents._core import load_policy
 from kaos_env._core import Game
-from kaos_env._play import Policy, Pool, check_policy
+from kaos_env._play import Policy, Pool, check_policy, warn_of_other_rules
 
 PolicyLike: TypeAlias = Policy | str | os.PathLike[str]
 Opponent: TypeAlias = PolicyLike | Pool | Sequence[PolicyLike]
@@ -16,6 +16,7 @@ def as_policy(policy: PolicyLike, game: Game) -> Policy:
     """A name, a run folder or a weights file is loaded. Nothing is ever imported."""
     if isinstance(policy, str | os.PathLike):
         return load_policy(os.fspath(policy), game)
+    warn_of_other_rules([policy], game)
     return check_policy(policy)
 
 

@@ -78,9 +78,10 @@ def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
 
 
 def _trial(policy: Policy, config: TrainConfig) -> str:
-    batch = Batch(config.game_at(config.player_counts[0]), _TRIAL_GAMES)
+    game = config.game_at(config.player_counts[0])
+    batch = Batch(game, _TRIAL_GAMES)
     batch.reset(0)
-    actor, rng = Actor(policy, batch.reward.size), np.random.default_rng(0)
+    actor, rng = Actor(policy, batch.reward.size, game), np.random.default_rng(0)
     digest = hashlib.sha256()
     for _ in range(_TRIAL_STEPS):
         asked, actions = batch.deciding.copy(), np.zeros(batch.reward.shape, np.int64)
