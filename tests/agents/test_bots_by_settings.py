@@ -248,7 +248,7 @@ def test_wherever_a_function_is_seated_it_finds_the_rules_of_the_table(scratch_f
         assert not warnings_of(kaos_agents.Pool([policy]), **rules)
     assert set(seen) == {7}
     (scratch_folder / "sure_of_7.py").write_text(
-        "def f(view, mask, rng):\n    assert view.rules.penalty_steps == 7\n    return mask.argmax()"
+        "def f(view, mask, _):\n    assert view.rules.penalty_steps == 7\n    return mask.argmax()"
     )
     options = "--game", GAME, "--set", "game.penalty_steps=7", "game.max_cycles=2"
     assert "after 2 steps" in printed("watch", "sure_of_7:f", "--record", "game.json", *options)

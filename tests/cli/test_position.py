@@ -61,8 +61,9 @@ def test_a_replay_without_a_position_has_the_keys_of_format_1():
     assert (new["format"], new.keys() - {"checksum"}) == (1, old.keys() - {"checksum"})
 
 
-def test_the_second_formats_replay_still_plays_to_its_end():
-    replay = read_replay(FIXTURES / "replay_2_super_kaos.json")
+@pytest.mark.parametrize("name", ["super_kaos", "hands_left_out"])
+def test_the_second_formats_replay_still_plays_to_its_end(name):
+    replay = read_replay(FIXTURES / f"replay_2_{name}.json")
     first, *_, last = replay.records()
     assert first["progress"][:3].tolist() == replay.position["progress"]
     assert (replay.format, last["winner"]) == (2, replay.end["winner"])
