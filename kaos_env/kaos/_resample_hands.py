@@ -47,7 +47,7 @@ def draw_hands(game: Record, rules: Record, calls: int, withheld: Masks) -> None
         else:
             deck -= set_hand(game, seat, draw_cards(game, deck, HAND_SIZE))
         sort_hand(game, seat)
-        withheld[seat] = _draw_withheld(game, seat)
+        withheld[seat] = _draw_withheld(game, seat, got * (seat == game.swap_partners[0]))
 
     played = min(ticks, MAX_TICKS_PLAYED)
     last_swap = min(age, played - 1) if swap_fits else -1  # in ticks ago, as the next
@@ -61,32 +61,37 @@ def draw_hands(game: Record, rules: Record, calls: int, withheld: Masks) -> None
             _take_from_rivals(game, 0, before - kept, shown - kept)
         if ago == last_swap:
             busy |= only(game.swap_partners[0], 1)
-            _swap_with_seat_0(game, gave, got)
+            _swap_with_seat_0(game, rules, gave, got, withheld)
         _trade(game, rules, busy, withheld, ago)
     if shown != 0:
         _make_up_older_swaps(game, ticks, calls)
 
 
 @inline
-def _draw_withheld(game: Record, seat: int) -> int:
+def _draw_withheld(game: Record, seat: int, handed_over: int) -> int:
     motifs = 0
     for other in range(game.players):
         withholds = uniform(game) < _P_WITHHOLD[game.players]
-        motifs |= only(game.pictures[other], withholds * packed.MAX_IN_AN_ENTRY)
-    return motifs & ~only(game.pictures[seat], packed.MAX_IN_AN_ENTRY)
+        motifs |= only(game.pictures[other], withholds)
+    motifs &= ~only(game.pictures[seat], 1) & ~packed.at_least(handed_over, packed.ONES)
+    return motifs * packed.MAX_IN_AN_ENTRY
 
 
 # Seat 0's swaps
 
 
 @inline
-def _swap_with_seat_0(game: Record, gave: int, got: int) -> None:
-    """Have the partner hold what it handed over, and play its side of seat 0's last swap."""
+def _swap_with_seat_0(game: Record, rules: Record, gave: int, got: int, withheld: Masks) -> None:
+    """Play the partner's side of seat 0's last swap.
+
+    What it handed over and does not hold takes the place of cards that it would have offered.
+    """
     partner = game.swap_partners[0]
-    hand, picture = packed.load(game.hands[partner]), game.pictures[partner]
+    hand = packed.load(game.hands[partner])
     held = packed.least(hand, got)
     rest = hand - held
-    price = _pick(game, rest - only(picture, entry(rest, picture)), rest, packed.total(got - held))
+    spare = packed.least(rest, _spare(game, rules, partner, False) & ~withheld[partner])
+    price = _pick(game, spare, rest, packed.total(got - held))
     _take_from_rivals(game, partner, got - held, price)
     packed.store(game.hands[partner], rest - price + got)
     exchange(game, partner, 0, got, gave)
