@@ -37,3 +37,15 @@ def tiny_yaml(scratch_folder):
     from command_line import TINY_YAML  # not at the top, where the variables above are not yet set
 
     (scratch_folder / "tiny.yaml").write_text(TINY_YAML)
+
+
+@pytest.fixture
+def words(monkeypatch):
+    """All that has been written on any canvas."""
+    from kaos_env._visual import Canvas
+
+    written, text = [], Canvas.text
+    monkeypatch.setattr(
+        Canvas, "text", lambda c, w, *a, **k: written.append(w) or text(c, w, *a, **k)
+    )
+    return written

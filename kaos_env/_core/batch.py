@@ -5,7 +5,6 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -274,8 +273,8 @@ class Batch:
 
         Args:
             source: A batch with the same game and rules. It may be this one.
-            indices: The source's game for each game that is replaced, or one for all of them.
-                With None, each game copies the one at its own index.
+            indices: The source's game for each game that is replaced, for every game, or one for
+                all. With None, each game copies the one at its own index.
             where: bool `[games]`: the games to replace. None for all.
             seed: With None a copy has the original's luck: the same actions give the same game.
                 A seed, or a list as for `reset`, gives each copy new luck of its own.
@@ -284,9 +283,7 @@ class Batch:
             raise ValueError(f"source is {brief(source)}; give a batch")
         chosen = self._to_start(where)
         targets = np.flatnonzero(chosen)
-        given = targets if indices is None else indices
-        shape = () if isinstance(given, Integral) else targets.shape
-        picked = np.broadcast_to(checks.integer_array("indices", given, shape), targets.shape)
+        picked = targets if indices is None else _for_each_chosen(indices, chosen)
         if len(outside := picked[(picked < 0) | (picked >= source.num_games)]):
             advice = f"the source's games go from 0 to {source.num_games - 1}"
             raise ValueError(f"there is no game {outside[0]} to copy; {advice}")
@@ -520,6 +517,16 @@ class InnerBatch(Batch):
             "illegal_actions": int(game["illegal_count"][seat]),
             "TimeLimit.truncated": bool(game["winner"] == NOBODY),
         }
+
+
+def _for_each_chosen(indices: Any, chosen: Flags) -> NDArray[np.integer[Any]]:
+    """Indices that are given as one, as one for every game, or as one for each chosen game."""
+    count = int(chosen.sum())
+    if not (isinstance(indices, list | tuple | range) or getattr(indices, "ndim", 0)):
+        return np.full(count, checks.integer_array("indices", indices, ()))
+    if len(indices) == len(chosen):
+        return checks.integer_array("indices", indices, chosen.shape)[chosen]
+    return checks.integer_array("indices", indices if len(indices) else np.arange(0), (count,))
 
 
 def _as_bytes(games: Records) -> NDArray[np.uint8]:

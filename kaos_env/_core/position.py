@@ -68,6 +68,8 @@ def place_observations(game: Game, games: Records, observations: Any, chosen: Fl
         rows = np.asarray(observations, np.float32)
     except (TypeError, ValueError):
         rows = np.empty(0, np.float32)
+    if rows.size == len(games) == 0:
+        return
     if rows.shape not in ((len(games), size), (len(chosen), size)):
         found = f"has shape {rows.shape}" if rows.size else f"is {brief(observations)}"
         advice = f"give one seat's Box for each game that is reset, with shape {len(games), size}"
@@ -86,7 +88,8 @@ def place_observations(game: Game, games: Records, observations: Any, chosen: Fl
         shown = ", ".join(f"{value:g}" for value in values)
         raise ValueError(
             f"{which}: its {name} ({shown}) fits no position of this batch, together with the rest "
-            "of the row; the batch needs the settings of the game that the row came from"
+            "of the row; the batch needs the settings of the game that the row came from, "
+            "and the row must be exact, not rounded"
         )
 
 

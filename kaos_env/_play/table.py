@@ -8,7 +8,6 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,25 +28,20 @@ _TO_DRAW = -1
 _KEPT = "seated", "rows", "terminated", "truncated", "_owed"
 _STREAM = 0x7AB1E
 """Keeps the table's random stream apart from that of the games with the same seed."""
-_warned: WeakKeyDictionary[Policy, dict[str, Any]] = WeakKeyDictionary()
 
 
 def warn_of_other_rules(policies: Iterable[Policy], game: Game) -> None:
-    """Give one warning for those of the policies that were made for other settings.
-
-    Ours keep the settings that they play by in `_made_for`. None is warned of twice in a row.
-    """
-    names, needed, had = [], dict[str, Any](), dict[str, Any]()
+    """Give one warning for the bots whose `unreported_rules` says that they play by others."""
+    names, had = [], dict[str, Any]()
     for policy in policies:
-        if isinstance(made_for := getattr(policy, "_made_for", None), dict):
-            other = {k: v for k, v in game.settings if made_for.get(k, v) != v}
-            if other and _warned.get(policy) != other:
-                _warned[policy] = other
-                names.append(policy_name(policy))
-                needed, had = needed | other, {k: made_for[k] for k in other} | had
+        other = policy.unreported_rules(game) if hasattr(policy, "unreported_rules") else None
+        if isinstance(other, dict) and other:
+            names.append(policy_name(policy))
+            had = other | had
     if names:
+        needed = dict(game.settings)
         who = f"{names[0]!r} and {len(names) - 1} more were" if names[1:] else f"{names[0]!r} was"
-        then, now = (", ".join(f"{k}={values[k]!r}" for k in needed) for values in (had, needed))
+        then, now = (", ".join(f"{k}={values[k]!r}" for k in had) for values in (had, needed))
         warnings.warn(
             f"{who} made for {then}, but this game has {now}; give the game's settings also to "
             "kaos_agents.load or training_pool",

@@ -105,6 +105,8 @@ class Variant(NamedTuple):
 
 
 RULEBOOK = Variant()
+VARIANT_FIELDS = list(Variant.__annotations__.items())
+"""To kernels, any record with these fields is a `Variant`."""
 
 RULES = np.dtype(
     [
@@ -112,13 +114,12 @@ RULES = np.dtype(
         ("num_lanes", np.int64),
         ("ring", np.int64),
         ("home", np.int64),
-        *Variant.__annotations__.items(),
+        *VARIANT_FIELDS,
         ("board", np.int8, (MAX_LANES, MAX_SQUARES)),
     ],
     align=True,
 )
-"""The settings for kernels, to which it is also a `Variant`. `ring` and `home` are the progress at
-which each is reached."""
+"""The settings for kernels. `ring` and `home` are the progress at which each is reached."""
 
 
 class Score(NamedTuple):

@@ -8,11 +8,11 @@ from kaos_env._core import FITS, NOBODY, WON, Room, get, get_at
 from kaos_env._jit import Record, below, entry, inline, only, packed
 
 from . import _cards as terms
-from ._cards import HAND_SIZE, NUM_MOTIFS
+from ._cards import HAND_SIZE, NUM_MOTIFS, score_hand
 from ._observation import AT, Row
 from ._resample_hands import draw_call, draw_hands
 from ._resample_lanes import draw_chooser_and_lanes, draw_lanes, lanes_showing
-from ._rules import Rules, set_call, start_round, update_derived
+from ._rules import Rules, motif_at, set_call, start_round, update_derived
 
 
 @inline
@@ -36,7 +36,7 @@ def resample(game: Record, all_rules: Rules, row: Row, room: Room) -> int:
             return int(AT.rival_pictures.start)
     elif not draw_chooser_and_lanes(game, rules, own_lanes, get(row, AT.choosing), room):
         return int(AT.choosing.start)
-    _set_revealed_pictures(game)
+    _set_revealed_pictures(game, rules)
     update_derived(game, rules)
     _set_calls(game, rules, row, calls)
     return FITS
@@ -126,14 +126,30 @@ def _own_lanes(game: Record, rules: Record, row: Row) -> int:
 
 
 @inline
-def _set_revealed_pictures(game: Record) -> None:
-    """Once a new round has begun they decide nothing, and each hand's commonest motif stands in."""
+def _set_revealed_pictures(game: Record, rules: Record) -> None:
     for seat in range(game.players):
-        picture, most = NOBODY, 0
-        for motif in range(NUM_MOTIFS):
-            if game.revealed_hands[seat, motif] > most:
-                picture, most = motif, game.revealed_hands[seat, motif]
-        game.revealed_pictures[seat] = picture if game.ticks_left > 0 else game.pictures[seat]
+        if game.ticks_left == 0:
+            game.revealed_pictures[seat] = game.pictures[seat]
+        elif packed.load(game.revealed_hands[seat]) == 0:
+            game.revealed_pictures[seat] = NOBODY
+        else:
+            game.revealed_pictures[seat] = _last_picture(game, rules, seat)
+
+
+@inline
+def _last_picture(game: Record, rules: Record, seat: int) -> int:
+    """A guess: the motif shown most, of those whose move would have brought the pawn here."""
+    shown, best, best_weight = packed.load(game.revealed_hands[seat]), 0, -1
+    for motif in range(NUM_MOTIFS):
+        most_alike = entry(packed.sort(shown & ~only(motif, 0xFF)), 0)
+        hand, fits = score_hand(entry(shown, motif), most_alike, rules), False
+        for steps in hand.steps, hand.steps + rules.bonus_steps * hand.bonus:
+            start = game.progress[seat] - steps
+            fits |= 0 <= start < rules.home and motif_at(game, rules, seat, start) == motif
+        weight = entry(shown, motif) + (HAND_SIZE + 1) * fits
+        if weight > best_weight:
+            best, best_weight = motif, weight
+    return best
 
 
 @inline

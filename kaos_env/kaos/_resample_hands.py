@@ -21,6 +21,7 @@ MAX_TICKS_PLAYED = 16
 _P_SWAP = 0.8
 _FEWEST_SWAPPED, _MOST_SWAPPED = 2, 4
 _DUMP_AT = 6
+_AT_THE_DEAL = -1
 _P_WITHHOLD = np.array([0, 0, 0.8, 0.8, 0.6, 0.4, 0.2, 0, 0])
 """By player count: the probability that a rival gives away none of another's picture motif."""
 
@@ -35,7 +36,8 @@ def draw_hands(game: Record, rules: Record, calls: int, withheld: Masks) -> None
     hand, shown = packed.load(game.hands[0]), packed.load(game.revealed_hands[0])
     gave, got = packed.load(game.swap_gave[0]), packed.load(game.swap_got[0])
     age, deck = game.swap_ages[0], game.players * packed.ONES
-    swapped = gave != 0 and age < ticks
+    may_be_older = age == terms.OLDEST_SWAP and hand == shown
+    swapped = gave != 0 and age < ticks and not may_be_older
     swap_fits = swapped and packed.contains(hand, got) and packed.contains(deck, hand + gave)
     before = hand - got + gave if swap_fits else hand
     reveal_fits = shown != 0 and (before == shown or (swap_fits and age + 1 < ticks))
@@ -58,10 +60,10 @@ def draw_hands(game: Record, rules: Record, calls: int, withheld: Masks) -> None
         busy = calls if ago == 0 else 0
         if ago == earlier_swaps:
             kept = packed.least(before, shown)
-            _take_from_rivals(game, 0, before - kept, shown - kept)
+            _take_from_rivals(game, 0, before - kept, shown - kept, ago)
         if ago == last_swap:
             busy |= only(game.swap_partners[0], 1)
-            _swap_with_seat_0(game, rules, gave, got, withheld)
+            _swap_with_seat_0(game, rules, withheld, ago + 1 if age + 1 < ticks else _AT_THE_DEAL)
         _trade(game, rules, busy, withheld, ago)
     if shown != 0:
         _make_up_older_swaps(game, ticks, calls)
@@ -81,25 +83,26 @@ def _draw_withheld(game: Record, seat: int, handed_over: int) -> int:
 
 
 @inline
-def _swap_with_seat_0(game: Record, rules: Record, gave: int, got: int, withheld: Masks) -> None:
+def _swap_with_seat_0(game: Record, rules: Record, withheld: Masks, fetched_ago: int) -> None:
     """Play the partner's side of seat 0's last swap.
 
     What it handed over and does not hold takes the place of cards that it would have offered.
     """
+    gave, got = packed.load(game.swap_gave[0]), packed.load(game.swap_got[0])
     partner = game.swap_partners[0]
     hand = packed.load(game.hands[partner])
     held = packed.least(hand, got)
     rest = hand - held
     spare = packed.least(rest, _spare(game, rules, partner, False) & ~withheld[partner])
     price = _pick(game, spare, rest, packed.total(got - held))
-    _take_from_rivals(game, partner, got - held, price)
+    _take_from_rivals(game, partner, got - held, price, fetched_ago)
     packed.store(game.hands[partner], rest - price + got)
     exchange(game, partner, 0, got, gave)
     game.swap_ages[partner] = game.swap_ages[0]
 
 
 @inline
-def _take_from_rivals(game: Record, taker: int, wanted: int, price: int) -> None:
+def _take_from_rivals(game: Record, taker: int, wanted: int, price: int, ago: int) -> None:
     """Take cards from the other rivals, each for a card of the price. The taker is not changed.
 
     Picture cards are the last to be taken, and one rival gives for as long as it can.
@@ -118,7 +121,21 @@ def _take_from_rivals(game: Record, taker: int, wanted: int, price: int) -> None
             giver = packed.entry_at(holders, below(game, packed.total(holders)))
         packed.store(game.hands[giver], packed.load(game.hands[giver]) - card + paid)
         sort_hand(game, giver)
+        if ago != _AT_THE_DEAL:
+            _add_to_last_swap(game, giver, taker, card, paid, ago)
         wanted, price = wanted - card, price - paid
+
+
+@inline
+def _add_to_last_swap(game: Record, seat: int, partner: int, gave: int, got: int, ago: int) -> None:
+    """Begin a new last swap for a seat, or go on with the one that `_take_from_rivals` began."""
+    if game.swap_partners[seat] == partner and game.swap_ages[seat] == ago:
+        earlier = packed.load(game.swap_got[seat])
+        if packed.contains(packed.load(game.hands[seat]), earlier + got):
+            gave, got = gave + packed.load(game.swap_gave[seat]), got + earlier
+    game.swap_partners[seat], game.swap_ages[seat] = partner, ago
+    packed.store(game.swap_gave[seat], gave)
+    packed.store(game.swap_got[seat], got)
 
 
 # The rivals' swaps and calls
@@ -138,7 +155,7 @@ def _trade(game: Record, rules: Record, busy: int, withheld: Masks, ago: int) ->
 
 @inline
 def _swap(game: Record, rules: Record, seat: int, other: int, withheld: Masks, ago: int) -> None:
-    dumps = rules.bonus_rules and game.ticks_left + ago < _DUMP_AT
+    dumps = rules.bonus_rules and game.ticks_left + ago < _DUMP_AT + 2 * rules.sand_spread // 3
     mine = _spare(game, rules, seat, dumps) & ~withheld[seat]
     theirs = _spare(game, rules, other, dumps) & ~withheld[other]
     count = _FEWEST_SWAPPED + below(game, _MOST_SWAPPED - _FEWEST_SWAPPED + 1)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
-from kaos_env._base import BadValue, Number, Whole, brief, unknown
+from kaos_env._base import BadValue, Number, Whole, brief, counted, unknown
 from kaos_env._core import Settings, Weight
 
 from ._cards import (
@@ -97,10 +97,10 @@ class SuperKaosSettings(KaosSettings):
         fewest, most = max(_FEWEST_IN_SUPER_KAOS, self.bonus_from), self.player_counts[-1]
         if not fewest <= self.num_players <= most:
             fault = f"num_players is {brief(self.num_players)}: this game takes {fewest} to {most}"
-            if 0 < self.num_players < fewest:
+            if 1 < self.num_players < fewest:
                 fault += (
                     ". The deck has one card of each motif for each player, a set is 3 alike, "
-                    f"and a bonus needs {self.bonus_from} picture cards (bonus_from)"
+                    f"and a bonus needs {counted(self.bonus_from, 'picture card')} (bonus_from)"
                 )
             raise BadValue(fault, ("num_players",))
         return self

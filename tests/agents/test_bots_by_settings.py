@@ -306,6 +306,17 @@ def test_only_the_settings_that_a_bot_reads_bring_the_warning(name, settings, wa
     assert not warnings_of(kaos_agents.load(name, GAME, **settings), **settings)
 
 
+def test_a_bot_is_warned_of_inside_a_wrapper_that_cannot_be_hashed():
+    class Wrapper:
+        __hash__ = None
+        inner = kaos_agents.load("timed", GAME)
+
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+    assert len(warnings_of(Wrapper(), sand_spread=3)) == 1
+
+
 def test_a_bot_that_joins_a_pool_later_is_warned_of():
     pool = kaos_agents.Pool([kaos_agents.load("collector", GAME)])
     env = gym_env(GAME, opponents=pool, bonus_from=3)

@@ -61,6 +61,12 @@ def test_a_replay_without_a_position_has_the_keys_of_format_1():
     assert (new["format"], new.keys() - {"checksum"}) == (1, old.keys() - {"checksum"})
 
 
+def test_a_positions_keys_name_the_game_where_nothing_else_does():
+    Path("race.yaml").write_text("squares: [1, 2, 5]")
+    printed("watch", "random", "--position", "race.yaml", "--record", "game.json")
+    assert read_replay(Path("game.json")).game == "spin_race_v0"
+
+
 @pytest.mark.parametrize("name", ["super_kaos", "hands_left_out"])
 def test_the_second_formats_replay_still_plays_to_its_end(name):
     replay = read_replay(FIXTURES / f"replay_2_{name}.json")

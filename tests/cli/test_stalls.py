@@ -11,7 +11,7 @@ from every_game import Idle
 from kaos_env._core import make_game
 from kaos_env._play import Recorder, read_replay
 from kaos_env._viewer.watching import Player, ReplayView
-from kaos_env._visual import Canvas, Window
+from kaos_env._visual import Window
 from kaos_env.kaos._stall import STUCK_ROUNDS
 
 ADVICE = "--set game.redeal=when_stuck"
@@ -23,15 +23,6 @@ IDLE = "every_game:Idle --game kaos --position blocked.json --set game.ticks_per
 @pytest.fixture(autouse=True)
 def _blocked(scratch_folder):
     Path("blocked.json").write_text(json.dumps(BLOCKED))
-
-
-@pytest.fixture
-def words(monkeypatch):
-    written, text = [], Canvas.text
-    monkeypatch.setattr(
-        Canvas, "text", lambda c, w, *a, **k: written.append(w) or text(c, w, *a, **k)
-    )
-    return written
 
 
 def test_watch_tells_of_a_stall_in_every_form(monkeypatch):

@@ -23,16 +23,6 @@ LAST_TICK = {
 """Seat 1 has a set and 3 picture cards, and seat 0 has none."""
 
 
-@pytest.fixture
-def words(monkeypatch):
-    """All that has been written on any canvas."""
-    written, text = [], Canvas.text
-    monkeypatch.setattr(
-        Canvas, "text", lambda c, w, *a, **k: written.append(w) or text(c, w, *a, **k)
-    )
-    return written
-
-
 def artist_of(batch, viewer=None):
     return batch.get_game().artist(ViewOptions("abcdefgh"[: batch.num_players], viewer, True, 5))
 

@@ -34,7 +34,7 @@ def truths_and_guesses(game, players, steps):
 
 @pytest.mark.parametrize(("game", "players"), [("kaos", 3), ("super_kaos", 6), ("kaos", 8)])
 def test_what_the_seat_can_work_out_is_exact(game, players):
-    checked = Counter()
+    checked, pictures = Counter(), []
     for truth, guess in truths_and_guesses(game, players, 50):
         is_right = (truth["hands"] == guess["hands"]).all(axis=2)
         later = truth["revealed_pictures"][:, :1] >= 0
@@ -54,9 +54,13 @@ def test_what_the_seat_can_work_out_is_exact(game, players):
         assert same(truth["lanes"][ticks[:, 0] > 0], guess["lanes"][ticks[:, 0] > 0])
         for key in "swap_partners", "swap_ages", "swap_gave", "swap_got":
             assert same(truth[key][partner], guess[key][partner]), key
-        assert (guess["hands"][partner] >= guess["swap_got"][partner]).all()
+        assert (guess["hands"] >= guess["swap_got"]).all()
+        has_swapped = (guess["swap_partners"] >= 0) & (guess["swap_ages"] < 15 - ticks)
+        assert has_swapped[later & (guess["hands"] != guess["revealed_hands"]).any(axis=2)].all()
+        pictures += (guess["revealed_pictures"] == truth["revealed_pictures"])[later[:, 0]].tolist()
         assert (guess["swap_ages"] > 0)[(guess["calls"] > 0) & (guess["swap_partners"] >= 0)].all()
     assert min(checked.values()) > 20
+    assert np.mean(pictures) > 0.9
 
 
 @pytest.mark.slow
@@ -83,6 +87,15 @@ def test_a_reveal_or_a_swap_that_does_not_fit_the_hand_is_passed_over():
     for position in {}, swap:
         batch = Game("00011234", players=4, revealed_hands=shown, **position).batch
         assert np.allclose(drawn_from(batch, 2000)["hands"][:, 1:, 7].mean(axis=0), 4 / 3, atol=0.1)
+
+
+@pytest.mark.parametrize("ticks_played", [32, 33, 34])
+def test_a_swap_too_old_to_date_does_not_unseat_the_reveal(ticks_played):
+    settings = {"ticks_per_round": 60}
+    game = Game("00023456", "11112345", game="kaos", players=4, settings=settings).step("2", "3")
+    whole = game.batch.snapshot(0) | {"swap_ages": [32] * 4, "ticks_left": 60 - ticks_played}
+    game.batch.reset(positions=[whole | {"revealed_hands": whole["hands"]}])
+    assert (drawn_from(game.batch, 100)["hands"][:, 1, 1] == 4).all()
 
 
 def test_of_two_who_call_one_count_one_refuses_the_other():

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from typing import Annotated, Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +11,7 @@ from pydantic import Field
 
 from kaos_agents._core import Bot
 from kaos_env._base import Number, Schema, Whole
-from kaos_env._core import Compiled
+from kaos_env._core import Compiled, Game
 from kaos_env._play import Actions, Masks, Observations
 from kaos_env.kaos import LAYOUT, MAX_SQUARES, MAX_TICKS, RULEBOOK, Variant
 
@@ -24,6 +25,7 @@ ANYWHERE = 2 * MAX_SQUARES
 Squares = Annotated[Whole, Field(ge=0, le=ANYWHERE)]
 
 _CLOCKS = "dump_at", "stop_at"
+_reported: WeakKeyDictionary[Bot, dict[str, Any]] = WeakKeyDictionary()
 
 
 class Calling(Schema):
@@ -90,6 +92,12 @@ class KaosBot(Bot):
         pushes = getattr(self.parameters, "push_within", 0) > 0 or variant.bonus_steps == 0
         names = *self.reads, *["push_steps"] * pushes, *["sand_spread"] * set_its_clock
         self._made_for = {name: getattr(variant, name) for name in names}
+
+    def unreported_rules(self, game: Game) -> dict[str, Any]:
+        """Its own values of the settings that differ in a game, unless it has just given those."""
+        other = {k: v for k, v in game.settings if self._made_for.get(k, v) != v}
+        is_new, _reported[self] = _reported.get(self) != other, other
+        return {key: self._made_for[key] for key in other} if is_new else {}
 
     @cached_property
     def _variant(self) -> Variant:

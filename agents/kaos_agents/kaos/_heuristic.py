@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions
-from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, Variant, terms
+from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, terms
 
 from . import _obs as obs
 from ._obs import Row, Rows
@@ -19,8 +19,7 @@ from ._obs import Row, Rows
 CALLING = "favourite", "most", "answer", "patience", "repeat", "whim", "dump_count"
 BUILDING = "build_from", "dump_at", "stop_at", "foresight", "push_within"
 _NUMBERS = [(name, np.float64) for name in (*CALLING, *BUILDING, "builds_set", "hoard")]
-PARAMS = np.dtype([*_NUMBERS, *Variant.__annotations__.items()], align=True)
-"""To kernels it is also a `Variant`."""
+PARAMS = np.dtype([*_NUMBERS, *terms.VARIANT_FIELDS], align=True)
 Uniforms = NDArray[np.float64]
 NUM_UNIFORMS = 5
 """Random numbers that one decision uses."""

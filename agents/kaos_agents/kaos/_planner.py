@@ -22,7 +22,7 @@ from kaos_env._base import Number, Schema
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
 from kaos_env._play import Actions, Masks, Observations
-from kaos_env.kaos import AT, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, Variant, score_hand
+from kaos_env.kaos import AT, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, Variant, score_hand, terms
 
 from . import _obs as obs
 from ._bots import ANYWHERE, KaosBot, Probability
@@ -55,9 +55,8 @@ class Planner(KaosBot):
 
     @cached_property
     def _params(self) -> NDArray[np.void]:
-        """To kernels it is also a `Variant`."""
         values = dict(self.parameters)
-        fields = [*((name, np.float64) for name in values), *Variant.__annotations__.items()]
+        fields = [*((name, np.float64) for name in values), *terms.VARIANT_FIELDS]
         return np.array([(*values.values(), *self._variant)], np.dtype(fields, align=True))
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kaos_env._base import counted
-from kaos_env._core import Game
+from kaos_env._core import GAMES, Game, default_game
 from kaos_env._play import Policy, Replay
 from kaos_train._config import as_start
 from kaos_train._reports import printable, warn_of_mixed_runs
@@ -23,9 +23,16 @@ def game_and_position(
     names: Sequence[str],
     position: Path | None,
 ) -> tuple[Game, dict[str, Any] | None]:
-    """The game that the options ask for, and the checked position if they name one."""
+    """The game that the options ask for, and the checked position if they name one.
+
+    Where nothing else names the game, the position's keys do.
+    """
     start = as_start(position)
-    chosen = choose_game(game, players, settings, overrides, names, GAME, start).game
+    keys = {*start.position} - {"winner"} if start else set()
+    likely = next(
+        (name for name in (GAME, *GAMES) if keys <= default_game(name).parts.keys()), GAME
+    )
+    chosen = choose_game(game, players, settings, overrides, names, likely, start).game
     return chosen, start.checked(chosen) if start else None
 
 

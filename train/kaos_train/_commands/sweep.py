@@ -74,7 +74,7 @@ def _read_vary(texts: list[str]) -> dict[str, list[Any]]:
         key, equals, values = (part.strip() for part in text.partition("="))
         if not equals or key in grid:
             raise ValueError(f"--vary {text}: give each key once, as in ppo.epochs=2,4")
-        if re.fullmatch("0,[1-9][0-9]*", values) and _is_whole_setting(key):
+        if re.fullmatch(r"\[?0,[1-9][0-9]*\]?", values) and _is_whole_setting(key):
             values = values.replace(",", ", ")  # which can be no decimal comma
         new = read_assignment(f"{key}=[{values}]", "--vary")
         has_brackets = len(new.value) == 1 and isinstance(new.value[0], list)

@@ -26,7 +26,7 @@ class Start:
         origin = self.file or "the position"
         for key, value in self.position.items():
             if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
-                place = f"{origin}, which lists {len(value)} under {brief(key)}"
+                place = f"{origin}, which lists {len(value)} under {brief(key)}, one for each seat"
                 count = Assignment(("game", "num_players"), len(value), place, origin)
                 return [count._replace(is_default=True)]
         return []
