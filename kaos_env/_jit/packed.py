@@ -1,6 +1,7 @@
 """Eight small counts in one 64-bit word, for kernels that work on all eight at once.
 
 Byte i of a word is its entry i, from 0 to 127. Words are added and subtracted as plain integers.
+What may overflow is computed unsigned, since Numba compiles signed overflow as undefined.
 The intrinsics here are generic LLVM vector code, which every CPU can run, and they obey
 `NUMBA_BOUNDSCHECK`.
 """
@@ -36,9 +37,19 @@ def only(index: int, value: int) -> int:
 
 
 @inline
+def running_totals(word: int) -> int:
+    """Each entry plus all before it. The sum of all must itself fit an entry."""
+    return int(np.int64(np.uint64(word) * np.uint64(ONES)))
+
+
+@inline
 def total(word: int) -> int:
-    """The sum of the entries, which must itself fit an entry."""
-    return entry(word * ONES, 7)
+    return entry(running_totals(word), 7)
+
+
+@inline
+def without_lowest_bit(word: int) -> int:
+    return word & int(np.int64(np.uint64(word) - np.uint64(1)))
 
 
 @inline
@@ -61,7 +72,7 @@ def least(word: int, other: int) -> int:
 @inline
 def entry_at(word: int, place: int) -> int:
     """Lay the things that the entries count in a row: the index of the entry at this place."""
-    return total(at_least(place * ONES, word * ONES))
+    return total(at_least(place * ONES, running_totals(word)))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, item: Any) -> Any:

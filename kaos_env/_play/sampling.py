@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import entry, kernel, packed
+from kaos_env._jit import kernel, packed
 from kaos_env.stored import picklable
 
 from .policy import Actions, Masks, Observations
@@ -29,7 +29,7 @@ def _sample_from_mask(masks: Masks, fractions: NDArray[np.float64], actions: Act
             total += mask[column]
         left, action = int(fractions[row] * total), 0
         for start in range(0, width - 7, 8):
-            eight = entry(packed.load(mask[start:]) * packed.ONES, 7)
+            eight = packed.total(packed.load(mask[start:]))
             if eight > left:
                 break
             left, action = left - eight, start + 8

@@ -179,7 +179,7 @@ def sort_hand(game: Record, seat: int) -> None:
     hand = packed.load(game.hands[seat])
     keys = hand * 8 + _TIE_BREAKS | only(game.pictures[seat], _FIRST)
     order = ~packed.sort(keys) & 7 * packed.ONES
-    running_totals = packed.pick(hand, order) * packed.ONES
+    running_totals = packed.running_totals(packed.pick(hand, order))
     shape = packed.pick(_BITS, running_totals)  # a bit for each total
     for width in 32, 16, 8:
         shape |= shape >> width & (1 << width) - 1

@@ -197,7 +197,9 @@ def _make_up_older_swaps(game: Record, ticks: int, calls: int) -> None:
         if game.swap_partners[seat] != NOBODY:
             continue
         age = min(max(ticks, entry(calls, seat) > 0) + below(game, 4), terms.OLDEST_SWAP)
-        if seat == game.swap_partners[0] and (age >= game.swap_ages[0] or rivals == 1):
+        holds_them = packed.contains(packed.load(game.hands[seat]), packed.load(game.swap_gave[0]))
+        is_latest = age >= game.swap_ages[0] or rivals == 1
+        if seat == game.swap_partners[0] and is_latest and holds_them:
             partner, age = 0, game.swap_ages[0]
             gave, got = packed.load(game.swap_got[0]), packed.load(game.swap_gave[0])
         elif rivals > 1:

@@ -150,5 +150,5 @@ def _lane_of(game: Record, seat: int) -> int:
 @inline
 def _any_of(game: Record, lanes: int) -> int:
     for _ in range(below(game, packed.bit_count(lanes))):
-        lanes ^= 1 << packed.lowest_bit(lanes)
+        lanes = packed.without_lowest_bit(lanes)
     return int(packed.lowest_bit(lanes))

@@ -192,9 +192,9 @@ def match_offers(game: Record, queue: int) -> int:
     for place in range(game.players):
         size = game.call_sizes[entry(queue, place)]
         callers |= only(size - 1 & 7, (size > 0) << place)
-    while callers & callers - 1:  # different counts never meet, so each goes by itself
+    while packed.without_lowest_bit(callers):  # different counts never meet, so each goes by itself
         count, place = divmod(packed.lowest_bit(callers), 8)
-        callers &= callers - 1
+        callers = packed.without_lowest_bit(callers)
         seat, later = entry(queue, place), entry(callers, count)
         while later:
             other = entry(queue, packed.lowest_bit(later))
