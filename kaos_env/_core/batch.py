@@ -522,7 +522,7 @@ class InnerBatch(Batch):
 def _for_each_chosen(indices: Any, chosen: Flags) -> NDArray[np.integer[Any]]:
     """Indices that are given as one, as one for every game, or as one for each chosen game."""
     count = int(chosen.sum())
-    if not (isinstance(indices, list | tuple | range) or getattr(indices, "ndim", 0)):
+    if not isinstance(indices, list | tuple | range) and np.ndim(indices) == 0:
         return np.full(count, checks.integer_array("indices", indices, ()))
     if len(indices) == len(chosen):
         return checks.integer_array("indices", indices, chosen.shape)[chosen]

@@ -196,7 +196,7 @@ def _make_up_older_swaps(game: Record, ticks: int, calls: int) -> None:
     for seat in range(1, game.players):
         if game.swap_partners[seat] != NOBODY:
             continue
-        age = min(max(ticks, entry(calls, seat) > 0) + below(game, 4), terms.OLDEST_SWAP)
+        age = min(max(ticks, min(entry(calls, seat), 1)) + below(game, 4), terms.OLDEST_SWAP)
         holds_them = packed.contains(packed.load(game.hands[seat]), packed.load(game.swap_gave[0]))
         is_latest = age >= game.swap_ages[0] or rivals == 1
         if seat == game.swap_partners[0] and is_latest and holds_them:
