@@ -14,7 +14,7 @@ from kaos_env._play import Table
 
 def make_renderers(table: Table) -> list[Renderer]:
     """A renderer for each game, kept up to date. There is one window at most, for game 0."""
-    settings = table.batches[0].get_game().settings
+    settings = table.game.settings
     mode = settings.render_mode
     count = 1 if mode in (None, "human") else table.num_games
     renderers = [Renderer(settings, table.locate(game)[1]) for game in range(count)]

@@ -72,7 +72,7 @@ class TableVecEnv(VecEnv):
         self.table = table
         self.on_games_ended: Callable[[NDArray[np.intp]], None] | None = None
         """Called with the games that a step ended, while the table still shows them."""
-        game = table.batches[0].get_game()
+        game = table.game
         self._renderers = make_renderers(table)
         self._actions: Any = None
         super().__init__(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kaos_env import __version__
 from kaos_env._base import brief, unknown, whole_number
-from kaos_env._core import Game, bare_name, make_game
+from kaos_env._core import Game, bare_name, default_game
 from kaos_train._config import Setup
 from kaos_train._reports import installed_versions, progress_bar, provenance
 
@@ -38,7 +38,7 @@ def bench(
     if game.name not in TITLES:
         played = " and ".join(map(bare_name, TITLES))
         raise ValueError(f"no row plays {game.name}; they play {played}")
-    games = {name: make_game(name, {}) for name in TITLES} | {game.name: game}
+    games = {name: default_game(name) for name in TITLES} | {game.name: game}
     if game.settings.render_mode:
         raise ValueError("the benchmark draws nothing; leave render_mode out")
     rows = list(dict.fromkeys(rows or ROWS))

@@ -10,7 +10,7 @@ from typing import Any
 
 from kaos_agents._core import stored_game
 from kaos_env._base import BadValue, brief, check_format
-from kaos_env._core import GAMES, Game, bare_name, make_game, versioned_name
+from kaos_env._core import GAMES, Game, bare_name, default_game, make_game, versioned_name
 
 from .document import Assignment, Document, Keys, read_document
 from .train_config import CONFIG_FORMAT, TrainConfig
@@ -119,7 +119,7 @@ def _first_run(
     if not likely:
         why = f", and {os.fspath(sources[0])!r} is no run folder or weights file" if sources else ""
         raise ValueError(f"no game is given{why}; give {how}: {', '.join(map(bare_name, GAMES))}")
-    return Setup(make_game(likely, {}))
+    return Setup(default_game(likely))
 
 
 def read_settings(path: Path) -> tuple[list[Assignment], list[str]]:

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from kaos_agents._core import NetworkConfig
 from kaos_env._base import BadValue, Number, Schema, Whole, brief, check_format, unknown, user_path
-from kaos_env._core import MAX_CYCLES, Game, letters, make_game, versioned_name
+from kaos_env._core import MAX_CYCLES, Game, default_game, letters, make_game, versioned_name
 
 from .document import Assignment, Document, Override, read_document
 
@@ -155,7 +155,7 @@ class TrainConfig(Schema):
 
     def _length(self) -> float:
         """How many times longer than the default game this one is, and at least 1."""
-        game, usual = self.game, make_game(self.game.name, {})
+        game, usual = self.game, default_game(self.game.name)
         return max(game.default_max_cycles / usual.default_max_cycles, 1) * max(game.board_scale, 1)
 
     def warn_of_idle_keys(self) -> None:

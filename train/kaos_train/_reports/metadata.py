@@ -10,7 +10,7 @@ from typing import Any
 
 from kaos_agents._core import Network
 from kaos_env import __version__
-from kaos_env._core import Game, is_rule, make_game
+from kaos_env._core import Game, default_game, is_rule, make_game
 from kaos_train._config import Setup
 
 from .tables import label
@@ -20,7 +20,7 @@ MIXED_RUNS = "The networks were trained with different settings"
 
 def changed_settings(game: Game) -> dict[str, Any]:
     """The settings that differ from the defaults, ready for JSON."""
-    usual, given = make_game(game.name, {}).dump_settings(), game.dump_settings()
+    usual, given = default_game(game.name).dump_settings(), game.dump_settings()
     if game.max_cycles == game.default_max_cycles:
         given["max_cycles"] = None
     return {key: value for key, value in given.items() if value != usual[key]}
