@@ -18,7 +18,7 @@ _HOMES = {
     "kaos_env._envs.gym_vector": "SeatVectorEnv",
     "kaos_env.kaos": "Kaos SuperKaos",
     "kaos_env.spin_race": "SpinRace",
-    "kaos_agents._core": "Network",
+    "kaos_agents._core": "Network RecurrentNetwork OwnNetwork OwnRecurrentNetwork",
     "kaos_agents._wrappers.function": "FunctionPolicy",
     "kaos_agents._wrappers.sb3": "SB3Policy StackedSB3Policy RecurrentSB3Policy",
     "kaos_agents._wrappers.sb3_inputs": "Normalize Stack",

@@ -504,6 +504,11 @@ class InnerBatch(Batch):
             self._require_reset()
         return renderer.render(self._game, self._games, self.observation)
 
+    def reward_as(self, game: Game) -> None:
+        """From now on, shape the rewards with the weights of another game of this kind."""
+        weights = ["progress_reward", "shaping_reward", "shaping_gamma"]
+        self._options[weights] = game.settings.progress_reward, *game.shaping
+
     def reseed(self, seed: int) -> None:
         """Restart the games' random streams. Their positions stay as they are."""
         self._games["rng"] = streams(seed, self.num_games)

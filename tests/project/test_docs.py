@@ -14,7 +14,7 @@ from command_line import printed
 from kaos_env._core import game_type
 from kaos_train._commands import COMMANDS
 from kaos_train._config import TrainConfig
-from kaos_train._config.train_config import presets
+from kaos_train._config.loading import presets
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -4,7 +4,7 @@ import pytest
 
 from kaos_agents.kaos._roster import TEST_OPPONENTS
 from kaos_train._config import dump_yaml, load_config
-from kaos_train._config.train_config import presets
+from kaos_train._config.loading import presets
 from kaos_train._runs import League
 
 

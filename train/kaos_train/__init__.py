@@ -9,13 +9,27 @@ if TYPE_CHECKING:
     from kaos_train._dump import dump_report
     from kaos_train._eval import evaluate, tournament
     from kaos_train._exploit import exploit
-    from kaos_train._learn import train
+    from kaos_train._learn import OfferHead, train
     from kaos_train._sweep import sweep
     from kaos_train._vec_env import make_vec_env
 
-__all__ = ["dump_report", "evaluate", "exploit", "make_vec_env", "sweep", "tournament", "train"]
+__all__ = [
+    "OfferHead",
+    "dump_report",
+    "evaluate",
+    "exploit",
+    "make_vec_env",
+    "sweep",
+    "tournament",
+    "train",
+]
 _HOMES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
-_HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
+_HOMES |= {
+    "exploit": "_exploit",
+    "make_vec_env": "_vec_env",
+    "sweep": "_sweep",
+    "OfferHead": "_learn",
+}
 
 
 def __getattr__(name: str) -> Any:

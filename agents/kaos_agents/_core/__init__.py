@@ -1,7 +1,26 @@
 """What all games' agents share: bots' base class, networks in NumPy, and loading by name."""
 
-from .encoder import Encoder, Tags
-from .loading import load, load_policy, names, split_name, stored_game, training_pool
-from .network import WEIGHTS_FILE, WEIGHTS_FORMAT, Network, NetworkConfig, NotFinite, read_network
+from .encoder import Encoder
+from .head import Floats, Head, Room, Tags, add_gradient, choose_actions, room_for, softmax
+from .loading import (
+    load,
+    load_policy,
+    load_weights,
+    names,
+    names_an_import,
+    split_name,
+    stored_game,
+    training_pool,
+)
+from .network import WEIGHTS_FILE, WEIGHTS_FORMAT, BaseNetwork, Network, NotFinite, RecurrentNetwork
+from .network_config import FIRST_NETWORK_KEYS, OWN, NetworkConfig
+from .own_network import (
+    MakeModule,
+    OwnNetwork,
+    OwnRecurrentNetwork,
+    call_module,
+    initial_memory,
+    make_module,
+)
 from .roster import Bot, Roster, roster_of
-from .softmax import Floats, masked_softmax, masked_sums, part_logits
+from .weights import make_network, read_network

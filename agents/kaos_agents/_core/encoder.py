@@ -1,16 +1,14 @@
 """Turns observations into network inputs. NumPy and torch share it, so they cannot differ."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kaos_env._base import BadValue, unknown
 from kaos_env._core import Game
 from kaos_env._play import Observations
 
-Tags: TypeAlias = NDArray[np.uint8] | None
+from .head import Floats, Head, Tags
 
 
 class Encoder:
@@ -19,6 +17,9 @@ class Encoder:
     Another kind can re-encode the input, and output a score (a *price*) for each feature (a *tag*)
     that a part of an action can have. An action's logit is then the sum over its parts' tags.
     """
+
+    head = Head()
+    num_parts = 0
 
     def __init__(self, game: type[Game], hide: Sequence[str] = ()) -> None:
         self.game = game
@@ -31,20 +32,22 @@ class Encoder:
         """The numbers of inputs and of outputs."""
         return self.game.layout.size, self.game.num_actions
 
-    def parts(self) -> NDArray[np.float32] | None:
-        """`[parts, actions]`: 1 where the action has the part."""
-        return None
+    def parts(self) -> Floats:
+        """`head` as a matrix `[parts, actions]`, with a 1 where the action has the part."""
+        nodes = [*np.eye(self.num_parts + 1, self.num_parts, dtype=np.float32)]
+        for left, right in self.head.sums:
+            nodes.append(nodes[left] + nodes[right])
+        return np.ascontiguousarray(np.array(nodes)[self.head.terms].sum(axis=1).T)
 
-    def prior(self) -> NDArray[np.float32]:
+    def prior(self) -> Floats:
         """Each action's weight, above 0, in the exploration prior that training can add."""
         return np.ones(self.game.num_actions, np.float32)
 
-    def encode(self, rows: Observations) -> tuple[NDArray[np.float32], Tags]:
-        """The network's inputs, and any tag indices as `[n, tags per part, parts]`."""
-        return rows, None
+    def encode(self, rows: Observations) -> tuple[Floats, Tags]:
+        return rows, np.zeros((len(rows), 3, 0), np.uint8)
 
-    def read(self, observation: Observations) -> tuple[NDArray[np.float32], Tags]:
-        rows = self.game.layout.checked_rows(observation)
+    def read(self, rows: Observations) -> tuple[Floats, Tags]:
+        """The network's inputs and the tags, for rows that a game gave or that were checked."""
         if self._hidden:
             rows = rows.copy()
             for field in self._hidden:

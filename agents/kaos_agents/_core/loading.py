@@ -1,6 +1,7 @@
 """Policies by name. Nothing here imports a module that a name or a file asks for."""
 
 import os
+import re
 import warnings
 from importlib import resources
 from pathlib import Path
@@ -10,29 +11,55 @@ from kaos_env._base import Schema, brief, unknown, user_path
 from kaos_env._core import Game, bare_name, make_game
 from kaos_env._play import Policy, Pool, RandomPolicy
 
-from .network import WEIGHTS_FILE, Network, read_network
+from .network import WEIGHTS_FILE, BaseNetwork
+from .own_network import MakeModule, OwnBase
 from .roster import roster_of
+from .weights import read_network
 
 Source = str | os.PathLike[str]
+_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 
 class _NetworkOptions(Schema):
     greedy: bool = False
+    network: str | None = None
+    """The module, which the command line has imported by this name."""
 
 
-def load(name: Source, game: str, **settings: Any) -> Policy:
+def load(name: Source, game: str, *, network: MakeModule | None = None, **settings: Any) -> Policy:
     """Load a policy by name, from a run folder or from a weights file.
 
     Args:
         name: A bot, `champion`, `random` or a path. Parameters follow after commas, as in
             `timed,dump_at=4`. A name wins over a folder of that name, which is given as `./timed`.
         game: `kaos`, `super_kaos` or `spin_race`.
+        network: For the weights of a module of your own: what `train` was given to make it.
         **settings: The settings of the game that it will play.
     """
-    return load_policy(name, make_game(game, settings))
+    return load_policy(name, make_game(game, settings), network)
 
 
-def load_policy(name: Source, game: Game) -> Policy:
+def load_policy(name: Source, game: Game, make: MakeModule | None = None) -> Policy:
+    policy = _load(name, game, make)
+    if not hasattr(policy, "act"):
+        raise ValueError(
+            f"{policy.name!r} holds the weights of a module of your own, and no file makes us "
+            "import code. Name the module again: kaos_agents.load(..., network=make) in Python, or "
+            f"{policy.name},network=module:name on the command line"
+        )
+    if (make or "network" in split_name(name)[1]) and not isinstance(policy, OwnBase):
+        raise ValueError(f"{policy.name!r} is no module of your own, so it takes no network=")
+    return cast(Policy, policy)
+
+
+def load_weights(name: Source, game: Game) -> BaseNetwork:
+    """A network to start from. That of the kind `own` cannot play."""
+    if not isinstance(network := _load(name, game, None), BaseNetwork):
+        raise ValueError(f"start_from is {os.fspath(name)!r}, which is no network")
+    return network
+
+
+def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
     if not isinstance(name, str | os.PathLike):
         fault = f"the policy is {brief(name)}"
         raise ValueError(f"{fault}; give a name, a run folder or a weights file")
@@ -48,7 +75,7 @@ def load_policy(name: Source, game: Game) -> Policy:
         elif known in bots:
             policy = bots[known](game, bots[known].Parameters.checked(parameters))
         elif known == "champion" or _exists(base) or os.sep in base or not isinstance(name, str):
-            policy = _network(base, known == "champion", game)
+            policy = _network(base, known == "champion", game, make)
             policy.greedy = _NetworkOptions.checked(parameters).greedy
         else:
             policy = None
@@ -58,11 +85,16 @@ def load_policy(name: Source, game: Game) -> Policy:
         kind = f"{bare_name(game.name)} policy"
         raise ValueError(unknown(kind, base, names(game.name)) + ", a run folder or a weights file")
     policy.name = os.fspath(name)
-    return cast(Policy, policy)
+    return policy
 
 
 def names(game: str) -> list[str]:
     return ["random", *roster_of(game).bots, "champion"]
+
+
+def names_an_import(name: str) -> bool:
+    """Whether it has the form `module:name`, which only the command line follows."""
+    return bool(re.fullmatch(rf"(?:{_NAME}|.+\.py):{_NAME}", name)) and not os.path.exists(name)
 
 
 def stored_game(name: Source, game: str | None) -> Game | None:
@@ -75,7 +107,7 @@ def stored_game(name: Source, game: str | None) -> Game | None:
     known = _as_shipped(name, base)
     if not _exists(base) or (game and known in names(game)):
         return None
-    network = read_network(user_path(base))
+    network: BaseNetwork = read_network(user_path(base))
     return None if known in names(network.game) else network.trained_on
 
 
@@ -90,14 +122,14 @@ def training_pool(game: str, **settings: Any) -> Pool:
     return Pool(policies, weights)
 
 
-def _network(base: str, is_champion: bool, game: Game) -> Network:
+def _network(base: str, is_champion: bool, game: Game, make: MakeModule | None) -> Any:
     if is_champion:
         shipped = resources.files("kaos_agents") / "weights" / f"{game.name}.safetensors"
         with resources.as_file(shipped) as path:
             champion = read_network(path)
         champion.is_shipped = True
         return champion
-    network = read_network(user_path(base))
+    network = read_network(user_path(base), make)
     if network.game != game.name:
         raise ValueError(f"it was trained for {network.game}, not for {game.name}")
     return network

@@ -2,7 +2,7 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from numpy.random import Generator
 
 from kaos_env._base import Schema
-from kaos_env._core import Game, versioned_name
+from kaos_env._core import Game, is_rule, versioned_name
 from kaos_env._play import Actions, Masks, Observations, Policy
 from kaos_env.stored import picklable
 
@@ -63,6 +63,12 @@ class Roster:
     """The league's varied bots, each with its weight."""
     networks: Mapping[str, type[Encoder]] = field(default_factory=dict)
     """The kinds of network that the game has beside `mlp`."""
+    observed: Sequence[str] = ("num_players",)
+    """The rules that the bots need not be told, as they read them from each observation."""
+
+    def rules_for_bots(self, game: Game) -> Hashable:
+        """The same bots serve all games for which this is the same."""
+        return tuple(v for key, v in game.settings if is_rule(key) and key not in self.observed)
 
 
 def roster_of(game: str) -> Roster:

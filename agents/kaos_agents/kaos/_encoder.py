@@ -12,7 +12,7 @@ Weights depend on every line here: a change needs a new network kind.
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_agents._core import Encoder, Tags
+from kaos_agents._core import Encoder, Head, Tags
 from kaos_env._core import get, get_at
 from kaos_env._jit import entry, inline, kernel
 from kaos_env.kaos import AT, HAND_SIZE, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS, terms
@@ -50,16 +50,27 @@ _RULEBOOK_PUSH = terms.RULEBOOK.push_steps
 TagRow = NDArray[np.uint8]
 
 
+def _head() -> Head:
+    """An offer's logit is that of its first four slots, of its last four, and of its count."""
+    zero, sums = _NUM_PARTS, list[tuple[int, int]]()
+    halves = [zero], [zero]
+    for slot in range(HAND_SIZE):
+        nodes = halves[slot // 4]
+        for node in nodes.copy():
+            if node != zero:
+                sums.append((node, slot))
+            nodes.append(slot if node == zero else zero + len(sums))
+    counts = _FIRST_COUNT + terms.OFFER_SIZES
+    offers = [(halves[0][a % 16], halves[1][a // 16], counts[a]) for a in range(NUM_OFFERS)]
+    others = [(_PART_OF + a, zero, zero) for a in range(NUM_OFFERS, NUM_ACTIONS)]
+    return Head(np.array(sums, np.uint8), np.array([*offers, *others], np.uint8))
+
+
 class OfferEncoder(Encoder):
+    head, num_parts = _head(), _NUM_PARTS
+
     def sizes(self) -> tuple[int, int]:
         return NUM_INPUTS, _NUM_TAGS
-
-    def parts(self) -> NDArray[np.float32]:
-        parts = np.zeros((_NUM_PARTS, NUM_ACTIONS), np.float32)
-        parts[:HAND_SIZE, :NUM_OFFERS] = terms.OFFER_SLOTS.T
-        parts[_FIRST_COUNT + terms.OFFER_SIZES, np.arange(NUM_OFFERS)] = 1
-        parts[_FIRST_OTHER:, NUM_OFFERS:] = np.eye(NUM_ACTIONS - NUM_OFFERS)
-        return parts
 
     def prior(self) -> NDArray[np.float32]:
         """Weights the counts 0 to 4 about equally, though 70 offers have 4 cards and 1 has none."""

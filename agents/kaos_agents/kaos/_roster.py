@@ -13,6 +13,7 @@ from ._schemers import Sniper, Spoiler
 _BASELINES = {bot.__name__.lower(): bot for bot in (Collector, Gambler, Cautious, Timed, Miser)}
 TEST_OPPONENTS: dict[str, type[Bot]] = {"planner": Planner, "sniper": Sniper, "spoiler": Spoiler}
 """Kept out of all training and tuning, so that results against them show what carries over."""
+_OBSERVED = "num_players", "ticks_per_round", "board", "redeal"
 
 # One row for each of the league's varied bots.
 _LEAGUE_PARAMS = (
@@ -51,10 +52,12 @@ KAOS = Roster(
     baselines=("random", "collector"),
     training_bots=_kaos_bots,
     networks={"offers": OfferEncoder},
+    observed=_OBSERVED,
 )
 SUPER_KAOS = Roster(
     bots=_BASELINES | TEST_OPPONENTS,
     baselines=("random", *_BASELINES),
     training_bots=_super_kaos_bots,
     networks={"offers": OfferEncoder},
+    observed=_OBSERVED,
 )

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+from kaos_agents._core import load_policy, names_an_import, split_name
 from kaos_env._core import Game
 from kaos_env._play import Policy
 from kaos_train._config import (
@@ -15,14 +16,20 @@ from kaos_train._config import (
     read_assignment,
     read_settings,
 )
-from kaos_train._eval import as_policy
 
-from .own_policy import import_policy, names_an_import
+from .own_policy import import_network, import_policy
 
 
 def policy_from_option(name: str, game: Game) -> Policy:
     """A policy in any form that the command line takes."""
-    return import_policy(name) if names_an_import(name) else as_policy(name, game)
+    if names_an_import(name):
+        return import_policy(name)
+    module = split_name(name)[1].get("network")
+    return load_policy(name, game, None if module is None else import_network(str(module)))
+
+
+def names_code(name: str) -> bool:
+    return names_an_import(name) or "network" in split_name(name)[1]
 
 
 def choose_game(

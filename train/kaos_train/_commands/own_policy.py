@@ -4,7 +4,6 @@ import functools
 import importlib
 import inspect
 import os
-import re
 import sys
 import sysconfig
 import traceback
@@ -15,10 +14,10 @@ from typing import Any
 
 import kaos_agents
 import kaos_env
+from kaos_agents._core import MakeModule, names_an_import
 from kaos_env._base import brief, unknown
 from kaos_env._play import Policy, takes_the_game
 
-_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _NOT_THE_USERS = (
     sysconfig.get_path("stdlib"),
     sysconfig.get_path("purelib"),
@@ -28,25 +27,42 @@ _NOT_THE_USERS = (
 )
 
 
-def names_an_import(name: str) -> bool:
-    return bool(re.fullmatch(rf"(?:{_NAME}|.+\.py):{_NAME}", name)) and not os.path.exists(name)
-
-
-def import_policy(name: str) -> Policy:
-    """An object with `act`, a class of them, a function of a view, or an SB3 model."""
+def _import_name(name: str, kind: str) -> Any:
     module_name, _, attributes = name.rpartition(":")
-    if not re.fullmatch(_NAME, module_name) or os.path.isfile(module_name):
+    if not all(map(str.isidentifier, module_name.split("."))) or os.path.isfile(module_name):
         dotted = ".".join(Path(module_name).with_suffix("").parts)
         raise ValueError(f"{name}: name the module and not its file, as in {dotted}:{attributes}")
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # last, so that a user's `random.py` breaks no library
-    with _errors_naming(name, "could not be imported"):
+    with _errors_naming(name, "could not be imported", kind):
         found = _import(module_name)
     for attribute in attributes.split("."):
         if not hasattr(found, attribute):
             known = [key for key in dir(found) if not key.startswith("_")]
             raise ValueError(f"{name}: {unknown('name', attribute, known[:30])}")
         found = getattr(found, attribute)
+    return found
+
+
+def import_network(name: str) -> MakeModule:
+    """What makes a torch module of the user's own."""
+    if not names_an_import(name):
+        raise ValueError(f"the network is {name!r}; give module:name, as in my_nets:Net")
+    found = _import_name(name, "network")
+    _send_local_code_along()
+
+    def make(*spaces: Any) -> Any:
+        with _errors_naming(
+            name, "could not be made from (observation_space, action_space)", "network"
+        ):
+            return found(*spaces)
+
+    return make
+
+
+def import_policy(name: str) -> Policy:
+    """An object with `act`, a class of them, a function of a view, or an SB3 model."""
+    found = _import_name(name, "policy")
     with _errors_naming(name, "could not be made"):
         policy = _as_policy(found)
     if policy is None:
@@ -95,7 +111,7 @@ def _send_local_code_along() -> None:
 
 
 @contextmanager
-def _errors_naming(name: str, what: str) -> Iterator[None]:
+def _errors_naming(name: str, what: str, kind: str = "policy") -> Iterator[None]:
     """Whatever goes wrong in a user's code is bad input, with the line where it happened."""
     try:
         yield
@@ -104,7 +120,7 @@ def _errors_naming(name: str, what: str) -> Iterator[None]:
         own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
         place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         cause = f"{type(error).__name__}: {error}".removesuffix(": ")
-        raise ValueError(f"the policy {name!r} {what}: {cause}{place}") from error
+        raise ValueError(f"the {kind} {name!r} {what}: {cause}{place}") from error
 
 
 class _OwnPolicy:

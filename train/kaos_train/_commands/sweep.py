@@ -7,13 +7,12 @@ from typing import Any
 
 from kaos_env._core import GAMES, game_type
 from kaos_train import _sweep
-from kaos_train._config import read_assignment
+from kaos_train._config import load_config, read_assignment
 
 from . import options
-from .choosing import config_overrides
+from .choosing import config_overrides, names_code, policy_from_option
 from .options import argument, count, option, path
 from .output import delivering, fail
-from .own_policy import import_policy, names_an_import
 
 
 def sweep(
@@ -40,7 +39,11 @@ def sweep(
     A sweep that is started again skips what is finished.
     """
     with delivering(as_json, picture, records) as deliver:
-        opponents = [import_policy(n) if names_an_import(n) else n for n in against or ()]
+        changes = config_overrides(config, players, settings, overrides)
+        opponents = [
+            policy_from_option(n, load_config(config, changes).game) if names_code(n) else n
+            for n in against or ()
+        ]
         try:
             result = _sweep.sweep(
                 config,
@@ -48,7 +51,7 @@ def sweep(
                 vary=_read_vary(vary or []),
                 steps=steps,
                 out=out,
-                overrides=config_overrides(config, players, settings, overrides),
+                overrides=changes,
                 against=opponents or None,
                 games=games,
                 workers=workers,

@@ -1,20 +1,24 @@
 """`kaos train`."""
 
 import shlex
+import warnings
 from pathlib import Path
 
+from kaos_agents._core import load_policy, stored_game
 from kaos_env._base import write_atomically
-from kaos_train._config import load_config
+from kaos_train._config import Assignment, Document, load_config
 from kaos_train._eval import UNTRAINED_SEED, check_games, evaluate
 from kaos_train._reports import as_text, printable
 from kaos_train._runs import EVALUATION_JSON, EVALUATION_TEXT, unless_held_open
 
 from . import options
-from .choosing import config_overrides
-from .options import argument, count, path
+from .choosing import choose_game, config_overrides, names_code, policy_from_option
+from .options import argument, count, option, path
 from .output import delivering, fail, printing
+from .own_policy import import_network
 
 GAMES = 500
+_OPPONENTS = "league", "opponents"
 
 
 def train(
@@ -26,6 +30,10 @@ def train(
     players: int | None = options.PLAYERS,
     settings: Path | None = options.SETTINGS,
     overrides: list[str] | None = options.SET,
+    network: str | None = option("--network MODULE:NAME", "Train a torch module of your own."),
+    opponents: list[str] | None = option(
+        "--opponents POLICY ...", "The league, in equal shares unless the config lists them."
+    ),
     games: int = count("--games N", "Games against each bot at the end, or 0 for none.", GAMES),
     as_json: bool = options.JSON,
 ) -> None:
@@ -36,30 +44,64 @@ def train(
     changes = config_overrides(config, players, settings, overrides)
     if games:
         check_games(games)
+    game = stored_game(resume, None) if resume and (opponents or overrides) else None
     if config is not None and resume is None:
-        load_config(config, changes)  # a fault is told at once, and not after torch has loaded
+        chosen = load_config(config, changes)  # a fault is told at once, before torch has loaded
+        if opponents and chosen.league.opponents.keys().isdisjoint(opponents):
+            shares = dict.fromkeys(opponents, 1)
+            changes.append(Assignment(_OPPONENTS, shares, "--opponents"))
+            chosen = load_config(config, changes)
+        if strangers := set(opponents or ()) - chosen.league.opponents.keys():
+            raise ValueError(
+                f"league.opponents lists some of --opponents, but not {min(strangers)!r}; give "
+                "shares to all of them there, or to none"
+            )
+        game = chosen.game
+    typed = dict.fromkeys([*(opponents or ()), *_typed_opponents(changes)])
+    members = {name: policy_from_option(name, game) for name in typed if game and names_code(name)}
+    make = None if network is None else import_network(network)
     from kaos_train import _learn
 
     with delivering(as_json) as deliver:
         try:
             folder = _learn.train(
-                config, steps=steps, seed=seed, out=out, overrides=changes, resume=resume
+                config,
+                steps=steps,
+                seed=seed,
+                out=out,
+                overrides=changes,
+                resume=resume,
+                opponents=members,
+                network=make,
             )
         except _learn.Interrupted as stop:
-            again = f"kaos train --resume {_quoted(stop.folder)}"
+            code = ["--network", network] if network else []
+            code += ["--opponents", *members] if members else []
+            again = f"kaos train --resume {_quoted(stop.folder)} {shlex.join(code)}".rstrip()
             fail(f"{stop}. Go on with: {again}", 128 + stop.signal_number)
         except FloatingPointError as error:
             fail(str(error), 1)
+        module = f",network={network}" if network else ""
         with printing():
-            hint = f"To see it play: kaos watch {_quoted(folder)}"
+            hint = f"To see it play: kaos watch {_quoted(folder)}{module}"
             print(f"The run is in {printable(folder)}. {hint}\n", flush=True)
         if games:
-            result = evaluate(folder, games=games, seed=UNTRAINED_SEED, progress=True)
+            setup = choose_game(None, None, None, None, [folder])
+            agent = load_policy(folder, setup.game, make)
+            result = evaluate(agent, setup, games=games, seed=UNTRAINED_SEED, progress=True)
             deliver(result)
             texts = {EVALUATION_JSON: result.json_text(), EVALUATION_TEXT: as_text(result.table())}
             for name, text in texts.items():
                 with unless_held_open():
                     write_atomically(folder / name, f"{text}\n".encode())
+
+
+def _typed_opponents(changes: list[Assignment]) -> list[str]:
+    """The names that `--set` has put in the league. Those in a file are never imported."""
+    typed = [new for new in changes if new.origin == "--set" and new.keys[0] == "league"]
+    with warnings.catch_warnings(action="ignore"):  # the config has given them
+        shares = Document({}).overridden(typed).get(_OPPONENTS)
+    return list(map(str, shares)) if isinstance(shares, dict) else []
 
 
 def _quoted(folder: Path) -> str:

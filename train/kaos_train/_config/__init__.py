@@ -2,16 +2,10 @@
 
 from .document import Assignment, Document, Override, as_assignments, read_assignment
 from .lasting import lasting_config, lasting_settings
+from .loading import ConfigSource, checked_config, config_document, from_options, load_config
+from .sections import MAX_OPPONENTS, scheduled
 from .setup import Setup, choose_setup, keyword_assignments, measuring_setup, read_settings
 from .start import Start, as_start
-from .train_config import (
-    MAX_OPPONENTS,
-    ConfigSource,
-    TrainConfig,
-    checked_config,
-    config_document,
-    from_options,
-    load_config,
-)
+from .train_config import TrainConfig
 from .typed_text import plain_value
 from .yaml_text import dump_yaml

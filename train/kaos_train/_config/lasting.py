@@ -16,7 +16,6 @@ _FIRST_SETTINGS = """
     card_reward shaping_gamma ticks_per_round board track dish physics"""
 _FIRST_TOP_KEYS = "format game steps seed threads checkpoint_seconds start_from network ppo league"
 _FIRST_SECTION_KEYS = {
-    "network": "kind layers value_layers hide",
     "ppo": """
         games rollout_steps minibatch epochs optimizer learning_rate entropy exploration
         schedule_steps gamma gae_lambda clip_range value_weight max_grad_norm""",
@@ -33,7 +32,11 @@ def lasting_config(config: TrainConfig) -> dict[str, Any]:
     """`to_mapping`, without the newer keys and settings that have their defaults."""
     game = {"name": config.game.name, **lasting_settings(config.game)}
     sections = {s: _lasting(getattr(config, s), keys) for s, keys in _FIRST_SECTION_KEYS.items()}
-    return _lasting(config, _FIRST_TOP_KEYS) | {"game": game} | sections
+    return (
+        _lasting(config, _FIRST_TOP_KEYS)
+        | {"game": game, "network": config.network.lasting()}
+        | sections
+    )
 
 
 def _lasting(model: Schema, first_keys: str) -> dict[str, Any]:

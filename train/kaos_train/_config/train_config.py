@@ -1,41 +1,32 @@
-"""A training run's config: its keys, their limits, and the presets."""
+"""A training run's config: its keys, their limits, and how they must fit together."""
 
-import os
+import itertools
 import warnings
-from collections.abc import Iterable, Mapping
-from importlib import resources
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any, Self
 
 import pydantic
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
-from kaos_agents._core import NetworkConfig
-from kaos_env._base import BadValue, Number, Schema, Whole, brief, check_format, unknown, user_path
-from kaos_env._core import MAX_CYCLES, Game, default_game, letters, make_game, versioned_name
+from kaos_agents._core import OWN, NetworkConfig
+from kaos_env._base import BadValue, Schema, Whole, brief, unknown
+from kaos_env._core import (
+    MAX_CYCLES,
+    Game,
+    default_game,
+    is_reward,
+    is_rule,
+    make_game,
+    versioned_name,
+)
 
-from .document import Assignment, Document, Override, read_document
+from .sections import PPO, Amount, League, Steps
 
 CONFIG_FORMAT = 1
 MAX_ROLLOUT = 4_000_000
-MAX_OPPONENTS = 100
 _USUAL_MAX_STEPS = 300
 """Few games at the default settings take more."""
-_NOT_PRESETS = {"own_board"}
-_PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
-_CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
-
-Share = Annotated[Number, Field(ge=0, le=1)]
-Amount = Annotated[Number, Field(ge=0, le=1e6)]
-Steps = Annotated[Whole, Field(ge=1, le=10**15)]
-
-
-def _as_pair(value: object) -> object:
-    return value if isinstance(value, list | tuple) else (value, value)
-
-
-Schedule = Annotated[tuple[Amount, Amount], pydantic.BeforeValidator(_as_pair)]
-"""A first and a last value, or one number for both."""
 
 
 def _as_game(value: object) -> Game:
@@ -57,48 +48,13 @@ GameSection = Annotated[
 """In a file: the game's name, or a mapping of `name` and the game's settings."""
 
 
-class PPO(Schema):
-    games: Annotated[Whole, Field(ge=1)] = 512
-    rollout_steps: Annotated[Whole, Field(ge=2)] = 32
-    minibatch: Annotated[Whole, Field(ge=2)] = 1024
-    epochs: Annotated[Whole, Field(ge=1, le=1000)] = 2
-    optimizer: Literal["adam", "soap"] = "adam"
-    learning_rate: Schedule = (2e-3, 1e-4)
-    entropy: Schedule = (0.02, 0.002)
-    exploration: Schedule = (0.0, 0.0)
-    schedule_steps: Steps | None = None
-    gamma: Share = 0.98
-    gae_lambda: Share = 0.8
-    clip_range: Annotated[Number, Field(gt=0, le=1)] = 0.2
-    value_weight: Amount = 0.5
-    max_grad_norm: Annotated[Number, Field(gt=0)] = 0.5
-
-
-class League(Schema):
-    players: Annotated[tuple[Whole, ...], Field(min_length=1, max_length=100)] | None = None
-    learner_seats: Annotated[Whole, Field(ge=1)] = 1
-    opponents: dict[str, Amount] = Field(
-        default={"bots": 0.6, "latest": 0.2, "earlier": 0.2}, max_length=MAX_OPPONENTS
-    )
-    same_table: Share = 0.0
-    keep: Annotated[Whole, Field(ge=1, le=100)] = 3
-    every: Steps = 1_000_000
-    max_cycles: Steps | None = None
-
-    @pydantic.field_validator("opponents")
-    @classmethod
-    def _seats_someone(cls, shares: dict[str, float]) -> dict[str, float]:
-        if not any(shares.values()):
-            raise ValueError("give at least one opponent a share above 0")
-        return shares
-
-
 class TrainConfig(Schema):
     format: Whole = CONFIG_FORMAT
     game: GameSection
     steps: Steps = 1_000_000
     seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
     threads: Annotated[Whole, Field(ge=1, le=256)] = 1
+    device: Annotated[str, StringConstraints(to_lower=True)] = "cpu"
     checkpoint_seconds: Amount = 60.0
     start_from: str | None = None
     network: NetworkConfig = NetworkConfig()
@@ -111,11 +67,10 @@ class TrainConfig(Schema):
             self.network.encoder(self.game.name)
         except BadValue as error:
             raise BadValue(f"network: {error}", ("network", *error.keys)) from None
-        for place, count in enumerate(self.player_counts):
-            try:
-                self.game_at(count)
-            except ValueError as error:
-                raise BadValue(f"league.players: {error}", ("league", "players", place)) from None
+        if self.network.kind == OWN and self.network.memory:
+            advice = "a module of your own keeps its memory itself, through initial_state"
+            raise BadValue(f"network.memory must be 0: {advice}", ("network", "memory"))
+        self._check_settings()
         if self.league.learner_seats > min(self.player_counts):
             raise BadValue(
                 f"league.learner_seats is {self.league.learner_seats}, but a table has only "
@@ -130,6 +85,27 @@ class TrainConfig(Schema):
             )
         return self
 
+    def _check_settings(self) -> None:
+        """Try every game that training will play."""
+        settings = self.game.dump_settings()
+        for key, ends in self.ppo.shaping.items():
+            with _blaming("ppo", "shaping", key):
+                if key not in (weights := [name for name in settings if is_reward(name)]):
+                    raise ValueError(unknown("shaping setting", key, weights))
+                for end in ends:
+                    self.game.with_settings({key: end})
+        for key in self.league.settings:
+            with _blaming("league", "settings", key):
+                if key == "num_players":
+                    raise ValueError("give the player counts as league.players")
+                if key not in (rules := [name for name in settings if is_rule(name)]):
+                    raise ValueError(unknown("rule", key, rules))
+        for place, count in enumerate(self.player_counts):
+            with _blaming(
+                "league", *(["settings"] if self.league.settings else ["players", place])
+            ):
+                self._games_at(count)
+
     @property
     def player_counts(self) -> tuple[int, ...]:
         return self.league.players or (self.game.num_players,)
@@ -139,39 +115,57 @@ class TrainConfig(Schema):
         """The learner's decisions in one rollout."""
         return self.ppo.games * self.league.learner_seats * self.ppo.rollout_steps
 
-    def game_at(self, players: int) -> Game:
-        return self.game.with_settings({"num_players": players})
+    @property
+    def total(self) -> int:
+        """`steps`, rounded up to whole rollouts."""
+        return -(-self.steps // self.rollout) * self.rollout
+
+    def _games_at(self, players: int) -> list[Game]:
+        varied = {"num_players": (players,), **self.league.settings}
+        combinations = itertools.product(*varied.values())
+        return [self.game.with_settings(dict(zip(varied, c, strict=True))) for c in combinations]
+
+    def training_games(self) -> list[Game]:
+        """What the games take in turn: each combination of the settings, at each player count."""
+        by_count = {count: self._games_at(count) for count in self.player_counts}
+        variants = zip(*(by_count[count] for count in self.player_counts), strict=True)
+        games = itertools.chain.from_iterable(variants)
+        return [game.with_settings({"max_cycles": self.training_cap(game)}) for game in games]
 
     @property
     def seats_opponents(self) -> bool:
         return self.league.learner_seats < max(self.player_counts)
 
-    def training_cap(self) -> int | None:
+    def training_cap(self, game: Game) -> int | None:
         """`max_cycles` in training. The league's grows with the hourglass and with the board."""
         cap = self.game.settings.max_cycles
         if cap or self.league.max_cycles is None:
             return cap
-        return min(round(self.league.max_cycles * self._length()), MAX_CYCLES)
-
-    def _length(self) -> float:
-        """How many times longer than the default game this one is, and at least 1."""
-        game, usual = self.game, default_game(self.game.name)
-        return max(game.default_max_cycles / usual.default_max_cycles, 1) * max(game.board_scale, 1)
+        return min(round(self.league.max_cycles * _length(game)), MAX_CYCLES)
 
     def warn_of_idle_keys(self) -> None:
         """Warn of each key that has no effect, or a harmful one, because of another key."""
         counts, players = self.player_counts, self.game.num_players
-        cap = self.game.settings.max_cycles
-        faults = {
+        cap, games = self.game.settings.max_cycles, self.training_games()
+        trained = [game.dump_settings() for game in games]
+        faults: dict[str, object] = {
+            f"the run is measured at {key}={brief(value)} (game.{key}), but league.settings never "
+            "trains there": all(settings[key] != value for settings in trained)
+            for key, value in self.game.dump_settings().items()
+            if key in self.league.settings
+        }
+        faults |= {
             f"league.players is {list(counts)}, so the run is measured at {players} players "
             "(game.num_players) but never trains there": players not in counts,
-            f"ppo.games is {self.ppo.games}, too few for each count in league.players to be "
-            "played": set(counts[: self.ppo.games]) != set(counts),
+            f"ppo.games is {self.ppo.games}, too few for each count in league.players "
+            f"{'and each of league.settings ' * bool(self.league.settings)}to be played": (
+                set(games[: self.ppo.games]) != set(games)
+            ),
             "league.learner_seats takes every seat, so no opponent plays": not self.seats_opponents,
             "game.max_cycles overrules league.max_cycles": cap and self.league.max_cycles,
             f"game.max_cycles is {cap}, which may cut many games of this hourglass and board "
             "short; league.max_cycles is a cap that grows with them": (
-                cap and self._length() > max(cap / _USUAL_MAX_STEPS, 1)
+                cap and max(map(_length, games)) > max(cap / _USUAL_MAX_STEPS, 1)
             ),
         }
         for message in filter(faults.get, faults):
@@ -182,86 +176,15 @@ class TrainConfig(Schema):
         return self.model_dump(mode="json")
 
 
-ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | TrainConfig
+def _length(game: Game) -> float:
+    """How many times longer than the default game this one is, and at least 1."""
+    usual = default_game(game.name)
+    return max(game.default_max_cycles / usual.default_max_cycles, 1) * max(game.board_scale, 1)
 
 
-def presets() -> dict[str, Path]:
-    files = (Path(str(file)) for file in resources.files("kaos_configs").iterdir())
-    found = {file.stem: file for file in sorted(files) if file.suffix == ".yaml"}
-    return {name: file for name, file in found.items() if name not in _NOT_PRESETS}
-
-
-def load_config(config: ConfigSource, overrides: Iterable[Override] = ()) -> TrainConfig:
-    """The config of a preset, a YAML file or a mapping, after `KEY=VALUE` overrides."""
-    return checked_config(config_document(config, overrides))
-
-
-def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Document:
-    """Apply overrides, and clear keys that would undo them: `league.players` for `--players`."""
-    base = _document(config)
-    document = base.overridden(overrides)
-    for key, rival in (_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP):
-        if (
-            document.assignment_of(key)
-            and document.get(rival)
-            and not document.assignment_of(rival)
-        ):
-            document = document.overridden([Assignment(rival, None, "")])
-    players, counts = document.assignment_of(_PLAYERS), document.assignment_of(_LEAGUE_PLAYERS)
-    if players and counts and counts.value != [document.get(_PLAYERS)]:
-        warnings.warn(
-            f"{counts.place} decides the tables in training; {players.place} only the one at which "
-            "the run is measured",
-            stacklevel=3,
-        )
-    shares = document.get(("league", "opponents"))
-    if isinstance(shares, dict) and not shares.get("earlier"):
-        for new in document.assignments:
-            if new.keys in (("league", "keep"), ("league", "every")):
-                warnings.warn(
-                    f"{new.place} does nothing: league.opponents has no earlier", stacklevel=3
-                )
-    horizon, steps = ("ppo", "schedule_steps"), document.assignment_of(("steps",))
-    # As in the config.yaml of a run.
-    is_resolved = base.source and base.get(horizon) and base.get(horizon) == base.get(("steps",))
-    if steps and is_resolved and document.get(horizon) == base.get(horizon) != steps.value:
-        warnings.warn(
-            f"the schedules end at ppo.schedule_steps, {base.get(horizon)}, and not at "
-            f"{steps.place}; set it to null to have them follow",
-            stacklevel=3,
-        )
-    return document
-
-
-def checked_config(document: Document) -> TrainConfig:
-    version = document.values.get("format", CONFIG_FORMAT)
-    check_format(document.source or "the config", "config", version, CONFIG_FORMAT)
+@contextmanager
+def _blaming(section: str, key: str, *inner: str | int) -> Iterator[None]:
     try:
-        return TrainConfig.checked(document.values)
-    except BadValue as error:
-        raise document.blame(error) from None
-
-
-def from_options(**values: object) -> list[Assignment]:
-    """Assignments for the top-level keys whose own option, such as `--steps`, is given."""
-    return [
-        Assignment((key,), v, f"--{key} {brief(v)}") for key, v in values.items() if v is not None
-    ]
-
-
-def _document(config: ConfigSource) -> Document:
-    if isinstance(config, TrainConfig):
-        return Document(config.to_mapping())
-    if isinstance(config, Mapping):
-        return Document(dict(config))
-    if not isinstance(config, str | os.PathLike):
-        raise ValueError(f"the config is {brief(config)}; give a preset, a YAML file or a mapping")
-    name = os.fspath(config)
-    if os.path.isfile(user_path(name)):
-        return read_document(name)
-    for preset, file in presets().items():
-        if letters(name) in (letters(preset), letters(f"{preset}_v0")):
-            return read_document(file)
-    if os.sep in name or Path(name).suffix or os.path.exists(name):
-        return read_document(name)  # which says what is wrong with the path
-    raise ValueError(unknown("preset", name, presets()) + ", or give a YAML file")
+        yield
+    except ValueError as error:
+        raise BadValue(f"{section}.{key}: {error}", (section, key, *inner)) from None

@@ -1,3 +1,5 @@
 """The PPO learner and `train`. Importing this loads torch."""
 
-from .training import Interrupted, build_model, torch_threads, train, train_or_resume
+from .hardware import threads_a_shard, torch_threads
+from .offer_head import OfferHead
+from .training import Interrupted, build_model, train, train_or_resume

@@ -1,52 +1,135 @@
-"""Our networks in torch, as an SB3 policy that any MaskablePPO can train on the CPU."""
+"""The networks that the learner trains: ours in torch, or a module of the user's own."""
 
 import itertools
-from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from kaos_agents._core import Network, NetworkConfig, Tags
-from kaos_env._core import Game
+from kaos_agents._core import (
+    MakeModule,
+    NetworkConfig,
+    call_module,
+    initial_memory,
+    make_module,
+)
 
-from .gradients import torch_part_logits
+from .offer_head import action_logits
+
+_FIRST_GATES = -2.0, 1.0
+"""The range of the gates' first biases, so that the memory starts with spans of 1 to 50 steps."""
+
+
+class Steps(NamedTuple):
+    """Some steps in a row, of several seats."""
+
+    inputs: Tensor
+    """`[steps, seats, inputs]`, from the encoder."""
+    starts: Tensor
+    """`[steps, seats]`: whether a game starts. That of the first step is not read."""
+    memory: Tensor
+    """`[seats, ...]`, before the first step."""
+    truth: Tensor
+    """`[steps, seats, width]`, for the critic alone. It has no columns unless that reads it."""
 
 
 class ActorCritic(nn.Module):
-    """Observations in, logits and values out. Its parameters have the names of a weights file."""
+    """Its parameters have the names of a weights file."""
+
+    policy: nn.ModuleList
+    value: nn.ModuleList
+    memory: nn.ModuleList
+    parts: Tensor
 
     def __init__(self, game: str, config: NetworkConfig) -> None:
         super().__init__()
-        self.encoder = config.encoder(game)
-        widths = config.widths(self.encoder)
-        self.policy = _mlp(widths["policy"], last_gain=0.01)
-        self.value = _mlp(widths["value"], last_gain=0.1)
-        parts = self.encoder.parts()
-        self.parts: Tensor
-        self.register_buffer(
-            "parts", None if parts is None else torch.from_numpy(parts), persistent=False
-        )
+        self.config, self.encoder = config, config.encoder(game)
+        last_gains = {"policy": 0.01, "value": 0.1, "memory": 0.5}
+        for name, widths in config.widths(self.encoder).items():
+            self.add_module(name, _mlp(widths, last_gains[name]))
+        if config.memory:
+            biases = self.memory[-1].get_parameter("bias").detach()
+            biases[: config.memory] = torch.linspace(*_FIRST_GATES, config.memory)
+        self.register_buffer("parts", torch.from_numpy(self.encoder.parts()), persistent=False)
+
+    def initial_state(self, count: int) -> Tensor:
+        return self.parts.new_zeros(count, self.config.memory)
+
+    def evaluate(self, steps: Steps, acting: Tensor | slice) -> tuple[Tensor, Tensor, Tensor]:
+        """The policy's outputs for the rows `acting`, all rows' values, and the last memory.
+
+        Rows count through the seats of one step, and then through those of the next.
+        """
+        features, memory = steps.inputs, steps.memory
+        if self.config.memory:
+            gates, news = _forward(self.memory, features).tanh().chunk(2, dim=2)
+            memories = []
+            for step, (gate, new) in enumerate(zip((gates + 1) / 2, news, strict=True)):
+                kept = memory * ~steps.starts[step, :, None] if step else memory
+                memories.append(memory := kept.lerp(new, gate))
+            features = torch.cat([features, torch.stack(memories)], dim=2)
+        features = features.flatten(0, 1)
+        return _forward(self.policy, features[acting]), self._judge(features, steps), memory
+
+    def _judge(self, features: Tensor, steps: Steps) -> Tensor:
+        if self.config.critic == "state":
+            features = torch.cat([features, steps.truth.flatten(0, 1)], dim=1)
+        return _forward(self.value, features).ravel()
+
+    def one_step(self, observation: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits, values and the new memory. A critic of the whole truth sees zeros for it."""
+        rows = self.encoder.game.layout.checked_rows(observation.numpy(force=True))
+        inputs, tags = (torch.as_tensor(a, device=memory.device) for a in self.encoder.read(rows))
+        truth = inputs.new_zeros(1, len(rows), self.config.truth_width(self.encoder))
+        steps = Steps(inputs[None], truth[..., :0], memory, truth)
+        outputs, values, memory = self.evaluate(steps, slice(None))
+        return action_logits(outputs, tags, self.parts), values[:, None], memory
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
-        inputs, tags = self._read(observation)
-        return self._logits(inputs, tags), _forward(self.value, inputs)
+        """As SB3's extractor."""
+        memory = self.initial_state(len(observation))
+        if memory.numel():
+            raise ValueError(
+                "this model has memory, which only its `predict` carries from step to step; "
+                "to have it play, load its run folder with kaos_agents.load"
+            )
+        return self.one_step(observation, memory)[:2]
 
     def forward_actor(self, observation: Tensor) -> Tensor:
-        return self._logits(*self._read(observation))
+        return self.forward(observation)[0]
 
     def forward_critic(self, observation: Tensor) -> Tensor:
-        return _forward(self.value, self._read(observation)[0])
+        if self.config.critic == "state":
+            raise ValueError("this model's critic reads the whole truth, not an observation alone")
+        return self.forward(observation)[1]
 
-    def _read(self, observation: Tensor) -> tuple[Tensor, Tags]:
-        inputs, tags = self.encoder.read(observation.numpy())
-        return torch.from_numpy(inputs), tags
 
-    def _logits(self, inputs: Tensor, tags: Tags) -> Tensor:
-        outputs = _forward(self.policy, inputs)
-        return outputs if tags is None else torch_part_logits(outputs, tags) @ self.parts
+class OwnActorCritic(ActorCritic):
+    """A critic of the whole truth is an MLP of ours, so that the module never sees the truth."""
+
+    def __init__(self, game: str, config: NetworkConfig, make: MakeModule) -> None:
+        super().__init__(game, config)
+        self.module = make_module(make, self.encoder.game)
+        if not any(parameter.requires_grad for parameter in self.module.parameters()):
+            raise ValueError("the module has no parameters to train")
+
+    def initial_state(self, count: int) -> Tensor:
+        return initial_memory(self.module, count).to(self.parts.device)
+
+    def evaluate(self, steps: Steps, acting: Tensor | slice) -> tuple[Tensor, Tensor, Tensor]:
+        memory, answers = steps.memory, []
+        for step, inputs in enumerate(steps.inputs):
+            if step:
+                starts = steps.starts[step].view(-1, *[1] * (memory.ndim - 1))
+                memory = torch.where(starts, self.initial_state(len(memory)), memory)
+            given = inputs.clone(), memory.clone()  # which the module may write into
+            *answer, memory = call_module(self.module, *given, self.encoder.game.num_actions)
+            answers.append(answer)
+        logits, values = map(torch.cat, zip(*answers, strict=True))
+        if self.config.critic == "state":
+            values = self._judge(steps.inputs.flatten(0, 1), steps)
+        return logits[acting], values, memory
 
 
 def _mlp(widths: tuple[int, ...], last_gain: float) -> nn.ModuleList:
@@ -60,33 +143,3 @@ def _forward(mlp: nn.ModuleList, values: Tensor) -> Tensor:
     for number, layer in enumerate(mlp):
         values = layer(values.relu_() if number else values)
     return values
-
-
-class ActorCriticPolicy(MaskableActorCriticPolicy):
-    """SB3's policy, in which `ActorCritic` does the work of the extractor and of both heads."""
-
-    def __init__(self, *args: Any, game: str, network: Mapping[str, Any], **kwargs: Any) -> None:
-        self.game = game
-        self.config = NetworkConfig.checked(network)
-        super().__init__(*args, **kwargs)
-
-    def _build(self, lr_schedule: Schedule) -> None:
-        self.mlp_extractor: Any = ActorCritic(self.game, self.config)
-        self.action_net = nn.Identity()
-        self.value_net: Any = nn.Identity()
-        options: Any = {"lr": lr_schedule(1), **self.optimizer_kwargs}
-        self.optimizer = self.optimizer_class(self.parameters(), **options)
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        ours = {"game": self.game, "network": self.config.model_dump()}
-        return super()._get_constructor_parameters() | ours
-
-    def frozen(self, game: Game) -> Network:
-        """A copy of the weights as they are now, which plays in NumPy."""
-        weights = self.mlp_extractor.state_dict()
-        arrays = {name: tensor.numpy().copy() for name, tensor in weights.items()}
-        return Network(game, self.config, arrays)
-
-    def take_weights(self, network: Network) -> None:
-        own = self.mlp_extractor.state_dict()
-        self.mlp_extractor.load_state_dict({k: torch.tensor(network.arrays[k]) for k in own})

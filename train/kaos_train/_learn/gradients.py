@@ -1,104 +1,98 @@
-"""Torch functions for the network's head, with explicit gradients made in one pass."""
+"""PPO's losses on the policy, with their gradient by the network's outputs, in one pass."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
-from kaos_agents._core import Floats, masked_softmax, masked_sums, part_logits
-from kaos_env._jit import kernel
+from kaos_agents._core import Floats, Head, Room, Tags, add_gradient, room_for, softmax
+from kaos_env._jit import fastmath, kernel
 from kaos_env._play import Actions, Masks
 
+POLICY_METRICS = (
+    "policy_gradient_loss",
+    "entropy_loss",
+    "cross_entropy",
+    "approx_kl",
+    "clip_fraction",
+)
 _NEGLIGIBLE = np.float32(1e-20)
 """Lower probabilities get no gradient, which would make subnormal numbers too."""
 
 
-def torch_part_logits(tag_logits: Tensor, tags: NDArray[np.uint8]) -> Tensor:
-    """`part_logits` with a gradient."""
-    parts: Tensor = _PartLogits.apply(tag_logits, tags)  # type: ignore[no-untyped-call]
-    return parts
+class Decisions(NamedTuple):
+    """What a rollout has of some decisions."""
+
+    tags: Tags
+    masks: Masks
+    actions: Actions
+    log_probs: Floats
+    advantages: Floats
 
 
-class _PartLogits(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, tag_logits: Tensor, tags: NDArray[np.uint8]) -> Tensor:
-        ctx.tags, ctx.shape = tags, tag_logits.shape
-        return torch.from_numpy(part_logits(tag_logits.detach().numpy(), tags))
+class Objective(NamedTuple):
+    """The loss is the clipped surrogate, minus the entropy, plus the cross-entropy from `prior`."""
 
-    @staticmethod
-    def backward(ctx: Any, *by_output: Tensor) -> tuple[Tensor, None]:
-        gradient = np.zeros(ctx.shape, np.float32)
-        _spread(by_output[0].contiguous().numpy(), ctx.tags, gradient)
-        return torch.from_numpy(gradient), None
+    clip_range: float
+    entropy_weight: float
+    exploration: float
+    prior: Floats
 
 
-@kernel
-def _spread(by_part: Floats, tags: NDArray[np.uint8], out: Floats) -> None:
-    for row in range(len(tags)):
-        for part in range(tags.shape[2]):
-            if by_part[row, part] != 0:
-                for place in range(tags.shape[1]):
-                    out[row, tags[row, place, part]] += by_part[row, part]
-
-
-def score_actions(
-    logits: Tensor, mask: Tensor, actions: Tensor, prior: Floats
-) -> tuple[Tensor, Tensor, Tensor]:
-    """For each row: its action's log-probability, its entropy, and its cross-entropy.
-
-    The last is the mean of -log p over the legal actions, weighted by `prior`.
-    """
-    scores = _Scores.apply(logits, mask, actions, prior)  # type: ignore[no-untyped-call]
-    return scores[0], scores[1], scores[2]
-
-
-class _Scores(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, logits: Tensor, mask: Tensor, actions: Tensor, prior: Floats
-    ) -> tuple[Tensor, ...]:
-        probs, log_probs, entropy = masked_softmax(logits.detach().numpy(), mask.numpy())
-        legal_prior, cross_entropy = np.empty_like(entropy), np.empty_like(entropy)
-        _cross_entropy(mask.numpy(), prior, log_probs, legal_prior, cross_entropy)
-        ctx.softmax = probs, log_probs, entropy, actions.numpy()
-        ctx.prior = mask.numpy(), prior, legal_prior
-        chosen = log_probs[np.arange(len(actions)), actions.numpy()]
-        return tuple(map(torch.tensor, (chosen, entropy, cross_entropy)))
-
-    @staticmethod
-    def backward(ctx: Any, *by_output: Tensor) -> tuple[Tensor, None, None, None]:
-        gradient = np.empty_like(ctx.softmax[0])
-        _gradient(ctx.softmax, ctx.prior, torch.stack(by_output, dim=1).numpy(), gradient)
-        return torch.from_numpy(gradient), None, None, None
-
-
-@kernel
-def _cross_entropy(
-    mask: Masks, prior: Floats, log_probs: Floats, legal_prior: Floats, out: Floats
-) -> None:
-    for row in range(len(mask)):
-        legal_prior[row], weighted = masked_sums(mask[row], prior, log_probs[row])
-        out[row] = -weighted / legal_prior[row]
+def policy_gradient(
+    outputs: Floats, head: Head, decisions: Decisions, objective: Objective
+) -> tuple[Floats, Floats]:
+    """The gradient of the rows' summed loss, and each row's `POLICY_METRICS`."""
+    gradient, metrics = np.zeros_like(outputs), np.empty((len(outputs), 5), np.float32)
+    room = room_for(decisions.masks)
+    _gradient(outputs, head, decisions, objective, room, room.probs.copy(), gradient, metrics)
+    return gradient, metrics
 
 
 @kernel
 def _gradient(
-    softmax: tuple[Floats, Floats, Floats, Actions],
-    priors: tuple[Masks, Floats, Floats],
-    by_output: Floats,
-    out: Floats,
+    outputs: Floats,
+    head: Head,
+    decisions: Decisions,
+    objective: Objective,
+    room: Room,
+    by_logit: Floats,
+    gradient: Floats,
+    metrics: Floats,
 ) -> None:
-    """The gradients of the three scores by the logits: onehot - p, -p (log p + H), and p - q."""
-    probs, log_probs, entropy, actions = softmax
-    mask, prior, legal_prior = priors
-    for row in range(len(out)):
-        by_log_prob, by_entropy, by_cross = by_output[row, 0], by_output[row, 1], by_output[row, 2]
-        offset = by_cross - by_log_prob - by_entropy * entropy[row]
-        pull = by_cross / legal_prior[row]
-        for a in range(out.shape[1]):
-            prob = probs[row, a] if probs[row, a] > _NEGLIGIBLE else np.float32(0)
-            out[row, a] = prob * (offset - by_entropy * log_probs[row, a])
-            out[row, a] -= pull * prior[a] * np.float32(mask[row, a])
-        out[row, actions[row]] += by_log_prob
+    """By the logits, the three terms' gradients are onehot - p, -p (log p + H), and p - q."""
+    legal, log_probs, probs, _ = room
+    clip, by_entropy = objective.clip_range, np.float32(-objective.entropy_weight)
+    for row in range(len(outputs)):
+        tags, advantage = decisions.tags[row], decisions.advantages[row]
+        count, chosen = softmax(outputs[row], tags, head, decisions.masks[row], room), 0
+        for i in range(count):
+            chosen += legal[i] < decisions.actions[row]
+        for i in range(count):
+            by_logit[i] = objective.prior[legal[i]]
+        entropy, cross_entropy, prior_total = _entropies(probs, log_probs, by_logit[:count])
+        log_ratio = log_probs[chosen] - decisions.log_probs[row]
+        ratio = np.exp(log_ratio)
+        surrogate = min(advantage * ratio, advantage * min(max(ratio, 1 - clip), 1 + clip))
+        by_log_prob = -surrogate if surrogate == advantage * ratio else 0.0
+        offset = np.float32(objective.exploration - by_log_prob - by_entropy * entropy)
+        pull = np.float32(objective.exploration / prior_total)
+        for i in range(count):
+            prob = probs[i] if probs[i] > _NEGLIGIBLE else np.float32(0)
+            by_logit[i] = prob * (offset - by_entropy * log_probs[i]) - pull * by_logit[i]
+        by_logit[chosen] += by_log_prob
+        add_gradient(by_logit[:count], tags, head, room, gradient[row])
+        metrics[row, 0], metrics[row, 1], metrics[row, 2] = -surrogate, -entropy, cross_entropy
+        metrics[row, 3], metrics[row, 4] = ratio - 1 - log_ratio, abs(ratio - 1) > clip
+
+
+@fastmath
+def _entropies(
+    probs: Floats, log_probs: Floats, prior: Floats
+) -> tuple[np.float32, np.float32, np.float32]:
+    """The entropy, the cross-entropy from the prior, and the prior's total before it is scaled."""
+    entropy = cross_entropy = total = np.float32(0)
+    for i in range(len(prior)):
+        entropy -= probs[i] * log_probs[i]
+        cross_entropy -= prior[i] * log_probs[i]
+        total += prior[i]
+    return entropy, cross_entropy / total, total

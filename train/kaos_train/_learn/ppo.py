@@ -1,10 +1,11 @@
 """MaskablePPO with the same losses and gradients as the stock one, in less time.
 
-The stock model normalises the logits several times over, copies each rollout into a new buffer
-twice, and visits every environment in Python at every step. This one makes one pass over the
-logits in each direction, and keeps one buffer.
+It encodes each observation once, scores only the legal actions, keeps one buffer, visits no
+environment in Python, and shares the games and each minibatch among threads.
 """
 
+import functools
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,18 +20,22 @@ from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
-from kaos_agents._core import masked_softmax
-from kaos_env._play import sample_actions
+from kaos_agents._core import Floats, Tags, choose_actions
+from kaos_train._parallel import Crew
 from kaos_train._vec_env import TableVecEnv
 
-from .gradients import score_actions
+from .actor_critic import Steps
+from .gradients import POLICY_METRICS, Decisions, Objective, policy_gradient
+from .shards import joined, shards_of
+from .soap import Soap
 
-_LOSSES = "policy_gradient_loss", "value_loss", "entropy_loss", "cross_entropy"
-METRICS = *_LOSSES, "approx_kl", "clip_fraction"
+METRICS = POLICY_METRICS[0], "value_loss", *POLICY_METRICS[1:]
+Rows = NDArray[np.intp]
+"""`[steps, seats]`: decisions, by their places in the flattened buffer."""
 
 
 class FastMaskablePPO(MaskablePPO):
-    """For a `ActorCriticPolicy` on the CPU. All its randomness comes from `rng`.
+    """For an `ActorCriticPolicy`. All its randomness comes from `rng`, none from its threads.
 
     It has one loss more, which is off by default: `exploration` times the cross-entropy from the
     network's prior. Unlike the entropy bonus, its pull on an action does not fade as that action
@@ -38,6 +43,11 @@ class FastMaskablePPO(MaskablePPO):
     """
 
     exploration = 0.0
+    focus = 1.0
+    """The share of each minibatch, with the largest advantages, that the policy learns from."""
+    pieces = 1
+    """Into how many a minibatch is cut."""
+    playing_crew = learning_crew = Crew()
     policy: Any
     rollout_buffer: Any
 
@@ -45,9 +55,21 @@ class FastMaskablePPO(MaskablePPO):
         super()._setup_model()
         if self.clip_range_vf is not None or self.target_kl is not None:
             raise ValueError("clip_range_vf and target_kl need the stock MaskablePPO")
-        self._prior = self.policy.mlp_extractor.encoder.prior()
+        optimizer, network = self.policy.optimizer, self.policy.mlp_extractor
+        optimizer.load_state_dict(optimizer.state_dict())  # which moves it to the device
         self.rng = np.random.default_rng(self.seed)
-        self.rollout_buffer.action_masks = self.rollout_buffer.action_masks.astype(np.int8)
+        self.memory = self._new_memory(self.n_envs)
+        buffer, encoder, size = self.rollout_buffer, network.encoder, (self.n_steps, self.n_envs)
+        buffer.action_masks = np.zeros(buffer.action_masks.shape, np.int8)
+        buffer.inputs = np.zeros((*size, encoder.sizes()[0]), np.float32)
+        buffer.tags = np.zeros((*size, 3, encoder.num_parts), np.uint8)
+        buffer.truth = np.zeros((*size, network.config.truth_width(encoder)), np.float32)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "playing_crew", "learning_crew", "memory"]
+
+    def _new_memory(self, count: int) -> Floats:
+        return np.array(self.policy.mlp_extractor.initial_state(count).numpy(force=True))
 
     def collect_rollouts(
         self,
@@ -57,102 +79,178 @@ class FastMaskablePPO(MaskablePPO):
         n_rollout_steps: int,
         use_masking: bool = True,
     ) -> bool:
-        buffer: Any = rollout_buffer
+        buffer, shards = self.rollout_buffer, shards_of(env)
+        buffer.first_memory = self.memory.copy()
         callback.on_rollout_start()
         for step in range(n_rollout_steps):
-            buffer.observations[step] = self._last_obs
-            buffer.episode_starts[step] = self._last_episode_starts
-            buffer.action_masks[step] = _masks(env) if use_masking else 1
-            actions = self._act(buffer, step)
-            new_obs, rewards, dones, infos = env.step(actions)
+            self.policy.set_training_mode(False)
+            play = functools.partial(self._play, step, self.rng.random(env.num_envs), use_masking)
+            actions, new_obs, rewards, dones, infos = joined(self.playing_crew.map(play, shards))
             self.num_timesteps += env.num_envs
             callback.update_locals(locals())
             if not callback.on_step():
                 return False
-            ends = {index: infos[index] for index in np.flatnonzero(dones).tolist()}
-            self._update_info_buffer(list(ends.values()), dones[dones])
-            buffer.rewards[step] = rewards
-            cut = [index for index, info in ends.items() if info.get("TimeLimit.truncated")]
-            if cut:
-                last = np.stack([ends[index]["terminal_observation"] for index in cut])
-                buffer.rewards[step, cut] += self.gamma * self._values(last).numpy().ravel()
+            ends = [infos[index] for index in np.flatnonzero(dones).tolist()]
+            self._update_info_buffer(ends, dones[dones])
+            buffer.rewards[step] += rewards
             self._last_obs: Any = new_obs
-            self._last_episode_starts = dones
-        buffer.compute_returns_and_advantage(self._values(self._last_obs), dones)
+            self._last_episode_starts: Any = dones
+        last_values = np.concatenate(self.playing_crew.map(self._last_values, shards))
+        buffer.compute_returns_and_advantage(torch.from_numpy(last_values), dones)
         callback.on_rollout_end()
         return True
 
-    @torch.no_grad()
-    def _act(self, buffer: Any, step: int) -> NDArray[np.int64]:
-        logits, values = self.policy.mlp_extractor(torch.from_numpy(buffer.observations[step]))
-        probs, log_probs, _ = masked_softmax(logits.numpy(), buffer.action_masks[step])
-        actions = sample_actions(probs, self.rng)
-        buffer.actions[step, :, 0] = actions
-        buffer.log_probs[step] = log_probs[np.arange(len(actions)), actions]
-        buffer.values[step] = values.numpy().ravel()
-        return actions
+    def _play(self, step: int, lots: Any, use_masking: bool, shard: tuple[Any, slice]) -> Any:
+        """One step of one shard. The buffer's reward is left as the value of a truncated game."""
+        (env, envs), buffer = shard, self.rollout_buffer
+        at, memory = (step, envs), self.memory[envs]
+        buffer.observations[at] = self._last_obs[envs]
+        buffer.episode_starts[at] = self._last_episode_starts[envs]
+        buffer.action_masks[at] = _masks(env) if use_masking else 1
+        buffer.truth[at] = self._truth(env)
+        buffer.inputs[at], buffer.tags[at] = self._read(buffer.observations[at])
+        outputs, buffer.values[at], memory[:] = self._look(
+            buffer.inputs[at], memory, buffer.truth[at]
+        )
+        head, masks = self.policy.mlp_extractor.encoder.head, buffer.action_masks[at]
+        actions, buffer.log_probs[at] = choose_actions(
+            outputs, buffer.tags[at], head, masks, lots[envs]
+        )
+        buffer.actions[at] = actions[:, None]
+        new_obs, rewards, dones, infos = env.step(actions)
+        buffer.rewards[at] = 0
+        if cut := [
+            i for i in np.flatnonzero(dones).tolist() if infos[i].get("TimeLimit.truncated")
+        ]:
+            inputs = self._read(np.stack([infos[i]["terminal_observation"] for i in cut]))[0]
+            truth = buffer.truth[at][cut]
+            if truth.size:
+                truth = np.stack([infos[i]["terminal_state"] for i in cut])
+            buffer.rewards[at][cut] = self.gamma * self._look(inputs, memory[cut], truth, 0)[1]
+        if memory.size and dones.any():
+            memory[dones] = self._new_memory(int(dones.sum()))
+        return actions, new_obs, rewards, dones, infos
+
+    def _last_values(self, shard: tuple[Any, slice]) -> Floats:
+        env, envs = shard
+        inputs = self._read(self._last_obs[envs])[0]
+        return self._look(inputs, self.memory[envs], self._truth(env), 0)[1]
+
+    def _read(self, observations: Floats) -> tuple[Floats, Tags]:
+        encoder = self.policy.mlp_extractor.encoder
+        read: tuple[Floats, Tags] = encoder.read(encoder.game.layout.checked_rows(observations))
+        return read
+
+    def _truth(self, env: Any) -> Floats:
+        has_columns = self.rollout_buffer.truth.size
+        return env.state() if has_columns else np.empty((env.num_envs, 0), np.float32)
 
     @torch.no_grad()
-    def _values(self, observations: NDArray[np.float32]) -> Tensor:
-        values: Tensor = self.policy.predict_values(torch.from_numpy(observations))
-        return values
+    def _look(
+        self, inputs: Floats, memory: Floats, truth: Floats, acting: int | None = None
+    ) -> list[Floats]:
+        """For one step: the outputs of the first `acting` seats, the values and the new memory."""
+        steps = self._on_device(inputs[None], np.empty(0, np.bool_), memory, truth[None])
+        answer = self.policy.mlp_extractor.evaluate(Steps(*steps), slice(acting))
+        return [tensor.contiguous().numpy(force=True) for tensor in answer]
+
+    def _on_device(self, *arrays: NDArray[Any]) -> list[Tensor]:
+        return [torch.as_tensor(array, device=self.device) for array in arrays]
 
     def train(self) -> None:
+        self.policy.set_training_mode(True)
+        if self.policy.make:  # for any dropout
+            torch.manual_seed(self.rng.integers(2**63))
         self._update_learning_rate(self.policy.optimizer)
         clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
+        prior = self.policy.mlp_extractor.encoder.prior()
+        objective = Objective(*map(float, (clip_range, self.ent_coef, self.exploration)), prior)
         measured = []
         for _ in range(self.n_epochs):
-            for samples in self._minibatches():
-                losses = self._losses(samples, clip_range)
-                loss = losses[0] + self.vf_coef * losses[1] + self.ent_coef * losses[2]
-                loss = loss + self.exploration * losses[3]
-                self.policy.optimizer.zero_grad()
-                loss.backward()
-                torch.nn.utils.clip_grad_norm_(
-                    self.policy.parameters(), self.max_grad_norm, foreach=True
-                )
-                self.policy.optimizer.step()
-                measured.append([value.item() for value in losses])
+            measured += [self._learn_from(rows, objective) for rows in self._minibatches()]
             self._n_updates += 1
         for name, mean in zip(METRICS, np.mean(measured, axis=0), strict=True):
             self.logger.record(f"train/{name}", mean)
-        buffer = self.rollout_buffer
+        buffer, weights = self.rollout_buffer, (1, self.vf_coef, self.ent_coef, self.exploration)
         explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
         self.logger.record("train/explained_variance", explained)
-        self.logger.record("train/loss", loss.item())
+        self.logger.record("train/loss", float(np.dot(measured[-1][:4], weights)))
 
-    def _minibatches(self) -> Iterator[dict[str, Any]]:
-        count = self.n_steps * self.n_envs
-        names = "observations", "action_masks", "actions", "log_probs", "advantages", "returns"
-        columns = {name: getattr(self.rollout_buffer, name) for name in names}
-        columns = {name: a.reshape(count, *a.shape[2:]) for name, a in columns.items()}
-        order = self.rng.permutation(count)
-        size = self.batch_size or count
-        for start in range(0, count, size):
-            rows = order[start : start + size]
-            yield {name: torch.from_numpy(a.take(rows, axis=0)) for name, a in columns.items()}
-
-    def _losses(self, samples: dict[str, Tensor], clip_range: float) -> tuple[Tensor, ...]:
-        """In the order of `METRICS`."""
-        logits, values = self.policy.mlp_extractor(samples["observations"])
-        actions = samples["actions"].long().ravel()
-        log_probs, entropy, cross_entropy = score_actions(
-            logits, samples["action_masks"], actions, self._prior
+    def _minibatches(self) -> Iterator[Rows]:
+        """With memory a minibatch has all steps of some seats, and else any decisions."""
+        rows = np.arange(self.n_steps * self.n_envs).reshape(
+            self.n_steps if self.memory.size else 1, -1
         )
-        advantages = samples["advantages"]
-        if self.normalize_advantage and len(advantages) > 1:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        log_ratio = log_probs - samples["log_probs"]
-        ratio = log_ratio.exp()
-        clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
-        change = ratio.detach() - 1
-        return (
-            -torch.min(advantages * ratio, advantages * clipped).mean(),
-            torch.nn.functional.mse_loss(values.ravel(), samples["returns"]),
-            -entropy.mean(),
-            cross_entropy.mean(),
-            (change - log_ratio.detach()).mean(),
-            (change.abs() > clip_range).float().mean(),
+        order = self.rng.permutation(rows.shape[1])
+        size = max((self.batch_size or rows.size) // len(rows), 1)
+        return (rows[:, order[start : start + size]] for start in range(0, len(order), size))
+
+    def _learn_from(self, rows: Rows, objective: Objective) -> NDArray[np.float64]:
+        """Make one step of the optimiser. Returns the minibatch's `METRICS`."""
+        advantages = self.rollout_buffer.advantages.take(rows)
+        if self.normalize_advantage and rows.size > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)
+        if self.focus < 1:
+            if os.environ.get("IMP"):
+                size = abs(advantages) + 1e-9
+                p = np.minimum(size * self.focus / size.mean(), 1)
+                advantages = np.where(self.rng.random(p.shape) < p, advantages / p, np.nan).astype(
+                    np.float32
+                )
+            else:
+                sizes = abs(advantages)
+                least = np.partition(sizes.ravel(), cut := int(rows.size * (1 - self.focus)))[cut]
+                advantages[sizes < least] = np.nan
+        count = min(self.pieces, rows.shape[1])
+        pieces = [(rows[:, n::count], advantages[:, n::count].ravel()) for n in range(count)]
+        parameters = self.policy.optimizer.param_groups[0]["params"]
+        work = functools.partial(self._gradients, objective, parameters, rows.size)
+        gradients, metrics = zip(*self.learning_crew.map(work, pieces), strict=True)
+        for parameter, *parts in zip(parameters, *gradients, strict=True):
+            parameter.grad = sum(parts)
+        torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
+        if isinstance(optimizer := self.policy.optimizer, Soap):
+            optimizer.step(crew=self.learning_crew)
+        else:
+            optimizer.step()
+        return np.asarray(np.mean(metrics, axis=0))
+
+    def _gradients(
+        self, objective: Objective, parameters: list[Tensor], total: int, piece: tuple[Rows, Floats]
+    ) -> tuple[tuple[Tensor, ...], NDArray[np.float64]]:
+        """A piece's part of the gradient of a minibatch of `total` decisions, and its `METRICS`."""
+        (rows, advantages), buffer, network = piece, self.rollout_buffer, self.policy.mlp_extractor
+
+        def take(name: str, chosen: Rows) -> NDArray[Any]:
+            array = getattr(buffer, name)
+            return np.take(array.reshape(buffer.values.size, *array.shape[2:]), chosen, axis=0)
+
+        acting = np.flatnonzero(advantages == advantages)
+        memory = buffer.first_memory[rows[0] % self.n_envs]
+        arrays = take("inputs", rows), take("episode_starts", rows) > 0, memory, take("truth", rows)
+        steps = Steps(*self._on_device(*arrays))
+        chosen = slice(None) if len(acting) == rows.size else self._on_device(acting)[0]
+        outputs, values, _ = network.evaluate(steps, chosen)
+        tags, masks, actions, log_probs = (
+            take(name, rows.ravel()[acting])
+            for name in ("tags", "action_masks", "actions", "log_probs")
+        )
+        decisions = Decisions(
+            tags, masks, actions.ravel().astype(np.int64), log_probs, advantages[acting]
+        )
+        seen = outputs.contiguous().numpy(force=True)
+        by_output, metrics = policy_gradient(seen, network.encoder.head, decisions, objective)
+        by_output /= total
+        errors = values.numpy(force=True) - take("returns", rows).ravel()
+        by_value = errors * np.float32(2 * self.vf_coef / total)
+        gradients = torch.autograd.grad(
+            (outputs, values),
+            parameters,
+            self._on_device(by_output, by_value),
+            materialize_grads=True,
+        )
+        return gradients, np.insert(
+            metrics.sum(axis=0) / max(len(acting), 1), 1, np.mean(errors**2)
         )
 
 

@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kaos_train._parallel import Crew
+
 _MOMENTUM, _MEMORY, _EPSILON = 0.9, 0.99, 1e-8
 _STEPS_A_BASIS = 20
 
@@ -28,21 +30,24 @@ class Soap(torch.optim.Optimizer):
                 for side, size in zip(("rows", "columns"), weight.shape, strict=True):
                     state |= {side: torch.zeros(size, size), f"{side}_basis": torch.eye(size)}
 
+    def step(self, closure: Any = None, crew: Crew = Crew()) -> Any:  # noqa: B008
+        weights = [weight for weight in self.param_groups[0]["params"] if weight.grad is not None]
+        crew.map(self._move, sorted(weights, key=Tensor.numel, reverse=True))
+
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        for weight in self.param_groups[0]["params"]:
-            state, gradient = self.state[weight], weight.grad
-            step = int(state["step"].add_(1))
-            state["mean"].lerp_(gradient, 1 - _MOMENTUM)
-            state["square"].lerp_(_rotated(gradient, state).square(), 1 - _MEMORY)
-            spread = (state["square"] / (1 - _MEMORY**step)).sqrt_().add_(_EPSILON)
-            move = _rotated(_rotated(state["mean"], state) / spread, state, back=True)
-            weight.sub_(move, alpha=self.param_groups[0]["lr"] / (1 - _MOMENTUM**step))
-            if weight.ndim == 2:
-                state["rows"].addmm_(gradient, gradient.T, beta=_MEMORY, alpha=1 - _MEMORY)
-                state["columns"].addmm_(gradient.T, gradient, beta=_MEMORY, alpha=1 - _MEMORY)
-                if step % _STEPS_A_BASIS == 1 and gradient.isfinite().all():
-                    _renew_bases(state)
+    def _move(self, weight: Any) -> None:
+        state, gradient = self.state[weight], weight.grad
+        step = int(state["step"].add_(1))
+        state["mean"].lerp_(gradient, 1 - _MOMENTUM)
+        state["square"].lerp_(_rotated(gradient, state).square(), 1 - _MEMORY)
+        spread = (state["square"] / (1 - _MEMORY**step)).sqrt_().add_(_EPSILON)
+        move = _rotated(_rotated(state["mean"], state) / spread, state, back=True)
+        weight.sub_(move, alpha=self.param_groups[0]["lr"] / (1 - _MOMENTUM**step))
+        if weight.ndim == 2:
+            state["rows"].addmm_(gradient, gradient.T, beta=_MEMORY, alpha=1 - _MEMORY)
+            state["columns"].addmm_(gradient.T, gradient, beta=_MEMORY, alpha=1 - _MEMORY)
+            if step % _STEPS_A_BASIS == 1 and gradient.isfinite().all():
+                _renew_bases(state)
 
 
 def _rotated(values: Tensor, state: dict[str, Tensor], back: bool = False) -> Tensor:
@@ -56,7 +61,8 @@ def _renew_bases(state: dict[str, Tensor]) -> None:
     """Recompute the eigenbases, and carry the second moments over as independent variances."""
     overlaps = []
     for side in "rows", "columns":
-        basis = torch.linalg.eigh(state[side].double()).eigenvectors.float().contiguous()
+        basis = torch.linalg.eigh(state[side].cpu().double()).eigenvectors.float().contiguous()
+        basis = basis.to(state[side].device)  # not every device has doubles
         overlaps.append((basis.T @ state[f"{side}_basis"]).square())
         state[f"{side}_basis"] = basis
     state["square"] = overlaps[0] @ state["square"] @ overlaps[1].T

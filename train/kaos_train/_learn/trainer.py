@@ -1,26 +1,32 @@
 """A learner at its tables: everything that changes in training, one rollout at a time."""
 
+import functools
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from kaos_agents._core import Network, NotFinite
+from kaos_agents._core import BaseNetwork, Bot, MakeModule, NotFinite
 from kaos_env._base import Arrays, section
+from kaos_env._core import Game
 from kaos_env._play import Opponents, RandomPolicy, Table
 from kaos_train import _runs
-from kaos_train._config import TrainConfig
+from kaos_train._config import TrainConfig, scheduled
+from kaos_train._parallel import Crew
 from kaos_train._runs import GameStats, League, Networks
 from kaos_train._vec_env import TableVecEnv, batches_of
 
-from .actor_critic import ActorCriticPolicy
+from .hardware import checked_device, usable_threads
+from .policy import ActorCriticPolicy
 from .ppo import METRICS, FastMaskablePPO
+from .shards import ShardedVecEnv
 from .soap import Soap
 
 _STAGGER_STEPS = 32
@@ -32,7 +38,7 @@ class Trainer:
     """Call `start` or `restore`, and then `advance` again and again.
 
     `opponents` take the league's place. With `stock`, SB3's own MaskablePPO does the learning.
-    `networks` stand in for the files that the config names.
+    `networks` stand in for what the config names. `make` makes a network of the kind `own`.
     """
 
     def __init__(
@@ -41,16 +47,18 @@ class Trainer:
         opponents: Opponents = None,
         stock: bool = False,
         networks: Networks | None = None,
+        make: MakeModule | None = None,
     ) -> None:
         self.config, self._networks = config, networks or {}
         self.league = League(config, networks) if opponents is None else None
         # Before the model seeds the global generators, from which a trial might draw.
         self.opponents = _runs.describe_opponents(self.league or opponents, config)
-        cap = {"max_cycles": config.training_cap()}
-        games = [config.game_at(count).with_settings(cap) for count in config.player_counts]
-        seated = self.league.pool if self.league else opponents
-        table = Table(batches_of(games, config.ppo.games), seated, config.league.learner_seats)
-        self.env = TableVecEnv(table)
+        self.tables = _tables(config, self.league, opponents)
+        self._stats = GameStats(self.tables, self.league.groups if self.league else ())
+        shards = [TableVecEnv(table) for table in self.tables]
+        for shard in shards:
+            shard.on_games_ended = functools.partial(self._stats.count, shard.table)
+        self.env = ShardedVecEnv(shards) if shards[1:] else shards[0]
         self.model: Any = (MaskablePPO if stock else FastMaskablePPO)(
             ActorCriticPolicy,
             self.env,
@@ -67,49 +75,80 @@ class Trainer:
             policy_kwargs={
                 "game": config.game.name,
                 "network": config.network.model_dump(),
+                "make": make,
                 "optimizer_class": _OPTIMIZERS[config.ppo.optimizer],
             },
             seed=config.seed,
-            device="cpu",
+            device=checked_device(config.device),
         )
         self.model.set_logger(Logger(None, []))
-        self._stats = GameStats(self.env.table, self.league.groups if self.league else ())
-        self.env.on_games_ended = self._stats.count
+        self.model.focus = config.ppo.focus
+        if not stock:
+            self._share_the_work(is_our_network=make is None)
         self.history: list[dict[str, float]] = []
         """The metrics of each rollout."""
+
+    def _share_the_work(self, is_our_network: bool) -> None:
+        """Only our own code runs on several threads: a user's may have state, or draw numbers."""
+        crew = Crew(min(self.config.ppo.shards, usable_threads(self.config)))
+        seated = (policy for table in self.tables for policy in table.pool.policies)
+        if all(isinstance(policy, Bot | BaseNetwork | RandomPolicy) for policy in seated):
+            self.model.playing_crew = crew
+        if is_our_network and self.model.device.type == "cpu":
+            self.model.learning_crew, self.model.pieces = crew, self.config.ppo.shards
 
     @property
     def steps(self) -> int:
         return int(self.model.num_timesteps)
 
-    def network(self) -> Network:
-        frozen: Network = self.model.policy.frozen(self.config.game)
+    def network(self) -> BaseNetwork:
+        frozen: BaseNetwork = self.model.policy.frozen(self.config.game)
         return frozen
 
     def start(self) -> None:
         if (name := self.config.start_from) is not None:
             first = self._networks.get(name) or _runs.starting_network(self.config, name)
-            self.model.policy.take_weights(first)
+            self.model.policy.take_weights(self.config.game, first.arrays)
         if self.league:
             self.league.refresh(self.network(), 0, 0)
+        self._schedule()
         self.env.reset()
-        _stagger(self.env.table)
+        for table in self.tables:
+            _stagger(table)
         self._sync_observations()
 
     def _sync_observations(self) -> None:
-        """Hand SB3 the current observations, so that `learn` does not reset the games."""
-        self.model._last_obs = self.env.table.observation()
+        """Hand SB3 the current observations, so that it does not reset the games."""
+        self.model._last_obs = np.concatenate([table.observation() for table in self.tables])
         self.model._last_episode_starts = np.zeros(self.env.num_envs, np.bool_)  # GAE skips them
+        self.model._setup_learn(self.config.total - self.steps, reset_num_timesteps=False)
 
-    def advance(self) -> dict[str, float]:
-        """Play one rollout and learn from it. Returns its metrics."""
-        ppo, before, started = self.config.ppo, self.steps, time.perf_counter()
-        done = min(before / (ppo.schedule_steps or self.config.steps), 1.0)
+    def _schedule(self) -> dict[str, float]:
+        """Move all schedules to where they stand now. Returns their metrics."""
+        ppo, model = self.config.ppo, self.model
+        done = min(self.steps / (ppo.schedule_steps or self.config.steps), 1.0)
         schedules = ppo.learning_rate, ppo.entropy, ppo.exploration
-        rate, entropy, self.model.exploration = (a + (b - a) * done for a, b in schedules)
-        self.model.lr_schedule, self.model.ent_coef = ConstantSchedule(rate), entropy
-        self.model.learn(self.config.rollout, reset_num_timesteps=False, log_interval=None)
-        logged = self.model.logger.name_to_value
+        rate, model.ent_coef, model.exploration = (scheduled(ends, done) for ends in schedules)
+        model.lr_schedule = ConstantSchedule(rate)
+        model._update_current_progress_remaining(self.steps, self.config.total)
+        if self.league:
+            self.league.schedule(done)
+        if shaping := {key: scheduled(ends, done) for key, ends in ppo.shaping.items()}:
+            rewarded = self.config.game.with_settings(shaping)
+            for batch in (batch for table in self.tables for batch in table.batches):
+                batch.reward_as(rewarded)
+        metrics = {"learning_rate": rate, "entropy_weight": model.ent_coef, **shaping}
+        return {f"train/{name}": value for name, value in metrics.items()}
+
+    def advance(self, callback: BaseCallback | None = None) -> dict[str, float]:
+        """Play one rollout and learn from it. Returns its metrics."""
+        model, before, started = self.model, self.steps, time.perf_counter()
+        schedules = self._schedule()
+        if callback is None:
+            (callback := CallbackList([])).init_callback(model)
+        model.collect_rollouts(self.env, callback, model.rollout_buffer, model.n_steps)
+        model.train()
+        logged = model.logger.name_to_value
         if not math.isfinite(logged["train/loss"]):
             raise NotFinite(f"the loss became {logged['train/loss']}")
         network = self.network()
@@ -118,9 +157,8 @@ class Trainer:
         seconds = time.perf_counter() - started + (self.history[-1]["seconds"] if before else 0)
         metrics = {"steps": self.steps, "seconds": seconds, **self._stats.take()}
         metrics |= {f"train/{name}": float(logged[f"train/{name}"]) for name in _LOGGED}
-        metrics |= {"train/learning_rate": rate, "train/entropy_weight": entropy}
-        self.history.append(metrics)
-        return metrics
+        self.history.append(metrics | schedules)
+        return self.history[-1]
 
     def state(self) -> tuple[Arrays, dict[str, Any]]:
         """All that `restore` needs, between two rollouts: arrays, and metadata for JSON."""
@@ -128,31 +166,41 @@ class Trainer:
         weights, entries = _runs.pack_networks(self.league.networks if self.league else {})
         sections = {
             "network": self.network().arrays,
-            "optimizer": {f"{i}.{key}": t.numpy() for i in states for key, t in states[i].items()},
-            "table": self.env.table.state_dict(),
+            "optimizer": {
+                f"{i}.{key}": t.numpy(force=True) for i in states for key, t in states[i].items()
+            },
             "league": self.league.state_dict() if self.league else {},
             "opponents": weights,
+            **{name: table.state_dict() for name, table in self._named_tables().items()},
         }
         arrays = {f"{s}/{key}": a for s, part in sections.items() for key, a in part.items()}
         arrays["history"] = np.array([list(row.values()) for row in self.history], np.float64)
+        if self.model.memory.size:
+            arrays["memory"] = self.model.memory
         return arrays, {
             "steps": self.steps,
             "metrics": list(self.history[0]) if self.history else [],
             "opponents": self.opponents,
             "league_networks": entries,
             "learner_rng": self.model.rng.bit_generator.state,
-            "table_rng": self.env.table.rng.bit_generator.state,
+            **{
+                f"{name}_rng": t.rng.bit_generator.state for name, t in self._named_tables().items()
+            },
         }
 
+    def _named_tables(self) -> dict[str, Table]:
+        return {f"table{number or ''}": table for number, table in enumerate(self.tables)}
+
     def restore(self, arrays: Arrays, metadata: Mapping[str, Any]) -> None:
-        config, policy = self.config, self.model.policy
-        network = Network(config.game, config.network, section(arrays, "network/"))
-        policy.take_weights(network)
+        self.model.policy.take_weights(self.config.game, section(arrays, "network/"))
         self._restore_optimizer(section(arrays, "optimizer/"))
         if self.league:
-            self.league.load_state_dict(section(arrays, "league/"), network)
-        self.env.table.load_state_dict(section(arrays, "table/"))
-        self.env.table.rng.bit_generator.state = metadata["table_rng"]
+            self.league.load_state_dict(section(arrays, "league/"), self.network())
+        for name, table in self._named_tables().items():
+            table.load_state_dict(section(arrays, f"{name}/"))
+            table.rng.bit_generator.state = metadata[f"{name}_rng"]
+        if self.model.memory.size:
+            self.model.memory[:] = arrays["memory"]
         self.model.rng.bit_generator.state = metadata["learner_rng"]
         self.model.num_timesteps = int(metadata["steps"])
         self.history = _runs.history_of(arrays, metadata)
@@ -177,6 +225,24 @@ def stored_networks(config: TrainConfig, arrays: Arrays, metadata: Mapping[str, 
     """The league's networks in a trainer's state. That of version 0.1 holds none."""
     entries = metadata.get("league_networks", [])
     return _runs.unpack_networks(config.game.name, section(arrays, "opponents/"), entries)
+
+
+def _tables(config: TrainConfig, league: League | None, opponents: Opponents) -> list[Table]:
+    """A table for each shard, and in it for each pool of the league."""
+    games, count, shards = config.training_games(), config.ppo.games, config.ppo.shards
+    dealt: dict[Hashable, list[Game]] = {}
+    for number in range(count):
+        game = games[number % len(games)]
+        key = number * shards // count, league and league.rules_of(game)
+        dealt.setdefault(key, []).append(game)
+    return [
+        Table(
+            batches_of(own, len(own)),
+            league.pool_for(own[0]) if league else opponents,
+            config.league.learner_seats,
+        )
+        for own in dealt.values()
+    ]
 
 
 def _stagger(table: Table) -> None:

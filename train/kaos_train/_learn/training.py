@@ -1,24 +1,23 @@
 """A training run from start to end: its folder, its checkpoints, and stopping safely."""
 
-import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import threadpoolctl
-import torch
 from rich import progress as bars
 from rich.console import Console
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import Logger
 
-from kaos_agents._core import NotFinite
+from kaos_agents._core import OWN, MakeModule, NotFinite
 from kaos_env._base import AnyPath, user_path
-from kaos_env._play import Opponents, policies_at
+from kaos_env._play import Opponents, Policy, check_policy, policies_at
 from kaos_train import _runs
 from kaos_train._config import (
+    Assignment,
     ConfigSource,
     Override,
     TrainConfig,
@@ -29,13 +28,15 @@ from kaos_train._config import (
 )
 from kaos_train._parallel import Stopped, stop_signals
 from kaos_train._reports import warn_of_mixed_runs
-from kaos_train._runs import Networks, check_same_objects, warn_unchecked
+from kaos_train._runs import Networks, check_same_members, check_same_objects, warn_unchecked
 
+from .callbacks import Callbacks, RunCallbacks
 from .event_log import EventLog
+from .hardware import threads_a_shard, torch_threads
 from .trainer import Trainer, stored_networks
 
 _LEAGUE_SEATING = "opponents", "same_table", "keep", "every"
-_CHANGEABLE = "steps", "threads", "checkpoint_seconds"
+_CHANGEABLE = "steps", "threads", "device", "checkpoint_seconds"
 """What a resumed run may be given anew."""
 
 
@@ -58,6 +59,25 @@ class _Session:
     progress: bool = False
     networks: Networks = field(default_factory=dict)
     until_a_checkpoint: bool = False
+    members: Mapping[str, Policy] = field(default_factory=dict)
+    """The user's objects for names in the league."""
+    make: MakeModule | None = None
+    callbacks: RunCallbacks = field(default_factory=lambda: RunCallbacks(None))
+
+    def trainer(self, config: TrainConfig, networks: Networks) -> Trainer:
+        if (config.network.kind == OWN) != (self.make is not None):
+            raise ValueError(
+                f"network.kind is {config.network.kind}, so give no module"
+                if self.make
+                else "network.kind is own, and no file makes us import code. Name the module: "
+                "train(..., network=make) in Python, or kaos train --network module:name"
+            )
+        named = config.league.opponents.keys() - {"bots", "latest", "earlier"}
+        if strangers := self.members.keys() - named:
+            raise ValueError(f"league.opponents gives {min(strangers)!r} no share of its own")
+        return Trainer(
+            config, self.opponents, networks={**self.members, **networks}, make=self.make
+        )
 
 
 def train(
@@ -68,7 +88,9 @@ def train(
     out: AnyPath | None = None,
     overrides: Iterable[Override] = (),
     resume: AnyPath | None = None,
-    opponents: Opponents = None,
+    opponents: Opponents | Mapping[str, Policy] = None,
+    network: MakeModule | None = None,
+    callback: Callbacks = None,
     progress: bool = True,
 ) -> Path:
     """Train an agent, and return its run folder, which `kaos_agents.load` takes.
@@ -83,11 +105,18 @@ def train(
         out: The run folder, by default a new one under `runs`.
         overrides: `KEY=VALUE` texts that change the config.
         resume: A run folder to continue exactly, up to its own total or a new `steps`.
-        opponents: A policy, a list or a `Pool`, in the place of the config's league.
+        opponents: A policy, a list or a `Pool`, in the place of the config's league. Or a dict
+            of policies for names in `league.opponents`.
+        network: Makes a torch module of your own, as `network(observation_space, action_space)`.
+        callback: An SB3 callback, or a list. If one returns False, the run ends after that rollout.
         progress: Whether to show a progress bar.
     """
     changes = [*as_assignments(overrides), *from_options(steps=steps, seed=seed)]
-    session = _Session(opponents, progress)
+    members: dict[str, Policy] = {}
+    if isinstance(opponents, Mapping):
+        members, opponents = {name: check_policy(p) for name, p in opponents.items()}, None
+    callbacks = RunCallbacks(callback)
+    session = _Session(opponents, progress, members=members, make=network, callbacks=callbacks)
     if resume is not None:
         if config is not None or out is not None or seed is not None:
             raise ValueError("a resumed run keeps its config, folder and seed; give none of them")
@@ -95,7 +124,8 @@ def train(
         return user_path(resume)
     if config is None:
         raise ValueError("give a preset or a config file, or a run folder to resume")
-    chosen = load_config(config, changes)
+    own = [Assignment(("network", "kind"), OWN, "the module that is given")] * bool(network)
+    chosen = load_config(config, [*changes, *own])
     chosen.warn_of_idle_keys()
     if opponents is not None:
         for new in changes:
@@ -123,8 +153,8 @@ def _start(config: TrainConfig, out: Path | None, session: _Session) -> tuple[Pa
     config = load_config(config, [f"ppo.schedule_steps={horizon}"])
     if out is not None:
         _runs.refuse_a_run_in(out)
-    with torch_threads(config.threads), _signals() as asked_to_stop:
-        trainer = Trainer(config, session.opponents, networks=session.networks)
+    with torch_threads(threads_a_shard(config)), _signals() as asked_to_stop:
+        trainer = session.trainer(config, session.networks)
         trainer.start()
         if not session.networks:  # else the sweep has warned
             named = trainer.league.networks.values() if trainer.league else ()
@@ -155,11 +185,12 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
                 + ("its league" if opponents else "opponents given in Python")
                 + ", and can only be resumed against the same"
             )
-        with torch_threads(config.threads):
-            trainer = Trainer(config, opponents, networks=networks)
+        with torch_threads(threads_a_shard(config)):
+            trainer = session.trainer(config, networks)
             if trainer.league is None:
                 check_same_objects(metadata.get("opponents"), trainer.opponents, folder)
             else:
+                check_same_members(metadata.get("opponents"), trainer.opponents, folder)
                 read_anew = trainer.league.networks.items()
                 warn_unchecked(
                     folder, [k for k, n in read_anew if k not in networks and not n.is_shipped]
@@ -188,15 +219,20 @@ def _run(
 ) -> bool:
     """Train until the end or a stop. Returns whether the run has made all its steps."""
     config, saved_steps, saved_at = trainer.config, trainer.steps, time.monotonic()
-    total = math.ceil(config.steps / config.rollout) * config.rollout
+    total, model, callbacks = config.total, trainer.model, session.callbacks
     try:
         _runs.write_description(folder, config, trainer.opponents)
         log = EventLog(folder / "tensorboard", trainer.steps + 1)
+        model.set_logger(Logger(str(folder), [log]))
+        callbacks.init_callback(model)
+        callbacks.on_training_start({"self": model, "total_timesteps": total}, {})
         with _bar(session.progress) as bar:
             task = bar.add_task("training", total=total, completed=trainer.steps, wins="")
-            while trainer.steps < total and not asked_to_stop():
-                metrics = trainer.advance()
-                log.add_scalars(trainer.steps, {k: v for k, v in metrics.items() if "/" in k})
+            while trainer.steps < total and not asked_to_stop() and not callbacks.asked_to_stop:
+                for name, value in trainer.advance(callbacks).items():
+                    if "/" in name:
+                        model.logger.record(name, value)
+                model.logger.dump(trainer.steps)
                 bar.update(task, completed=trainer.steps, wins=_recent_wins(trainer))
                 if time.monotonic() - saved_at >= config.checkpoint_seconds:
                     if session.until_a_checkpoint:
@@ -206,6 +242,7 @@ def _run(
                         saved_steps = trainer.steps
                     saved_at = time.monotonic()
         _save(trainer, folder)
+        callbacks.on_training_end()
     except NotFinite as error:
         raise FloatingPointError(
             f"training stopped at step {trainer.steps:,}, as {error} (NaN or infinite). "
@@ -250,18 +287,6 @@ def _bar(shown: bool) -> AbstractContextManager[bars.Progress]:
         refresh_per_second=2,
     )
     return bar if shown else nullcontext(bar)  # in an older rich, a disabled bar prints a line
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """Give torch `count` threads, and BLAS one, so that the two do not compete."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        with threadpoolctl.threadpool_limits(1, "blas"):
-            yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def build_model(config: ConfigSource, stock: bool = False) -> MaskablePPO:

@@ -1,4 +1,5 @@
-"""Jobs in worker processes or on a Dask cluster, and stopping them on a signal."""
+"""Jobs on threads, in worker processes or on a Dask cluster, and stopping them on a signal."""
 
+from .crew import Crew
 from .stopping import IS_WORKER, Stopped, stop_signals
-from .workers import Job, Workers
+from .workers import Job, Workers, cores

@@ -1,6 +1,5 @@
 """Runs independent jobs in local processes or on a Dask cluster. A job carries all it needs."""
 
-import os
 import pickle
 import queue
 import time
@@ -10,6 +9,7 @@ from contextlib import suppress
 from typing import Any, Self, TypeAlias, TypeVar
 
 import cloudpickle
+import loky
 
 from kaos_env._base import whole_number
 
@@ -24,7 +24,8 @@ Job: TypeAlias = Callable[[], T]
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within any container's quota."""
+    return int(loky.cpu_count())
 
 
 class Workers:

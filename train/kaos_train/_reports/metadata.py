@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from kaos_agents._core import Network
+from kaos_agents._core import BaseNetwork
 from kaos_env import __version__
 from kaos_env._core import Game, default_game, is_rule, make_game
 from kaos_train._config import Setup
@@ -48,7 +48,7 @@ def warn_of_mixed_runs(policies: Iterable[object], learner: Game | None = None) 
     """
     trained = {"this run": _rules(learner)} if learner else {}
     for network in policies:
-        if isinstance(network, Network):
+        if isinstance(network, BaseNetwork):
             trained[network.name] = _rules(network.trained_on)
             if network.is_shipped:
                 del trained[network.name]["num_players"]

@@ -16,5 +16,12 @@ from .folder import (
     write_progress,
     write_weights,
 )
-from .league import GameStats, League, Networks, pack_networks, starting_network, unpack_networks
-from .opponents import check_same_objects, config_as_played, describe_opponents, warn_unchecked
+from .game_stats import GameStats
+from .league import League, Networks, pack_networks, starting_network, unpack_networks
+from .opponents import (
+    check_same_objects,
+    check_same_members,
+    config_as_played,
+    describe_opponents,
+    warn_unchecked,
+)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import cloudpickle
 import numpy as np
 
-from kaos_agents._core import Network
+from kaos_agents._core import BaseNetwork
 from kaos_env._core import Batch
 from kaos_env._play import Actor, Opponents, Policy, Pool, policies_at, policy_name, weights_hash
 from kaos_train._config import MAX_OPPONENTS, TrainConfig
@@ -25,7 +25,7 @@ _TRIAL_GAMES, _TRIAL_STEPS = 8, 128
 
 def describe_opponents(opponents: League | Opponents, config: TrainConfig) -> Record:
     if isinstance(opponents, League):
-        source, pool, entries = "the league", opponents.pool, _describe_league(opponents)
+        source, pool, entries = "the league", opponents.pool, _describe_league(opponents, config)
     else:
         pool = opponents if isinstance(opponents, Pool) else Pool(policies_at([opponents]))
         source, entries = "Python", _describe_objects(pool, config)
@@ -37,11 +37,13 @@ def describe_opponents(opponents: League | Opponents, config: TrainConfig) -> Re
     }
 
 
-def _describe_league(league: League) -> list[dict[str, Any]]:
+def _describe_league(league: League, config: TrainConfig) -> list[dict[str, Any]]:
     pool, entries = league.pool, dict[tuple[str, str], dict[str, Any]]()
     for group, policy, weight in zip(league.groups, pool.policies, pool.weights, strict=True):
         name = group if group in OWN_VERSIONS else policy_name(policy)
         entry = {"name": name, "group": group, "share": 0, "weights_sha256": weights_hash(policy)}
+        if group in league.objects:
+            entry["fingerprint"] = _fingerprint(policy, config)
         entries.setdefault((group, name), entry)["share"] += weight / sum(pool.weights)
     return list(entries.values())
 
@@ -65,7 +67,7 @@ def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
 
     None if it cannot be copied, or does not play them alike twice.
     """
-    if isinstance(policy, Network):
+    if isinstance(policy, BaseNetwork):
         return policy.fingerprint()
     if weights_hash(policy):
         return weights_hash(policy)
@@ -78,7 +80,7 @@ def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
 
 
 def _trial(policy: Policy, config: TrainConfig) -> str:
-    game = config.game_at(config.player_counts[0])
+    game = config.training_games()[0].with_settings({"max_cycles": config.game.settings.max_cycles})
     batch = Batch(game, _TRIAL_GAMES)
     batch.reset(0)
     actor, rng = Actor(policy, batch.reward.size, game), np.random.default_rng(0)
@@ -106,6 +108,22 @@ def check_same_objects(then: Record | None, now: Record, folder: Path) -> None:
         if has_other_name or old["fingerprint"] != new["fingerprint"]:
             raise ValueError(f"{refusal}; {new['name']} is not the {old['name']} of then")
     warn_unchecked(folder, [new["name"] for new in now["opponents"] if not new["fingerprint"]])
+
+
+def check_same_members(then: Record | None, now: Record, folder: Path) -> None:
+    """Likewise for the objects that the user gave for names in the league."""
+    began = {entry["group"]: entry for entry in then["opponents"]} if then else {}
+    for new in now["opponents"]:
+        name, old = new["group"], began.get(new["group"], {})
+        if ("fingerprint" in old, old.get("fingerprint")) != (
+            "fingerprint" in new,
+            new.get("fingerprint"),
+        ):
+            raise ValueError(
+                f"{folder} was trained against another {name}, and can only be resumed against "
+                "the same"
+            )
+    warn_unchecked(folder, [e["group"] for e in now["opponents"] if not e.get("fingerprint", True)])
 
 
 def _layout(record: Record) -> object:

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from kaos_agents._core import WEIGHTS_FILE, names, split_name
+from kaos_agents._core import OWN, WEIGHTS_FILE, names, split_name
 from kaos_env._base import brief, user_path
 from kaos_env._core import Batch
 from kaos_train import _config
@@ -81,13 +82,13 @@ def _values(name: str, values: Any) -> list[Any]:
 
 def _checked_networks(config: TrainConfig) -> Networks:
     """Load all that training will load, and make sure that it can be seated and can play."""
-    league, counts = League(config), config.player_counts
-    for players in set(counts):
-        game = config.game_at(players)
-        games = config.ppo.games * counts.count(players) // len(counts)
-        Batch(game, max(games, 1))
+    if config.network.kind == OWN:
+        raise ValueError("network.kind is own, but a sweep trains only our kinds of network")
+    league, games = League(config), config.training_games()
+    for game, turns in Counter(games).items():
+        Batch(game, max(config.ppo.games * turns // len(games), 1))
         one_step = game.with_settings({"max_cycles": 1})
-        for policy in league.pool.policies:
+        for policy in league.pool_for(game).policies:
             play_match(policy, policy, one_step, 1, 0)
     warn_of_mixed_runs(league.networks.values(), config.game)
     if (name := config.start_from) is None:
@@ -115,7 +116,7 @@ def _name(config: TrainConfig, input_hashes: list[str]) -> str:
     key gave the cap, so the runs of version 0.1 are found too.
     """
     essence = _config.lasting_config(config)
-    essence["game"]["max_cycles"] = config.training_cap()
+    essence["game"]["max_cycles"] = config.training_cap(config.game)
     del essence["seed"], essence["checkpoint_seconds"], essence["league"]["max_cycles"]
     digest = hashlib.sha256(json.dumps([essence, input_hashes]).encode()).hexdigest()
     return f"{digest[:10]}-seed-{config.seed}"

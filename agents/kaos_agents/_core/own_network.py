@@ -1,0 +1,121 @@
+"""A torch module of the user's own, as a network. Torch is loaded only when there is one."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+
+from kaos_env._base import Arrays, brief, section
+from kaos_env._core import Game
+from kaos_env._play import Observations
+from kaos_env.stored import picklable
+
+from .head import Floats, Tags
+from .network import BaseNetwork, Network, NotFinite, RecurrentNetwork
+from .network_config import NetworkConfig
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+MakeModule: TypeAlias = Callable[[spaces.Box, spaces.Discrete[Any]], "nn.Module"]
+
+
+def make_module(make: MakeModule, game: type[Game]) -> "nn.Module":
+    from torch import nn
+
+    advice = (
+        "give a class or a function f(observation_space, action_space) that makes a torch module"
+    )
+    arguments: Any = game.layout.space(), spaces.Discrete(game.num_actions)
+    try:
+        inspect.signature(None if isinstance(make, nn.Module) else make).bind(*arguments)  # type: ignore[arg-type]
+    except TypeError:
+        raise ValueError(f"network is {brief(make)}; {advice}") from None
+    if not isinstance(module := make(*arguments), nn.Module):
+        raise ValueError(f"network made {brief(module)}; {advice}")
+    return module
+
+
+def initial_memory(module: Any, count: int) -> "Tensor":
+    """`[count, ...]`, which holds no numbers for a module without memory."""
+    import torch
+
+    memory = module.initial_state(count) if has_memory(module) else torch.zeros(count, 0)
+    if not isinstance(memory, torch.Tensor) or memory.shape[:1] != (count,):
+        raise ValueError(
+            f"the module's initial_state({count}) gave {_shapes(memory)}; "
+            "give one tensor with a row for each seat"
+        )
+    return memory.float()
+
+
+def has_memory(module: object) -> bool:
+    return hasattr(module, "initial_state")
+
+
+def call_module(
+    module: Any, observation: "Tensor", memory: "Tensor", actions: int
+) -> tuple["Tensor", "Tensor", "Tensor"]:
+    """The module's logits, values and new memory, with their shapes checked."""
+    count, remembers = len(observation), has_memory(module)
+    answer = module(observation, memory) if remembers else module(observation)
+    after = [tuple(memory.shape)] * remembers
+    allowed = [[(count, actions), value, *after] for value in ((count,), (count, 1))]
+    if _shapes(answer) not in allowed:
+        names = "(logits, value, state)" if remembers else "(logits, value)"
+        raise ValueError(
+            f"the module returned {_shapes(answer)}; it must return {names} of shapes {allowed[0]}"
+        )
+    return answer[0].float(), answer[1].float().ravel(), answer[2].float() if remembers else memory
+
+
+def _shapes(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_shapes(part) for part in value]
+    return tuple(value.shape) if hasattr(value, "detach") else brief(value)
+
+
+class OwnBase(BaseNetwork):
+    """Plays a copy of a module on the CPU, with the weights among the arrays."""
+
+    def __init__(self, game: Game, config: NetworkConfig, arrays: Arrays, module: Any) -> None:
+        import torch
+
+        super().__init__(game, config, arrays)
+        for name, array in arrays.items():
+            if not np.isfinite(array).all():
+                raise NotFinite(f"the network's {name} holds a NaN or an infinity")
+        self.module = copy.deepcopy(module).cpu().eval().requires_grad_(False)
+        self.module.zero_grad()
+        weights = {name: torch.tensor(a) for name, a in section(arrays, "module.").items()}
+        try:
+            self.module.load_state_dict(weights)
+        except RuntimeError as error:
+            cause = " ".join(str(error).split()[:60])
+            raise ValueError(f"the weights are those of another module: {cause}") from None
+
+    def _call(self, rows: Observations, memory: Floats) -> tuple[Floats, Tags, Floats]:
+        import torch
+
+        inputs, tags = self._encoder.read(rows)
+        with torch.no_grad():
+            tensors = torch.tensor(inputs), torch.tensor(memory)
+            logits, _, after = call_module(self.module, *tensors, self._encoder.game.num_actions)
+        return logits.contiguous().numpy(), tags, after.numpy()
+
+
+@picklable
+class OwnNetwork(OwnBase, Network):
+    def _outputs(self, rows: Observations) -> tuple[Floats, Tags]:
+        return self._call(rows, np.zeros((len(rows), 0), np.float32))[:2]
+
+
+@picklable
+class OwnRecurrentNetwork(OwnBase, RecurrentNetwork):
+    def initial_state(self, count: int) -> Floats:
+        return initial_memory(self.module, count).numpy().copy()
+
+    _outputs = OwnBase._call

@@ -1,0 +1,120 @@
+"""From a preset, a file or a mapping, with overrides, to a run's checked config."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from kaos_agents._core import FIRST_NETWORK_KEYS, load_weights
+from kaos_env._base import BadValue, brief, check_format, unknown, user_path
+from kaos_env._core import letters
+
+from .document import Assignment, Document, Override, read_document
+from .train_config import CONFIG_FORMAT, TrainConfig
+
+_NOT_PRESETS = {"own_board"}
+_PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
+_CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
+
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | TrainConfig
+
+
+def presets() -> dict[str, Path]:
+    files = (Path(str(file)) for file in resources.files("kaos_configs").iterdir())
+    found = {file.stem: file for file in sorted(files) if file.suffix == ".yaml"}
+    return {name: file for name, file in found.items() if name not in _NOT_PRESETS}
+
+
+def load_config(config: ConfigSource, overrides: Iterable[Override] = ()) -> TrainConfig:
+    """The config of a preset, a YAML file or a mapping, after `KEY=VALUE` overrides."""
+    return checked_config(config_document(config, overrides))
+
+
+def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Document:
+    """Apply overrides, and clear keys that would undo them: `league.players` for `--players`."""
+    base = _document(config)
+    document = base.overridden(overrides)
+    for key, rival in (_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP):
+        if (
+            document.assignment_of(key)
+            and document.get(rival)
+            and not document.assignment_of(rival)
+        ):
+            document = document.overridden([Assignment(rival, None, "")])
+    players, counts = document.assignment_of(_PLAYERS), document.assignment_of(_LEAGUE_PLAYERS)
+    if players and counts and counts.value != [document.get(_PLAYERS)]:
+        warnings.warn(
+            f"{counts.place} decides the tables in training; {players.place} only the one at which "
+            "the run is measured",
+            stacklevel=3,
+        )
+    shares = document.get(("league", "opponents"))
+    if isinstance(shares, dict) and not shares.get("earlier"):
+        for new in document.assignments:
+            if new.keys in (("league", "keep"), ("league", "every")):
+                warnings.warn(
+                    f"{new.place} does nothing: league.opponents has no earlier", stacklevel=3
+                )
+    horizon, steps = ("ppo", "schedule_steps"), document.assignment_of(("steps",))
+    # As in the config.yaml of a run.
+    is_resolved = base.source and base.get(horizon) and base.get(horizon) == base.get(("steps",))
+    if steps and is_resolved and document.get(horizon) == base.get(horizon) != steps.value:
+        warnings.warn(
+            f"the schedules end at ppo.schedule_steps, {base.get(horizon)}, and not at "
+            f"{steps.place}; set it to null to have them follow",
+            stacklevel=3,
+        )
+    return _with_the_starting_shape(document, is_preset=Path(base.source) in presets().values())
+
+
+def _with_the_starting_shape(document: Document, is_preset: bool) -> Document:
+    """Take from `start_from` each key of `network` that the user left out. A preset gives none."""
+    name, values = document.get(("start_from",)), document.get(("network",)) or {}
+    if not isinstance(name, str) or not isinstance(values, Mapping):
+        return document
+    given = {key for key in values if not is_preset or document.assignment_of(("network", key))}
+    if given >= FIRST_NETWORK_KEYS:  # as in a stored run, whose start may be gone
+        return document
+    config = checked_config(document)
+    try:
+        shape = load_weights(name, config.game).config.model_dump(mode="json")
+    except ValueError as error:
+        raise document.blame(BadValue(str(error), ("start_from",))) from None
+    left_out = (Assignment(("network", k), shape[k], "start_from") for k in shape.keys() - given)
+    return document.overridden(left_out)
+
+
+def checked_config(document: Document) -> TrainConfig:
+    version = document.values.get("format", CONFIG_FORMAT)
+    check_format(document.source or "the config", "config", version, CONFIG_FORMAT)
+    try:
+        return TrainConfig.checked(document.values)
+    except BadValue as error:
+        raise document.blame(error) from None
+
+
+def from_options(**values: object) -> list[Assignment]:
+    """Assignments for the top-level keys whose own option, such as `--steps`, is given."""
+    return [
+        Assignment((key,), v, f"--{key} {brief(v)}") for key, v in values.items() if v is not None
+    ]
+
+
+def _document(config: ConfigSource) -> Document:
+    if isinstance(config, TrainConfig):
+        return Document(config.to_mapping())
+    if isinstance(config, Mapping):
+        return Document(dict(config))
+    if not isinstance(config, str | os.PathLike):
+        raise ValueError(f"the config is {brief(config)}; give a preset, a YAML file or a mapping")
+    name = os.fspath(config)
+    if os.path.isfile(user_path(name)):
+        return read_document(name)
+    for preset, file in presets().items():
+        if letters(name) in (letters(preset), letters(f"{preset}_v0")):
+            return read_document(file)
+    if os.sep in name or Path(name).suffix or os.path.exists(name):
+        return read_document(name)  # which says what is wrong with the path
+    raise ValueError(unknown("preset", name, presets()) + ", or give a YAML file")

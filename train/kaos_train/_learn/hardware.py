@@ -1,0 +1,46 @@
+"""The threads and the device that a run uses."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import threadpoolctl
+import torch
+
+from kaos_train._config import TrainConfig
+from kaos_train._parallel import cores
+
+
+def usable_threads(config: TrainConfig) -> int:
+    return min(config.threads, cores())
+
+
+def threads_a_shard(config: TrainConfig) -> int:
+    """What the shards leave to torch."""
+    return max(usable_threads(config) // config.ppo.shards, 1)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Give torch `count` threads, and BLAS one, so that the two do not compete."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with threadpoolctl.threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def checked_device(name: str) -> torch.device:
+    """`auto` is the accelerator if there is one. Any other that is missing is an error."""
+    found = None if name == "cpu" else torch.accelerator.current_accelerator(check_available=True)
+    if name in ("cpu", "auto"):
+        return found or torch.device("cpu")
+    count = torch.accelerator.device_count() if found else 0
+    usable = [found.type, *(f"{found.type}:{index}" for index in range(count))] if found else []
+    if name not in usable:
+        raise ValueError(
+            f"device is {name!r}, which this torch ({torch.__version__}) does not find here; "
+            f"give one of {', '.join(['cpu', 'auto', *usable])}"
+        )
+    return torch.device(name)

@@ -1,0 +1,34 @@
+"""Threads that share work which releases the GIL, as kernels and torch do."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Crew:
+    """The calling thread and some helpers. These sleep when idle, so busy cores do no harm."""
+
+    def __init__(self, size: int = 1) -> None:
+        self.size = size
+        self._helpers = ThreadPoolExecutor(max(size - 1, 1), "kaos-crew")
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Each thread takes the next item when it is free. The results are in the items' order."""
+        results: dict[int, Result] = {}
+        to_do = enumerate(items)
+
+        def work() -> None:
+            for index, item in to_do:
+                results[index] = function(item)
+
+        helpers = [self._helpers.submit(work) for _ in range(min(self.size, len(items)) - 1)]
+        try:
+            work()
+        finally:
+            started = wait([helper for helper in helpers if not helper.cancel()]).done
+        for helper in started:
+            helper.result()
+        return [results[index] for index in range(len(items))]
