@@ -16,7 +16,7 @@ from .engine import (
     Room,
 )
 from .game import MAX_CYCLES, Game, Kernels, Part, Settings, Weight, is_reward, is_rule
-from .layout import Field, Layout, get, get_at, put, put_at, put_word
+from .layout import Field, Layout, Place, get, get_at, put, put_at, put_word
 from .position import global_state
 from .registry import GAMES, bare_name, default_game, game_type, letters, make_game, versioned_name
 from .render import RENDER_METADATA, STEPS_REMEMBERED, Renderer

@@ -25,6 +25,7 @@ Positions = Sequence[Mapping[str, Any] | None] | None
 MAX_BYTES = 16 * 2**30
 _RESULTS = "reward", "terminated", "truncated", "winner"
 _VIEWS = "observation", "action_mask", "deciding", "final_observation"
+_BY_SEAT = "observation", "action_mask", "deciding", "reward"
 _LINKED = "_arrays", "events", "_lock"
 _OWN = {*_RESULTS, *_VIEWS, *_LINKED, "num_games", "num_players", "threads", "_game", "_games"}
 _OWN |= {"_all", "_options", "_raises", "_renderer", "_started"}
@@ -486,6 +487,33 @@ class InnerBatch(Batch):
         return self._game
 
     require_reset = Batch._require_reset
+
+    @staticmethod
+    def join(batches: Sequence["InnerBatch"]) -> dict[str, NDArray[Any]]:
+        """Move the batches' records and outputs into one array each, and return those by name.
+
+        What has an entry for each seat gets a row for each. A single batch stays where it is.
+        """
+        joined = {}
+        for name in "_games", "terminated", "truncated", *_BY_SEAT:
+            arrays = [getattr(batch, name) for batch in batches]
+            parts = [a.reshape(-1, *a.shape[2:]) if name in _BY_SEAT else a for a in arrays]
+            joined[name] = parts[0]
+            if len(batches) > 1:
+                edges = np.cumsum([len(part) for part in parts])
+                whole = np.zeros((edges[-1], *parts[0].shape[1:]), parts[0].dtype)
+                whole = joined[name] = _aligned_floats(whole.shape) if name == _VIEWS[0] else whole
+                for batch, old, new in zip(batches, arrays, np.split(whole, edges), strict=False):
+                    setattr(batch, name, new.reshape(old.shape))
+                    getattr(batch, name)[:] = old
+                    batch._link()
+        return joined
+
+    def restart(self, chosen: Flags) -> None:
+        """As `reset(where=chosen)` once the batch has started, with no checks and no lock."""
+        games = _take(self._games, chosen.nonzero()[0])
+        self._game.kernels.deal(games, self._game.rules)
+        self._start(games, chosen)
 
     def check(self, actions: ArrayLike, active: Flags | None = None) -> None:
         """The first half of `step`: raise for an action that is out of range or refused."""

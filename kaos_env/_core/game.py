@@ -67,7 +67,7 @@ class Settings(Schema):
 
 
 class Kernels(NamedTuple):
-    """A game's compiled entry points. All but `refresh` wrap a template of the engine."""
+    """A game's compiled entry points. Most wrap a template of the engine."""
 
     deal: Compiled
     """(games, rules)"""
@@ -81,6 +81,9 @@ class Kernels(NamedTuple):
     """(games, actions, active)"""
     step: Compiled
     """(arrays, actions, active, work, thread), as `run_shared` calls it"""
+    seat_states: Compiled | None = None
+    """(games, rules, rules_of, indices, seats, out), with the rules of several batches in one
+    array. None where an observation hides nothing, and so is the seat's state."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,8 @@ class Game(ABC):
     title: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
     layout: ClassVar[Layout]
+    seat_state_layout: ClassVar[Layout]
+    """Of the whole truth from one seat, which the vector forms give to critics."""
     num_actions: ClassVar[int]
     """Action 0 is always the one that waits."""
     record: ClassVar[np.dtype[np.void]]

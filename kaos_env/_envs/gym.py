@@ -79,7 +79,7 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
         self._finished = terminated or truncated
         info = {"action_mask": self._mask()}
         if self._finished:
-            info.update(table.last_info(0))
+            info.update({key: values.item() for key, values in table.last_infos([0]).items()})
         return self._observation(), reward, terminated, truncated, info
 
     def _observation(self) -> Observations:

@@ -118,9 +118,7 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
             truncations |= self._episode_steps >= self._max_episode_steps
             self._episode_steps[terminations | truncations] = 0
         ended = terminations | truncations
-        infos: Infos = {}
-        for game in np.flatnonzero(ended).tolist():
-            infos = self._add_info(infos, self._ending(game), game)
+        infos = self._endings(ended) if ended.any() else {}
         if self.autoreset_mode == AutoresetMode.SAME_STEP:
             restarting = ended
         if restarting.any():
@@ -128,13 +126,16 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         self._finished = ended & ~restarting
         return table.observation(), rewards, terminations, truncations, infos | self._infos()
 
-    def _ending(self, game: int) -> Infos:
-        table = self._table
-        info = table.last_info(game) if table.terminated[game] or table.truncated[game] else {}
+    def _endings(self, ended: Flags) -> Infos:
+        """The infos of ended episodes. One that only `max_episode_steps` ended has no result."""
+        table, over = self._table, ended & self._table.ended
+        infos = _spread(table.last_infos(over.nonzero()[0]), over) if over.any() else {}
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
-            return info
-        info["action_mask"] = table.action_mask([game])[0]
-        return {"final_obs": table.observation([game])[0], "final_info": info}
+            return infos
+        infos |= _spread({"action_mask": table.action_mask(ended)}, ended)
+        rows = map(np.array, table.observation(ended))  # a view would keep all alive
+        last = _spread({"final_obs": np.fromiter(rows, object)}, ended)
+        return last | {"final_info": infos, "_final_info": ended.copy()}
 
     def _infos(self) -> Infos:
         return {"action_mask": self.action_masks(), "_action_mask": np.ones(self.num_envs, bool)}
@@ -144,6 +145,17 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         """`[games, actions]`: 1 for each legal action."""
         self._batch.require_reset()
         return self._table.action_mask()
+
+    @property
+    def state_space(self) -> spaces.Box:
+        """The space of one row of `state()`."""
+        return self._table.game.seat_state_layout.space()
+
+    @locked
+    def state(self) -> Observations:
+        """`[games, width]`: the whole truth from the caller's seat, for centralised critics."""
+        self._batch.require_reset()
+        return self._table.state()
 
     def snapshot(self, index: int = 0) -> dict[str, Any]:
         """One game's position, ready for JSON and for `reset`.
@@ -182,6 +194,16 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
     def close_extras(self, **_: Any) -> None:
         for renderer in self._renderers:
             renderer.close()
+
+
+def _spread(columns: Mapping[str, NDArray[Any]], where: Flags) -> Infos:
+    """Some games' values as Gymnasium's infos: an array for all games, and its mask as `_key`."""
+    infos = {}
+    for key, values in columns.items():
+        blank = None if values.dtype == object else 0
+        infos[key] = np.full((len(where), *values.shape[1:]), blank, values.dtype)
+        infos[key][where], infos[f"_{key}"] = values, where.copy()
+    return infos
 
 
 def _checked_mode(mode: object) -> AutoresetMode:

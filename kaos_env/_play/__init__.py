@@ -14,4 +14,5 @@ from .policy import (
 from .pool import Pool, members, policies_at
 from .replay import Recorder, Replay, read_replay
 from .sampling import RandomPolicy, sample_actions
-from .table import LEARNER, Opponents, Table, warn_of_other_rules
+from .table import Opponents, Table, warn_of_other_rules
+from .turns import LEARNER, Indices

@@ -11,7 +11,16 @@ from kaos_env._base import brief
 from kaos_env._core import Game
 from kaos_env.stored import picklable
 
-from .policy import Actions, Masks, Observations, Policy, check_policy, policy_name, takes_the_game
+from .policy import (
+    Actions,
+    Masks,
+    Observations,
+    Policy,
+    check_policy,
+    policy_name,
+    reads_in_place,
+    takes_the_game,
+)
 
 
 @picklable
@@ -51,9 +60,13 @@ class Actor:
         given = iter(arrays)
         self._memory = _tree_map(lambda _: next(given).copy(), self._memory)
 
+    @property
+    def remembers(self) -> bool:
+        return self._memory is not None
+
     def forget(self, rows: NDArray[np.intp]) -> None:
         """Reset these seats' hidden state to the initial one."""
-        if self._memory is not None and len(rows):
+        if self.remembers and len(rows):
             self._remember(rows, self._new_memory(len(rows)))
 
     def _remember(self, rows: NDArray[np.intp], memory: Any) -> None:
@@ -84,6 +97,24 @@ class Actor:
         actions = self._checked(answer[0], action_mask)
         self._remember(rows, answer[1])
         return actions
+
+    def act_on_rows(
+        self,
+        observations: Observations,
+        masks: Masks,
+        rows: NDArray[np.intp],
+        rng: Generator,
+        seats: NDArray[np.intp] | None = None,
+    ) -> Actions:
+        """As `act`, from the live arrays of all seats. Only a trusted policy gets to see those.
+
+        `seats` are the rows of the hidden state, if they are not `rows`.
+        """
+        if reads_in_place(self.policy):
+            actions: Actions = self.policy.act_on_rows(observations, masks, rows, rng)
+            return actions
+        copies = observations.take(rows, axis=0), masks.take(rows, axis=0)
+        return self.act(rows if seats is None else seats, *copies, rng)
 
     def _checked(self, answer: Any, mask: Masks) -> Actions:
         try:

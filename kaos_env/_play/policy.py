@@ -48,6 +48,21 @@ def takes_the_game(policy: Any) -> bool:
     return hasattr(type(policy), "takes_the_game") and policy.takes_the_game is True
 
 
+def reads_in_place(policy: Any) -> bool:
+    """Whether a policy is trusted to read its rows in a table's live arrays, and to play legally.
+
+    The class that defines its `act` then also defines `act_on_rows(observations, masks, rows,
+    rng)`, which gives the same int64 actions. A subclass from another package is not trusted.
+    """
+    owner = next((kind for kind in type(policy).__mro__ if "act" in vars(kind)), object)
+    return (
+        "act_on_rows" in vars(owner)
+        and owner.__module__.partition(".")[0] == type(policy).__module__.partition(".")[0]
+        and "act" not in getattr(policy, "__dict__", ())
+        and not hasattr(policy, "initial_state")
+    )
+
+
 def check_policy(policy: Any) -> Policy:
     if isinstance(policy, type) or not callable(getattr(policy, "act", None)):
         raise ValueError(

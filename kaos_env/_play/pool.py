@@ -76,8 +76,8 @@ class Pool:
             seats: The number of seats to fill in each.
             rng: The generator to sample with.
         """
-        probs = np.array(self._weights) / sum(self._weights)
-        drawn = rng.choice(len(probs), (games, seats), p=probs)
+        totals = (np.array(self._weights) / sum(self._weights)).cumsum()
+        drawn = (totals / totals[-1]).searchsorted(rng.random((games, seats)), side="right")
         if self.same_table:
             alike = rng.random(games) < self.same_table
             drawn[alike] = drawn[alike, :1]

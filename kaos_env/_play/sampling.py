@@ -68,6 +68,11 @@ class RandomPolicy:
     ) -> Actions:
         return sample_actions(np.asarray(action_mask, np.int8), rng)
 
+    def act_on_rows(
+        self, observations: Observations, masks: Masks, rows: NDArray[Any], rng: np.random.Generator
+    ) -> Actions:
+        return sample_actions(masks.take(rows, axis=0), rng)
+
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         legal = np.asarray(action_mask, np.float64)
         return np.asarray(legal / legal.sum(axis=1, keepdims=True))

@@ -3,7 +3,8 @@
 The Gymnasium forms, the VecEnv and evaluation all run on it.
 """
 
-import copy
+import itertools
+import operator
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,19 +14,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kaos_env._base import Seed, check_seeds, integer_array, section, whole_number
-from kaos_env._core import Flags, Game, InnerBatch, Records, checked_positions
+from kaos_env._core import NOBODY, Flags, Game, InnerBatch, Records, checked_positions
 from kaos_env._jit import locked
 from kaos_env.stored import picklable
 
 from .actor import Actor
-from .policy import Actions, Masks, Observations, Policy, policy_name
+from .joined import Joined
+from .policy import Masks, Observations, Policy, policy_name, reads_in_place
 from .pool import Pool
 from .sampling import RandomPolicy
+from .turns import LEARNER, TO_DRAW, seat_games, settle, sort_asked
 
 Opponents: TypeAlias = Policy | Sequence[Policy] | Pool | None
-LEARNER = -1
-_TO_DRAW = -1
 _KEPT = "seated", "rows", "terminated", "truncated", "_owed"
+_REBUILT = "joined", "_asked", "_squads", "_in_squads"
 _STREAM = 0x7AB1E
 """Keeps the table's random stream apart from that of the games with the same seed."""
 
@@ -56,6 +58,7 @@ class Table:
     The batches, which may differ in their player counts, must not reset by themselves. Their
     games are numbered straight through, and so are their seats, which are called rows here. An
     ended game stays as it is until `reset`, so its last observation can still be read.
+    A batch belongs to one table.
     """
 
     def __init__(
@@ -67,9 +70,7 @@ class Table:
         self.players = np.repeat([batch.num_players for batch in batches], sizes)
         self.learner_seats = whole_number("learner_seats", learner_seats, 1, self.players.min())
         self.first_row = np.cumsum(self.players) - self.players
-        self._game_edges = np.cumsum([0, *sizes])
-        self._row_edges = np.cumsum([0, *(batch.reward.size for batch in batches)])
-        self._game_of_row = np.repeat(np.arange(self.num_games), self.players)
+        self._link()
         self._in_seat_order = isinstance(opponents, list | tuple)
         self.pool = self._as_pool(opponents)
         warn_of_other_rules(self.pool.policies, self.game)
@@ -77,7 +78,7 @@ class Table:
         self.rng = np.random.default_rng(0)
         self._started = False
 
-        self.seated = np.full(self._row_edges[-1], LEARNER)
+        self.seated = np.full(self.players.sum(), LEARNER)
         """For each row, the index in the pool of the policy that plays it."""
         self.rows = np.zeros((self.num_games, self.learner_seats), np.intp)
         """The learners' rows."""
@@ -86,6 +87,20 @@ class Table:
         self._owed = np.zeros(self.rows.shape)
         self.watchers: dict[int, Callable[[Game, Records], None]] = {}
         """By game: what to call after it is reset and after each step, skipped ones too."""
+
+    def _link(self) -> None:
+        """Make what a copy or a pickle leaves out."""
+        self.joined = Joined(self.batches)
+        self._asked = np.zeros(self.players.sum(), np.intp)
+        self._squads: list[tuple[int, int, Any]] = []
+        self._in_squads: list[Policy] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _REBUILT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._link()
 
     def _as_pool(self, opponents: Any) -> Pool:
         if isinstance(opponents, Pool):
@@ -121,25 +136,36 @@ class Table:
 
     def observation(self, games: ArrayLike | slice = slice(None)) -> Observations:
         """A new array of the learners' observations, ordered by game and then by learner."""
-        return self._gather("observation", self.rows[games].ravel())  # type: ignore[index]
+        return self.joined.observations.take(self.rows[games].ravel(), 0)  # type: ignore[index]
 
     def action_mask(self, games: ArrayLike | slice = slice(None)) -> Masks:
-        return self._gather("action_mask", self.rows[games].ravel())  # type: ignore[index]
+        return self.joined.masks.take(self.rows[games].ravel(), 0)  # type: ignore[index]
+
+    def state(self, games: ArrayLike | slice = slice(None)) -> Observations:
+        """As `observation`, but the whole truth from each learner's seat: `seat_state_layout`."""
+        return self.joined.states(self.rows[games].ravel())  # type: ignore[index]
 
     def locate(self, game: int) -> tuple[InnerBatch, int]:
         """A game's batch, and its index there."""
-        number = int(np.searchsorted(self._game_edges, game, side="right")) - 1
-        return self.batches[number], int(game - self._game_edges[number])
+        number = self.joined.batch_of[game]
+        return self.batches[number], int(game - self.joined.first_games[number])
 
-    def last_info(self, game: int, learner: int = 0) -> dict[str, Any]:
-        """A learner's final `info`, for a game that has ended."""
-        batch, index = self.locate(game)
-        seat = int(self.rows[game, learner] - self.first_row[game])
-        return {**batch.last_info(index, seat), "seat": seat}
+    def last_infos(self, games: ArrayLike) -> dict[str, NDArray[Any]]:
+        """The values of the learners' final infos in ended games, ordered as `observation`."""
+        each, records = np.repeat(games, self.learner_seats), self.joined.records
+        seats = self.rows[np.asarray(games)].ravel() - self.first_row[each]
+        winners = records["winner"][each].astype(np.int64)
+        return {
+            "winner": winners,
+            "progress": records["progress"][each, seats].astype(np.int64),
+            "illegal_actions": records["illegal_count"][each, seats],
+            "TimeLimit.truncated": winners == NOBODY,
+            "seat": seats,
+        }
 
     def field(self, name: str) -> NDArray[Any]:
         """A field of every game's record, such as `winner`, `step_count` or `progress`."""
-        return np.concatenate([batch.records[name] for batch in self.batches])
+        return self.joined.records[name].copy()
 
     @locked
     def reset(
@@ -158,14 +184,12 @@ class Table:
         """
         seed = check_seeds(seed, self.num_games)
         where = np.ones(self.num_games, np.bool_) if where is None else where.copy()
-        games = np.flatnonzero(where)
+        games = where.nonzero()[0]
         if seats is not None:
             seats = self._checked_seats(seats, games)
         if positions is not None:
             checked_positions(positions, len(games))
-            if len(self.batches) > 1:  # so that a bad position in a later batch changes nothing
-                self._deal([copy.copy(batch) for batch in self.batches], seed, where, positions)
-        self._deal(self.batches, seed, where, positions)
+        self.joined.reset(seed, where, positions)
         own_rngs = {}
         if isinstance(seed, tuple):
             own_rngs = {i: _rng(seed[g]) for i, g in enumerate(games) if seed[g] is not None}
@@ -175,10 +199,8 @@ class Table:
             self.rng = _rng(None)
         self._started = True
         self._seat(games, seats, own_rngs)
-        self.terminated[games] = self.truncated[games] = False
         self._owed[games] = 0
-        self._tell_watchers(where)
-        self._advance(where)
+        self._advance(self._settle())
 
     def reseed(self, seed: int) -> None:
         """Restart the random streams of the games and the opponents. The positions stay."""
@@ -186,23 +208,10 @@ class Table:
             batch.reseed(seed + (number << 64))
         self.rng = _rng(seed)
 
-    def _deal(
-        self, batches: list[InnerBatch], seed: Any, where: Flags, positions: Sequence[Any] | None
-    ) -> None:
-        edges = np.searchsorted(np.flatnonzero(where), self._game_edges)
-        for number, batch in enumerate(batches):
-            if edges[number] < edges[number + 1]:
-                games = self._games_of(number)
-                batch.reset(
-                    seed + (number << 64) if isinstance(seed, int) else seed and seed[games],
-                    where=where[games],
-                    positions=positions and positions[edges[number] : edges[number + 1]],
-                )
-
     def _checked_seats(self, seats: Any, games: NDArray[np.intp]) -> NDArray[np.intp]:
         if isinstance(seats, list) and any(free := [row is None for row in seats]):
             filled = [[0] * self.learner_seats if row is None else row for row in seats]
-            return np.where(np.array(free)[:, None], _TO_DRAW, self._checked_seats(filled, games))
+            return np.where(np.array(free)[:, None], TO_DRAW, self._checked_seats(filled, games))
         given = integer_array("seats", seats, (len(games), self.learner_seats))
         if len(outside := np.argwhere((given < 0) | (given >= self.players[games, None]))):
             game, slot = outside[0]
@@ -213,30 +222,22 @@ class Table:
         self, games: NDArray[np.intp], seats: Any, own_rngs: dict[int, np.random.Generator]
     ) -> None:
         """Seat learners and opponents. A game with its own generator is seated as if alone."""
-        players = self.players[games, None]
-        places = np.arange(self.players.max())
-        exists = places < players
-        if seats is None or (seats == _TO_DRAW).any():
-            lots = self.rng.random(exists.shape)
-            for i, rng in own_rngs.items():
-                lots[i] = rng.random(len(places))
-            by_lot = np.where(exists, lots, 2).argsort(axis=1)[:, : self.learner_seats]
-            seats = by_lot if seats is None else np.where(seats == _TO_DRAW, by_lot, seats)
+        shape = len(games), self.players.max()
+        seats = np.full((len(games), self.learner_seats), TO_DRAW) if seats is None else seats
+        lots = self.rng.random(shape) if TO_DRAW in seats else np.zeros(shape)
+        if own_rngs and TO_DRAW in seats:
+            lots[list(own_rngs)] = [rng.random(shape[1]) for rng in own_rngs.values()]
         self.rng = next(iter(own_rngs.values()), self.rng)
-        self.rows[games] = self.first_row[games, None] + seats
-        clockwise = self.first_row[games, None] + (seats[:, :1] + places) % players
-        if self._in_seat_order:
-            rival = exists & (clockwise[:, :, None] != self.rows[games, None, :]).all(axis=2)
-            drawn = np.cumsum(rival, axis=1) - 1
-        elif len(self.pool) > 1:
-            drawn = self.pool.draw(len(games), len(places), self.rng)
-        else:
-            drawn = np.zeros(exists.shape, np.int64)
-        rows = clockwise[exists]
-        self.seated[rows] = drawn[exists]
-        self.seated[self.rows[games]] = LEARNER
-        for index, actor in enumerate(self._actors):
-            actor.forget(rows[self.seated[rows] == index])
+        draws = len(self.pool) > 1 and not self._in_seat_order
+        drawn = self.pool.draw(*shape, self.rng) if draws else np.zeros(shape, np.intp)
+        edges, in_order = self.joined.edges, self._in_seat_order
+        seat_games(games, edges, seats, lots, drawn, in_order, self.rows, self.seated)
+        if any(actor.remembers for actor in self._actors):
+            places, players = np.arange(shape[1]), self.players[games, None]
+            clockwise = self.first_row[games, None] + (self.seats[games, :1] + places) % players
+            rows = clockwise[places < players]
+            for index, actor in enumerate(self._actors):
+                actor.forget(rows[self.seated[rows] == index])
 
     @locked
     def step(self, actions: ArrayLike, active: Flags | None = None) -> NDArray[np.float64]:
@@ -246,58 +247,69 @@ class Table:
         the steps in which the learners could only wait. A bad action changes nothing.
         """
         self.batches[0].require_reset()
-        chosen = np.ones(self.num_games, np.bool_) if active is None else active
-        playing = chosen & ~self.ended
-        joint = self._learners_actions(actions, playing)
-        self._play(joint, playing)
-        self._advance(playing)
-        rewards = np.where(chosen[:, None], self._owed, 0.0)
-        self._owed[chosen] = 0
+        given, playing = integer_array("actions", actions, self.rows.shape), self.joined.playing
+        np.logical_not(self.ended, out=playing)
+        if active is not None:
+            playing &= active
+        self.joined.give(self.rows, given)  # before any opponent samples
+        self._advance(bool(playing.any()))
+        rewards = self._owed.copy() if active is None else np.where(active[:, None], self._owed, 0)
+        self._owed -= rewards
         return rewards
 
-    def _learners_actions(self, actions: ArrayLike, playing: Flags) -> Actions:
-        given = integer_array("actions", actions, self.rows.shape)
-        joint = np.zeros(len(self.seated), np.int64)
-        joint[self.rows] = given
-        for number, batch in enumerate(self.batches):  # before any opponent samples
-            part = joint[self._rows_of(number)].reshape(batch.reward.shape)
-            if batch.get_game().settings.illegal_actions == "raise":
-                others = (self.seated[self._rows_of(number)] != LEARNER).reshape(part.shape)
-                part = np.where(others, batch.action_mask.argmax(axis=2), part)
-            batch.check(part, playing[self._games_of(number)])
-        return joint
+    def _advance(self, goes_on: bool) -> None:
+        """Step the playing games until each has ended, or a learner has to decide in it."""
+        while goes_on:
+            self._ask_opponents()
+            self.joined.play()
+            goes_on = self._settle()
 
-    def _advance(self, playing: Flags) -> None:
-        while True:
-            playing = playing & ~self.ended & ~self._flat("deciding")[self.rows].any(axis=1)
-            if not playing.any():
-                return
-            self._play(np.zeros(len(self.seated), np.int64), playing)
+    def _ask_opponents(self) -> None:
+        """Fill in the opponents' actions, policy by policy in the order of the pool."""
+        joined, ends = self.joined, np.empty(len(self.pool), np.intp)
+        sort_asked(joined.playing, joined.edges, joined.deciding, self.seated, self._asked, ends)
+        starts = [0, *ends.tolist()]
+        for first, stop, squad in self._current_squads():
+            if starts[first] < starts[stop]:
+                rows = self._asked[starts[first] : starts[stop]]
+                if squad:
+                    actions = squad(joined.observations, rows, self.seated[rows] - first, self.rng)
+                else:
+                    seen = joined.observations, joined.masks
+                    actions = self._actor(first).act_on_rows(*seen, rows, self.rng)
+                joined.actions[rows] = actions
 
-    def _play(self, joint: Actions, playing: Flags) -> None:
-        """Fill in the opponents' actions, and step the chosen games once."""
-        asked = self._flat("deciding") & playing[self._game_of_row] & (self.seated != LEARNER)
-        rows = np.flatnonzero(asked)
-        policies = self.seated[rows]
-        for index in np.flatnonzero(np.bincount(policies)).tolist():
-            own = rows[policies == index]
-            seen = self._gather("observation", own), self._gather("action_mask", own)
-            joint[own] = self._actor(index).act(own, *seen, self.rng)
-        for number, batch in enumerate(self.batches):
-            games = self._games_of(number)
-            if playing[games].any():
-                batch.play(joint[self._rows_of(number)].reshape(batch.reward.shape), playing[games])
-                learners = self.rows[games] - self._row_edges[number]
-                self._owed[games] += batch.reward.ravel()[learners]
-                self.terminated[games] |= batch.terminated
-                self.truncated[games] |= batch.truncated
-        self._tell_watchers(playing)
+    def _current_squads(self) -> list[tuple[int, int, Any]]:
+        """The pool in ranges of policies that act in one call, or of one policy with None.
 
-    def _tell_watchers(self, changed: Flags) -> None:
-        for game, watcher in self.watchers.items():
-            if changed[game]:
-                batch = self.locate(game)[0]
-                watcher(batch.get_game(), batch.records)
+        Trusted neighbours with the same `squad_key` act together. Their `squad(policies)` gives a
+        function of `(observations, rows, which policy by row, rng)` that plays as they do in turn.
+        """
+        policies: list[Any] = self.pool.policies
+        known = self._in_squads
+        if len(known) != len(policies) or not all(map(operator.is_, known, policies)):
+            keys = [
+                getattr(policy, "squad_key", index) if reads_in_place(policy) else index
+                for index, policy in enumerate(policies)
+            ]
+            squads = []
+            for _, group in itertools.groupby(range(len(keys)), keys.__getitem__):
+                first, *others = indices = list(group)
+                members = [self._actor(index).policy for index in indices] if others else None
+                squads.append((first, first + len(indices), members and members[0].squad(members)))
+            self._squads, self._in_squads = squads, list(policies)
+        return self._squads
+
+    def _settle(self) -> bool:
+        """Book what the playing games have just done, and say whether any of them goes on."""
+        playing = self.joined.playing
+        changed = [game for game in self.watchers if playing[game]]
+        results = self._owed, self.terminated, self.truncated
+        goes_on = settle(playing, self.rows, self.joined.outputs, *results)
+        for game in changed:
+            batch = self.locate(game)[0]
+            self.watchers[game](batch.get_game(), batch.records)
+        return goes_on
 
     def _actor(self, index: int) -> Actor:
         """The actor of one of the pool's policies. The pool may have changed since last time."""
@@ -310,27 +322,6 @@ class Table:
     def _new_actor(self, policy: Policy) -> Actor:
         warn_of_other_rules([policy], self.game)
         return Actor(policy, len(self.seated), self.game)
-
-    def _games_of(self, number: int) -> slice:
-        return slice(self._game_edges[number], self._game_edges[number + 1])
-
-    def _rows_of(self, number: int) -> slice:
-        return slice(self._row_edges[number], self._row_edges[number + 1])
-
-    def _flat(self, name: str) -> NDArray[Any]:
-        return np.concatenate([getattr(batch, name).ravel() for batch in self.batches])
-
-    def _gather(self, name: str, rows: NDArray[np.intp]) -> NDArray[Any]:
-        """Rows of an output of the batches. The rows must come in the order of their games."""
-        sources = [getattr(batch, name) for batch in self.batches]
-        out = np.empty((len(rows), sources[0].shape[2]), sources[0].dtype)
-        edges = np.searchsorted(self._game_of_row[rows], self._game_edges).tolist()
-        for number, source in enumerate(sources):
-            first, start, stop = self._row_edges[number], edges[number], edges[number + 1]
-            if start < stop:
-                by_row = source.reshape(-1, out.shape[1])
-                by_row.take(rows[start:stop] - first, axis=0, out=out[start:stop], mode="clip")
-        return out
 
     @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:

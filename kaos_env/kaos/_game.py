@@ -17,6 +17,7 @@ from ._observation import LAYOUT, Rows, decode, observe
 from ._position import check_position, parts, with_hands_dealt
 from ._resample import resample
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
+from ._seat_state import SEAT_STATE, write_seat_states
 from ._settings import BONUS_SETTINGS, DEFAULT_BOARD, KaosSettings, SuperKaosSettings
 from ._stall import StallDetector
 from ._words import describe_action, describe_observation, text
@@ -70,9 +71,10 @@ class Kaos(Game):
     title = "Kaos"
     settings_type: ClassVar[type[KaosSettings]] = KaosSettings
     layout = LAYOUT
+    seat_state_layout = SEAT_STATE
     num_actions = terms.NUM_ACTIONS
     record = RECORD
-    kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step)
+    kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step, write_seat_states)
     bonus_rules: ClassVar[bool] = False
     settings: KaosSettings
 

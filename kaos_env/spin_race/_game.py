@@ -63,7 +63,7 @@ class SpinRace(Game):
     name = GAME_NAME
     title = "The spinning-top race"
     settings_type = RaceSettings
-    layout = LAYOUT
+    layout = seat_state_layout = LAYOUT
     num_actions = NUM_ACTIONS
     record = RECORD
     kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step)

@@ -28,6 +28,8 @@ from kaos_env._jit import locked
 from kaos_env._play import Observations, Opponents, Table
 from kaos_env.stored import picklable
 
+_RUNNING: dict[str, Any] = {"TimeLimit.truncated": False}
+
 
 def make_vec_env(
     game: str,
@@ -126,7 +128,7 @@ class TableVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         table = self.table
         rewards = table.step(self._actions.reshape(table.rows.shape))
-        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
+        infos = list(map(dict.copy, [_RUNNING] * self.num_envs))
         ended = table.ended
         if ended.any():
             games = np.flatnonzero(ended)
@@ -138,19 +140,22 @@ class TableVecEnv(VecEnv):
 
     def _fill_final_infos(self, games: NDArray[np.intp], infos: list[dict[str, Any]]) -> None:
         table = self.table
-        observations = iter(table.observation(games))
-        for game, seats in zip(games.tolist(), table.seats[games].tolist(), strict=True):
-            batch, index = table.locate(game)
-            for learner, seat in enumerate(seats):
-                info = infos[game * table.learner_seats + learner] = batch.last_info(index, seat)
-                info["seat"], info["is_success"] = seat, info["winner"] == seat
-                info["terminal_observation"] = next(observations)
+        last = table.last_infos(games)
+        last["is_success"] = last["winner"] == last["seat"]
+        columns = {key: values.tolist() for key, values in last.items()}
+        columns["terminal_observation"] = table.observation(games)
+        columns["terminal_state"] = table.state(games)
+        for env, *values in zip(self._envs_of(games), *columns.values(), strict=True):
+            infos[env] = dict(zip(columns, values, strict=True))
         if self.on_games_ended:
             self.on_games_ended(games)
 
+    def _envs_of(self, games: NDArray[np.intp]) -> list[int]:
+        learners = range(self.table.learner_seats)
+        return [game * len(learners) + learner for game in games.tolist() for learner in learners]
+
     def _fill_reset_infos(self, games: NDArray[np.intp]) -> None:
-        envs = np.arange(self.num_envs).reshape(self.table.rows.shape)[games].ravel().tolist()
-        for env, mask in zip(envs, self.table.action_mask(games), strict=True):
+        for env, mask in zip(self._envs_of(games), self.table.action_mask(games), strict=True):
             self.reset_infos[env] = {"action_mask": mask.copy()}  # a view would keep all alive
 
     @locked
@@ -158,6 +163,17 @@ class TableVecEnv(VecEnv):
         """The legal actions of every environment."""
         self.table.batches[0].require_reset()
         return self.table.action_mask().view(np.bool_)
+
+    @property
+    def state_space(self) -> gymnasium.spaces.Box:
+        """The space of one row of `state()`."""
+        return self.table.game.seat_state_layout.space()
+
+    @locked
+    def state(self) -> Observations:
+        """`[num_envs, width]`: the whole truth from each learner's seat, for critics."""
+        self.table.batches[0].require_reset()
+        return self.table.state()
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
         if self.render_mode == "rgb_array":

@@ -1,6 +1,7 @@
 """The named bots of Kaos and Super Kaos. Their play is frozen once released."""
 
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -11,11 +12,11 @@ from pydantic import Field
 
 from kaos_agents._core import Bot
 from kaos_env._base import Number, Schema, Whole
-from kaos_env._core import Compiled, Game
-from kaos_env._play import Actions, Masks, Observations
+from kaos_env._core import Compiled, Game, Records
+from kaos_env._play import Actions, Indices, Masks, Observations
 from kaos_env.kaos import LAYOUT, MAX_SQUARES, MAX_TICKS, RULEBOOK, Variant
 
-from ._heuristic import NUM_UNIFORMS, PARAMS, play_heuristic
+from ._heuristic import NUM_UNIFORMS, PARAMS, VALUES, play_heuristic
 
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[Whole, Field(ge=1, le=8)]
@@ -118,10 +119,40 @@ class HeuristicBot(KaosBot):
         return params
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
-        rows = LAYOUT.checked_rows(observation)
-        actions = np.empty(len(rows), np.int64)
-        type(self).play(rows, self._params, rng.random((len(rows), NUM_UNIFORMS)), actions)
-        return actions
+        checked = LAYOUT.checked_rows(observation)
+        rows = np.arange(len(checked))
+        return _play(type(self).play, self._params, checked, rows, np.zeros_like(rows), rng)
+
+    def act_on_rows(
+        self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
+    ) -> Actions:
+        bots = np.zeros(len(rows), np.intp)
+        return _play(type(self).play, self._params, observations, rows, bots, rng)
+
+    @property
+    def squad_key(self) -> Compiled:
+        return type(self).play
+
+    @classmethod
+    def squad(cls, bots: Sequence["HeuristicBot"]) -> Callable[..., Actions]:
+        """One call for bots with this kernel, which a table makes in place of one for each."""
+        params = np.concatenate([bot._params for bot in bots], dtype=PARAMS)  # noqa: SLF001
+        return partial(_play, cls.play, params)
+
+
+def _play(
+    play: Compiled,
+    params: Records,
+    seen: Observations,
+    rows: Indices,
+    bots: Indices,
+    rng: Generator,
+) -> Actions:
+    if seen.shape[1] != LAYOUT.size:  # another game's, which this refuses
+        LAYOUT.checked_rows(seen[rows])
+    actions, uniforms = np.empty(len(rows), np.int64), rng.random((len(rows), NUM_UNIFORMS))
+    play((seen, rows, params, bots, uniforms, np.empty(VALUES), actions))
+    return actions
 
 
 class Collector(HeuristicBot):

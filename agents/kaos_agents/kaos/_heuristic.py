@@ -8,9 +8,9 @@ offers that many of its lowest-valued cards.
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import Records, get, get_at
-from kaos_env._jit import Record, entry, inline, kernel, only
-from kaos_env._play import Actions
+from kaos_env._core import Compiled, Records, get, get_at
+from kaos_env._jit import Record, entry, inline, kernel, only, packed, template
+from kaos_env._play import Actions, Indices
 from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, terms
 
 from . import _obs as obs
@@ -23,39 +23,51 @@ PARAMS = np.dtype([*_NUMBERS, *terms.VARIANT_FIELDS], align=True)
 Uniforms = NDArray[np.float64]
 NUM_UNIFORMS = 5
 """Random numbers that one decision uses."""
-Plan = tuple[bool, int, int]
-"""Whether it shuns sets, the steps that it expects to move, and a number that breaks ties."""
+Values = NDArray[np.float64]
+VALUES = BONUS_SET + 1, NUM_MOTIFS
+"""The shape of the room for one hand's values: by the cards left, up to a set, and by rank."""
+Turn = tuple[Rows, Indices, Records, Indices, Uniforms, Values, Actions]
+"""All observations, the rows to play, the bots' params, each row's bot and random numbers, room,
+and the actions to fill in."""
 
 KEPT = 10.0
-_MUST_KEEP, _MUST_GO = 100.0, -100.0
+_MUST_GO = -100.0
+_ROWS_AHEAD = 4
+
+
+@template
+def play_rows(action: Compiled, turn: Turn) -> None:
+    observations, rows, params, bots, uniforms, values, actions = turn
+    for i in range(len(rows)):
+        packed.prefetch(observations[rows[min(i + _ROWS_AHEAD, len(rows) - 1)]])
+        actions[i] = action(observations[rows[i]], params[bots[i]], uniforms[i], values)
 
 
 @kernel
-def play_heuristic(rows: Rows, params: Records, uniforms: Uniforms, actions: Actions) -> None:
-    for i in range(len(rows)):
-        actions[i] = heuristic_action(rows[i], params[0], uniforms[i])
+def play_heuristic(turn: Turn) -> None:
+    play_rows(heuristic_action, turn)
 
 
 @inline
-def heuristic_action(row: Row, params: Record, uniforms: Uniforms) -> int:
+def heuristic_action(row: Row, params: Record, uniforms: Uniforms, values: Values) -> int:
     if get(row, AT.choosing):
         return obs.bonus_choice(row, int(params.push_within), params)
     if not get(row, AT.trading):
         return 0
     hand = obs.hand_of(row)
-    steps = max(obs.likely_steps(row, hand, params), 1)
-    plan = _shuns_sets(row, params, hand), steps, int(8 * uniforms[4])
-    least = spare = 0
-    for rank in range(NUM_MOTIFS):
-        for nth in range(1, entry(hand, rank) + 1):
-            value = _card_value(row, params, hand, plan, rank, nth)
-            spare += value < KEPT
-            least += value == _MUST_GO
-    if least == 0 and _is_content(row, params, hand):
+    shuns_sets = _shuns_sets(row, params, hand)
+    beyond_pairs = hand - packed.least(hand, (BONUS_SET - 1) * packed.ONES)
+    must_go = packed.total(beyond_pairs >> 8) * shuns_sets
+    if must_go == 0 and _is_content(row, params, hand):
         return 0
-    given = 0
-    for _ in range(_count(row, params, least, spare, uniforms)):
-        given += only(_cheapest(row, params, hand, plan, hand - given), 1)
+    loose = _value_cards(row, params, hand, shuns_sets, int(8 * uniforms[4]), values)
+    spare = given = 0
+    for rank in range(NUM_MOTIFS):
+        held = entry(loose, rank)
+        spare += (held > 0) * (values[1, rank] < KEPT) + (held > 1) * (values[2, rank] < KEPT)
+        spare += max(held - 2, 0) * (values[3, rank] < KEPT)
+    for _ in range(_count(row, params, must_go, spare, uniforms)):
+        given += only(_cheapest(values, loose - given), 1)
     return obs.offer_of(hand, given)
 
 
@@ -69,34 +81,43 @@ def _shuns_sets(row: Row, params: Record, hand: int) -> bool:
 
 
 @inline
-def _card_value(row: Row, params: Record, hand: int, plan: Plan, rank: int, nth: int) -> float:
-    """The value of holding the nth card of a motif."""
-    shuns_sets, steps, tie_break = plan
-    if rank == 0:
-        return 0.0 if nth > terms.MAX_PICTURE_CARDS and get(row, AT.bonus_rules) else _MUST_KEEP
-    if shuns_sets and nth >= BONUS_SET:
-        return _MUST_GO
-    wants_set = get(row, AT.bonus_rules) > 0 and not shuns_sets
-    builds = wants_set and entry(hand, 0) >= params.build_from
-    holds = wants_set and entry(hand, rank) >= BONUS_SET
-    if rank == 1 and nth <= BONUS_SET and (builds or holds):
-        return _MUST_KEEP
-    lands_on_it = get_at(row, AT.steps_to_motif, rank) == steps
-    value = params.hoard * min(get_at(row, AT.wanted, rank), 1) + params.foresight * lands_on_it
-    if nth > 1 and get(row, AT.bonus_rules):  # a pair is a risk, or the start of a set
-        value += 0.5 if builds else -2.0
-    return float(value + 0.01 * ((rank + tie_break) * 5 & 7))
+def _value_cards(
+    row: Row, params: Record, hand: int, shuns_sets: bool, tie_break: int, values: Values
+) -> int:
+    """Write the value of the nth card of each motif, and return the cards that it may part with.
+
+    It never parts with picture cards that count, or with the set that it builds or holds.
+    """
+    bonus_rules, pictures = get(row, AT.bonus_rules) > 0, entry(hand, 0)
+    steps = max(obs.likely_steps(row, hand, params), 1)
+    wants_set = bonus_rules & (not shuns_sets)
+    builds = wants_set & (pictures >= params.build_from)
+    pair = bonus_rules * (2.5 * builds - 2.0)  # a pair is a risk, or the start of a set
+    for rank in range(NUM_MOTIFS):
+        lands_on_it = get_at(row, AT.steps_to_motif, rank) == steps
+        value = params.hoard * min(get_at(row, AT.wanted, rank), 1) + params.foresight * lands_on_it
+        nudge = 0.01 * ((rank + tie_break) * 5 & 7)
+        values[0, rank], values[1, rank] = np.inf, value + nudge
+        values[2, rank] = value + pair + nudge
+        values[3, rank] = _MUST_GO if shuns_sets else value + pair + nudge
+    values[1, 0] = values[2, 0] = values[3, 0] = 0.0
+    kept = min(pictures, terms.MAX_PICTURE_CARDS) if bonus_rules else pictures
+    if builds | (wants_set & (entry(hand, 1) >= BONUS_SET)):
+        kept += only(1, min(entry(hand, 1), BONUS_SET))
+        values[1, 1] = values[2, 1]
+    return hand - kept
 
 
 @inline
-def _cheapest(row: Row, params: Record, hand: int, plan: Plan, left: int) -> int:
-    best, best_value = 0, np.inf
+def _cheapest(values: Values, left: int) -> int:
+    """The first rank whose last card has the lowest value."""
+    left = packed.least(left, BONUS_SET * packed.ONES)
+    lowest, best = np.inf, 0
     for rank in range(NUM_MOTIFS):
-        if entry(left, rank):
-            value = _card_value(row, params, hand, plan, rank, entry(left, rank))
-            if value < best_value:
-                best, best_value = rank, value
-    return best
+        lowest = min(lowest, values[entry(left, rank), rank])
+    for rank in range(NUM_MOTIFS):
+        best |= (values[entry(left, rank), rank] == lowest) << rank
+    return int(packed.lowest_bit(best))
 
 
 @inline
@@ -121,10 +142,10 @@ def _count(row: Row, params: Record, must_go: int, spare: int, uniforms: Uniform
         return obs.call_size(row)
     if uniforms[1] < params.answer:
         heard = 0
-        for count in range(least, most + 1):
-            is_nearest = heard == 0 or abs(count - favourite) <= abs(heard - favourite)
-            if obs.callers(row, count) and is_nearest:
-                heard = count
+        for count in range(1, terms.HAND_SIZE + 1):
+            is_nearest = (heard == 0) | (abs(count - favourite) <= abs(heard - favourite))
+            fits = (least <= count) & (count <= most) & (obs.callers(row, count) > 0)
+            heard = count if fits & is_nearest else heard
         if heard:
             return heard
     just_swapped = get(row, AT.swap_age) == 0

@@ -5,22 +5,25 @@ Where their own tactics do not apply, they play as `timed`.
 
 from typing import ClassVar
 
-from kaos_env._core import Compiled, Records, get, get_at
+from kaos_env._core import Compiled, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
-from kaos_env._play import Actions
 from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, NUM_OFFERS, terms
 
 from . import _obs as obs
 from ._bots import Timed
-from ._heuristic import Uniforms, heuristic_action
-from ._obs import Row, Rows
+from ._heuristic import Turn, Uniforms, Values, heuristic_action, play_rows
+from ._obs import Row
 
 
 @kernel
-def _snipe(rows: Rows, params: Records, uniforms: Uniforms, out: Actions) -> None:
-    for i in range(len(rows)):
-        action = _partner_action(rows[i], params[0]) if get(rows[i], AT.trading) else 0
-        out[i] = action if action else heuristic_action(rows[i], params[0], uniforms[i])
+def _snipe(turn: Turn) -> None:
+    play_rows(_sniper_action, turn)
+
+
+@inline
+def _sniper_action(row: Row, params: Record, uniforms: Uniforms, values: Values) -> int:
+    action = _partner_action(row, params) if get(row, AT.trading) else 0
+    return action if action else heuristic_action(row, params, uniforms, values)
 
 
 @inline
@@ -42,14 +45,18 @@ def _partner_action(row: Row, params: Record) -> int:
 
 
 @kernel
-def _spoil(rows: Rows, params: Records, uniforms: Uniforms, out: Actions) -> None:
-    for i in range(len(rows)):
-        row = rows[i]
-        out[i] = heuristic_action(row, params[0], uniforms[i])
-        if 0 < out[i] < NUM_OFFERS:
-            out[i] = _without(row, out[i], obs.rank_wanted_by(row, obs.leader(row)))
-        elif out[i] == terms.TAKE_BONUS or (out[i] > terms.PUSH and params[0].bonus_steps == 0):
-            out[i] = _saving_push(row, params[0], out[i])
+def _spoil(turn: Turn) -> None:
+    play_rows(_spoiler_action, turn)
+
+
+@inline
+def _spoiler_action(row: Row, params: Record, uniforms: Uniforms, values: Values) -> int:
+    action = heuristic_action(row, params, uniforms, values)
+    if 0 < action < NUM_OFFERS:
+        return _without(row, action, obs.rank_wanted_by(row, obs.leader(row)))
+    if action == terms.TAKE_BONUS or (action > terms.PUSH and params.bonus_steps == 0):
+        return _saving_push(row, params, action)
+    return action
 
 
 @inline

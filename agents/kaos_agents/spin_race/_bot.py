@@ -8,34 +8,42 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_agents._core import Bot
-from kaos_env._play import Actions, Masks, Observations
+from kaos_env._play import Actions, Indices, Masks, Observations
 from kaos_env.spin_race import LAYOUT, NUM_ACTIONS, SpinRace
 
-_TIE = 1e-12
+TIE = 1e-12
 """Values this close are tied, and the lowest action is played, so that all machines agree."""
 
 
 class RaceBot(Bot):
-    """Plays the legal action that `_action_values` rates highest."""
+    """Plays the legal action that it rates highest."""
 
     def __init__(self, game: Any, parameters: Any) -> None:
         super().__init__(game, parameters)
         self._game: SpinRace = game
 
     @abstractmethod
-    def _action_values(self, observation: Observations) -> NDArray[np.float64]:
-        """The value of each action, as `[n, actions]`."""
+    def _best(self, observations: Observations, masks: Masks, rows: Indices) -> Actions:
+        """The action for each of these rows."""
 
-    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
-        return self._best(observation, action_mask)
+    def act(
+        self, observation: Observations, action_mask: Masks, rng: Generator | None = None
+    ) -> Actions:
+        checked, masks = self._checked(observation), np.require(action_mask, np.int8, ("C", "W"))
+        if masks.shape != (len(checked), NUM_ACTIONS):
+            raise ValueError(f"action_mask has shape {masks.shape}, for {len(checked)} rows")
+        return self._best(checked, masks, np.arange(len(checked)))
+
+    def act_on_rows(
+        self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
+    ) -> Actions:
+        if observations.shape[1] != LAYOUT.size:  # another game's, which this refuses
+            self._checked(observations[rows])
+        return self._best(observations, masks, rows)
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         """One-hot `[n, actions]`: the action that `act` plays for the same arguments."""
-        return np.eye(NUM_ACTIONS)[self._best(observation, action_mask)]
-
-    def _best(self, observation: Observations, action_mask: Masks) -> Actions:
-        values = np.where(action_mask, self._action_values(self._checked(observation)), -np.inf)
-        return np.asarray((values >= values.max(axis=1, keepdims=True) - _TIE).argmax(axis=1))
+        return np.eye(NUM_ACTIONS)[RaceBot.act(self, observation, action_mask)]
 
     def _checked(self, observation: Observations) -> Observations:
         rows = LAYOUT.checked_rows(observation)

@@ -1,17 +1,23 @@
 """The bot that looks one round ahead."""
 
+from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 import pydantic
-from numpy.typing import NDArray
 
 from kaos_env._base import Number, Schema
-from kaos_env._play import Observations
+from kaos_env._core import get, get_at
+from kaos_env._jit import inline, kernel
+from kaos_env._play import Actions, Indices, Masks, Observations
 from kaos_env.spin_race import FIRST_SPIN, LAYOUT, NUM_ACTIONS, PASS
 
-from ._bot import RaceBot
+from ._bot import TIE, RaceBot
 from ._solver import Table, one_round_ahead
+
+AT = LAYOUT.places
+_NO_SPIN = -1e12
+_OFF_THE_TRACK = -1
 
 
 class Lookahead(RaceBot):
@@ -39,16 +45,67 @@ class Lookahead(RaceBot):
             self._tables[players] = one_round_ahead(self._game, players, squares[:, None] - squares)
         return self._tables[players]
 
-    def _action_values(self, observation: Observations) -> NDArray[np.float64]:
-        fields = "num_players", "square", "age_rank", "rival_squares", "rival_age_ranks"
-        players, own, age, theirs, their_ages = (LAYOUT.integers(observation, f) for f in fields)
-        younger = (age[:, None] > their_ages).astype(np.intp)
-        action_values = np.full((len(observation), NUM_ACTIONS), -1e12)
-        for count in np.unique(players).tolist():
-            rows, rivals = np.flatnonzero(players == count), slice(count - 1)
-            squares = theirs[rows, rivals]
-            leads = self._table(count)[younger[rows, rivals], own[rows, None], squares]
-            behind = squares.max(axis=1, keepdims=True) - squares
-            weights = np.exp2(-behind / self.parameters.halving)
-            action_values[rows, FIRST_SPIN:PASS] = np.einsum("nrs,nr->ns", leads, weights)
-        return action_values
+    @cached_property
+    def _weights(self) -> Table:
+        """A rival's weight, by the squares that it is behind the foremost one."""
+        return np.exp2(-np.arange(len(self._game.track) + 2) / self.parameters.halving)
+
+    def _best(self, observations: Observations, masks: Masks, rows: Indices) -> Actions:
+        actions, values = np.full(len(rows), -1), np.empty(NUM_ACTIONS)
+        players, leads = 0, np.empty((0, 0, 0, 0))
+        while players := _choose(
+            observations, masks, rows, players, leads, self._weights, values, actions
+        ):
+            if players == _OFF_THE_TRACK:
+                self._checked(observations[rows])
+                raise ValueError("an observation has a pawn off the track, or too few players")
+            leads = self._table(players)
+        return actions
+
+
+@kernel
+def _choose(
+    observations: Observations,
+    masks: Masks,
+    rows: Indices,
+    players: int,
+    leads: Table,
+    weights: Table,
+    values: Table,
+    actions: Actions,
+) -> int:
+    """Play the rows with this player count. Returns the count of a row that is left, or 0."""
+    left = 0
+    for i in range(len(rows)):
+        row, mask = observations[rows[i]], masks[rows[i]]
+        count, square, front = get(row, AT.num_players), get(row, AT.square), 0
+        for k in range(count - 1):
+            front = max(front, get_at(row, AT.rival_squares, k))
+        line = len(weights) - 1
+        if square + get(row, AT.to_finish) != line or front > line or count < 2:
+            return _OFF_THE_TRACK
+        if count != players:
+            if actions[i] < 0 and players == 0:
+                return count
+            left = count if actions[i] < 0 else left
+            continue
+        values[:] = _NO_SPIN
+        values[FIRST_SPIN:PASS] = 0.0
+        for k in range(players - 1):
+            theirs = get_at(row, AT.rival_squares, k)
+            younger = int(get(row, AT.age_rank) > get_at(row, AT.rival_age_ranks, k))
+            by_spin, weight = leads[younger, square, theirs], weights[front - theirs]
+            for spin in range(PASS - FIRST_SPIN):
+                values[FIRST_SPIN + spin] += by_spin[spin] * weight
+        actions[i] = _first_best(values, mask)
+    return left
+
+
+@inline
+def _first_best(values: Table, mask: Masks) -> int:
+    best, action = -np.inf, 0
+    for other in range(NUM_ACTIONS):
+        best = max(best, values[other] if mask[other] else -np.inf)
+    for other in range(NUM_ACTIONS - 1, -1, -1):
+        action = other if (mask[other] != 0) & (values[other] >= best - TIE) else action
+    return action

@@ -6,10 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import InnerBatch
-from kaos_env._play import Actor, Masks, Observations, Policy, check_policy, policy_name
+from kaos_env._play import (
+    Actions,
+    Actor,
+    Indices,
+    Masks,
+    Observations,
+    Policy,
+    check_policy,
+    policy_name,
+)
 from kaos_env.spin_race import FIRST_SPIN, LAYOUT, NUM_ACTIONS, PASS, WAIT, SpinRace
 
-from ._bot import RaceBot
+from ._bot import TIE, RaceBot
 from ._solver import BEST, CHOICES, Table, TabularPolicy, resting_squares, solve
 
 _POSITIONS_PER_CALL = 8192
@@ -46,6 +55,11 @@ class Solved(RaceBot):
             observation: float32 `[n, features]`, of either seat.
         """
         return (1 + self._action_values(self._checked(observation))) / 2
+
+    def _best(self, observations: Observations, masks: Masks, rows: Indices) -> Actions:
+        values = self._action_values(self._checked(observations[rows]))
+        values = np.where(masks[rows], values, -np.inf)
+        return np.asarray((values >= values.max(axis=1, keepdims=True) - TIE).argmax(axis=1))
 
     def _action_values(self, observation: Observations) -> NDArray[np.float64]:
         keys = "num_players", "holder", "passes", "age_rank", "square", "rival_squares"

@@ -85,12 +85,13 @@ def play_match(
 
 def _play_out(policy: Policy, table: Table, advance: Callable[[float], None]) -> None:
     actor = Actor(policy, table.num_games, table.game)
+    seen = table.joined.observations, table.joined.masks
     actions = np.zeros((table.num_games, 1), np.int64)
     left = table.num_games
     while len(live := np.flatnonzero(~table.ended)):
         advance(left - len(live))
-        left, seen = len(live), (table.observation(live), table.action_mask(live))
-        actions[live, 0] = actor.act(live, *seen, table.rng)
+        left, rows = len(live), table.rows[live, 0]
+        actions[live, 0] = actor.act_on_rows(*seen, rows, table.rng, live)
         table.step(actions)
     advance(left)
 
