@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 from pydantic import Field
 
 from kaos_agents._core import Bot
@@ -16,7 +15,7 @@ from kaos_env._core import Compiled, Game, Records
 from kaos_env._play import Actions, Indices, Masks, Observations
 from kaos_env.kaos import LAYOUT, MAX_SQUARES, MAX_TICKS, RULEBOOK, Variant
 
-from ._heuristic import NUM_UNIFORMS, PARAMS, VALUES, play_heuristic
+from ._heuristic import NUM_UNIFORMS, PARAMS, params_of, play_heuristic
 
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[Whole, Field(ge=1, le=8)]
@@ -112,11 +111,8 @@ class HeuristicBot(KaosBot):
     play: ClassVar[Compiled] = staticmethod(play_heuristic)
 
     @cached_property
-    def _params(self) -> NDArray[np.void]:
-        params = np.zeros(1, PARAMS)
-        for name, value in (dict(self.parameters) | self.fixed | self._variant._asdict()).items():
-            params[name] = value
-        return params
+    def _params(self) -> Records:
+        return params_of(dict(self.parameters) | self.fixed | self._variant._asdict())
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         checked = LAYOUT.checked_rows(observation)
@@ -151,7 +147,7 @@ def _play(
     if seen.shape[1] != LAYOUT.size:  # another game's, which this refuses
         LAYOUT.checked_rows(seen[rows])
     actions, uniforms = np.empty(len(rows), np.int64), rng.random((len(rows), NUM_UNIFORMS))
-    play((seen, rows, params, bots, uniforms, np.empty(VALUES), actions))
+    play((seen, rows, params, bots, uniforms, actions))
     return actions
 
 

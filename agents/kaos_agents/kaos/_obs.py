@@ -1,23 +1,50 @@
 """Reads a seat's observation inside kernels, for bots and encoders. Motifs are given by rank."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kaos_env._core import get, get_at
-from kaos_env._jit import entry, inline, only
-from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, Variant, score_hand, terms
+from kaos_env._core import Place, get, get_at
+from kaos_env._jit import entry, inline, packed
+from kaos_env.kaos import AT, NUM_MOTIFS, Variant, score_hand, terms
 
 Row = NDArray[np.float32]
 Rows = NDArray[np.float32]
 
 
+def _scaled_word(typing: Any, floats: Any, scale: Any) -> Any:
+    """scaled_word(floats, scale): the first eight of contiguous float32 times `scale`, packed."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        item, ints = ir.VectorType(ir.FloatType(), 8), ir.VectorType(ir.IntType(32), 8)
+        data = context.make_array(floats)(context, builder, args[0]).data
+        values = builder.load(builder.bitcast(data, item.as_pointer()), align=4)
+        scales = builder.insert_element(item(None), args[1], ir.IntType(32)(0))
+        values = builder.fmul(values, builder.shuffle_vector(scales, scales, ints(None)))
+        entries = builder.trunc(builder.fptosi(values, ints), ir.VectorType(ir.IntType(8), 8))
+        return builder.bitcast(entries, ir.IntType(64))
+
+    fits = floats.layout == "C" and floats.dtype == types.float32
+    return (types.int64(floats, types.float32), build) if fits else None
+
+
+scaled_word: Any = intrinsic(_scaled_word)
+
+
+@inline
+def get_word(row: Row, place: Place) -> int:
+    """A field of eight, packed."""
+    return int(scaled_word(row[place.start :], place.scale))
+
+
 @inline
 def hand_of(row: Row) -> int:
     """The cards held of each rank, packed."""
-    hand = 0
-    for rank in range(NUM_MOTIFS):
-        hand |= only(rank, get_at(row, AT.hand, rank))
-    return hand
+    return get_word(row, AT.hand)
 
 
 @inline
@@ -32,18 +59,12 @@ def offer_of(hand: int, given: int) -> int:
 
 @inline
 def call_size(row: Row) -> int:
-    size = 0
-    for slot in range(HAND_SIZE):
-        size += get_at(row, AT.own_call, slot)
-    return size
+    return packed.total(get_word(row, AT.own_call))
 
 
 @inline
 def swap_size(row: Row) -> int:
-    size = 0
-    for rank in range(NUM_MOTIFS):
-        size += get_at(row, AT.swap_got, rank)
-    return size
+    return packed.total(get_word(row, AT.swap_got))
 
 
 @inline

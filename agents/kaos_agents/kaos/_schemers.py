@@ -11,7 +11,7 @@ from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, NUM_OFFERS, terms
 
 from . import _obs as obs
 from ._bots import Timed
-from ._heuristic import Turn, Uniforms, Values, heuristic_action, play_rows
+from ._heuristic import Turn, Uniforms, heuristic_action, play_rows
 from ._obs import Row
 
 
@@ -21,9 +21,9 @@ def _snipe(turn: Turn) -> None:
 
 
 @inline
-def _sniper_action(row: Row, params: Record, uniforms: Uniforms, values: Values) -> int:
+def _sniper_action(row: Row, params: Record, uniforms: Uniforms) -> int:
     action = _partner_action(row, params) if get(row, AT.trading) else 0
-    return action if action else heuristic_action(row, params, uniforms, values)
+    return action if action else heuristic_action(row, params, uniforms)
 
 
 @inline
@@ -50,8 +50,8 @@ def _spoil(turn: Turn) -> None:
 
 
 @inline
-def _spoiler_action(row: Row, params: Record, uniforms: Uniforms, values: Values) -> int:
-    action = heuristic_action(row, params, uniforms, values)
+def _spoiler_action(row: Row, params: Record, uniforms: Uniforms) -> int:
+    action = heuristic_action(row, params, uniforms)
     if 0 < action < NUM_OFFERS:
         return _without(row, action, obs.rank_wanted_by(row, obs.leader(row)))
     if action == terms.TAKE_BONUS or (action > terms.PUSH and params.bonus_steps == 0):
