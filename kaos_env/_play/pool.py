@@ -77,7 +77,7 @@ class Pool:
             rng: The generator to sample with.
         """
         totals = (np.array(self._weights) / sum(self._weights)).cumsum()
-        drawn = (totals / totals[-1]).searchsorted(rng.random((games, seats)), side="right")
+        drawn: Actions = (totals / totals[-1]).searchsorted(rng.random((games, seats)), "right")
         if self.same_table:
             alike = rng.random(games) < self.same_table
             drawn[alike] = drawn[alike, :1]

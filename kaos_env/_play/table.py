@@ -28,6 +28,7 @@ from .turns import LEARNER, TO_DRAW, seat_games, settle, sort_asked
 Opponents: TypeAlias = Policy | Sequence[Policy] | Pool | None
 _KEPT = "seated", "rows", "terminated", "truncated", "_owed"
 _REBUILT = "joined", "_asked", "_squads", "_in_squads"
+_NOT_IN_THE_POOL = "the table seats an opponent that the pool does not have"
 _STREAM = 0x7AB1E
 """Keeps the table's random stream apart from that of the games with the same seed."""
 
@@ -228,8 +229,9 @@ class Table:
         if own_rngs and TO_DRAW in seats:
             lots[list(own_rngs)] = [rng.random(shape[1]) for rng in own_rngs.values()]
         self.rng = next(iter(own_rngs.values()), self.rng)
-        draws = len(self.pool) > 1 and not self._in_seat_order
-        drawn = self.pool.draw(*shape, self.rng) if draws else np.zeros(shape, np.intp)
+        drawn = np.zeros(shape, np.intp)
+        if len(self.pool) > 1 and not self._in_seat_order:
+            drawn[:] = self.pool.draw(*shape, self.rng)
         edges, in_order = self.joined.edges, self._in_seat_order
         seat_games(games, edges, seats, lots, drawn, in_order, self.rows, self.seated)
         if any(actor.remembers for actor in self._actors):
@@ -267,7 +269,9 @@ class Table:
     def _ask_opponents(self) -> None:
         """Fill in the opponents' actions, policy by policy in the order of the pool."""
         joined, ends = self.joined, np.empty(len(self.pool), np.intp)
-        sort_asked(joined.playing, joined.edges, joined.deciding, self.seated, self._asked, ends)
+        games = joined.playing, joined.edges, joined.deciding
+        if not sort_asked(*games, self.seated, self._asked, ends):
+            raise ValueError(_NOT_IN_THE_POOL)
         starts = [0, *ends.tolist()]
         for first, stop, squad in self._current_squads():
             if starts[first] < starts[stop]:
@@ -342,7 +346,7 @@ class Table:
                 raise ValueError(f"the table's {name} is missing or has the wrong shape")
         self._checked_seats(arrays["rows"] - self.first_row[:, None], np.arange(self.num_games))
         if not LEARNER <= arrays["seated"].min() <= arrays["seated"].max() < len(self.pool):
-            raise ValueError("the table seats an opponent that the pool does not have")
+            raise ValueError(_NOT_IN_THE_POOL)
         for number, batch in enumerate(self.batches):
             batch.load_state_dict(section(arrays, f"{number}."))
         for name in _KEPT:

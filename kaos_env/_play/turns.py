@@ -54,13 +54,18 @@ def seat_games(
 @kernel
 def sort_asked(
     playing: Flags, edges: Indices, deciding: Flags, seated: Indices, asked: Indices, ends: Indices
-) -> None:
-    """List the opponents' rows that must decide by policy, and write where each policy's end."""
+) -> bool:
+    """Sort the opponents' rows that must decide by their policy, and write where each policy's end.
+
+    Returns False if one has a policy beyond those.
+    """
     ends[:] = 0
     for game in range(len(playing)):
         if playing[game]:
             for row in range(edges[game], edges[game + 1]):
-                if deciding[row] and LEARNER < seated[row] < len(ends):
+                if seated[row] >= len(ends):
+                    return False
+                if deciding[row] and seated[row] > LEARNER:
                     ends[seated[row]] += 1
     start = 0
     for policy in range(len(ends)):
@@ -68,9 +73,10 @@ def sort_asked(
     for game in range(len(playing)):
         if playing[game]:
             for row in range(edges[game], edges[game + 1]):
-                if deciding[row] and LEARNER < seated[row] < len(ends):
+                if deciding[row] and seated[row] > LEARNER:
                     asked[ends[seated[row]]] = row
                     ends[seated[row]] += 1
+    return True
 
 
 @kernel

@@ -128,6 +128,13 @@ def test_a_pool_holds_only_policies_and_survives_a_bad_addition():
     assert (len(pool), pool.weights) == (1, (1,))
 
 
+def test_a_seated_policy_that_left_the_pool_is_missed():
+    table = table_of("kaos", Pool([Lowest(), Lowest()], [0, 1]))
+    table.pool.policies.pop()
+    with pytest.raises(ValueError, match="that the pool does not have"):
+        advance(table, 1)
+
+
 MEMORIES = {
     "array": (lambda a: a, lambda m: m),
     "list": (lambda a: a.tolist(), np.array),

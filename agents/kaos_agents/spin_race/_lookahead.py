@@ -48,7 +48,8 @@ class Lookahead(RaceBot):
     @cached_property
     def _weights(self) -> Table:
         """A rival's weight, by the squares that it is behind the foremost one."""
-        return np.exp2(-np.arange(len(self._game.track) + 2) / self.parameters.halving)
+        behind = np.arange(len(self._game.track) + 2)
+        return np.asarray(np.exp2(-behind / self.parameters.halving))
 
     def _best(self, observations: Observations, masks: Masks, rows: Indices) -> Actions:
         actions, values = np.full(len(rows), -1), np.empty(NUM_ACTIONS)
@@ -74,7 +75,7 @@ def _choose(
     values: Table,
     actions: Actions,
 ) -> int:
-    """Play the rows with this player count. Returns the count of a row that is left, or 0."""
+    """Play the rows with this player count. Returns that of a row with no action yet, or 0."""
     left = 0
     for i in range(len(rows)):
         row, mask = observations[rows[i]], masks[rows[i]]
@@ -85,7 +86,7 @@ def _choose(
         if square + get(row, AT.to_finish) != line or front > line or count < 2:
             return _OFF_THE_TRACK
         if count != players:
-            if actions[i] < 0 and players == 0:
+            if players == 0:
                 return count
             left = count if actions[i] < 0 else left
             continue
