@@ -65,13 +65,26 @@ BatchArrays: TypeAlias = tuple[Records, Any, NDArray[np.void], Views, Results]
 """A batch as kernels see it: the games, their rules, one `OPTIONS`, and the outputs."""
 
 
+@inline
+def seats(game: Record) -> range:
+    """The game's seats. Told that they are few, the compiler makes no code for long loops."""
+    return range(min(game.players, MAX_SEATS))
+
+
+@inline
+def prefetch_next(rows: NDArray[Any], seat: int, size: int) -> None:
+    """Start to fetch the next game's row for this seat. A whole game's at once would stall."""
+    packed.prefetch(rows, (len(rows) + seat) * size, size)
+
+
 @kernel
 def first_outside(actions: Actions, active: Flags, over: Flags, limit: int) -> int:
     """The flat index of the first action out of range in a game that would be stepped, or -1."""
     for index in range(actions.shape[0]):
-        for seat in range(actions.shape[1]):
-            if not 0 <= actions[index, seat] < limit and active[index] and not over[index]:
-                return int(index * actions.shape[1] + seat)
+        if active[index]:
+            for seat in range(actions.shape[1]):
+                if not 0 <= actions[index, seat] < limit and not over[index]:
+                    return int(index * actions.shape[1] + seat)
     return -1
 
 
@@ -81,7 +94,7 @@ def first_refused(resolve: Compiled, games: Records, actions: Actions, active: F
     for index in range(len(games)):
         game: Record = games[index]
         if active[index] and not game.over:
-            for seat in range(game.players):
+            for seat in seats(game):
                 if resolve(game, seat, actions[index, seat]) < 0:
                     return int(index * actions.shape[1] + seat)
     return -1
@@ -166,31 +179,35 @@ def step_games(
     shaped = options.progress_reward != 0 or options.shaping_reward != 0
     start, stop = claim(work, thread, 0)
     while start < stop:
-        for index in range(start, stop):
+        for index in range(np.uint64(start), np.uint64(stop)):  # unsigned indices are quicker
             game: Record = games[index]
-            reward = results[0][index]
+            _prefetch_events(game, 8 * games.itemsize)
             _clear_results(game, results, index)
             clear_events(game)
-            if game.over or not active[index]:
+            if not active[index] or game.over:
                 continue
-            packed.prefetch(mask[index])  # the caller has read it, perhaps on another core
-            for seat in range(game.players):
+            packed.prefetch(games, np.int64(index) + 1, 1)
+            for seat in seats(game):
                 _record_action(game, seat, resolve(game, seat, actions[index, seat]))
-                if shaped:
+            reward = results[0][index]
+            if shaped:
+                total = _total_progress(game)
+                for seat in seats(game):
                     before = potential(game, rules, seat)
-                    reward[seat] = -_shaping_value(game, options, seat, before)
+                    reward[seat] = -_shaping_value(game, options, seat, total, before)
             play(game, rules)
             if shaped:
-                for seat in range(game.players):
+                total = _total_progress(game)
+                for seat in seats(game):
                     after = potential(game, rules, seat) if game.winner == NOBODY else 0.0
                     discounted = options.shaping_gamma * after
-                    reward[seat] += _shaping_value(game, options, seat, discounted)
+                    reward[seat] += _shaping_value(game, options, seat, total, discounted)
             _check_end(game, options, results, index)
             while True:  # twice for a game that restarts; one call keeps the kernel small
                 observe(game, rules, observation[index], mask[index], deciding[index])
                 if not game.over:
                     break
-                _copy_observation(observation[index], final_observation[index])
+                packed.copy_all(final_observation[index], observation[index])
                 if not options.autoreset:
                     _stop_if_over(game, deciding[index])
                     break
@@ -210,6 +227,12 @@ def _restart(game: Record) -> None:
 
 
 @inline
+def _prefetch_events(game: Record, bytes_on: int) -> None:
+    """Start to fetch a later game's events, which are cleared even if it stands still."""
+    packed.prefetch(game.event_action, bytes_on // 2, 96)  # in int16, so three cache lines
+
+
+@inline
 def _clear_results(game: Record, results: Results, index: int) -> None:
     reward, terminated, truncated, winner = results
     terminated[index] = truncated[index] = False
@@ -217,7 +240,7 @@ def _clear_results(game: Record, results: Results, index: int) -> None:
     game.event_action[:] = -1
     game.event_illegal[:] = False
     for seat in range(MAX_SEATS):
-        if seat < game.players:
+        if seat < reward.shape[1]:
             reward[index, seat] = 0.0
 
 
@@ -231,12 +254,17 @@ def _record_action(game: Record, seat: int, resolved: int) -> None:
 
 
 @inline
-def _shaping_value(game: Record, options: Record, seat: int, potential: float) -> float:
+def _total_progress(game: Record) -> int:
+    total = 0
+    for seat in range(MAX_SEATS):
+        total += game.progress[seat]
+    return total
+
+
+@inline
+def _shaping_value(game: Record, options: Record, seat: int, total: int, potential: float) -> float:
     """The seat's weighted lead and potential. Its shaping reward is the change in this."""
-    rivals = -game.progress[seat]
-    for other in range(game.players):
-        rivals += game.progress[other]
-    lead = game.progress[seat] - rivals / (game.players - 1)
+    lead = game.progress[seat] - (total - game.progress[seat]) / (game.players - 1)
     return float(options.progress_reward * lead + options.shaping_reward * potential)
 
 
@@ -248,7 +276,7 @@ def _check_end(game: Record, options: Record, results: Results, index: int) -> N
     if game.winner != NOBODY:
         game.over = terminated[index] = True
         winner[index] = game.winner
-        for seat in range(game.players):
+        for seat in seats(game):
             reward[index, seat] += 1.0 if seat == game.winner else -1.0 / (game.players - 1)
     elif game.step_count >= options.max_cycles:
         game.over = truncated[index] = True
@@ -257,14 +285,5 @@ def _check_end(game: Record, options: Record, results: Results, index: int) -> N
 @inline
 def _stop_if_over(game: Record, deciding: Flags) -> None:
     if game.over:
-        for seat in range(game.players):
+        for seat in seats(game):
             deciding[seat] = False
-
-
-@inline
-def _copy_observation(
-    observation: NDArray[np.float32], final_observation: NDArray[np.float32]
-) -> None:
-    for seat in range(observation.shape[0]):
-        for feature in range(observation.shape[1]):
-            final_observation[seat, feature] = observation[seat, feature]

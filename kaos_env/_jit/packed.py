@@ -3,7 +3,7 @@
 Byte i of a word is its entry i, from 0 to 127. Words are added and subtracted as plain integers.
 What may overflow is computed unsigned, since Numba compiles signed overflow as undefined.
 The intrinsics here are generic LLVM vector code, which every CPU can run, and they obey
-`NUMBA_BOUNDSCHECK`.
+`NUMBA_BOUNDSCHECK`. `pick`, `sort` and `store_scaled` also take the words of `wide.py`.
 """
 
 from typing import Any
@@ -15,14 +15,17 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .decorators import inline
+from .wide import VECTOR, WIDE, repeated
 
 ONES = 0x0101010101010101
+INDICES = 0x0706050403020100
 MAX_IN_AN_ENTRY = 127
 NOWHERE = 8
 """As an entry of `pick`'s places: take 0."""
 
 _HIGH_BITS = np.uint64(ONES << 7)
 _WORD, _BYTE, _INT = ir.IntType(64), ir.IntType(8), ir.IntType(32)
+_BYTES = ir.VectorType(_BYTE, 8)
 
 
 @inline
@@ -89,23 +92,52 @@ def _is_row(array: Any, dtype: Any) -> bool:
     return bool(array.ndim == 1 and array.layout == "C" and array.dtype == dtype)
 
 
+def _word_or_wide(kind: Any) -> Any:
+    return WIDE if kind == WIDE else types.int64
+
+
+def _entries(builder: Any, word: Any) -> Any:
+    """A packed or wide word as an LLVM vector."""
+    return word if word.type == VECTOR else builder.bitcast(word, _BYTES)
+
+
 def _load(typing: Any, row: Any) -> Any:
-    """load(row): the word of eight int8."""
+    """load(row): the word of eight int8, or the wide word of eight int16."""
+    is_wide = _is_row(row, types.int16)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, row, args[0], _WORD(0), ir.VectorType(_BYTE, 8))
-        return builder.bitcast(builder.load(address, align=1), _WORD)
+        item = ir.VectorType(ir.IntType(row.dtype.bitwidth), 8)
+        entries = builder.load(_address(context, builder, row, args[0], _WORD(0), item), align=1)
+        return builder.sext(entries, VECTOR) if is_wide else builder.bitcast(entries, _WORD)
 
-    return (types.int64(row), build) if _is_row(row, types.int8) else None
+    result = WIDE if is_wide else types.int64
+    return (result(row), build) if is_wide or _is_row(row, types.int8) else None
+
+
+def _widen(typing: Any, word: Any) -> Any:
+    """widen(word): the wide word of a word's signed entries."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sext(_entries(builder, args[0]), VECTOR)
+
+    return WIDE(types.int64), build
+
+
+def _narrow(typing: Any, wide: Any) -> Any:
+    """narrow(wide): the word of each entry's lowest byte."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.trunc(args[0], _BYTES), _WORD)
+
+    return types.int64(WIDE), build
 
 
 def _store(typing: Any, row: Any, word: Any) -> Any:
     """store(row, word): write a word to eight int8."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        item = ir.VectorType(_BYTE, 8)
-        address = _address(context, builder, row, args[0], _WORD(0), item)
-        builder.store(builder.bitcast(args[1], item), address, align=1)
+        address = _address(context, builder, row, args[0], _WORD(0), _BYTES)
+        builder.store(_entries(builder, args[1]), address, align=1)
 
     return (types.void(row, types.int64), build) if _is_row(row, types.int8) else None
 
@@ -115,36 +147,46 @@ def _store_scaled(typing: Any, row: Any, start: Any, word: Any, unit: Any) -> An
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         item = ir.VectorType(ir.FloatType(), 8)
-        entries = builder.sitofp(builder.bitcast(args[2], ir.VectorType(_BYTE, 8)), item)
-        units = builder.insert_element(item(None), args[3], _INT(0))
-        units = builder.shuffle_vector(units, units, ir.VectorType(_INT, 8)(None))
+        entries = builder.sitofp(_entries(builder, args[2]), item)
         address = _address(context, builder, row, args[0], args[1], item)
-        builder.store(builder.fmul(entries, units), address, align=4)
+        builder.store(builder.fmul(entries, repeated(builder, args[3])), address, align=4)
 
-    signature = types.void(row, types.int64, types.int64, types.float32)
+    signature = types.void(row, types.int64, _word_or_wide(word), types.float32)
     return (signature, build) if _is_row(row, types.float32) else None
+
+
+def _shuffle(context: Any, builder: Any, feature: str, name: str, source: Any, indices: Any) -> Any:
+    """`source[indices]`: one named instruction on a CPU with the feature, and else one by one."""
+    if feature in context.codegen().magic_tuple()[2].split(","):
+        kind = ir.FunctionType(source.type, [source.type, source.type])
+        instruction = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(instruction, [source, indices])
+    picked = source.type(None)
+    for i in map(_INT, range(8)):
+        value = builder.extract_element(source, builder.extract_element(indices, i))
+        picked = builder.insert_element(picked, value, i)
+    return picked
 
 
 def _pick(typing: Any, word: Any, places: Any) -> Any:
     """pick(word, places): the word whose entry i is `entry(word, entry(places, i))`."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        wide, pair = ir.VectorType(_BYTE, 16), ir.VectorType(_WORD, 2)
+        sixteen, pair = ir.VectorType(_BYTE, 16), ir.VectorType(_WORD, 2)
         padded = (builder.insert_element(pair(None), value, _INT(0)) for value in args)
-        source, indices = (builder.bitcast(value, wide) for value in padded)
-        indices = builder.and_(indices, wide([15] * 16))
-        if "+ssse3" in context.codegen().magic_tuple()[2].split(","):  # one instruction
-            kind, name = ir.FunctionType(wide, [wide, wide]), "llvm.x86.ssse3.pshuf.b.128"
-            shuffle = cgutils.get_or_insert_function(builder.module, kind, name)
-            picked = builder.call(shuffle, [source, indices])
-        else:
-            picked = wide(None)
-            for i in map(_INT, range(8)):
-                value = builder.extract_element(source, builder.extract_element(indices, i))
-                picked = builder.insert_element(picked, value, i)
+        source, indices = (builder.bitcast(value, sixteen) for value in padded)
+        indices = builder.and_(indices, sixteen([15] * 16))
+        picked = _shuffle(context, builder, "+ssse3", "llvm.x86.ssse3.pshuf.b.128", source, indices)
         return builder.extract_element(builder.bitcast(picked, pair), _INT(0))
 
-    return types.int64(types.int64, types.int64), build
+    def build_wide(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        given = builder.zext(_entries(builder, args[1]), VECTOR)
+        indices = builder.and_(given, VECTOR([7] * 8))
+        picked = _shuffle(context, builder, "+avx2", "llvm.x86.avx2.permd", args[0], indices)
+        return builder.select(builder.icmp_signed("==", given, indices), picked, VECTOR(None))
+
+    kind = _word_or_wide(word)
+    return kind(kind, types.int64), build_wide if kind == WIDE else build
 
 
 def _copy(typing: Any, target: Any, source: Any, count: Any) -> Any:
@@ -161,21 +203,35 @@ def _copy(typing: Any, target: Any, source: Any, count: Any) -> Any:
     return (types.void(target, source, count), build) if fits and known else None
 
 
+def _copy_all(typing: Any, target: Any, source: Any) -> Any:
+    """copy_all(target, source): copy a contiguous array to another of its type and size."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        to, start = (context.make_array(source)(context, builder, array) for array in args)
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, builder.sub(to.nitems, _WORD(1)), start.nitems)
+        cgutils.raw_memcpy(builder, to.data, start.data, to.nitems, to.itemsize)
+
+    return (types.void(target, source), build) if target == source and source.is_c_contig else None
+
+
 def _sort(typing: Any, word: Any) -> Any:
-    """sort(word): the entries from highest to lowest, by a bitonic network."""
+    """sort(word): the entries from highest to lowest, by a bitonic network. None is negative."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        entries, lanes = builder.bitcast(args[0], ir.VectorType(_BYTE, 8)), ir.VectorType(_INT, 8)
+        entries = _entries(builder, args[0])
         for flip in 1, 3, 1, 7, 2, 1:  # entry i meets entry i ^ flip, and the higher goes first
-            partners = builder.shuffle_vector(entries, entries, lanes([i ^ flip for i in range(8)]))
+            flipped = VECTOR([i ^ flip for i in range(8)])
+            partners = builder.shuffle_vector(entries, entries, flipped)
             higher = builder.icmp_unsigned(">", entries, partners)
             highs = builder.select(higher, entries, partners)
             lows = builder.select(higher, partners, entries)
-            chosen = lanes([i if i < i ^ flip else 8 + i for i in range(8)])
+            chosen = VECTOR([i if i < i ^ flip else 8 + i for i in range(8)])
             entries = builder.shuffle_vector(highs, lows, chosen)
-        return builder.bitcast(entries, _WORD)
+        return builder.bitcast(entries, args[0].type)
 
-    return types.int64(types.int64), build
+    kind = _word_or_wide(word)
+    return kind(kind), build
 
 
 def _lowest_bit(typing: Any, word: Any) -> Any:
@@ -196,19 +252,23 @@ def _bit_count(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), build
 
 
-def _prefetch(typing: Any, array: Any) -> Any:
-    """prefetch(array): hint that a contiguous array is about to be written. Nothing is read."""
+def _prefetch(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """prefetch(array, start, count): hint that these items, by flat index, will soon be written.
+
+    Nothing is read, so they may lie beyond the array.
+    """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        view = context.make_array(array)(context, builder, args[0])
-        start = builder.bitcast(view.data, _BYTE.as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
+        data = context.make_array(array)(context, builder, args[0]).data
+        first = builder.bitcast(builder.gep(data, [args[1]]), _BYTE.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [first.type, _INT, _INT, _INT])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        size = builder.mul(view.nitems, view.itemsize)
+        itemsize = context.get_abi_sizeof(context.get_data_type(array.dtype))
+        size = builder.mul(args[2], _WORD(itemsize))
         with cgutils.for_range_slice(builder, _WORD(0), size, _WORD(64)) as (offset, _):
-            builder.call(hint, [builder.gep(start, [offset]), _INT(1), _INT(3), _INT(1)])
+            builder.call(hint, [builder.gep(first, [offset]), _INT(1), _INT(3), _INT(1)])
 
-    return types.void(array), build
+    return types.void(array, types.int64, types.int64), build
 
 
 prefetch: Any = intrinsic(_prefetch)
@@ -216,7 +276,10 @@ sort: Any = intrinsic(_sort)
 lowest_bit: Any = intrinsic(_lowest_bit)
 bit_count: Any = intrinsic(_bit_count)
 load: Any = intrinsic(_load)
+widen: Any = intrinsic(_widen)
+narrow: Any = intrinsic(_narrow)
 store: Any = intrinsic(_store)
 store_scaled: Any = intrinsic(_store_scaled)
+copy_all: Any = intrinsic(_copy_all)
 pick: Any = intrinsic(_pick)
 copy: Any = intrinsic(prefer_literal=True)(_copy)

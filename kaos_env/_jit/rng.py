@@ -46,11 +46,11 @@ def shuffled(owner: Record, count: int) -> int:
     One sample is read as a fraction, and each choice takes its next digit in a growing base.
     """
     fraction, order = random_bits(owner), 0
-    for item in range(count):
-        fraction *= item + 1
-        place = fraction >> _FRACTION_BITS
-        fraction -= place << _FRACTION_BITS
-        order |= only(item, item)
-        difference = entry(order, place) ^ item
-        order ^= only(place, difference) ^ only(item, difference)
+    for item in range(1, 8):  # a fixed length, so that it is unrolled
+        if item < count:
+            fraction *= item + 1
+            place = fraction >> _FRACTION_BITS
+            fraction -= place << _FRACTION_BITS
+            moved = entry(order, place)
+            order ^= only(place, moved ^ item) ^ only(item, moved)
     return order
