@@ -15,17 +15,17 @@ from kaos_env._core import (
     Flags,
     Layout,
     Room,
+    engine,
     get,
     get_at,
     put,
-    put_at,
     put_word,
     seating,
 )
 from kaos_env._jit import Record, entry, inline, only, packed
 
 from . import _terms as terms
-from ._rules import MASKS, may_pass, pawn_on, role, sorted_seats
+from ._rules import MASKS, WAITING, may_pass, pawn_on, role, sorted_seats
 from ._terms import MAX_RIVALS, MAX_SQUARES, NUM_ACTIONS, Rules
 
 _FAR = MAX_SQUARES + 1
@@ -53,9 +53,9 @@ LAYOUT = Layout(
     Field("num_players", 1, 6, 4, "The number of players"),
 )
 AT = LAYOUT.places
+_SIZE = LAYOUT.size
 
 _BY_RIVAL = "rival_effects", "leads", "rival_order", "rivals", "rival_squares", "rival_age_ranks"
-_LOW_BITS = np.uint64(0x7F7F7F7F7F7F7F7F)
 
 Row = NDArray[np.float32]
 Rows = NDArray[np.float32]
@@ -75,65 +75,72 @@ def observe(
     game: Record, rules: Rules, observation: Rows, mask: NDArray[np.int8], deciding: Flags
 ) -> None:
     setup: Record = rules[0][0]
-    order = sorted_seats(game, False)
-    for place in range(game.players):
-        seat = entry(order, place)
-        row, in_front = observation[seat], only(place, 1) - 1
-        _put_rivals_by_place(game, setup, seat, order & in_front | order >> 8 & ~in_front, row)
-        _put_rivals(game, seat, row)
-        _put_own(game, setup, seat, place, row)
-        packed.copy(mask[seat], MASKS[role(game, seat)], NUM_ACTIONS)
-        deciding[seat] = seat == game.holder
+    # Read once, since the compiler cannot tell that writing a row leaves the game as it is.
+    players, holder, passes = game.players & 0xFF, game.holder & 0xFF, game.passes
+    squares, ages = packed.load(game.progress), packed.load(game.age_rank)
+    order, can_pass, finish = sorted_seats(game, False), may_pass(game), setup.last_square + 1
+    all_effects, all_finishes = packed.widen(0), 0
+    for seat in engine.seats(game):
+        all_effects += packed.widen(setup.effects[_square(game, seat)])
+        all_finishes += setup.finishes[_square(game, seat)]
+    packed.prefetch(mask, mask.size, 1)  # the next game's
+    is_rival = packed.widen(packed.INDICES) < players - 1
+    for place in engine.seats(game):
+        seat, in_front = entry(order, place), only(place, 1) - 1
+        row, square = observation[seat], _square(game, seat)
+        engine.prefetch_next(observation, place, _SIZE)
+        by_place = order & in_front | order >> 8 & ~in_front
+        rivals = packed.load(seating.RIVAL_SEATS[players, seat])
+        numbers = packed.load(seating.RIVAL_NUMBERS[players, seat])
+        effects, finishes = packed.widen(setup.effects[square]), setup.finishes[square]
+        put_word(row, AT.effects, effects)
+        _put_each_rival(game, setup, square, by_place, players - 1, row)
+        put_word(row, AT.summed_effects, all_effects - effects)
+        put_word(row, AT.finishes, finishes)
+        put_word(row, AT.rival_finishes, all_finishes - finishes)
+        # The fields of 5 go in layout order, as each word of 8 spills into the next.
+        put_word(row, AT.leads, (square - packed.pick(squares, by_place)) * is_rival)
+        put_word(row, AT.rival_order, packed.pick(numbers, by_place))
+        put_word(row, AT.rivals, is_rival)
+        put_word(row, AT.rival_squares, packed.pick(squares, rivals))
+        put_word(row, AT.rival_age_ranks, packed.pick(ages, rivals))
+        put(row, AT.square, square)
+        put(row, AT.to_finish, finish - square)
+        put(row, AT.place, place)
+        put(row, AT.age_rank, entry(ages, seat))
+        put(row, AT.holder, entry(numbers, holder))
+        put(row, AT.passes, passes)
+        put(row, AT.may_pass, can_pass)
+        put(row, AT.num_players, players)
+        packed.copy(mask[seat], MASKS[WAITING], NUM_ACTIONS)
+        deciding[seat] = seat == holder
+    packed.copy(mask[holder], MASKS[role(game, holder)], NUM_ACTIONS)
 
 
 @inline
-def _put_rivals_by_place(game: Record, setup: Record, seat: int, by_place: int, row: Row) -> None:
-    square, rivals = game.progress[seat], game.players - 1
-    summed = finishes = bumps = threats = 0
+def _square(game: Record, seat: int) -> int:
+    """The seat's square. The mask spares Numba's test for a negative index."""
+    return int(game.progress[seat] & 0xFFFF)
+
+
+@inline
+def _put_each_rival(
+    game: Record, setup: Record, square: int, by_place: int, rivals: int, row: Row
+) -> None:
+    """Write each rival's effects, and where the seat's moves and theirs meet the other's pawn."""
+    landings = packed.load(setup.landings[square])
+    bumps = threats = packed.widen(0)
     for place in range(MAX_RIVALS):
-        effects = lead = 0
-        if place < rivals:
-            theirs = game.progress[entry(by_place, place)]
-            effects, lead = setup.effects[np.uint16(theirs)], square - theirs
-            summed = _add_signed(summed, effects)
-            finishes += setup.finishes[np.uint16(theirs)]
-            bumps |= _ends_on(setup, square, theirs)
-            threats += _ends_on(setup, theirs, square)
         start = AT.rival_effects.start + terms.SCORES_IN_VIEW * place
-        packed.store_scaled(row, start, effects, AT.rival_effects.unit)
-        put_at(row, AT.leads, place, lead)
-    put_word(row, AT.summed_effects, summed)
-    put_word(row, AT.rival_finishes, finishes)
+        if place < rivals:
+            theirs = _square(game, entry(by_place, place))
+            bumps |= landings == theirs
+            threats += packed.load(setup.landings[theirs]) == square
+            packed.store_scaled(row, start, setup.effects[theirs], AT.rival_effects.unit)
+        else:
+            packed.store_scaled(row, start, 0, AT.rival_effects.unit)
     put_word(row, AT.bumps, bumps)
     put_word(row, AT.threats, threats)
-    numbers = packed.pick(packed.load(seating.RIVAL_NUMBERS[game.players, seat]), by_place)
-    put_word(row, AT.rival_order, numbers & only(rivals, 1) - 1)
-
-
-@inline
-def _put_rivals(game: Record, seat: int, row: Row) -> None:
-    """Write the fields of 5 in layout order, as each word of 8 spills into the next."""
-    rivals = packed.load(seating.RIVAL_SEATS[game.players, seat])
-    put_word(row, AT.rivals, packed.pick(packed.ONES, rivals))
-    for k in range(MAX_RIVALS):
-        other = seating.seat_or_empty(rivals, k)
-        put_at(row, AT.rival_squares, k, game.progress[other])
-    put_word(row, AT.rival_age_ranks, packed.pick(packed.load(game.age_rank), rivals))
-
-
-@inline
-def _put_own(game: Record, setup: Record, seat: int, place: int, row: Row) -> None:
-    square = game.progress[seat]
-    put_word(row, AT.effects, setup.effects[square])
-    put_word(row, AT.finishes, setup.finishes[square])
-    put(row, AT.square, square)
-    put(row, AT.to_finish, setup.last_square + 1 - square)
-    put(row, AT.place, place)
-    put(row, AT.age_rank, game.age_rank[seat])
-    put(row, AT.holder, seating.RIVAL_NUMBERS[game.players, seat, game.holder])
-    put(row, AT.passes, game.passes)
-    put(row, AT.may_pass, may_pass(game))
-    put(row, AT.num_players, game.players)
 
 
 @inline
@@ -165,17 +172,3 @@ def resample(game: Record, rules: Rules, row: Row, room: Room) -> int:
     if game.holder >= game.players:
         return int(AT.holder.start)
     return FITS if game.passes < game.players else int(AT.passes.start)
-
-
-@inline
-def _ends_on(setup: Record, square: int, target: int) -> int:
-    """The scores that take a pawn from its square to the target, packed."""
-    reach = np.uint64(target - square + terms.FARTHEST_BACK)
-    return int(setup.ends_on[np.uint16(square), min(reach, np.uint64(terms.REACHES))])
-
-
-@inline
-def _add_signed(one: int, other: int) -> int:
-    """Add packed words whose entries may be negative, with no carry from one to the next."""
-    a, b = np.uint64(one), np.uint64(other)
-    return np.int64((a & _LOW_BITS) + (b & _LOW_BITS) ^ (a ^ b) & ~_LOW_BITS)  # type: ignore

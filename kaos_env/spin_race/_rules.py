@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kaos_env._core import MAX_SEATS, NOBODY
-from kaos_env._jit import Record, below, entry, inline, only, packed, shuffled
+from kaos_env._core import MAX_SEATS, NOBODY, engine
+from kaos_env._jit import Record, below, entry, inline, packed, shuffled
 
 from ._dish import MAX_PLAYERS
 from ._scores import spin_the_top
@@ -11,7 +11,8 @@ from ._terms import FIRST_SPIN, NUM_ACTIONS, PASS, STAY, WAIT, Rules
 
 MASKS = np.zeros((3, NUM_ACTIONS), np.int8)
 """By role: a seat that waits, a holder who must spin, and a holder who may pass."""
-MASKS[0, WAIT] = MASKS[1, FIRST_SPIN:PASS] = MASKS[2, FIRST_SPIN:] = 1
+WAITING = 0
+MASKS[WAITING, WAIT] = MASKS[1, FIRST_SPIN:PASS] = MASKS[2, FIRST_SPIN:] = 1
 _RESOLVED = np.where(MASKS, np.arange(NUM_ACTIONS), ~MASKS.argmax(axis=1, keepdims=True))
 
 
@@ -36,7 +37,7 @@ def role(game: Record, seat: int) -> int:
 
 @inline
 def resolve(game: Record, seat: int, action: int) -> int:
-    return int(_RESOLVED[role(game, seat), action])
+    return int(_RESOLVED[role(game, seat), np.uint64(action)])
 
 
 @inline
@@ -53,11 +54,9 @@ def play(game: Record, rules: Rules) -> None:
 
 @inline
 def clear_events(game: Record) -> None:
-    for seat in range(MAX_SEATS):
-        game.event_score[seat] = game.event_turn[seat] = game.event_bumped[seat] = NOBODY
-        game.event_moved_from[seat] = game.event_moved_to[seat] = NOBODY
-        game.event_bumped_to[seat] = NOBODY
-        game.event_steps[seat] = 0
+    game.event_score[:] = game.event_turn[:] = game.event_bumped[:] = NOBODY
+    game.event_moved_from[:] = game.event_moved_to[:] = game.event_bumped_to[:] = NOBODY
+    game.event_steps[:] = 0
 
 
 @inline
@@ -70,29 +69,20 @@ def potential(game: Record, rules: Rules, seat: int) -> float:
 
 
 @inline
-def precedence(game: Record, seat: int, by_score: bool) -> int:
-    """A sort key: by score if asked, then nearness to the finish, then age. 0 for an empty seat."""
-    standing = (game.progress[seat] + 1) * MAX_SEATS - game.age_rank[seat]
-    return int((standing + (game.last_scores[seat] * by_score << 16)) * (seat < game.players))
-
-
-@inline
 def sorted_seats(game: Record, by_score: bool) -> int:
-    """The seats by their precedence, packed."""
-    order = 0
-    for seat in range(game.players):
-        ahead = 0
-        for other in range(MAX_PLAYERS):
-            ahead += precedence(game, other, by_score) > precedence(game, seat, by_score)
-        order |= only(ahead, seat)
-    return order
+    """The seats, packed: by score if asked, then nearness to the finish, then age. Empty last."""
+    seats = packed.widen(packed.INDICES)
+    scores, ages = packed.load(game.last_scores) * by_score, packed.load(game.age_rank)
+    standing = packed.widen(scores) * 1024 + packed.load(game.progress) + 1
+    precedence = (standing * MAX_SEATS - packed.widen(ages)) * (seats < game.players)
+    return int(packed.narrow(packed.sort(precedence * MAX_SEATS + seats) & MAX_SEATS - 1))
 
 
 @inline
 def move_pawns(game: Record, setup: Record) -> None:
     """Play a round with `last_scores`, up to a win."""
     order = sorted_seats(game, True)
-    for turn in range(game.players):
+    for turn in engine.seats(game):
         seat = entry(order, turn)
         game.event_score[seat] = game.last_scores[seat]
         game.event_turn[seat] = turn

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import Record, entry, inline, random_bits, shuffled, uniform
+from kaos_env._jit import Record, inline, only, packed, random_bits, shuffled, uniform
 
 from ._physics import launch, run, score
 from ._spin_table import Outcomes
@@ -47,8 +47,7 @@ def spin_the_top(game: Record, rules: Rules, action: int) -> None:
     elif setup.joint:
         scores = draw(game, columns)
         order = shuffled(game, game.players)
-        for seat in range(game.players):
-            game.last_scores[seat] = entry(scores, entry(order, seat))
+        packed.store(game.last_scores, packed.pick(scores, order) & only(game.players, 1) - 1)
     else:
         for seat in range(game.players):
             game.last_scores[seat] = draw(game, columns)

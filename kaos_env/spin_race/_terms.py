@@ -23,9 +23,6 @@ PASS = 9
 NUM_ACTIONS = 10
 
 SCORES_IN_VIEW = 8
-FARTHEST_BACK = JUMP - 1
-REACHES = FARTHEST_BACK + 1 + SCORES_IN_VIEW + JUMP
-"""How many squares a score in view can end on, from `FARTHEST_BACK` behind the pawn."""
 
 _BY_SEAT = (MAX_SEATS,)
 _BY_SQUARE = (MAX_SQUARES + 2,)
@@ -63,7 +60,8 @@ SETUP = np.dtype(
         # For the observation, by the pawn's square: words with an entry for each score in view.
         ("effects", np.int64, _BY_SQUARE),
         ("finishes", np.int64, _BY_SQUARE),
-        ("ends_on", np.int64, (*_BY_SQUARE, REACHES + 1)),  # the last is for all other squares
+        # And where each such score puts the pawn. -1 if it stays where it is, or finishes.
+        ("landings", np.int16, (*_BY_SQUARE, SCORES_IN_VIEW)),
         ("dish", DISH),
     ],
     align=True,

@@ -59,14 +59,13 @@ def write_track(setup: np.void, track: str) -> None:
     reached = squares + np.arange(1, terms.SCORES_IN_VIEW + 1)
     finishes = reached > last
     end = np.where(finishes, reached, ends[np.minimum(reached, last)])
-    lands = ~finishes & (end != STAY)
-    reaches = np.arange(terms.REACHES)[:, None] - terms.FARTHEST_BACK
+    lands = ~finishes & (end != STAY) & (end != squares)
     setup["last_square"] = last
+    setup["landings"] = -1
     setup["ends"][: last + 1] = ends
     setup["effects"][: last + 1] = words(np.where(end == STAY, squares, end) - reached)
     setup["finishes"][: last + 1] = words(finishes)
-    ends_on = lands[:, None] & ((end - squares)[:, None] == reaches)
-    setup["ends_on"][: last + 1, :-1] = words(ends_on)
+    setup["landings"][: last + 1] = np.where(lands, end, -1)
 
 
 def words(entries: NDArray[Any]) -> NDArray[np.int64]:
