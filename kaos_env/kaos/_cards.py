@@ -4,6 +4,7 @@ A seat's *motif order* is the picture motif, then the others from most cards to 
 lower index; a motif's *rank* is its place in that order. The cards lie in the slots in that order.
 The hand's *shape* has bit s set where a motif ends just before slot s, so bit 0 means that no
 picture card is held. Offers of the same cards are *twins*; the shape alone decides which those are.
+As an index, a shape or an offer is masked with 0xFF, which spares Numba's test for a negative one.
 """
 
 from typing import Any, NamedTuple
@@ -57,6 +58,15 @@ _ROW_BY_SEAT = (MAX_SEATS, 8)
 RECORD = np.dtype(
     [
         *engine.COMMON_FIELDS,
+        # What the last step did. It lies by the common events, as each step clears both.
+        ("event_queue", np.int8, _BY_SEAT),
+        ("event_partner", np.int8, _BY_SEAT),
+        ("event_swapped", np.int8, _BY_SEAT),
+        ("event_moved", FLAG, _BY_SEAT),
+        ("event_steps", np.int8, _BY_SEAT),
+        ("event_bonus", FLAG, _BY_SEAT),
+        ("event_penalty", FLAG, _BY_SEAT),
+        ("event_pushed", np.int8, _BY_SEAT),
         # The position.
         ("ticks_left", np.int16),
         ("first_mover", np.int8),
@@ -78,15 +88,6 @@ RECORD = np.dtype(
         ("motif_orders", np.int64, _BY_SEAT),
         ("motifs_ahead", np.int64, _BY_SEAT),
         ("steps_to_motif", np.int64, _BY_SEAT),
-        # What the last step did.
-        ("event_queue", np.int8, _BY_SEAT),
-        ("event_partner", np.int8, _BY_SEAT),
-        ("event_swapped", np.int8, _BY_SEAT),
-        ("event_moved", FLAG, _BY_SEAT),
-        ("event_steps", np.int8, _BY_SEAT),
-        ("event_bonus", FLAG, _BY_SEAT),
-        ("event_penalty", FLAG, _BY_SEAT),
-        ("event_pushed", np.int8, _BY_SEAT),
     ],
     align=True,
 )
@@ -190,7 +191,8 @@ def sort_hand(game: Record, seat: int) -> None:
 @inline
 def slot_motifs(game: Record, seat: int) -> int:
     """The motif in each slot, packed."""
-    return int(packed.pick(game.motif_orders[seat], packed.load(SLOT_RANKS[game.shapes[seat]])))
+    ranks = packed.load(SLOT_RANKS[game.shapes[seat] & 0xFF])
+    return int(packed.pick(game.motif_orders[seat], ranks))
 
 
 @inline

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import View, brief, whole_number
-from kaos_env._core import MAX_SEATS, Field, Flags, Layout, put, put_at, put_word, seating
-from kaos_env._jit import Record, inline, only, packed
+from kaos_env._core import MAX_SEATS, Field, Flags, Layout, engine, put, put_word, seating
+from kaos_env._jit import Record, entry, inline, only, packed
 
 from . import _cards as terms
 from ._cards import MAX_SQUARES, MAX_TICKS, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS
@@ -50,6 +50,7 @@ LAYOUT = Layout(
     Field("swap_age", 1, terms.OLDEST_SWAP, 16, "Ticks played since that swap, counted up to 32"),
 )
 AT = LAYOUT.places
+_SIZE = LAYOUT.size
 
 
 def _mask_ends() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
@@ -75,20 +76,21 @@ def observe(
 ) -> None:
     rules: Record = all_rules[0]
     # Read once, since the compiler cannot tell that writing a row leaves the game as it is.
-    players, ticks_left, bonus_rules = game.players, game.ticks_left, rules.bonus_rules
+    players, ticks_left, bonus_rules = game.players & 0xFF, game.ticks_left, rules.bonus_rules
     sand = ticks_left / rules.ticks_per_round
-    wanted = heard = progress = 0
+    wanted = heard = 0
     for seat in range(MAX_SEATS):
         wanted += only(game.pictures[seat] & 7, seat < players)
         heard += _as_heard(game, seat)
-        progress |= only(seat, game.progress[seat] & packed.MAX_IN_AN_ENTRY)
     for seat in range(players):
         row, rivals = observation[seat], packed.load(seating.RIVAL_SEATS[players, seat])
-        _put_cards(game, seat, row)
-        put_word(row, AT.wanted, packed.pick(wanted, game.motif_orders[seat]) - 1)
+        order = game.motif_orders[seat]
+        _put_cards(game, seat, order, row)
+        put_word(row, AT.wanted, packed.pick(wanted, order) - 1)
         put_word(row, AT.calls_heard, heard - _as_heard(game, seat))
+        engine.prefetch_next(observation, seat, _SIZE)
+        _put_revealed(game, order, rivals, players - 1, row)
         _put_rivals(game, seat, rivals, row)
-        _put_rival_progress(game, rules, progress, rivals, row)
         _put_standing(game, rules, seat, seating.RIVAL_NUMBERS[players, seat], row)
         put(row, AT.trading, ticks_left > 0)
         put(row, AT.ticks_left, ticks_left)
@@ -96,6 +98,7 @@ def observe(
         put(row, AT.bonus_rules, bonus_rules)
         put(row, AT.num_players, players)
         _put_mask(game, seat, mask[seat])
+        engine.prefetch_next(mask, seat, NUM_ACTIONS)
         deciding[seat] = ticks_left > 0 or seat == game.chooser
 
 
@@ -107,10 +110,10 @@ def _as_heard(game: Record, seat: int) -> int:
 
 
 @inline
-def _put_cards(game: Record, seat: int, row: Row) -> None:
-    hand, order = packed.load(game.hands[seat]), game.motif_orders[seat]
+def _put_cards(game: Record, seat: int, order: int, row: Row) -> None:
+    hand = packed.load(game.hands[seat])
     put_word(row, AT.slot_motifs, terms.slot_motifs(game, seat))
-    put_word(row, AT.own_call, packed.load(terms.OFFER_SLOTS[game.calls[seat]]))
+    put_word(row, AT.own_call, packed.load(terms.OFFER_SLOTS[game.calls[seat] & 0xFF]))
     put_word(row, AT.motif_order, order)
     put_word(row, AT.hand, packed.pick(hand, order))
     put_word(row, AT.steps_to_motif, packed.pick(game.steps_to_motif[seat], order))
@@ -123,24 +126,22 @@ def _put_cards(game: Record, seat: int, row: Row) -> None:
 @inline
 def _put_rivals(game: Record, seat: int, rivals: int, row: Row) -> None:
     """Write the fields of 7 in layout order, as each word's 8th entry spills into the next."""
-    order = game.motif_orders[seat]
     put_word(row, AT.rivals, packed.pick(packed.ONES, rivals))
     put_word(row, AT.rival_pictures, packed.pick(packed.load(game.pictures), rivals))
     put_word(row, AT.calls, packed.pick(packed.load(game.call_sizes), rivals))
     put_word(row, AT.accepts, packed.pick(packed.load(game.accepts[seat]), rivals))
-    for k in range(terms.MAX_RIVALS):
-        other = seating.seat_or_empty(rivals, k)
-        shown = packed.pick(packed.load(game.revealed_hands[other]), order)
-        packed.store_scaled(row, AT.revealed.start + NUM_MOTIFS * k, shown, AT.revealed.unit)
+    put_word(row, AT.rival_progress, packed.pick(packed.load(game.progress), rivals))
 
 
 @inline
-def _put_rival_progress(game: Record, rules: Record, progress: int, rivals: int, row: Row) -> None:
-    if rules.home <= packed.MAX_IN_AN_ENTRY:
-        put_word(row, AT.rival_progress, packed.pick(progress, rivals))
-    else:
-        for k in range(terms.MAX_RIVALS):
-            put_at(row, AT.rival_progress, k, game.progress[seating.seat_or_empty(rivals, k)])
+def _put_revealed(game: Record, order: int, rivals: int, count: int, row: Row) -> None:
+    for k in range(terms.MAX_RIVALS):
+        start = AT.revealed.start + NUM_MOTIFS * k
+        if k < count:
+            shown = packed.load(game.revealed_hands[entry(rivals, k)])
+            packed.store_scaled(row, start, packed.pick(shown, order), AT.revealed.unit)
+        else:
+            packed.store_scaled(row, start, 0, AT.revealed.unit)
 
 
 @inline
@@ -153,7 +154,7 @@ def _put_standing(
     put(row, AT.to_home, rules.home - progress)
     put(row, AT.picture_motif, game.pictures[seat])
     put(row, AT.choosing, seat == game.chooser)
-    put(row, AT.first_mover, rival_numbers[game.first_mover])
+    put(row, AT.first_mover, rival_numbers[game.first_mover & 7])
     put(row, AT.swap_partner, rival_numbers[game.swap_partners[seat]])
     put(row, AT.swap_age, game.swap_ages[seat])
 
@@ -162,7 +163,9 @@ def _put_standing(
 def _put_mask(game: Record, seat: int, mask: NDArray[np.int8]) -> None:
     if game.ticks_left > 0:
         packed.copy(mask, terms.OFFER_MASKS[game.shapes[seat] & 0xFF], NUM_OFFERS)
-        packed.copy(mask[NUM_OFFERS:], _PARTNER_MASKS[game.players, NUM_OFFERS:], _NUM_OTHERS)
+        packed.copy(
+            mask[NUM_OFFERS:], _PARTNER_MASKS[game.players & 0xFF, NUM_OFFERS:], _NUM_OTHERS
+        )
     elif seat == game.chooser:
         packed.copy(mask, _CHOICE_MASKS[game.players], NUM_ACTIONS)
     else:

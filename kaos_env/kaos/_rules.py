@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import NOBODY
+from kaos_env._core import NOBODY, engine
 from kaos_env._jit import Record, below, entry, inline, only, packed, shuffled
 
 from . import _cards as terms
@@ -111,7 +111,7 @@ def update_derived(game: Record, rules: Record) -> None:
 def resolve(game: Record, seat: int, action: int) -> int:
     if game.ticks_left > 0:
         if action < terms.NUM_OFFERS:
-            return int(terms.SHOWN_TWIN[game.shapes[seat], action])
+            return int(terms.SHOWN_TWIN[game.shapes[seat] & 0xFF, action & 0xFF])
         accepts = action < terms.ACCEPT_ONLY + game.players
         return action if accepts or 0 < action - terms.SWITCH < game.players else ~0
     if seat == game.chooser:
@@ -156,7 +156,7 @@ def potential(game: Record, all_rules: Rules, seat: int) -> float:
 @inline
 def trade(game: Record) -> None:
     """One tick: everyone acts, and then the offers are matched in a random order."""
-    for seat in range(game.players):
+    for seat in engine.seats(game):
         action = game.event_action[seat]
         if action < terms.NUM_OFFERS:
             set_call(game, seat, action)
@@ -165,8 +165,7 @@ def trade(game: Record) -> None:
         has_swapped = game.swap_partners[seat] != NOBODY
         game.swap_ages[seat] = min(game.swap_ages[seat] + has_swapped, terms.OLDEST_SWAP)
     queue = shuffled(game, game.players)
-    for place in range(game.players):
-        game.event_queue[place] = entry(queue, place)
+    packed.store(game.event_queue, queue)
     pairs = match_offers(game, queue)
     while pairs:
         swap(game, entry(pairs, 0), entry(pairs, 1))
@@ -189,7 +188,7 @@ def match_offers(game: Record, queue: int) -> int:
     Returns the seats of the pairs, packed.
     """
     callers = pairs = 0  # for each count, a byte with a bit for each place that calls it
-    for place in range(game.players):
+    for place in engine.seats(game):
         size = game.call_sizes[entry(queue, place)]
         callers |= only(size - 1 & 7, (size > 0) << place)
     while packed.without_lowest_bit(callers):  # different counts never meet, so each goes by itself
@@ -209,7 +208,7 @@ def match_offers(game: Record, queue: int) -> int:
 @inline
 def set_call(game: Record, seat: int, offer: int) -> None:
     game.calls[seat] = offer
-    game.call_sizes[seat] = terms.OFFER_SIZES[offer]
+    game.call_sizes[seat] = terms.OFFER_SIZES[offer & 0xFF]
 
 
 @inline
@@ -254,18 +253,15 @@ def reveal(game: Record) -> None:
 
 @inline
 def score(game: Record, rules: Record, seat: int) -> Score:
-    held = game.hands[seat, game.pictures[seat]]
+    held = entry(packed.load(game.hands[seat]), game.pictures[seat])
     return score_hand(held, most_alike(game, seat), rules)
 
 
 @inline
 def most_alike(game: Record, seat: int) -> int:
     """The most cards held of one motif, the picture motif aside."""
-    most = 0
-    for motif in range(terms.NUM_MOTIFS):
-        if motif != game.pictures[seat]:
-            most = max(most, game.hands[seat, motif])
-    return most
+    others = packed.load(game.hands[seat]) & ~only(game.pictures[seat], 0xFF)
+    return entry(packed.sort(others), 0)
 
 
 @inline
