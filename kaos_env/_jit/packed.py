@@ -253,7 +253,7 @@ def _bit_count(typing: Any, word: Any) -> Any:
 
 
 def _prefetch(typing: Any, array: Any, start: Any, count: Any) -> Any:
-    """prefetch(array, start, count): hint that these items, by flat index, will soon be written.
+    """prefetch(array, start, count): hint that these items, by flat index, will soon be used.
 
     Nothing is read, so they may lie beyond the array.
     """

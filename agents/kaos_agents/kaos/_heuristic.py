@@ -64,7 +64,8 @@ def params_of(numbers: Mapping[str, float]) -> Records:
 def play_rows(action: Compiled, turn: Turn) -> None:
     observations, rows, params, bots, uniforms, actions = turn
     for i in range(len(rows)):
-        packed.prefetch(observations[rows[min(i + _ROWS_AHEAD, len(rows) - 1)]])
+        ahead, size = rows[min(i + _ROWS_AHEAD, len(rows) - 1)], observations.shape[1]
+        packed.prefetch(observations, ahead * size, size)
         actions[i] = action(observations[rows[i]], params[bots[i]], uniforms[i])
 
 
