@@ -103,6 +103,7 @@ def _cached(path: Path, dish: Dish, players: int) -> Outcomes:
 
 def build_table(dish: Dish, player_counts: Iterable[int], threads: int | None = None) -> SpinTable:
     """Simulate each kind of spin for each player count. The result is the same on any `threads`."""
+    import loky
     from rich.console import Console
     from rich.progress import track
 
@@ -118,7 +119,7 @@ def build_table(dish: Dish, player_counts: Iterable[int], threads: int | None = 
 
     starts = range(0, samples, _CHUNK)
     jobs = [(n, kind, start) for start in starts for n in scores for kind in range(NUM_SPINS)]
-    with ThreadPoolExecutor(threads or min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(threads or min(loky.cpu_count(), 8)) as pool:
         done = pool.map(simulate, jobs)
         try:
             for _ in track(done, "Simulating the dish", len(jobs), console=Console(stderr=True)):

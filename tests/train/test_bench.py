@@ -194,6 +194,19 @@ def test_start_up_is_timed_in_a_new_process(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("row", "opponent"), [("bots", "timed"), ("networks", "champion")])
+def test_seated_games_count_the_learner_and_time_its_masks(run, monkeypatch, row, opponent):
+    from kaos_train._bench import opponents
+
+    side, clock = rows.ROWS[row].ours(run), Clock(monkeypatch, opponents)
+    costs = (side.env, "step", 1), (side.env, "action_masks", 10), (opponents, "sample_actions", 99)
+    for owner, name, cost in costs:
+        clock.charge(owner, name, cost)
+    assert totals(side, 3) == (3 * rows.BATCH, 3 * 11)
+    assert [policy.name for policy in side.env.table.pool.policies] == [opponent]
+
+
+@pytest.mark.slow
 def test_the_learners_differ_in_their_class_alone(monkeypatch):
     from sb3_contrib import MaskablePPO
 

@@ -89,6 +89,17 @@ def _learner(bench: Bench, stock: bool = False) -> Side:
     return LearnerSide(stock, bench.games[KAOS])
 
 
+def _seated(opponent: str) -> Comparison:
+    """A learner's decisions, against the agent-steps of a batch that seats nobody."""
+
+    def ours(bench: Bench) -> Side:
+        from .opponents import SeatedSide
+
+        return SeatedSide(bench.games[KAOS], BATCH, opponent)
+
+    return Comparison(f"Super Kaos VecEnv against {opponent}", _ONE, None, ours, _kaos(1))
+
+
 def _scaling(row: str, bench: Bench) -> list[Metric]:
     """How the time of a step grows with the batch, divided by how that of the copy grows."""
     sizes = [games for games in SCALING_SIZES if games <= bench.max_games]
@@ -160,7 +171,7 @@ ROWS: dict[str, Callable[[str, Bench], list[Metric]]] = {
     "copy": Comparison(_ONE, "a memory copy", Goal(0.5), _kaos(1), _copy),
     "threads": Comparison(_TWO, "1 thread", Goal(1.5), _kaos(2), _kaos(1)),
     "pgx": Comparison(_TWO, _PGX, Goal(4), _kaos(2), lambda bench: bench.pgx),
-    "race": Comparison("race batch, 2 threads", _PGX, Goal(2), _race, lambda bench: bench.pgx),
+    "race": Comparison("race batch, 2 threads", _PGX, Goal(6), _race, lambda bench: bench.pgx),
     "parallel": Comparison(
         _PARALLEL, "PettingZoo rps_v2", Goal(8), _parallel, lambda _: peers.rps_parallel()
     ),
@@ -170,8 +181,10 @@ ROWS: dict[str, Callable[[str, Bench], list[Metric]]] = {
     "openspiel": Comparison(
         _PARALLEL, "OpenSpiel leduc_poker", None, _parallel, lambda _: peers.OpenSpielSide()
     ),
+    "bots": _seated("timed"),
+    "networks": _seated("champion"),
     "learner": Comparison(
-        "kaos train", "stock MaskablePPO", Goal(2), _learner, lambda bench: _learner(bench, True)
+        "kaos train", "stock MaskablePPO", Goal(5), _learner, lambda bench: _learner(bench, True)
     ),
     "scaling": _scaling,
     "search": _search,
