@@ -24,12 +24,8 @@ __all__ = [
     "train",
 ]
 _HOMES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
-_HOMES |= {
-    "exploit": "_exploit",
-    "make_vec_env": "_vec_env",
-    "sweep": "_sweep",
-    "OfferHead": "_learn",
-}
+_HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
+_HOMES |= {"OfferHead": "_learn"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,7 @@ from .loading import (
     load_weights,
     names,
     names_an_import,
+    names_code,
     split_name,
     stored_game,
     training_pool,

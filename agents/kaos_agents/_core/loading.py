@@ -40,15 +40,15 @@ def load(name: Source, game: str, *, network: MakeModule | None = None, **settin
 
 
 def load_policy(name: Source, game: Game, make: MakeModule | None = None) -> Policy:
-    policy = _load(name, game, make)
+    policy, (base, parameters) = _load(name, game, make), split_name(name)
     if not hasattr(policy, "act"):
         raise ValueError(
-            f"{policy.name!r} holds the weights of a module of your own, and no file makes us "
+            f"{base!r} holds the weights of a module of your own, and no file makes us "
             "import code. Name the module again: kaos_agents.load(..., network=make) in Python, or "
-            f"{policy.name},network=module:name on the command line"
+            f"{base},network=module:name on the command line"
         )
-    if (make or "network" in split_name(name)[1]) and not isinstance(policy, OwnBase):
-        raise ValueError(f"{policy.name!r} is no module of your own, so it takes no network=")
+    if (make or "network" in parameters) and not isinstance(policy, OwnBase):
+        raise ValueError(f"{base!r} is no module of your own, so it takes no network=")
     return cast(Policy, policy)
 
 
@@ -95,6 +95,11 @@ def names(game: str) -> list[str]:
 def names_an_import(name: str) -> bool:
     """Whether it has the form `module:name`, which only the command line follows."""
     return bool(re.fullmatch(rf"(?:{_NAME}|.+\.py):{_NAME}", name)) and not os.path.exists(name)
+
+
+def names_code(name: str) -> bool:
+    """Likewise, or whether it is a run with `network=module:name`."""
+    return names_an_import(name) or "network" in split_name(name)[1]
 
 
 def stored_game(name: Source, game: str | None) -> Game | None:

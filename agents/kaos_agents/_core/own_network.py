@@ -26,12 +26,12 @@ MakeModule: TypeAlias = Callable[[spaces.Box, spaces.Discrete[Any]], "nn.Module"
 def make_module(make: MakeModule, game: type[Game]) -> "nn.Module":
     from torch import nn
 
-    advice = (
-        "give a class or a function f(observation_space, action_space) that makes a torch module"
-    )
+    advice = "give a class or function f(observation_space, action_space) that makes a torch module"
     arguments: Any = game.layout.space(), spaces.Discrete(game.num_actions)
+    if isinstance(make, nn.Module):
+        raise ValueError(f"network is a {type(make).__name__} that is made already; {advice}")
     try:
-        inspect.signature(None if isinstance(make, nn.Module) else make).bind(*arguments)  # type: ignore[arg-type]
+        inspect.signature(make).bind(*arguments)
     except TypeError:
         raise ValueError(f"network is {brief(make)}; {advice}") from None
     if not isinstance(module := make(*arguments), nn.Module):
@@ -116,6 +116,7 @@ class OwnNetwork(OwnBase, Network):
 @picklable
 class OwnRecurrentNetwork(OwnBase, RecurrentNetwork):
     def initial_state(self, count: int) -> Floats:
-        return initial_memory(self.module, count).numpy().copy()
+        return initial_memory(self.module, count).numpy(force=True).copy()
 
-    _outputs = OwnBase._call
+    def _outputs(self, rows: Observations, memory: Floats) -> tuple[Floats, Tags, Floats]:
+        return self._call(rows, memory)

@@ -28,10 +28,6 @@ def policy_from_option(name: str, game: Game) -> Policy:
     return load_policy(name, game, None if module is None else import_network(str(module)))
 
 
-def names_code(name: str) -> bool:
-    return names_an_import(name) or "network" in split_name(name)[1]
-
-
 def choose_game(
     game: str | None,
     players: int | None,

@@ -5,12 +5,13 @@ import signal
 from pathlib import Path
 from typing import Any
 
+from kaos_agents._core import names_code
 from kaos_env._core import GAMES, game_type
 from kaos_train import _sweep
 from kaos_train._config import load_config, read_assignment
 
 from . import options
-from .choosing import config_overrides, names_code, policy_from_option
+from .choosing import config_overrides, policy_from_option
 from .options import argument, count, option, path
 from .output import delivering, fail
 

@@ -4,15 +4,21 @@ import shlex
 import warnings
 from pathlib import Path
 
-from kaos_agents._core import load_policy, stored_game
+from kaos_agents._core import load_policy, names_code
 from kaos_env._base import write_atomically
 from kaos_train._config import Assignment, Document, load_config
 from kaos_train._eval import UNTRAINED_SEED, check_games, evaluate
 from kaos_train._reports import as_text, printable
-from kaos_train._runs import EVALUATION_JSON, EVALUATION_TEXT, unless_held_open
+from kaos_train._runs import (
+    CHECKPOINT_FILE,
+    EVALUATION_JSON,
+    EVALUATION_TEXT,
+    read_checkpoint,
+    unless_held_open,
+)
 
 from . import options
-from .choosing import choose_game, config_overrides, names_code, policy_from_option
+from .choosing import choose_game, config_overrides, policy_from_option
 from .options import argument, count, option, path
 from .output import delivering, fail, printing
 from .own_policy import import_network
@@ -32,7 +38,7 @@ def train(
     overrides: list[str] | None = options.SET,
     network: str | None = option("--network MODULE:NAME", "Train a torch module of your own."),
     opponents: list[str] | None = option(
-        "--opponents POLICY ...", "The league, in equal shares unless the config lists them."
+        "--opponents POLICY ...", "The league in equal shares, or the code that its config names."
     ),
     games: int = count("--games N", "Games against each bot at the end, or 0 for none.", GAMES),
     as_json: bool = options.JSON,
@@ -44,21 +50,23 @@ def train(
     changes = config_overrides(config, players, settings, overrides)
     if games:
         check_games(games)
-    game = stored_game(resume, None) if resume and (opponents or overrides) else None
+    named, chosen = opponents or [], None
+    code = [name for name in [*named, *_typed_opponents(changes)] if names_code(name)]
     if config is not None and resume is None:
         chosen = load_config(config, changes)  # a fault is told at once, before torch has loaded
-        if opponents and chosen.league.opponents.keys().isdisjoint(opponents):
-            shares = dict.fromkeys(opponents, 1)
-            changes.append(Assignment(_OPPONENTS, shares, "--opponents"))
+        if named and not any(name in chosen.league.opponents for name in named if name in code):
+            changes.append(Assignment(_OPPONENTS, dict.fromkeys(named, 1), "--opponents"))
             chosen = load_config(config, changes)
-        if strangers := set(opponents or ()) - chosen.league.opponents.keys():
+    elif (named or code) and resume and (resume / CHECKPOINT_FILE).is_file():
+        chosen = load_config(read_checkpoint(resume)[1].get("config", {}))
+    members = {}
+    if chosen:  # else `train` tells what is missing
+        if strangers := set(named) - chosen.league.opponents.keys():
             raise ValueError(
-                f"league.opponents lists some of --opponents, but not {min(strangers)!r}; give "
-                "shares to all of them there, or to none"
+                f"--opponents names {min(strangers)!r}, which has no share in league.opponents: "
+                + ", ".join(chosen.league.opponents)
             )
-        game = chosen.game
-    typed = dict.fromkeys([*(opponents or ()), *_typed_opponents(changes)])
-    members = {name: policy_from_option(name, game) for name in typed if game and names_code(name)}
+        members = {name: policy_from_option(name, chosen.game) for name in dict.fromkeys(code)}
     make = None if network is None else import_network(network)
     from kaos_train import _learn
 
@@ -75,9 +83,9 @@ def train(
                 network=make,
             )
         except _learn.Interrupted as stop:
-            code = ["--network", network] if network else []
-            code += ["--opponents", *members] if members else []
-            again = f"kaos train --resume {_quoted(stop.folder)} {shlex.join(code)}".rstrip()
+            words = ["--network", network] if network else []
+            words += ["--opponents", *members] if members else []
+            again = f"kaos train --resume {_quoted(stop.folder)} {shlex.join(words)}".rstrip()
             fail(f"{stop}. Go on with: {again}", 128 + stop.signal_number)
         except FloatingPointError as error:
             fail(str(error), 1)

@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from kaos_agents._core import BaseNetwork, Bot, MakeModule, NotFinite
+from kaos_agents._core import BaseNetwork, Bot, MakeModule, Network, NotFinite, RecurrentNetwork
 from kaos_env._base import Arrays, section
 from kaos_env._core import Game
 from kaos_env._play import Opponents, RandomPolicy, Table
@@ -31,6 +31,7 @@ from .soap import Soap
 
 _STAGGER_STEPS = 32
 _LOGGED = *METRICS, "explained_variance"
+_OURS = Network, RecurrentNetwork, RandomPolicy
 _OPTIMIZERS = {"adam": torch.optim.Adam, "soap": Soap}
 
 
@@ -83,18 +84,18 @@ class Trainer:
         )
         self.model.set_logger(Logger(None, []))
         self.model.focus = config.ppo.focus
-        if not stock:
-            self._share_the_work(is_our_network=make is None)
+        if not stock and make is None:
+            self._share_the_work()
         self.history: list[dict[str, float]] = []
         """The metrics of each rollout."""
 
-    def _share_the_work(self, is_our_network: bool) -> None:
+    def _share_the_work(self) -> None:
         """Only our own code runs on several threads: a user's may have state, or draw numbers."""
         crew = Crew(min(self.config.ppo.shards, usable_threads(self.config)))
         seated = (policy for table in self.tables for policy in table.pool.policies)
-        if all(isinstance(policy, Bot | BaseNetwork | RandomPolicy) for policy in seated):
+        if all(type(policy) in _OURS or isinstance(policy, Bot) for policy in seated):
             self.model.playing_crew = crew
-        if is_our_network and self.model.device.type == "cpu":
+        if self.model.device.type == "cpu":
             self.model.learning_crew, self.model.pieces = crew, self.config.ppo.shards
 
     @property
@@ -228,13 +229,18 @@ def stored_networks(config: TrainConfig, arrays: Arrays, metadata: Mapping[str, 
 
 
 def _tables(config: TrainConfig, league: League | None, opponents: Opponents) -> list[Table]:
-    """A table for each shard, and in it for each pool of the league."""
+    """A table for each shard, and in it for each pool of the league.
+
+    A user's policy may ask its table for the rules, so then no table mixes two sets of them.
+    """
     games, count, shards = config.training_games(), config.ppo.games, config.ppo.shards
     dealt: dict[Hashable, list[Game]] = {}
     for number in range(count):
         game = games[number % len(games)]
-        key = number * shards // count, league and league.rules_of(game)
-        dealt.setdefault(key, []).append(game)
+        rules: Hashable = tuple(getattr(game.settings, key) for key in config.league.settings)
+        if league and not league.objects:
+            rules = league.rules_of(game)
+        dealt.setdefault((number * shards // count, rules), []).append(game)
     return [
         Table(
             batches_of(own, len(own)),

@@ -28,7 +28,13 @@ from kaos_train._config import (
 )
 from kaos_train._parallel import Stopped, stop_signals
 from kaos_train._reports import warn_of_mixed_runs
-from kaos_train._runs import Networks, check_same_members, check_same_objects, warn_unchecked
+from kaos_train._runs import (
+    Networks,
+    check_members_given,
+    check_same_members,
+    check_same_objects,
+    warn_unchecked,
+)
 
 from .callbacks import Callbacks, RunCallbacks
 from .event_log import EventLog
@@ -185,6 +191,7 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
                 + ("its league" if opponents else "opponents given in Python")
                 + ", and can only be resumed against the same"
             )
+        check_members_given(metadata.get("opponents"), session.members, folder)
         with torch_threads(threads_a_shard(config)):
             trainer = session.trainer(config, networks)
             if trainer.league is None:

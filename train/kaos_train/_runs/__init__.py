@@ -19,8 +19,9 @@ from .folder import (
 from .game_stats import GameStats
 from .league import League, Networks, pack_networks, starting_network, unpack_networks
 from .opponents import (
-    check_same_objects,
+    check_members_given,
     check_same_members,
+    check_same_objects,
     config_as_played,
     describe_opponents,
     warn_unchecked,

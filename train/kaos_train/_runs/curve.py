@@ -17,11 +17,14 @@ def write_curve(path: Path, history: Sequence[Mapping[str, float]], config: Trai
     origins = dict.fromkeys(config.game.dump_settings(), "the run's config.yaml")
     if not config.game.settings.max_cycles:
         origins["max_cycles"] = "league.max_cycles"
-    setup = Setup(config.game.with_settings({"max_cycles": config.training_cap()}), origins)
+    cap = config.training_cap(config.game)
+    setup = Setup(config.game.with_settings({"max_cycles": cap}), origins)
     ended = [row for row in history if row["games/ended"]]
     games = sum(row["games/ended"] for row in ended)
     cut = sum(row["games/ended"] * row["games/truncated"] for row in ended)
     notes = [f"Settings: {settings_text(provenance(setup, config.seed))}."]
+    if config.league.settings:
+        notes.append(f"league.settings varied {', '.join(config.league.settings)}.")
     notes.append(f"{cut:,.0f} of {games:,} games were truncated, and count as not won.")
     counts = ", ".join(map(str, sorted(set(config.player_counts))))
     title = f"{config.game.title}, {counts} players"

@@ -1,5 +1,6 @@
 """Who the learner plays against."""
 
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -7,10 +8,11 @@ from kaos_agents._core import (
     OWN,
     BaseNetwork,
     NetworkConfig,
+    RecurrentNetwork,
     load_policy,
     load_weights,
     make_network,
-    names_an_import,
+    names_code,
     roster_of,
 )
 from kaos_env._base import Arrays, section
@@ -73,10 +75,10 @@ class League:
             given: Policy = self._loaded[name]
             return given
         try:
-            if names_an_import(name):
+            if names_code(name):
                 raise ValueError(
                     f"{name} names code, which no config makes us import. Name it again: "
-                    f"kaos train --opponent {name}, or in Python opponents={{{name!r}: policy}}"
+                    f"kaos train --opponents {name}, or in Python opponents={{{name!r}: policy}}"
                 )
             policy = load_policy(name, game)
         except ValueError as error:
@@ -102,7 +104,12 @@ class League:
         for place in places:
             self._seat(place, learner)
 
-    def _seat(self, place: int, policy: Policy) -> None:
+    def _seat(self, place: int, policy: Any) -> None:
+        """A table wipes the memory of a new object, so a network with one is renewed in place."""
+        if isinstance(seated := self.pool.policies[place], RecurrentNetwork):
+            seated.__dict__ = dict(vars(policy))
+            return
+        policy = copy.copy(policy) if isinstance(policy, RecurrentNetwork) else policy
         for pool in self._pools.values():
             pool.replace(place, policy)
 

@@ -3,14 +3,14 @@
 import hashlib
 import pickle
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import cloudpickle
 import numpy as np
 
-from kaos_agents._core import BaseNetwork
+from kaos_agents._core import BaseNetwork, names_code
 from kaos_env._core import Batch
 from kaos_env._play import Actor, Opponents, Policy, Pool, policies_at, policy_name, weights_hash
 from kaos_train._config import MAX_OPPONENTS, TrainConfig
@@ -110,20 +110,30 @@ def check_same_objects(then: Record | None, now: Record, folder: Path) -> None:
     warn_unchecked(folder, [new["name"] for new in now["opponents"] if not new["fingerprint"]])
 
 
-def check_same_members(then: Record | None, now: Record, folder: Path) -> None:
-    """Likewise for the objects that the user gave for names in the league."""
-    began = {entry["group"]: entry for entry in then["opponents"]} if then else {}
-    for new in now["opponents"]:
-        name, old = new["group"], began.get(new["group"], {})
-        if ("fingerprint" in old, old.get("fingerprint")) != (
-            "fingerprint" in new,
-            new.get("fingerprint"),
-        ):
+def check_members_given(then: Record | None, given: Collection[str], folder: Path) -> None:
+    for name in _members(then):
+        if name not in given:
+            how = f"kaos train --opponents {name}, or in Python " * names_code(name)
             raise ValueError(
-                f"{folder} was trained against another {name}, and can only be resumed against "
-                "the same"
+                f"{folder} was trained against {name}, which no checkpoint can hold. Give it "
+                f"again: {how}opponents={{{name!r}: policy}}"
             )
-    warn_unchecked(folder, [e["group"] for e in now["opponents"] if not e.get("fingerprint", True)])
+
+
+def check_same_members(then: Record | None, now: Record, folder: Path) -> None:
+    """As `check_same_objects`, for the objects that the user gave for names in the league."""
+    if other := _members(then).items() ^ _members(now).items():
+        name = min(name for name, _ in other)
+        raise ValueError(
+            f"{folder} was trained against another {name}, and can only be resumed against the same"
+        )
+    warn_unchecked(folder, [name for name, known in _members(now).items() if not known])
+
+
+def _members(record: Record | None) -> dict[str, str | None]:
+    """The fingerprints of a league's objects."""
+    entries = record["opponents"] if record and record["from"] != "Python" else []
+    return {entry["group"]: entry["fingerprint"] for entry in entries if "fingerprint" in entry}
 
 
 def _layout(record: Record) -> object:

@@ -116,7 +116,9 @@ def _name(config: TrainConfig, input_hashes: list[str]) -> str:
     key gave the cap, so the runs of version 0.1 are found too.
     """
     essence = _config.lasting_config(config)
-    essence["game"]["max_cycles"] = config.training_cap(config.game)
-    del essence["seed"], essence["checkpoint_seconds"], essence["league"]["max_cycles"]
+    del essence["seed"], essence["checkpoint_seconds"]
+    if not config.league.settings:  # else the league's cap differs from game to game
+        essence["game"]["max_cycles"] = config.training_cap(config.game)
+        del essence["league"]["max_cycles"]
     digest = hashlib.sha256(json.dumps([essence, input_hashes]).encode()).hexdigest()
     return f"{digest[:10]}-seed-{config.seed}"
