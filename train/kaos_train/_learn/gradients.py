@@ -71,7 +71,7 @@ def _gradient(
             by_logit[i] = objective.prior[legal[i]]
         entropy, cross_entropy, prior_total = _entropies(probs, log_probs, by_logit[:count])
         log_ratio = log_probs[chosen] - decisions.log_probs[row]
-        ratio = np.exp(log_ratio)
+        ratio = np.float64(np.exp(log_ratio))  # as the clipped one is, so that they can be equal
         surrogate = min(advantage * ratio, advantage * min(max(ratio, 1 - clip), 1 + clip))
         by_log_prob = -surrogate if surrogate == advantage * ratio else 0.0
         offset = np.float32(objective.exploration - by_log_prob - by_entropy * entropy)
