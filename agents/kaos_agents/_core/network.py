@@ -52,10 +52,9 @@ class BaseNetwork:
         return kept | {"network": self.config.lasting()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        config = NetworkConfig.checked(state.get("network") or state["design"])  # design: format 1
-        BaseNetwork.__init__(
-            self, make_game(state["game"], state["settings"]), config, state["arrays"]
-        )
+        shape = state.get("network") or dict(state["design"])  # design: format 1
+        game = make_game(state["game"], state["settings"])
+        BaseNetwork.__init__(self, game, NetworkConfig.checked(shape), state["arrays"])
         vars(self).update({k: v for k, v in state.items() if k not in _REBUILT})
 
     def _require(self, name: str, shape: tuple[int, ...]) -> None:

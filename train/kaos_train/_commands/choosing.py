@@ -33,7 +33,7 @@ def choose_game(
     players: int | None,
     settings: Path | None,
     overrides: Iterable[str] | None,
-    policies: Iterable[str] = (),
+    policies: Iterable[str | Path] = (),
     fallback: str | None = None,
     start: Start | None = None,
 ) -> Setup:

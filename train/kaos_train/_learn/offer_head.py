@@ -13,7 +13,7 @@ def action_logits(outputs: Tensor, tags: Tensor, parts: Tensor) -> Tensor:
     """Add up the prices of each action's tags. Without tags, the outputs are the logits."""
     if not tags.shape[-1]:
         return outputs
-    prices = outputs.gather(-1, tags.flatten(-2).long()).unflatten(-1, tags.shape[-2:])
+    prices: Tensor = outputs.gather(-1, tags.flatten(-2).long()).unflatten(-1, tags.shape[-2:])
     return prices.sum(dim=-2) @ parts.to(prices.dtype)
 
 

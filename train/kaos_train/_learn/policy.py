@@ -19,6 +19,8 @@ from .actor_critic import ActorCritic, OwnActorCritic
 class ActorCriticPolicy(MaskableActorCriticPolicy):
     """`ActorCritic` does the work of SB3's extractor and of both heads."""
 
+    make: MakeModule | None
+
     def __init__(
         self,
         *args: Any,
@@ -27,7 +29,8 @@ class ActorCriticPolicy(MaskableActorCriticPolicy):
         make: MakeModule | None = None,
         **kwargs: Any,
     ) -> None:
-        self.game, self.make = game, make
+        self.game = game
+        vars(self)["make"] = make  # past torch, which would take a module for a part
         self.config = NetworkConfig.checked(network)
         super().__init__(*args, **kwargs)
 

@@ -32,7 +32,8 @@ class ShardedVecEnv(VecEnv):
             shard.step_async(actions[envs])
 
     def step_wait(self) -> VecEnvStepReturn:
-        return joined([shard.step_wait() for shard in self.shards])
+        result: VecEnvStepReturn = joined([shard.step_wait() for shard in self.shards])
+        return result
 
     def close(self) -> None:
         for shard in self.shards:
@@ -53,7 +54,8 @@ class ShardedVecEnv(VecEnv):
         return self._ask("env_is_wrapped", indices, wrapper_class)
 
     def _ask(self, method: str, indices: VecEnvIndices, /, *args: Any, **kwargs: Any) -> list[Any]:
-        answers, chosen = [], (self._each[index] for index in self._get_indices(indices))
+        answers: list[Any] = []
+        chosen = (self._each[index] for index in self._get_indices(indices))
         for shard, envs in itertools.groupby(chosen, lambda env: env[0]):
             answers += getattr(shard, method)(*args, indices=[i for _, i in envs], **kwargs) or []
         return answers

@@ -60,7 +60,8 @@ class Trainer:
         for shard in shards:
             shard.on_games_ended = functools.partial(self._stats.count, shard.table)
         self.env = ShardedVecEnv(shards) if shards[1:] else shards[0]
-        self.model: Any = (MaskablePPO if stock else FastMaskablePPO)(
+        learner: Any = MaskablePPO if stock else FastMaskablePPO
+        self.model: Any = learner(
             ActorCriticPolicy,
             self.env,
             learning_rate=config.ppo.learning_rate[0],
@@ -117,6 +118,8 @@ class Trainer:
         for table in self.tables:
             _stagger(table)
         self._sync_observations()
+        if self.model.policy.make:  # a trial, so that a faulty module leaves no run behind
+            self.model.predict(self.model._last_obs, deterministic=True)
 
     def _sync_observations(self) -> None:
         """Hand SB3 the current observations, so that it does not reset the games."""

@@ -13,7 +13,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 from kaos_agents._core import OWN, MakeModule, NotFinite
-from kaos_env._base import AnyPath, user_path
+from kaos_env._base import AnyPath, section, user_path
 from kaos_env._play import Opponents, Policy, check_policy, policies_at
 from kaos_train import _runs
 from kaos_train._config import (
@@ -202,6 +202,8 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
                 warn_unchecked(
                     folder, [k for k, n in read_anew if k not in networks and not n.is_shipped]
                 )
+            if session.make:  # if these do not fit, the fault is not the checkpoint's
+                trainer.model.policy.take_weights(config.game, section(arrays, "network/"))
             with _errors_naming(path):
                 trainer.restore(arrays, metadata)
             if config.steps <= trainer.steps - config.rollout:

@@ -46,7 +46,7 @@ class League:
         self._versions = [i for i, group in enumerate(self.groups) if group == "earlier"]
         self._latest = [i for i, group in enumerate(self.groups) if group == "latest"]
         named = dict(zip(self.groups, self.pool.policies, strict=True))
-        self.networks = {name: p for name, p in named.items() if _is_stored(p)}
+        self.networks: Networks = {name: p for name, p in named.items() if _is_stored(p)}
         """The opponents that come from files, which may change or move."""
         self.objects = {n: p for n, p in named.items() if n in self._loaded and not _is_stored(p)}
         """The opponents that the user gave, and must give again to resume."""

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kaos_agents._core import WEIGHTS_FILE, BaseNetwork, Bot, read_network, roster_of
+from kaos_agents._core import WEIGHTS_FILE, Bot, read_network, roster_of
 from kaos_env._base import AnyPath, checksum, user_path, write_atomically
 from kaos_env._core import Game, bare_name
 from kaos_env._play import RandomPolicy, policies_at, policy_name, weights_hash
@@ -135,7 +135,7 @@ def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> 
 
 def _measure(
     runs: Sequence[Run],
-    trained: Mapping[str, BaseNetwork],
+    trained: Mapping[str, Any],
     results: Mapping[str, Any],
     opponents: Mapping[str, list[Any]],
     games: int,
