@@ -40,6 +40,12 @@ def tiny_yaml(scratch_folder):
 
 
 @pytest.fixture
+def no_curves(monkeypatch):
+    """Drawing its learning curve takes most of a tiny run's time."""
+    monkeypatch.setattr("kaos_train._runs.folder.write_curve", lambda *_: None)
+
+
+@pytest.fixture
 def words(monkeypatch):
     """All that has been written on any canvas."""
     from kaos_env._visual import Canvas

@@ -119,7 +119,8 @@ def public_callables():
                 yield from (getattr(value, name) for name in value.__all__)
             elif inspect.isclass(value):
                 methods = inspect.getmembers(value, inspect.isfunction)
-                yield from (method for name, method in methods if not name.startswith("_"))
+                ours = (m for _, m in methods if m.__module__.startswith("kaos_"))
+                yield from (method for method in ours if not method.__name__.startswith("_"))
             else:
                 yield value
     yield importlib.import_module("kaos_agents").Pool

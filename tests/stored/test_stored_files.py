@@ -107,7 +107,7 @@ def test_damaged_weights_are_refused(run, change, cause):
         (lambda _, facts: facts.pop("config"), "checkpoint is damaged"),
         (
             lambda _, facts: facts["config"]["league"].update(opponents={"this:s": 1}),
-            "unknown super_kaos policy",
+            "no config makes us import",
         ),
     ],
 )

@@ -7,14 +7,17 @@ from sb3_contrib import MaskablePPO
 
 import kaos_agents
 from every_game import play, started
+from kaos_agents._core import NetworkConfig
 from kaos_env._core import make_game
 from kaos_train._learn import build_model
-from kaos_train._learn.gradients import score_actions, torch_part_logits
+from kaos_train._learn.gradients import POLICY_METRICS, Decisions, Objective, policy_gradient
+from kaos_train._learn.offer_head import action_logits
 from kaos_train._learn.soap import Soap
+from plain_networks import HEADS as NETWORKS
+from plain_networks import some_outputs
 
 pytestmark = pytest.mark.slow
 
-NETWORKS = [("super_kaos", "offers"), ("super_kaos", "mlp"), ("spin_race", "mlp")]
 ROLLOUT = "observations", "actions", "action_masks", "values", "log_probs", "advantages", "returns"
 
 
@@ -41,8 +44,9 @@ def rolled_out(model):
 
 
 @pytest.mark.parametrize(("game", "kind"), NETWORKS)
-def test_it_computes_the_stock_losses_and_gradients(game, kind):
-    fast, stock = (build_model(config(game, kind), stock) for stock in (False, True))
+@pytest.mark.parametrize("shards", [1, 3])
+def test_it_computes_the_stock_losses_and_gradients(game, kind, shards):
+    fast, stock = (build_model(config(game, kind, shards=shards), stock) for stock in (False, True))
     assert type(stock) is MaskablePPO
     assert isinstance(fast, MaskablePPO)
     rolled_out(with_opinions(fast))
@@ -66,34 +70,31 @@ def test_it_computes_the_stock_losses_and_gradients(game, kind):
         torch.testing.assert_close(mine.grad, its.grad, rtol=1e-3, atol=1e-6)
 
 
-def test_the_parts_prices_and_their_gradient_are_those_of_torch():
-    torch.manual_seed(0)
-    tag_logits, tags = torch.randn(20, 9, requires_grad=True), torch.randint(9, (20, 3, 5))
-    ours = torch_part_logits(tag_logits, tags.numpy().astype(np.uint8))
-    theirs = tag_logits.gather(1, tags.flatten(1)).view(tags.shape).sum(dim=1)
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(v.square().sum(), tag_logits) for v in (ours, theirs))
+@pytest.mark.parametrize(("game", "kind"), NETWORKS)
+def test_the_cross_entropy_and_its_gradient_are_those_of_torch(game, kind):
+    encoder = NetworkConfig(kind=kind).encoder(game)
+    outputs, tags, masks = some_outputs(encoder)
+    zeros, prior = np.zeros(len(masks), np.float32), np.linspace(0.01, 1, len(masks), dtype="f")
+    decisions = Decisions(tags, masks, masks.argmax(axis=1), zeros, zeros)
+    ours, metrics = policy_gradient(
+        outputs, encoder.head, decisions, Objective(0.2, 0.0, 0.7, prior)
     )
 
-
-def test_the_cross_entropy_and_its_gradient_are_those_of_torch():
-    torch.manual_seed(0)
-    logits, prior = (3 * torch.randn(50, 30)).requires_grad_(), torch.rand(30) + 0.01
-    mask = (torch.rand(50, 30) < 0.5).to(torch.int8)
-    ours = score_actions(logits, mask, mask.argmax(dim=1), prior.numpy())[2]
-    log_chances = logits.masked_fill(mask == 0, -1e8).log_softmax(dim=1)
-    theirs = -(mask * prior * log_chances).sum(dim=1) / (mask * prior).sum(dim=1)
-    torch.testing.assert_close(ours, theirs)
-    gradients = [
-        torch.autograd.grad(value @ torch.arange(50.0) / 50, logits) for value in (ours, theirs)
-    ]
-    torch.testing.assert_close(*gradients)
+    outputs, legal = torch.tensor(outputs, requires_grad=True), torch.tensor(masks * prior)
+    logits = action_logits(outputs, torch.tensor(tags), torch.tensor(encoder.parts()))
+    log_probs = logits.masked_fill(legal == 0, -1e8).log_softmax(dim=1)
+    theirs = -(legal * log_probs).sum(dim=1) / legal.sum(dim=1)
+    (0.7 * theirs.sum()).backward()
+    measured = metrics[:, POLICY_METRICS.index("cross_entropy")]
+    np.testing.assert_allclose(measured, theirs.detach(), atol=1e-4)
+    np.testing.assert_allclose(ours, outputs.grad, atol=1e-4)
 
 
 @pytest.mark.parametrize(("game", "kind"), NETWORKS)
-def test_it_fills_the_buffer_as_the_stock_one_does(game, kind, monkeypatch):
-    fast, stock = (with_opinions(build_model(config(game, kind), stock)) for stock in (False, True))
+@pytest.mark.parametrize("shards", [1, 3])
+def test_it_fills_the_buffer_as_the_stock_one_does(game, kind, shards, monkeypatch):
+    given = config(game, kind, shards=shards)
+    fast, stock = (with_opinions(build_model(given, stock)) for stock in (False, True))
     rolled_out(fast)
     same_actions = iter(torch.tensor(fast.rollout_buffer.actions[..., 0]).long())
     monkeypatch.setattr(type(stock.policy.action_dist), "sample", lambda _: next(same_actions))

@@ -61,7 +61,7 @@ def test_objects_take_the_leagues_place_in_every_file():
     shares = {entry["name"]: entry["share"] for entry in record(folder)["opponents"]}
     assert shares == {"Idle": 0.75, "collector": 0.25}
     league = load_config(folder / "config.yaml").league
-    assert league.opponents == {f"{name} (given in Python)": v for name, v in shares.items()}
+    assert league.opponents == {f"{name} (given in Python)": (v, v) for name, v in shares.items()}
     assert league.same_table == 0.5
     with pytest.raises(ValueError, match="given in Python"):
         train(folder / "config.yaml")

@@ -20,23 +20,9 @@ from every_game import same
 from kaos_train._config import load_config
 from kaos_train._learn.trainer import Trainer
 from kaos_train._runs import read_checkpoint
+from tiny_runs import LEAGUE_RUN, state, train
 
-LEAGUE_RUN = TINY_RUN | {
-    "league": {"players": [2, 3], "keep": 2, "every": 128, "same_table": 0.3},
-    "ppo": TINY_RUN["ppo"] | {"minibatch": 32, "schedule_steps": 640, "optimizer": "soap"},
-}
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("scratch_folder")]
-
-
-def train(config=None, **arguments):
-    return kaos_train.train(config, progress=False, **arguments)
-
-
-def state(folder):
-    """All of a checkpoint but the config and the clock."""
-    arrays, facts = read_checkpoint(Path(folder))
-    arrays["history"] = np.nan_to_num(np.delete(arrays["history"], 1, axis=1))
-    return arrays, facts | {"config": None}
 
 
 def steps_saved(folder):
@@ -164,10 +150,10 @@ def test_a_new_run_never_overwrites_one():
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(monkeypatch):
     advance = Trainer.advance
 
-    def poisoned(trainer):
+    def poisoned(trainer, callback):
         if trainer.steps == 128:
             trainer.model.policy.mlp_extractor.value[0].bias.data[:] = np.nan
-        return advance(trainer)
+        return advance(trainer, callback)
 
     monkeypatch.setattr(Trainer, "advance", poisoned)
     with pytest.raises(FloatingPointError, match=r"NaN.*last good checkpoint, of step 128"):
