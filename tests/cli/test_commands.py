@@ -257,7 +257,7 @@ def test_a_nan_loss_exits_1(monkeypatch):
     from kaos_agents._core import NotFinite
     from kaos_train._learn.trainer import Trainer
 
-    def diverge(self):
+    def diverge(self, callback):
         raise NotFinite("the loss became nan")
 
     monkeypatch.setattr(Trainer, "advance", diverge)
@@ -273,10 +273,10 @@ def test_an_interrupted_run_says_how_to_resume(sent, status, monkeypatch):
 
     advance = Trainer.advance
 
-    def interrupt_the_second(self):
+    def interrupt_the_second(self, callback):
         if self.steps == 64:
             signal.raise_signal(sent)
-        return advance(self)
+        return advance(self, callback)
 
     monkeypatch.setattr(Trainer, "advance", interrupt_the_second)
     stopped = kaos("train", "tiny.yaml", "--out", "it's a run")

@@ -112,8 +112,8 @@ def test_it_sits_in_a_league_that_resumes_exactly(name, tiny_yaml):
 
 
 def test_workers_play_a_module_as_this_process_does():
-    Path("my_nets.py").write_text((Path(__file__).parents[1] / "own_modules.py").read_text())
-    name = f"{train(TINY_RUN, steps=64, network=Remembering)},network=my_nets:Remembering"
+    Path("local_nets.py").write_text((Path(__file__).parents[1] / "own_modules.py").read_text())
+    name = f"{train(TINY_RUN, steps=64, network=Remembering)},network=local_nets:Remembering"
     here, there = (
         as_json("tournament", name, "random", "--games", 9, "--workers", n) for n in (1, 2)
     )

@@ -60,11 +60,11 @@ def is_training(count, root="sweep"):
 def signal_in_the_second_rollout(monkeypatch, *numbers):
     advance, said = Trainer.advance, []
 
-    def interrupted(self):
+    def interrupted(self, callback):
         for number in numbers if self.steps == 64 else ():
             signal.raise_signal(number)
             said.append(sys.stderr.buffer.getvalue().decode())
-        return advance(self)
+        return advance(self, callback)
 
     monkeypatch.setattr(Trainer, "advance", interrupted)
     return said
@@ -267,7 +267,7 @@ def test_an_error_that_cannot_be_sent_back_is_told_all_the_same():
 def test_no_memory_in_torch_is_one_line_with_the_folder(monkeypatch):
     import torch
 
-    monkeypatch.setattr(Trainer, "advance", lambda self: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(Trainer, "advance", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     said = refusal("train", "tiny.yaml", "--out", "my run").splitlines()[-1]
     assert said.startswith("kaos: there is not enough memory")
     assert said.endswith("my run keeps the checkpoint of step 0")
@@ -277,11 +277,11 @@ def test_no_memory_in_torch_is_one_line_with_the_folder(monkeypatch):
 def test_a_full_disk_under_tensorboard_is_one_line_with_the_path(monkeypatch):
     advance = Trainer.advance
 
-    def fill_the_disk(self):
+    def fill_the_disk(self, callback):
         (log,) = Path("run/tensorboard").iterdir()
         log.unlink()
         log.symlink_to("/dev/full")
-        return advance(self)
+        return advance(self, callback)
 
     monkeypatch.setattr(Trainer, "advance", fill_the_disk)
     said = refusal("train", "tiny.yaml", "--out", "run").splitlines()[-1]

@@ -79,10 +79,10 @@ def test_a_sweep_that_is_started_again_does_only_what_is_new():
 def test_a_run_that_diverges_is_reported_and_the_others_go_on(monkeypatch):
     advance = Trainer.advance
 
-    def diverge_on_seed_0(self):
+    def diverge_on_seed_0(self, callback):
         if self.config.seed == 0:
             raise NotFinite("the loss became nan")
-        return advance(self)
+        return advance(self, callback)
 
     monkeypatch.setattr(Trainer, "advance", diverge_on_seed_0)
     result = kaos("sweep", "tiny.yaml", "--seeds", 0, 1, "--workers", 1, "--games", 10, "--json")
@@ -96,11 +96,11 @@ def test_an_interrupted_run_of_a_sweep_goes_on_from_its_checkpoint(monkeypatch):
     whole = sweep(TINY_RUN, seeds=[0], **QUICK | {"out": "whole"})
     advance, rollouts = Trainer.advance, []
 
-    def interrupt_the_second(self):
+    def interrupt_the_second(self, callback):
         rollouts.append(self.steps)
         if len(rollouts) == 2:
             signal.raise_signal(signal.SIGINT)
-        return advance(self)
+        return advance(self, callback)
 
     monkeypatch.setattr(Trainer, "advance", interrupt_the_second)
     words = "sweep tiny.yaml --seeds 0 --against collector --games 60 --out sweep"
