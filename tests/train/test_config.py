@@ -25,6 +25,16 @@ def test_a_game_and_its_preset_go_by_any_spelling(name):
     assert load_config({"game": name}).game.name == "super_kaos_v0"
 
 
+def test_an_override_of_a_reward_replaces_its_schedule_unless_both_are_given():
+    shaping = {"card_reward": (1, 0), "progress_reward": (0.2, 0)}
+    config = {"game": {"name": "kaos", "card_reward": 0.3}, "ppo": {"shaping": shaping}}
+    assert load_config(config).ppo.shaping == shaping
+    assert load_config(config, ["game.card_reward=0"]).ppo.shaping == {"progress_reward": (0.2, 0)}
+    both = ["game.card_reward=0", "ppo.shaping.card_reward=[2, 0]"]
+    with pytest.warns(UserWarning, match="game.card_reward=0 is overruled by .*ppo.shaping"):
+        assert load_config(config, both).ppo.shaping["card_reward"] == (2, 0)
+
+
 def test_numbers_as_people_type_them(tmp_path):
     path = tmp_path / "min körning.yaml"
     path.write_text("game: kaos\nsteps: 1e6\nleague: {every: 1_000}\nppo: {learning_rate: 3e-4}\n")

@@ -70,6 +70,22 @@ def test_it_computes_the_stock_losses_and_gradients(game, kind, shards):
         torch.testing.assert_close(mine.grad, its.grad, rtol=1e-3, atol=1e-6)
 
 
+@pytest.mark.parametrize(("focus", "kept", "shards"), [(0.25, 60, 1), (0.25, 60, 3), (1e-9, 1, 3)])
+def test_with_focus_the_policy_learns_from_the_largest_advantages_alone(focus, kept, shards):
+    def gradients(given, left_out):
+        options = {"entropy": 0, "max_grad_norm": 1e9, "shards": shards, "focus": given}
+        model = rolled_out(with_opinions(build_model(config("super_kaos", "offers", **options))))
+        model.normalize_advantage = False
+        advantages = model.rollout_buffer.advantages.reshape(-1)
+        advantages[abs(advantages).argsort()[:left_out]] = 0
+        model.train()
+        return torch.cat([parameter.grad.ravel() for parameter in model.policy.parameters()])
+
+    focused = gradients(focus, 0)
+    torch.testing.assert_close(focused, gradients(1, 240 - kept), rtol=1e-3, atol=1e-6)
+    assert not torch.allclose(focused, gradients(1, 0), rtol=1e-3, atol=1e-6)
+
+
 @pytest.mark.parametrize(("game", "kind"), NETWORKS)
 def test_the_cross_entropy_and_its_gradient_are_those_of_torch(game, kind):
     encoder = NetworkConfig(kind=kind).encoder(game)

@@ -88,8 +88,8 @@ def _sum_flagged(typing: Any, weights: Any, bias: Any, inputs: Any, flags: Any, 
         ]
         weights, bias, inputs, flags, out = arrays
 
-        def address(array: Any, item: Any, index: Any = word(0)) -> Any:
-            return builder.gep(builder.bitcast(array.data, item.as_pointer()), [index])
+        def address(array: Any, item: Any, index: Any = None) -> Any:
+            return builder.gep(builder.bitcast(array.data, item.as_pointer()), [index or word(0)])
 
         total = cgutils.alloca_once_value(builder, builder.load(address(bias, floats), align=4))
         words = builder.lshr(builder.extract_value(flags.shape, 0), word(6))

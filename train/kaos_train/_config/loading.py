@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,6 +18,7 @@ from .train_config import CONFIG_FORMAT, TrainConfig
 _NOT_PRESETS = {"own_board"}
 _PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
 _CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
+_SHAPING = "ppo", "shaping"
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | TrainConfig
 
@@ -43,6 +45,7 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             and not document.assignment_of(rival)
         ):
             document = document.overridden([Assignment(rival, None, "")])
+    document = _without_overruled_shaping(document)
     players, counts = document.assignment_of(_PLAYERS), document.assignment_of(_LEAGUE_PLAYERS)
     if players and counts and counts.value != [document.get(_PLAYERS)]:
         warnings.warn(
@@ -67,6 +70,21 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             stacklevel=3,
         )
     return _with_the_starting_shape(document, is_preset=Path(base.source) in presets().values())
+
+
+def _without_overruled_shaping(document: Document) -> Document:
+    """An override of a reward setting takes the place of the config's schedule for it."""
+    if not isinstance(shaping := document.get(_SHAPING), Mapping):
+        return document
+    kept = dict(shaping)
+    for key in shaping:
+        value, schedule = map(document.assignment_of, [("game", key), (*_SHAPING, key)])
+        if value and schedule:
+            warnings.warn(f"{value.place} is overruled by {schedule.place}", stacklevel=4)
+        elif value:
+            del kept[key]
+    ppo = {**document.values["ppo"], "shaping": kept}
+    return replace(document, values=document.values | {"ppo": ppo})
 
 
 def _with_the_starting_shape(document: Document, is_preset: bool) -> Document:

@@ -5,7 +5,6 @@ environment in Python, and shares the games and each minibatch among threads.
 """
 
 import functools
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,9 +36,9 @@ Rows = NDArray[np.intp]
 class FastMaskablePPO(MaskablePPO):
     """For an `ActorCriticPolicy`. All its randomness comes from `rng`, none from its threads.
 
-    It has one loss more, which is off by default: `exploration` times the cross-entropy from the
-    network's prior. Unlike the entropy bonus, its pull on an action does not fade as that action
-    becomes rare, so an action that was given up early can still be found again.
+    It has a `focus`, and one loss more, both off by default: `exploration` times the
+    cross-entropy from the network's prior. Unlike the entropy bonus, its pull on an action does
+    not fade as that action becomes rare, so one that was given up early can still be found again.
     """
 
     exploration = 0.0
@@ -162,9 +161,9 @@ class FastMaskablePPO(MaskablePPO):
         if self.policy.make:  # for any dropout
             torch.manual_seed(self.rng.integers(2**63))
         self._update_learning_rate(self.policy.optimizer)
-        clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
+        clip_range = float(self.clip_range(self._current_progress_remaining))  # type: ignore[operator]
         prior = self.policy.mlp_extractor.encoder.prior()
-        objective = Objective(*map(float, (clip_range, self.ent_coef, self.exploration)), prior)
+        objective = Objective(clip_range, float(self.ent_coef), float(self.exploration), prior)
         measured = []
         for _ in range(self.n_epochs):
             measured += [self._learn_from(rows, objective) for rows in self._minibatches()]
@@ -190,21 +189,12 @@ class FastMaskablePPO(MaskablePPO):
         advantages = self.rollout_buffer.advantages.take(rows)
         if self.normalize_advantage and rows.size > 1:
             advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)
-        if self.focus < 1:
-            if os.environ.get("IMP"):
-                size = abs(advantages) + 1e-9
-                p = np.minimum(size * self.focus / size.mean(), 1)
-                advantages = np.where(self.rng.random(p.shape) < p, advantages / p, np.nan).astype(
-                    np.float32
-                )
-            else:
-                sizes = abs(advantages)
-                least = np.partition(sizes.ravel(), cut := int(rows.size * (1 - self.focus)))[cut]
-                advantages[sizes < least] = np.nan
+        left_out = min(int(rows.size * (1 - self.focus)), rows.size - 1)
+        least = np.partition(abs(advantages).ravel(), left_out)[left_out] if left_out else 0.0
         count = min(self.pieces, rows.shape[1])
         pieces = [(rows[:, n::count], advantages[:, n::count].ravel()) for n in range(count)]
         parameters = self.policy.optimizer.param_groups[0]["params"]
-        work = functools.partial(self._gradients, objective, parameters, rows.size)
+        work = functools.partial(self._gradients, objective, parameters, rows.size, least)
         gradients, metrics = zip(*self.learning_crew.map(work, pieces), strict=True)
         for parameter, *parts in zip(parameters, *gradients, strict=True):
             parameter.grad = sum(parts)
@@ -216,16 +206,24 @@ class FastMaskablePPO(MaskablePPO):
         return np.asarray(np.mean(metrics, axis=0))
 
     def _gradients(
-        self, objective: Objective, parameters: list[Tensor], total: int, piece: tuple[Rows, Floats]
+        self,
+        objective: Objective,
+        parameters: list[Tensor],
+        total: int,
+        least: float,
+        piece: tuple[Rows, Floats],
     ) -> tuple[tuple[Tensor, ...], NDArray[np.float64]]:
-        """A piece's part of the gradient of a minibatch of `total` decisions, and its `METRICS`."""
+        """A piece's part of the gradient of a minibatch of `total` decisions, and its `METRICS`.
+
+        The policy's losses leave out the decisions whose advantage is smaller than `least`.
+        """
         (rows, advantages), buffer, network = piece, self.rollout_buffer, self.policy.mlp_extractor
 
         def take(name: str, chosen: Rows) -> NDArray[Any]:
             array = getattr(buffer, name)
             return np.take(array.reshape(buffer.values.size, *array.shape[2:]), chosen, axis=0)
 
-        acting = np.flatnonzero(advantages == advantages)
+        acting = np.flatnonzero(~(abs(advantages) < least))  # a NaN stays in, and is reported
         memory = buffer.first_memory[rows[0] % self.n_envs]
         arrays = take("inputs", rows), take("episode_starts", rows) > 0, memory, take("truth", rows)
         steps = Steps(*self._on_device(*arrays))
