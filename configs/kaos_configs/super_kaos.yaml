@@ -1,4 +1,4 @@
-# Super Kaos in about 3 minutes:  kaos train super_kaos
+# Super Kaos in a few minutes:  kaos train super_kaos
 # Copy this file to change it, or change one key with  --set ppo.epochs=2
 format: 1
 
@@ -6,36 +6,40 @@ game:
   name: super_kaos
   num_players: 6
   progress_reward: 0.2 # for each square gained on the rivals' mean; a win gives 1
-  card_reward: 0.2 # potential-based shaping on the cards collected
-  shaping_gamma: 0.98 # equal to ppo.gamma, so that this shaping leaves the best policy as it is
+  shaping_gamma: 1 # above ppo.gamma, so holding cards pays a little for as long as card_reward lasts
 
-steps: 6_000_000 # the learner's decisions in all
+steps: 15_000_000 # the learner's decisions in all
 seed: 0
-threads: 1 # a second one gains little, and costs much when the machine is busy
+threads: 2 # at most one a core is used; the weights do not depend on it
 
 network:
   kind: offers # scores each offer from the cards in it; mlp has one free output for each action
   layers: [128, 96]
-  value_layers: [128, 64]
+  value_layers: [64, 32]
 
 ppo:
-  games: 1024 # played side by side
-  rollout_steps: 8 # decisions in each game between two updates
-  minibatch: 1024
+  games: 2048 # played side by side
+  shards: 2 # parts for the threads to share
+  rollout_steps: 4 # decisions in each game between two updates
+  minibatch: 2048
   epochs: 1 # new games cost less than a second pass over old ones
+  focus: 0.3 # the policy learns from this share of the decisions, those with the largest advantages
   optimizer: soap
-  learning_rate: [4e-3, 5e-5] # at the first step and at the last
-  entropy: [0.01, 0.001] # the entropy bonus, likewise
-  exploration: [0.01, 0] # keeps every count in play, also that of offering nothing
-  gamma: 0.98
+  learning_rate: [8e-3, 5e-5] # at the first step and at the last
+  entropy: [0.015, 0.001] # the entropy bonus, likewise
+  exploration: [0.025, 0] # keeps every count in play, also that of offering nothing
+  shaping:
+    card_reward: [1.6, 0] # for each card collected; it fades, so that in the end only the race counts
+  gamma: 0.99
   gae_lambda: 0.4 # low, as the luck of later swaps would drown the worth of this one
 
 league:
-  opponents: # each one's share of the other seats
-    bots: 0.55 # bots of varied habits
-    timed: 0.35 # any policy's name can stand here
-    miser: 0.1
-  same_table: 0.6 # the chance that one opponent fills all the other seats
+  opponents: # the shares of the other seats, in proportion
+    bots: 0.2 # bots of varied habits
+    timed: 0.3 # any policy's name can stand here
+    miser: [0.4, 0.25] # at the first step and at the last
+    champion: [0, 0.35] # an opponent only: nothing is copied from it
+  same_table: 0.8 # the chance that one opponent fills all the other seats
   # A game takes about 125 steps, but a table of gamblers can go on for ever. This cap is for
   # training alone, and grows with a longer hourglass or board.
   max_cycles: 400

@@ -13,8 +13,9 @@ def test_a_preset_survives_being_written_out_and_seats_no_test_opponent(preset, 
     config = load_config(preset)
     (tmp_path / "config.yaml").write_text(dump_yaml(config.to_mapping()))
     assert load_config(tmp_path / "config.yaml") == config
-    discount = None if config.game.name == "spin_race_v0" else config.ppo.gamma
-    assert config.game.dump_settings().get("shaping_gamma") == discount
+    settings = config.game.dump_settings()
+    if config.ppo.shaping.get("card_reward", [settings.get("card_reward")])[-1]:
+        assert settings["shaping_gamma"] == config.ppo.gamma  # shaping that stays is a potential
     seated = {type(policy) for policy in League(config).pool.policies}
     assert seated.isdisjoint(TEST_OPPONENTS.values())
 

@@ -47,6 +47,14 @@ def test_rules_that_differ_from_a_champions_get_a_warning(run):
     assert f"penalty_steps was 0 for {run}, 2 for champion" in warning
 
 
+def test_in_a_league_a_users_run_of_other_rules_gets_a_warning_and_the_champion_none(run):
+    game = TINY_RUN["game"] | {"name": "super_kaos", "num_players": 4, "penalty_steps": 4}
+    config = TINY_RUN | {"game": game, "league": {"opponents": {"champion": 1, str(run): 1}}}
+    with pytest.warns(UserWarning, match="penalty_steps was 4 for this run, 0 for") as caught:
+        train(config, steps=64, progress=False)
+    assert not any("for champion" in str(warning.message) for warning in caught)
+
+
 @pytest.mark.parametrize(
     ("change", "inherited"), [("ticks_per_round=2", "sand_spread"), ("bonus_from=4", "num_players")]
 )

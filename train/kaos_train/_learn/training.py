@@ -163,7 +163,7 @@ def _start(config: TrainConfig, out: Path | None, session: _Session) -> tuple[Pa
         trainer = session.trainer(config, session.networks)
         trainer.start()
         if not session.networks:  # else the sweep has warned
-            named = trainer.league.networks.values() if trainer.league else ()
+            named = trainer.league.unshipped.values() if trainer.league else ()
             warn_of_mixed_runs([*named, *policies_at([session.opponents])], learner=config.game)
         folder = _runs.new_folder(config.game.name) if out is None else out
         with _runs.locked_folder(folder):
@@ -198,10 +198,7 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
                 check_same_objects(metadata.get("opponents"), trainer.opponents, folder)
             else:
                 check_same_members(metadata.get("opponents"), trainer.opponents, folder)
-                read_anew = trainer.league.networks.items()
-                warn_unchecked(
-                    folder, [k for k, n in read_anew if k not in networks and not n.is_shipped]
-                )
+                warn_unchecked(folder, [k for k in trainer.league.unshipped if k not in networks])
             if session.make:  # if these do not fit, the fault is not the checkpoint's
                 trainer.model.policy.take_weights(config.game, section(arrays, "network/"))
             with _errors_naming(path):

@@ -48,6 +48,8 @@ class League:
         named = dict(zip(self.groups, self.pool.policies, strict=True))
         self.networks: Networks = {name: p for name, p in named.items() if _is_stored(p)}
         """The opponents that come from files, which may change or move."""
+        self.unshipped = {name: p for name, p in self.networks.items() if not p.is_shipped}
+        """Those but the champion, which spars under any rules without a warning, as bots do."""
         self.objects = {n: p for n, p in named.items() if n in self._loaded and not _is_stored(p)}
         """The opponents that the user gave, and must give again to resume."""
 

@@ -90,7 +90,7 @@ def _checked_networks(config: TrainConfig) -> Networks:
         one_step = game.with_settings({"max_cycles": 1})
         for policy in league.pool_for(game).policies:
             play_match(policy, policy, one_step, 1, 0)
-    warn_of_mixed_runs(league.networks.values(), config.game)
+    warn_of_mixed_runs(league.unshipped.values(), config.game)
     if (name := config.start_from) is None:
         return league.networks
     return {name: starting_network(config, name), **league.networks}
