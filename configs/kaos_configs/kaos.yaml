@@ -1,4 +1,4 @@
-# Kaos in about 3 minutes:  kaos train kaos
+# Kaos in a few minutes:  kaos train kaos
 # super_kaos.yaml explains the keys.
 format: 1
 
@@ -9,22 +9,24 @@ game:
   card_reward: 0.2
   shaping_gamma: 0.98
 
-steps: 6_000_000
+steps: 14_000_000
 seed: 0
-threads: 1
+threads: 2
 
 network:
   kind: offers
   layers: [128, 96]
-  value_layers: [128, 64]
+  value_layers: [64, 32]
 
 ppo:
-  games: 1024
-  rollout_steps: 8
-  minibatch: 1024
+  games: 4096
+  shards: 2
+  rollout_steps: 4
+  minibatch: 4096
   epochs: 1
+  focus: 0.3
   optimizer: soap
-  learning_rate: [4e-3, 5e-5]
+  learning_rate: [8e-3, 5e-5]
   entropy: [0.01, 0.001]
   exploration: [0.01, 0]
   gamma: 0.98

@@ -1,4 +1,4 @@
-# The spinning-top race in under 3 minutes:  kaos train spin_race
+# The spinning-top race in a few minutes:  kaos train spin_race
 # Copy this file to change it, or change one key with  --set game.num_players=2
 format: 1
 
@@ -9,7 +9,7 @@ game:
 
 steps: 12_000_000 # the learner's decisions in all
 seed: 0
-threads: 2
+threads: 2 # at most one a core is used; the weights do not depend on it
 
 network:
   kind: mlp
@@ -18,7 +18,8 @@ network:
 
 ppo:
   games: 4096 # played side by side
-  rollout_steps: 8 # decisions in each game between two updates
+  shards: 2 # parts for the threads to share
+  rollout_steps: 4 # decisions in each game between two updates
   minibatch: 2048
   epochs: 1
   learning_rate: [3e-3, 1e-4] # at the first step and at the last

@@ -8,7 +8,7 @@ game:
   progress_reward: 0.2 # for each square gained on the rivals' mean; a win gives 1
   shaping_gamma: 1 # above ppo.gamma, so holding cards pays a little for as long as card_reward lasts
 
-steps: 15_000_000 # the learner's decisions in all
+steps: 17_000_000 # the learner's decisions in all
 seed: 0
 threads: 2 # at most one a core is used; the weights do not depend on it
 
@@ -18,10 +18,10 @@ network:
   value_layers: [64, 32]
 
 ppo:
-  games: 2048 # played side by side
+  games: 4096 # played side by side
   shards: 2 # parts for the threads to share
   rollout_steps: 4 # decisions in each game between two updates
-  minibatch: 2048
+  minibatch: 4096
   epochs: 1 # new games cost less than a second pass over old ones
   focus: 0.3 # the policy learns from this share of the decisions, those with the largest advantages
   optimizer: soap
@@ -36,9 +36,9 @@ ppo:
 league:
   opponents: # the shares of the other seats, in proportion
     bots: 0.2 # bots of varied habits
-    timed: 0.3 # any policy's name can stand here
-    miser: [0.4, 0.25] # at the first step and at the last
-    champion: [0, 0.35] # an opponent only: nothing is copied from it
+    timed: [0.1, 0.4] # any policy's name can stand here; its share at the first step and the last
+    miser: [0.6, 0.2]
+    champion: [0, 0.4] # an opponent only: nothing is copied from it
   same_table: 0.8 # the chance that one opponent fills all the other seats
   # A game takes about 125 steps, but a table of gamblers can go on for ever. This cap is for
   # training alone, and grows with a longer hourglass or board.

@@ -82,7 +82,8 @@ class FastMaskablePPO(MaskablePPO):
         buffer.first_memory = self.memory.copy()
         callback.on_rollout_start()
         for step in range(n_rollout_steps):
-            self.policy.set_training_mode(False)
+            if self.policy.training:  # also after a callback
+                self.policy.set_training_mode(False)
             play = functools.partial(self._play, step, self.rng.random(env.num_envs), use_masking)
             actions, new_obs, rewards, dones, infos = joined(self.playing_crew.map(play, shards))
             self.num_timesteps += env.num_envs
