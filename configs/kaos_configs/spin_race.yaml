@@ -9,7 +9,7 @@ game:
 
 steps: 12_000_000 # the learner's decisions in all
 seed: 0
-threads: 2 # at most one a core is used; the weights do not depend on it
+threads: 2 # at most one a core is used; up to ppo.shards, the weights do not depend on it
 
 network:
   kind: mlp

@@ -10,7 +10,7 @@ game:
 
 steps: 17_000_000 # the learner's decisions in all
 seed: 0
-threads: 2 # at most one a core is used; the weights do not depend on it
+threads: 2 # at most one a core is used; up to ppo.shards, the weights do not depend on it
 
 network:
   kind: offers # scores each offer from the cards in it; mlp has one free output for each action

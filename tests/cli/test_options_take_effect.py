@@ -20,8 +20,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tiny_yaml")]
 
 
 def tables_in_training(config):
-    batches = Trainer(load_config(config, ["ppo.games=16"])).env.table.batches
-    return {batch.num_players: batch.max_cycles for batch in batches}
+    tables = Trainer(load_config(config, ["ppo.games=16"])).tables
+    return {batch.num_players: batch.max_cycles for table in tables for batch in table.batches}
 
 
 @pytest.mark.parametrize(

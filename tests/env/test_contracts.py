@@ -153,13 +153,13 @@ def seeded(envs):
 
 
 def stepped(envs):
-    """Ours gives the masks by `action_masks` alone, and adds `is_success`."""
+    """Ours gives the masks by `action_masks` alone, and adds two keys to the last info."""
     envs.set_attr("max_cycles", 50)
     steps = [envs.step(np.zeros(3, int))]
     envs.set_attr("max_cycles", 1)
     steps.append(envs.step(np.zeros(3, int)))
     for info in steps[0][3] + steps[1][3]:
-        for key in "action_mask", "is_success":
+        for key in "action_mask", "is_success", "terminal_state":
             info.pop(key, None)
     return kind(steps), [[info["TimeLimit.truncated"] for info in step[3]] for step in steps]
 

@@ -1,5 +1,7 @@
 """Training configs and presets."""
 
+import warnings
+
 import pytest
 
 from kaos_agents.kaos._roster import TEST_OPPONENTS
@@ -32,8 +34,12 @@ def test_an_override_of_a_reward_replaces_its_schedule_unless_both_are_given():
     assert load_config(config).ppo.shaping == shaping
     assert load_config(config, ["game.card_reward=0"]).ppo.shaping == {"progress_reward": (0.2, 0)}
     both = ["game.card_reward=0", "ppo.shaping.card_reward=[2, 0]"]
-    with pytest.warns(UserWarning, match="game.card_reward=0 is overruled by .*ppo.shaping"):
-        assert load_config(config, both).ppo.shaping["card_reward"] == (2, 0)
+    assert load_config(config, both).ppo.shaping["card_reward"] == (2, 0)
+    for overruled in load_config(config, both), load_config(load_config(config)):
+        with pytest.warns(UserWarning, match="ppo.shaping.card_reward overrules game.card_reward"):
+            overruled.warn_of_idle_keys()
+    with warnings.catch_warnings(action="error"):
+        load_config(load_config("super_kaos")).warn_of_idle_keys()
 
 
 def test_numbers_as_people_type_them(tmp_path):

@@ -1,6 +1,9 @@
 """Leagues over settings, schedules, users' opponents, callbacks, starts, devices and shards."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -204,6 +207,19 @@ class StopAt(BaseCallback):
         return self.num_timesteps < self.steps
 
 
+def test_a_callback_finds_the_stock_locals():
+    class Reader(BaseCallback):
+        def _on_step(self):
+            names = "n_steps obs_tensor action_masks actions values log_probs new_obs rewards dones"
+            self.found = [(type(self.locals[n]), np.shape(self.locals[n])) for n in names.split()]
+            return False
+
+    readers = {stock: Reader() for stock in (False, True)}
+    for stock, reader in readers.items():
+        trainer(stock=stock).model.learn(1, reader)
+    assert readers[False].found == readers[True].found
+
+
 @pytest.mark.parametrize("more", [[], ["network.memory=4", "network.critic=state", "ppo.shards=2"]])
 @pytest.mark.filterwarnings("ignore:Training and eval env")
 def test_callbacks_see_the_run_and_can_stop_it_but_do_not_change_it(more):
@@ -235,6 +251,8 @@ def test_a_start_gives_the_shape_that_the_user_left_out():
     first = train(TINY_RUN, overrides=shape, steps=64)
     network, start = load_config(first / "config.yaml").network, f"start_from={first}"
     assert load_config("kaos", [start]).network == network
+    all_but_memory = "network={kind: offers, layers: [5], value_layers: [], hide: [hand]}"
+    assert load_config("kaos", [start, all_but_memory]).network == network
     assert plan("kaos", [0], {"start_from": [str(first)]}, [])[0].config.network == network
     bare = {key: value for key, value in TINY_RUN.items() if key != "network"}
     second = train(bare, overrides=[start, "ppo.learning_rate=0"], steps=64, seed=1)
@@ -271,6 +289,24 @@ def test_the_threads_that_share_the_shards_change_nothing(monkeypatch):
     shared = train(config, overrides=["threads=3"], steps=128)
     train(resume=shared, overrides=["threads=2"], steps=256)
     assert same(state(shared), state(train(config)))
+
+
+def test_helper_threads_round_as_the_main_one_where_no_variable_limits_them():
+    script = """
+from kaos_train import train
+small = ["ppo.games=21", "ppo.minibatch=40"]
+for n in 1, 2:
+    train("spin_race", steps=1000, overrides=[*small, f"threads={n}"], out=f"r{n}", progress=False)
+"""
+    unlimited = {key: value for key, value in os.environ.items() if "NUM_THREADS" not in key}
+    subprocess.run([sys.executable, "-c", script], env=unlimited, check=True)
+    assert same(state("r1"), state("r2"))
+
+
+def test_a_pool_that_its_owner_may_add_to_plays_on_one_thread(monkeypatch):
+    monkeypatch.setattr("kaos_train._learn.hardware.cores", lambda: 2)
+    model = trainer("ppo.shards=2", "threads=2", opponents=kaos_agents.training_pool("kaos")).model
+    assert (model.playing_crew.size, model.learning_crew.size) == (1, 2)
 
 
 def test_the_shards_are_one_vec_env_with_games_of_their_own():

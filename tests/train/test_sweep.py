@@ -236,6 +236,7 @@ def test_a_damaged_result_is_measured_again():
 def test_a_released_sweep_keeps_its_runs_and_loses_the_scores_made_under_a_cap():
     shutil.copytree(FIXTURES / "sweep_1", "sweep")
     small = ["ppo.games=32", "network.layers=[4]", "network.value_layers=[4]"]
-    result = sweep("kaos", seeds=[0], steps=256, overrides=small, **QUICK | {"games": 10})
+    preset = FIXTURES / "kaos_preset_1.yaml"
+    result = sweep(preset, seeds=[0], steps=256, overrides=small, **QUICK | {"games": 10})
     assert (result.skipped, result.runs[0].folder) == (1, "fad02177c7-seed-0")
     assert result.runs[0].scores[0].settings["max_cycles"] == 3000

@@ -18,7 +18,7 @@ from .train_config import CONFIG_FORMAT, TrainConfig
 _NOT_PRESETS = {"own_board"}
 _PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
 _CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
-_SHAPING = "ppo", "shaping"
+_SHAPING, _HORIZON = ("ppo", "shaping"), ("ppo", "schedule_steps")
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | TrainConfig
 
@@ -60,12 +60,11 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
                 warnings.warn(
                     f"{new.place} does nothing: league.opponents has no earlier", stacklevel=3
                 )
-    horizon, steps = ("ppo", "schedule_steps"), document.assignment_of(("steps",))
-    # As in the config.yaml of a run.
-    is_resolved = base.source and base.get(horizon) and base.get(horizon) == base.get(("steps",))
-    if steps and is_resolved and document.get(horizon) == base.get(horizon) != steps.value:
+    horizon, steps = base.get(_HORIZON), document.assignment_of(("steps",))
+    is_resolved = base.source and horizon and horizon == base.get(("steps",))  # a run's config.yaml
+    if steps and is_resolved and document.get(_HORIZON) == horizon != steps.value:
         warnings.warn(
-            f"the schedules end at ppo.schedule_steps, {base.get(horizon)}, and not at "
+            f"the schedules end at ppo.schedule_steps, {horizon}, and not at "
             f"{steps.place}; set it to null to have them follow",
             stacklevel=3,
         )
@@ -76,13 +75,11 @@ def _without_overruled_shaping(document: Document) -> Document:
     """An override of a reward setting takes the place of the config's schedule for it."""
     if not isinstance(shaping := document.get(_SHAPING), Mapping):
         return document
-    kept = dict(shaping)
-    for key in shaping:
-        value, schedule = map(document.assignment_of, [("game", key), (*_SHAPING, key)])
-        if value and schedule:
-            warnings.warn(f"{value.place} is overruled by {schedule.place}", stacklevel=4)
-        elif value:
-            del kept[key]
+    kept = {
+        key: ends
+        for key, ends in shaping.items()
+        if document.assignment_of((*_SHAPING, key)) or not document.assignment_of(("game", key))
+    }
     ppo = {**document.values["ppo"], "shaping": kept}
     return replace(document, values=document.values | {"ppo": ppo})
 
@@ -92,8 +89,9 @@ def _with_the_starting_shape(document: Document, is_preset: bool) -> Document:
     name, values = document.get(("start_from",)), document.get(("network",)) or {}
     if not isinstance(name, str) or not isinstance(values, Mapping):
         return document
+    is_resolved = isinstance(ppo := document.get(("ppo",)), Mapping) and "schedule_steps" in ppo
     given = {key for key in values if not is_preset or document.assignment_of(("network", key))}
-    if given >= FIRST_NETWORK_KEYS:  # as in a stored run, whose start may be gone
+    if given >= FIRST_NETWORK_KEYS and is_resolved:  # as in a stored run, whose start may be gone
         return document
     config = checked_config(document)
     try:

@@ -154,6 +154,12 @@ class TrainConfig(Schema):
             for key, value in self.game.dump_settings().items()
             if key in self.league.settings
         }
+        given, usual = self.game.given_settings(), default_game(self.game.name).dump_settings()
+        is_resolved = given.keys() == usual.keys()  # as in a run's config.yaml
+        faults |= {
+            f"ppo.shaping.{key} overrules game.{key}": not is_resolved or given[key] != usual[key]
+            for key in self.ppo.shaping.keys() & given.keys()
+        }
         faults |= {
             f"league.players is {list(counts)}, so the run is measured at {players} players "
             "(game.num_players) but never trains there": players not in counts,

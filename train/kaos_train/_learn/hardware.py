@@ -1,5 +1,6 @@
 """The threads and the device that a run uses."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,7 +8,7 @@ import threadpoolctl
 import torch
 
 from kaos_train._config import TrainConfig
-from kaos_train._parallel import cores
+from kaos_train._parallel import Crew, cores
 
 
 def usable_threads(config: TrainConfig) -> int:
@@ -17,6 +18,12 @@ def usable_threads(config: TrainConfig) -> int:
 def threads_a_shard(config: TrainConfig) -> int:
     """What the shards leave to torch."""
     return max(usable_threads(config) // config.ppo.shards, 1)
+
+
+def crew_for(config: TrainConfig) -> Crew:
+    """A thread a shard. Torch counts its threads for each of them, and rounds by that count."""
+    prepare = functools.partial(torch.set_num_threads, threads_a_shard(config))
+    return Crew(min(config.ppo.shards, usable_threads(config)), prepare)
 
 
 @contextmanager

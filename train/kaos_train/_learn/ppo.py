@@ -87,7 +87,7 @@ class FastMaskablePPO(MaskablePPO):
             play = functools.partial(self._play, step, self.rng.random(env.num_envs), use_masking)
             actions, new_obs, rewards, dones, infos = joined(self.playing_crew.map(play, shards))
             self.num_timesteps += env.num_envs
-            callback.update_locals(locals())
+            callback.update_locals(locals() | self._stock_locals(step))
             if not callback.on_step():
                 return False
             ends = [infos[index] for index in np.flatnonzero(dones).tolist()]
@@ -99,6 +99,17 @@ class FastMaskablePPO(MaskablePPO):
         buffer.compute_returns_and_advantage(torch.from_numpy(last_values), dones)
         callback.on_rollout_end()
         return True
+
+    def _stock_locals(self, step: int) -> dict[str, Any]:
+        """What else callbacks find in the stock `collect_rollouts`."""
+        buffer = self.rollout_buffer
+        return {
+            "n_steps": step,
+            "obs_tensor": torch.from_numpy(buffer.observations[step]),
+            "action_masks": buffer.action_masks[step].view(np.bool_),
+            "values": torch.from_numpy(buffer.values[step, :, None]),
+            "log_probs": torch.from_numpy(buffer.log_probs[step]),
+        }
 
     def _play(self, step: int, lots: Any, use_masking: bool, shard: tuple[Any, slice]) -> Any:
         """One step of one shard. The buffer's reward is left as the value of a truncated game."""

@@ -16,14 +16,13 @@ from stable_baselines3.common.utils import ConstantSchedule
 from kaos_agents._core import BaseNetwork, Bot, MakeModule, Network, NotFinite, RecurrentNetwork
 from kaos_env._base import Arrays, section
 from kaos_env._core import Game
-from kaos_env._play import Opponents, RandomPolicy, Table
+from kaos_env._play import Opponents, Pool, RandomPolicy, Table
 from kaos_train import _runs
 from kaos_train._config import TrainConfig, scheduled
-from kaos_train._parallel import Crew
 from kaos_train._runs import GameStats, League, Networks
 from kaos_train._vec_env import TableVecEnv, batches_of
 
-from .hardware import checked_device, usable_threads
+from .hardware import checked_device, crew_for
 from .policy import ActorCriticPolicy
 from .ppo import METRICS, FastMaskablePPO
 from .shards import ShardedVecEnv
@@ -86,15 +85,15 @@ class Trainer:
         self.model.set_logger(Logger(None, []))
         self.model.focus = config.ppo.focus
         if not stock and make is None:
-            self._share_the_work()
+            self._share_the_work(pool_may_grow=isinstance(opponents, Pool))
         self.history: list[dict[str, float]] = []
         """The metrics of each rollout."""
 
-    def _share_the_work(self) -> None:
+    def _share_the_work(self, pool_may_grow: bool) -> None:
         """Only our own code runs on several threads: a user's may have state, or draw numbers."""
-        crew = Crew(min(self.config.ppo.shards, usable_threads(self.config)))
+        crew = crew_for(self.config)
         seated = (policy for table in self.tables for policy in table.pool.policies)
-        if all(type(policy) in _OURS or isinstance(policy, Bot) for policy in seated):
+        if not pool_may_grow and all(type(p) in _OURS or isinstance(p, Bot) for p in seated):
             self.model.playing_crew = crew
         if self.model.device.type == "cpu":
             self.model.learning_crew, self.model.pieces = crew, self.config.ppo.shards

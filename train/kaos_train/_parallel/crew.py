@@ -9,11 +9,14 @@ Result = TypeVar("Result")
 
 
 class Crew:
-    """The calling thread and some helpers. These sleep when idle, so busy cores do no harm."""
+    """The calling thread and some helpers. These sleep when idle, so busy cores do no harm.
 
-    def __init__(self, size: int = 1) -> None:
+    Each helper calls `prepare` before its first work.
+    """
+
+    def __init__(self, size: int = 1, prepare: Callable[[], None] | None = None) -> None:
         self.size = size
-        self._helpers = ThreadPoolExecutor(max(size - 1, 1), "kaos-crew")
+        self._helpers = ThreadPoolExecutor(max(size - 1, 1), "kaos-crew", prepare)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Each thread takes the next item when it is free. The results are in the items' order."""
