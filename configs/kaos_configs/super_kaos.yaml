@@ -6,7 +6,6 @@ game:
   name: super_kaos
   num_players: 6
   progress_reward: 0.2 # for each square gained on the rivals' mean; a win gives 1
-  shaping_gamma: 1 # above ppo.gamma, so holding cards pays a little for as long as card_reward lasts
 
 steps: 17_000_000 # the learner's decisions in all
 seed: 0
@@ -30,6 +29,7 @@ ppo:
   exploration: [0.025, 0] # keeps every count in play, also that of offering nothing
   shaping:
     card_reward: [1.6, 0] # for each card collected; it fades, so that in the end only the race counts
+    shaping_gamma: 1 # above ppo.gamma, so that holding the cards pays too; the recipe needs that
   gamma: 0.99
   gae_lambda: 0.4 # low, as the luck of later swaps would drown the worth of this one
 

@@ -15,9 +15,7 @@ def test_a_preset_survives_being_written_out_and_seats_no_test_opponent(preset, 
     config = load_config(preset)
     (tmp_path / "config.yaml").write_text(dump_yaml(config.to_mapping()))
     assert load_config(tmp_path / "config.yaml") == config
-    settings = config.game.dump_settings()
-    if config.ppo.shaping.get("card_reward", [settings.get("card_reward")])[-1]:
-        assert settings["shaping_gamma"] == config.ppo.gamma  # shaping that stays is a potential
+    assert config.game.dump_settings().get("shaping_gamma", config.ppo.gamma) == config.ppo.gamma
     seated = {type(policy) for policy in League(config).pool.policies}
     assert seated.isdisjoint(TEST_OPPONENTS.values())
 
@@ -40,6 +38,11 @@ def test_an_override_of_a_reward_replaces_its_schedule_unless_both_are_given():
             overruled.warn_of_idle_keys()
     with warnings.catch_warnings(action="error"):
         load_config(load_config("super_kaos")).warn_of_idle_keys()
+
+
+def test_a_fixed_card_reward_on_the_preset_is_a_potential():
+    config = load_config("super_kaos", ["game.card_reward=0.2"])
+    assert (config.ppo.shaping, config.game.settings.shaping_gamma) == ({}, config.ppo.gamma)
 
 
 def test_numbers_as_people_type_them(tmp_path):

@@ -75,10 +75,13 @@ def _without_overruled_shaping(document: Document) -> Document:
     """An override of a reward setting takes the place of the config's schedule for it."""
     if not isinstance(shaping := document.get(_SHAPING), Mapping):
         return document
+    given = {key for key in shaping if document.assignment_of(("game", key))}
+    if "card_reward" in given:  # else a discount that was meant to fade with it would stay
+        given.add("shaping_gamma")
     kept = {
         key: ends
         for key, ends in shaping.items()
-        if document.assignment_of((*_SHAPING, key)) or not document.assignment_of(("game", key))
+        if key not in given or document.assignment_of((*_SHAPING, key))
     }
     ppo = {**document.values["ppo"], "shaping": kept}
     return replace(document, values=document.values | {"ppo": ppo})

@@ -25,8 +25,8 @@ def write_curve(path: Path, history: Sequence[Mapping[str, float]], config: Trai
     notes = [f"Settings: {settings_text(provenance(setup, config.seed))}."]
     if config.league.settings:
         notes.append(f"league.settings varied {', '.join(config.league.settings)}.")
-    for key, (first, last) in config.ppo.shaping.items():
-        notes.append(f"ppo.shaping took {key} from {first:g} to {last:g}.")
+    if shaping := [f"{key}={list(ends)}" for key, ends in config.ppo.shaping.items()]:
+        notes.append(f"ppo.shaping set {', '.join(shaping)}.")
     notes.append(f"{cut:,.0f} of {games:,} games were truncated, and count as not won.")
     counts = ", ".join(map(str, sorted(set(config.player_counts))))
     title = f"{config.game.title}, {counts} players"
