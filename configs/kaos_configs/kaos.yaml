@@ -9,7 +9,7 @@ game:
   card_reward: 0.2
   shaping_gamma: 0.98
 
-steps: 14_000_000
+steps: 20_000_000
 seed: 0
 threads: 2
 
