@@ -45,6 +45,16 @@ def test_a_fixed_card_reward_on_the_preset_is_a_potential():
     assert (config.ppo.shaping, config.game.settings.shaping_gamma) == ({}, config.ppo.gamma)
 
 
+def test_a_start_keeps_its_own_card_reward_in_the_place_of_the_presets_schedule():
+    def rewards(*overrides):
+        config = load_config("super_kaos", ["start_from=champion", *overrides])
+        return config.game.settings.card_reward, config.ppo.shaping.get("card_reward")
+
+    assert rewards() == (0.2, None)
+    assert rewards("game.card_reward=0.1") == (0.1, None)
+    assert rewards("ppo.shaping.card_reward=[1, 0]") == (0, (1, 0))
+
+
 def test_numbers_as_people_type_them(tmp_path):
     path = tmp_path / "min körning.yaml"
     path.write_text("game: kaos\nsteps: 1e6\nleague: {every: 1_000}\nppo: {learning_rate: 3e-4}\n")

@@ -45,7 +45,6 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             and not document.assignment_of(rival)
         ):
             document = document.overridden([Assignment(rival, None, "")])
-    document = _without_overruled_shaping(document)
     players, counts = document.assignment_of(_PLAYERS), document.assignment_of(_LEAGUE_PLAYERS)
     if players and counts and counts.value != [document.get(_PLAYERS)]:
         warnings.warn(
@@ -68,7 +67,8 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             f"{steps.place}; set it to null to have them follow",
             stacklevel=3,
         )
-    return _with_the_starting_shape(document, is_preset=Path(base.source) in presets().values())
+    is_preset = Path(base.source) in presets().values()
+    return _without_overruled_shaping(_fitted_to_its_start(document, is_preset))
 
 
 def _without_overruled_shaping(document: Document) -> Document:
@@ -87,8 +87,11 @@ def _without_overruled_shaping(document: Document) -> Document:
     return replace(document, values=document.values | {"ppo": ppo})
 
 
-def _with_the_starting_shape(document: Document, is_preset: bool) -> Document:
-    """Take from `start_from` each key of `network` that the user left out. A preset gives none."""
+def _fitted_to_its_start(document: Document, is_preset: bool) -> Document:
+    """Take from `start_from` each key of `network` that the user left out. A preset gives none.
+
+    Nor does a preset give its fading card reward, which would make a trained network worse.
+    """
     name, values = document.get(("start_from",)), document.get(("network",)) or {}
     if not isinstance(name, str) or not isinstance(values, Mapping):
         return document
@@ -98,11 +101,15 @@ def _with_the_starting_shape(document: Document, is_preset: bool) -> Document:
         return document
     config = checked_config(document)
     try:
-        shape = load_weights(name, config.game).config.model_dump(mode="json")
+        start = load_weights(name, config.game)
     except ValueError as error:
         raise document.blame(BadValue(str(error), ("start_from",))) from None
-    left_out = (Assignment(("network", k), shape[k], "start_from") for k in shape.keys() - given)
-    return document.overridden(left_out)
+    shape = start.config.model_dump(mode="json")
+    taken = {("network", key): shape[key] for key in shape.keys() - given}
+    fixed, fading = ("game", "card_reward"), (*_SHAPING, "card_reward")
+    if is_preset and document.get(fading) and not any(map(document.assignment_of, [fixed, fading])):
+        taken[fixed] = start.settings["card_reward"]
+    return document.overridden(Assignment(k, value, "start_from") for k, value in taken.items())
 
 
 def checked_config(document: Document) -> TrainConfig:
