@@ -35,7 +35,7 @@ def bench(
     picture: Path | None = options.PICTURE,
     records: Path | None = options.RECORDS,
 ) -> None:
-    """Measure our speed beside that of peers, in about 3 minutes.
+    """Measure our speed beside that of peers, in a few minutes.
 
     The two sides of each ratio take turns on the same two cores. An agent-step is one deciding
     seat that receives its observation and mask. Resets count, and choosing the random actions does
