@@ -20,7 +20,7 @@ from .network_config import NetworkConfig
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-MakeModule: TypeAlias = Callable[[spaces.Box, spaces.Discrete[Any]], "nn.Module"]
+MakeModule: TypeAlias = Callable[[spaces.Box, "spaces.Discrete[Any]"], "nn.Module"]
 
 
 def make_module(make: MakeModule, game: type[Game]) -> "nn.Module":
