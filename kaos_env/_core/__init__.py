@@ -1,7 +1,7 @@
 """What every game shares: `Game`, the engine, observation layouts, positions and `Batch`."""
 
 from . import engine, seating
-from .batch import Batch, InnerBatch, checked_positions, make_batch, reset_options
+from .batch import Batch, InnerBatch, aligned_floats, checked_positions, make_batch, reset_options
 from .engine import (
     FITS,
     FLAG,

@@ -118,7 +118,7 @@ class Batch:
 
     def _allocate(self) -> None:
         seats, size = (self.num_games, self.num_players), self._game.layout.size
-        self.observation = _aligned_floats((*seats, size))
+        self.observation = aligned_floats((*seats, size))
         self.action_mask = np.zeros((*seats, self._game.num_actions), np.int8)
         self.deciding = np.zeros(seats, np.bool_)
         self.final_observation = np.zeros((*seats, size), np.float32)
@@ -501,8 +501,9 @@ class InnerBatch(Batch):
             joined[name] = parts[0]
             if len(batches) > 1:
                 edges = np.cumsum([len(part) for part in parts])
-                whole = np.zeros((edges[-1], *parts[0].shape[1:]), parts[0].dtype)
-                whole = joined[name] = _aligned_floats(whole.shape) if name == _VIEWS[0] else whole
+                shape, dtype = (edges[-1], *parts[0].shape[1:]), parts[0].dtype
+                whole = aligned_floats(shape) if name == "observation" else np.zeros(shape, dtype)
+                joined[name] = whole
                 for batch, old, new in zip(batches, arrays, np.split(whole, edges), strict=False):
                     setattr(batch, name, new.reshape(old.shape))
                     getattr(batch, name)[:] = old
@@ -584,7 +585,7 @@ def _unlinked(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if name not in _LINKED}
 
 
-def _aligned_floats(shape: tuple[int, ...]) -> NDArray[np.float32]:
+def aligned_floats(shape: tuple[int, ...]) -> NDArray[np.float32]:
     """Zeros that start on a cache line, so that a vector store need not touch two."""
     count = int(np.prod(shape))
     buffer = np.zeros(count + 16, np.float32)

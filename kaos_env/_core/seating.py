@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import entry, inline, packed
+from kaos_env._jit import packed
 
 from .engine import MAX_SEATS
 
@@ -21,9 +21,3 @@ def _tables() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
 RIVAL_SEATS, RIVAL_NUMBERS = _tables()
 """By player count and seat: the seat of each rival, for `pick`; and the k of each seat, which is
 0 for the seat itself and for `NOBODY`."""
-
-
-@inline
-def seat_or_empty(rivals: int, index: int) -> int:
-    """A seat from a packed row of `RIVAL_SEATS`. A missing rival gives the last, empty seat."""
-    return min(entry(rivals, index), MAX_SEATS - 1)

@@ -5,3 +5,4 @@ from .decorators import Record, cache_folder, fastmath, inline, jitable, kernel,
 from .packed import entry, only
 from .rng import below, random_bits, shuffled, streams, uniform
 from .threads import MAX_THREADS, Work, all_done, claim, locked, run_shared
+from .wide import repeated

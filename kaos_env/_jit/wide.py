@@ -31,10 +31,10 @@ class _WideModel(_NumbaModel):  # type: ignore[misc]
         super().__init__(manager, kind, VECTOR)
 
 
-def repeated(builder: Any, value: Any) -> Any:
-    """The LLVM vector of eight times the value."""
-    first = builder.insert_element(ir.VectorType(value.type, 8)(None), value, VECTOR.element(0))
-    return builder.shuffle_vector(first, first, VECTOR(None))
+def repeated(builder: Any, value: Any, count: int = 8) -> Any:
+    """The LLVM vector of `count` times the value."""
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, VECTOR.element(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(VECTOR.element, count)(None))
 
 
 class _Typing(AbstractTemplate):

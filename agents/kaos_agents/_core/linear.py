@@ -13,7 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kaos_env._jit import kernel
+from kaos_env._core import aligned_floats
+from kaos_env._jit import kernel, repeated
 
 from .head import Floats
 
@@ -52,9 +53,7 @@ def _in_blocks(weight: Floats, bias: Floats) -> Floats:
     (outputs, inputs), count = weight.shape, -(-len(weight) // _BLOCK)
     padded = np.zeros((count * _BLOCK, inputs + 1), np.float32)
     padded[:outputs, :inputs], padded[:outputs, inputs] = weight, bias
-    room = np.empty(padded.size + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
-    blocks = room[start : start + padded.size].reshape(count, inputs + 1, _BLOCK)
+    blocks = aligned_floats((count, inputs + 1, _BLOCK))
     blocks[:] = padded.reshape(count, _BLOCK, inputs + 1).transpose(0, 2, 1)
     return blocks
 
@@ -103,10 +102,7 @@ def _sum_flagged(typing: Any, weights: Any, bias: Any, inputs: Any, flags: Any, 
                 lowest = builder.cttz(bits, cgutils.true_bit)
                 place = builder.add(builder.shl(loop.index, word(6)), lowest)
                 value = builder.load(builder.gep(inputs.data, [place]))
-                values = builder.insert_element(floats(None), value, word(0))
-                values = builder.shuffle_vector(
-                    values, values, ir.VectorType(ir.IntType(32), _BLOCK)(None)
-                )
+                values = repeated(builder, value, _BLOCK)
                 row = builder.load(address(weights, floats, place), align=4)
                 term = builder.fmul(values, row, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)

@@ -61,7 +61,10 @@ class BaseNetwork:
         array = self.arrays.get(name)
         if array is None or array.shape != shape or array.dtype != np.float32:
             raise ValueError(f"the network needs {name} as float32 of shape {shape}")
-        if not np.isfinite(array).all():
+        self._require_finite(name)
+
+    def _require_finite(self, name: str) -> None:
+        if not np.isfinite(self.arrays[name]).all():
             raise NotFinite(f"the network's {name} holds a NaN or an infinity")
 
     def fingerprint(self) -> str:
@@ -88,6 +91,10 @@ class BaseNetwork:
             ]
             for mlp, widths in self.config.widths(self._encoder).items()
         }
+
+    @cached_property
+    def _parts(self) -> Floats:
+        return self._encoder.parts()
 
     def _run(self, mlp: str, values: Floats) -> Floats:
         for layer in self._mlps[mlp]:
@@ -131,7 +138,7 @@ class Network(BaseNetwork):
         if not self._encoder.num_parts:
             return outputs[:, : self._encoder.game.num_actions]
         prices = outputs[np.arange(len(tags))[:, None, None], tags]
-        return np.asarray(prices.sum(axis=1) @ self._encoder.parts())
+        return np.asarray(prices.sum(axis=1) @ self._parts)
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         """The probability that `act` plays each action, as `[n, actions]`.

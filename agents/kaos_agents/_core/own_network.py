@@ -14,7 +14,7 @@ from kaos_env._play import Observations
 from kaos_env.stored import picklable
 
 from .head import Floats, Tags
-from .network import BaseNetwork, Network, NotFinite, RecurrentNetwork
+from .network import BaseNetwork, Network, RecurrentNetwork
 from .network_config import NetworkConfig
 
 if TYPE_CHECKING:
@@ -85,9 +85,8 @@ class OwnBase(BaseNetwork):
         import torch
 
         super().__init__(game, config, arrays)
-        for name, array in arrays.items():
-            if not np.isfinite(array).all():
-                raise NotFinite(f"the network's {name} holds a NaN or an infinity")
+        for name in arrays:
+            self._require_finite(name)
         self.module = copy.deepcopy(module).cpu().eval().requires_grad_(False)
         self.module.zero_grad()
         weights = {name: torch.tensor(a) for name, a in section(arrays, "module.").items()}

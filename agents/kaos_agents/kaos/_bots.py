@@ -116,8 +116,7 @@ class HeuristicBot(KaosBot):
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         checked = LAYOUT.checked_rows(observation)
-        rows = np.arange(len(checked))
-        return _play(type(self).play, self._params, checked, rows, np.zeros_like(rows), rng)
+        return self.act_on_rows(checked, action_mask, np.arange(len(checked)), rng)
 
     def act_on_rows(
         self, observations: Observations, masks: Masks, rows: Indices, rng: Generator

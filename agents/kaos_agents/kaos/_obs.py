@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from kaos_env._core import Place, get, get_at
-from kaos_env._jit import entry, inline, packed
+from kaos_env._jit import entry, inline, packed, repeated
 from kaos_env.kaos import AT, NUM_MOTIFS, Variant, score_hand, terms
 
 Row = NDArray[np.float32]
@@ -23,8 +23,7 @@ def _scaled_word(typing: Any, floats: Any, scale: Any) -> Any:
         item, ints = ir.VectorType(ir.FloatType(), 8), ir.VectorType(ir.IntType(32), 8)
         data = context.make_array(floats)(context, builder, args[0]).data
         values = builder.load(builder.bitcast(data, item.as_pointer()), align=4)
-        scales = builder.insert_element(item(None), args[1], ir.IntType(32)(0))
-        values = builder.fmul(values, builder.shuffle_vector(scales, scales, ints(None)))
+        values = builder.fmul(values, repeated(builder, args[1]))
         entries = builder.trunc(builder.fptosi(values, ints), ir.VectorType(ir.IntType(8), 8))
         return builder.bitcast(entries, ir.IntType(64))
 
