@@ -29,7 +29,9 @@ _HOMES = {
     "kaos_train._eval.evaluation": "Evaluation",
     "kaos_train._eval.cross_play": "Tournament",
     "kaos_train._dump.report": "DumpReport",
+    "kaos_train._dump.comparison": "DumpComparison",
     "kaos_train._exploit.report": "Exploit",
+    "kaos_train._suite.report": "Suite",
     "kaos_train._sweep.summary": "Sweep",
 }
 """Where each class that users can store is imported from. Its name here must never change."""

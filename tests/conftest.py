@@ -55,3 +55,12 @@ def words(monkeypatch):
         Canvas, "text", lambda c, w, *a, **k: written.append(w) or text(c, w, *a, **k)
     )
     return written
+
+
+@pytest.fixture
+def small_suite(monkeypatch):
+    """The quick suite with a few games a scenario."""
+    from kaos_train._suite.scenarios import SUITES
+
+    for versions in SUITES.values():
+        monkeypatch.setitem(versions, 1, versions[1]._replace(quick_games=6))

@@ -84,10 +84,18 @@ class Actor:
             raise self._error(f"gave a state that is unlike its initial_state: {error}") from None
 
     def act(
-        self, rows: NDArray[np.intp], observation: Observations, action_mask: Masks, rng: Generator
+        self,
+        rows: NDArray[np.intp],
+        observation: Observations,
+        action_mask: Masks,
+        rng: Generator,
+        shown: Masks | None = None,
     ) -> Actions:
-        """The policy's actions for these seats, whose observations and masks are given."""
-        mask = action_mask.copy()  # the policy may write into what it is given
+        """The policy's actions for these seats, whose observations and masks are given.
+
+        `shown` is a narrower mask for the policy to see. It may still play any legal action.
+        """
+        mask = action_mask.copy() if shown is None else shown  # the policy may write into it
         if self._memory is None:
             answer = self.policy.act(observation, mask, rng, **self._keywords)
             return self._checked(answer, action_mask)

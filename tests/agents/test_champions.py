@@ -43,7 +43,9 @@ def test_the_champions_win_more_than_their_share_at_other_tables(game, bot, play
 
 def test_the_super_kaos_champion_holds_early_and_dumps_late():
     """The bounds leave room for the chance in this many games and positions."""
-    report = kaos_train.dump_report("champion", games=4000, positions=300, rollouts=0)
+    report = kaos_train.dump_report(
+        "champion", games=4000, positions=300, rollouts=0, clock_games=0
+    )
     played, fixed = report.timing[3], report.position_timing[3]
     assert played.late.ci_high >= 0.9
     assert played.early.rate <= played.late.rate - 0.4

@@ -11,12 +11,12 @@ import pytest
 
 import kaos_agents
 import kaos_env
+import kaos_train
 from command_line import as_json, printed, refusal
 from every_game import Idle, rows_of
 from kaos_env._core import make_game
 from kaos_env._play import Table
 from kaos_env.kaos import RULEBOOK
-from kaos_train import dump_report
 from kaos_train._dump import cells, hands, played
 from kaos_train._dump.positions import fixed_positions
 from kaos_train._dump.rollouts import TRIAL
@@ -24,6 +24,8 @@ from kaos_train._reports import share_interval
 
 pytestmark = pytest.mark.slow
 
+dump_report = partial(kaos_train.dump_report, clock_games=0)
+"""`test_dump_timing.py` has the clock test."""
 SHORT = {"num_players": 4, "ticks_per_round": 5, "max_cycles": 30}
 ACCEPT_EVERYONE = 256
 HOUSE_RULES = [
@@ -86,9 +88,9 @@ def test_a_known_dump_time_is_found_in_games_and_in_positions(ticks):
         assert {sand for _, sand in part} >= {2, 3, 4, 5}  # few sets outlast an early dump
         assert all(cell.dump.rate == (sand <= ticks) for (_, sand), cell in part.items())
     assert len(report.positions) == 3 * 5
-    assert report.position_timing[3].late.rate == (ticks >= 2)
-    assert {t.late.rate for t in report.timing.values() if t.late.count} == {ticks >= 2}
-    assert report.timing[1].early.count == 0
+    assert report.position_timing[3].late.rate == (ticks >= 1)
+    assert {t.late.rate for t in report.timing.values() if t.late.count} == {ticks >= 1}
+    assert report.timing[1].early.rate == (ticks == 5)
 
 
 @pytest.mark.parametrize(("players", "bonus_from"), [(3, 2), (3, 3), (5, 5)])
@@ -369,9 +371,9 @@ def test_the_command_gives_a_table_json_a_picture_and_rows(tmp_path):
     assert "fewer than 1,000 decisions" in table
     assert "Win rate in points" in table
     assert "When does timed,dump_at=2 dump?" in (tmp_path / "d.svg").read_text()
-    result = as_json(*words)
-    again, other = (as_json(*words[:4], "--positions", 0, "--seed", s) for s in (1, 2))
-    assert again == as_json(*words[:4], "--positions", 0, "--seed", 1)
+    result, played_only = as_json(*words), (*words[:4], "--positions", 0, "--clock-games", 0)
+    again, other = (as_json(*played_only, "--seed", s) for s in (1, 2))
+    assert again == as_json(*played_only, "--seed", 1)
     assert again["in_played_games"] != other["in_played_games"]
     assert (result["settings"]["ticks_per_round"], result["seed"]) == (3, 0)
     with (tmp_path / "d.csv").open() as file:

@@ -124,12 +124,16 @@ def test_the_workers_of_a_killed_sweep_write_their_checkpoints_and_stop():
         assert not (run / "result.json").exists()
 
 
+@pytest.mark.usefixtures("small_suite")
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
     distributed = pytest.importorskip("distributed")
     train(TINY_RUN, seed=9, out="earlier/run", progress=False)
-    Path("only_here.py").write_text("def bot(view, action_mask, rng):\n    return 0\n")
+    Path("only_here.py").write_text(
+        "def bot(view, action_mask, rng):\n    return action_mask.argmax()\n"
+    )
     swept = "sweep tiny.yaml --seeds 0 1 --steps 1024 --games 60 --set start_from=earlier/run"
     played = "tournament earlier/run only_here:bot collector --games 30"
+    scored = "suite only_here:bot champion --game spin_race --quick"
     with ExitStack() as stack:
         address = start_scheduler(stack, tmp_path / "s")
         start_worker(stack, tmp_path / "a", address)
@@ -147,9 +151,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
         events = [event for _, event in client.get_events("all")]
         assert any(event.get("processing-tasks") for event in events), "no run was lost"
         remote_tournament = as_json(*played.split(), "--scheduler", address)
+        remote_suite = as_json(*scored.split(), "--scheduler", address)
 
     assert remote == as_json(*swept.split(), "--out", "local", "--workers", 2)
     assert remote_tournament == as_json(*played.split(), "--workers", 1)
+    assert remote_suite == as_json(*scored.split(), "--workers", 1)
     assert len(remote["runs"]) == 2
     for run in (run["folder"] for run in remote["runs"]):
         for name in "weights.safetensors", "config.yaml":

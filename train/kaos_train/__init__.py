@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kaos_train._eval import evaluate, tournament
     from kaos_train._exploit import exploit
     from kaos_train._learn import OfferHead, train
+    from kaos_train._suite import suite
     from kaos_train._sweep import sweep
     from kaos_train._vec_env import make_vec_env
 
@@ -19,13 +20,14 @@ __all__ = [
     "evaluate",
     "exploit",
     "make_vec_env",
+    "suite",
     "sweep",
     "tournament",
     "train",
 ]
 _HOMES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
 _HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
-_HOMES |= {"OfferHead": "_learn"}
+_HOMES |= {"OfferHead": "_learn", "suite": "_suite"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,12 +2,25 @@
 
 from typing import Any
 
-from . import bench, dish, dump_report, evaluate, exploit, play, sweep, tournament, train, watch
+from . import (
+    bench,
+    dish,
+    dump_report,
+    evaluate,
+    exploit,
+    play,
+    suite,
+    sweep,
+    tournament,
+    train,
+    watch,
+)
 from .output import fail, say
 
 COMMANDS: dict[str, Any] = {
     "train": train.train,
     "evaluate": evaluate.evaluate,
+    "suite": suite.suite,
     "tournament": tournament.tournament,
     "sweep": sweep.sweep,
     "dish": dish.dish,

@@ -22,6 +22,9 @@ def sweep(
     vary: list[str] | None = option(
         "--vary KEY=A,B ...", "A key and its values, as in ppo.epochs=2,4."
     ),
+    one_at_a_time: bool = option(
+        "--one-at-a-time", "Vary each key alone, with the others at their first values.", False
+    ),
     steps: int | None = options.STEPS,
     out: Path | None = path("--out DIR", "The sweep's folder. By default runs/GAME-sweep."),
     players: int | None = options.PLAYERS,
@@ -29,6 +32,9 @@ def sweep(
     overrides: list[str] | None = options.SET,
     against: list[str] | None = options.AGAINST,
     games: int = options.games(_sweep.GAMES),
+    measures: list[str] | None = option(
+        "--measure NAME ...", "Beside the win rates: suite or quick_suite, and dump."
+    ),
     workers: int | None = options.WORKERS,
     scheduler: str | None = options.SCHEDULER,
     as_json: bool = options.JSON,
@@ -50,11 +56,13 @@ def sweep(
                 config,
                 seeds=seeds or _sweep.SEEDS,
                 vary=_read_vary(vary or []),
+                one_at_a_time=one_at_a_time,
                 steps=steps,
                 out=out,
                 overrides=changes,
                 against=opponents or None,
                 games=games,
+                measures=measures or (),
                 workers=workers,
                 scheduler=scheduler,
                 progress=True,

@@ -4,7 +4,7 @@ import shlex
 import warnings
 from pathlib import Path
 
-from kaos_agents._core import load_policy, names_code
+from kaos_agents._core import load_policy, names_code, roster_of
 from kaos_env._base import write_atomically
 from kaos_train._config import Assignment, Document, load_config
 from kaos_train._eval import UNTRAINED_SEED, check_games, evaluate
@@ -40,10 +40,12 @@ def train(
     opponents: list[str] | None = option(
         "--opponents POLICY ...", "The league in equal shares, or the code that its config names."
     ),
-    games: int = count("--games N", "Games against each bot at the end, or 0 for none.", GAMES),
+    games: int = count(
+        "--games N", "Games against each opponent at the end, or 0 for none.", GAMES
+    ),
     as_json: bool = options.JSON,
 ) -> None:
-    """Train an agent, and measure it against the game's bots.
+    """Train an agent, and measure it against the game's bots and its champion.
 
     --set changes any key of the config. Ctrl-C writes a checkpoint, from which --resume goes on.
     """
@@ -96,7 +98,10 @@ def train(
         if games:
             setup = choose_game(None, None, None, None, [folder])
             agent = load_policy(folder, setup.game, make)
-            result = evaluate(agent, setup, games=games, seed=UNTRAINED_SEED, progress=True)
+            against = [*roster_of(setup.game.name).baselines, "champion"]
+            result = evaluate(
+                agent, setup, against=against, games=games, seed=UNTRAINED_SEED, progress=True
+            )
             deliver(result)
             texts = {EVALUATION_JSON: result.json_text(), EVALUATION_TEXT: as_text(result.table())}
             for name, text in texts.items():

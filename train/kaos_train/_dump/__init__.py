@@ -1,3 +1,13 @@
 """When a policy gives up its bonus set to escape the penalty, and when it should."""
 
-from .measure import AGAINST, GAME, GAMES, POSITIONS, ROLLOUTS, dump_report
+from .measure import (
+    AGAINST,
+    CLOCK_GAMES,
+    GAME,
+    GAMES,
+    MAX_GAMES,
+    POSITIONS,
+    ROLLOUTS,
+    dump_report,
+    with_a_dilemma,
+)

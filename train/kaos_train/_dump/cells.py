@@ -1,5 +1,6 @@
 """From raw rows to cells: one for each count of picture cards and number of ticks left."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
@@ -15,9 +16,8 @@ from .hands import penalty_cards
 from .played import NO_REVEAL, Decisions
 from .rollouts import ARMS, OUTCOMES, Trials
 
-LATE = 2
-"""The last ticks, and the first of the early ones: the two ends that the summary compares."""
-EARLY = 8
+_LATE, _EARLY, _OF = 2, 8, 15
+"""In the rulebook's hourglass: the last ticks, and the fewest ticks left that are early."""
 _RESAMPLES = 1000
 _FEW_POSITIONS = 30
 """Fewer can all agree by chance, and are too few to resample."""
@@ -72,16 +72,56 @@ def position_cells(trials: Trials) -> list[View]:
     ]
 
 
-def timing(rows: Rows, group: str, picture_cards: range) -> list[View]:
+def early_and_late(ticks: int, sand_spread: int) -> dict[str, int]:
+    """The two ends of a round that the summary compares. No early tick can be the last."""
+    late = max(round(ticks * _LATE / _OF), 1)
+    early = max(math.ceil(ticks * _EARLY / _OF), sand_spread + 2, late + 1)
+    return {"early_from": early, "late_from": late}
+
+
+def timing(rows: Rows, group: str, picture_cards: range, facts: View) -> list[View]:
     """For each count of picture cards, the dump rate early in a round and late."""
     found = []
     for cards in picture_cards:
         held = rows[rows["picture_cards"] == cards]
-        early, late = held[held["ticks_left"] >= EARLY], held[held["ticks_left"] <= LATE]
-        ends = {"early": early, "late": late}
+        sand = held["ticks_left"]
+        ends = {"early": held[sand >= facts.early_from], "late": held[sand <= facts.late_from]}
         shares = {name: share(end["dumped"], end[group]) for name, end in ends.items()}
         found.append(View(picture_cards=cards, **shares))
     return found
+
+
+def dump_times(rows: Rows, group: str, picture_cards: range, ticks: int) -> list[View]:
+    """For each count of picture cards, the clock that agrees with the most decisions.
+
+    The interval is a bootstrap over groups, and takes in all clocks that agree equally well.
+    """
+    from scipy.sparse import csr_array
+
+    found = []
+    for cards in picture_cards:
+        held = rows[rows["picture_cards"] == cards]
+        groups, member = np.unique(held[group], return_inverse=True)
+        votes = 2.0 * held["dumped"] - 1
+        by_tick = csr_array((votes, (held["ticks_left"], member)), (ticks + 1, len(groups)))
+        best, low, high = int(np.cumsum(by_tick.sum(axis=1)).argmax()), 0, ticks
+        if len(groups) >= _FEW_POSITIONS:
+            sums = np.cumsum([by_tick @ times for times in _resamples(len(groups))], axis=1)
+            low = min(best, int(np.quantile(sums.argmax(axis=1), 0.025, method="nearest")))
+            last = ticks - sums[:, ::-1].argmax(axis=1)
+            high = max(best, int(np.quantile(last, 0.975, method="nearest")))
+        fits = (held["ticks_left"] <= best) == held["dumped"]
+        time, agreement = (best, float(fits.mean())) if len(held) else (np.nan, np.nan)
+        entry = View(picture_cards=cards, ticks_left=time, ci_low=low, ci_high=high)
+        found.append(View(entry, count=len(held), agreement=agreement))
+    return found
+
+
+def _resamples(count: int) -> Iterator[NDArray[np.intp]]:
+    """For each draw of a bootstrap, how often it takes each of `count` groups."""
+    rng = np.random.default_rng(0)
+    for _ in range(_RESAMPLES):
+        yield np.bincount(rng.integers(count, size=count), minlength=count)
 
 
 def rollout_cells(trials: Trials, outcomes: tuple[str, ...]) -> list[View]:
@@ -114,11 +154,8 @@ def crossovers(trials: Trials) -> list[View]:
         held = _holding(trials, cards)
         gains = (held["dump_squares"] - held["hold_squares"]).mean(axis=1)
         sums = np.pad(gains.cumsum(axis=0), ((1, 0), (0, 0)))
-        rng, count = np.random.default_rng(0), sums.shape[1]
-        again = [
-            (sums @ np.bincount(rng.integers(count, size=count), minlength=count)).argmax()
-            for _ in range(_RESAMPLES)
-        ]
+        count = sums.shape[1]
+        again = [(sums @ times).argmax() for times in _resamples(count)]
         low, high = np.quantile(thresholds[again], [0.025, 0.975], method="nearest").tolist()
         if count < _FEW_POSITIONS:
             low, high = 0, int(thresholds[-1])
@@ -159,17 +196,55 @@ def _keyed_by_cards(entries: list[View]) -> dict[int, View]:
 class DumpStatistics:
     """The cells of one measurement, which `DumpReport` describes."""
 
-    def __init__(self, facts: Mapping[str, Any], decisions: Decisions, trials: Trials) -> None:
+    def __init__(
+        self,
+        facts: Mapping[str, Any],
+        decisions: Decisions,
+        trials: Trials,
+        clock_test: View | None = None,
+    ) -> None:
         self.facts, self._decisions, self._trials = View(facts), decisions, trials
-        self.ticks = ticks_shown(facts["settings"]["ticks_per_round"])
+        self.clock_test, ticks = clock_test, facts["settings"]["ticks_per_round"]
+        self.ticks = ticks_shown(ticks)
         self._outcomes = OUTCOMES[: 2 + facts["win_rates"]] if facts["rollouts"] else ()
         self.played = _keyed_by_cell(played_cells(decisions))
         cards = penalty_cards(variant_of(facts))
-        in_games = timing(decisions, "game", cards) if facts["games"] else []
+        in_games = timing(decisions, "game", cards, self.facts) if facts["games"] else []
         self.timing = _keyed_by_cards(in_games)
         self.positions = _keyed_by_cell(position_cells(trials))
-        tried = timing(trials.ravel(), "position", cards) if trials.size else []
+        tried = timing(trials.ravel(), "position", cards, self.facts) if trials.size else []
         self.position_timing = _keyed_by_cards(tried)
         rolled = bool(self._outcomes)
         self.rollouts = _keyed_by_cell(rollout_cells(trials, self._outcomes) if rolled else [])
         self.crossover = _keyed_by_cards(crossovers(trials) if rolled else [])
+        self.dump_time = self._dump_time()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An older report has no clock test, and its early and late ignore the hourglass."""
+        vars(self).update({"clock_test": None, **state})
+        if "dump_time" not in state:
+            self.facts.update(early_from=_EARLY, late_from=_LATE, clock_games=0)
+            self.dump_time = self._dump_time()
+
+    def _dump_time(self) -> dict[int, View]:
+        variant, played = variant_of(self.facts), self.facts.games
+        rows, group = (self._decisions, "game") if played else (self._trials.ravel(), "position")
+        found = dump_times(rows, group, penalty_cards(variant), self.ticks[-1])
+        return _keyed_by_cards(found)
+
+    def sand_notes(self) -> Iterator[str]:
+        if spread := variant_of(self.facts).sand_spread:
+            yield (
+                "Ticks left are the most that may be left: the sand can run out after any tick "
+                f"with {spread + 1} or fewer."
+            )
+
+    def truncation_notes(self) -> Iterator[str]:
+        if cut := self.facts.get("truncated"):
+            yield f"{cut:,} of the {self.facts.games:,} played games were truncated."
+        if cut := self.facts.get("truncated_rollouts"):
+            yield f"{cut:,} rollouts were truncated, and count as not won."
+        if (test := self.clock_test) and (
+            cut := sum(m.truncated for m in (test.own, *test.clocks))
+        ):
+            yield f"{cut:,} games of the clock test were truncated, and count as not won."

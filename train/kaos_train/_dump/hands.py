@@ -1,5 +1,7 @@
 """The hands that face the dilemma, and the offers that dump or hold. All work on many at once."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -45,6 +47,22 @@ def is_dump(hand: Integers, offer: Integers) -> Flags:
         hand[..., 2] - kaos.OFFER_SIZES[offer & _slots_of(hand, 2)]
     )  # 8 cards hold no third
     return np.asarray(np.maximum(left_in_largest, left_in_second) < kaos.BONUS_SET)
+
+
+def dumping_actions(observation: Observations) -> Flags:
+    """`[n, actions]`: whether each trading action would be a dump."""
+    hand = hands(observation)
+    by_offer = _dumps_by_hand()[hand[:, 0], hand[:, 1], hand[:, 2]]
+    partner_action = np.full(len(hand), kaos.NUM_OFFERS)
+    by_call = is_dump(hand, offers_made(observation, partner_action))[:, None]
+    return np.hstack([by_offer, by_call.repeat(kaos.NUM_ACTIONS - kaos.NUM_OFFERS, axis=1)])
+
+
+@functools.cache
+def _dumps_by_hand() -> Flags:
+    """By the picture cards, the two largest groups, and the offer."""
+    hand = np.moveaxis(np.indices((kaos.HAND_SIZE + 1,) * 3), 0, -1)
+    return is_dump(hand[..., None, :], _OFFERS)
 
 
 def _slots_of(hand: Integers, rank: int) -> Integers:

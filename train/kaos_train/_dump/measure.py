@@ -1,21 +1,24 @@
-"""`dump_report`: checks what is asked, and runs the three measurements."""
+"""`dump_report`: checks what is asked, and runs the measurements."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from kaos_env._base import fixed_seed
-from kaos_env._play import Pool, policies_at, policy_name, weights_hash
+from kaos_env._base import View, fixed_seed
+from kaos_env._core import Game
+from kaos_env._play import Opponents, Policy, Pool, policies_at, policy_name, weights_hash
 from kaos_env.kaos import SuperKaos
 from kaos_train._config import Setup, measuring_setup
-from kaos_train._eval import PolicyLike, as_policy, check_count, seated
+from kaos_train._eval import PolicyLike, as_policy, check_count, distinct_names, seated
 from kaos_train._reports import progress_bar, provenance
 
-from .cells import ticks_shown
+from .cells import early_and_late, ticks_shown
+from .clocks import clock_test
+from .comparison import DumpComparison
 from .hands import penalty_cards
 from .played import play_games
-from .positions import fixed_positions
+from .positions import Positions, fixed_positions
 from .report import DumpReport
 from .rollouts import ARMS, TRIAL, try_positions
 
@@ -24,15 +27,18 @@ AGAINST = "timed"
 GAMES = 10_000
 POSITIONS = 1_000
 ROLLOUTS = 2
+CLOCK_GAMES = 4_000
 
 MAX_GAMES = 200_000
 MAX_POSITIONS = 20_000
 MAX_PAIRS = 200_000
 """In a cell. These limits keep the raw rows within a few GB."""
+MAX_POLICIES = 10
+"""Each has a colour of its own in the picture."""
 
 
 def dump_report(
-    policy: PolicyLike,
+    policy: PolicyLike | Sequence[PolicyLike] | Mapping[str, PolicyLike],
     game: str | Setup = GAME,
     *,
     against: PolicyLike | Pool | Sequence[PolicyLike] = AGAINST,
@@ -40,20 +46,27 @@ def dump_report(
     positions: int = POSITIONS,
     rollouts: int = ROLLOUTS,
     win_rates: bool = False,
+    clock_games: int | None = None,
+    clock_from: int | None = None,
     seed: int | None = 0,
     progress: bool = False,
     **settings: Any,
-) -> DumpReport:
+) -> Any:
     """Find when a policy dumps its bonus set, and what dumping gains at each tick.
 
     Args:
-        policy: An object with `act`, a name, a run folder or a weights file.
+        policy: An object with `act`, a name, a run folder or a weights file. A list of them, or
+            a mapping from names of your choice, gives one result with a report for each.
         game: A game with bonus sets.
         against: For the other seats: a policy, a `Pool` or a list of N-1 policies.
         games: Whole games in which its dumps are counted. 0 leaves them out.
         positions: Fixed positions for each count of picture cards, shown at each tick; or 0.
         rollouts: Pairs of rollouts, dump against hold, from each position and tick; or 0.
         win_rates: Whether rollouts go on to the game's end, which takes many times as long.
+        clock_games: Games for each clock of the clock test, by default as many as `games` up to
+            4,000. 0 leaves it out.
+        clock_from: The fewest picture cards with which a clock binds. By default it binds only
+            one card short of the bonus.
         seed: One seed, one result. None draws one, which the result records.
         progress: Whether to show a progress bar.
         **settings: The game's settings. They overrule those that a run brings.
@@ -63,46 +76,82 @@ def dump_report(
     rollouts = check_count("rollouts", rollouts, 0, MAX_PAIRS // positions) if positions else 0
     if not (games or positions):
         raise ValueError("games and positions are both 0, which leaves nothing to measure")
+    clock_games = min(games, CLOCK_GAMES) if clock_games is None else clock_games
+    clock_games = check_count("clock_games", clock_games, 0, MAX_GAMES)
+    if clock_from is not None and not clock_games:
+        raise ValueError("clock_from is for the clock test; give clock_games above 0")
     if win_rates and not rollouts:
         raise ValueError("win rates come from the rollouts; give positions and rollouts above 0")
-    setup = measuring_setup(game, [policy], settings)
-    rules = setup.game
-    if not isinstance(rules, SuperKaos):
-        raise ValueError(f"{rules.title} has no bonus sets, so nothing to dump; give {GAME}")
-    if not (cards := penalty_cards(rules.variant)):
-        raise ValueError(
-            "bonus_from is 1, so no bonus set costs the penalty and there is nothing to dump; "
-            "give 2 or more"
-        )
+    several = isinstance(policy, list | tuple | Mapping)
+    given: Any = policy if several else [policy]
+    entries = list(given.values() if isinstance(given, Mapping) else given)
+    if not 1 <= len(entries) <= MAX_POLICIES:
+        raise ValueError(f"a dump report takes 1 to {MAX_POLICIES} policies, not {len(entries)}")
+    setup = measuring_setup(game, entries, settings)
+    rules = with_a_dilemma(setup.game)
+    most = penalty_cards(rules.variant)[-1]
+    bound = check_count("clock_from", most if clock_from is None else clock_from, 1, most)
 
-    player, opponents = as_policy(policy, setup.game), seated(against, setup.game)
-    rivals = policies_at([opponents])
-    metadata = {
-        "policy": policy_name(player),
-        "weights_sha256": weights_hash(player),
+    players, opponents = [as_policy(entry, rules) for entry in entries], seated(against, rules)
+    names = list(map(str, given)) if isinstance(given, Mapping) else distinct_names(players)
+    rivals, ticks = policies_at([opponents]), rules.dump_settings()["ticks_per_round"]
+    shared = {
         "against": " + ".join(map(policy_name, rivals)),
         "against_sha256": list(map(weights_hash, rivals)),
-        **provenance(setup, seed, [player, *rivals]),
+        **provenance(setup, seed, [*players, *rivals]),
         "games": games,
         "positions": positions,
         "positions_sha256": None,
         "rollouts": rollouts,
         "win_rates": bool(win_rates),
+        "clock_games": clock_games,
+        **early_and_late(ticks, rules.variant.sand_spread),
     }
-    with progress_bar("Playing games", games, progress) as advance:
-        decisions, metadata["truncated"] = play_games(
-            player, rules, opponents, games, seed, advance
+    fixed = fixed_positions(rules, positions) if positions else None
+    reports = []
+    for name, player in zip(names, players, strict=True):
+        facts = View(policy=name, weights_sha256=weights_hash(player), **shared)
+        reports.append(_measure(player, rules, opponents, facts, fixed, bound, progress))
+    return DumpComparison(reports) if several else reports[0]
+
+
+def with_a_dilemma(game: Game) -> SuperKaos:
+    """The game, if it has sets that cost the penalty."""
+    if not isinstance(game, SuperKaos):
+        raise ValueError(f"{game.title} has no bonus sets, so nothing to dump; give {GAME}")
+    if not penalty_cards(game.variant):
+        raise ValueError(
+            "bonus_from is 1, so no bonus set costs the penalty and there is nothing to dump; "
+            "give 2 or more"
         )
-    trials = np.zeros((0, 1, len(cards)), TRIAL)
-    if positions:
-        fixed = fixed_positions(rules, positions)
-        metadata["positions_sha256"] = fixed.sha256
-        ticks = ticks_shown(metadata["settings"]["ticks_per_round"])
-        cap = max(rules.max_cycles, 2 * max(ticks) + rules.num_players)  # a rollout ends its round
-        rolled = rules.with_settings({"max_cycles": cap})
-        with progress_bar("Trying positions", len(ticks) * max(rollouts, 1), progress) as advance:
+    return game
+
+
+def _measure(
+    player: Policy,
+    game: SuperKaos,
+    opponents: Opponents,
+    facts: View,
+    fixed: Positions | None,
+    clock_from: int,
+    progress: bool,
+) -> DumpReport:
+    seed, ticks = facts.seed, ticks_shown(facts.settings["ticks_per_round"])
+    with progress_bar("Playing games", facts.games, progress) as advance:
+        decisions, facts["truncated"] = play_games(
+            player, game, opponents, facts.games, seed, advance
+        )
+    trials, test = np.zeros((0, 1, len(penalty_cards(game.variant))), TRIAL), None
+    if fixed:
+        facts["positions_sha256"] = fixed.sha256
+        cap = max(game.max_cycles, 2 * max(ticks) + game.num_players)  # a rollout ends its round
+        rolled, pairs = game.with_settings({"max_cycles": cap}), facts.rollouts
+        with progress_bar("Trying positions", len(ticks) * max(pairs, 1), progress) as advance:
             trials = try_positions(
-                player, rolled, opponents, fixed, ticks, rollouts, win_rates, seed, advance
+                player, rolled, opponents, fixed, ticks, pairs, facts.win_rates, seed, advance
             )
-    metadata["truncated_rollouts"] = sum(int(trials[f"{arm}_truncated"].sum()) for arm in ARMS)
-    return DumpReport(metadata, decisions, trials)
+    facts["truncated_rollouts"] = sum(int(trials[f"{arm}_truncated"].sum()) for arm in ARMS)
+    if games := facts.clock_games:
+        with progress_bar("Following clocks", games * (len(ticks) + 2), progress) as advance:
+            test = clock_test(player, game, opponents, ticks, clock_from, games, seed, advance)
+    return DumpReport(facts, decisions, trials, test)

@@ -1,6 +1,6 @@
-"""The dump picture: what the policy does as the sand runs out, above what a dump gains."""
+"""The dump picture: what the policy does as the sand runs, what a dump gains, and the clocks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from kaos_env._base import View
+from kaos_env._base import View, counted
 from kaos_train._reports import BLUE, FAINT, GREY, GRID, INK, ORANGE, label
 
 from .cells import MIN_DECISIONS, DumpStatistics, cards_words, variant_of
+from .clock_tables import bound_words, clock_words, dump_time_words, verdict
 from .hands import penalty_cards
 
 _PLAYED, _FIXED, _PENALTY = BLUE, "#9ccbee", ORANGE
@@ -27,36 +28,89 @@ Cells = Mapping[tuple[int, int], View]
 
 
 def draw(report: DumpStatistics, figure: Figure) -> None:
-    facts, variant = report.facts, variant_of(report.facts)
-    columns = penalty_cards(variant)
-    squares = "squares", 1, "Squares gained this round,\ndump minus hold"
-    won = "won", 100, "Win rate in points,\ndump minus hold"
-    gains = [squares, won] if facts.win_rates else [squares] if report.rollouts else []
-    figure.set_size_inches(max(11, 3.4 * len(columns)), 4.5 + 2.3 * len(gains))
-    parts: Any = figure.subfigures(2, height_ratios=[0.72, 3.78 + 2.3 * len(gains)])
-    heading, body = parts
-    heading.text(0.006, 0.62, f"When does {label(facts.policy)} dump?", size=17, weight="bold")
-    heading.text(0.006, 0.2, _subtitle(facts), size=10, color=FAINT)
-    grid = body.subplots(
-        1 + len(gains),
-        len(columns),
-        sharex=True,
-        sharey="row",
-        squeeze=False,
-        gridspec_kw={"wspace": 0.06, "hspace": 0.06},
-        height_ratios=[1.3] + [1] * len(gains),
-    )
-    for cards, column in zip(columns, grid.T, strict=True):
-        column[0].set_title(f"A bonus set and {cards_words(cards)}", size=11.5, weight="bold")
-        _draw_rates(column[0], report, cards)
-        for axes, (outcome, scale, _) in zip(column[1:], gains, strict=True):
+    panels = _Panels(figure, report, f"When does {label(report.facts.policy)} dump?")
+    for cards, (rates, *gains) in panels.columns.items():
+        _draw_rates(rates, report, cards)
+        if (time := report.dump_time[cards]).count:
+            words = f"dump time {dump_time_words(time)}"
+            rates.text(0.03, 0.97, words, transform=rates.transAxes, va="top", color=INK, size=9)
+        for axes, (outcome, scale, _) in zip(gains, panels.gains, strict=True):
             _draw_gains(axes, report, cards, outcome, scale)
-        for axes in column:
-            _style_axes(axes, report, cards)
-        column[-1].set_xlabel("ticks left" + ", at most" * bool(variant.sand_spread), color=FAINT)
-    for axes, words in zip(grid[:, 0], ["Share of decisions", *(g[2] for g in gains)], strict=True):
-        axes.set_ylabel(words, color=INK)
-    _draw_legend(body, report)
+        if report.crossover and (ticks := report.crossover[cards].ci_low):
+            for axes in rates, *gains:
+                axes.axvspan(-0.6, report.ticks.index(ticks) + 0.5, color=_SAND, zorder=0, lw=0)
+    _draw_legend(panels.body, _legend_entries(report))
+    if test := report.clock_test:
+        _draw_clocks(panels.clocks, test, BLUE)
+        panels.clocks.set_xlabel(f"{panels.clocks.get_xlabel()}\n{verdict(test)}", color=FAINT)
+
+
+def draw_several(reports: Sequence[DumpStatistics], figure: Figure) -> None:
+    """A line for each policy: its dumps in played games, or else in the fixed positions."""
+    panels, entries = _Panels(figure, reports[0], "When do they dump?"), []
+    for number, report in enumerate(reports):
+        colour, cells = f"C{number}", report.played if report.facts.games else report.positions
+        for cards, (rates, *gains) in panels.columns.items():
+            _draw_band(rates, _series(report, cells, cards, "dump", "rate"), colour)
+            for axes, (outcome, scale, _) in zip(gains, panels.gains, strict=True):
+                gain = _series(report, report.rollouts, cards, outcome, "gain")
+                _draw_band(axes, scale * gain, colour)
+        if report.clock_test:
+            _draw_clocks(panels.clocks, report.clock_test, colour)
+        cards, time = max(report.dump_time.items())
+        words = f"{label(report.facts.policy)}: dump time {dump_time_words(time)} with {cards}"
+        entries.append((words, Line2D([], [], color=colour, linewidth=2)))
+    where = "played games" if reports[0].facts.games else "fixed positions"
+    panels.columns[1][0].set_ylabel(f"Dumps in {where}", color=INK)
+    _draw_legend(panels.body, entries, across=2)
+
+
+class _Panels:
+    """The empty axes: a column for each count of picture cards, and below them the clock test."""
+
+    def __init__(self, figure: Figure, report: DumpStatistics, title: str) -> None:
+        facts, variant = report.facts, variant_of(report.facts)
+        counts = penalty_cards(variant)
+        squares = "squares", 1, "Squares gained this round,\ndump minus hold"
+        won = "won", 100, "Win rate in points,\ndump minus hold"
+        self.gains = [squares, won] if facts.win_rates else [squares] if report.rollouts else []
+        heights = [0.72, 3.78 + 2.3 * len(self.gains), *[3.2] * bool(report.clock_test)]
+        figure.set_size_inches(max(11, 3.4 * len(counts)), sum(heights))
+        parts: Any = figure.subfigures(len(heights), height_ratios=heights)
+        heading, self.body = parts[:2]
+        heading.text(0.006, 0.62, title, size=17, weight="bold")
+        heading.text(0.006, 0.2, _subtitle(facts), size=10, color=FAINT)
+        grid = self.body.subplots(
+            1 + len(self.gains),
+            len(counts),
+            sharex=True,
+            sharey="row",
+            squeeze=False,
+            gridspec_kw={"wspace": 0.06, "hspace": 0.06},
+            height_ratios=[1.3] + [1] * len(self.gains),
+        )
+        self.columns = dict(zip(counts, grid.T, strict=True))
+        sand = "ticks left" + ", at most" * bool(variant.sand_spread)
+        for cards, column in self.columns.items():
+            column[0].set_title(f"A bonus set and {cards_words(cards)}", size=11.5, weight="bold")
+            column[0].set_ylim(-0.03, 1.14)
+            column[0].yaxis.set_major_formatter(PercentFormatter(1))
+            for axes in column:
+                _style_axes(axes, list(map(str, report.ticks)))
+            for axes in column[1:]:
+                axes.axhline(0, color=INK, linewidth=0.8)
+            column[-1].set_xlabel(sand, color=FAINT)
+        names = ["Share of decisions", *(gain[2] for gain in self.gains)]
+        for axes, words in zip(grid[:, 0], names, strict=True):
+            axes.set_ylabel(words, color=INK)
+        if test := report.clock_test:
+            self.clocks = parts[2].subplots()
+            title = f"The clock test, with {bound_words(test)}: fixed clocks (dots) "
+            self.clocks.set_title(f"{title}and own choices (dashed)", size=11.5, weight="bold")
+            ticks = [clock_words(test, clock.ticks_left) for clock in test.clocks]
+            _style_axes(self.clocks, [words.replace(" ", "\n", 1) for words in ticks])
+            self.clocks.set_xlabel(f"dumps from this many {sand}", color=FAINT)
+            self.clocks.set_ylabel(f"Wins, % of {counted(test.own.games, 'game')}", color=INK)
 
 
 def _subtitle(facts: View) -> str:
@@ -83,8 +137,20 @@ def _draw_rates(axes: Axes, report: DumpStatistics, cards: int) -> None:
         if "marker" in style:
             thin = count < MIN_DECISIONS
             axes.plot(places[thin], rate[thin], "o", color="white", markersize=2.6, zorder=6)
-    axes.set_ylim(-0.03, 1.04)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_band(axes: Axes, series: Any, colour: str) -> None:
+    values, low, high = series
+    axes.fill_between(range(len(values)), low, high, color=colour, alpha=0.16, linewidth=0)
+    axes.plot(values, color=colour, linewidth=2, marker="o", markersize=3.5)
+
+
+def _draw_clocks(axes: Axes, test: View, colour: str) -> None:
+    keys = "win_rate", "ci_low", "ci_high"
+    _draw_band(axes, [[100 * clock[key] for clock in test.clocks] for key in keys], colour)
+    own, low, high = (100 * test.own[key] for key in keys)
+    axes.axhspan(low, high, color=colour, alpha=0.08, linewidth=0)
+    axes.axhline(own, color=colour, linestyle="--", linewidth=1.5)
 
 
 def _draw_gains(axes: Axes, report: DumpStatistics, cards: int, outcome: str, scale: int) -> None:
@@ -92,7 +158,6 @@ def _draw_gains(axes: Axes, report: DumpStatistics, cards: int, outcome: str, sc
     places = np.arange(len(gain))
     axes.bar(places, gain, 0.72, color=np.where(gain > 0, _DUMP, _HOLD).tolist())
     axes.vlines(places, low, high, color=INK, linewidth=1)
-    axes.axhline(0, color=INK, linewidth=0.8)
     axes.margins(y=0.14)
     for words, height, side, colour in (
         ("dumping is better", 0.97, "top", _DUMP),
@@ -102,19 +167,16 @@ def _draw_gains(axes: Axes, report: DumpStatistics, cards: int, outcome: str, sc
     axes.use_sticky_edges = False
 
 
-def _style_axes(axes: Axes, report: DumpStatistics, cards: int) -> None:
-    """Make time run to the right, and shade the ticks at which dumping clearly pays."""
-    count = len(report.ticks)
-    axes.set_xticks(range(count), map(str, report.ticks), size=8.5)
-    axes.set_xlim(count - 0.4, -0.6)
+def _style_axes(axes: Axes, ticks: Sequence[str]) -> None:
+    """Make time run to the right."""
+    axes.set_xticks(range(len(ticks)), ticks, size=8.5)
+    axes.set_xlim(len(ticks) - 0.4, -0.6)
     axes.tick_params(length=0, colors=FAINT, labelbottom=True)
     axes.grid(axis="y", color=GRID, linewidth=0.8)
     axes.spines[:].set_visible(False)
-    if report.crossover and (ticks := report.crossover[cards].ci_low):
-        axes.axvspan(-0.6, report.ticks.index(ticks) + 0.5, color=_SAND, zorder=0, linewidth=0)
 
 
-def _draw_legend(figure: Any, report: DumpStatistics) -> None:
+def _legend_entries(report: DumpStatistics) -> list[tuple[str, Line2D]]:
     shown = bool(report.played), bool(report.positions), bool(report.played)
     entries = {
         words: Line2D([], [], markersize=4.5, **style)
@@ -128,11 +190,9 @@ def _draw_legend(figure: Any, report: DumpStatistics) -> None:
         entries["dumping clearly pays"] = Line2D(
             [], [], color=_SAND, linewidth=10, solid_capstyle="butt"
         )
-    figure.legend(
-        entries.values(),
-        entries.keys(),
-        loc="outside lower center",
-        ncols=max(len(entries), 1),
-        frameon=False,
-        fontsize=9,
-    )
+    return list(entries.items())
+
+
+def _draw_legend(figure: Any, entries: list[tuple[str, Line2D]], across: int = 5) -> None:
+    words, lines = [words for words, _ in entries], [line for _, line in entries]
+    figure.legend(lines, words, loc="outside lower center", ncols=across, frameon=False, fontsize=9)

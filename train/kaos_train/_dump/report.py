@@ -20,7 +20,8 @@ from kaos_train._reports import (
     printable,
 )
 
-from .cells import EARLY, LATE, MIN_DECISIONS, DumpStatistics, cards_words, variant_of
+from .cells import MIN_DECISIONS, DumpStatistics, cards_words, variant_of
+from .clock_tables import clock_table, dump_time_table
 from .hands import penalty_cards
 from .played import DECISION, NO_REVEAL
 from .rollouts import ARMS, TRIAL
@@ -39,7 +40,8 @@ class DumpReport(DumpStatistics, Report):
 
     A share has `count`, `hits`, `rate`, `ci_low` and `ci_high`. By picture cards, `timing` and
     `position_timing` hold the shares `early` and `late`, and `crossover` the `ticks_left` from
-    which a dump is worth more than a hold.
+    which a dump is worth more than a hold. `dump_time` has the `ticks_left` of the clock that fits
+    the policy's decisions best. `clock_test` is None, or has the win rates `own` and `clocks`.
     """
 
     def to_json(self) -> dict[str, Any]:
@@ -48,6 +50,8 @@ class DumpReport(DumpStatistics, Report):
 
         return {
             **self.facts,
+            "dump_time": list(self.dump_time.values()),
+            "clock_test": self.clock_test,
             "in_played_games": part(self.played, timing=self.timing),
             "in_fixed_positions": part(self.positions, timing=self.position_timing),
             "in_rollouts": part(self.rollouts, crossover=self.crossover),
@@ -86,6 +90,10 @@ class DumpReport(DumpStatistics, Report):
             f"seed {facts.seed}; 95% intervals"
         )
         parts = [*self._played_tables(), *self._position_tables(), *self._rollout_tables()]
+        parts += [
+            dump_time_table(self),
+            *([clock_table(self.clock_test)] if self.clock_test else []),
+        ]
         spaced = (item for part in parts for item in (Text(), part))
         notes = (Text(printable(note)) for note in self._caption())
         return Group(Text(printable(title), "bold"), *notes, *spaced)
@@ -94,17 +102,7 @@ class DumpReport(DumpStatistics, Report):
         return self.facts
 
     def _caption(self) -> list[str]:
-        notes = self._setting_notes()
-        if spread := variant_of(self.facts).sand_spread:
-            notes.append(
-                "Ticks left are the most that may be left: the sand can run out after any tick "
-                f"with {spread + 1} or fewer."
-            )
-        if cut := self.facts.get("truncated"):
-            notes.append(f"{cut:,} of the {self.facts.games:,} played games were truncated.")
-        if cut := self.facts.get("truncated_rollouts"):
-            notes.append(f"{cut:,} rollouts were truncated, and count as not won.")
-        return notes
+        return [*self._setting_notes(), *self.sand_notes(), *self.truncation_notes()]
 
     def _grid(
         self,
@@ -193,12 +191,12 @@ def _timing_notes(timing: Mapping[int, View], facts: View) -> list[str]:
         interval = percent_range(share.ci_low, share.ci_high)
         return f"{percent(share.rate)} ({interval}) of {share.count:,}" if share.count else "none"
 
-    late = f"in the last {LATE} ticks"
+    late = f"in the last {facts.late_from} ticks" if facts.late_from > 1 else "in the last tick"
     if variant_of(facts).sand_spread:
-        late = f"with {LATE} or fewer ticks left"
+        late = f"with {facts.late_from} or fewer ticks left"
     return [
         f"{cards_words(cards)}: {words(ends.late)} {late}, "
-        f"{words(ends.early)} with {EARLY} or more left"
+        f"{words(ends.early)} with {facts.early_from} or more left"
         for cards, ends in timing.items()
     ]
 

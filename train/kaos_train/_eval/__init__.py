@@ -2,5 +2,14 @@
 
 from .cross_play import TOURNAMENT_GAMES, tournament
 from .evaluation import EVALUATION_GAMES, UNTRAINED_SEED, evaluate
-from .match import Outcomes, check_count, check_games, game_rows, match_summary, play_match, wins
-from .policies import Opponent, PolicyLike, as_list, as_policy, seated
+from .match import (
+    Outcomes,
+    check_count,
+    check_games,
+    game_rows,
+    match_summary,
+    play_match,
+    truncations,
+    wins,
+)
+from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, seated

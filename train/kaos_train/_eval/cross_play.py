@@ -1,6 +1,5 @@
 """Each policy alone against a table of each other one."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import permutations
@@ -11,7 +10,7 @@ from rich.console import Group, RenderableType
 
 from kaos_agents._core import roster_of
 from kaos_env._base import View, brief, fixed_seed
-from kaos_env._play import Policy, policy_name, weights_hash
+from kaos_env._play import weights_hash
 from kaos_env.stored import picklable
 from kaos_train import _reports
 from kaos_train._config import Setup, measuring_setup
@@ -19,7 +18,7 @@ from kaos_train._parallel import Workers
 from kaos_train._reports import CsvRows, Figure, Report
 
 from .match import Outcomes, check_games, game_rows, play_match, truncations, wins
-from .policies import PolicyLike, as_policy
+from .policies import PolicyLike, as_policy, distinct_names
 from .ratings import circles, fit_ratings
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ def tournament(
         raise ValueError(f"a tournament takes 2 to {MAX_POLICIES} policies, not {len(entries)}")
     players = [as_policy(entry, setup.game) for entry in entries]
     metadata = _reports.provenance(setup, seed, players)
-    names = list(map(str, policies)) if isinstance(policies, Mapping) else _distinct_names(players)
+    names = list(map(str, policies)) if isinstance(policies, Mapping) else distinct_names(players)
     pairings = list(permutations(range(len(players)), 2))
     jobs = [
         partial(play_match, players[i], players[j], setup.game, games, _own_seed(seed, i, j))
@@ -88,15 +87,6 @@ def tournament(
 def _own_seed(seed: int, row: int, column: int) -> int:
     """A pairing's seed. The ratings' intervals need pairings that share no deals."""
     return seed + ((row * MAX_POLICIES + column) << 192)
-
-
-def _distinct_names(policies: Sequence[Policy]) -> list[str]:
-    seen: Counter[str] = Counter()
-    names = []
-    for name in map(policy_name, policies):
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names
 
 
 def _rounded(value: float, digits: int) -> float | None:

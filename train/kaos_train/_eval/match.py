@@ -65,6 +65,7 @@ def play_match(
     *,
     position: Mapping[str, Any] | None = None,
     seat: int | None = None,
+    make_actor: Callable[[Policy, int, Game], Actor] = Actor,
 ) -> Outcomes:
     """Play `games` games, with the policy in `seat`, or else in seat i % N of game i.
 
@@ -77,14 +78,13 @@ def play_match(
         table = Table([InnerBatch(game, len(chunk), autoreset=False)], opponents)
         positions = None if position is None else [position] * len(chunk)
         table.reset(seed + (first << 128), seats=chunk["seat"][:, None], positions=positions)
-        _play_out(policy, table, advance)
+        _play_out(make_actor(policy, table.num_games, table.game), table, advance)
         chunk["winner"], chunk["steps"] = table.field("winner"), table.field("step_count")
         chunk["progress"] = table.field("progress")[np.arange(len(chunk)), chunk["seat"]]
     return outcomes
 
 
-def _play_out(policy: Policy, table: Table, advance: Callable[[float], None]) -> None:
-    actor = Actor(policy, table.num_games, table.game)
+def _play_out(actor: Actor, table: Table, advance: Callable[[float], None]) -> None:
     seen = table.joined.observations, table.joined.masks
     actions = np.zeros((table.num_games, 1), np.int64)
     left = table.num_games

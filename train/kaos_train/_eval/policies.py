@@ -1,12 +1,13 @@
 """Policies as the Python functions take them: by name, or ready made."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 from kaos_agents._core import load_policy
 from kaos_env._core import Game
-from kaos_env._play import Policy, Pool, check_policy, warn_of_other_rules
+from kaos_env._play import Policy, Pool, check_policy, policy_name, warn_of_other_rules
 
 PolicyLike: TypeAlias = Policy | str | os.PathLike[str]
 Opponent: TypeAlias = PolicyLike | Pool | Sequence[PolicyLike]
@@ -35,3 +36,12 @@ def seated(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
     if _is_list(entry):
         return [as_policy(seat, game) for seat in entry]
     return entry if isinstance(entry, Pool) else as_policy(entry, game)
+
+
+def distinct_names(policies: Sequence[Policy]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for name in map(policy_name, policies):
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names

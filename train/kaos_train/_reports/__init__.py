@@ -2,7 +2,16 @@
 
 from .colours import BLUE, FAINT, GREY, GRID, INK, ORANGE
 from .files import PICTURE_TYPES, Figure, check_output, write_csv, write_picture
-from .intervals import Z, clustered_interval, mean_interval, share_interval
+from .intervals import (
+    Estimate,
+    Z,
+    clustered_interval,
+    least_interval,
+    mean_interval,
+    pooled_interval,
+    runs_interval,
+    share_interval,
+)
 from .metadata import (
     MIXED_RUNS,
     changed_settings,
@@ -18,6 +27,7 @@ from .tables import (
     label,
     percent,
     percent_range,
+    plain_range,
     plain_table,
     printable,
     progress_bar,

@@ -1,25 +1,30 @@
 """95% intervals."""
 
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Z = NormalDist().inv_cdf(0.975)
+Estimate: TypeAlias = tuple[float, float, float]
+"""A value, and the ends of its interval."""
+_TAIL = 0.025
+Z = NormalDist().inv_cdf(1 - _TAIL)
 _PRIOR_GROUPS = 2
 """Kish's number weighs as much as this many groups with the rarer outcome. 1 is too little."""
 
 
-def share_interval(hits: ArrayLike, trials: ArrayLike) -> tuple[Any, Any]:
+def share_interval(hits: ArrayLike, trials: ArrayLike, among: int = 1) -> tuple[Any, Any]:
     """Wilson's interval for the share of independent trials that hit: 0 to 1 if there are none.
 
-    Numbers give numbers, and arrays give arrays.
+    Numbers give numbers, and arrays give arrays. `among` such intervals hold all at once.
     """
     hit, total = np.asarray(hits, np.float64), np.asarray(trials, np.float64)
-    spread = Z * np.sqrt(hit * (total - hit) / np.maximum(total, 1) + Z**2 / 4)
-    low = np.where(hit > 0, (hit + Z**2 / 2 - spread) / (total + Z**2), 0.0)
-    high = np.where(hit < total, (hit + Z**2 / 2 + spread) / (total + Z**2), 1.0)
+    z = NormalDist().inv_cdf(1 - _TAIL / among)
+    spread = z * np.sqrt(hit * (total - hit) / np.maximum(total, 1) + z**2 / 4)
+    low = np.where(hit > 0, (hit + z**2 / 2 - spread) / (total + z**2), 0.0)
+    high = np.where(hit < total, (hit + z**2 / 2 + spread) / (total + z**2), 1.0)
     return (low, high) if low.ndim else (float(low), float(high))
 
 
@@ -41,7 +46,7 @@ def clustered_interval(hits: ArrayLike, trials: ArrayLike) -> tuple[float, float
     return share_interval(rate * effective, effective)
 
 
-def mean_interval(values: ArrayLike) -> tuple[float, float, float]:
+def mean_interval(values: ArrayLike, among: int = 1) -> Estimate:
     """The mean of independent values, and Student's interval. One value has NaN for both ends."""
     from scipy.special import stdtrit
 
@@ -49,5 +54,38 @@ def mean_interval(values: ArrayLike) -> tuple[float, float, float]:
     mean = float(sample.mean()) if sample.size else np.nan
     if sample.size < 2:
         return mean, np.nan, np.nan
-    spread = float(stdtrit(sample.size - 1, 0.975) * sample.std(ddof=1) / np.sqrt(sample.size))
+    error = sample.std(ddof=1) / np.sqrt(sample.size)
+    spread = float(stdtrit(sample.size - 1, 1 - _TAIL / among) * error)
     return mean, mean - spread, mean + spread
+
+
+def pooled_interval(parts: Sequence[Estimate]) -> Estimate:
+    """The mean of independent estimates, with the interval that their own errors give it."""
+    values, lows, highs = np.transpose(parts)
+    mean, below, above = (
+        values.mean(),
+        np.hypot.reduce(values - lows),
+        np.hypot.reduce(highs - values),
+    )
+    return float(mean), float(mean - abs(below) / len(parts)), float(mean + abs(above) / len(parts))
+
+
+def runs_interval(runs: Sequence[Estimate], among: int = 1) -> Estimate:
+    """The mean of runs, with Student's interval across them. One run has NaN for both ends.
+
+    Runs that agree by chance do not make the mean surer than their own intervals allow.
+    """
+    mean, low, high = mean_interval([value for value, _, _ in runs], among)
+    _, pooled_low, pooled_high = pooled_interval(runs)
+    return mean, float(np.minimum(low, pooled_low)), float(np.maximum(high, pooled_high))
+
+
+def least_interval(estimates: Callable[[int], Sequence[Estimate]]) -> Estimate:
+    """The least of several values, of which `estimates(among)` gives the intervals.
+
+    The least estimate is partly bad luck, so the upper end comes from intervals that hold all at
+    once. The lower end needs only that of the truly least value to hold.
+    """
+    values, lows, _ = np.transpose(estimates(1))
+    highs = np.transpose(estimates(len(values)))[2]
+    return float(values.min()), float(lows.min()), float(highs.min())

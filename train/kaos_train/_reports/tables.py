@@ -40,6 +40,10 @@ def percent_range(low: float, high: float) -> str:
     return "-" if math.isnan(low) else f"{100 * low:.1f}-{high:.1%}"
 
 
+def plain_range(low: float, high: float, form: str = ".2f") -> str:
+    return "-" if math.isnan(low) else f"{low:{form}} to {high:{form}}"
+
+
 def console(file: IO[str]) -> Console:
     """A console that reads no markup, and wraps nothing that goes to a file or a pipe."""
     made = Console(file=file, markup=False, emoji=False, highlight=False, force_jupyter=False)

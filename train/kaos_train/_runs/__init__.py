@@ -1,9 +1,11 @@
 """A training run's folder and its opponents. Nothing here loads torch."""
 
+from .curve import learning_curve
 from .folder import (
     CHECKPOINT_FILE,
     EVALUATION_JSON,
     EVALUATION_TEXT,
+    OPPONENTS_FILE,
     RESULT_FILE,
     history_of,
     locked_folder,

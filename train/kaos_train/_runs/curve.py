@@ -1,14 +1,17 @@
 """A run's learning curve."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kaos_env._base import View
 from kaos_train._config import Setup, TrainConfig
 from kaos_train._reports import Figure, label, provenance, settings_text, write_picture
 
+Floats = NDArray[np.float64]
 _POINTS = 60
 _BY_GROUP = "league_times_fair_share/"
 
@@ -33,16 +36,29 @@ def write_curve(path: Path, history: Sequence[Mapping[str, float]], config: Trai
     write_picture(path, lambda figure: _draw(figure, history, title), notes)
 
 
+def learning_curve(history: Sequence[Mapping[str, float]], points: int) -> View:
+    """`steps` and `times_fair_share` in the training games; NaN where none ended."""
+    steps = _binned(history, points, "steps", np.ones(len(history)))
+    wins = _binned(history, points, "games/times_fair_share", _columns(history)["games/ended"])
+    return View(steps=steps.tolist(), times_fair_share=wins.tolist())
+
+
+def _columns(history: Sequence[Mapping[str, float]]) -> dict[str, Floats]:
+    return {name: np.array([row[name] for row in history]) for name in history[0]}
+
+
+def _binned(
+    history: Sequence[Mapping[str, float]], points: int, name: str, weights: Floats
+) -> Floats:
+    starts = np.unique(np.linspace(0, len(history), points, endpoint=False).astype(int))
+    with np.errstate(invalid="ignore"):
+        totals = np.add.reduceat(np.nan_to_num([row[name] for row in history]) * weights, starts)
+        return np.asarray(totals / np.add.reduceat(weights, starts))
+
+
 def _draw(figure: Figure, history: Sequence[Mapping[str, float]], title: str) -> None:
     """Wins in the training games, in all and by who sat at the table, and the policy's entropy."""
-    columns = {name: np.array([row[name] for row in history]) for name in history[0]}
-    starts = np.unique(np.linspace(0, len(history), _POINTS, endpoint=False).astype(int))
-
-    def binned(name: str, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        with np.errstate(invalid="ignore"):
-            totals = np.add.reduceat(np.nan_to_num(columns[name]) * weights, starts)
-            return np.asarray(totals / np.add.reduceat(weights, starts))
-
+    columns, binned = _columns(history), partial(_binned, history, _POINTS)
     evenly, games = np.ones(len(history)), columns["games/ended"]
     millions = binned("steps", evenly) / 1e6
     figure.set_size_inches(8, 5.5)

@@ -22,6 +22,7 @@ from .curve import write_curve
 from .opponents import config_as_played
 
 CONFIG_FILE = "config.yaml"
+OPPONENTS_FILE = "opponents.json"
 PROGRESS_FILE = "progress.csv"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_FORMAT = 1
@@ -87,7 +88,7 @@ def unless_held_open() -> Iterator[None]:
 def write_description(folder: Path, config: TrainConfig, opponents: Mapping[str, Any]) -> None:
     versions = {"kaos-env": __version__, **installed_versions(_LIBRARIES)}
     for name, text in (
-        ("opponents.json", f"{json.dumps(opponents, indent=2)}\n"),
+        (OPPONENTS_FILE, f"{json.dumps(opponents, indent=2)}\n"),
         ("versions.json", f"{json.dumps(versions, indent=2)}\n"),
         (CONFIG_FILE, dump_yaml(config_as_played(config, opponents))),
     ):

@@ -1,17 +1,13 @@
-"""What a sweep's workers do."""
+"""How a sweep's workers train."""
 
 import tempfile
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kaos_env._base import write_atomically
-from kaos_env._play import Policy
-from kaos_train._config import Setup, load_config
-from kaos_train._eval import evaluate
+from kaos_train._config import load_config
 from kaos_train._parallel import IS_WORKER
-from kaos_train._reports import MIXED_RUNS
 from kaos_train._runs import CHECKPOINT_FILE, Networks
 
 
@@ -53,11 +49,3 @@ def train_elsewhere(config: dict[str, Any], networks: Networks, checkpoint: byte
         return trained._replace(
             files={p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
         )
-
-
-def measure(
-    policy: Policy, setup: Setup, against: list[Any], games: int, seed: int
-) -> list[dict[str, Any]]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", MIXED_RUNS)  # the sweep has warned before it began
-        return evaluate(policy, setup, against=against, games=games, seed=seed).to_json()

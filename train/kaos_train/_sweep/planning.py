@@ -41,19 +41,20 @@ def plan(
     seeds: Iterable[int],
     vary: Mapping[str, Iterable[Any]],
     overrides: Sequence[Assignment],
+    one_at_a_time: bool,
 ) -> list[Run]:
     if "seed" in vary:
         raise ValueError("seed cannot be varied as a setting; give the seeds")
     grid = {key: _values(key, values) for key, values in vary.items()}
     seeds = _values("seeds", seeds)
-    count = len(seeds) * math.prod(map(len, grid.values()))
+    sizes = [len(values) for values in grid.values()]
+    count = len(seeds) * (1 + sum(sizes) - len(sizes) if one_at_a_time else math.prod(sizes))
     if count > MAX_RUNS:
         raise ValueError(f"the sweep has {count:,} runs; the limit is {MAX_RUNS:,}")
     one_thread = Assignment(("threads",), 1, "the sweep", is_default=True)
     first_seed = Assignment(("seed",), seeds[0], "seeds")
     runs = []
-    for values in itertools.product(*grid.values()):
-        varied = dict(zip(grid, values, strict=True))
+    for varied in _combinations(grid, one_at_a_time):
         changes = [
             Assignment(tuple(k.split(".")), v, f"varied {k}", "--vary") for k, v in varied.items()
         ]
@@ -68,6 +69,13 @@ def plan(
     if len({run.name for run in runs}) < len(runs):
         raise ValueError("two of the runs would be the same; give each seed and each value once")
     return runs
+
+
+def _combinations(grid: Mapping[str, list[Any]], one_at_a_time: bool) -> list[dict[str, Any]]:
+    if not one_at_a_time:
+        return [dict(zip(grid, each, strict=True)) for each in itertools.product(*grid.values())]
+    first = {key: values[0] for key, values in grid.items()}
+    return [first, *(first | {key: v} for key, values in grid.items() for v in values[1:])]
 
 
 def _values(name: str, values: Any) -> list[Any]:

@@ -1,16 +1,32 @@
 """The file that marks a sweep's run as finished, and holds its scores."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from kaos_agents._core import WEIGHTS_FILE, WEIGHTS_FORMAT
-from kaos_env._base import check_format, pop_checksum, read_arrays, with_checksum, write_atomically
-from kaos_train._runs import CHECKPOINT_FILE, RESULT_FILE, read_checkpoint, refuse_a_run_in
+from kaos_env._base import (
+    View,
+    check_format,
+    pop_checksum,
+    read_arrays,
+    with_checksum,
+    write_atomically,
+)
+from kaos_train._runs import (
+    CHECKPOINT_FILE,
+    RESULT_FILE,
+    history_of,
+    learning_curve,
+    read_checkpoint,
+    refuse_a_run_in,
+)
 
 from .planning import Run
 
 RESULT_FORMAT = 1
+_CURVE_POINTS = 20
 
 
 def write_result(home: Path, result: dict[str, Any]) -> dict[str, Any]:
@@ -37,6 +53,14 @@ def earlier_result(run: Run, home: Path) -> dict[str, Any] | None:
             f"{run.config.steps:,}; move it out of the sweep's folder"
         )
     return result
+
+
+def curve_of(home: Path) -> View | None:
+    """A finished run's learning curve, unless its checkpoint was deleted or damaged since."""
+    with suppress(ValueError, OSError):
+        if history := history_of(*read_checkpoint(home)):
+            return learning_curve(history, _CURVE_POINTS)
+    return None
 
 
 def _read_result(home: Path) -> dict[str, Any] | None:

@@ -6,26 +6,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kaos_agents._core import WEIGHTS_FILE, Bot, read_network, roster_of
-from kaos_env._base import AnyPath, checksum, user_path, write_atomically
+from kaos_agents._core import WEIGHTS_FILE, read_network, roster_of
+from kaos_env._base import AnyPath, user_path, write_atomically
 from kaos_env._core import Game, bare_name
-from kaos_env._play import RandomPolicy, policies_at, policy_name, weights_hash
+from kaos_env._play import RandomPolicy, policies_at
 from kaos_train._config import (
     ConfigSource,
     Override,
-    Setup,
     as_assignments,
     from_options,
-    lasting_settings,
 )
-from kaos_train._eval import UNTRAINED_SEED, Opponent, as_list, check_games, play_match, seated
+from kaos_train._eval import Opponent, as_list, check_games, play_match, seated
 from kaos_train._parallel import Job, Workers, stop_signals
-from kaos_train._reports import check_output, progress_bar, provenance, warn_of_mixed_runs
+from kaos_train._reports import check_output, progress_bar, warn_of_mixed_runs
 from kaos_train._runs import CHECKPOINT_FILE, locked_folder, unless_held_open
 
-from .jobs import Trained, measure, train_elsewhere, train_in
+from .jobs import Trained, train_elsewhere, train_in
+from .measures import WIN_RATES, Asked, checked_measures
 from .planning import Run, plan
-from .results import earlier_result, write_result
+from .results import curve_of, earlier_result, write_result
 from .summary import Sweep
 
 GAMES = 1000
@@ -38,11 +37,13 @@ def sweep(
     *,
     seeds: Iterable[int] = SEEDS,
     vary: Mapping[str, Iterable[Any]] | None = None,
+    one_at_a_time: bool = False,
     steps: int | None = None,
     out: AnyPath | None = None,
     overrides: Iterable[Override] = (),
     against: Opponent | Sequence[Opponent] | None = None,
     games: int = GAMES,
+    measures: str | Iterable[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
@@ -53,17 +54,21 @@ def sweep(
         config: A preset's name, a YAML file or a mapping.
         seeds: The runs' seeds.
         vary: The values to try, by dotted key of the config.
+        one_at_a_time: Whether to vary each key alone, with the others at their first values.
         steps: Each run's total of learner decisions.
         out: The folder for the runs and the summary. A later sweep there skips finished runs.
         overrides: `KEY=VALUE` texts for all runs. A run has one thread unless these say otherwise.
         against: The opponents in the evaluation, as for `evaluate`.
         games: Games of each run against each opponent.
+        measures: What else to measure: `suite` or `quick_suite`, and `dump`.
         workers: Local processes, by default as many as the cores allow.
         scheduler: The address of a Dask cluster to work on instead. The result is the same.
         progress: Whether to show a progress bar.
     """
     games, entries = check_games(games), as_list(against)
-    runs = plan(config, seeds, vary or {}, [*as_assignments(overrides), *from_options(steps=steps)])
+    changes = [*as_assignments(overrides), *from_options(steps=steps)]
+    runs = plan(config, seeds, vary or {}, changes, one_at_a_time)
+    measures = checked_measures(measures, [run.setup.game for run in runs], games)
     opponents = _opponents(runs, entries)
     usual = Path("runs", f"{bare_name(runs[0].config.game.name)}-sweep")
     folder = user_path(out or usual).absolute()
@@ -77,7 +82,19 @@ def sweep(
             results |= _train(untrained, folder, pool, progress)
             finished = [name for name, result in results.items() if not result["failure"]]
             trained = {name: read_network(folder / name) for name in finished}
-            results |= _measure(runs, trained, results, opponents, games, folder, pool, progress)
+            asked = {
+                run.name: Asked(trained[run.name], run, opponents[run.name], games)
+                for run in runs
+                if run.name in trained
+            }
+            _measure(asked, measures, results, folder, pool, progress)
+            for name in finished:
+                stored = results[name].get("measures", {})
+                answers = {measure: stored[measure]["answer"] for measure in measures}
+                results[name] = results[name] | {
+                    "measures": answers,
+                    "curve": curve_of(folder / name),
+                }
             fingerprints = {name: network.fingerprint() for name, network in trained.items()}
             summary = Sweep(runs, results, fingerprints, folder, len(runs) - len(untrained))
             savers = summary.save_json, summary.save_records, summary.save_picture
@@ -134,41 +151,31 @@ def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> 
 
 
 def _measure(
-    runs: Sequence[Run],
-    trained: Mapping[str, Any],
-    results: Mapping[str, Any],
-    opponents: Mapping[str, list[Any]],
-    games: int,
+    asked: Mapping[str, Asked],
+    measures: Sequence[str],
+    results: dict[str, Any],
     folder: Path,
     pool: Workers,
     progress: bool,
-) -> dict[str, Any]:
-    jobs, pending, measured = [], [], {}
-    for run in (run for run in runs if run.name in trained):
-        network, against = trained[run.name], opponents[run.name]
-        network.name = run.name
-        seed = UNTRAINED_SEED + run.config.seed  # so that the intervals hold the deals' luck
-        question = _evaluation_key([network, *against], games, run.setup, seed)
-        if question is None or question != results[run.name].get("question"):
-            jobs.append(partial(measure, network, run.setup, against, games, seed))
-            pending.append((run.name, {"failure": None, "question": question}))
+) -> None:
+    """Bring `results` and their files up to date. An answer is kept while its question stays."""
+    pending = []
+    for name, run in asked.items():
+        for measure in WIN_RATES, *measures:
+            result, question = results[name], run.question(measure)
+            stored = result if measure == WIN_RATES else result.get("measures", {}).get(measure, {})
+            if question is None or question != stored.get("question"):
+                pending.append((name, measure, question))
 
-    def take(index: int, scores: list[dict[str, Any]]) -> None:
-        name, result = pending[index]
-        measured[name] = write_result(folder / name, result | {"scores": scores})
+    def take(index: int, answer: Any) -> None:
+        name, measure, question = pending[index]
+        if measure == WIN_RATES:
+            new = {"question": question, "scores": answer}
+        else:
+            others = results[name].get("measures", {})
+            new = {"measures": others | {measure: {"question": question, "answer": answer}}}
+        results[name] = write_result(folder / name, results[name] | new)
         advance(1)
 
-    with progress_bar("Evaluating", len(jobs), progress) as advance:
-        pool.run(jobs, take)
-    return measured
-
-
-def _evaluation_key(policies: Sequence[Any], games: int, setup: Setup, seed: int) -> str | None:
-    """A hash of all that scores depend on. None if a user's code plays, which may have changed."""
-    if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
-        return None
-    players = [[policy_name(p), weights_hash(p), getattr(p, "greedy", None)] for p in policies]
-    settings = lasting_settings(setup.game) | {"max_cycles": setup.game.max_cycles}
-    return checksum(
-        {**provenance(setup, seed), "settings": settings, "games": games, "players": players}
-    )
+    with progress_bar("Evaluating", len(pending), progress) as advance:
+        pool.run([partial(asked[name].answer, measure) for name, measure, _ in pending], take)

@@ -1,13 +1,13 @@
 """A sweep's runs, summed up across their seeds."""
 
-import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
+from rich.text import Text
 
 from kaos_env import __version__
 from kaos_env._base import View
@@ -16,17 +16,18 @@ from kaos_env.stored import picklable
 from kaos_train import _reports
 from kaos_train._reports import CsvRows, Figure, Report
 
+from .measures import FIGURES, figures_of
 from .planning import Run
+from .words import combination_text, value_text
 
 _SCORE_COLUMNS = "against", "games", "wins", "win_rate", "ci_low", "ci_high", "truncated"
-_MAX_DRAWN = 40
-_PANELS_IN_A_ROW = 3
 
 
 @picklable
 class Sweep(Report):
     """`rows` has the mean win rate of each combination against each opponent, with Student's
-    interval across the seeds. `runs` has each run's own scores, and `failures` those that failed.
+    interval across the seeds. `figures` has the same for each figure of the other measures.
+    `runs` has each run's own results, and `failures` those that failed.
 
     `warnings` tell of what would make the comparison mislead.
     """
@@ -48,13 +49,14 @@ class Sweep(Report):
                 steps=run.config.steps,
                 failure=results[run.name]["failure"],
                 scores=[View(score) for score in results[run.name]["scores"]],
+                **_further(results[run.name]),
             )
             for run in runs
         ]
         self.failures = [run for run in self.runs if run.failure]
         self._keys = list(runs[0].varied)
         self._has_cap = any(run.config.game.settings.max_cycles for run in runs)
-        self.rows = _rows(self.runs)
+        self.rows, self.figures = _rows(self.runs), _figures(self.runs)
         self.warnings = [*_same_weights(runs, fingerprints)]
         for warning in self.warnings:
             warnings.warn(warning, stacklevel=3)
@@ -64,21 +66,33 @@ class Sweep(Report):
             )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Format 1 lacks two attributes, and some fields of the rows."""
-        vars(self).update({"warnings": [], "_has_cap": False, **state}, rows=_rows(state["runs"]))
+        """An older one lacks some attributes, and some fields of the rows and the runs."""
+        lacking = {"warnings": [], "_has_cap": False, "figures": []}
+        runs = [View(_further({}), **run) for run in state["runs"]]
+        vars(self).update(lacking | state, runs=runs, rows=_rows(runs))
 
     def to_json(self) -> dict[str, Any]:
-        return {k: getattr(self, k) for k in ("rows", "runs", "warnings")} | {
+        return {k: getattr(self, k) for k in ("rows", "figures", "runs", "warnings")} | {
             "version": __version__
         }
 
     def records(self) -> CsvRows:
-        columns = *self._keys, "seed", *_SCORE_COLUMNS, "folder", "weights_sha256", "settings"
+        names = list(dict.fromkeys(row.figure for row in self.figures))
+        columns = (
+            *self._keys,
+            "seed",
+            *_SCORE_COLUMNS,
+            *names,
+            "folder",
+            "weights_sha256",
+            "settings",
+        )
         rows = (
             (
-                *(v if type(v) in (int, float) else _text(v) for v in run.varied.values()),
+                *(v if type(v) in (int, float) else value_text(v) for v in run.varied.values()),
                 run.seed,
                 *(score[column] for column in _SCORE_COLUMNS),
+                *("" if np.isnan(value := run.figures[name].value) else value for name in names),
                 run.folder,
                 score.weights_sha256,
                 _reports.settings_text(score),
@@ -92,7 +106,7 @@ class Sweep(Report):
         figures = "seeds", "win rate", "95% interval", "worst", "best", "fair share", "truncated"
         rows = [
             (
-                *map(_text, row.varied.values()),
+                *map(value_text, row.varied.values()),
                 row.against,
                 len(row.seeds),
                 _reports.percent(row.win_rate),
@@ -110,13 +124,32 @@ class Sweep(Report):
         notes += self._setting_notes()
         notes += [f"The runs are in {self.folder}; {self.skipped} of them were trained before."]
         notes += [
-            f"Failed, and left out: {_combination(run.varied)}, seed {run.seed}: {run.failure}"
+            f"Failed, and left out: {combination_text(run.varied)}, seed {run.seed}: {run.failure}"
             for run in self.failures
         ]
         columns = *self._keys, "against", *figures
-        return _reports.plain_table(
+        wins = _reports.plain_table(
             self._title(), columns, rows, notes, names=len(self._keys) + 1, together=3
         )
+        return Group(wins, *(part for table in self._figure_tables() for part in (Text(), table)))
+
+    def _figure_tables(self) -> Iterator[RenderableType]:
+        for name in dict.fromkeys(row.figure for row in self.figures):
+            words, form = FIGURES[name]
+            rows = [
+                (
+                    *map(value_text, row.varied.values()),
+                    _number(row.mean, form),
+                    _reports.plain_range(row.ci_low, row.ci_high, form),
+                    ", ".join(_number(value, form) for value in row.by_seed),
+                )
+                for row in self.figures
+                if row.figure == name
+            ]
+            columns = *self._keys, "mean", "95% interval", "each seed"
+            yield _reports.plain_table(
+                f"{name}: {words}", columns, rows, names=len(self._keys), together=3
+            )
 
     def _title(self) -> str:
         games = dict.fromkeys(game_type(row.game).title for row in self.rows)
@@ -128,6 +161,15 @@ class Sweep(Report):
         varied = [key for key in self._keys if key.partition(".")[0] == "game"]
         beside = f", beside {', '.join(varied)} (from --vary)" if varied else ""
         notes = [f"Settings{beside}: {text}." for text in texts]
+        answers: dict[str, Any] = next((run.measures for run in self.runs if run.measures), {})
+        if "dump" in answers:
+            notes.append(f"The dump figures are from games against {answers['dump']['against']}.")
+        if answers.keys() - {"dump"}:
+            notes.append("The suite plays its own scenarios, whatever the settings.")
+            told = (
+                w for run in self.runs for a in run.measures.values() for w in a.get("warnings", ())
+            )
+            notes += [warning for warning in told if "held out" in warning]
         if self._has_cap:
             notes.append("game.max_cycles capped the games in training alone.")
         return notes + self.warnings
@@ -137,33 +179,34 @@ class Sweep(Report):
         return self._caption_with(f"{cut:,}, marked as cut" if cut else "")
 
     def draw(self, figure: Figure) -> None:
-        every = list({repr(run.varied): run.varied for run in self.runs}.values())
-        shown = every[:_MAX_DRAWN]
-        opponents = list(dict.fromkeys(row.against for row in self.rows)) or ["nobody"]
-        across = min(len(opponents), _PANELS_IN_A_ROW)
-        down = -(-len(opponents) // across)
-        labels = [
-            "\n".join(_reports.label(_combination({k: v[k]}), 56) for k in v) or "the config"
-            for v in shown
-        ]
-        row_height = max(0.4, 0.1 + 0.18 * len(self._keys))
-        figure.set_size_inches(3.5 + 3 * across, 0.9 + down * (0.9 + row_height * len(shown)))
-        panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-        for axes in panels[len(opponents) :]:
-            axes.remove()
-        for axes, opponent in zip(panels, opponents, strict=False):
-            for row in self.rows:
-                if row.against == opponent and row.varied in shown:
-                    _draw_row(axes, shown.index(row.varied), row)
-            axes.set_title(f"against {_reports.label(opponent, 24)}", size="medium")
-            axes.grid(axis="x", alpha=0.4)
-        panels[0].set_yticks(range(len(shown)), labels)
-        panels[0].set_ylim(len(shown) - 0.5, -0.5)
-        some = f"; the first {len(shown)} of {len(every)} combinations" if shown != every else ""
-        figure.suptitle(f"{self._title()}{some}")
-        figure.supxlabel(
-            "wins, %: mean and 95% interval; a dot a seed; dashed, the fair share", size="medium"
-        )
+        from .picture import draw
+
+        draw(figure, self._title(), self.runs, self.rows, self.figures)
+
+
+def _further(result: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run has beside its win rates."""
+    answers = result.get("measures", {})
+    return {"figures": figures_of(answers), "measures": answers, "curve": result.get("curve")}
+
+
+def _number(value: float, form: str) -> str:
+    return "-" if np.isnan(value) else format(value, form)
+
+
+def _figures(runs: Sequence[View]) -> list[View]:
+    groups: dict[tuple[str, str], list[View]] = {}
+    for run in runs:
+        for name in run.figures:
+            groups.setdefault((repr(run.varied), name), []).append(run)
+    rows = []
+    for (_, name), group in groups.items():
+        each = [run.figures[name] for run in group]
+        mean, *ends = _reports.runs_interval([(f.value, f.ci_low, f.ci_high) for f in each])
+        low, high = np.clip(ends, *each[0].limits).tolist()
+        row = View(varied=group[0].varied, figure=name, seeds=[run.seed for run in group])
+        rows.append(View(row, mean=mean, ci_low=low, ci_high=high, by_seed=[f.value for f in each]))
+    return rows
 
 
 def _rows(runs: Sequence[View]) -> list[View]:
@@ -201,26 +244,7 @@ def _same_weights(runs: Sequence[Run], fingerprints: Mapping[str, str]) -> Itera
     alike: dict[str, list[str]] = {}
     for run in runs:
         if run.name in fingerprints:
-            alike.setdefault(fingerprints[run.name], []).append(_combination(run.varied))
+            alike.setdefault(fingerprints[run.name], []).append(combination_text(run.varied))
     for group in dict.fromkeys(tuple(dict.fromkeys(group)) for group in alike.values()):
         if len(group) > 1:
             yield f"These trained the very same weights: {'; '.join(group)}."
-
-
-def _draw_row(axes: Any, place: int, row: View) -> None:
-    axes.vlines(100 * row.fair_share, place - 0.5, place + 0.5, "black", "dashed", linewidth=1)
-    axes.hlines(place - 0.1, 100 * row.ci_low, 100 * row.ci_high, "C0", linewidth=2)
-    axes.plot(100 * row.win_rate, place - 0.1, "D", color="C0")
-    axes.plot(np.multiply(row.win_rates, 100), [place + 0.2] * len(row.seeds), ".", color="grey")
-    if row.truncated:
-        beside = axes.get_yaxis_transform()
-        words = f"{row.truncated:,} cut"
-        axes.text(1, place - 0.45, words, transform=beside, ha="right", va="top", size=7)
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _combination(varied: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={_text(value)}" for key, value in varied.items()) or "the config"

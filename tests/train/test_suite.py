@@ -1,0 +1,216 @@
+"""The suite stays frozen, counts what it says, and its statistics hold."""
+
+import csv
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import kaos_agents
+import kaos_env
+from command_line import TINY_RUN, as_json, printed, refusal
+from every_game import every_game
+from kaos_agents._core import names, split_name
+from kaos_env._base import View, checksum
+from kaos_env._core import default_game
+from kaos_train import _suite, evaluate, suite, train
+from kaos_train._config import load_config
+from kaos_train._config.loading import presets
+from kaos_train._suite import measure, statistics
+from kaos_train._suite.scenarios import HELD_OUT, ITSELF, SUITES, Scenario, held_out, rival
+
+YARDSTICKS = {"super_kaos_v0": "timed", "kaos_v0": "collector", "spin_race_v0": "lookahead"}
+FROZEN = {
+    "super_kaos_v0": ("", []),
+    "kaos_v0": ("", []),
+    "spin_race_v0": ("", []),
+}
+"""Never change these: a hash of version 1, and the yardstick's wins in its tables of bots."""
+QUICK = {"quick": True, "workers": 1}
+slow = pytest.mark.slow
+
+
+def described(game):
+    version = SUITES[game][1]
+    seated = {name for each in version.scenarios for name in each.rivals} - {ITSELF, "optimal"}
+    weights = {n: getattr(rival(n, default_game(game)), "sha256", None) for n in seated}
+    return checksum({"version": version, "weights": weights})[:16]
+
+
+def wins_among_bots(game):
+    wins, networks = [], {"champion", *HELD_OUT[game]}
+    for number, scenario in enumerate(SUITES[game][1].scenarios):
+        if not networks & set(scenario.rivals):
+            player = rival(YARDSTICKS[game], scenario.game(game))
+            wins.append(
+                measure._play(player, scenario, game, 60, measure._own_seed(0, 1, number)).wins
+            )
+    return wins
+
+
+@slow
+@every_game
+def test_version_1_never_changes(game):
+    assert (described(game), wins_among_bots(game)) == FROZEN[game]
+
+
+@slow
+@every_game
+def test_each_held_out_network_holds_its_share_and_chooses_unlike_the_others(game):
+    is_race = game == "spin_race_v0"
+    networks = [held_out(game, name) for name in HELD_OUT[game]]
+    games, settings = (30_000, {"num_players": 3}) if is_race else (700, {})
+    for network in networks:
+        score = evaluate(network, game, against=YARDSTICKS[game], games=games, **settings)[0]
+        assert score.ci_low > score.fair_share
+    batch, rng = dealt(game), np.random.default_rng(0)
+    for _ in range(8):
+        seen, masks = (a.reshape(-1, a.shape[2]) for a in (batch.observation, batch.action_mask))
+        batch.step(networks[0].act(seen, masks, rng).reshape(batch.reward.shape))
+    seen, masks = batch.observation[batch.deciding], batch.action_mask[batch.deciding]
+    probs = [network.probabilities(seen, masks) for network in networks]
+    apart = [abs(a - b).sum(1).mean() / 2 for n, a in enumerate(probs) for b in probs[:n]]
+    assert min(apart) > (0.15 if is_race else 0.4)
+
+
+def dealt(game):
+    batch = kaos_env.make_batch(game, 200)
+    batch.reset(0)
+    return batch
+
+
+@pytest.mark.parametrize("preset", presets())
+def test_no_preset_names_a_file_and_no_name_loads_a_held_out_network(preset):
+    config = load_config(preset)
+    shipped = {*names(config.game.name), "bots", "latest", "earlier"}
+    named = [*config.league.opponents, *filter(None, [config.start_from])]
+    assert {split_name(name)[0] for name in named} <= shipped
+    assert not shipped & set(HELD_OUT[config.game.name])
+
+
+@slow
+def test_a_half_table_counts_the_wins_of_all_its_own_seats():
+    def wins(player, *rivals):
+        scenario = Scenario("half", rivals, {"max_cycles": 400})
+        match = measure._play(kaos_agents.load(player, "kaos"), scenario, "kaos_v0", 200, 0)
+        return match.win_rate, match.fair_share
+
+    assert wins("collector", "random", ITSELF, "random") == (pytest.approx(1, abs=0.02), 0.5)
+    assert wins("random", "collector", ITSELF, "collector") == (pytest.approx(0, abs=0.02), 0.5)
+    assert wins("collector", *[ITSELF] * 3) == (1, 1)
+
+
+@slow
+@every_game
+@pytest.mark.usefixtures("small_suite")
+def test_the_figures_come_from_the_rows_and_a_bot_is_fitted_to_each_scenario(game, recwarn):
+    result = suite(YARDSTICKS[game], game, **QUICK)
+    ratios = [row.wins / row.games / row.fair_share for row in result.rows]
+    assert [row.scenario for row in result.rows] == [s.name for s in SUITES[game][1].scenarios]
+    assert (result.score, result.worst) == pytest.approx((np.mean(ratios), min(ratios)))
+    assert result.score_ci_low < result.score < result.score_ci_high
+    assert result.worst_ci_low <= result.worst < result.worst_ci_high
+    assert (result.iqm, result.versus, result.chance_better) == (None, None, None)
+    as_object = suite(kaos_agents.load(YARDSTICKS[game], game), game, **QUICK)
+    assert pickle.loads(pickle.dumps(as_object)).json_text() == result.json_text()
+    assert not recwarn
+
+
+@slow
+@pytest.mark.usefixtures("small_suite")
+def test_the_command_compares_two_recipes_alike_on_any_workers(tmp_path):
+    words = "suite", "champion", "collector", "--game", "kaos", "--quick", "--versus", "random"
+    words += ("collector,favourite=8",)
+    result = as_json(*words, "--workers", 2)
+    files = "--picture", tmp_path / "s.svg", "--records", tmp_path / "s.csv"
+    table = printed(*words, "--workers", 1, *files)
+    with (tmp_path / "s.csv").open() as file:
+        rows = [(r["recipe"], r["policy"], int(r["wins"])) for r in csv.DictReader(file)]
+    assert rows == [
+        (side, run["policy"], row["wins"])
+        for side, recipe in (("policy", result), ("versus", result["versus"]))
+        for run in recipe["runs"]
+        for row in run["rows"]
+    ]
+    assert result["score"] == pytest.approx(np.mean([run["score"] for run in result["runs"]]))
+    assert result["iqm_ci_low"] <= result["iqm"] <= result["iqm_ci_high"]
+    assert 0.5 < result["chance_better"] <= result["chance_better_ci_high"]
+    assert f"beats one of random and 1 more in a scenario: {result['chance_better']:.2f}" in table
+    assert "half_with_networks" in (tmp_path / "s.svg").read_text()
+
+
+@slow
+@pytest.mark.usefixtures("small_suite")
+def test_a_seed_gives_other_games_and_twin_runs_get_a_warning():
+    with pytest.warns(UserWarning, match="same weights"):
+        twice = suite(["champion"] * 2, "spin_race", **QUICK)
+    other = suite("champion", "spin_race", seed=1, **QUICK)
+    assert twice.runs[0].rows == twice.runs[1].rows != other.rows
+    assert twice.score_ci_low < twice.score < twice.score_ci_high
+
+
+@slow
+@pytest.mark.usefixtures("small_suite", "scratch_folder", "no_curves")
+def test_a_run_plays_the_frozen_rules_and_is_told_if_it_met_a_held_out_network():
+    file = Path(_suite.__file__).parent / "held_out" / "spin_race_v0_wrecker.safetensors"
+    game = {"name": "spin_race", "track": "." * 20}
+    config = TINY_RUN | {"game": game, "league": {"opponents": {str(file): 1}}}
+    with pytest.warns(UserWarning, match="different settings"):
+        run = train(config, progress=False)
+    with pytest.warns(UserWarning, match="trained with its own track|against wrecker"):
+        result = suite(run, **QUICK)
+    assert len(result.facts.warnings) == 2
+    assert "track" not in result.rows[0].settings
+    assert json.loads(result.json_text())["runs"][0]["weights_sha256"]
+
+
+def test_the_interquartile_mean_and_the_chance_of_being_better_by_hand():
+    scores = np.array([[1.0, 2, 3, 100], [0, 4, 5, 6]])
+    iqm, low, high = statistics.interquartile_mean(scores)
+    assert (iqm, low, high) == (3.5, 2.5, 4.5)  # of 2 to 5; the middle scenarios' own ends
+    others = np.array([[0.5, 2, 9, 0], [0.5, 3, 9, 0], [7, 3, 9, 0]])
+    chance, low, high = statistics.chance_better(scores, others)
+    assert chance == pytest.approx((2 / 6 + 3.5 / 6 + 0 + 1) / 4)
+    assert 0.25 <= low < chance < high <= 0.75
+    assert statistics.chance_better(scores, scores)[0] == 0.5
+    assert np.isnan(statistics.chance_better(scores[:1], others)[1])
+
+
+@pytest.mark.parametrize("runs", [1, 3])
+def test_the_score_and_the_worst_of_equal_scenarios_lie_in_their_intervals(runs):
+    """Equal scenarios are the hardest case for the worst. A run is better or worse in all."""
+    rng, held = np.random.default_rng(0), []
+    for _ in range(200):
+        rates = 0.25 + rng.normal(0, 0.03 * (runs > 1), (runs, 1))
+        played = [
+            [View(wins=w, games=400, win_rate=w / 400, fair_share=0.25) for w in run]
+            for run in rng.binomial(400, rates, (runs, 8)).tolist()
+        ]
+        both = statistics.overall(played), statistics.worst(played)
+        held.append([low <= 1 <= high for _, low, high in both])
+    assert (np.mean(held, axis=0) >= 0.92).all()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["timed"], "no game is given"),
+        (["timid", "--game", "super_kaos"], "did you mean 'timed'"),
+        (["optimal", "--game", "spin_race"], "players"),
+        (["random", "--game", "kaos", "--version", 2], "no version 2; this release has 1"),
+        (["random", "--game", "kaos", "--seed", -1], "seed is -1"),
+        (["random", "--game", "kaos", "--players", 3], "No such option"),
+        (["random"] * 101 + ["--game", "kaos"], "101 runs; give 1 to 100"),
+    ],
+)
+def test_bad_input_is_named(words, cause):
+    assert cause in refusal("suite", *words)
+
+
+def test_the_manual_lists_every_scenario():
+    page = (Path(__file__).parents[2] / "docs" / "suite.md").read_text("utf-8")
+    for game, versions in SUITES.items():
+        for scenario in versions[1].scenarios:
+            assert f"| `{scenario.name}` | {scenario.game(game).num_players} |" in page

@@ -1,0 +1,55 @@
+"""The dump reports of several policies, side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from kaos_env.stored import picklable
+from kaos_train._reports import CsvRows, Figure, Report
+
+from .clock_tables import comparison_tables
+from .report import DumpReport
+
+
+@picklable
+class DumpComparison(Report):
+    """A report for each policy, by place or by name: `result[0]`, `result["timed"].dump_time`."""
+
+    def __init__(self, reports: Sequence[DumpReport]) -> None:
+        self._reports = list(reports)
+
+    def __len__(self) -> int:
+        return len(self._reports)
+
+    def __iter__(self) -> Iterator[DumpReport]:
+        return iter(self._reports)
+
+    def __getitem__(self, which: int | str) -> DumpReport:
+        if isinstance(which, str):
+            return {report.facts.policy: report for report in self}[which]
+        return self._reports[which]
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [report.to_json() for report in self]
+
+    def records(self) -> CsvRows:
+        rows = ((report.facts.policy, *row) for report in self for row in report.records()[1])
+        return ("policy", *self[0].records()[0]), rows
+
+    def table(self) -> RenderableType:
+        first, *others = [report.table() for report in self] + comparison_tables(self._reports)
+        return Group(first, *(item for part in others for item in (Text(), part)))
+
+    def draw(self, figure: Figure) -> None:
+        from .picture import draw_several
+
+        draw_several(self._reports, figure)
+
+    def _provenance(self) -> Mapping[str, Any]:
+        return self[0].facts
+
+    def _caption(self) -> list[str]:
+        cut = (f"{r.facts.policy}: {note}" for r in self for note in r.truncation_notes())
+        return [*self._setting_notes(), *self[0].sand_notes(), *cut]

@@ -1,0 +1,4 @@
+"""The frozen suite: its scenarios and held-out networks, and a policy's score in them."""
+
+from .measure import VERSION, suite
+from .scenarios import HELD_OUT, held_out

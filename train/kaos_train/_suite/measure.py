@@ -1,0 +1,180 @@
+"""`suite`: seats each policy in each scenario, and plays the matches."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kaos_agents._core import BaseNetwork, Bot, load_policy, split_name
+from kaos_env import __version__
+from kaos_env._base import View, brief, fixed_seed, user_path
+from kaos_env._core import Game, default_game, is_rule
+from kaos_env._play import Policy, policy_name, weights_hash
+from kaos_train._config import Setup, choose_setup
+from kaos_train._eval import PolicyLike, as_policy, distinct_names, play_match, truncations
+from kaos_train._parallel import Workers
+from kaos_train._reports import changed_settings, progress_bar
+from kaos_train._runs import OPPONENTS_FILE
+
+from .report import Suite
+from .scenarios import HELD_OUT, ITSELF, SUITES, Scenario, held_out, rival
+
+VERSION = 1
+"""The default for good, as a bare game name means its version 0."""
+MAX_RUNS = 100
+Runs = PolicyLike | Sequence[PolicyLike]
+
+
+def suite(
+    policy: Runs,
+    game: str | Setup | None = None,
+    *,
+    versus: Runs | None = None,
+    quick: bool = False,
+    version: int = VERSION,
+    seed: int | None = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Suite:
+    """Score a policy in a game's frozen scenarios.
+
+    Args:
+        policy: An object with `act`, a name, a run folder or a weights file; or a list with
+            several runs of one recipe.
+        game: The game's name. By default that of the first run folder or weights file given.
+        versus: The runs of another recipe, to compare with.
+        quick: Whether to play a twentieth of the games.
+        version: The suite's version.
+        seed: One version and seed, one result. None draws one, which the result records.
+        workers: Local processes, by default as many as the cores allow.
+        scheduler: The address of a Dask cluster to work on instead. The result is the same.
+        progress: Whether to show a progress bar.
+    """
+    seed, ours = fixed_seed(seed), _as_runs("policy", policy)
+    entries = [*ours, *([] if versus is None else _as_runs("versus", versus))]
+    name = choose_setup(game, entries, ()).game.name
+    if type(version) is not int or version not in SUITES[name]:
+        known = ", ".join(map(str, SUITES[name]))
+        raise ValueError(f"the suite has no version {brief(version)}; this release has {known}")
+    frozen = SUITES[name][version]
+    games, scenarios = frozen.quick_games if quick else frozen.games, frozen.scenarios
+    players = [_seated(entry, scenarios, name) for entry in entries]
+    firsts = [seated[0] for seated in players]
+    notes = [*_cautions(firsts, name), *_twins(firsts[: len(ours)]), *_twins(firsts[len(ours) :])]
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    jobs = [
+        partial(_play, player, scenario, name, games, _own_seed(seed, version, number))
+        for seated in players
+        for number, (player, scenario) in enumerate(zip(seated, scenarios, strict=True))
+    ]
+    matches: dict[int, View] = {}
+    with Workers(workers, scheduler) as pool, progress_bar("Playing", len(jobs), progress) as done:
+
+        def take(index: int, match: View) -> None:
+            matches[index] = match
+            done(1)
+
+        pool.check(firsts, len(jobs))
+        pool.run(jobs, take)
+    in_order = (matches[index] for index in range(len(jobs)))
+    runs = [
+        View(
+            policy=called,
+            weights_sha256=weights_hash(first),
+            rows=[next(in_order) for _ in scenarios],
+        )
+        for called, first in zip(distinct_names(firsts), firsts, strict=True)
+    ]
+    facts = View(game=name, suite_version=version, quick=bool(quick), games=games, seed=seed)
+    facts.update(warnings=notes, version=__version__)
+    return Suite(facts, runs[: len(ours)], runs[len(ours) :])
+
+
+def _as_runs(argument: str, given: Any) -> Sequence[PolicyLike]:
+    runs = given if isinstance(given, list | tuple) else [given]
+    if not 1 <= len(runs) <= MAX_RUNS:
+        raise ValueError(f"{argument} lists {len(runs)} runs; give 1 to {MAX_RUNS}")
+    return runs
+
+
+def _seated(entry: PolicyLike, scenarios: Sequence[Scenario], game: str) -> list[Policy]:
+    """The policy for each scenario. A name is loaded anew for each one's rules."""
+    if isinstance(entry, Bot):
+        entry = _name_of(entry, default_game(game)) or entry
+    players = []
+    for scenario in scenarios:
+        try:
+            players.append(as_policy(entry, scenario.game(game)))
+        except ValueError as error:
+            where = f" (in the scenario {scenario.name})" * bool(players)
+            raise ValueError(f"{error}{where}") from None
+    return players
+
+
+def _name_of(bot: Bot, game: Game) -> str | None:
+    """The name that makes this very bot, by which each scenario gets one for its own rules."""
+    with suppress(ValueError):
+        named: Any = load_policy(policy_name(bot), game)
+        if type(named) is type(bot) and dict(named.parameters) == dict(bot.parameters):
+            return policy_name(bot)
+    return None
+
+
+def _own_seed(seed: int, version: int, number: int) -> int:
+    """Each scenario has deals of its own, which are the same for every policy."""
+    return int(
+        np.random.SeedSequence(seed, spawn_key=(version, number)).generate_state(1, np.uint64)[0]
+    )
+
+
+def _play(player: Policy, scenario: Scenario, name: str, games: int, seed: int) -> View:
+    game = scenario.game(name)
+    loaded = {n: player if n == ITSELF else rival(n, game) for n in set(scenario.rivals)}
+    table = [loaded[each] for each in scenario.rivals]
+    outcomes = play_match(player, table if len(loaded) > 1 else table[0], game, games, seed)
+    own = np.array([True, *(each == ITSELF for each in scenario.rivals)])
+    decided = outcomes[outcomes["winner"] >= 0]
+    wins = int(own[(decided["winner"] - decided["seat"]) % game.num_players].sum())
+    return View(
+        scenario=scenario.name,
+        rivals=list(scenario.rivals),
+        settings=changed_settings(game) | {"num_players": game.num_players},
+        games=games,
+        wins=wins,
+        win_rate=wins / games,
+        fair_share=float(own.mean()),
+        truncated=truncations(outcomes),
+    )
+
+
+def _cautions(players: Sequence[Policy], game: str) -> Iterator[str]:
+    """What would make a network's score mislead."""
+    hashes = {name: held_out(game, name).sha256 for name in HELD_OUT[game]}
+    for network in (player for player in players if isinstance(player, BaseNetwork)):
+        changed = changed_settings(network.trained_on)
+        if rules := [key for key in changed if is_rule(key) and key != "num_players"]:
+            yield (
+                f"{network.name} was trained with its own {', '.join(rules)}, but the suite plays "
+                "the same scenarios for all."
+            )
+        if met := [name for name, known in hashes.items() if known in _opponents_text(network)]:
+            yield f"{network.name} was trained against {', '.join(met)}, which is held out."
+
+
+def _opponents_text(network: BaseNetwork) -> str:
+    """The list of opponents in the run folder that it was loaded from, if there is one."""
+    path = user_path(split_name(network.name)[0])
+    with suppress(OSError):
+        file = (path.parent if path.is_file() else path) / OPPONENTS_FILE
+        return file.read_text("utf-8", errors="replace")
+    return ""
+
+
+def _twins(runs: Sequence[Policy]) -> Iterator[str]:
+    if len({weights_hash(run) or id(run) for run in runs}) < len(runs):
+        yield "Some runs of a recipe have the same weights, so its intervals are too narrow."

@@ -1,0 +1,122 @@
+"""What a sweep asks of each trained run, and the figures that it takes from the answers."""
+
+import json
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kaos_agents._core import Bot
+from kaos_env._base import View, brief, checksum, unknown
+from kaos_env._core import Game, letters
+from kaos_env._play import RandomPolicy, policy_name, weights_hash
+from kaos_train import _dump
+from kaos_train._config import lasting_settings
+from kaos_train._eval import UNTRAINED_SEED, check_count, evaluate
+from kaos_train._reports import MIXED_RUNS, provenance
+from kaos_train._suite import suite
+
+from .planning import Run
+
+WIN_RATES = "win_rates"
+MEASURES = "suite", "quick_suite", "dump"
+FIGURES = {
+    "suite_score": ("the suite's score, times the fair share", ".2f"),
+    "suite_worst": ("the suite's worst scenario, times the fair share", ".2f"),
+    "dump_time": ("the dump time, in ticks left", ".1f"),
+    "over_never": ("lead over never dumping, in points", "+.1f"),
+    "over_at_once": ("lead over dumping at once, in points", "+.1f"),
+    "over_best": ("lead over the best clock, in points", "+.1f"),
+}
+"""Each one's meaning, and the format of its numbers."""
+_DUMP_KEYS = "against", "games", "seed", "dump_time", "clock_test", "early_from", "late_from"
+
+
+def checked_measures(given: Any, games: Iterable[Game], count: int) -> list[str]:
+    """The measures' names, if they can be taken in all these games with `count` games a figure."""
+    if not isinstance(given, Iterable):
+        raise ValueError(f"measures is {brief(given)}; give a list out of {', '.join(MEASURES)}")
+    known = {letters(name): name for name in MEASURES} | {"dumpreport": "dump"}
+    chosen = set()
+    for name in [given] if isinstance(given, str) else given:
+        if letters(str(name)) not in known:
+            raise ValueError(unknown("measure", name, MEASURES))
+        chosen.add(known[letters(name)])
+    if {"suite", "quick_suite"} <= chosen:
+        raise ValueError("give the measure suite or quick_suite, not both")
+    if "dump" in chosen:
+        check_count("games, with the measure dump,", count, 1, _dump.MAX_GAMES)
+        for game in games:
+            _dump.with_a_dilemma(game)
+    return [name for name in MEASURES if name in chosen]
+
+
+class Asked:
+    """A trained run, with all that a worker needs to measure it."""
+
+    def __init__(self, network: Any, run: Run, against: list[Any], games: int) -> None:
+        network.name = run.name
+        self._network, self._setup, self._against, self._games = network, run.setup, against, games
+        self._seed = UNTRAINED_SEED + run.config.seed  # so that the intervals hold the deals' luck
+
+    def question(self, measure: str) -> str | None:
+        """A hash of all that the answer depends on. None for a user's code, which may change."""
+        rivals = {WIN_RATES: self._against, "dump": self._rivals_in_dumps()}.get(measure, [])
+        policies = [self._network, *rivals]
+        if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
+            return None
+        players = [[policy_name(p), weights_hash(p), getattr(p, "greedy", None)] for p in policies]
+        game = self._setup.game
+        settings = lasting_settings(game) | {"max_cycles": game.max_cycles}
+        asked = {"settings": settings, "games": self._games if rivals else None, "players": players}
+        return checksum(provenance(self._setup, self._seed) | asked)
+
+    def _rivals_in_dumps(self) -> list[Any]:
+        """The yardstick bot if it is among the opponents, and else the first of them."""
+        return [p for p in self._against if policy_name(p) == _dump.AGAINST][:1] or self._against[
+            :1
+        ]
+
+    def answer(self, measure: str) -> Any:
+        """As JSON."""
+        network, setup = self._network, self._setup
+        asked: dict[str, Any] = {"games": self._games, "seed": self._seed}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", MIXED_RUNS)  # the sweep has warned before it began
+            if measure == WIN_RATES:
+                return evaluate(network, setup, against=self._against, **asked).to_json()
+            if measure != "dump":
+                warnings.simplefilter("ignore", UserWarning)  # the answer holds them
+                result = suite(network, setup.game.name, quick=measure != "suite", workers=1)
+                return json.loads(result.json_text())
+            asked |= {"against": self._rivals_in_dumps()[0], "clock_games": self._games}
+            report = json.loads(_dump.dump_report(network, setup, positions=0, **asked).json_text())
+        return {key: report[key] for key in _DUMP_KEYS} | {
+            "timing": report["in_played_games"]["timing"]
+        }
+
+
+def figures_of(answers: Mapping[str, Any]) -> dict[str, View]:
+    """One run's `FIGURES`, each with its interval and the `limits` of what it can be."""
+    found = {}
+    for measure, answer in answers.items():
+        if measure == "dump":
+            time, test = answer["dump_time"][-1], answer["clock_test"]
+            ticks = test["clocks"][-1]["ticks_left"]
+            ends = [time[key] for key in ("ticks_left", "ci_low", "ci_high")]
+            found["dump_time"] = _figure(ends, 1, (0, ticks))
+            for name in "over_never", "over_at_once", "over_best":
+                ends = [test[name][key] for key in ("gain", "ci_low", "ci_high")]
+                found[name] = _figure(ends, 100, (-100, 100))
+        else:
+            most = max(1 / row["fair_share"] for row in answer["rows"])
+            for name in "score", "worst":
+                ends = [answer[name + end] for end in ("", "_ci_low", "_ci_high")]
+                found[f"suite_{name}"] = _figure(ends, 1, (0, most))
+    return found
+
+
+def _figure(estimate: Sequence[float | None], scale: int, limits: tuple[float, float]) -> View:
+    value, low, high = (scale * np.array(estimate, np.float64)).tolist()
+    return View(value=value, ci_low=low, ci_high=high, limits=limits)
