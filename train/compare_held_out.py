@@ -14,7 +14,7 @@ import kaos_agents
 import kaos_train
 from kaos_env import kaos, spin_race
 from kaos_train._suite import HELD_OUT, held_out
-from train_held_out import KAOS, Array, kept_cards, offered_slots
+from train_held_out import KAOS, Array, kept_cards, offered_slots, withheld_cards
 
 YARDSTICKS = {"super_kaos": "timed", "kaos": "collector", "spin_race": "lookahead"}
 POSITIONS = 20_000
@@ -38,6 +38,7 @@ def kaos_habits(seen: Array, actions: Array) -> dict[str, Array]:
     trading, choices = KAOS.integers(seen, "trading") > 0, KAOS.integers(seen, "choosing") > 0
     counts = offered_slots(seen, actions).sum(axis=1)[trading].clip(max=5)
     habits = {f"offers {n}" + "+" * (n == 5): counts == n for n in range(6)}
+    habits["withholds"] = withheld_cards(seen, actions)[trading] >= 2
     if choices.any():
         too_few = trading & (KAOS.integers(seen, "hand")[:, 0] < kaos.RULEBOOK.bonus_from)
         habits["keeps a set"] = kept_cards(seen, actions).max(axis=1)[too_few] >= kaos.BONUS_SET

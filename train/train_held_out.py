@@ -36,10 +36,19 @@ def kept_cards(seen: Array, actions: Array) -> Array:
     return np.asarray((kept[:, :, None] & (motifs[:, :, None] == np.arange(8))).sum(axis=1))
 
 
-def starve_the_leader(seen: Array, actions: Array, _: Array) -> Array:
+def withheld_cards(seen: Array, actions: Array) -> Array:
+    """The leading rival's picture cards that are not on offer."""
     rows, leader = np.arange(len(seen)), KAOS.integers(seen, "rival_progress").argmax(axis=1)
-    withheld = kept_cards(seen, actions)[rows, KAOS.integers(seen, "rival_pictures")[rows, leader]]
-    return np.asarray(0.02 * withheld + 0.6 * (actions == kaos.terms.PUSH + 1 + leader))
+    return kept_cards(seen, actions)[rows, KAOS.integers(seen, "rival_pictures")[rows, leader]]
+
+
+def starve_the_leader(seen: Array, actions: Array, _: Array) -> Array:
+    return 0.005 * withheld_cards(seen, actions)
+
+
+def starve_and_push_the_leader(seen: Array, actions: Array, _: Array) -> Array:
+    push = kaos.terms.PUSH + 1 + KAOS.integers(seen, "rival_progress").argmax(axis=1)
+    return np.asarray(0.02 * withheld_cards(seen, actions) + 0.6 * (actions == push))
 
 
 def keep_no_set(seen: Array, actions: Array, _: Array) -> Array:
@@ -86,7 +95,7 @@ RECIPES: dict[tuple[str, str], tuple[list[str], Habit | None]] = {
         [league(bots=0.1, timed=0.15, miser=[0.3, 0], latest=[0.45, 0.75]), *TWO_SEATS],
         None,
     ),
-    ("super_kaos", "wrecker"): ([SUPER_BOTS], starve_the_leader),
+    ("super_kaos", "wrecker"): ([SUPER_BOTS], starve_and_push_the_leader),
     ("super_kaos", "abstainer"): ([SUPER_BOTS], keep_no_set),
     ("super_kaos", "contrarian"): ([SUPER_BOTS], never_call_three),
     ("kaos", "insider"): ([league(bots=0.1, collector=0.2, latest=0.7), *TWO_SEATS], None),

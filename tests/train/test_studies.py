@@ -13,7 +13,10 @@ from kaos_train._sweep.measures import Asked
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tiny_yaml", "no_curves")]
 
-SUPER = TINY_RUN | {"game": TINY_RUN["game"] | {"name": "super_kaos", "num_players": 4}}
+SUPER = TINY_RUN | {
+    "game": TINY_RUN["game"]
+    | {"name": "super_kaos", "num_players": 6, "board": [["glass", "teddy"]] * 6}
+}
 QUICK = {"seeds": [0, 1], "against": "timed", "games": 8, "steps": 128, "workers": 1, "out": "out"}
 
 
@@ -22,14 +25,15 @@ def drawn(result):
     return figure.axes
 
 
+@pytest.mark.filterwarnings("ignore:These trained the very same")
 def test_a_study_varies_one_key_at_a_time_and_draws_numbers_on_numeric_axes():
     vary = {"game.penalty_steps": [2, 8, 0], "ppo.optimizer": ["adam", "soap"]}
-    result = sweep(SUPER, vary=vary, one_at_a_time=True, measures="Dump", **QUICK)
+    result = sweep(SUPER, vary=vary, one_at_a_time=True, measures="Dump", **QUICK | {"games": 80})
     combinations = [tuple(run.varied.values()) for run in result.runs[::2]]
     assert combinations == [(2, "adam"), (8, "adam"), (0, "adam"), (2, "soap")]
 
     run = result.runs[3]
-    alone = dump_report(result.folder / run.folder, games=8, positions=0, seed=UNTRAINED_SEED + 1)
+    alone = dump_report(result.folder / run.folder, games=80, positions=0, seed=UNTRAINED_SEED + 1)
     assert run.figures["dump_time"].value == alone.dump_time[3].ticks_left
     assert run.figures["over_never"].value == 100 * alone.clock_test.over_never.gain
     rows = {

@@ -8,7 +8,7 @@ from kaos_agents._core import load_policy, names_code, roster_of
 from kaos_env._base import write_atomically
 from kaos_train._config import Assignment, Document, load_config
 from kaos_train._eval import UNTRAINED_SEED, check_games, evaluate
-from kaos_train._reports import as_text, printable
+from kaos_train._reports import MIXED_RUNS, as_text, printable
 from kaos_train._runs import (
     CHECKPOINT_FILE,
     EVALUATION_JSON,
@@ -99,9 +99,11 @@ def train(
             setup = choose_game(None, None, None, None, [folder])
             agent = load_policy(folder, setup.game, make)
             against = [*roster_of(setup.game.name).baselines, "champion"]
-            result = evaluate(
-                agent, setup, against=against, games=games, seed=UNTRAINED_SEED, progress=True
-            )
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", MIXED_RUNS)  # the table has it as a note
+                result = evaluate(
+                    agent, setup, against=against, games=games, seed=UNTRAINED_SEED, progress=True
+                )
             deliver(result)
             texts = {EVALUATION_JSON: result.json_text(), EVALUATION_TEXT: as_text(result.table())}
             for name, text in texts.items():
