@@ -43,7 +43,7 @@ def withheld_cards(seen: Array, actions: Array) -> Array:
 
 
 def starve_the_leader(seen: Array, actions: Array, _: Array) -> Array:
-    return 0.005 * withheld_cards(seen, actions)
+    return np.asarray(0.005 * withheld_cards(seen, actions))
 
 
 def starve_and_push_the_leader(seen: Array, actions: Array, _: Array) -> Array:

@@ -78,7 +78,7 @@ def test_early_and_late_follow_the_hourglass(ticks, spread, early, late):
     ends = report.position_timing[3]
     assert (ends.late.count, ends.late.rate, ends.early.hits) == (2 * late, 1, 0)
     assert ends.early.count == 2 * sum(tick >= early for tick in report.ticks)
-    assert f"with {early} or more left" in str(report)
+    assert (f"with {early} or more left" in str(report)) == (early <= ticks)
 
 
 def test_timed_under_a_clock_wins_about_as_with_that_dump_at():
@@ -99,6 +99,23 @@ def test_bad_timing_fails_the_test(dump_at, cause):
     test = clock_test(kaos_agents.load(f"timed,dump_at={dump_at}", "super_kaos"), [4, 15], 1, 800)
     assert not test.learned_when
     assert cause in verdict(test)
+
+
+def test_a_policy_cannot_pass_by_playing_badly_under_the_mask():
+    at_once = kaos_agents.load("timed,dump_at=15", "super_kaos")
+
+    class Sulking:
+        def initial_state(self, n):
+            return np.zeros(n, bool)
+
+        def act(self, observation, mask, rng, state):
+            state = state | (mask[:, 0] != mask[:, 255]) & (hands.ticks_left(observation) > 0)
+            return np.where(state, mask.argmax(axis=1), at_once.act(observation, mask, rng)), state
+
+    test = clock_test(Sulking(), [15], 3, 300)
+    assert test.over_best.ci_low > 0
+    assert (test.own.dumps, test.learned_when) == (test.own.decisions, False)
+    assert "it always dumps" in verdict(test)
 
 
 class Remembering:
@@ -131,7 +148,7 @@ def test_a_clock_hides_just_what_it_forbids_from_a_policy_with_memory(bonus_from
     dumped = hands.is_dump(hand, hands.offers_made(seen, actions))
     assert (dumped == (sand <= 2))[bound].all()
     assert (actions[bound] >= 256).any()
-    assert (clock.decisions, clock.substituted) == (bound.sum(), 0)
+    assert (clock.decisions, clock.broken) == (bound.sum(), 0)
     both = masks[:, 0] & masks[:, 255]  # offering nothing holds, and offering all dumps
     assert (both == ~bound)[sand > 0].all()
 
@@ -152,7 +169,7 @@ def test_several_policies_share_one_report_and_one_picture(tmp_path):
     files = "--picture", tmp_path / "d.svg", "--records", tmp_path / "d.csv"
     table = " ".join(printed("dump-report", *names, *words, *files).split())
     assert "timed,dump_at=3 3 (3 to 3) 3 (3 to 3) 3 (3 to 3)" in table
-    assert table.count("its own choices") == 2
+    assert table.count("Clock test:") == 2
     both = as_json("dump-report", *names, *words)
     assert both == [as_json("dump-report", name, *words) for name in names]
     assert [clock["ticks_left"] for clock in both[0]["clock_test"]["clocks"]] == [0, 1, 2, 3, 4]

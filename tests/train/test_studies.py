@@ -3,12 +3,15 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 from command_line import TINY_RUN, as_json
+from every_game import Idle
 from kaos_train import dump_report, suite, sweep
 from kaos_train._eval import UNTRAINED_SEED
+from kaos_train._sweep.figures import figures_of
 from kaos_train._sweep.measures import Asked
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tiny_yaml", "no_curves")]
@@ -34,19 +37,19 @@ def test_a_study_varies_one_key_at_a_time_and_draws_numbers_on_numeric_axes():
 
     run = result.runs[3]
     alone = dump_report(result.folder / run.folder, games=80, positions=0, seed=UNTRAINED_SEED + 1)
-    assert run.figures["dump_time"].value == alone.dump_time[3].ticks_left
-    assert run.figures["over_never"].value == 100 * alone.clock_test.over_never.gain
+    assert run.figures["dump_time"] == alone.dump_time[3].ticks_left
+    assert run.figures["over_best"] == 100 * alone.clock_test.over_best.gain
     rows = {
-        r.varied["game.penalty_steps"]: r for r in result.figures[:12] if r.figure == "dump_time"
+        r.varied["game.penalty_steps"]: r for r in result.figures[:15] if r.figure == "dump_time"
     }
-    assert rows[8].by_seed == [each.figures["dump_time"].value for each in result.runs[2:4]]
+    assert rows[8].by_seed == [each.figures["dump_time"] for each in result.runs[2:4]]
     assert all(0 <= row.ci_low <= row.mean <= row.ci_high <= 4 for row in rows.values())
     with Path("out/sweep.csv").open() as file:
         assert float([*csv.DictReader(file)][3]["dump_time"]) == alone.dump_time[3].ticks_left
     assert "dump_time: the dump time" in str(result)
 
     panels = drawn(result)
-    (times,) = (axes for axes in panels if "dump time" in axes.get_ylabel())
+    (times,) = (axes for axes in panels if "the dump time," in axes.get_ylabel())
     assert times.lines[0].get_xydata().tolist() == [[x, rows[x].mean] for x in (0, 2, 8)]
     band = times.collections[0].get_paths()[0].vertices.tolist()
     assert [8, rows[8].ci_low] in band
@@ -69,6 +72,33 @@ def test_a_measure_that_is_added_costs_no_other_work(monkeypatch):
         alone = suite(Path("out", plain["runs"][0]["folder"]), quick=True, workers=1)
     figures = {row["figure"]: row["mean"] for row in with_suite["figures"]}
     assert figures == {"suite_score": alone.score, "suite_worst": alone.worst}
+
+
+def dump_answer(leads):
+    """With intervals of 2 points either way."""
+    leads = [{"gain": x, "ci_low": x - 0.02, "ci_high": x + 0.02} for x in leads]
+    clocks = [{"ticks_left": n, "own_lead": x} for n, x in enumerate(leads)]
+    time = {"ticks_left": 4, "ci_low": 4, "ci_high": 4, "agreement": 1}
+    return {"dump": {"dump_time": [time], "clock_test": {"clocks": clocks}}}
+
+
+@pytest.mark.parametrize("seeds", [3, 10])
+def test_clocks_that_are_all_as_good_do_not_seem_to_beat_the_runs(seeds):
+    draws = np.random.default_rng(0).normal(0, 0.01, (40, seeds, 16))
+    leads = [figures_of(list(map(dump_answer, runs)))["over_best"] for runs in draws]
+    assert np.mean([low <= 0 <= high for _, low, high in leads]) >= 0.95
+    assert -2.5 / seeds**0.5 < np.mean([lead for lead, _, _ in leads]) < 0
+
+
+def test_games_cut_short_under_a_clock_are_told_and_alike_names_get_a_panel_each():
+    rivals = [Idle(), Idle()]
+    rivals[0].name, rivals[1].name = (f"experiments/{n}/checkpoints/of/the/final/day" for n in "ab")
+    config = SUPER | {"game": SUPER["game"] | {"ticks_per_round": 1}}
+    result = sweep(config, measures="dump", **QUICK | {"against": rivals, "seeds": [0]})
+    test = result.runs[0].measures["dump"]["clock_test"]
+    test["clocks"][0]["truncated"] += 1000
+    assert "games of these measures were truncated" in str(result)
+    assert sum("wins against" in axes.get_title() for axes in drawn(result)) == 2
 
 
 def test_a_grid_gets_a_line_for_each_other_value_and_a_wide_range_a_log_axis():

@@ -144,9 +144,9 @@ def test_the_command_compares_two_recipes_alike_on_any_workers(tmp_path):
 @slow
 @pytest.mark.usefixtures("small_suite")
 def test_a_seed_gives_other_games_and_twin_runs_get_a_warning():
-    with pytest.warns(UserWarning, match="same weights"):
-        twice = suite(["champion"] * 2, "spin_race", **QUICK)
-    other = suite("champion", "spin_race", seed=1, **QUICK)
+    with pytest.warns(UserWarning, match="played the same games"):
+        twice = suite(["lookahead"] * 2, "spin_race", **QUICK)
+    other = suite("lookahead", "spin_race", seed=1, **QUICK)
     assert twice.runs[0].rows == twice.runs[1].rows != other.rows
     assert twice.score_ci_low < twice.score < twice.score_ci_high
 
@@ -159,9 +159,9 @@ def test_a_run_plays_the_frozen_rules_and_is_told_if_it_met_a_held_out_network()
     config = TINY_RUN | {"game": game, "league": {"opponents": {str(file): 1}}}
     with pytest.warns(UserWarning, match="different settings"):
         run = train(config, progress=False)
-    with pytest.warns(UserWarning, match="trained with its own track|against wrecker"):
-        result = suite(run, **QUICK)
-    assert len(result.facts.warnings) == 2
+    with pytest.warns(UserWarning, match="trained with its own track|wrecker, which is held out"):
+        result, itself = suite(run, **QUICK), suite(file, **QUICK)
+    assert (len(result.warnings), len(itself.warnings)) == (2, 1)
     assert "track" not in result.rows[0].settings
     assert json.loads(result.json_text())["runs"][0]["weights_sha256"]
 

@@ -35,11 +35,14 @@ def lead_words(lead: View) -> str:
 
 def verdict(test: View) -> str:
     if test.learned_when:
-        return "It has learned when: it beats both extremes, and no clock beats it."
+        return "It has learned when: it beats both extremes, and no clock clearly beats it."
     extremes = {"never dumping": test.over_never, "dumping at once": test.over_at_once}
     unbeaten = [words for words, lead in extremes.items() if not lead.ci_low > 0]
     faults = [f"it does not clearly beat {' or '.join(unbeaten)}"] if unbeaten else []
     faults += ["a fixed clock beats it"] if test.over_best.ci_high < 0 else []
+    faults = faults or [
+        f"it {'always' if 2 * test.own.dumps > test.own.decisions else 'never'} dumps, or nearly so"
+    ]
     return f"It is not shown to have learned when: {', and '.join(faults)}."
 
 

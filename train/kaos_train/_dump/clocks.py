@@ -16,6 +16,10 @@ from kaos_train._reports import Estimate, least_interval, mean_interval
 
 from .hands import dumping_actions, hands, is_penalty_hand, paired_offers, ticks_left
 
+MIN_OTHERWISE = 0.02
+"""A policy that follows an extreme in all but this share of its decisions can lead that extreme
+only because the mask upsets it."""
+
 
 @dataclass
 class Clock:
@@ -24,10 +28,12 @@ class Clock:
     ticks: int
     cards: int
     """It binds the penalty hands with at least this many picture cards."""
+    is_enforced: bool = True
+    """Else it only counts."""
     decisions: int = 0
     """Those that it bound."""
-    substituted: int = 0
-    """Those of them at which the policy played a forbidden action all the same."""
+    broken: int = 0
+    """Those of them at which the policy played a forbidden action."""
 
 
 class ClockedActor(Actor):
@@ -51,13 +57,13 @@ class ClockedActor(Actor):
         bound = np.flatnonzero(in_reach & is_penalty_hand(hand, self._variant))
         facing, must_dump = seen[bound], sand[bound] <= self._clock.ticks
         allowed, shown = dumping_actions(facing) == must_dump[:, None], legal.copy()
-        shown[bound] &= allowed
+        shown[bound] &= allowed | (not self._clock.is_enforced)
         actions = self.act(rows if seats is None else seats, seen, legal, rng, shown).copy()
         broke = ~allowed[np.arange(len(bound)), actions[bound]]
-        if broke.any():
+        if self._clock.is_enforced and broke.any():
             actions[bound[broke]] = np.where(must_dump[broke], *paired_offers(facing[broke]))
         self._clock.decisions += len(bound)
-        self._clock.substituted += int(broke.sum())
+        self._clock.broken += int(broke.sum())
         return actions
 
 
@@ -73,8 +79,8 @@ def clock_test(
 ) -> View:
     """What `DumpReport.clock_test` holds. All matches start from the same deals."""
     play = partial(play_match, policy, opponents, game, games, seed + (1 << 120), advance)
-    clocks = [Clock(sand, cards) for sand in (0, *ticks)]
-    own, *forced = play(), *(play(make_actor=partial(ClockedActor, clock)) for clock in clocks)
+    free, clocks = Clock(0, cards, is_enforced=False), [Clock(sand, cards) for sand in (0, *ticks)]
+    own, *forced = (play(make_actor=partial(ClockedActor, clock)) for clock in (free, *clocks))
     leads = [_won(own) - _won(outcomes) for outcomes in forced]
     rows = [
         View(
@@ -82,21 +88,22 @@ def clock_test(
             **match_summary(outcomes, game.num_players),
             own_lead=_lead(_paired(lead)),
             decisions=clock.decisions,
-            substituted=clock.substituted,
+            substituted=clock.broken,
         )
         for clock, outcomes, lead in zip(clocks, forced, leads, strict=True)
     ]
     over_best = _lead(least_interval(lambda among: [_paired(x, among) for x in leads]))
     beats_both = all(row.own_lead.ci_low > 0 for row in (rows[0], rows[-1]))
+    does_both = min(free.broken, free.decisions - free.broken) > MIN_OTHERWISE * free.decisions
     return View(
         picture_cards=list(range(cards, game.variant.bonus_from)),
-        own=View(match_summary(own, game.num_players)),
+        own=View(match_summary(own, game.num_players), decisions=free.decisions, dumps=free.broken),
         clocks=rows,
         best_clock=max(rows, key=lambda row: row.wins).ticks_left,
         over_never=rows[0].own_lead,
         over_at_once=rows[-1].own_lead,
         over_best=over_best,
-        learned_when=beats_both and over_best.ci_high >= 0,
+        learned_when=beats_both and does_both and over_best.ci_high >= 0,
     )
 
 

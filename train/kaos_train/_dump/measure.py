@@ -1,7 +1,7 @@
 """`dump_report`: checks what is asked, and runs the measurements."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 
@@ -35,10 +35,15 @@ MAX_PAIRS = 200_000
 """In a cell. These limits keep the raw rows within a few GB."""
 MAX_POLICIES = 10
 """Each has a colour of its own in the picture."""
+Several: TypeAlias = list[Any] | tuple[PolicyLike, ...] | Mapping[str, PolicyLike]
 
 
+@overload
+def dump_report(policy: PolicyLike, game: str | Setup = ..., **options: Any) -> DumpReport: ...
+@overload
+def dump_report(policy: Several, game: str | Setup = ..., **options: Any) -> DumpComparison: ...
 def dump_report(
-    policy: PolicyLike | Sequence[PolicyLike] | Mapping[str, PolicyLike],
+    policy: PolicyLike | Several,
     game: str | Setup = GAME,
     *,
     against: PolicyLike | Pool | Sequence[PolicyLike] = AGAINST,
@@ -51,7 +56,7 @@ def dump_report(
     seed: int | None = 0,
     progress: bool = False,
     **settings: Any,
-) -> Any:
+) -> DumpReport | DumpComparison:
     """Find when a policy dumps its bonus set, and what dumping gains at each tick.
 
     Args:

@@ -58,7 +58,9 @@ def draw_several(reports: Sequence[DumpStatistics], figure: Figure) -> None:
         if report.clock_test:
             _draw_clocks(panels.clocks, report.clock_test, colour)
         cards, time = max(report.dump_time.items())
-        words = f"{label(report.facts.policy)}: dump time {dump_time_words(time)} with {cards}"
+        words = (
+            f"{label(report.facts.policy)}: dump time {dump_time_words(time)}, {cards_words(cards)}"
+        )
         entries.append((words, Line2D([], [], color=colour, linewidth=2)))
     where = "played games" if reports[0].facts.games else "fixed positions"
     panels.columns[1][0].set_ylabel(f"Dumps in {where}", color=INK)

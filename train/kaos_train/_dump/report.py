@@ -194,9 +194,10 @@ def _timing_notes(timing: Mapping[int, View], facts: View) -> list[str]:
     late = f"in the last {facts.late_from} ticks" if facts.late_from > 1 else "in the last tick"
     if variant_of(facts).sand_spread:
         late = f"with {facts.late_from} or fewer ticks left"
+    has_early = facts.early_from <= facts.settings["ticks_per_round"]
     return [
-        f"{cards_words(cards)}: {words(ends.late)} {late}, "
-        f"{words(ends.early)} with {facts.early_from} or more left"
+        f"{cards_words(cards)}: {words(ends.late)} {late}"
+        + f", {words(ends.early)} with {facts.early_from} or more left" * has_early
         for cards, ends in timing.items()
     ]
 

@@ -3,6 +3,7 @@
 from .curve import learning_curve
 from .folder import (
     CHECKPOINT_FILE,
+    CONFIG_FILE,
     EVALUATION_JSON,
     EVALUATION_TEXT,
     OPPONENTS_FILE,

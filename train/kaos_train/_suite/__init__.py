@@ -2,3 +2,4 @@
 
 from .measure import VERSION, suite
 from .scenarios import HELD_OUT, held_out
+from .statistics import overall, worst

@@ -17,10 +17,10 @@ from kaos_train._config import Setup, choose_setup
 from kaos_train._eval import PolicyLike, as_policy, distinct_names, play_match, truncations
 from kaos_train._parallel import Workers
 from kaos_train._reports import changed_settings, progress_bar
-from kaos_train._runs import OPPONENTS_FILE
+from kaos_train._runs import CONFIG_FILE, OPPONENTS_FILE
 
 from .report import Suite
-from .scenarios import HELD_OUT, ITSELF, SUITES, Scenario, held_out, rival
+from .scenarios import HELD_OUT, ITSELF, SUITES, Scenario, file_name, held_out, rival
 
 VERSION = 1
 """The default for good, as a bare game name means its version 0."""
@@ -64,9 +64,6 @@ def suite(
     games, scenarios = frozen.quick_games if quick else frozen.games, frozen.scenarios
     players = [_seated(entry, scenarios, name) for entry in entries]
     firsts = [seated[0] for seated in players]
-    notes = [*_cautions(firsts, name), *_twins(firsts[: len(ours)]), *_twins(firsts[len(ours) :])]
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
     jobs = [
         partial(_play, player, scenario, name, games, _own_seed(seed, version, number))
         for seated in players
@@ -90,9 +87,17 @@ def suite(
         )
         for called, first in zip(distinct_names(firsts), firsts, strict=True)
     ]
+    recipes = runs[: len(ours)], runs[len(ours) :]
+    notes = [*_cautions(firsts, name)]
+    if any(len({repr(run.rows) for run in recipe}) < len(recipe) for recipe in recipes):
+        notes.append(
+            "Some runs of a recipe played the same games, so its intervals are too narrow."
+        )
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
     facts = View(game=name, suite_version=version, quick=bool(quick), games=games, seed=seed)
     facts.update(warnings=notes, version=__version__)
-    return Suite(facts, runs[: len(ours)], runs[len(ours) :])
+    return Suite(facts, *recipes)
 
 
 def _as_runs(argument: str, given: Any) -> Sequence[PolicyLike]:
@@ -162,19 +167,17 @@ def _cautions(players: Sequence[Policy], game: str) -> Iterator[str]:
                 f"{network.name} was trained with its own {', '.join(rules)}, but the suite plays "
                 "the same scenarios for all."
             )
-        if met := [name for name, known in hashes.items() if known in _opponents_text(network)]:
-            yield f"{network.name} was trained against {', '.join(met)}, which is held out."
+        told = f"{network.sha256} {_description(network)}"
+        if met := [n for n, known in hashes.items() if known in told or file_name(game, n) in told]:
+            yield f"{network.name} is, has met or started from {', '.join(met)}, which is held out."
 
 
-def _opponents_text(network: BaseNetwork) -> str:
-    """The list of opponents in the run folder that it was loaded from, if there is one."""
+def _description(network: BaseNetwork) -> str:
+    """The opponents and the config in the run folder that it was loaded from, if there is one."""
     path = user_path(split_name(network.name)[0])
     with suppress(OSError):
-        file = (path.parent if path.is_file() else path) / OPPONENTS_FILE
-        return file.read_text("utf-8", errors="replace")
+        files = (
+            (path.parent if path.is_file() else path) / f for f in (OPPONENTS_FILE, CONFIG_FILE)
+        )
+        return " ".join(file.read_text("utf-8", errors="replace") for file in files)
     return ""
-
-
-def _twins(runs: Sequence[Policy]) -> Iterator[str]:
-    if len({weights_hash(run) or id(run) for run in runs}) < len(runs):
-        yield "Some runs of a recipe have the same weights, so its intervals are too narrow."

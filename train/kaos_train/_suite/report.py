@@ -69,7 +69,8 @@ class Suite(Report):
     `score` is the mean over the scenarios, and `worst` that of `worst_scenario`. `rows` has each
     scenario's `ratio`, `ci_low` and `ci_high`. With several runs these are means over the `runs`,
     and `iqm` is their interquartile mean. `versus` has all this for the other recipe, and
-    `chance_better` compares the two. What does not apply is None.
+    `chance_better` compares the two. What does not apply is None. `game`, `suite_version`, `seed`,
+    `quick` and `warnings` tell what was played.
     """
 
     def __init__(self, facts: View, runs: Sequence[View], others: Sequence[View]) -> None:
@@ -81,12 +82,13 @@ class Suite(Report):
         self._figures = View(ours, **_fields("chance_better", better or None))
 
     def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("_figures", ()):
-            raise AttributeError(f"the suite's result has no {name!r}")
-        return self._figures[name]
+        for fields in (vars(self).get(part, {}) for part in ("_figures", "facts")):
+            if name in fields:
+                return fields[name]
+        raise AttributeError(f"the suite's result has no {name!r}")
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._figures]
+        return [*super().__dir__(), *self._figures, *self.facts]
 
     def _recipes(self) -> list[tuple[str, View]]:
         """Each with a name."""
@@ -113,7 +115,7 @@ class Suite(Report):
     def _title(self) -> str:
         facts = self.facts
         form = f"{'quick ' * facts.quick}suite, version {facts.suite_version}"
-        return f"The {game_type(facts.game).title} {form}, seed {facts.seed}"
+        return f"{game_type(facts.game).title}: {form}, seed {facts.seed}"
 
     def _caption(self) -> list[str]:
         facts, recipes = self.facts, [recipe for _, recipe in self._recipes()]

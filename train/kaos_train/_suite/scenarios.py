@@ -35,8 +35,12 @@ class Version(NamedTuple):
     scenarios: tuple[Scenario, ...]
 
 
+def file_name(game: str, name: str) -> str:
+    return f"{game}_{name}.safetensors"
+
+
 def held_out(game: str, name: str) -> Any:
-    file = resources.files(__package__) / "held_out" / f"{game}_{name}.safetensors"
+    file = resources.files(__package__) / "held_out" / file_name(game, name)
     with resources.as_file(file) as path:
         network = read_network(path)
     network.name = name

@@ -1,14 +1,12 @@
-"""What a sweep asks of each trained run, and the figures that it takes from the answers."""
+"""What a sweep asks of each trained run."""
 
 import json
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from kaos_agents._core import Bot
-from kaos_env._base import View, brief, checksum, unknown
+from kaos_env._base import brief, checksum, unknown
 from kaos_env._core import Game, letters
 from kaos_env._play import RandomPolicy, policy_name, weights_hash
 from kaos_train import _dump
@@ -21,16 +19,7 @@ from .planning import Run
 
 WIN_RATES = "win_rates"
 MEASURES = "suite", "quick_suite", "dump"
-FIGURES = {
-    "suite_score": ("the suite's score, times the fair share", ".2f"),
-    "suite_worst": ("the suite's worst scenario, times the fair share", ".2f"),
-    "dump_time": ("the dump time, in ticks left", ".1f"),
-    "over_never": ("lead over never dumping, in points", "+.1f"),
-    "over_at_once": ("lead over dumping at once, in points", "+.1f"),
-    "over_best": ("lead over the best clock, in points", "+.1f"),
-}
-"""Each one's meaning, and the format of its numbers."""
-_DUMP_KEYS = "against", "games", "seed", "dump_time", "clock_test", "early_from", "late_from"
+_DUMP_KEYS = "against", "games", "truncated", "seed", "dump_time", "clock_test"
 
 
 def checked_measures(given: Any, games: Iterable[Game], count: int) -> list[str]:
@@ -92,31 +81,4 @@ class Asked:
                 return json.loads(result.json_text())
             asked |= {"against": self._rivals_in_dumps()[0], "clock_games": self._games}
             report = json.loads(_dump.dump_report(network, setup, positions=0, **asked).json_text())
-        return {key: report[key] for key in _DUMP_KEYS} | {
-            "timing": report["in_played_games"]["timing"]
-        }
-
-
-def figures_of(answers: Mapping[str, Any]) -> dict[str, View]:
-    """One run's `FIGURES`, each with its interval and the `limits` of what it can be."""
-    found = {}
-    for measure, answer in answers.items():
-        if measure == "dump":
-            time, test = answer["dump_time"][-1], answer["clock_test"]
-            ticks = test["clocks"][-1]["ticks_left"]
-            ends = [time[key] for key in ("ticks_left", "ci_low", "ci_high")]
-            found["dump_time"] = _figure(ends, 1, (0, ticks))
-            for name in "over_never", "over_at_once", "over_best":
-                ends = [test[name][key] for key in ("gain", "ci_low", "ci_high")]
-                found[name] = _figure(ends, 100, (-100, 100))
-        else:
-            most = max(1 / row["fair_share"] for row in answer["rows"])
-            for name in "score", "worst":
-                ends = [answer[name + end] for end in ("", "_ci_low", "_ci_high")]
-                found[f"suite_{name}"] = _figure(ends, 1, (0, most))
-    return found
-
-
-def _figure(estimate: Sequence[float | None], scale: int, limits: tuple[float, float]) -> View:
-    value, low, high = (scale * np.array(estimate, np.float64)).tolist()
-    return View(value=value, ci_low=low, ci_high=high, limits=limits)
+        return {key: report[key] for key in _DUMP_KEYS}

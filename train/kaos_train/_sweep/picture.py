@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from kaos_env._base import View
 from kaos_train._reports import GRID, label, mean_interval
 
-from .measures import FIGURES
+from .figures import FIGURES
 from .words import combination_text, value_text
 
 Varied = Mapping[str, Any]
@@ -34,25 +34,28 @@ class _Point(NamedTuple):
     truncated: int = 0
 
 
-Panel = dict[str, _Point]
-"""By the `repr` of what was varied."""
+class _Panel(NamedTuple):
+    words: str
+    points: dict[str, _Point]
+    """By the `repr` of what was varied."""
 
 
 def draw(
     figure: Figure, title: str, runs: Sequence[View], rows: Sequence[View], figures: Sequence[View]
 ) -> None:
-    panels: dict[str, Panel] = {}
+    named: dict[object, _Panel] = {}
     for row in rows:
         mean, low, high, fair = (
             100 * row[k] for k in ("win_rate", "ci_low", "ci_high", "fair_share")
         )
         point = _Point(mean, low, high, [100 * rate for rate in row.win_rates], fair, row.truncated)
-        panels.setdefault(f"wins against {label(row.against, 24)}, %", {})[repr(row.varied)] = point
+        panel = _Panel(f"wins against {label(row.against, 24)}, %", {})
+        named.setdefault(row.against, panel).points[repr(row.varied)] = point
     for row in figures:
-        words, form = FIGURES[row.figure]
-        level = 0 if "+" in form else 1 if row.figure.startswith("suite") else np.nan
-        point = _Point(row.mean, row.ci_low, row.ci_high, row.by_seed, level)
-        panels.setdefault(words, {})[repr(row.varied)] = point
+        meaning = FIGURES[row.figure]
+        point = _Point(row.mean, row.ci_low, row.ci_high, row.by_seed, meaning.level)
+        named.setdefault(meaning, _Panel(meaning.words, {})).points[repr(row.varied)] = point
+    panels = list(named.values())
     every = list({repr(run.varied): run.varied for run in runs}.values())
     lines = {key: found for key in every[0] if (found := _lines_along(key, every))}
     if any(_is_numeric(key, every) for key in lines):
@@ -91,7 +94,7 @@ def _grid(figure: Figure, count: int, **options: Any) -> list[Axes]:
 
 def _draw_by_key(
     figure: Figure,
-    panels: Mapping[str, Panel],
+    panels: Sequence[_Panel],
     lines: Mapping[str, Mapping[str, list[Varied]]],
     runs: Sequence[View],
 ) -> str:
@@ -107,9 +110,9 @@ def _draw_by_key(
     for number, ((key, along), column) in enumerate(zip(lines.items(), columns, strict=True)):
         shown = dict(itertools.islice(along.items(), _MAX_LINES))
         places = _places(key, [varied for line in shown.values() for varied in line])
-        for axes, panel in zip(column, panels.values(), strict=False):
+        for axes, panel in zip(column, panels, strict=False):
             for colour, (others, line) in enumerate(shown.items()):
-                points = [(places[value_text(v[key])], panel.get(repr(v))) for v in line]
+                points = [(places[value_text(v[key])], panel.points.get(repr(v))) for v in line]
                 joined = _is_numeric(key, line)
                 _draw_line(axes, [(x, p) for x, p in points if p], f"C{colour}", others, joined)
             _mark_axis(axes, key, places)
@@ -123,8 +126,8 @@ def _draw_by_key(
                 name, dashes = value_text(varied[key]), _DASHES[order % len(_DASHES)]
                 style = {"color": colours[name], "linestyle": dashes}
                 _draw_curve(column[-1], runs, varied, label(name, 20) * (not order), style)
-        _finish_curves(column[-1], label(key))
-        for axes, words in zip(column, [*panels, _CURVES], strict=True):
+        _finish_curves(column[-1], runs, label(key))
+        for axes, words in zip(column, [*(panel.words for panel in panels), _CURVES], strict=True):
             axes.grid(color=GRID)
             axes.set_ylabel(textwrap.fill(words, 26) * (not number))
     is_cut = any(len(along) > _MAX_LINES for along in lines.values())
@@ -174,11 +177,16 @@ def _draw_curve(
         by_step = np.transpose([curve.times_fair_share for curve in curves])
         mean, low, high = np.transpose([mean_interval(wins) for wins in by_step])
         millions = np.divide(curves[0].steps, 1e6)
-        axes.fill_between(millions, low.clip(0), high, color=style["color"], alpha=0.15, lw=0)
+        axes.fill_between(millions, low, high, color=style["color"], alpha=0.15, lw=0)
         axes.plot(millions, mean, marker=".", markersize=3, label=name or None, **style)
 
 
-def _finish_curves(axes: Axes, title: str | None) -> None:
+def _finish_curves(axes: Axes, runs: Sequence[View], title: str | None) -> None:
+    """The axis fits the runs, since the bands of few seeds can be many times as high."""
+    wins = [value for run in runs if run.curve for value in run.curve.times_fair_share]
+    axes.set_ylim(0, 1.1 * np.nanmax([1, *wins]))
+    if np.isnan(wins).all():
+        axes.text(0.5, 0.5, "no learning curves", ha="center", transform=axes.transAxes)
     axes.set_xlabel("learner decisions, millions")
     lines, names = axes.get_legend_handles_labels()
     if 0 < len(names) <= _MAX_TICKS:
@@ -188,10 +196,10 @@ def _finish_curves(axes: Axes, title: str | None) -> None:
 
 
 def _draw_by_combination(
-    figure: Figure, panels: Mapping[str, Panel], every: Sequence[Varied], runs: Sequence[View]
+    figure: Figure, panels: Sequence[_Panel], every: Sequence[Varied], runs: Sequence[View]
 ) -> str:
     """A row for each combination, where no setting has numbers to put on an axis."""
-    shown, panels = every[:_MAX_ROWS], panels or {"no run was finished": {}}
+    shown, panels = every[:_MAX_ROWS], panels or [_Panel("no run was finished", {})]
     names = [
         "\n".join(label(combination_text({key: v[key]}), 56) for key in v) or "the config"
         for v in shown
@@ -201,7 +209,7 @@ def _draw_by_combination(
     figure.set_size_inches(3.5 + 3 * min(len(panels), _ACROSS), 0.9 + sum(heights))
     parts: Any = figure.subfigures(2, height_ratios=heights)
     grid, curves = _grid(parts[0], len(panels), sharey=True), parts[1].subplots()
-    for axes, (words, panel) in zip(grid, panels.items(), strict=True):
+    for axes, (words, panel) in zip(grid, panels, strict=True):
         for place, varied in enumerate(shown):
             if point := panel.get(repr(varied)):
                 _draw_row(axes, place, point)
@@ -212,7 +220,7 @@ def _draw_by_combination(
     for colour, varied in enumerate(shown[:_MAX_LINES]):
         name = label(combination_text(varied), 56)
         _draw_curve(curves, runs, varied, name, {"color": f"C{colour}"})
-    _finish_curves(curves, None)
+    _finish_curves(curves, runs, None)
     curves.set_ylabel(textwrap.fill(_CURVES, 26))
     if len(every) > _MAX_LINES:
         curves.set_title(f"the first {_MAX_LINES} combinations", size="medium")

@@ -16,7 +16,7 @@ from kaos_env.stored import picklable
 from kaos_train import _reports
 from kaos_train._reports import CsvRows, Figure, Report
 
-from .measures import FIGURES, figures_of
+from .figures import FIGURES, figures_of, truncated_in
 from .planning import Run
 from .words import combination_text, value_text
 
@@ -92,7 +92,7 @@ class Sweep(Report):
                 *(v if type(v) in (int, float) else value_text(v) for v in run.varied.values()),
                 run.seed,
                 *(score[column] for column in _SCORE_COLUMNS),
-                *("" if np.isnan(value := run.figures[name].value) else value for name in names),
+                *("" if np.isnan(value := run.figures[name]) else value for name in names),
                 run.folder,
                 score.weights_sha256,
                 _reports.settings_text(score),
@@ -135,7 +135,7 @@ class Sweep(Report):
 
     def _figure_tables(self) -> Iterator[RenderableType]:
         for name in dict.fromkeys(row.figure for row in self.figures):
-            words, form = FIGURES[name]
+            words, form, _ = FIGURES[name]
             rows = [
                 (
                     *map(value_text, row.varied.values()),
@@ -146,9 +146,11 @@ class Sweep(Report):
                 for row in self.figures
                 if row.figure == name
             ]
-            columns = *self._keys, "mean", "95% interval", "each seed"
+            columns = *self._keys, "all seeds", "95% interval", "each seed"
+            is_lacking = any(np.isnan(row.mean) for row in self.figures if row.figure == name)
+            notes = ["A run with - never faced the choice; play more games."] * is_lacking
             yield _reports.plain_table(
-                f"{name}: {words}", columns, rows, names=len(self._keys), together=3
+                f"{name}: {words}", columns, rows, notes, names=len(self._keys), together=3
             )
 
     def _title(self) -> str:
@@ -161,21 +163,32 @@ class Sweep(Report):
         varied = [key for key in self._keys if key.partition(".")[0] == "game"]
         beside = f", beside {', '.join(varied)} (from --vary)" if varied else ""
         notes = [f"Settings{beside}: {text}." for text in texts]
-        answers: dict[str, Any] = next((run.measures for run in self.runs if run.measures), {})
-        if "dump" in answers:
-            notes.append(f"The dump figures are from games against {answers['dump']['against']}.")
-        if answers.keys() - {"dump"}:
-            notes.append("The suite plays its own scenarios, whatever the settings.")
-            told = (
-                w for run in self.runs for a in run.measures.values() for w in a.get("warnings", ())
-            )
-            notes += [warning for warning in told if "held out" in warning]
+        notes += self._measure_notes()
         if self._has_cap:
             notes.append("game.max_cycles capped the games in training alone.")
         return notes + self.warnings
 
+    def _measure_notes(self) -> Iterator[str]:
+        answers = [(name, answer) for run in self.runs for name, answer in run.measures.items()]
+        if dumps := [answer for name, answer in answers if name == "dump"]:
+            passed = sum(answer["clock_test"]["learned_when"] for answer in dumps)
+            yield (
+                f"The dump figures are from games against {dumps[0]['against']}. "
+                f"{passed} of the {len(dumps)} runs passed the clock test."
+            )
+        if suites := [answer for name, answer in answers if name != "dump"]:
+            yield "The suite plays its own scenarios, whatever the settings."
+            yield from (w for answer in suites for w in answer["warnings"] if "held out" in w)
+        if cut := self._cut_in_measures():
+            yield f"{cut:,} games of these measures were truncated, and count as not won."
+
+    def _cut_in_measures(self) -> int:
+        return sum(truncated_in(run.measures) for run in self.runs)
+
     def _caption(self) -> list[str]:
         cut = sum(row.truncated for row in self.rows)
+        if not cut and self._cut_in_measures():
+            return self._setting_notes()
         return self._caption_with(f"{cut:,}, marked as cut" if cut else "")
 
     def draw(self, figure: Figure) -> None:
@@ -187,7 +200,8 @@ class Sweep(Report):
 def _further(result: Mapping[str, Any]) -> dict[str, Any]:
     """What a run has beside its win rates."""
     answers = result.get("measures", {})
-    return {"figures": figures_of(answers), "measures": answers, "curve": result.get("curve")}
+    figures = {name: value for name, (value, _, _) in figures_of([answers]).items()}
+    return {"figures": figures, "measures": answers, "curve": result.get("curve")}
 
 
 def _number(value: float, form: str) -> str:
@@ -195,18 +209,22 @@ def _number(value: float, form: str) -> str:
 
 
 def _figures(runs: Sequence[View]) -> list[View]:
-    groups: dict[tuple[str, str], list[View]] = {}
-    for run in runs:
-        for name in run.figures:
-            groups.setdefault((repr(run.varied), name), []).append(run)
-    rows = []
-    for (_, name), group in groups.items():
-        each = [run.figures[name] for run in group]
-        mean, *ends = _reports.runs_interval([(f.value, f.ci_low, f.ci_high) for f in each])
-        low, high = np.clip(ends, *each[0].limits).tolist()
-        row = View(varied=group[0].varied, figure=name, seeds=[run.seed for run in group])
-        rows.append(View(row, mean=mean, ci_low=low, ci_high=high, by_seed=[f.value for f in each]))
-    return rows
+    groups: dict[str, list[View]] = {}
+    for run in (run for run in runs if run.measures):
+        groups.setdefault(repr(run.varied), []).append(run)
+    return [
+        View(
+            varied=group[0].varied,
+            figure=name,
+            seeds=[run.seed for run in group],
+            mean=mean,
+            ci_low=low,
+            ci_high=high,
+            by_seed=[run.figures[name] for run in group],
+        )
+        for group in groups.values()
+        for name, (mean, low, high) in figures_of([run.measures for run in group]).items()
+    ]
 
 
 def _rows(runs: Sequence[View]) -> list[View]:
