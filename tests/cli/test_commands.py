@@ -238,7 +238,8 @@ def test_training_ends_with_a_table_and_the_run_brings_its_game():
     output = printed("train", "tiny.yaml", "--out", "my run", "--games", 12, "--players", 4)
     assert Path("my run/evaluation.txt").read_text().split() == output.split("\n\n")[1].split()
     saved = json.loads(Path("my run/evaluation.json").read_text())
-    assert as_json("evaluate", "my run", "--games", 12, "--seed", saved[0]["seed"]) == saved
+    again = "evaluate", "my run", "--games", 12, "--seed", saved[0]["seed"], "--against"
+    assert as_json(*again, "random", "collector", "champion") == saved
     weights = Path("my run/weights.safetensors").read_bytes()
     assert saved[0]["weights_sha256"] == hashlib.sha256(weights).hexdigest()
     assert (saved[0]["settings"]["ticks_per_round"], saved[0]["fair_share"]) == (4, 0.25)

@@ -46,6 +46,8 @@ def run_line(line):
         if words[1] == "train":
             shorter += ["--steps", "4096"] if "--resume" in words else ["--steps", "1"]
             shorter += [] if "--resume" in words else ["--set", "ppo.games=256"]
+        if "timing_study" in words:
+            shorter += ["--seeds", "0", "--steps", "1", "--games", "2", "--set", "ppo.games=16"]
         printed(*words[1:], *shorter)
     else:
         subprocess.run(line, shell=True, check=True)
@@ -53,6 +55,7 @@ def run_line(line):
 
 @pytest.mark.slow
 @every_page
+@pytest.mark.usefixtures("small_suite", "no_curves")
 def test_the_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs" / "images").mkdir(parents=True)

@@ -19,7 +19,7 @@ def suite(
     ),
     game: str | None = options.GAME,
     versus: list[str] | None = option("--versus POLICY ...", "The runs of another recipe."),
-    quick: bool = option("--quick", "Play a twentieth of the games.", False),
+    quick: bool = option("--quick", "Play a tenth of the games.", False),
     version: int = count("--version N", "The suite's version.", _suite.VERSION),
     seed: int = options.SEED,
     workers: int | None = options.WORKERS,

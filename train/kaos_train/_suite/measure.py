@@ -47,7 +47,7 @@ def suite(
             several runs of one recipe.
         game: The game's name. By default that of the first run folder or weights file given.
         versus: The runs of another recipe, to compare with.
-        quick: Whether to play a twentieth of the games.
+        quick: Whether to play a tenth of the games.
         version: The suite's version.
         seed: One version and seed, one result. None draws one, which the result records.
         workers: Local processes, by default as many as the cores allow.

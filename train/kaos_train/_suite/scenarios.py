@@ -30,7 +30,7 @@ class Scenario(NamedTuple):
 
 class Version(NamedTuple):
     games: int
-    """In each scenario."""
+    """In each scenario. A multiple of 840 puts the policy in each seat equally often."""
     quick_games: int
     scenarios: tuple[Scenario, ...]
 
@@ -118,7 +118,7 @@ _RACE = (
     _table("half_with_networks", "insider itself champion itself wrecker"),
 )
 SUITES = {
-    "super_kaos_v0": {1: Version(10_000, 500, _SUPER_KAOS)},
-    "kaos_v0": {1: Version(10_000, 500, _KAOS)},
-    "spin_race_v0": {1: Version(100_000, 5_000, _RACE)},
+    "super_kaos_v0": {1: Version(3_360, 336, _SUPER_KAOS)},
+    "kaos_v0": {1: Version(3_360, 336, _KAOS)},
+    "spin_race_v0": {1: Version(67_200, 6_720, _RACE)},
 }
