@@ -39,7 +39,8 @@ def kept_cards(seen: Array, actions: Array) -> Array:
 def withheld_cards(seen: Array, actions: Array) -> Array:
     """The leading rival's picture cards that are not on offer."""
     rows, leader = np.arange(len(seen)), KAOS.integers(seen, "rival_progress").argmax(axis=1)
-    return kept_cards(seen, actions)[rows, KAOS.integers(seen, "rival_pictures")[rows, leader]]
+    motif = KAOS.integers(seen, "rival_pictures")[rows, leader]
+    return np.asarray(kept_cards(seen, actions)[rows, motif])
 
 
 def starve_the_leader(seen: Array, actions: Array, _: Array) -> Array:

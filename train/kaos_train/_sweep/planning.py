@@ -41,7 +41,7 @@ def plan(
     seeds: Iterable[int],
     vary: Mapping[str, Iterable[Any]],
     overrides: Sequence[Assignment],
-    one_at_a_time: bool,
+    one_at_a_time: bool = False,
 ) -> list[Run]:
     if "seed" in vary:
         raise ValueError("seed cannot be varied as a setting; give the seeds")
