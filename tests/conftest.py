@@ -1,6 +1,8 @@
 """Makes every test repeatable, silent and screenless, and keeps it to one core."""
 
 import os
+import runpy
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -43,6 +45,20 @@ def tiny_yaml(scratch_folder):
 def no_curves(monkeypatch):
     """Drawing its learning curve takes most of a tiny run's time."""
     monkeypatch.setattr("kaos_train._runs.folder.write_curve", lambda *_: None)
+
+
+@pytest.fixture
+def script_output(monkeypatch, capsys):
+    """Runs a script in train/ as a user does, and gives what it prints."""
+    scripts = Path(__file__).parents[1] / "train"
+
+    def run(name, *words):
+        monkeypatch.syspath_prepend(scripts)
+        monkeypatch.setattr("sys.argv", [name, *map(str, words)])
+        runpy.run_path(str(scripts / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
 
 
 @pytest.fixture

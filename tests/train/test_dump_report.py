@@ -89,8 +89,8 @@ def test_a_known_dump_time_is_found_in_games_and_in_positions(ticks):
         assert all(cell.dump.rate == (sand <= ticks) for (_, sand), cell in part.items())
     assert len(report.positions) == 3 * 5
     assert report.position_timing[3].late.rate == (ticks >= 1)
-    if ticks < 5:  # else no set lasts until the late ticks
-        assert {t.late.rate for t in report.timing.values() if t.late.count} == {ticks >= 1}
+    late = {t.late.rate for t in report.timing.values() if t.late.count}
+    assert late == {0: {0}, 2: {1}, 5: set()}[ticks]  # dumped at once, no set lasts so long
     assert report.timing[1].early.rate == (ticks == 5)
 
 

@@ -1,30 +1,16 @@
 """The scripts behind the held-out networks still run, and show the habits that the manual cites."""
 
 import re
-import runpy
-from pathlib import Path
 
 import pytest
 
 import kaos_agents
 
 pytestmark = pytest.mark.slow
-SCRIPTS = Path(__file__).parents[2] / "train"
 
 
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(script, *words):
-        monkeypatch.syspath_prepend(SCRIPTS)
-        monkeypatch.setattr("sys.argv", [script, *map(str, words)])
-        runpy.run_path(str(SCRIPTS / script), run_name="__main__")
-        return capsys.readouterr().out
-
-    return run
-
-
-def test_the_comparison_shows_each_networks_habit(run):
-    text = run("compare_held_out.py", "super_kaos", "--games", 60)
+def test_the_comparison_shows_each_networks_habit(script_output):
+    text = script_output("compare_held_out.py", "super_kaos", "--games", 60)
 
     def share(name, habit):
         return int(re.search(rf"^{name}:.* {habit} (\d+)%", text, re.M)[1])
@@ -35,6 +21,7 @@ def test_the_comparison_shows_each_networks_habit(run):
 
 
 @pytest.mark.usefixtures("no_curves")
-def test_a_recipe_with_a_habit_trains_a_network(run, tmp_path):
-    run("train_held_out.py", "spin_race", "wrecker", "--steps", 1, "--out", tmp_path / "run")
-    assert hasattr(kaos_agents.load(tmp_path / "run", "spin_race"), "probabilities")
+def test_a_recipe_with_a_habit_trains_a_network(script_output, tmp_path):
+    run = tmp_path / "run"
+    script_output("train_held_out.py", "spin_race", "wrecker", "--steps", 1, "--out", run)
+    assert hasattr(kaos_agents.load(run, "spin_race"), "probabilities")

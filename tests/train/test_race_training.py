@@ -1,9 +1,5 @@
 """The race's training script runs, and its preset learns."""
 
-import runpy
-import sys
-from pathlib import Path
-
 import pytest
 
 import kaos_agents
@@ -11,13 +7,10 @@ import kaos_train
 
 pytestmark = pytest.mark.slow
 
-SCRIPT = Path(__file__).parents[2] / "train" / "train_spin_race.py"
 
-
-def test_the_script_trains_and_rates_its_agent(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [SCRIPT.name, "--steps", "1", "--games", "10"])
-    runpy.run_path(str(SCRIPT), run_name="__main__")
-    assert "Against perfect play it wins exactly" in capsys.readouterr().out
+def test_the_script_trains_and_rates_its_agent(script_output):
+    text = script_output("train_spin_race.py", "--steps", 1, "--games", 10)
+    assert "Against perfect play it wins exactly" in text
 
 
 def test_a_short_run_of_the_preset_learns_to_beat_random_play(tmp_path):
