@@ -16,13 +16,12 @@ def load_script():
 
 
 @pytest.fixture
-def run_script(capsys):
+def run_script(script_output, capsys):
     """Runs a script, and gives the low end of the interval that it prints against `random`."""
 
     def run(name):
         assert re.search(r'illegal_actions\W+raise"', (SCRIPTS / name).read_text("utf-8"))
-        runpy.run_path(str(SCRIPTS / name), run_name="__main__")
-        row = re.search(r"^ *random .* ([\d.]+)-[\d.]+%.*", capsys.readouterr().out, re.MULTILINE)
+        row = re.search(r"^ *random .* ([\d.]+)-[\d.]+%.*", script_output(name), re.MULTILINE)
         with capsys.disabled():
             print(f"\n{name}: {row[0]}")
         return float(row[1]) / 100
