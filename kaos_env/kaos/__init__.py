@@ -18,3 +18,4 @@ from ._cards import (
 )
 from ._game import Kaos, SuperKaos
 from ._observation import AT, LAYOUT, offer_action
+from ._seat_state import SEAT_STATE

@@ -46,6 +46,13 @@ class Encoder:
     def encode(self, rows: Observations) -> tuple[Floats, Tags]:
         return rows, np.zeros((len(rows), 3, 0), np.uint8)
 
+    def truth_size(self) -> int:
+        return self.game.seat_state_layout.size
+
+    def read_truth(self, states: Floats) -> Floats:
+        """What a central critic reads of some seats' states."""
+        return states
+
     def read(self, rows: Observations) -> tuple[Floats, Tags]:
         """The network's inputs and the tags, for rows that a game gave or that were checked."""
         if self._hidden:

@@ -37,7 +37,7 @@ class NetworkConfig(Schema):
         return kinds[self.kind](game_type(game), self.hide)
 
     def truth_width(self, encoder: Encoder) -> int:
-        return encoder.game.seat_state_layout.size if self.critic == "state" else 0
+        return encoder.truth_size() if self.critic == "state" else 0
 
     def widths(self, encoder: Encoder) -> dict[str, tuple[int, ...]]:
         """The layer sizes of each MLP of ours, from its input to its output."""

@@ -6,6 +6,7 @@ from kaos_env._play import Policy
 
 from ._bots import Cautious, Collector, Gambler, Miser, Timed
 from ._encoder import OfferEncoder
+from ._encoder_v1 import OfferEncoderV1
 from ._heuristic import BUILDING, CALLING
 from ._planner import Planner
 from ._schemers import Sniper, Spoiler
@@ -13,6 +14,7 @@ from ._schemers import Sniper, Spoiler
 _BASELINES = {bot.__name__.lower(): bot for bot in (Collector, Gambler, Cautious, Timed, Miser)}
 TEST_OPPONENTS: dict[str, type[Bot]] = {"planner": Planner, "sniper": Sniper, "spoiler": Spoiler}
 """Kept out of all training and tuning, so that results against them show what carries over."""
+_NETWORKS = {"offers": OfferEncoder, "offers_v1": OfferEncoderV1}
 _OBSERVED = "num_players", "ticks_per_round", "board", "redeal"
 
 # One row for each of the league's varied bots.
@@ -51,13 +53,13 @@ KAOS = Roster(
     bots={"collector": Collector},
     baselines=("random", "collector"),
     training_bots=_kaos_bots,
-    networks={"offers": OfferEncoder},
+    networks=_NETWORKS,
     observed=_OBSERVED,
 )
 SUPER_KAOS = Roster(
     bots=_BASELINES | TEST_OPPONENTS,
     baselines=("random", *_BASELINES),
     training_bots=_super_kaos_bots,
-    networks={"offers": OfferEncoder},
+    networks=_NETWORKS,
     observed=_OBSERVED,
 )

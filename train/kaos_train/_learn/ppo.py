@@ -136,7 +136,7 @@ class FastMaskablePPO(MaskablePPO):
             inputs = self._read(np.stack([infos[i]["terminal_observation"] for i in cut]))[0]
             truth = buffer.truth[at][cut]
             if truth.size:
-                truth = np.stack([infos[i]["terminal_state"] for i in cut])
+                truth = self._read_truth(np.stack([infos[i]["terminal_state"] for i in cut]))
             buffer.rewards[at][cut] = self.gamma * self._look(inputs, memory[cut], truth, 0)[1]
         if memory.size and dones.any():
             memory[dones] = self._new_memory(int(dones.sum()))
@@ -153,8 +153,13 @@ class FastMaskablePPO(MaskablePPO):
         return read
 
     def _truth(self, env: Any) -> Floats:
-        has_columns = self.rollout_buffer.truth.size
-        return env.state() if has_columns else np.empty((env.num_envs, 0), np.float32)
+        if self.rollout_buffer.truth.size:
+            return self._read_truth(env.state())
+        return np.empty((env.num_envs, 0), np.float32)
+
+    def _read_truth(self, states: Floats) -> Floats:
+        truth: Floats = self.policy.mlp_extractor.encoder.read_truth(states)
+        return truth
 
     @torch.no_grad()
     def _look(
