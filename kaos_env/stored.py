@@ -19,6 +19,7 @@ _HOMES = {
     "kaos_env.kaos": "Kaos SuperKaos",
     "kaos_env.spin_race": "SpinRace",
     "kaos_agents._core": "Network RecurrentNetwork OwnNetwork OwnRecurrentNetwork",
+    "kaos_agents._core.search": "Search RecurrentSearch",
     "kaos_agents._wrappers.function": "FunctionPolicy",
     "kaos_agents._wrappers.sb3": "SB3Policy StackedSB3Policy RecurrentSB3Policy",
     "kaos_agents._wrappers.sb3_inputs": "Normalize Stack",

@@ -1,6 +1,7 @@
 """Policies at play: the protocol, sampling, pools, seating opponents at a table, and replays."""
 
 from .actor import Actor
+from .joined import Joined
 from .policy import (
     Actions,
     Masks,

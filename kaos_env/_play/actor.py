@@ -99,7 +99,8 @@ class Actor:
         if self._memory is None:
             answer = self.policy.act(observation, mask, rng, **self._keywords)
             return self._checked(answer, action_mask)
-        answer = self.policy.act(observation, mask, rng, _tree_map(lambda m: m[rows], self._memory))
+        state = _tree_map(lambda memory: memory[rows], self._memory)
+        answer = self.policy.act(observation, mask, rng, state, **self._keywords)
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise self._error("has initial_state, so its act must return (actions, state)")
         actions = self._checked(answer[0], action_mask)

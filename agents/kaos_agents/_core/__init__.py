@@ -23,5 +23,7 @@ from .own_network import (
     initial_memory,
     make_module,
 )
+from .rollouts import MAX_ROLLOUTS, Figures, Rollouts, chances, choose, likeliest
 from .roster import Bot, Roster, roster_of
+from .search import Search
 from .weights import make_network, read_network

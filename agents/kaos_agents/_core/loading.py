@@ -14,9 +14,12 @@ from kaos_env._play import Policy, Pool, RandomPolicy
 from .network import WEIGHTS_FILE, BaseNetwork
 from .own_network import MakeModule, OwnBase
 from .roster import roster_of
+from .search import RecurrentSearch, Search, SearchOptions
 from .weights import read_network
 
 Source = str | os.PathLike[str]
+_CHAMPIONS = {"champion": "", "champion_v0": "", "champion_v1": "_champion_v1"}
+"""How each one's file is named, after its game."""
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 
@@ -30,8 +33,8 @@ def load(name: Source, game: str, *, network: MakeModule | None = None, **settin
     """Load a policy by name, from a run folder or from a weights file.
 
     Args:
-        name: A bot, `champion`, `random` or a path. Parameters follow after commas, as in
-            `timed,dump_at=4`. A name wins over a folder of that name, which is given as `./timed`.
+        name: A bot, a champion, `search`, `random` or a path. Parameters follow after commas, as
+            in `timed,dump_at=4`. A name wins over a folder of that name, given as `./timed`.
         game: `kaos`, `super_kaos` or `spin_race`.
         network: For the weights of a module of your own: what `train` was given to make it.
         **settings: The settings of the game that it will play.
@@ -47,7 +50,7 @@ def load_policy(name: Source, game: Game, make: MakeModule | None = None) -> Pol
             "import code. Name the module again: kaos_agents.load(..., network=make) in Python, or "
             f"{base},network=module:name on the command line"
         )
-    if (make or "network" in parameters) and not isinstance(policy, OwnBase):
+    if (make or "network" in parameters) and not isinstance(policy, OwnBase | Search):
         raise ValueError(f"{base!r} is no module of your own, so it takes no network=")
     return cast(Policy, policy)
 
@@ -74,8 +77,10 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
             policy = RandomPolicy()
         elif known in bots:
             policy = bots[known](game, bots[known].Parameters.checked(parameters))
-        elif known == "champion" or _exists(base) or os.sep in base or not isinstance(name, str):
-            policy = _network(base, known == "champion", game, make)
+        elif known == "search":
+            policy = _search(parameters, game, make)
+        elif known in _CHAMPIONS or _exists(base) or os.sep in base or not isinstance(name, str):
+            policy = _champion(known, game) if known in _CHAMPIONS else _network(base, game, make)
             policy.greedy = _NetworkOptions.checked(parameters).greedy
         else:
             policy = None
@@ -89,7 +94,7 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
 
 
 def names(game: str) -> list[str]:
-    return ["random", *roster_of(game).bots, "champion"]
+    return ["random", *roster_of(game).bots, *_CHAMPIONS, "search"]
 
 
 def names_an_import(name: str) -> bool:
@@ -108,8 +113,10 @@ def stored_game(name: Source, game: str | None) -> Game | None:
     None if the name is no path, or if `load` would take it as a shipped policy: one of `game`, or
     of the run's own game.
     """
-    base, _ = split_name(name)
+    base, parameters = split_name(name)
     known = _as_shipped(name, base)
+    if known == "search" and "base" in parameters:
+        return stored_game(str(parameters["base"]), game)
     if not _exists(base) or (game and known in names(game)):
         return None
     network: BaseNetwork = read_network(user_path(base))
@@ -127,13 +134,26 @@ def training_pool(game: str, **settings: Any) -> Pool:
     return Pool(policies, weights)
 
 
-def _network(base: str, is_champion: bool, game: Game, make: MakeModule | None) -> Any:
-    if is_champion:
-        shipped = resources.files("kaos_agents") / "weights" / f"{game.name}.safetensors"
-        with resources.as_file(shipped) as path:
-            champion = read_network(path)
-        champion.is_shipped = True
-        return champion
+def _search(parameters: dict[str, Any], game: Game, make: MakeModule | None) -> Search:
+    named = {key: str(parameters[key]) for key in ("base", "rivals") if key in parameters}
+    options = SearchOptions.checked(parameters | named)
+    base = load_policy(options.base, game, make)
+    rivals = load_policy(options.rivals, game) if options.rivals else base
+    if isinstance(base, Search) or isinstance(rivals, Search):
+        raise ValueError("a search inside a search would take hours a move; name another policy")
+    kind = RecurrentSearch if hasattr(base, "initial_state") else Search
+    return kind(game, base, rivals, options)
+
+
+def _champion(name: str, game: Game) -> Any:
+    file = f"{game.name}{_CHAMPIONS[name]}.safetensors"
+    with resources.as_file(resources.files("kaos_agents") / "weights" / file) as path:
+        champion = read_network(path)
+    champion.is_shipped = True
+    return champion
+
+
+def _network(base: str, game: Game, make: MakeModule | None) -> Any:
     network = read_network(user_path(base), make)
     if network.game != game.name:
         raise ValueError(f"it was trained for {network.game}, not for {game.name}")

@@ -153,6 +153,27 @@ class Network(BaseNetwork):
             return np.asarray(np.eye(probs.shape[1])[probs.argmax(axis=1)])
         return np.asarray(probs / probs.sum(axis=1, keepdims=True))
 
+    def value(self, observation: Observations) -> Floats:
+        """The return that the network expects in each row, as `[n]`, in its training rewards.
+
+        Args:
+            observation: float32 `[n, features]`, of seats that have a choice to make.
+        """
+        if self.config.critic == "state":
+            raise ValueError(
+                f"the critic of {self.name!r} reads the whole truth, not an observation alone; "
+                "kaos_train.advise gives its estimates for one position"
+            )
+        rows = self._encoder.game.layout.checked_rows(observation)
+        return self.judge(rows, rows)
+
+    def judge(self, rows: Observations, states: Floats) -> Floats:
+        """As `value`, for a critic of either kind, with the same seats' states."""
+        inputs = self._encoder.read(rows)[0]
+        if self.config.critic == "state":
+            inputs = np.concatenate([inputs, self._encoder.read_truth(states)], axis=1)
+        return self._finite(self._run("value", inputs)[:, 0].copy())
+
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         """One action for each row, as in `Policy.act`."""
         rows, masks = self._checked(observation, action_mask)

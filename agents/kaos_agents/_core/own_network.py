@@ -96,20 +96,27 @@ class OwnBase(BaseNetwork):
             cause = " ".join(str(error).split()[:60])
             raise ValueError(f"the weights are those of another module: {cause}") from None
 
-    def _call(self, rows: Observations, memory: Floats) -> tuple[Floats, Tags, Floats]:
+    def _call(self, rows: Observations, memory: Floats) -> tuple[Floats, Tags, Floats, Floats]:
+        """The logits, the tags, the new memory and the values."""
         import torch
 
         inputs, tags = self._encoder.read(rows)
         with torch.no_grad():
             tensors = torch.tensor(inputs), torch.tensor(memory)
-            logits, _, after = call_module(self.module, *tensors, self._encoder.game.num_actions)
-        return logits.contiguous().numpy(), tags, after.numpy()
+            answer = call_module(self.module, *tensors, self._encoder.game.num_actions)
+        logits, values, after = (tensor.contiguous().numpy() for tensor in answer)
+        return logits, tags, after, values
 
 
 @picklable
 class OwnNetwork(OwnBase, Network):
     def _outputs(self, rows: Observations) -> tuple[Floats, Tags]:
         return self._call(rows, np.zeros((len(rows), 0), np.float32))[:2]
+
+    def judge(self, rows: Observations, states: Floats) -> Floats:
+        if self.config.critic == "state":
+            return super().judge(rows, states)
+        return self._finite(self._call(rows, np.zeros((len(rows), 0), np.float32))[3])
 
 
 @picklable
@@ -118,4 +125,4 @@ class OwnRecurrentNetwork(OwnBase, RecurrentNetwork):
         return initial_memory(self.module, count).numpy(force=True).copy()
 
     def _outputs(self, rows: Observations, memory: Floats) -> tuple[Floats, Tags, Floats]:
-        return self._call(rows, memory)
+        return self._call(rows, memory)[:3]

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from numpy.random import Generator
 
 from kaos_env._base import Schema
-from kaos_env._core import Game, is_rule, versioned_name
+from kaos_env._core import Flags, Game, InnerBatch, is_rule, versioned_name
 from kaos_env._play import Actions, Masks, Observations, Policy
 from kaos_env.stored import picklable
 
@@ -56,11 +56,13 @@ class Bot(ABC):
 @dataclass(frozen=True)
 class Roster:
     bots: Mapping[str, type[Bot]]
-    """All but `random` and `champion`, which every game has."""
+    """All but `random`, the champions and `search`, which every game has."""
     baselines: Sequence[str]
     """The opponents that a policy is measured against when the user names none."""
     training_bots: Callable[[Game], list[tuple[Policy, float]]]
     """The league's varied bots, each with its weight."""
+    round_ended: Callable[[InnerBatch], Flags]
+    """The games in which the last step finished a round's moves."""
     networks: Mapping[str, type[Encoder]] = field(default_factory=dict)
     """The kinds of network that the game has beside `mlp`."""
     observed: Sequence[str] = ("num_players",)

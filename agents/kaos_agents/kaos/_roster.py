@@ -1,7 +1,7 @@
 """The agents of Kaos and of Super Kaos."""
 
 from kaos_agents._core import Bot, Roster
-from kaos_env._core import Game
+from kaos_env._core import Flags, Game, InnerBatch
 from kaos_env._play import Policy
 
 from ._bots import Cautious, Collector, Gambler, Miser, Timed
@@ -49,10 +49,16 @@ def _super_kaos_bots(game: Game) -> list[tuple[Policy, float]]:
     return named + [_bot(Timed, game, **params) for params in varied]
 
 
+def _round_ended(batch: InnerBatch) -> Flags:
+    ended: Flags = batch.events["moved"].any(axis=1) & (batch.records["ticks_left"] > 0)
+    return ended
+
+
 KAOS = Roster(
     bots={"collector": Collector},
     baselines=("random", "collector"),
     training_bots=_kaos_bots,
+    round_ended=_round_ended,
     networks=_NETWORKS,
     observed=_OBSERVED,
 )
@@ -60,6 +66,7 @@ SUPER_KAOS = Roster(
     bots=_BASELINES | TEST_OPPONENTS,
     baselines=("random", *_BASELINES),
     training_bots=_super_kaos_bots,
+    round_ended=_round_ended,
     networks=_NETWORKS,
     observed=_OBSERVED,
 )

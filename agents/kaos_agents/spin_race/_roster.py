@@ -19,4 +19,5 @@ SPIN_RACE = Roster(
     bots={"lookahead": Lookahead, "optimal": Optimal},
     baselines=("random", "lookahead"),
     training_bots=_training_bots,
+    round_ended=lambda batch: batch.events["score"][:, 0] >= 0,
 )
