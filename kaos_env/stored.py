@@ -31,6 +31,7 @@ _HOMES = {
     "kaos_train._eval.cross_play": "Tournament",
     "kaos_train._dump.report": "DumpReport",
     "kaos_train._dump.comparison": "DumpComparison",
+    "kaos_train._advice.report": "Advice",
     "kaos_train._exploit.report": "Exploit",
     "kaos_train._suite.report": "Suite",
     "kaos_train._sweep.summary": "Sweep",

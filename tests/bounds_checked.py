@@ -193,6 +193,14 @@ def test_any_number_of_legal_actions(game, kind):
         assert np.take_along_axis(masks, actions[:, None], 1)[2:].all()
 
 
+@pytest.mark.parametrize("kind", ["offers", "offers_v1"])
+def test_any_observation_inside_its_space(kind):
+    encoder, rng = NetworkConfig(kind=kind).encoder("kaos"), np.random.default_rng(0)
+    high = encoder.game.layout.space().high
+    rows = (high * rng.choice([0, 0.01, 0.3, 0.6, 1], (20_000, len(high)))).astype(np.float32)
+    assert encoder.read(rows)[1].max() < encoder.sizes()[1]
+
+
 @pytest.mark.parametrize("size", [1, 63, 64, 65, 256])
 def test_any_linear_layer(size):
     ones = np.ones((size, size), np.float32)

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-HEADS = [("super_kaos", "offers"), ("super_kaos", "mlp"), ("spin_race", "mlp")]
+HEADS = [
+    ("super_kaos", "offers"),
+    ("kaos", "offers_v1"),
+    ("super_kaos", "mlp"),
+    ("spin_race", "mlp"),
+]
 
 
 def some_outputs(encoder):

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pygame
 
 from kaos_env import _visual as visual
 from kaos_env._core import NOBODY, STEPS_REMEMBERED
-from kaos_env._play import Recorder
+from kaos_env._play import Observations, Recorder
 from kaos_env._visual import MARGIN, PANEL_HEIGHT, Box, Button, Canvas, button, style
 
 _CLOCK_STEPS = 10
@@ -17,9 +18,15 @@ _CLOCK_STEPS = 10
 
 
 class HumanGame:
-    """A human's game in a window. It steps on their decision, on a timeout, or on others' turns."""
+    """A human's game in a window. It steps on their decision, on a timeout, or on others' turns.
 
-    def __init__(self, recorder: Recorder, seat: int, timed: bool) -> None:
+    `hint` gives a line of advice for the seat's observation. The sand stands still while it shows.
+    """
+
+    def __init__(
+        self, recorder: Recorder, seat: int, timed: bool, hint: Callable[[Observations], str]
+    ) -> None:
+        self._find_hint = hint
         self._recorder, self._seat = recorder, seat
         self._batch, self._game = recorder.batch, recorder.batch.get_game()
         self._artist = self._game.artist(visual.ViewOptions(recorder.names, seat))
@@ -59,6 +66,8 @@ class HumanGame:
         return target.box.holds((x, y - self._top))
 
     def _refresh(self) -> None:
+        self.hint = ""
+        """The one now shown."""
         self._history.append(self._batch.records[0].copy())
         self._stall = self._detect_stall(self._history[-1])
         self._deciding = bool(self._batch.deciding[0, self._seat]) and not self._recorder.over
@@ -70,7 +79,7 @@ class HumanGame:
 
     def _advance(self, seconds: float) -> None:
         self._animation.advance(seconds)
-        self._spent += seconds
+        self._spent += 0 if self.hint else seconds
         while not self._recorder.over:
             limit = self._controls.seconds
             if limit is None:
@@ -97,14 +106,25 @@ class HumanGame:
         elapsed = None if limit is None else self._spent / limit
         canvas.paste(self._artist.paint(self._animation.shot, {}, elapsed))
         visual.notice(canvas, self._stall)
+        if self.hint:
+            visual.tag(canvas, self.hint, (width / 2, self._top - 14), style.GOLD, 16)
         self.buttons = self._draw_panel(panel)
         panel.text("Esc: quit", (width - MARGIN, 20), 11, style.MUTED, "right")
         canvas.paste(panel, (0, self._top))
         self.window.show(canvas)
 
+    def _draw_hint_button(self, panel: Canvas) -> Button:
+        box = Box(panel.size[0] - MARGIN - 146, 8, 80, 24)
+        button(panel, box, "T: go on" if self.hint else "T: hint", "", self._switch_hint)
+        return Button("Hint", box, "t", self._switch_hint)
+
+    def _switch_hint(self) -> None:
+        seen = self._batch.observation[0, self._seat].copy()
+        self.hint = "" if self.hint else self._find_hint(seen)
+
     def _draw_panel(self, panel: Canvas) -> list[Button]:
         if self._deciding and (self._animation.ended or self._controls.urgent):
-            return self._controls.draw(panel)
+            return [*self._controls.draw(panel), self._draw_hint_button(panel)]
         middle = panel.size[0] / 2
         if not (self._recorder.over and self._animation.ended):
             panel.text("Nothing to decide just now", (middle, 84), 16, style.MUTED, "centre")

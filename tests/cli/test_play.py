@@ -1,5 +1,8 @@
 """`kaos play`, through mouse and key events on SDL's dummy driver."""
 
+import json
+import re
+
 import pygame
 import pytest
 
@@ -32,7 +35,7 @@ class Person:
         policies[1] = None
         self.recorder = Recorder(make_game(game, settings), policies, 4, position)
         self.batch = self.recorder.batch
-        self.match = HumanGame(self.recorder, 1, timed)
+        self.match = HumanGame(self.recorder, 1, timed, lambda seen: f"A hint {seen.shape}")
         self.match.beat(0)
         self.canvas = pygame.display.get_surface().get_rect()
 
@@ -225,3 +228,42 @@ def test_with_no_display_it_says_so_and_points_to_the_gif(monkeypatch, command, 
     said = refusal(*command.split(), "random")
     assert "no display" in said
     assert "kaos watch --gif" in said
+
+
+def test_the_sand_stands_still_while_a_hint_is_shown(words):
+    person = Person("kaos", "collector", timed=True, num_players=4)
+    person.press("space", "t", "k")
+    person.match.beat(60)
+    assert "A hint (192,)" in words
+    assert person.played == []
+    person.click("Hint")
+    person.match.beat(2)
+    assert (person.played, person.match.hint) == ([0b10000000], "")
+
+
+@pytest.mark.parametrize(
+    ("position", "keys", "hint"),
+    [
+        ({"squares": [14, 20], "holder": 1}, ["t"], r"Spin \w+, [\w-]+"),
+        (
+            {"hands": BONUS_HANDS, "lanes": [1, 0, 2, 3], "progress": [27, 0, 0, 0]}
+            | {"ticks_left": 1, "first_mover": 1},
+            ["space", "return", "t"],
+            "Push player 0 back 2",
+        ),
+    ],
+)
+def test_the_hint_is_the_champions_and_leaves_the_game_as_it_is(
+    monkeypatch, tmp_path, words, position, keys, hint
+):
+    def beats(window):
+        yield 0
+        for key in *keys, "escape":
+            post_key(key)
+            yield 0
+
+    monkeypatch.setattr(Window, "beats", beats)
+    (file := tmp_path / "start.json").write_text(json.dumps(position))
+    said = printed("play", "--position", file, "--seat", 1, "--untimed", "--seed", 1)
+    assert any(re.match(hint, line) for line in words)
+    assert f"after {keys.count('space')} step" in said

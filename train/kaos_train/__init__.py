@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from kaos_env.stored import publish as _publish
 
 if TYPE_CHECKING:
+    from kaos_train._advice import advise
     from kaos_train._dump import dump_report
     from kaos_train._eval import evaluate, tournament
     from kaos_train._exploit import exploit
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "OfferHead",
+    "advise",
     "dump_report",
     "evaluate",
     "exploit",
@@ -27,7 +29,7 @@ __all__ = [
 ]
 _HOMES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
 _HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
-_HOMES |= {"OfferHead": "_learn", "suite": "_suite"}
+_HOMES |= {"OfferHead": "_learn", "suite": "_suite", "advise": "_advice"}
 
 
 def __getattr__(name: str) -> Any:

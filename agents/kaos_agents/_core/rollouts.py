@@ -50,7 +50,7 @@ class Rollouts:
             rewards = {k: v for k, v in self._critic.trained_on.settings if is_reward(k)}
         elif until != "game":
             rewards["progress_reward"] = _SQUARE
-        self.game = game.with_settings(rewards)
+        self.game, self.uses_a_value = game.with_settings(rewards), self._critic is not None
         self._round_ended: Callable[[InnerBatch], Flags] = roster_of(game.name).round_ended
 
     def play(

@@ -26,7 +26,7 @@ NUM_INPUTS = 104
 FIRST_COUNT = HAND_SIZE
 _FIRST_OTHER = FIRST_COUNT + HAND_SIZE + 1
 _NUM_PARTS = _FIRST_OTHER + NUM_ACTIONS - NUM_OFFERS
-_PART_OF = _FIRST_OTHER - NUM_OFFERS
+PART_OF = _FIRST_OTHER - NUM_OFFERS
 
 # Each family of tags, by the index of its first tag: where the family before it ends.
 _BLANK = 0
@@ -62,7 +62,7 @@ def _head() -> Head:
             nodes.append(slot if node == zero else zero + len(sums))
     counts = FIRST_COUNT + terms.OFFER_SIZES
     offers = [(halves[0][a % 16], halves[1][a // 16], counts[a]) for a in range(NUM_OFFERS)]
-    others = [(_PART_OF + a, zero, zero) for a in range(NUM_OFFERS, NUM_ACTIONS)]
+    others = [(PART_OF + a, zero, zero) for a in range(NUM_OFFERS, NUM_ACTIONS)]
     return Head(np.array(sums, np.uint8), np.array([*offers, *others], np.uint8))
 
 
@@ -224,20 +224,20 @@ def _tag_counts(row: Row, tags: TagRow) -> None:
 
 @inline
 def _tag_partners(row: Row, tags: TagRow) -> None:
-    tag(tags, _PART_OF + terms.ACCEPT_ALL, _PARTNER_KIND, _BLANK, _BLANK)
+    tag(tags, PART_OF + terms.ACCEPT_ALL, _PARTNER_KIND, _BLANK, _BLANK)
     called = obs.call_size(row)
     for k in range(1, get(row, AT.num_players)):
         showed = _PARTNER_SHOWED + min(obs.shown_by(row, k, 0), 3)
         calls = _PARTNER_CALLS + (0 < called == get_at(row, AT.calls, k - 1))
-        tag(tags, _PART_OF + terms.ACCEPT_ONLY + k, _PARTNER_KIND + 1, showed, calls)
+        tag(tags, PART_OF + terms.ACCEPT_ONLY + k, _PARTNER_KIND + 1, showed, calls)
         kind = 1 + get_at(row, AT.accepts, k - 1)  # switching on, or off
-        switch = _PART_OF + terms.SWITCH + k
+        switch = PART_OF + terms.SWITCH + k
         tag(tags, switch, _PARTNER_KIND + 1 + kind, showed + 4 * kind, calls + 2 * kind)
 
 
 @inline
 def _tag_choices(row: Row, tags: TagRow) -> None:
-    tag(tags, _PART_OF + terms.TAKE_BONUS, _TAKE, _BLANK, _BLANK)
+    tag(tags, PART_OF + terms.TAKE_BONUS, _TAKE, _BLANK, _BLANK)
     nearest = obs.rival_to_home(row, obs.leader(row))
     for k in range(1, get(row, AT.num_players)):
         to_home, to_move = obs.rival_to_home(row, k), turn(row, k) > turn(row, 0)
@@ -245,4 +245,4 @@ def _tag_choices(row: Row, tags: TagRow) -> None:
         lead = _PUSH_LEAD + min((to_home - nearest + 1) // 2, 3)
         length = _PUSH_LENGTH + obs.push_length(row, k, _RULEBOOK_PUSH) + 3 * to_move
         threat = _PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7)
-        tag(tags, _PART_OF + terms.PUSH + k, lead, length, threat)
+        tag(tags, PART_OF + terms.PUSH + k, lead, length, threat)

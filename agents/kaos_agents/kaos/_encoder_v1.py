@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kaos_agents._core import Tags
 from kaos_env._core import get, get_at
 from kaos_env._jit import entry, inline, kernel, only
-from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS
+from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, terms
 
 from . import _encoder as v0
 from . import _obs as obs
@@ -20,13 +20,14 @@ from ._obs import Row, Rows
 
 _COUNTS, _PLACES = 5, 3
 """The inputs describe the callers of this many counts, and this many leading rivals."""
-_NUM_INPUTS = v0.NUM_INPUTS + 12 + 4 * _COUNTS + 5 + 15 + 6 * _PLACES + 14
+_NUM_INPUTS = v0.NUM_INPUTS + 12 + 4 * _COUNTS + 5 + 15 + 6 * _PLACES + 14 + 10
 
 # These families of tags follow those of `offers`, and take the place of its coarser ones.
 _DEMAND = v0.NUM_TAGS
 _HEARD = _DEMAND + 26
 _CALLER = _HEARD + 12
-_NUM_TAGS = _CALLER + 16
+_PUSHED = _CALLER + 16
+_NUM_TAGS = _PUSHED + 17
 
 
 class OfferEncoderV1(v0.OfferEncoder):
@@ -51,23 +52,33 @@ class OfferEncoderV1(v0.OfferEncoder):
 def _encode(rows: Rows, inputs: Rows, tags: NDArray[np.uint8]) -> None:
     for i in range(len(rows)):
         row, own = rows[i], inputs[i]
-        wants, by_place, callers = _rivals(row)
+        ranks = _ranks(row)
+        wants, by_place, callers = _rivals(row, ranks)
         at = _put_clock(row, own, v0.NUM_INPUTS)
         at = _put_callers(row, own, at, wants, callers)
         at = _put_reveal(row, own, at, wants)
         at = _put_leaders(row, own, at, wants, by_place)
-        _put_squares_ahead(row, own, at)
+        _put_contest(row, own, _put_squares_ahead(row, own, at), ranks)
         if get(row, AT.trading):
             _tag_cards(row, tags[i], wants, by_place)
             _tag_counts(row, tags[i], wants, callers)
+        elif get(row, AT.choosing):
+            _tag_pushes(row, tags[i], wants)
 
 
 @inline
-def _rivals(row: Row) -> tuple[int, int, int]:
-    """Packed: by k the rank that rival k wants; k by place; and by count - 1 a rival who calls."""
-    ranks = wants = by_place = callers = 0
+def _ranks(row: Row) -> int:
+    """Each motif's rank, packed."""
+    ranks = 0
     for rank in range(NUM_MOTIFS):
         ranks |= only(get_at(row, AT.motif_order, rank), rank)
+    return ranks
+
+
+@inline
+def _rivals(row: Row, ranks: int) -> tuple[int, int, int]:
+    """Packed: by k the rank that rival k wants; k by place; and by count - 1 a rival who calls."""
+    wants = by_place = callers = 0
     players = get(row, AT.num_players)
     for k in range(1, players):
         wants |= only(k, entry(ranks, get_at(row, AT.rival_pictures, k - 1)) & 7)
@@ -166,6 +177,20 @@ def _put_squares_ahead(row: Row, inputs: Row, at: int) -> int:
 
 
 @inline
+def _put_contest(row: Row, inputs: Row, at: int, ranks: int) -> None:
+    """For the motifs 3 to 7 steps ahead: who wants them, and the most that one rival showed."""
+    for steps in range(2, 7):
+        motif = get_at(row, AT.motifs_ahead, steps)
+        if motif < NUM_MOTIFS:
+            rank, most = entry(ranks, motif) & 7, 0
+            for k in range(1, get(row, AT.num_players)):
+                most = max(most, obs.shown_by(row, k, rank))
+            put(inputs, at, min(get_at(row, AT.wanted, rank), 2))
+            put(inputs, at + 1, max(most - 1, 0) / 2)
+        at += 2
+
+
+@inline
 def _tag_cards(row: Row, tags: TagRow, wants: int, by_place: int) -> None:
     """Tag a card with the foremost rival who wants it, and prefer a square 3 or more steps on."""
     hand, slot, demands = obs.hand_of(row), 0, 0
@@ -202,3 +227,18 @@ def _tag_counts(row: Row, tags: TagRow, wants: int, callers: int) -> None:
             caller += 8 * (k == get(row, AT.swap_partner))
         part = v0.FIRST_COUNT + count
         tag(tags, part, tags[0, part], heard + 6 * (count == swapped), caller)
+
+
+@inline
+def _tag_pushes(row: Row, tags: TagRow, wants: int) -> None:
+    """Tag a rival with its picture cards, and one who has yet to move also with its other cards."""
+    for k in range(1, get(row, AT.num_players)):
+        wanted, alike = entry(wants, k), 0
+        for rank in range(NUM_MOTIFS):
+            alike = max(alike, obs.shown_by(row, k, rank) * (rank != wanted))
+        held, kind = obs.shown_by(row, k, wanted), 0
+        if v0.turn(row, k) > v0.turn(row, 0):
+            kind = 7 + max(min(held, 5), 1) - 1 + 5 * (alike >= 3)
+        elif obs.push_length(row, k, 1):
+            kind = 1 + min(held, 5)
+        tags[1, v0.PART_OF + terms.PUSH + k] = _PUSHED + kind

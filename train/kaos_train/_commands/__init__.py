@@ -3,6 +3,7 @@
 from typing import Any
 
 from . import (
+    advise,
     bench,
     dish,
     dump_report,
@@ -27,6 +28,7 @@ COMMANDS: dict[str, Any] = {
     "dump-report": dump_report.dump_report,
     "watch": watch.watch,
     "play": play.play,
+    "advise": advise.advise,
     "exploit": exploit.exploit,
     "bench": bench.bench,
 }

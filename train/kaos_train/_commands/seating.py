@@ -1,4 +1,4 @@
-"""What `kaos watch` and `kaos play` share: the start, who sits where, the window, the summary."""
+"""What `watch`, `play` and `advise` share: the start, who sits where, the window, the summary."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,22 +7,23 @@ from typing import Any
 from kaos_env._base import counted
 from kaos_env._core import GAMES, Game, default_game
 from kaos_env._play import Policy, Replay
-from kaos_train._config import as_start
+from kaos_train._config import Setup, as_start
 from kaos_train._reports import printable, warn_of_mixed_runs
 
 from .choosing import choose_game, policy_from_option
 
 GAME = "super_kaos"
+CHAMPION = "champion_v1"
 
 
-def game_and_position(
+def setup_and_position(
     game: str | None,
     players: int | None,
     settings: Path | None,
     overrides: Sequence[str] | None,
     names: Sequence[str],
     position: Path | None,
-) -> tuple[Game, dict[str, Any] | None]:
+) -> tuple[Setup, dict[str, Any] | None]:
     """The game that the options ask for, and the checked position if they name one.
 
     Where nothing else names the game, the position's keys do.
@@ -32,8 +33,8 @@ def game_and_position(
     likely = next(
         (name for name in (GAME, *GAMES) if keys <= default_game(name).parts.keys()), GAME
     )
-    chosen = choose_game(game, players, settings, overrides, names, likely, start).game
-    return chosen, start.checked(chosen) if start else None
+    chosen = choose_game(game, players, settings, overrides, names, likely, start)
+    return chosen, start.checked(chosen.game) if start else None
 
 
 def seated(game: Game, names: Sequence[str], seats: int) -> list[Policy]:

@@ -19,7 +19,7 @@ def watch(
     policies: list[str] | None = argument(
         "[POLICY ...]",
         f"From seat 0 on, each {options.POLICY_FORMS}. The last takes the seats that "
-        "are left. By default the champion.",
+        f"are left. By default {seating.CHAMPION}.",
         None,
     ),
     game: str | None = options.GAME,
@@ -49,14 +49,15 @@ def watch(
         cause = "--board plays no game" if board else "a replay brings its own start"
         raise ValueError(f"{cause}, so give no --position")
     gif, record = gif and check_output(gif, (".gif",)), record and check_output(record, (".json",))
-    names = [*(policies or ["champion"]), *(against or ())]
+    names = [*(policies or [seating.CHAMPION]), *(against or ())]
     if replay:
         if policies or against or settings or overrides or (players, seed) != (None, None):
             raise ValueError("a replay brings its own policies, settings and seed; give none")
         shown = read_replay(replay, game)
         chosen = shown.get_game()
     else:
-        chosen, at = seating.game_and_position(game, players, settings, overrides, names, position)
+        setup, at = seating.setup_and_position(game, players, settings, overrides, names, position)
+        chosen = setup.game
     if board:
         _draw_board(chosen, check_output(board, (".png",)))
         return

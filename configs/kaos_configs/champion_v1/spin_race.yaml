@@ -1,0 +1,35 @@
+- league: &league
+    preset: spin_race_champion
+    steps: 55_000_000
+    network: {kind: mlp, layers: [192, 128], value_layers: [128, 64]}
+    game.progress_reward: 0
+    ppo.shaping: {progress_reward: [0.02, 0]}
+    ppo.optimizer: soap
+    ppo.games: 8192
+    ppo.rollout_steps: 2
+    ppo.minibatch: 16384
+    ppo.gamma: 1
+    ppo.learning_rate: [0.004, 0.0003]
+    ppo.entropy: [0.025, 0.008]
+    league.players: [2, 2, 2, 2, 3, 4, 5, 6]
+    league.settings:
+      track:
+        - &usual "...G..B..R.....G..B..R.....G..B..R.....G..B..R.....G..B..R.."
+        - *usual
+        - *usual
+        - *usual
+        - *usual
+        - *usual
+        - *usual
+        - "B.B.GG....B.B.............RR.R.G...."
+        - "B....R..BBGB.B..B.BG.B..G..B.B..B.B.BRB.BB...B.R.B...."
+    league.opponents: {bots: 0.1, champion: 0.4, latest: 0.5}
+
+- final:
+    <<: *league
+    seed: 1
+    start_from: ./league
+    steps: 25_000_000
+    ppo.shaping: {}
+    ppo.learning_rate: [0.0008, 0.00002]
+    ppo.entropy: 0

@@ -1,0 +1,69 @@
+"""Motifs and cards as people type them."""
+
+import re
+
+from kaos_env._base import brief, unknown
+
+from ._cards import MOTIFS, NUM_MOTIFS
+from ._words import MOTIF_NAMES
+
+_LONGEST = 1000
+_SPELLINGS = (
+    "computers?",
+    "glass(?:es)?",
+    "(?:ham)?burgers?",
+    "tedd(?:ys?|ies)(?: ?bears?)?",
+    "(?:baby ?)?bottles?",
+    "(?:roller ?)?skates?",
+    "(?:bicycle|bike)s?",
+    "sun ?glass(?:es)?",
+)
+_COUNTS = "no", "one", "two", "three", "four", "five", "six", "seven", "eight"
+_NUMBERS = {word: n for n, word in enumerate(_COUNTS)} | {str(n): n for n in range(100)}
+_NUMBERS |= {"a": 1, "an": 1}
+_WORD = re.compile("|".join(rf"({spelling})\b" for spelling in _SPELLINGS) + r"|\S+")
+_SEPARATOR = re.compile(r"[,;/|+&\n]|\band\b")
+
+
+def _words(text: str) -> list[int | str]:
+    """A motif is its index, and any other word stays text."""
+    plain = re.sub(r"(\d+)", r" \1 ", re.sub(r"[\W_]+", " ", text))
+    found = [m.lastindex - 1 if m.lastindex else m[0] for m in _WORD.finditer(plain)]
+    return [word for word in found if word not in ("x", "card", "cards", "of")]
+
+
+def _lower(text: object) -> str:
+    if not isinstance(text, str) or len(text) > _LONGEST:
+        raise ValueError(f"{brief(text)} is no text of at most {_LONGEST:,} characters")
+    return re.sub(r"(?<=\d)x", " ", text.lower())
+
+
+def parse_motif(text: str) -> int:
+    """The index of the one motif that a text names."""
+    match _words(_lower(text)):
+        case [int(motif)]:
+            return motif
+    raise ValueError(unknown("motif", text.lower(), MOTIF_NAMES))
+
+
+def parse_cards(text: str) -> list[int]:
+    """The cards by motif in a text such as `3 computers, glass x2 and a Teddy`."""
+    cards = [0] * NUM_MOTIFS
+    if re.search(r"(?<![\w-])[-\u2212]\d|\d\.\d", lower := _lower(text)):
+        raise ValueError(f"{brief(text)} has a count that is no whole number from 0 up")
+    for part in _SEPARATOR.split(lower):
+        words = _words(part)
+        if strange := [w for w in words if isinstance(w, str) and w not in _NUMBERS]:
+            raise ValueError(unknown("motif", strange[0], MOTIF_NAMES))
+        if words and isinstance(words[-1], str):  # the counts follow their motifs
+            words.reverse()
+        count = None
+        for word in [*words, ""]:
+            if isinstance(word, int):
+                cards[word], count = cards[word] + (1 if count is None else count), None
+            elif count is None:
+                count = _NUMBERS.get(word)
+            else:
+                advice = f"write as in '3 {MOTIFS[0]}, {MOTIFS[3]}'"
+                raise ValueError(f"{brief(part.strip())} has a count of no motif; {advice}")
+    return cards

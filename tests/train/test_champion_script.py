@@ -1,0 +1,53 @@
+"""train/train_champion.py, and the recipes that it runs."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+import kaos_agents
+from every_game import every_game
+from kaos_env._base import read_arrays
+from kaos_env._core import bare_name
+from kaos_train._suite.scenarios import HELD_OUT
+
+ROOT = Path(__file__).parents[2]
+SCRIPT = runpy.run_path(str(ROOT / "train" / "train_champion.py"))
+
+
+def phases_of(game):
+    return YAML(typ="safe").load(SCRIPT["RECIPES"] / f"{bare_name(game)}.yaml")
+
+
+@every_game
+def test_a_stage_names_only_earlier_ones_and_no_test_opponent(game):
+    done = set()
+    for phase in phases_of(game):
+        assert set(re.findall(r"\./(\w+)", str(phase))) <= done
+        words = set(re.findall(r"\w+", str(phase)))
+        assert not words & {*HELD_OUT[game], "planner", "sniper", "spoiler", "optimal"}
+        done |= phase.keys()
+    assert "final" in done
+
+
+@every_game
+def test_the_shipped_weights_are_small_and_come_from_the_last_stage(game):
+    path = ROOT / "agents" / "kaos_agents" / "weights" / f"{game}_champion_v1.safetensors"
+    facts, last = read_arrays(path, "weights", 1)[1], phases_of(game)[-1]["final"]
+    [network] = {str(s["network"]) for p in phases_of(game) for s in p.values() if "network" in s}
+    assert path.stat().st_size < 5_000_000
+    assert str(facts["network"]["layers"]) in network
+    assert facts["seed"] == last["seed"]
+    assert 0 <= facts["steps"] - last["steps"] < 20_000
+
+
+@pytest.mark.slow
+def test_a_recipe_runs_and_a_second_call_keeps_what_is_done(script_output, tmp_path):
+    words = "train_champion.py", "spin_race", "--out", tmp_path, "--scale", 1e-4
+    first = script_output(*words)
+    weights = Path(first.splitlines()[-1])
+    made = kaos_agents.load(weights, "spin_race").sha256
+    assert (first.count("starting"), script_output(*words).count("resuming")) == (2, 2)
+    assert kaos_agents.load(weights, "spin_race").sha256 == made

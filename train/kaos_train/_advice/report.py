@@ -1,0 +1,156 @@
+"""The result of `advise`: its table, its words and its picture."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from kaos_env._base import View, listed
+from kaos_env.stored import picklable
+from kaos_train import _reports
+from kaos_train._reports import BLUE, GREY, INK, ORANGE, CsvRows, Figure, Report, percent
+
+_UNITS = {
+    "win_chance": "the chance to win, in percent",
+    "squares": "the squares to be gained on the rivals' mean, with a win or a loss as some more",
+    "reward": "the reward to come",
+}
+
+
+@picklable
+class Advice(Report):
+    """A row for each action tried, from the highest worth down.
+
+    Attributes:
+        rows: Also given by index and by iterating.
+        action: The one that the search would play.
+        is_clear: Whether the first row is ahead of all others by more than chance.
+        dump, hold: The best row of each kind, or None unless the hand would bring the penalty.
+        metadata: The policies, the settings, the seed, and the `unit` of worth.
+    """
+
+    def __init__(self, rows: Sequence[View], metadata: Mapping[str, Any]) -> None:
+        self.rows, self.metadata, self.action = list(rows), View(metadata), metadata["action"]
+        self.is_clear = not self._close_behind()
+        self.dump, self.hold = (next((r for r in rows if r.dump is d), None) for d in (True, False))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[View]:
+        return iter(self.rows)
+
+    def __getitem__(self, place: int) -> View:
+        return self.rows[place]
+
+    def _close_behind(self) -> list[int]:
+        """The numbers, from 1, of the rows that cannot be told from the first."""
+        return [n for n, row in enumerate(self.rows[1:], 2) if not row.behind_ci_low > 0]
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self.metadata, "is_clear": self.is_clear, "rows": [dict(row) for row in self]}
+
+    def records(self) -> CsvRows:
+        return list(self[0]), (list(row.values()) for row in self)
+
+    def _provenance(self) -> Mapping[str, Any]:
+        return self.metadata
+
+    @property
+    def _scale(self) -> int:
+        return 100 if self.metadata.unit == "win_chance" else 1
+
+    def _figure(self, worth: float) -> str:
+        return f"{self._scale * worth:.{1 if self._scale > 1 else 2}f}"
+
+    def _range(self, low: float, high: float) -> str:
+        return f"{self._figure(low)} to {self._figure(high)}"
+
+    def _title(self) -> str:
+        return f"The advice of {_reports.label(self.metadata.policy)} in {self._headline()}"
+
+    def hint(self) -> str:
+        """One line."""
+        chosen = next(row for row in self if row.action == self.action)
+        is_sure = self.is_clear and chosen is self[0]
+        doubt = "" if is_sure else "; others may be as good"
+        return f"{chosen.words[0].upper()}{chosen.words[1:]}{doubt}."
+
+    def _verdict(self) -> list[str]:
+        number = [row.action for row in self].index(self.action) + 1
+        lines = [f"The search plays {number}: {self[number - 1].words}."]
+        if close := self._close_behind():
+            lines.append(f"The gap from 1 to {listed(map(str, close))} is too small to tell.")
+        elif len(self) > 1:
+            lines.append("1 is clearly the best of these.")
+        if number > 1:
+            lines.append("The lead of 1 is too unsure to overrule the policy's own choice.")
+        if self.dump and self.hold:
+            for kind, row in ("Dumping", self.dump), ("Holding", self.hold):
+                risk = _reports.percent_range(row.penalty_ci_low, row.penalty_ci_high)
+                lines.append(
+                    f"{kind} now ({self.rows.index(row) + 1}) is worth {self._figure(row.worth)} "
+                    f"({self._range(row.ci_low, row.ci_high)}), and the round then ends with the "
+                    f"penalty in {percent(row.penalty)} ({risk})."
+                )
+        return lines
+
+    def _setting_notes(self) -> list[str]:
+        metadata = self.metadata
+        after = "The network's value gives the rest, and its own error is in no interval."
+        return [
+            f"Worth is {_UNITS[metadata.unit]}. Intervals are 95%.",
+            f"Each action had the same {metadata.rollouts:,} rollouts to the round's end, among "
+            f"{_reports.label(metadata.against)}. {after if metadata.uses_a_value else ''}".strip(),
+            *super()._setting_notes(),
+        ]
+
+    def _caption(self) -> list[str]:
+        return [*self.metadata.situation.splitlines()[:5], *self._verdict(), *self._setting_notes()]
+
+    def table(self) -> RenderableType:
+        has_a_penalty = "penalty" in self[0]
+        columns = ["action", "chance", "worth", "interval", "behind 1", "interval"]
+        columns += ["squares", "penalty"][: 1 + has_a_penalty]
+        rows = [
+            [
+                f"{number}. {_short(row)}",
+                percent(row.chance),
+                self._figure(row.worth),
+                self._range(row.ci_low, row.ci_high),
+                self._figure(row.behind) if number > 1 else "",
+                self._range(row.behind_ci_low, row.behind_ci_high) if number > 1 else "",
+                f"{row.squares:+.1f}",
+                *([percent(row.penalty)] if has_a_penalty else []),
+            ]
+            for number, row in enumerate(self, 1)
+        ]
+        legend = "Chance is the policy's of playing it. Squares are those that you move this round."
+        notes = [*self._verdict(), "", legend, *self._setting_notes()]
+        situation = map(_reports.printable, self.metadata.situation.splitlines())
+        table = _reports.plain_table(self._title(), columns, rows, notes, together=2)
+        return Group(*map(Text, situation), Text(), table)
+
+    def draw(self, figure: Figure) -> None:
+        figure.set_size_inches(10, 1.6 + 0.5 * len(self))
+        (left, right), places = figure.subplots(1, 2, sharey=True), np.arange(len(self))
+        colours = [ORANGE if row.dump else BLUE for row in self]
+        bars = left.barh(places, [100 * row.chance for row in self], 0.6, color=colours)
+        left.bar_label(bars, [percent(row.chance) for row in self], padding=3)
+        left.set(xlim=(0, 118), xticks=range(0, 101, 25), xlabel="the chance of playing it, %")
+        left.set_yticks(places, [f"{n}. {_short(row)}" for n, row in enumerate(self, 1)])
+        left.invert_yaxis()
+        right.axvline(self._scale * self[0].worth, color=GREY, linewidth=1)
+        for place, row, colour in zip(places, self, colours, strict=True):
+            worth, spread = self._scale * row.worth, self._scale * (row.behind_ci_high - row.behind)
+            right.errorbar(worth, place, xerr=spread, fmt="o", color=colour, capsize=3)
+            words = self._figure(row.worth), (worth, place), (0, 6)
+            right.annotate(*words, textcoords="offset points", ha="center", color=INK)
+        right.set_xlabel("worth, with the interval of its gap to 1")
+        figure.suptitle(self._title())
+
+
+def _short(row: View) -> str:
+    return f"{row.words.partition(' (')[0]}{' (dump)' if row.dump else ''}"
