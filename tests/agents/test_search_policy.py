@@ -74,7 +74,7 @@ def test_it_departs_only_as_far_as_the_evidence_goes():
     assert played([0.5, 0.4], [one_error_ahead]) == 1
     assert played([0.8, 0.2], [one_error_ahead]) == 0
     assert played([1.0, 0.0], [ten_ahead]) == 1
-    assert played([1.0, 0.0], [[0.1] * 4]) == 0
+    assert played([1.0, 0.0], [[0.1] * 4]) == played([1.0, 1e-9], [ten_ahead]) == 0
     assert played([0.5, 0.5], [[0] * 9]) == played([0.5, 0.5], [[-1] * 9]) == 0
     assert played([0.6, 0.3, 0.1], [ten_ahead, [1] * 90 + [-1] * 10]) == 2
 

@@ -20,8 +20,8 @@ MAX_ROLLOUTS = 100_000
 _GAMES_AT_ONCE = 1024
 _SAMPLES = 64
 """From so many choices the probabilities are estimated, where a policy does not give them."""
-_LEAST_PROB = 0.01
-"""No action counts as less likely, so that evidence can overrule a policy that never varies."""
+_NEVER = 0.01
+"""The probability of an action that is never played, so that evidence can overrule a fixed rule."""
 _SQUARE = 0.05
 """Where no value is at hand, the reward for a square gained on the rivals. A win gives 1."""
 
@@ -178,5 +178,5 @@ def choose(probs: Figures, returns: Figures) -> Actions:
     gaps = returns - returns[:, :1]
     errors = np.sqrt((gaps**2).sum(axis=2))  # about 0, so that a few equal gaps prove little
     evidence = gaps.sum(axis=2) / np.where(errors > 0, errors, 1)
-    odds = np.maximum(probs[:, :1], _LEAST_PROB) / np.maximum(probs, _LEAST_PROB)
+    odds = np.maximum(probs[:, :1] / np.where(probs > 0, probs, _NEVER), 1)
     return np.asarray(np.where(evidence > np.log(odds), gaps.mean(axis=2), 0).argmax(axis=1))
