@@ -30,6 +30,7 @@ SHORTER = {
     "dump-report": "--games 12 --positions 4 --rollouts 1 --clock-games 2",
     "exploit": "--games 12 --steps 1 --set ppo.games=256",
     "watch": "--speed 16",
+    "advise": "--rollouts 4",
     "bench": "--quick --only copy",
 }
 SET_UP = ("make ", "pip install ")

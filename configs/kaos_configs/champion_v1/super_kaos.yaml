@@ -57,3 +57,17 @@
     league.every: 10_000_000
     league.opponents: {bots: 0.05, timed: 0.1, miser: 0.08, champion: 0.2, latest: 0.22, earlier: 0.05,
       ./twos: 0.05, ./fours: 0.05, ./fives: 0.05, ./loner: 0.05, ./hunter: 0.05, ./plain: 0.05}
+
+- final:
+    <<: *league
+    seed: 2
+    start_from: ./league
+    steps: 35_000_000
+    ppo.shaping: {}
+    ppo.gamma: 1
+    ppo.minibatch: 16384
+    ppo.learning_rate: [0.0007, 0.00002]
+    ppo.entropy: [0.003, 0]
+    ppo.exploration: [0.001, 0]
+    league.opponents: {bots: 0.04, timed: 0.08, miser: 0.07, champion: 0.17, latest: 0.34,
+      ./twos: 0.05, ./fours: 0.05, ./fives: 0.05, ./loner: 0.05, ./hunter: 0.05, ./plain: 0.05}

@@ -7,7 +7,7 @@ import typer
 from kaos_env._base import brief, user_path
 from kaos_train._config import plain_value
 
-POLICY_FORMS = "a bot, champion, a run folder, a weights file or package.module:name"
+POLICY_FORMS = "a bot, champion_v1, search, a run folder, a weights file or package.module:name"
 CONFIG_FORMS = "A YAML file, or a preset named as its game."
 
 

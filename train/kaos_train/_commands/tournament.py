@@ -14,7 +14,7 @@ from .output import delivering
 def tournament(
     policies: list[str] | None = argument(
         "POLICY...",
-        f"Each is {options.POLICY_FORMS}. By default the game's bots and its champion.",
+        f"Each is {options.POLICY_FORMS}. By default the game's bots and the first champion.",
         None,
     ),
     game: str | None = options.GAME,
