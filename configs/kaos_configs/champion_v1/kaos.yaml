@@ -1,3 +1,5 @@
+# The Kaos champion_v1:  python train/train_champion.py kaos
+# The phases are those of super_kaos.yaml, which explains them.
 - twos: &partner
     preset: kaos
     seed: 11

@@ -1,3 +1,5 @@
+# The race's champion_v1:  python train/train_champion.py spin_race
+# The phases are the last two of super_kaos.yaml. The race has no conventions, so it needs no partners.
 - league: &league
     preset: spin_race_champion
     steps: 55_000_000

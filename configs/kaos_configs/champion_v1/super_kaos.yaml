@@ -1,3 +1,8 @@
+# The Super Kaos champion_v1:  python train/train_champion.py super_kaos
+# Each item is a phase, whose stages run side by side. A stage is a preset and the keys that differ
+# from it. It becomes a run folder, which later stages name as ./NAME.
+
+# Partners: networks that grow up at different tables, and so agree on different counts.
 - twos: &partner
     preset: super_kaos
     seed: 11
@@ -25,6 +30,7 @@
     seed: 16
     league.opponents: {bots: 0.4, timed: 0.3, miser: [0.6, 0.3]}
 
+# The champion learns the game, from the preset's rewards for cards and squares.
 - first:
     preset: super_kaos
     steps: 16_000_000
@@ -37,6 +43,7 @@
     league.settings: {ticks_per_round: [6, 15, 15, 15]}
     league.opponents: {bots: 0.1, timed: 0.15, miser: [0.5, 0.15], champion: [0.1, 0.3], ./twos: 0.1, ./fours: 0.1, ./fives: [0, 0.1]}
 
+# It meets every partner and hourglass, while the reward for squares fades and leaves the win.
 - league: &league
     preset: super_kaos
     seed: 1
@@ -58,6 +65,7 @@
     league.opponents: {bots: 0.05, timed: 0.1, miser: 0.08, champion: 0.2, latest: 0.22, earlier: 0.05,
       ./twos: 0.05, ./fours: 0.05, ./fives: 0.05, ./loner: 0.05, ./hunter: 0.05, ./plain: 0.05}
 
+# The win alone counts, so that the value is a chance to win. The policy settles.
 - final:
     <<: *league
     seed: 2
