@@ -91,9 +91,10 @@ def test_the_packages_import_beside_the_users_own(installed, user):
 
 
 @pytest.mark.parametrize("game", GAMES)
-def test_the_champion_beats_random(user, game):
+@pytest.mark.parametrize("champion", ["champion", "champion_v1"])
+def test_the_champion_beats_random(user, champion, game):
     options = "--game", game, "--against", "random", "--games", "1000", "--json"
-    [score] = json.loads(user("kaos", "evaluate", "champion", *options))
+    [score] = json.loads(user("kaos", "evaluate", champion, *options))
     assert score["ci_low"] > score["fair_share"]
 
 

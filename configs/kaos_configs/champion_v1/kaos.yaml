@@ -30,7 +30,7 @@
     preset: kaos
     seed: 1
     start_from: ./first
-    steps: 40_000_000
+    steps: 28_000_000
     game.progress_reward: 0
     game.card_reward: 0
     ppo.shaping: {progress_reward: [0.05, 0]}
@@ -51,7 +51,7 @@
     <<: *league
     seed: 2
     start_from: ./league
-    steps: 15_000_000
+    steps: 10_000_000
     ppo.shaping: {}
     ppo.gamma: 1
     ppo.minibatch: 16384

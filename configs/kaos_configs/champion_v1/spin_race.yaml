@@ -2,7 +2,7 @@
 # The phases are the last two of super_kaos.yaml. The race has no conventions, so it needs no partners.
 - league: &league
     preset: spin_race_champion
-    steps: 55_000_000
+    steps: 40_000_000
     network: {kind: mlp, layers: [192, 128], value_layers: [128, 64]}
     game.progress_reward: 0
     ppo.shaping: {progress_reward: [0.02, 0]}
@@ -31,7 +31,7 @@
     <<: *league
     seed: 1
     start_from: ./league
-    steps: 25_000_000
+    steps: 20_000_000
     ppo.shaping: {}
     ppo.learning_rate: [0.0008, 0.00002]
     ppo.entropy: 0

@@ -48,7 +48,7 @@
     preset: super_kaos
     seed: 1
     start_from: ./first
-    steps: 90_000_000
+    steps: 50_000_000
     game.progress_reward: 0
     ppo.shaping: {progress_reward: [0.05, 0]}
     ppo.gamma: 0.998
@@ -61,7 +61,7 @@
     league.settings:
       ticks_per_round: [5, 7, 10, 15, 15, 15, 15, 20, 30]
       redeal: [when_stuck]
-    league.every: 10_000_000
+    league.every: 6_000_000
     league.opponents: {bots: 0.05, timed: 0.1, miser: 0.08, champion: 0.2, latest: 0.22, earlier: 0.05,
       ./twos: 0.05, ./fours: 0.05, ./fives: 0.05, ./loner: 0.05, ./hunter: 0.05, ./plain: 0.05}
 
@@ -70,7 +70,7 @@
     <<: *league
     seed: 2
     start_from: ./league
-    steps: 35_000_000
+    steps: 20_000_000
     ppo.shaping: {}
     ppo.gamma: 1
     ppo.minibatch: 16384
