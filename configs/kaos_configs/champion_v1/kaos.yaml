@@ -47,14 +47,33 @@
     league.same_table: 0.8
     league.opponents: {bots: 0.1, collector: 0.15, champion: 0.33, latest: 0.18, ./twos: 0.08, ./fives: 0.08, ./loner: 0.08}
 
-- final:
+# The games of small tables are long, and crowd the others out. At a large one the win is too rare
+# to learn from, so the reward for squares comes back.
+- crowds: &crowds
     <<: *league
     seed: 2
     start_from: ./league
-    steps: 10_000_000
+    steps: 26_000_000
+    ppo.shaping: {progress_reward: [0.2, 0.1]}
+    ppo.gamma: 0.985
+    ppo.minibatch: 4096
+    ppo.learning_rate: [0.002, 0.0002]
+    ppo.entropy: [0.008, 0.002]
+    ppo.exploration: [0.004, 0.001]
+    league.players: [3, 4, 5, 6, 6, 7, 7, 7, 8, 8, 8, 8, 8, 8, 8, 8]
+    league.settings:
+      ticks_per_round: [7, 15, 15, 15, 15, 15, 25]
+      redeal: [when_stuck]
+    league.opponents: {bots: 0.1, collector: 0.25, champion: 0.42, latest: 0.08, ./twos: 0.05, ./fives: 0.05, ./loner: 0.05}
+
+- final:
+    <<: *crowds
+    seed: 3
+    start_from: ./crowds
+    steps: 6_000_000
     ppo.shaping: {}
     ppo.gamma: 1
     ppo.minibatch: 16384
-    ppo.learning_rate: [0.0007, 0.00002]
-    ppo.entropy: [0.003, 0]
-    ppo.exploration: [0.001, 0]
+    ppo.learning_rate: [0.0004, 0.00002]
+    ppo.entropy: [0.001, 0]
+    ppo.exploration: 0
