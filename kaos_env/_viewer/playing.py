@@ -107,7 +107,7 @@ class HumanGame:
         canvas.paste(self._artist.paint(self._animation.shot, {}, elapsed))
         visual.notice(canvas, self._stall)
         if self.hint:
-            visual.tag(canvas, self.hint, (width / 2, self._top - 14), style.GOLD, 16)
+            visual.tag(canvas, self.hint, (width / 2, 30), style.GOLD, 16)
         self.buttons = self._draw_panel(panel)
         panel.text("Esc: quit", (width - MARGIN, 20), 11, style.MUTED, "right")
         canvas.paste(panel, (0, self._top))

@@ -18,6 +18,6 @@ from ._cards import (
 )
 from ._game import Kaos, SuperKaos
 from ._observation import AT, LAYOUT, offer_action
-from ._parsing import parse_cards, parse_motif
+from ._parsing import parse_cards, parse_motifs
 from ._seat_state import SEAT_STATE
 from ._words import MOTIF_NAMES

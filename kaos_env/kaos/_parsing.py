@@ -38,12 +38,12 @@ def _lower(text: object) -> str:
     return re.sub(r"(?<=\d)x", " ", text.lower())
 
 
-def parse_motif(text: str) -> int:
-    """The index of the one motif that a text names."""
-    match _words(_lower(text)):
-        case [int(motif)]:
-            return motif
-    raise ValueError(unknown("motif", text.lower(), MOTIF_NAMES))
+def parse_motifs(text: str) -> list[int]:
+    """The indexes of the motifs that a text names, in its order."""
+    words = [word for word in _words(_lower(text)) if word != "and"]
+    if strange := [word for word in words if isinstance(word, str)]:
+        raise ValueError(unknown("motif", strange[0], MOTIF_NAMES))
+    return list(map(int, words))
 
 
 def parse_cards(text: str) -> list[int]:

@@ -11,7 +11,7 @@ import kaos_agents
 import kaos_env
 import kaos_train
 from command_line import as_json, printed, refusal
-from kaos_env.kaos import parse_cards, parse_motif
+from kaos_env.kaos import parse_cards, parse_motifs
 
 HAND = "3 computer, 3 glass, teddy, bicycle"
 CARDS = [3, 3, 0, 1, 0, 0, 1, 0]
@@ -45,7 +45,29 @@ def test_motifs_of_two_words():
     assert parse_cards("2 baby bottles, 3 Roller-Skates, 2 sun glasses, glass") == [
         *(0, 1, 0, 0, 2, 3, 0, 2)
     ]
-    assert [parse_motif(m) for m in ("baby_bottle", " rollerskate ", "Sunglasses")] == [4, 5, 7]
+    assert parse_motifs("baby_bottle  rollerskate, and Sun glasses") == [4, 5, 7]
+
+
+def test_no_option_needs_quotes():
+    words = "--hand 4 baby bottles 4 glass --on baby bottle --ticks-left 3 --calls 0 2 and 1"
+    rivals = "--rivals-on teddy bear, glass and roller skates --rivals 3 9 5"
+    result = as_json("advise", *words.split(), *rivals.split(), "--rollouts", 2)
+    assert "on baby bottle" in result["situation"]
+    assert "clockwise: none, 2 and 1" in result["situation"]
+    assert all(0 <= row["ci_low"] <= row["ci_high"] <= 1 for row in result["rows"])
+
+
+def test_choices_of_partners_do_not_crowd_out_the_offers():
+    words = "--hand", "5 computer, 3 glass", "--on", "computer", "--progress", 26, "--ticks-left", 2
+    rows = as_json("advise", *words, "--rollouts", 2)["rows"]
+    assert sum(row["words"].startswith("offer") for row in rows) >= 4
+
+
+def test_the_hint_says_what_an_urgent_dump_saves():
+    position = {"hands": [CARDS, *[None] * 5], "lanes": [*range(6)], "progress": [8] * 6}
+    row = first_seat("super_kaos", position | {"ticks_left": 1, "calls": [0, 3, 1, 7, 0, 0]})[0]
+    hint = kaos_train.advise("champion_v1", row, "super_kaos", rollouts=100).hint()
+    assert "(dump): the penalty in" in hint
 
 
 def test_at_the_last_tick_dumping_is_worth_more_and_escapes_the_penalty():
@@ -142,6 +164,8 @@ def test_a_position_file_is_seen_from_one_seat(tmp_path):
         ("--squares 1 2 --game kaos", "so give --hand and --on"),
         ("--squares 1 4", "no pawn rests on a coloured square"),
         ("--squares 1 2 --players 3", "2 squares for 3 players"),
+        ("--squares 14", "--squares: "),
+        ("--on glass teddy --hand HAND", "--on names 2 motifs"),
         ("--squares 1 2 --passes 2", "--passes is 2"),
         ("--squares 1 2.5", "give whole numbers"),
         ("--squares 1 2 --rollouts 1", "rollouts is 1"),

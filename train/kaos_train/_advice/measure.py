@@ -16,7 +16,7 @@ from kaos_agents._core import (
 from kaos_env._base import View, fixed_seed
 from kaos_env._core import Flags, Game, InnerBatch
 from kaos_env._play import Actions, Masks, Observations, policy_name, weights_hash
-from kaos_env.kaos import Kaos
+from kaos_env.kaos import NUM_OFFERS, Kaos
 from kaos_train._config import Setup, measuring_setup
 from kaos_train._dump import dumping_actions, hands, is_penalty_hand, paired_offers
 from kaos_train._eval import PolicyLike, as_policy, check_count
@@ -82,7 +82,11 @@ def advise_on(
     mask = _mask(game, rows[:1])
     probs = chances(base, game, rows, mask.repeat(len(rows), axis=0), rng).mean(axis=0)
     dumps = _dumps(game, rows[:1])
-    tried = _to_try(likeliest(probs[None], mask, rng)[0, : mask.sum()], actions, dumps, rows[:1])
+    ranked = likeliest(probs[None], mask, rng)[0, : mask.sum()]
+    if isinstance(game, Kaos) and mask[0, 1:NUM_OFFERS].any():
+        # Choices of partners are mostly worth the same, and would crowd out the offers.
+        ranked = np.delete(ranked, np.flatnonzero(ranked >= NUM_OFFERS)[1:])
+    tried = _to_try(ranked, actions, dumps, rows[:1])
 
     player, events = Rollouts(game, base, rivals, "round"), ("steps", "penalty")
     events = events if _has_a_penalty(game) else events[:1]
@@ -90,6 +94,7 @@ def advise_on(
     played = player.play(each, np.tile(tried, (rollouts, 1)), 1, rng, events=events)
     returns, sums = played.returns[..., 0].T, {k: v[..., 0].T for k, v in played.events.items()}
     unit, worths = _in_units(returns, player.game)
+    limits = (0, 1) if unit == "win_chance" else (-np.inf, np.inf)
     best, view = int(worths.mean(axis=1).argmax()), game.decode(rows[0])
     found = [
         View(
@@ -97,7 +102,7 @@ def advise_on(
             words=game.describe_action(action, view),
             chance=float(probs[action]),
             dump=None if dumps is None else bool(dumps[action]),
-            **_estimates(worths[place], worths[best] - worths[place], len(tried) - 1),
+            **_estimates(worths[place], worths[best] - worths[place], len(tried) - 1, limits),
             **_this_round({name: values[place] for name, values in sums.items()}),
         )
         for place, action in enumerate(tried.tolist())
@@ -152,10 +157,13 @@ def _in_units(returns: Figures, rewarded: Game) -> tuple[str, Figures]:
     return "win_chance", (returns * (players - 1) + 1) / players
 
 
-def _estimates(worths: Figures, behind: Figures, others: int) -> dict[str, float]:
+def _estimates(
+    worths: Figures, behind: Figures, others: int, limits: tuple[float, float]
+) -> dict[str, float]:
     """The best was picked among several, so the intervals of the gaps to it hold all at once."""
     names = "worth", "ci_low", "ci_high", "behind", "behind_ci_low", "behind_ci_high"
-    figures = *mean_interval(worths), *mean_interval(behind, among=max(others, 1))
+    worth = np.clip(mean_interval(worths), *limits).tolist()
+    figures = *worth, *mean_interval(behind, among=max(others, 1))
     return dict(zip(names, figures, strict=True))
 
 

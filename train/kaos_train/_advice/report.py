@@ -63,7 +63,7 @@ class Advice(Report):
         return 100 if self.metadata.unit == "win_chance" else 1
 
     def _figure(self, worth: float) -> str:
-        return f"{self._scale * worth:.{1 if self._scale > 1 else 2}f}"
+        return f"{self._scale * worth:z.{1 if self._scale > 1 else 2}f}"
 
     def _range(self, low: float, high: float) -> str:
         return f"{self._figure(low)} to {self._figure(high)}"
@@ -75,31 +75,37 @@ class Advice(Report):
         """One line."""
         chosen = next(row for row in self if row.action == self.action)
         is_sure = self.is_clear and chosen is self[0]
-        doubt = "" if is_sure else "; others may be as good"
-        return f"{chosen.words[0].upper()}{chosen.words[1:]}{doubt}."
+        words, more = _short(chosen), "" if is_sure else "; others may be as good"
+        if chosen.dump and self.hold and self.hold.penalty_ci_low > chosen.penalty_ci_high:
+            more = f": the penalty in {chosen.penalty:.0%}, and {self.hold.penalty:.0%} if you hold"
+        return f"{words[0].upper()}{words[1:]}{more}."
 
     def _verdict(self) -> list[str]:
         number = [row.action for row in self].index(self.action) + 1
-        lines = [f"The search plays {number}: {self[number - 1].words}."]
+        lines = [f"The search plays row {number}: {self[number - 1].words}."]
         if close := self._close_behind():
-            lines.append(f"The gap from 1 to {listed(map(str, close))} is too small to tell.")
+            rows = listed(f"row {n}" for n in close)
+            lines.append(f"The gap from row 1 to {rows} is too small to tell.")
         elif len(self) > 1:
-            lines.append("1 is clearly the best of these.")
+            lines.append("Row 1 is clearly the best of these.")
         if number > 1:
-            lines.append("The lead of 1 is too unsure to overrule the policy's own choice.")
+            lines.append("The evidence for row 1 does not outweigh the policy's own preference.")
         if self.dump and self.hold:
             for kind, row in ("Dumping", self.dump), ("Holding", self.hold):
                 risk = _reports.percent_range(row.penalty_ci_low, row.penalty_ci_high)
                 lines.append(
-                    f"{kind} now ({self.rows.index(row) + 1}) is worth {self._figure(row.worth)} "
-                    f"({self._range(row.ci_low, row.ci_high)}), and the round then ends with the "
-                    f"penalty in {percent(row.penalty)} ({risk})."
+                    f"{kind} now (row {self.rows.index(row) + 1}) is worth "
+                    f"{self._figure(row.worth)} ({self._range(row.ci_low, row.ci_high)}), and the "
+                    f"round then ends with the penalty in {percent(row.penalty)} ({risk})."
                 )
         return lines
 
     def _setting_notes(self) -> list[str]:
         metadata = self.metadata
-        after = "The network's value gives the rest, and its own error is in no interval."
+        after = (
+            "The network's value gives the rest, as if among its training rivals. That can be far "
+            "too hopeful, and is in no interval: trust the gaps, not the level."
+        )
         return [
             f"Worth is {_UNITS[metadata.unit]}. Intervals are 95%.",
             f"Each action had the same {metadata.rollouts:,} rollouts to the round's end, among "
@@ -112,7 +118,7 @@ class Advice(Report):
 
     def table(self) -> RenderableType:
         has_a_penalty = "penalty" in self[0]
-        columns = ["action", "chance", "worth", "interval", "behind 1", "interval"]
+        columns = ["action", "chance", "worth", "interval", "behind", "interval"]
         columns += ["squares", "penalty"][: 1 + has_a_penalty]
         rows = [
             [
@@ -148,7 +154,8 @@ class Advice(Report):
             right.errorbar(worth, place, xerr=spread, fmt="o", color=colour, capsize=3)
             words = self._figure(row.worth), (worth, place), (0, 6)
             right.annotate(*words, textcoords="offset points", ha="center", color=INK)
-        right.set_xlabel("worth, with the interval of its gap to 1")
+        unit = self.metadata.unit.replace("win_chance", "chance to win, %")
+        right.set_xlabel(f"worth ({unit}), with the interval of its gap to row 1")
         figure.suptitle(self._title())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from kaos_env._base import counted, listed, whole_number
 from kaos_env._core import Game, InnerBatch
 from kaos_env._play import Observations
-from kaos_env.kaos import HAND_SIZE, MOTIF_NAMES, Kaos, parse_cards, parse_motif
+from kaos_env.kaos import HAND_SIZE, MOTIF_NAMES, Kaos, parse_cards, parse_motifs
 
 MAX_ROWS = 1024
 _NEAR = 3
@@ -76,7 +76,7 @@ def from_cards(
     ticks_left: int | None,
     calls: Sequence[int],
     rivals: Sequence[int],
-    rivals_on: Sequence[str],
+    rivals_on: Sequence[int],
 ) -> Situation:
     """Kaos or Super Kaos while the sand runs. The keywords are the options of `kaos advise`."""
     players, ticks, last = game.num_players, game.settings.ticks_per_round, _home(game) - 1
@@ -94,7 +94,9 @@ def from_cards(
             raise ValueError(
                 f"{flag} names {len(given)} of {players - 1} rivals; give one for each"
             )
-    pictures = [parse_motif(motif) for motif in (on, *rivals_on)]
+    if len(own := parse_motifs(on)) != 1:
+        raise ValueError(f"--on names {len(own)} motifs; give the one under your pawn")
+    pictures = [*own, *rivals_on]
     near = range(max(progress - _NEAR, 0), min(progress + _NEAR, last) + 1)
     reaches = [[progress], *([[each] for each in rivals] or [near] * (players - 1))]
     places = [
@@ -111,7 +113,10 @@ def from_cards(
     held = listed(f"{n} {MOTIF_NAMES[motif]}" for motif, n in enumerate(cards) if n)
     words = f"You hold {held}, on {MOTIF_NAMES[pictures[0]]} at progress {progress}, with "
     words += f"{counted(ticks_left, 'tick')} left. "
-    words += f"Calls heard: {listed(str(call) for call in calls if call)}."
+    if len(calls) == players - 1:
+        words += f"Calls, clockwise: {listed(str(call or 'none') for call in calls)}."
+    else:
+        words += f"Calls heard: {listed(str(call) for call in calls if call)}."
     drawn = [
         *([] if rivals else [f"their places, within {_NEAR} squares of yours"]),
         *([] if rivals_on else ["their pictures"]),

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from kaos_env._base import fixed_seed
-from kaos_env.kaos import Kaos
+from kaos_env.kaos import Kaos, parse_motifs
 from kaos_train import _advice
 
 from . import options, seating
@@ -15,8 +15,8 @@ from .output import delivering
 
 def advise(
     policy: str = options.argument("[POLICY]", "Who advises.", seating.CHAMPION),
-    hand: str | None = option("--hand CARDS", 'Your 8 cards, as in "3 computer, 4 glass, teddy".'),
-    on: str | None = option("--on MOTIF", "The picture under your pawn."),
+    hand: list[str] | None = option("--hand CARDS ...", "All 8, as in: 4 computer, 4 glass."),
+    on: list[str] | None = option("--on MOTIF ...", "The picture under your pawn."),
     progress: int | None = count("--progress N", "Your squares from the start. By default 0."),
     ticks_left: int | None = count("--ticks-left N", "With this one. By default a whole round."),
     calls: list[str] | None = option("--calls N ...", "The counts that rivals call."),
@@ -50,7 +50,7 @@ def advise(
     )
     _check_one_way((cards | more, 2), (race, 1), (file, 1))
     pawns, ahead = _numbers("--squares", squares), _numbers("--rivals", rivals)
-    pictures = [part for part in re.split("[,;]", ",".join(rivals_on or ())) if part.strip()]
+    pictures = parse_motifs(" ".join(rivals_on or ()))
     with delivering(as_json, picture, records) as deliver:
         names, seed, rows = [policy], fixed_seed(seed), min(max(rollouts, 1), _advice.MAX_ROWS)
         if position:
@@ -59,10 +59,13 @@ def advise(
             )
             situation = _advice.from_position(setup.game, at or {}, seat, seed)
         else:
+            flag = "--squares" if pawns else "--rivals" if ahead else "--rivals-on"
             if players is None and (pawns or ahead or pictures):
                 players = len(pawns) or len(ahead or pictures) + 1
+            else:
+                flag = "--players"
             likely = "spin_race" if pawns else seating.GAME
-            setup = choose_game(game, players, settings, overrides, names, likely)
+            setup = choose_game(game, players, settings, overrides, names, likely, counted_by=flag)
             if isinstance(setup.game, Kaos) == bool(pawns):
                 needed = "--hand and --on" if pawns else "--squares"
                 raise ValueError(f"the game is {setup.game.title}, so give {needed}")
@@ -71,8 +74,8 @@ def advise(
                     setup.game,
                     rows,
                     seed,
-                    hand=hand or "",
-                    on=on or "",
+                    hand=" ".join(hand or ()),
+                    on=" ".join(on or ()),
                     progress=progress or 0,
                     ticks_left=ticks_left,
                     calls=_numbers("--calls", calls),
@@ -103,8 +106,8 @@ def _check_one_way(*ways: tuple[dict[str, object], int]) -> None:
 
 
 def _numbers(flag: str, given: list[str] | None) -> list[int]:
-    """`2 1`, `2,1` and `"2; 1"` are the same."""
-    words = re.findall(r"[^\s,;/]+", " ".join(given or ()))
+    """`2 1`, `2,1` and `2 and 1` are the same."""
+    words = re.findall(r"[^\s,;/]+", " ".join(given or ()).lower().replace("and", " "))
     if (given and not words) or any(not re.fullmatch("[0-9]{1,9}", word) for word in words):
         raise ValueError(f"{flag} is {' '.join(given or ())[:80]!r}; give whole numbers from 0 up")
     return list(map(int, words))

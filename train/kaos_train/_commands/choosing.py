@@ -36,13 +36,15 @@ def choose_game(
     policies: Iterable[str | Path] = (),
     fallback: str | None = None,
     start: Start | None = None,
+    counted_by: str = "--players",
 ) -> Setup:
     """The options overrule the settings of the first run among `policies`.
 
     `fallback` is the game where neither an option nor a run names one. The player count that
-    `start` shows overrules only the run's.
+    `start` shows overrules only the run's. `counted_by` is the option that gave `players`.
     """
-    assignments = [*(read_settings(settings)[0] if settings else ()), *_typed(players, overrides)]
+    typed = _typed(players, overrides, counted_by)
+    assignments = [*(read_settings(settings)[0] if settings else ()), *typed]
     for new in assignments:
         if new.keys[0] != "game":
             raise ValueError(f"{new.place}: here --set takes game.KEY=VALUE, the game's settings")
@@ -68,9 +70,11 @@ def config_overrides(
     return changes
 
 
-def _typed(players: int | None, overrides: Iterable[str] | None) -> list[Assignment]:
+def _typed(
+    players: int | None, overrides: Iterable[str] | None, counted_by: str = "--players"
+) -> list[Assignment]:
     """`--set` overrules the `--settings` file, and `--players` overrules both."""
     return [
         *map(read_assignment, overrides or ()),
-        *([] if players is None else [Assignment(("game", "num_players"), players, "--players")]),
+        *([] if players is None else [Assignment(("game", "num_players"), players, counted_by)]),
     ]
