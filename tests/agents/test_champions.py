@@ -1,4 +1,4 @@
-"""The shipped Kaos champions stay what the manual says that they are."""
+"""The shipped champions stay what the manual says that they are."""
 
 from importlib import resources
 
@@ -13,6 +13,39 @@ from kaos_env._core import bare_name
 from kaos_train._config import load_config
 
 pytestmark = pytest.mark.slow
+
+HASHES = {
+    "kaos_v0": ("486c4e5949f7", "d3393906debd"),
+    "super_kaos_v0": ("4079b3d24052", "72131532de7c"),
+    "spin_race_v0": ("014907eaa3e6", "29f2bc378748"),
+}
+"""Users' results cite the champions, so these never change."""
+
+
+@every_game
+def test_both_generations_are_frozen(game):
+    names = "champion", "champion_v0", "champion_v1"
+    first, second = HASHES[game]
+    assert [kaos_agents.load(n, game).sha256[:12] for n in names] == [first, first, second]
+
+
+@pytest.mark.parametrize(
+    ("game", "against", "settings", "games", "least"),
+    [
+        ("super_kaos", "champion", {}, 1200, 1.2),
+        ("super_kaos", "timed", {}, 900, 2.5),
+        ("super_kaos", "miser", {}, 900, 2.3),
+        ("super_kaos", "timed", {"ticks_per_round": 5}, 900, 1.5),
+        ("super_kaos", "timed", {"ticks_per_round": 30}, 600, 1.5),
+        ("super_kaos", "timed", {"sand_spread": 3}, 600, 1.5),
+        ("kaos", "champion", {}, 1000, 1.3),
+        ("spin_race", "lookahead", {"num_players": 4}, 60_000, 1.02),
+    ],
+)
+def test_the_second_generation_keeps_its_strength(game, against, settings, games, least):
+    """The bounds are in times the fair share, and leave room for the chance in this many games."""
+    score = kaos_train.evaluate("champion_v1", game, against=against, games=games, **settings)[0]
+    assert score.ci_low > least * score.fair_share
 
 
 @every_game

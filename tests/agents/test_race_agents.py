@@ -244,8 +244,9 @@ def test_no_training_bot_is_the_solver():
 
 
 @pytest.mark.slow
-def test_the_champion_is_near_perfect_with_two_players(optimal):
-    assert 0.485 < optimal.exact_win_rate(load("champion"), optimal) < 0.5
+@pytest.mark.parametrize(("name", "least"), [("champion", 0.485), ("champion_v1", 0.495)])
+def test_the_champions_are_near_perfect_with_two_players(optimal, name, least):
+    assert least < optimal.exact_win_rate(load(name), optimal) < 0.5
 
 
 @pytest.mark.slow
