@@ -51,7 +51,13 @@ def main() -> None:
     pool = ThreadPoolExecutor(given.workers)
     try:
         for phase in phases:
-            list(pool.map(lambda stage: run_stage(folder, *stage, given.scale), phase.items()))
+            list(
+                pool.map(
+                    lambda name, keys: run_stage(folder, name, keys, given.scale),
+                    phase,
+                    phase.values(),
+                )
+            )
     except KeyboardInterrupt:
         raise SystemExit("stopped; the same command goes on from here") from None
     finally:

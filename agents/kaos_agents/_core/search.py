@@ -59,7 +59,8 @@ class Search:
         if (shape := np.shape(action_mask)) != (needed := (len(rows), game.num_actions)):
             raise ValueError(f"action_mask has shape {shape}; it needs {needed}")
         masks = np.not_equal(action_mask, 0).astype(np.int8)
-        actions, counts = masks.argmax(axis=1), game.layout.integers(rows, "num_players")
+        actions: Actions = masks.argmax(axis=1)
+        counts = game.layout.integers(rows, "num_players")
         has_a_choice = masks.sum(axis=1) > 1
         at_once = max(_RETURNS_AT_ONCE // (self._rollouts * self._width), 1)
         for players in np.unique(counts[has_a_choice]).tolist():

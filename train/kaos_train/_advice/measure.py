@@ -88,8 +88,8 @@ def advise_on(
         ranked = np.delete(ranked, np.flatnonzero(ranked >= NUM_OFFERS)[1:])
     tried = _to_try(ranked, actions, dumps, rows[:1])
 
-    player, events = Rollouts(game, base, rivals, "round"), ("steps", "penalty")
-    events = events if _has_a_penalty(game) else events[:1]
+    player = Rollouts(game, base, rivals, "round")
+    events = ("steps", "penalty") if _has_a_penalty(game) else ("steps",)
     each = rows[np.arange(rollouts) % len(rows)]
     played = player.play(each, np.tile(tried, (rollouts, 1)), 1, rng, events=events)
     returns, sums = played.returns[..., 0].T, {k: v[..., 0].T for k, v in played.events.items()}

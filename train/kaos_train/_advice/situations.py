@@ -97,7 +97,7 @@ def from_cards(
     if len(own := parse_motifs(on)) != 1:
         raise ValueError(f"--on names {len(own)} motifs; give the one under your pawn")
     pictures = [*own, *rivals_on]
-    near = range(max(progress - _NEAR, 0), min(progress + _NEAR, last) + 1)
+    near = [*range(max(progress - _NEAR, 0), min(progress + _NEAR, last) + 1)]
     reaches = [[progress], *([[each] for each in rivals] or [near] * (players - 1))]
     places = [
         _places(game, reach, pictures[seat] if seat < len(pictures) else None)

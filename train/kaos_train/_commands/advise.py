@@ -1,6 +1,7 @@
 """`kaos advise`."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from kaos_env._base import fixed_seed
@@ -44,11 +45,9 @@ def advise(
     """
     cards = {"--hand": hand, "--on": on, "--progress": progress, "--ticks-left": ticks_left}
     more = {"--calls": calls, "--rivals": rivals, "--rivals-on": rivals_on}
-    race, file = (
-        {"--squares": squares, "--passes": passes},
-        {"--position": position, "--seat": seat},
-    )
-    _check_one_way((cards | more, 2), (race, 1), (file, 1))
+    race = {"--squares": squares, "--passes": passes}
+    file = {"--position": position, "--seat": seat}
+    _check_one_way(({**cards, **more}, 2), (race, 1), (file, 1))
     pawns, ahead = _numbers("--squares", squares), _numbers("--rivals", rivals)
     pictures = parse_motifs(" ".join(rivals_on or ()))
     with delivering(as_json, picture, records) as deliver:
@@ -89,7 +88,7 @@ def advise(
         deliver(_advice.advise_on(base, situation, setup, others, rollouts, actions, seed))
 
 
-def _check_one_way(*ways: tuple[dict[str, object], int]) -> None:
+def _check_one_way(*ways: tuple[Mapping[str, object], int]) -> None:
     """Each way to give a position is some options, of which the first few are needed."""
     used = [(way, needed) for way, needed in ways if any(v is not None for v in way.values())]
     if not used:
