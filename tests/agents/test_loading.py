@@ -24,6 +24,7 @@ def decisions(game, steps=15, **settings):
 @pytest.mark.parametrize(("game", "players"), TABLES)
 def test_every_named_policy_plays_legally_and_keeps_no_state(game, players):
     seated = [name for name in names(game) if name != "optimal" or players == 2]
+    seated[seated.index("search")] = "search,rollouts=2"
     policies = [kaos_agents.load(name, game, num_players=players) for name in seated]
     batch = started(game, 6, num_players=players, illegal_actions="raise")
     for step in range(48):
