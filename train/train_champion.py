@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -51,13 +52,7 @@ def main() -> None:
     pool = ThreadPoolExecutor(given.workers)
     try:
         for phase in phases:
-            list(
-                pool.map(
-                    lambda name, keys: run_stage(folder, name, keys, given.scale),
-                    phase,
-                    phase.values(),
-                )
-            )
+            list(pool.map(partial(run_stage, folder, scale=given.scale), phase, phase.values()))
     except KeyboardInterrupt:
         raise SystemExit("stopped; the same command goes on from here") from None
     finally:

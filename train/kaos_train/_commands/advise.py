@@ -58,11 +58,11 @@ def advise(
             )
             situation = _advice.from_position(setup.game, at or {}, seat, seed)
         else:
-            flag = "--squares" if pawns else "--rivals" if ahead else "--rivals-on"
-            if players is None and (pawns or ahead or pictures):
-                players = len(pawns) or len(ahead or pictures) + 1
-            else:
-                flag = "--players"
+            flag = "--players"
+            if players is None and pawns:
+                players, flag = len(pawns), "--squares"
+            elif players is None and (ahead or pictures):
+                players, flag = len(ahead or pictures) + 1, "--rivals" if ahead else "--rivals-on"
             likely = "spin_race" if pawns else seating.GAME
             setup = choose_game(game, players, settings, overrides, names, likely, counted_by=flag)
             if isinstance(setup.game, Kaos) == bool(pawns):
