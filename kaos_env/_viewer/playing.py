@@ -106,15 +106,18 @@ class HumanGame:
         elapsed = None if limit is None else self._spent / limit
         canvas.paste(self._artist.paint(self._animation.shot, {}, elapsed))
         visual.notice(canvas, self._stall)
-        if self.hint:
-            visual.tag(canvas, self.hint, (width / 2, 30), style.GOLD, 16)
         self.buttons = self._draw_panel(panel)
         panel.text("Esc: quit", (width - MARGIN, 20), 11, style.MUTED, "right")
         canvas.paste(panel, (0, self._top))
         self.window.show(canvas)
 
-    def _draw_hint_button(self, panel: Canvas) -> Button:
+    def _draw_hint(self, panel: Canvas) -> Button:
+        """Draw its button, and to the left the hint, over the panel's headings."""
         box = Box(panel.size[0] - MARGIN - 146, 8, 80, 24)
+        if self.hint:
+            line = Box(MARGIN - 6, 5, box.x - MARGIN - 2, 30)
+            panel.rect(line, style.GOLD, 6)
+            panel.text(self.hint, line.centre, 15, style.INK, "centre", line.width)
         button(panel, box, "T: go on" if self.hint else "T: hint", "", self._switch_hint)
         return Button("Hint", box, "t", self._switch_hint)
 
@@ -124,7 +127,7 @@ class HumanGame:
 
     def _draw_panel(self, panel: Canvas) -> list[Button]:
         if self._deciding and (self._animation.ended or self._controls.urgent):
-            return [*self._controls.draw(panel), self._draw_hint_button(panel)]
+            return [*self._controls.draw(panel), self._draw_hint(panel)]
         middle = panel.size[0] / 2
         if not (self._recorder.over and self._animation.ended):
             panel.text("Nothing to decide just now", (middle, 84), 16, style.MUTED, "centre")

@@ -142,7 +142,7 @@ class KaosArtist(Artist[Scene]):
     def _name(self, canvas: Canvas, scene: Scene, seat: int) -> None:
         row, top, x = scene.rows[seat], _TOP + seat * _ROW, MARGIN + 38
         visual.disc(canvas, seat, (MARGIN + 20, top + 20), 12)
-        canvas.text(self.options.names[seat], (x, top + 20), 14, room=_NAMES - 42)
+        canvas.text(self.options.names[seat], (x, top + 20), 13, room=_NAMES - 42)
         progress = f"{round(row.progress)} of {self._rules['home']}"
         canvas.text(progress, (x, top + 39), 11, style.MUTED)
         if seat == scene.winner:
