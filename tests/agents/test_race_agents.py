@@ -244,7 +244,7 @@ def test_no_training_bot_is_the_solver():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "least"), [("champion", 0.485), ("champion_v1", 0.495)])
+@pytest.mark.parametrize(("name", "least"), [("champion", 0.485), ("champion_v1", 0.498)])
 def test_the_champions_are_near_perfect_with_two_players(optimal, name, least):
     assert least < optimal.exact_win_rate(load(name), optimal) < 0.5
 

@@ -40,7 +40,7 @@ def test_the_shipped_weights_are_small_and_come_from_the_last_stage(game):
     assert path.stat().st_size < 5_000_000
     assert str(facts["network"]["layers"]) in network
     assert facts["seed"] == last["seed"]
-    assert 0 <= facts["steps"] - last["steps"] < 20_000
+    assert 0 <= facts["steps"] - last["steps"] < 40_000
 
 
 @pytest.mark.slow
@@ -49,5 +49,5 @@ def test_a_recipe_runs_and_a_second_call_keeps_what_is_done(script_output, tmp_p
     first = script_output(*words)
     weights = Path(first.splitlines()[-1])
     made = kaos_agents.load(weights, "spin_race").sha256
-    assert (first.count("starting"), script_output(*words).count("resuming")) == (2, 2)
+    assert (first.count("starting"), script_output(*words).count("resuming")) == (3, 3)
     assert kaos_agents.load(weights, "spin_race").sha256 == made

@@ -1,5 +1,5 @@
 # The race's champion_v1:  python train/train_champion.py spin_race
-# The phases are the last two of super_kaos.yaml. The race has no conventions, so it needs no partners.
+# super_kaos.yaml explains the form. The race has no conventions, so it needs no partners.
 - league: &league
     preset: spin_race_champion
     steps: 40_000_000
@@ -27,7 +27,7 @@
         - "B....R..BBGB.B..B.BG.B..G..B.B..B.B.BRB.BB...B.R.B...."
     league.opponents: {bots: 0.1, champion: 0.4, latest: 0.5}
 
-- final:
+- wins: &wins
     <<: *league
     seed: 1
     start_from: ./league
@@ -35,3 +35,13 @@
     ppo.shaping: {}
     ppo.learning_rate: [0.0008, 0.00002]
     ppo.entropy: 0
+
+# Good spins differ by a fraction of a point, so it takes many games to settle on the best.
+- final:
+    <<: *wins
+    seed: 2
+    start_from: ./wins
+    steps: 120_000_000
+    ppo.games: 16384
+    ppo.minibatch: 32768
+    ppo.learning_rate: [0.0015, 0.00002]
