@@ -15,7 +15,7 @@ from kaos_train._config import load_config
 pytestmark = pytest.mark.slow
 
 HASHES = {
-    "kaos_v0": ("486c4e5949f7", "d3393906debd"),
+    "kaos_v0": ("486c4e5949f7", "63fdea264f84"),
     "super_kaos_v0": ("4079b3d24052", "72131532de7c"),
     "spin_race_v0": ("014907eaa3e6", "e50560a0cd75"),
 }
@@ -38,7 +38,8 @@ def test_both_generations_are_frozen(game):
         ("super_kaos", "timed", {"ticks_per_round": 5}, 900, 1.5),
         ("super_kaos", "timed", {"ticks_per_round": 30}, 600, 1.5),
         ("super_kaos", "timed", {"sand_spread": 3}, 600, 1.5),
-        ("kaos", "champion", {}, 1000, 1.3),
+        ("kaos", "champion", {}, 1000, 1.4),
+        ("kaos", "champion", {"num_players": 8}, 4000, 1.05),
         ("spin_race", "lookahead", {"num_players": 4}, 60_000, 1.02),
     ],
 )

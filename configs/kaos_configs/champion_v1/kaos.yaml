@@ -66,7 +66,7 @@
       redeal: [when_stuck]
     league.opponents: {bots: 0.1, collector: 0.25, champion: 0.42, latest: 0.08, ./twos: 0.05, ./fives: 0.05, ./loner: 0.05}
 
-- final:
+- wins: &wins
     <<: *crowds
     seed: 3
     start_from: ./crowds
@@ -77,3 +77,23 @@
     ppo.learning_rate: [0.0004, 0.00002]
     ppo.entropy: [0.001, 0]
     ppo.exploration: 0
+
+# Both once more, and for longer.
+- long:
+    <<: *crowds
+    seed: 4
+    start_from: ./wins
+    steps: 90_000_000
+    ppo.minibatch: 8192
+    ppo.learning_rate: [0.002, 0.0001]
+    ppo.entropy: [0.005, 0]
+    ppo.exploration: [0.002, 0]
+
+- final:
+    <<: *wins
+    seed: 5
+    start_from: ./long
+    steps: 18_000_000
+    ppo.focus: 1
+    ppo.learning_rate: [0.0003, 0.00002]
+    ppo.entropy: 0
