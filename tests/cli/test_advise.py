@@ -63,6 +63,15 @@ def test_choices_of_partners_do_not_crowd_out_the_offers():
     assert sum(row["words"].startswith("offer") for row in rows) >= 4
 
 
+@pytest.mark.parametrize("squares", [(5, 50), (57, 5)])
+def test_in_a_decided_race_the_gaps_fit_the_worths_and_the_policy_is_followed(squares):
+    result = as_json("advise", "--squares", *squares, "--rollouts", 200)
+    rows = result["rows"]
+    for row in rows:
+        assert row["behind"] == pytest.approx(rows[0]["worth"] - row["worth"], abs=1e-9)
+    assert result["action"] in (rows[0]["action"], max(rows, key=lambda r: r["chance"])["action"])
+
+
 def test_the_hint_says_what_an_urgent_dump_saves():
     position = {"hands": [CARDS, *[None] * 5], "lanes": [*range(6)], "progress": [8] * 6}
     row = first_seat("super_kaos", position | {"ticks_left": 1, "calls": [0, 3, 1, 7, 0, 0]})[0]

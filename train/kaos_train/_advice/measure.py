@@ -95,6 +95,7 @@ def advise_on(
     returns, sums = played.returns[..., 0].T, {k: v[..., 0].T for k, v in played.events.items()}
     unit, worths = _in_units(returns, player.game)
     limits = (0, 1) if unit == "win_chance" else (-np.inf, np.inf)
+    worths = worths.clip(*limits)  # a value can overshoot, and gaps out there mean nothing
     best, view = int(worths.mean(axis=1).argmax()), game.decode(rows[0])
     found = [
         View(
@@ -107,7 +108,7 @@ def advise_on(
         )
         for place, action in enumerate(tried.tolist())
     ]
-    chosen = found[choose(probs[tried][None], returns[None])[0]].action
+    chosen = found[choose(probs[tried][None], worths[None])[0]].action
     metadata = provenance(setup, seed, [base, rivals])
     metadata |= {"policy": policy_name(base), "against": policy_name(rivals), "unit": unit}
     metadata |= {"weights_sha256": weights_hash(base), "situation": situation.words}
