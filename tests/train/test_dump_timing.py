@@ -143,7 +143,7 @@ def test_a_clock_hides_just_what_it_forbids_from_a_policy_with_memory(bonus_from
         policy, None, game, 200, 0, make_actor=lambda *made: clocks.ClockedActor(clock, *made)
     )
     seen, masks, actions = map(np.concatenate, zip(*policy.seen, strict=True))
-    hand, sand = hands.hands(seen), hands.ticks_left(seen)
+    hand, sand = hands.hands_in(seen), hands.ticks_left(seen)
     bound = (cards <= hand[:, 0]) & (hand[:, 0] < bonus_from) & (hand[:, 1] >= 3) & (sand > 0)
     dumped = hands.is_dump(hand, hands.offers_made(seen, actions))
     assert (dumped == (sand <= 2))[bound].all()

@@ -18,7 +18,7 @@ from kaos_env._core import Flags, Game, InnerBatch
 from kaos_env._play import Actions, Masks, Observations, policy_name, weights_hash
 from kaos_env.kaos import NUM_OFFERS, Kaos
 from kaos_train._config import Setup, measuring_setup
-from kaos_train._dump import dumping_actions, hands, is_penalty_hand, paired_offers
+from kaos_train._dump import dumping_actions, hands_in, is_penalty_hand, paired_offers
 from kaos_train._eval import PolicyLike, as_policy, check_count
 from kaos_train._reports import mean_interval, provenance, share_interval
 
@@ -130,7 +130,11 @@ def _has_a_penalty(game: Game) -> bool:
 
 def _dumps(game: Game, row: Observations) -> Flags | None:
     """Which actions are dumps. None unless the hand would bring the penalty."""
-    if isinstance(game, Kaos) and game.bonus_rules and is_penalty_hand(hands(row), game.variant)[0]:
+    if (
+        isinstance(game, Kaos)
+        and game.bonus_rules
+        and is_penalty_hand(hands_in(row), game.variant)[0]
+    ):
         flags: Flags = dumping_actions(row)[0]
         return flags
     return None

@@ -1,6 +1,6 @@
 """When a policy gives up its bonus set to escape the penalty, and when it should."""
 
-from .hands import dumping_actions, hands, is_penalty_hand, paired_offers
+from .hands import dumping_actions, hands_in, is_penalty_hand, paired_offers
 from .measure import (
     AGAINST,
     CLOCK_GAMES,

@@ -14,7 +14,7 @@ from kaos_env.kaos import Kaos
 from kaos_train._eval import Outcomes, match_summary, play_match
 from kaos_train._reports import Estimate, least_interval, mean_interval
 
-from .hands import dumping_actions, hands, is_penalty_hand, paired_offers, ticks_left
+from .hands import dumping_actions, hands_in, is_penalty_hand, paired_offers, ticks_left
 
 MIN_OTHERWISE = 0.02
 """A policy that follows an extreme in all but this share of its decisions can lead that extreme
@@ -52,7 +52,7 @@ class ClockedActor(Actor):
         seats: Indices | None = None,
     ) -> Actions:
         seen, legal = observations.take(rows, axis=0), masks.take(rows, axis=0)
-        hand, sand = hands(seen), ticks_left(seen)
+        hand, sand = hands_in(seen), ticks_left(seen)
         in_reach = (hand[:, 0] >= self._clock.cards) & (sand > 0)
         bound = np.flatnonzero(in_reach & is_penalty_hand(hand, self._variant))
         facing, must_dump = seen[bound], sand[bound] <= self._clock.ticks

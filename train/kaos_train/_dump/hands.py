@@ -15,7 +15,7 @@ _SLOTS = np.arange(kaos.HAND_SIZE)
 _OFFERS = np.arange(kaos.NUM_OFFERS)
 
 
-def hands(observation: Observations) -> Integers:
+def hands_in(observation: Observations) -> Integers:
     """Cards by motif: the picture motif, and then the others from most cards to fewest."""
     return kaos.LAYOUT.integers(observation, "hand")
 
@@ -51,7 +51,7 @@ def is_dump(hand: Integers, offer: Integers) -> Flags:
 
 def dumping_actions(observation: Observations) -> Flags:
     """`[n, actions]`: whether each trading action would be a dump."""
-    hand = hands(observation)
+    hand = hands_in(observation)
     by_offer = _dumps_by_hand()[hand[:, 0], hand[:, 1], hand[:, 2]]
     partner_action = np.full(len(hand), kaos.NUM_OFFERS)
     by_call = is_dump(hand, offers_made(observation, partner_action))[:, None]
@@ -76,7 +76,7 @@ def paired_offers(observation: Observations) -> tuple[Integers, Integers]:
     and get the same cards. Of such counts they take the one that most rivals call, and of those
     the lowest. Each gives the cards of the smallest groups where it has a choice.
     """
-    hand = hands(observation)[:, None]
+    hand = hands_in(observation)[:, None]
     heard = np.pad(kaos.LAYOUT.integers(observation, "calls_heard"), ((0, 0), (1, 0)))
     keeps_pictures = (_OFFERS & _slots_of(hand, 0) == 0) & (_OFFERS > 0)
     dumps = is_dump(hand, _OFFERS)

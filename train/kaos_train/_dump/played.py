@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kaos_env._play import Actor, Opponents, Policy, Table
 from kaos_env.kaos import Kaos, Variant
 
-from .hands import hands, is_dump, is_penalty_hand, offers_made, ticks_left
+from .hands import hands_in, is_dump, is_penalty_hand, offers_made, ticks_left
 from .reveals import RevealBatch
 
 GAMES_AT_ONCE = 2000
@@ -54,7 +54,7 @@ def _play_out(policy: Policy, table: Table, batch: RevealBatch, variant: Variant
     while len(games := np.flatnonzero(~table.ended)):
         seen = table.observation(games)
         actions[games, 0] = actor.act(games, seen.copy(), table.action_mask(games), table.rng)
-        hand, sand = hands(seen), ticks_left(seen)
+        hand, sand = hands_in(seen), ticks_left(seen)
         rounds = 1 + batch.reveals
         facing = is_penalty_hand(hand, variant) & (sand > 0)
 

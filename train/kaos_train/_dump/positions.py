@@ -18,7 +18,7 @@ from kaos_env._jit import streams
 from kaos_env._play import Actions
 from kaos_env.kaos import BONUS_SET, HAND_SIZE, TAKE_BONUS, Kaos
 
-from .hands import Integers, hands, is_penalty_hand, penalty_cards, ticks_left
+from .hands import Integers, hands_in, is_penalty_hand, penalty_cards, ticks_left
 
 _DEPEND_ON = {"num_players", "board", "bonus_from", "redeal"}
 """What decides the hands and reveals that a seat can see. Other penalties share the positions."""
@@ -69,7 +69,7 @@ def fixed_positions(game: Kaos, each: int) -> Positions:
         if not len(games):
             break
         seen = batch.observation[games]
-        hand, sand = hands(seen), ticks_left(seen)[:, 0]
+        hand, sand = hands_in(seen), ticks_left(seen)[:, 0]
         fits = is_penalty_hand(hand, variant) & (hand[..., 0] == cards[0] + wanted[games, None])
         due = (sand == _TAKEN_AT) & (rounds_to_wait[games] <= 0) & fits.any(axis=1)
         seats[games[due]] = fits[due].argmax(axis=1)

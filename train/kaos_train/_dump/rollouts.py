@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kaos_env._play import Actions, Actor, Opponents, Policy, Table
 from kaos_env.kaos import Kaos
 
-from .hands import hands, is_dump, offers_made, paired_offers
+from .hands import hands_in, is_dump, offers_made, paired_offers
 from .positions import Positions
 from .reveals import RevealBatch
 
@@ -58,8 +58,8 @@ def try_positions(
         these["action"] = start(sand, rng_seed)[1]
         seen = table.observation()
         these["position"], these["repeat"] = np.arange(len(positions)), repeat
-        these["ticks_left"], these["picture_cards"] = sand, hands(seen)[:, 0]
-        these["dumped"] = is_dump(hands(seen), offers_made(seen, these["action"]))
+        these["ticks_left"], these["picture_cards"] = sand, hands_in(seen)[:, 0]
+        these["dumped"] = is_dump(hands_in(seen), offers_made(seen, these["action"]))
         offers = offers or paired_offers(seen)
         tick_seed = rng_seed if game.variant.sand_spread else None
         if pairs:
