@@ -40,6 +40,7 @@ def test_both_generations_are_frozen(game):
         ("super_kaos", "timed", {"sand_spread": 3}, 600, 1.5),
         ("kaos", "champion", {}, 1000, 1.4),
         ("kaos", "champion", {"num_players": 8}, 4000, 1.05),
+        ("spin_race", "lookahead", {"num_players": 4}, 60_000, 1.02),
         ("spin_race", "champion", {"num_players": 4}, 400_000, 1.0),
     ],
 )

@@ -11,6 +11,7 @@ import kaos_agents
 from every_game import every_game
 from kaos_env._base import read_arrays
 from kaos_env._core import bare_name
+from kaos_train._config import load_config
 from kaos_train._suite.scenarios import HELD_OUT
 
 ROOT = Path(__file__).parents[2]
@@ -40,7 +41,8 @@ def test_the_shipped_weights_are_small_and_come_from_the_last_stage(game):
     assert path.stat().st_size < 5_000_000
     assert str(facts["network"]["layers"]) in network
     assert facts["seed"] == last["seed"]
-    assert 0 <= facts["steps"] - last["steps"] < 40_000
+    sizes = [f"{key}={last[key]}" for key in ("ppo.games", "ppo.rollout_steps") if key in last]
+    assert 0 <= facts["steps"] - last["steps"] < load_config(last["preset"], sizes).rollout
 
 
 @pytest.mark.slow

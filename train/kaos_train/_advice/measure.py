@@ -1,6 +1,6 @@
 """Tries a position's likeliest actions to the round's end, and estimates what each is worth."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -124,17 +124,13 @@ def _mask(game: Game, row: Observations) -> Masks:
     return batch.action_mask[:, 0]
 
 
-def _has_a_penalty(game: Game) -> bool:
+def _has_a_penalty(game: Game) -> TypeGuard[Kaos]:
     return isinstance(game, Kaos) and game.bonus_rules
 
 
 def _dumps(game: Game, row: Observations) -> Flags | None:
     """Which actions are dumps. None unless the hand would bring the penalty."""
-    if (
-        isinstance(game, Kaos)
-        and game.bonus_rules
-        and is_penalty_hand(hands_in(row), game.variant)[0]
-    ):
+    if _has_a_penalty(game) and is_penalty_hand(hands_in(row), game.variant)[0]:
         flags: Flags = dumping_actions(row)[0]
         return flags
     return None
