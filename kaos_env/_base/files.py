@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,6 +20,8 @@ Arrays = dict[str, NDArray[Any]]
 AnyPath: TypeAlias = str | os.PathLike[str]
 _HEADER = "kaos-env"
 _CHECKSUM = "checksum"
+_PAUSES = 0.01, 0.05, 0.2, 0.7
+"""Seconds between the tries to replace a file."""
 
 
 def user_path(path: AnyPath) -> Path:
@@ -50,10 +53,19 @@ def write_atomically(path: Path, data: bytes) -> None:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            _replace(partial, path)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows refuses while either file is open, if only to a reader or a virus scanner."""
+    for pause in _PAUSES:
+        with contextlib.suppress(PermissionError):
+            return os.replace(partial, path)
+        time.sleep(pause)
+    os.replace(partial, path)
 
 
 def check_format(path: object, kind: str, found: object, newest: int) -> None:

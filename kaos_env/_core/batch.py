@@ -1,6 +1,7 @@
 """Many games of one kind, stepped together. Every other form of the environments runs on this."""
 
 import copy
+import math
 import os
 import threading
 import weakref
@@ -587,7 +588,7 @@ def _unlinked(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def aligned_floats(shape: tuple[int, ...]) -> NDArray[np.float32]:
     """Zeros that start on a cache line, so that a vector store need not touch two."""
-    count = int(np.prod(shape))
+    count = math.prod(shape)
     buffer = np.zeros(count + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + count].reshape(shape)

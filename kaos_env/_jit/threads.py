@@ -120,7 +120,7 @@ if hasattr(os, "register_at_fork"):
 @functools.lru_cache(64)
 def _fresh_work(count: int, threads: int) -> Work:
     work = np.zeros((threads, 8), np.int64)
-    edges = count * np.arange(threads + 1) // threads
+    edges = count * np.arange(threads + 1, dtype=np.int64) // threads
     work[:, _NEXT], work[:, _STOP], work[0, _NOT_DONE] = edges[:-1], edges[1:], count
     work[:, _CLAIM_SIZE] = 1 + count // (threads * _CLAIMS_A_THREAD)
     return work

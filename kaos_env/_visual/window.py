@@ -94,7 +94,7 @@ class Window:
         screen.blit(canvas.scaled(self._area.size), self._area)
         pygame.display.flip()
 
-    def events(self) -> list[pygame.Event]:
+    def events(self) -> list[pygame.event.Event]:
         """Key presses and left clicks. Escape and the close button close the window."""
         self._screen()
         inputs = []

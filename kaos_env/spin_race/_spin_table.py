@@ -130,11 +130,11 @@ def build_table(dish: Dish, player_counts: Iterable[int], threads: int | None = 
 
 
 def _counted(scores: NDArray[np.int8]) -> Outcomes:
-    players = scores.shape[2]
-    keys = np.sort(scores).astype(np.int64) @ 256 ** np.arange(players)
+    places = np.arange(scores.shape[2], dtype=np.int64)
+    keys = np.sort(scores).astype(np.int64) @ 256**places
     distinct, which = np.unique(keys, return_inverse=True)
     counts = [np.bincount(row, minlength=len(distinct)) for row in which.reshape(keys.shape)]
-    rows = distinct[:, None] >> 8 * np.arange(players) & 0xFF
+    rows = distinct[:, None] >> 8 * places & 0xFF
     return Outcomes(rows.astype(np.int8), np.array(counts, np.int32))
 
 

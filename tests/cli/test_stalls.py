@@ -75,7 +75,7 @@ def test_play_tells_of_it_while_it_happens_and_at_the_end(monkeypatch, words):
     def beats(window):
         while not any(ADVICE in line for line in words):
             assert len(words) < 10**5
-            pygame.event.post(pygame.Event(pygame.KEYDOWN, key=pygame.K_SPACE))
+            pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_SPACE))
             yield 100
 
     monkeypatch.setattr(Window, "beats", beats)

@@ -122,7 +122,7 @@ def test_a_game_goes_on_after_its_window_is_closed_and_after_pygame_quits():
     env.reset(seed=0)
     pygame.quit()
     env.step(dict.fromkeys(env.agents, 0))
-    pygame.event.post(pygame.Event(pygame.QUIT))
+    pygame.event.post(pygame.event.Event(pygame.QUIT))
     for _ in range(2):
         env.step(dict.fromkeys(env.agents, 0))
     assert not pygame.display.get_init()

@@ -195,6 +195,7 @@ def hold_open(monkeypatch):
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", refuse_held)
+    monkeypatch.setattr("kaos_env._base.files._PAUSES", ())
     return held
 
 

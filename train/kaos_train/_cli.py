@@ -11,9 +11,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from kaos_agents._core import MissingLibrary
 from kaos_env import __version__
 from kaos_train._commands import COMMANDS, fail, say
 from kaos_train._parallel import Stopped
+
+_BAD_INPUT = ValueError, OSError, MissingLibrary
 
 
 class _Command(TyperCommand):
@@ -56,7 +59,7 @@ class _Group(TyperGroup):
         except Stopped as stop:
             raise typer.Exit(128 + stop.signal_number) from None
         except Exception as error:
-            is_ours = isinstance(error, ValueError | OSError) or _is_out_of_memory(error)
+            is_ours = isinstance(error, _BAD_INPUT) or _is_out_of_memory(error)
             if ctx.params["traceback"] or isinstance(error, BrokenPipeError) or not is_ours:
                 raise
             fail(_cause(error), 2)

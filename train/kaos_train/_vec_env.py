@@ -1,5 +1,6 @@
 """Our SB3 VecEnv: batches of games, with one trajectory for each learner seat."""
 
+# ruff: noqa: E402
 import threading
 import warnings
 from collections import Counter
@@ -10,6 +11,11 @@ import gymnasium
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
+
+from kaos_agents._core import require
+
+require("a VecEnv", ("torch", "stable-baselines3"))
+
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 

@@ -2,6 +2,7 @@
 
 from .encoder import Encoder
 from .head import Floats, Head, Room, Tags, add_gradient, choose_actions, room_for, softmax
+from .libraries import MissingLibrary, require, require_torch
 from .loading import (
     load,
     load_policy,

@@ -70,6 +70,7 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
     bots, known = roster_of(game.name).bots, _as_shipped(name, base)
     if known in names(game.name) and Path(base, WEIGHTS_FILE).is_file():
         warnings.warn(f"{base!r} names a shipped policy; give the run as ./{base}", stacklevel=3)
+    is_path = _exists(base) or os.path.dirname(base) or not isinstance(name, str)
     policy: Any
     try:
         if known == "random":
@@ -79,7 +80,7 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
             policy = bots[known](game, bots[known].Parameters.checked(parameters))
         elif known == "search":
             policy = _search(parameters, game, make)
-        elif known in _CHAMPIONS or _exists(base) or os.sep in base or not isinstance(name, str):
+        elif known in _CHAMPIONS or is_path:
             policy = _champion(known, game) if known in _CHAMPIONS else _network(base, game, make)
             policy.greedy = _NetworkOptions.checked(parameters).greedy
         else:
@@ -176,7 +177,7 @@ def split_name(name: Source) -> tuple[str, dict[str, Any]]:
     while isinstance(name, str) and "," in base and not _exists(base):
         base, _, last = base.rpartition(",")
         key, equals, value = (part.strip() for part in last.partition("="))
-        if not equals and os.sep in os.fspath(name):
+        if not equals and os.path.dirname(name):
             return os.fspath(name), {}
         if not equals or key in parameters:
             fault = f"{key} is given twice" if equals else f"{last!r} is no parameter"

@@ -14,6 +14,7 @@ from kaos_env._play import Observations
 from kaos_env.stored import picklable
 
 from .head import Floats, Tags
+from .libraries import require_torch
 from .network import BaseNetwork, Network, RecurrentNetwork
 from .network_config import NetworkConfig
 
@@ -24,6 +25,7 @@ MakeModule: TypeAlias = Callable[[spaces.Box, "spaces.Discrete[Any]"], "nn.Modul
 
 
 def make_module(make: MakeModule, game: type[Game]) -> "nn.Module":
+    require_torch()
     from torch import nn
 
     advice = "give a class or function f(observation_space, action_space) that makes a torch module"

@@ -7,19 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from kaos_agents._core import MissingLibrary
+
 from .pettingzoo_loops import AECSide, ParallelSide
 from .timing import Side, sizes
-
-
-class MissingPeer(Exception):
-    """A peer that cannot be imported."""
 
 
 def _load(peer: str, module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingPeer(f"{peer} is not installed ({error})") from None
+        advice = 'in the folder of kaos-env, run: pip install ".[bench]"'
+        raise MissingLibrary(f"{peer} is not installed ({error}); {advice}") from None
 
 
 def rps_parallel() -> Side:

@@ -52,8 +52,6 @@ class Benchmark(Report):
             rows.append([figure.what, figure.against, *found, goal, _VERDICTS[figure.met]])
         skipped = dict.fromkeys(figure.skipped for figure in self.figures if figure.skipped)
         notes = [f"Skipped: {reason}" for reason in skipped]
-        if skipped:
-            notes.append("The peers come with the extra kaos-env[bench].")
         if not self.metadata["default_settings"]:
             notes.append("The goals are for the default settings.")
         if (self.metadata["load_before"] or 0) > _QUIET_LOAD:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kaos_agents._core import MissingLibrary
 from kaos_env import super_kaos_v0
 from kaos_env._core import Game
 
@@ -72,10 +73,10 @@ class Comparison:
 
     def __call__(self, row: str, bench: Bench) -> list[Metric]:
         try:
-            theirs = self.theirs(bench)
-        except peers.MissingPeer as missing:
+            theirs, ours = self.theirs(bench), self.ours(bench)
+        except MissingLibrary as missing:
             return [Metric(row, self.what, self.against, self.goal, skipped=str(missing))]
-        speeds = bench.speeds(self.ours(bench), theirs)
+        speeds = bench.speeds(ours, theirs)
         return [Metric(row, self.what, self.against, self.goal, _ratios(*speeds), speeds)]
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from kaos_agents._core import load_policy, names_an_import, split_name
+from kaos_agents._core import load_policy, names_an_import, require_torch, split_name
 from kaos_env._core import Game
 from kaos_env._play import Policy
 from kaos_train._config import (
@@ -24,8 +24,10 @@ def policy_from_option(name: str, game: Game) -> Policy:
     """A policy in any form that the command line takes."""
     if names_an_import(name):
         return import_policy(name)
-    module = split_name(name)[1].get("network")
-    return load_policy(name, game, None if module is None else import_network(str(module)))
+    if (module := split_name(name)[1].get("network")) is None:
+        return load_policy(name, game)
+    require_torch()
+    return load_policy(name, game, import_network(str(module)))
 
 
 def choose_game(

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from kaos_agents._core import names_code
+from kaos_agents._core import names_code, require
 from kaos_env._core import GAMES, game_type
 from kaos_train import _sweep
 from kaos_train._config import load_config, read_assignment
@@ -45,6 +45,8 @@ def sweep(
 
     A sweep that is started again skips what is finished.
     """
+    if scheduler is None:
+        require()
     with delivering(as_json, picture, records) as deliver:
         changes = config_overrides(config, players, settings, overrides)
         opponents = [

@@ -1,10 +1,12 @@
 """`kaos train`."""
 
 import shlex
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
-from kaos_agents._core import load_policy, names_code, roster_of
+from kaos_agents._core import load_policy, names_code, require, roster_of
 from kaos_env._base import write_atomically
 from kaos_train._config import Assignment, Document, load_config
 from kaos_train._eval import UNTRAINED_SEED, check_games, evaluate
@@ -49,6 +51,7 @@ def train(
 
     --set changes any key of the config. Ctrl-C writes a checkpoint, from which --resume goes on.
     """
+    require()
     changes = config_overrides(config, players, settings, overrides)
     if games:
         check_games(games)
@@ -87,13 +90,13 @@ def train(
         except _learn.Interrupted as stop:
             words = ["--network", network] if network else []
             words += ["--opponents", *members] if members else []
-            again = f"kaos train --resume {_quoted(stop.folder)} {shlex.join(words)}".rstrip()
+            again = _for_the_shell("kaos", "train", "--resume", _as_word(stop.folder), *words)
             fail(f"{stop}. Go on with: {again}", 128 + stop.signal_number)
         except FloatingPointError as error:
             fail(str(error), 1)
         module = f",network={network}" if network else ""
         with printing():
-            hint = f"To see it play: kaos watch {_quoted(folder)}{module}"
+            hint = f"To see it play: kaos watch {_for_the_shell(_as_word(folder))}{module}"
             print(f"The run is in {printable(folder)}. {hint}\n", flush=True)
         if games:
             setup = choose_game(None, None, None, None, [folder])
@@ -119,7 +122,12 @@ def _typed_opponents(changes: list[Assignment]) -> list[str]:
     return list(map(str, shares)) if isinstance(shares, dict) else []
 
 
-def _quoted(folder: Path) -> str:
-    """The folder, quoted for a shell. A bare name gets `./`, lest it be read as a bot or flag."""
-    text = str(folder)
-    return shlex.quote(printable(f"./{text}" if text == folder.name else text))
+def _as_word(folder: Path) -> str:
+    """A bare name gets `./`, lest it be read as a bot or flag."""
+    text = folder.as_posix()
+    return printable(f"./{text}" if text == folder.name else text)
+
+
+def _for_the_shell(*words: str) -> str:
+    """cmd.exe knows no single quotes."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

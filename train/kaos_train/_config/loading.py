@@ -141,6 +141,6 @@ def _document(config: ConfigSource) -> Document:
     for preset, file in presets().items():
         if letters(name) in (letters(preset), letters(f"{preset}_v0")):
             return read_document(file)
-    if os.sep in name or Path(name).suffix or os.path.exists(name):
+    if os.path.dirname(name) or Path(name).suffix or os.path.exists(name):
         return read_document(name)  # which says what is wrong with the path
     raise ValueError(unknown("preset", name, presets()) + ", or give a YAML file")

@@ -3,6 +3,7 @@
 import gc
 import logging
 import multiprocessing
+import os
 import pickle
 import threading
 import time
@@ -83,7 +84,7 @@ def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise ValueError("a scheduler needs Dask: pip install 'kaos-env[cluster]'") from None
+        raise ValueError('a scheduler needs Dask: pip install "dask[distributed]"') from None
     host, port = "", 0
     with suppress(ValueError, TypeError):
         host, port = distributed.comm.addressing.get_address_host_port(address)
@@ -162,7 +163,7 @@ class _SpareProcesses:
             if self._usable:
                 self._timers.pop(self._usable[-1]).cancel()
                 return self._usable.pop()
-            if not self._alive:
+            if not self._alive and os.name == "posix":  # stopping a tracker takes `waitpid`
                 both: Any = resource_tracker._resource_tracker, loky_tracker._resource_tracker
                 self._trackers = [tracker for tracker in both if tracker._fd is None]
             self._alive += 1

@@ -25,7 +25,8 @@ def stop_signals(notice: str, *, defer: bool) -> Iterator[Callable[[], int | Non
     """Answer the first signal with the notice, and raise `Stopped` unless it is deferred.
 
     Gives a function that tells the number of a deferred signal, or None. A repeated SIGTERM forces
-    nothing, since `timeout` and job schedulers send it both to a process and to its group.
+    nothing, since `timeout` and job schedulers send it both to a process and to its group. Windows
+    delivers no SIGTERM, so there Ctrl-Break does the same.
     """
     caught: list[int] = []
 
@@ -43,7 +44,8 @@ def stop_signals(notice: str, *, defer: bool) -> Iterator[Callable[[], int | Non
 
     before: dict[int, Any] = {}
     if threading.current_thread() is threading.main_thread():
-        for number in [signal.SIGTERM] if IS_WORKER.is_set() else [signal.SIGTERM, signal.SIGINT]:
+        numbers = {signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)}
+        for number in numbers if IS_WORKER.is_set() else numbers | {signal.SIGINT}:
             before[number] = signal.signal(number, handle)
     try:
         yield asked

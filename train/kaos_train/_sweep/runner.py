@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kaos_agents._core import WEIGHTS_FILE, read_network, roster_of
+from kaos_agents._core import WEIGHTS_FILE, read_network, require, roster_of
 from kaos_env._base import AnyPath, user_path, write_atomically
 from kaos_env._core import Game, bare_name
 from kaos_env._play import RandomPolicy, policies_at
@@ -65,6 +65,8 @@ def sweep(
         scheduler: The address of a Dask cluster to work on instead. The result is the same.
         progress: Whether to show a progress bar.
     """
+    if scheduler is None:
+        require()
     games, entries = check_games(games), as_list(against)
     changes = [*as_assignments(overrides), *from_options(steps=steps)]
     runs = plan(config, seeds, vary or {}, changes, one_at_a_time)
