@@ -1,4 +1,5 @@
-"""The windows and GIFs of `kaos watch` and `kaos play`. Importing this loads pygame."""
+"""The windows, GIFs and pages of `kaos watch` and `kaos play`. Importing this loads pygame."""
 
+from .page import as_page
 from .playing import HumanGame
 from .watching import FASTEST, SLOWEST, as_gif, in_window

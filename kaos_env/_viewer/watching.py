@@ -31,26 +31,31 @@ class ReplayView:
     ) -> None:
         self.first, self.last = first, last
         self.records = list(replay.records())
-        self._top_actions = [
+        self.top_actions = [
             {seat: likeliest for seat, likeliest in top_actions.items() if viewer in (None, seat)}
             for top_actions in [*replay.odds, {}]
         ]
+        """By step: the likeliest next actions that the viewer may know."""
         self.game = replay.get_game()
         self.stalls = list(map(self.game.stall_detector(), self.records))
         """By step: the notice of a stall, or nothing."""
-        options = visual.ViewOptions(replay.players, viewer, any(self._top_actions), fps)
+        options = visual.ViewOptions(replay.players, viewer, any(self.top_actions), fps)
         self.artist = self.game.artist(options)
 
     def _history(self, step: int) -> visual.History:
         return self.records[max(step + 1 - STEPS_REMEMBERED, 0) : step + 1]
 
+    def still(self, step: int) -> tuple[Any, TopActions]:
+        """The one frame that best tells what the last of `step` steps did."""
+        return self.artist.outcome(self._history(step)), self.top_actions[step]
+
     def shots(self, step: int, moving: bool = True) -> Shots:
         """The frames that animate the last of `step` steps, and then the position after it."""
         if moving and step > self.first:
             for scene, seconds in self.artist.film(self._history(step)):
-                yield (scene, self._top_actions[step - 1]), seconds
+                yield (scene, self.top_actions[step - 1]), seconds
         scene, seconds = self.artist.waiting(self._history(step))
-        yield (scene, self._top_actions[step]), _LAST_HOLD if step == self.last else seconds
+        yield (scene, self.top_actions[step]), _LAST_HOLD if step == self.last else seconds
 
 
 def as_gif(

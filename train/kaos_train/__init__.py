@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kaos_train._suite import suite
     from kaos_train._sweep import sweep
     from kaos_train._vec_env import make_vec_env
+    from kaos_train._watch import watch
 
 __all__ = [
     "OfferHead",
@@ -26,10 +27,11 @@ __all__ = [
     "sweep",
     "tournament",
     "train",
+    "watch",
 ]
 _HOMES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
 _HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
-_HOMES |= {"OfferHead": "_learn", "suite": "_suite", "advise": "_advice"}
+_HOMES |= {"OfferHead": "_learn", "suite": "_suite", "advise": "_advice", "watch": "_watch"}
 
 
 def __getattr__(name: str) -> Any:

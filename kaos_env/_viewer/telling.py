@@ -1,0 +1,85 @@
+"""A replay's steps in the game's own words, with only what the viewer may know."""
+
+import re
+from typing import Any
+
+from kaos_env._base import View
+from kaos_env._core import NOBODY, InnerBatch
+
+from .watching import ReplayView
+
+
+class Teller:
+    """Reads a game's `ansi` view, which has the title and the phase on its first line.
+
+    It ends with a line for each seat, in which all that follows a semicolon is seen by everyone.
+    """
+
+    def __init__(self, view: ReplayView) -> None:
+        self._view, self._game, self._viewer = view, view.game, view.artist.options.viewer
+        self._batch = InnerBatch(view.game, 1, autoreset=False)
+        self._batch.reset(0)
+        self._now = self._deciders(view.first - 1) if view.first else {}
+
+    def tell(self, step: int, news: str) -> dict[str, Any]:
+        """What led to the position after `step` steps, and what is likely to follow.
+
+        Call it for each step in order, from the view's first.
+        """
+        record, seats = self._view.records[step], range(self._game.num_players)
+        position = self._game.text(record)
+        lines = position.replace("player_", "player ").splitlines()
+        before, self._now = self._now, self._deciders(step)
+        rows = [
+            {
+                "chose": self._choice(step, seat, before[seat]) if seat in before else "",
+                "result": lines[seat - len(seats)].partition("; ")[2],
+                "next": self._likeliest(step, seat, self._now.get(seat)),
+            }
+            for seat in seats
+        ]
+        if self._viewer is not None:
+            seen = self._game.decode(self._batch.observation[0, self._viewer])
+            position = self._by_seat(self._game.describe_observation(seen), self._viewer)
+        notice = self._view.stalls[step]
+        if record["over"] and record["winner"] == NOBODY:
+            notice = f"Out of steps, with no winner. {notice}".strip()
+        news = news or lines[0].partition(": ")[2]
+        return {"news": news, "notice": notice, "seats": rows, "position": position}
+
+    def _deciders(self, step: int) -> dict[int, View]:
+        """What each seat with a choice sees. The batch is left at this step."""
+        self._batch.records[0] = self._view.records[step]
+        self._batch.observe()
+        seats = self._batch.deciding[0].nonzero()[0].tolist()
+        return {seat: self._game.decode(self._batch.observation[0, seat]) for seat in seats}
+
+    def _choice(self, step: int, seat: int, seen: View) -> str:
+        is_open_game = self._game.kernels.seat_states is None
+        if self._viewer not in (None, seat) and not is_open_game:
+            return ""
+        return self._action(int(self._view.records[step]["event_action"][seat]), seat, seen)
+
+    def _likeliest(self, step: int, seat: int, seen: View | None) -> list[tuple[int, str]] | str:
+        """Percentages with their actions, or why there are none."""
+        if step == len(self._view.records) - 1:
+            return ""
+        if seen is None:
+            return "waits"
+        if self._viewer not in (None, seat):
+            return f"hidden from player {self._viewer}"
+        odds = self._view.top_actions[step].get(seat, ())
+        told = [(percent, self._action(action, seat, seen)) for action, percent in odds]
+        return told or "no probabilities from this player"
+
+    def _action(self, action: int, seat: int, seen: View) -> str:
+        return self._by_seat(self._game.describe_action(action, seen), seat)
+
+    def _by_seat(self, words: str, seat: int) -> str:
+        """A seat's words, with its rivals numbered as the picture shows them."""
+
+        def player(rival: re.Match[str]) -> str:
+            word = "Player" if rival[1] == "R" else "player"
+            return f"{word} {(seat + int(rival[2])) % self._game.num_players}"
+
+        return re.sub(r"([Rr])ival (\d)", player, words)
