@@ -2,6 +2,8 @@
 #     make train ARGS="--steps 300000"        make test ARGS="-k race"
 PYTHON ?= python3
 ARGS ?=
+# The index to take torch from. On Linux, that of its CPU build saves gigabytes: see docs/install.md.
+TORCH_INDEX ?=
 
 # Tests run side by side, a process a core, so each gets one thread.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
@@ -46,9 +48,9 @@ test-lowest: .venv-lowest/.installed
 
 # torch goes in first and alone, so that no other package's range chooses its build.
 %/.torch: constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kaos-env needs Python 3.11 or newer; name one, as in: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("kaos-env needs Python 3.11 to 3.14; name one, as in: make PYTHON=python3.14")'
 	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
-	$(INSTALL) torch
+	$(INSTALL) $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)') torch
 	@touch $@
 
 .venv/.installed: .venv/.torch pyproject.toml
@@ -67,9 +69,10 @@ test-lowest: .venv-lowest/.installed
 	$(INSTALL) --editable . hypothesis pytest --requirement tests/frameworks/requirements-rllib.txt
 	@touch $@
 
-# Without build isolation, the lowest hatchling builds the project too.
+# Without build isolation, the lowest hatchling builds the project too. torch stays as
+# constraints.txt has it.
 .venv-lowest/.installed: .venv-lowest/.torch pyproject.toml tests/install/lowest_versions.py
-	$(@D)/bin/python tests/install/lowest_versions.py > $(@D)/pins.txt
+	$(@D)/bin/python tests/install/lowest_versions.py | grep -v '^torch==' > $(@D)/pins.txt
 	$(INSTALL) --requirement $(@D)/pins.txt editables
 	$(INSTALL) --requirement $(@D)/pins.txt --no-build-isolation --editable '.[test]'
 	@touch $@

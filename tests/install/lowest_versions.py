@@ -1,6 +1,6 @@
 """Prints a pin for the lowest version of each requirement in pyproject.toml.
 
-`make test-lowest` installs these pins, so the versions tested are always the ones promised.
+`make test-lowest` installs all but torch's, so the versions tested are always the ones promised.
 """
 
 import re
