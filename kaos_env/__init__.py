@@ -7,7 +7,14 @@ from kaos_env._core import Batch, make_batch
 from kaos_env._envs import register_games as _register_games
 from kaos_env._old_names import OldModules as _OldModules
 from kaos_env._play import Policy
-from kaos_env._reading import decode, describe_action, describe_observation, layout
+from kaos_env._reading import (
+    decode,
+    describe_action,
+    describe_observation,
+    describe_rules,
+    layout,
+    parse_action,
+)
 from kaos_env._version import __version__ as __version__
 from kaos_env.kaos import offer_action
 from kaos_env.stored import publish as _publish
@@ -18,10 +25,12 @@ __all__ = [
     "decode",
     "describe_action",
     "describe_observation",
+    "describe_rules",
     "kaos_v0",
     "layout",
     "make_batch",
     "offer_action",
+    "parse_action",
     "spin_race_v0",
     "super_kaos_v0",
 ]

@@ -1,11 +1,11 @@
-"""Observations for people and hand-written bots: by name, with no offsets."""
+"""The games for people, hand-written bots and language models: by name, and in words."""
 
 from typing import Any
 
 import numpy as np
 
 from kaos_env._base import View, whole_number
-from kaos_env._core import Game, bare_name, default_game, game_type, make_game
+from kaos_env._core import Game, bare_name, default_game, game_type, make_game, read_answer
 
 
 def layout(game: str) -> dict[str, slice]:
@@ -55,6 +55,30 @@ def describe_observation(game: str, observation: Any, **settings: Any) -> str:
     """
     played = _game(game, observation, settings)
     return played.describe_observation(_view(played, observation))
+
+
+def describe_rules(game: str, **settings: Any) -> str:
+    """Describe a game's rules, and how to write an action that `parse_action` reads.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        **settings: The game's settings, such as `num_players`. The text follows them.
+    """
+    return make_game(game, settings).describe_rules()
+
+
+def parse_action(game: str, text: str, observation: Any = None, **settings: Any) -> int:
+    """Find the action that a text names. Raises `ValueError` with the reason if there is none.
+
+    Args:
+        game: `kaos`, `super_kaos` or `spin_race`.
+        text: What `describe_action` writes, or a longer answer that ends in `Action:` and that.
+        observation: The acting seat's Dict, Box or decoded view. With it, an offer may name its
+            cards, and an action that is illegal now is refused.
+        **settings: The game's settings, as for `describe_action`.
+    """
+    played = _game(game, observation, settings)
+    return read_answer(played, text, None if observation is None else _view(played, observation))
 
 
 def _game(name: str, observation: Any, settings: dict[str, Any]) -> Game:

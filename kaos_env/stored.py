@@ -21,6 +21,7 @@ _HOMES = {
     "kaos_agents._core": "Network RecurrentNetwork OwnNetwork OwnRecurrentNetwork",
     "kaos_agents._core.search": "Search RecurrentSearch",
     "kaos_agents._wrappers.function": "FunctionPolicy",
+    "kaos_agents._wrappers.text": "TextPolicy",
     "kaos_agents._wrappers.sb3": "SB3Policy StackedSB3Policy RecurrentSB3Policy",
     "kaos_agents._wrappers.sb3_inputs": "Normalize Stack",
     "kaos_agents.kaos._roster": "Collector Gambler Cautious Timed Miser Planner Sniper Spoiler",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 MAX_CYCLES = 10**15
+MAX_TURN_TEXT = 1650
 Weight = Annotated[Number, pydantic.Field(ge=-1e6, le=1e6)]
 _NOT_RULES = "max_cycles", "illegal_actions", "flat_observation", "render_mode", "render_seat"
 
@@ -112,6 +113,8 @@ class Game(ABC):
     """Of the whole truth from one seat, which the vector forms give to critics."""
     num_actions: ClassVar[int]
     """Action 0 is always the one that waits."""
+    verbs: ClassVar[tuple[str, ...]]
+    """The words with which an action in words can start."""
     record: ClassVar[np.dtype[np.void]]
     kernels: ClassVar[Kernels]
     drawn_fields: ClassVar[tuple[str, ...]] = ()
@@ -188,6 +191,18 @@ class Game(ABC):
     @abstractmethod
     def describe_observation(self, view: View) -> str:
         """A decoded observation in words."""
+
+    @abstractmethod
+    def describe_rules(self) -> str:
+        """The rules under these settings, and how to write an action."""
+
+    @abstractmethod
+    def describe_turn(self, view: View) -> str:
+        """What a deciding seat sees and may write, in at most `MAX_TURN_TEXT` characters."""
+
+    @abstractmethod
+    def parse_action(self, words: str, view: View | None) -> int:
+        """The action that a sentence in lower case names. With a view, it must be legal."""
 
     def stall_detector(self) -> Callable[[np.void], str]:
         """Make a function to call with one game's record at its start and after each step.

@@ -12,6 +12,7 @@ from kaos_env._jit import Record, Work, all_done, kernel
 from kaos_env.stored import picklable
 
 from . import _cards as terms
+from . import _dialogue as dialogue
 from ._cards import MOTIFS, RECORD, RULES, Variant
 from ._observation import LAYOUT, Rows, decode, observe
 from ._position import check_position, parts, with_hands_dealt
@@ -73,6 +74,8 @@ class Kaos(Game):
     layout = LAYOUT
     seat_state_layout = SEAT_STATE
     num_actions = terms.NUM_ACTIONS
+    verbs = dialogue.VERBS
+    parse_action = staticmethod(dialogue.parse_action)
     record = RECORD
     kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step, write_seat_states)
     bonus_rules: ClassVar[bool] = False
@@ -123,6 +126,12 @@ class Kaos(Game):
 
     def describe_observation(self, view: View) -> str:
         return describe_observation(view, self._variant_in(view))
+
+    def describe_rules(self) -> str:
+        return dialogue.describe_rules(self.title, self.settings, self.variant)
+
+    def describe_turn(self, view: View) -> str:
+        return dialogue.describe_turn(view, self._variant_in(view))
 
     def _variant_in(self, view: View | None) -> Variant:
         """The two games share a layout, so either describes the observations of both."""

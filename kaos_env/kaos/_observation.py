@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._base import View, brief, whole_number
+from kaos_env._base import View, brief
 from kaos_env._core import MAX_SEATS, Field, Flags, Layout, engine, put, put_word, seating
 from kaos_env._jit import Record, entry, inline, only, packed
 
 from . import _cards as terms
 from ._cards import MAX_SQUARES, MAX_TICKS, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS
+from ._parsing import parse_cards, parse_motif
 from ._rules import Rules
 
 _FAR = 2 * MAX_SQUARES - 2
@@ -192,23 +193,26 @@ def decode(observation: NDArray[np.float32]) -> View:
     return view
 
 
-def offer_action(observation: Any, cards: Iterable[int]) -> int:
+def offer_action(observation: Any, cards: Iterable[int | str]) -> int:
     """Find the action of Kaos or Super Kaos that offers the given cards.
 
     Args:
         observation: The seat's observation, as the Dict, the Box or `decode`'s view.
-        cards: The motif index of each card to offer. The hand must hold them.
+        cards: The motif of each card to offer, as its index or its name, or a text such as
+            `2 teddy and 1 glass`. The hand must hold them.
     """
     view = observation if isinstance(observation, View) else decode(LAYOUT.checked(observation))
     if not isinstance(cards, Iterable):
-        raise ValueError(f"cards is {brief(cards)}; give a list of motif indices")
-    offered = [whole_number("a card's motif", card, 0, NUM_MOTIFS - 1) for card in cards]
+        raise ValueError(f"cards is {brief(cards)}; give a list of motif indices or names")
+    if isinstance(cards, str):
+        cards = [motif for motif, count in enumerate(parse_cards(cards)) for _ in range(count)]
+    offered = list(map(parse_motif, cards))
     action = 0
     for motif in set(offered):
         count, held, name = offered.count(motif), view.hand[motif], terms.MOTIFS[motif]
         if count > held:
             raise ValueError(
-                f"cards has {count} of motif {motif} ({name}), but the hand holds {held}"
+                f"the offer has {count} of motif {motif} ({name}), but the hand holds {held}"
             )
         action |= (1 << count) - 1 << view.slot_motifs.index(motif)
     return action

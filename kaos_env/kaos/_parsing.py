@@ -2,7 +2,7 @@
 
 import re
 
-from kaos_env._base import brief, unknown
+from kaos_env._base import brief, unknown, whole_number
 
 from ._cards import MOTIFS, NUM_MOTIFS
 from ._words import MOTIF_NAMES
@@ -44,6 +44,15 @@ def parse_motifs(text: str) -> list[int]:
     if strange := [word for word in words if isinstance(word, str)]:
         raise ValueError(unknown("motif", strange[0], MOTIF_NAMES))
     return list(map(int, words))
+
+
+def parse_motif(motif: object) -> int:
+    """One motif's index, from that or from its name."""
+    if not isinstance(motif, str):
+        return whole_number("a card's motif", motif, 0, NUM_MOTIFS - 1)
+    if len(found := parse_motifs(motif)) != 1:
+        raise ValueError(unknown("motif", motif, MOTIF_NAMES))
+    return found[0]
 
 
 def parse_cards(text: str) -> list[int]:

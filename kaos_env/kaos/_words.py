@@ -12,7 +12,7 @@ from . import _cards as terms
 from ._cards import BONUS_SET, HAND_SIZE, MOTIFS, NUM_MOTIFS, Score, Variant, score_hand
 
 MOTIF_NAMES = tuple(motif.replace("_", " ") for motif in MOTIFS)
-_REDEALS = {
+REDEAL_RULES = {
     terms.WHEN_STUCK: "All cards are dealt again after a reveal at which no pawn goes forward.",
     terms.EACH_ROUND: "All cards are dealt again after every reveal.",
 }
@@ -103,8 +103,8 @@ def describe_observation(view: View, variant: Variant) -> str:
         cards = f"gave {_counts(view.swap_gave)}; got {_counts(view.swap_got)}"
         lines.append(f"Last swap, with rival {view.swap_partner} {when}: {cards}.")
     lines += [_rival(view, k) for k in range(1, view.num_players)]
-    if variant.redeal in _REDEALS:
-        lines.append(_REDEALS[variant.redeal])
+    if variant.redeal in REDEAL_RULES:
+        lines.append(REDEAL_RULES[variant.redeal])
     return "\n".join(lines)
 
 

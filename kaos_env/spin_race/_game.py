@@ -10,6 +10,7 @@ from kaos_env._core import Actions, BatchArrays, Flags, Game, Kernels, Part, Rec
 from kaos_env._jit import Work, all_done, kernel
 from kaos_env.stored import picklable
 
+from . import _dialogue as dialogue
 from ._dish import NUM_SPINS, Dish
 from ._observation import LAYOUT, Rows, decode, observe, resample
 from ._physics import Paths, dish_record, trace
@@ -70,6 +71,9 @@ class SpinRace(Game):
     decode = staticmethod(decode)
     describe_action = staticmethod(describe_action)
     describe_observation = staticmethod(describe_observation)
+    describe_turn = staticmethod(dialogue.describe_turn)
+    parse_action = staticmethod(dialogue.parse_action)
+    verbs = dialogue.VERBS
     default_max_cycles = 3000
     drawn_fields = "live_action", "live_seed"
     settings: RaceSettings
@@ -133,6 +137,10 @@ class SpinRace(Game):
         if len(found := ages[(np.sort(ages) != seats).any(axis=1)]):
             ranks = found[0]
             raise ValueError(f"age_rank is {ranks.tolist()}; give each of 0 to {players - 1} once")
+
+    def describe_rules(self) -> str:
+        probs = self.outcomes(self.num_players).score_probs()
+        return dialogue.describe_rules(self.title, self.num_players, self.track, probs)
 
     def text(self, game: np.void) -> str:
         return text(self.title, game, self.track)

@@ -1,4 +1,5 @@
-"""Users' own functions and Stable-Baselines3 models, as policies."""
+"""Users' own functions, language models and Stable-Baselines3 models, as policies."""
 
 from .function import from_function
 from .sb3 import from_sb3
+from .text import from_text

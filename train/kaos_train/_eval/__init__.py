@@ -13,3 +13,4 @@ from .match import (
     wins,
 )
 from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, seated
+from .unreadable import Counts, answer_notes, counting_answers

@@ -20,6 +20,7 @@ from kaos_train._reports import CsvRows, Figure, Report
 from .match import Outcomes, check_games, game_rows, play_match, truncations, wins
 from .policies import PolicyLike, as_policy, distinct_names
 from .ratings import circles, fit_ratings
+from .unreadable import Counts, answer_notes, counting_answers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,21 +66,26 @@ def tournament(
     names = list(map(str, policies)) if isinstance(policies, Mapping) else distinct_names(players)
     pairings = list(permutations(range(len(players)), 2))
     jobs = [
-        partial(play_match, players[i], players[j], setup.game, games, _own_seed(seed, i, j))
+        partial(
+            counting_answers,
+            {names[i]: players[i], names[j]: players[j]},
+            partial(play_match, players[i], players[j], setup.game, games, _own_seed(seed, i, j)),
+        )
         for i, j in pairings
     ]
-    outcomes = {}
+    outcomes, answers = {}, {}
     with (
         Workers(workers, scheduler) as pool,
         _reports.progress_bar("Playing", len(jobs), progress) as done,
     ):
 
-        def take(index: int, played: Outcomes) -> None:
-            outcomes[pairings[index]] = played
+        def take(index: int, played: tuple[Outcomes, Counts]) -> None:
+            outcomes[pairings[index]], answers[index] = played
             done(1)
 
         pool.check(players, len(jobs))
         pool.run(jobs, take)
+    metadata["warnings"] += answer_notes(answers.values())
     hashes = [weights_hash(player) for player in players]
     return Tournament(names, hashes, dict(sorted(outcomes.items())), metadata)
 

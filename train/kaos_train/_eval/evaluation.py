@@ -1,6 +1,7 @@
 """How often a policy wins against tables of opponents."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from kaos_train._config import Setup, Start, as_start, measuring_setup
 from kaos_train._reports import CsvRows, Figure, Report
 
 from .match import Outcomes, check_games, game_rows, match_summary, play_match
-from .policies import Opponent, PolicyLike, as_list, as_policy, seated
+from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, seated
+from .unreadable import answer_notes, counting_answers
 
 EVALUATION_GAMES = 2000
 UNTRAINED_SEED = 2**32
@@ -66,13 +68,17 @@ def evaluate(
     if start:
         metadata |= {"fair_share": None, **fixed, "position_from": start.file}
     with _reports.progress_bar("Playing", games * len(tables), progress) as advance:
-        outcomes = [
-            play_match(player, table, setup.game, games, seed, advance, **fixed) for table in tables
-        ]
-    scores = [
-        View(_score(player, table, played, setup.game.num_players) | metadata)
-        for table, played in zip(tables, outcomes, strict=True)
-    ]
+        scores, outcomes = [], []
+        for table in tables:
+            match = partial(play_match, player, table, setup.game, games, seed, advance, **fixed)
+            present = list({id(p): p for p in policies_at([player, table])}.values())
+            named = dict(zip(distinct_names(present), present, strict=True))
+            played, answers = counting_answers(named, match)
+            score = View(_score(player, table, played, setup.game.num_players) | metadata)
+            if answers:
+                score["answers"] = answers
+            scores.append(score)
+            outcomes.append(played)
     return Evaluation(scores, outcomes)
 
 
@@ -145,7 +151,7 @@ class Evaluation(Report):
         return f"{policy} in {self._headline()}{where}"
 
     def _setting_notes(self) -> list[str]:
-        notes = super()._setting_notes()
+        notes = [*super()._setting_notes(), *answer_notes(s.get("answers", {}) for s in self)]
         if start := self._start():
             return [
                 f"Every game starts from {start}, with the policy in seat {self[0].seat}.",

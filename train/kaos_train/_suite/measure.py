@@ -14,7 +14,16 @@ from kaos_env._base import View, brief, fixed_seed, user_path
 from kaos_env._core import Game, default_game, is_rule
 from kaos_env._play import Policy, policy_name, weights_hash
 from kaos_train._config import Setup, choose_setup
-from kaos_train._eval import PolicyLike, as_policy, distinct_names, play_match, truncations
+from kaos_train._eval import (
+    Counts,
+    PolicyLike,
+    answer_notes,
+    as_policy,
+    counting_answers,
+    distinct_names,
+    play_match,
+    truncations,
+)
 from kaos_train._parallel import Workers
 from kaos_train._reports import changed_settings, progress_bar
 from kaos_train._runs import CONFIG_FILE, OPPONENTS_FILE
@@ -65,15 +74,20 @@ def suite(
     players = [_seated(entry, scenarios, name) for entry in entries]
     firsts = [seated[0] for seated in players]
     jobs = [
-        partial(_play, player, scenario, name, games, _own_seed(seed, version, number))
-        for seated in players
+        partial(
+            counting_answers,
+            {called: player},
+            partial(_play, player, scenario, name, games, _own_seed(seed, version, number)),
+        )
+        for called, seated in zip(distinct_names(firsts), players, strict=True)
         for number, (player, scenario) in enumerate(zip(seated, scenarios, strict=True))
     ]
     matches: dict[int, View] = {}
+    answers: dict[int, Counts] = {}
     with Workers(workers, scheduler) as pool, progress_bar("Playing", len(jobs), progress) as done:
 
-        def take(index: int, match: View) -> None:
-            matches[index] = match
+        def take(index: int, played: tuple[View, Counts]) -> None:
+            matches[index], answers[index] = played
             done(1)
 
         pool.check(firsts, len(jobs))
@@ -88,7 +102,7 @@ def suite(
         for called, first in zip(distinct_names(firsts), firsts, strict=True)
     ]
     recipes = runs[: len(ours)], runs[len(ours) :]
-    notes = [*_cautions(firsts, name)]
+    notes = [*_cautions(firsts, name), *answer_notes(answers.values())]
     if any(len({repr(run.rows) for run in recipe}) < len(recipe) for recipe in recipes):
         notes.append(
             "Some runs of a recipe played the same games, so its intervals are too narrow."

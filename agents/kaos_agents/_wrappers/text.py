@@ -1,0 +1,88 @@
+"""A function from text to text, such as a language model, as a policy."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kaos_env._base import View, brief, whole_number
+from kaos_env._core import Game, make_game, read_answer
+from kaos_env._play import Masks, Observations, Policy
+from kaos_env.stored import picklable
+
+MAX_RETRIES = 100
+_MAX_REASON = 250
+"""With `MAX_TURN_TEXT`, this keeps a prompt under 2,000 characters beside the rules."""
+
+
+def from_text(
+    function: Callable[[str], str], game: str, *, retries: int = 2, **settings: Any
+) -> Policy:
+    """Make a policy from a function that answers a prompt, such as a language model.
+
+    The policy's `decisions` counts its choices, `retried` the prompts that asked again, and
+    `unreadable` the choices with no readable answer, in which it plays the lowest legal action.
+
+    Args:
+        function: Called with a prompt that holds the rules and one seat's position.
+        game: `kaos`, `super_kaos` or `spin_race`.
+        retries: How often to ask again, with the reason, for an answer that cannot be read.
+        **settings: The settings of that game, for the rules in the prompt when you call `act`
+            yourself. Wherever we seat the policy, the prompt has the rules of that table.
+    """
+    if not callable(function):
+        raise ValueError(f"{brief(function)} is no function; give f(prompt) that returns text")
+    retries = whole_number("retries", retries, 0, MAX_RETRIES)
+    return TextPolicy(function, make_game(game, settings), retries)
+
+
+@picklable
+class TextPolicy:
+    takes_the_game = True
+
+    def __init__(self, function: Callable[[str], str], game: Game, retries: int) -> None:
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self._function, self._game, self._retries = function, game, retries
+        self.decisions = self.retried = self.unreadable = 0
+
+    def act(
+        self,
+        observation: Observations,
+        action_mask: Masks,
+        rng: np.random.Generator,
+        game: Game | None = None,
+    ) -> Any:
+        played = game or self._game
+        if played.name != self._game.name:
+            raise ValueError(f"{self.name!r} was made for {self._game.name}, not {played.name}")
+        actions = np.argmax(action_mask, axis=1)
+        for i, row in enumerate(played.layout.checked_rows(observation)):
+            if np.count_nonzero(action_mask[i]) > 1:
+                view = played.decode(row)
+                rules = _rules(played, view.num_players)
+                actions[i] = self._decide(played, rules, view, action_mask[i])
+        return actions
+
+    def _decide(self, game: Game, rules: str, view: View, mask: Masks) -> int:
+        self.decisions += 1
+        question, reason = f"{rules}\n\nYour position:\n{game.describe_turn(view)}", ""
+        for attempt in range(1 + self._retries):
+            self.retried += attempt > 0
+            answer = self._function(f"{question}\n{reason}End your answer with: Action: ...")
+            if not isinstance(answer, str):
+                raise ValueError(f"{self.name!r} answered {brief(answer)}; it must return a str")
+            try:
+                if mask[action := read_answer(game, answer, view)]:
+                    return action
+                raise ValueError("that action is ruled out here; choose another")
+            except ValueError as error:
+                reason = f"Your last answer could not be read: {str(error)[:_MAX_REASON]}\n"
+        self.unreadable += 1
+        return int(mask.argmax())
+
+
+@functools.lru_cache(maxsize=16)
+def _rules(game: Game, players: int) -> str:
+    """For the observation's player count, since one policy may sit at tables of several sizes."""
+    return game.with_settings({"num_players": players}).describe_rules()
