@@ -24,7 +24,8 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
 
     Args:
         game: `kaos`, `super_kaos` or `spin_race`.
-        opponents: A policy, a list of N - 1 from the next seat on, a `Pool`, or None for random.
+        opponents: A policy or its name, a list of N - 1 from the next seat on, a `Pool`, or None
+            for random play.
         **settings: The game's settings, such as `num_players`.
     """
 

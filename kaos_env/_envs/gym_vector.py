@@ -28,7 +28,8 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
     Args:
         game: `kaos`, `super_kaos` or `spin_race`.
         num_envs: How many games are played at once.
-        opponents: A policy, a list of N - 1 from the next seat on, a `Pool`, or None for random.
+        opponents: A policy or its name, a list of N - 1 from the next seat on, a `Pool`, or None
+            for random play.
         autoreset_mode: One of Gymnasium's three. They and the infos are as in `SyncVectorEnv`.
         threads: How many threads share a step. It changes the speed, never a result.
         max_episode_steps: Limits the caller's steps in an episode, as `TimeLimit` does.

@@ -5,6 +5,7 @@ The Gymnasium forms, the VecEnv and evaluation all run on it.
 
 import itertools
 import operator
+import pkgutil
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -25,7 +26,7 @@ from .pool import Pool
 from .sampling import RandomPolicy
 from .turns import LEARNER, TO_DRAW, seat_games, settle, sort_asked
 
-Opponents: TypeAlias = Policy | Sequence[Policy] | Pool | None
+Opponents: TypeAlias = Policy | str | Sequence[Policy | str] | Pool | None
 _KEPT = "seated", "rows", "terminated", "truncated", "_owed"
 _REBUILT = "joined", "_asked", "_squads", "_in_squads"
 _NOT_IN_THE_POOL = "the table seats an opponent that the pool does not have"
@@ -107,14 +108,20 @@ class Table:
         if isinstance(opponents, Pool):
             return opponents
         if not self._in_seat_order:
-            return Pool([RandomPolicy() if opponents is None else opponents])
+            return Pool([RandomPolicy() if opponents is None else self._loaded(opponents)])
         for players in np.unique(self.players):
             if len(opponents) not in (players - 1, players - self.learner_seats):
                 raise ValueError(
                     f"opponents lists {len(opponents)} policies, but a game of {players} needs "
                     f"{players - 1}; give that many, one policy for all seats, or a Pool"
                 )
-        return Pool(opponents or [RandomPolicy()])
+        return Pool(list(map(self._loaded, opponents)) or [RandomPolicy()])
+
+    def _loaded(self, opponent: Any) -> Any:
+        """A name, unlike a policy, can stand in the JSON of a Gymnasium spec."""
+        if isinstance(opponent, str):
+            return pkgutil.resolve_name("kaos_agents._core:load_policy")(opponent, self.game)
+        return opponent
 
     @property
     def _lock(self) -> threading.RLock:

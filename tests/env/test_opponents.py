@@ -72,7 +72,7 @@ def test_a_list_fills_the_seats_clockwise_from_the_learner(game, seat):
     [
         ([Lowest()] * 2, "lists 2 policies, but a game of 6 needs 5"),
         ([], "lists 0 policies"),
-        ("timed", "'timed' is no policy: .*kaos_agents.load"),
+        ("tmed", "unknown .* policy 'tmed'"),
         (Lowest, "is no policy"),
         ([Lowest()] * 4 + [None], "None is no policy"),
     ],

@@ -50,7 +50,7 @@ def make_vec_env(
     Args:
         game: `kaos`, `super_kaos` or `spin_race`.
         num_games: How many games are played at once.
-        opponents: For the other seats: a policy, a list, a `Pool`, or None for random play.
+        opponents: For the other seats: a policy or its name, a list, a `Pool`, or None for random.
         learner_seats: The environments in each game. Their seats are drawn anew for each game.
         seed: For the first reset.
         **settings: The game's. `num_players` may be a list of counts, which games take in turn.

@@ -1,0 +1,73 @@
+"""Games are recorded with the real Minari, which recovers their environment, and are cloned."""
+
+import importlib
+import re
+from pathlib import Path
+
+import minari
+import numpy as np
+import pytest
+
+import kaos_agents
+import kaos_train
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:`(author|code_permalink)")]
+
+
+@pytest.fixture(autouse=True)
+def script(monkeypatch, tmp_path):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "train")
+    return importlib.import_module("clone_with_minari")
+
+
+class Counter:
+    """Has a memory, and goes through its legal actions by it."""
+
+    def initial_state(self, n):
+        return np.zeros(n, int)
+
+    def act(self, observation, action_mask, rng, state):
+        return [np.flatnonzero(action_mask[0])[state[0] % action_mask[0].sum()]], state + 1
+
+
+@pytest.mark.parametrize(
+    ("game", "against", "settings"),
+    [
+        ("super_kaos", "timed,dump_at=2", {"penalty_steps": 5, "max_cycles": 40}),
+        ("spin_race", "lookahead", {"num_players": 3}),
+    ],
+)
+def test_the_recovered_environment_plays_the_episodes_again(script, game, against, settings):
+    script.record("kaos/test-v0", Counter(), game, against, 3, **settings)
+    dataset = minari.load_dataset("kaos/test-v0")
+    env = dataset.recover_environment()
+    seeds = [facts["seed"] for facts in dataset.storage.get_episode_metadata(range(3))]
+    for episode, seed in zip(dataset.iterate_episodes(), seeds, strict=True):
+        steps = [env.reset(seed=int(seed)), *map(env.step, episode.actions)]
+        assert np.array_equal([step[0] for step in steps], episode.observations)
+        assert np.array_equal([s[-1]["action_mask"] for s in steps], episode.infos["action_mask"])
+        assert [step[1] for step in steps[1:]] == episode.rewards.tolist()
+        assert steps[-1][2:4] == (episode.terminations[-1], episode.truncations[-1])
+        assert any(steps[-1][2:4])
+        assert len(set(episode.actions)) > 3
+
+
+def test_a_clone_learns_from_its_teacher(script):
+    dataset = script.record(
+        "bot-v0", kaos_agents.load("collector", "kaos"), "kaos", "random", 40, num_players=4
+    )
+    untaught, taught = (script.clone(dataset, "kaos_v0", epochs) for epochs in (0, 8))
+    match = {"against": "random", "games": 60, "num_players": 4}
+    before, after = (kaos_train.evaluate(p, "kaos", **match)[0] for p in (untaught, taught))
+    assert after.ci_low > before.ci_high
+
+
+def test_the_script_compares_the_two_and_overwrites_nothing(script_output, capsys):
+    record = "record", "race-v0", "--game", "spin_race", "--episodes", 3, "--teacher", "lookahead"
+    assert script_output("clone_with_minari.py", *record).startswith("3 episodes")
+    with pytest.raises(SystemExit):
+        script_output("clone_with_minari.py", *record)
+    assert "the dataset race-v0 exists" in capsys.readouterr().err
+    text = script_output("clone_with_minari.py", "clone", "race-v0", "--epochs", 1, "--games", 6)
+    assert re.findall(r"^(\w+) in The spinning", text, re.M) == ["clone", "lookahead"]
