@@ -1,6 +1,7 @@
 """One game to look at: `watch()`, and the steps of it that the commands share."""
 
 import html
+import os
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -69,6 +70,8 @@ def watch(
             raise ValueError(
                 "a replay brings its own policies, settings, seed and position; give none"
             )
+        if not isinstance(replay, str | os.PathLike):
+            raise ValueError(f"replay is {brief(replay)}; give the path of a recorded game")
         shown = read_replay(user_path(replay), game)
         viewer = viewer_of(shown.get_game(), seat)
     else:
