@@ -39,14 +39,16 @@ def describe_rules(title: str, settings: KaosSettings, variant: Variant) -> str:
         "forward for each picture card. Who moves first passes on by one seat each round.",
     ]
     actions = [
-        "offer 2 teddy and 1 glass: any cards that you hold, each motif with its count",
+        "offer 2 teddy and 1 glass (any cards that you hold, each motif with its count)",
         "offer nothing",
-        "accept only rival 2, stop accepting rival 2, start accepting rival 2 or accept everyone: "
-        "each of these also repeats your call",
+        "accept only rival 2 (this and the next three also repeat your call)",
+        "stop accepting rival 2",
+        "start accepting rival 2",
+        "accept everyone",
     ]
     if variant.bonus_rules:
         paragraphs.append(_bonus_rules(variant))
-        actions.append("take the bonus steps, or push rival 2: only at your bonus choice")
+        actions += ["take the bonus steps (this or the next, at your bonus choice)", "push rival 2"]
     paragraphs.append("\n- ".join(["Write an action like one of these:", *actions]))
     return "\n\n".join(paragraphs)
 
@@ -68,9 +70,9 @@ def _bonus_rules(variant: Variant) -> str:
 
 def describe_turn(view: View, variant: Variant) -> str:
     if view.trading:
-        choices = "To trade, write: offer COUNT MOTIF and COUNT MOTIF, with cards from your hand."
+        choices = "What do you offer? Write 'offer', then each count and motif from your hand."
     else:
-        choices = "Write: take the bonus steps, or: push rival NUMBER."
+        choices = "Do you take the bonus steps, or push a rival, and which?"
     shown = View(view, revealed=list(view.revealed))
     for rival in reversed(range(len(view.revealed))):  # a full table's reveal can be too long
         if len(text := f"{describe_observation(shown, variant)}\n\n{choices}") <= MAX_TURN_TEXT:

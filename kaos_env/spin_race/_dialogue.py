@@ -13,7 +13,7 @@ from ._words import DIRECTIONS, describe_action, describe_observation
 
 VERBS = "spin", "pass", "wait"
 _HOW_TO_SPIN = (
-    f"spin STRENGTH, DIRECTION. The strengths are {listed(STRENGTHS)}, "
+    f"as in 'spin medium, clockwise'. The strengths are {listed(STRENGTHS)}, "
     f"and the directions {listed(DIRECTIONS)}"
 )
 _TURNS = "ccw|(?:counter|anti)[ -]?clockwise", "cw|clockwise"
@@ -46,14 +46,14 @@ def describe_rules(title: str, players: int, track: str, score_probs: NDArray[np
         "scores the leading pawn, and then the lower age rank. A pawn that ends on a rival bumps "
         f"that one back to the first empty plain square.{''.join(squares)}",
         "\n- ".join(["A player's chance of each score:", *chances]),
-        f"Write an action as: {_HOW_TO_SPIN}. To pass, write: pass the top on.",
+        f"Write a spin {_HOW_TO_SPIN}. To pass, write 'pass the top on'.",
     ]
     return "\n\n".join(paragraphs)
 
 
 def describe_turn(view: View) -> str:
-    passing = " Or write: pass the top on." if view.may_pass else ""
-    return f"{describe_observation(view)}\n\nWrite: {_HOW_TO_SPIN}.{passing}"
+    question = "How do you spin, or do you pass?" if view.may_pass else "How do you spin?"
+    return f"{describe_observation(view)}\n\n{question}"
 
 
 def parse_action(words: str, view: View | None) -> int:
@@ -78,4 +78,4 @@ def _named(words: str) -> int:
             either_order = rf"{how},? (?:and )?(?:{turn})|(?:{turn}),? (?:and )?{how}"
             if re.fullmatch(rf"spin:? (?:the top |it )?(?:{either_order})", words):
                 return FIRST_SPIN + strength * len(DIRECTIONS) + direction
-    raise ValueError(f"{brief(words)} is no action; write: {_HOW_TO_SPIN}")
+    raise ValueError(f"{brief(words)} is no action; write a spin {_HOW_TO_SPIN}")

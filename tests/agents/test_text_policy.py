@@ -18,7 +18,7 @@ RNG = np.random.default_rng(0)
 def reader(prompt):
     """Plays by the prompt alone: it offers one card of its last motif that is no picture card."""
     position = prompt.partition("Your position:")[2]
-    if "spin STRENGTH" in position:
+    if "How do you spin" in position:
         return "Action: spin strong, clockwise"
     if "take the bonus steps" in position:
         return "take the bonus steps"

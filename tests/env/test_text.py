@@ -202,21 +202,10 @@ def test_the_rules_follow_the_settings():
 
 
 def test_the_rules_examples_are_read():
-    examples = describe_rules("super_kaos").partition("like one of these:")[2]
-    forms = [
-        form
-        for line in re.findall(r"^- ([^:\n]+)", examples, re.M)
-        for form in re.split(",? or |, ", line)
-    ]
-    offer, *others = forms
-    assert [parse_action("super_kaos", form) for form in others] == [
-        0,
-        258,
-        265,
-        265,
-        256,
-        271,
-        273,
-    ]
+    offer, *others = re.findall(r"^- .*", describe_rules("super_kaos"), re.M)
+    actions = [parse_action("super_kaos", example) for example in others]
+    assert actions == [0, 258, 265, 265, 256, 271, 273]
     with pytest.raises(ValueError, match=r"motif 1 \(glass\), but the hand holds 0"):
         parse_action("super_kaos", offer, seen_at_the_start())
+    examples = re.findall(r" '(.*?)'", describe_rules("spin_race"))
+    assert [parse_action("spin_race", example) for example in examples] == [4, 9]

@@ -14,6 +14,7 @@ from kaos_env.stored import picklable
 MAX_RETRIES = 100
 _MAX_REASON = 250
 """With `MAX_TURN_TEXT`, this keeps a prompt under 2,000 characters beside the rules."""
+_LAST_LINE = "End with 'Action:' and your one action."
 
 
 def from_text(
@@ -69,7 +70,7 @@ class TextPolicy:
         question, reason = f"{rules}\n\nYour position:\n{game.describe_turn(view)}", ""
         for attempt in range(1 + self._retries):
             self.retried += attempt > 0
-            answer = self._function(f"{question}\n{reason}End your answer with: Action: ...")
+            answer = self._function(f"{question}\n{reason}{_LAST_LINE}")
             if not isinstance(answer, str):
                 raise ValueError(f"{self.name!r} answered {brief(answer)}; it must return a str")
             try:
