@@ -47,7 +47,7 @@ def as_page(
                 f"{len(replay.actions):,}. For the rest, watch the same game with --start {step}, "
                 f"or in Python start={step}."
             )
-            warnings.warn(cut, stacklevel=3)
+            warnings.warn(cut, stacklevel=4)
             break
         scene, top_actions = view.still(step)
         new, cells, numbers = tiler.add(view.artist.paint(scene, top_actions).pixels())
