@@ -1,49 +1,66 @@
-"""MAPPO with TorchRL: all seats share one actor, and the critic reads `state()`.
+"""PPO for Super Kaos with TorchRL, on one seat in each game of Gymnasium's vector form.
 
 pip install torchrl
 python train/train_torchrl.py
 """
 
+import argparse
+import math
 from typing import Any
 
+import gymnasium
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tensordict.nn import TensorDictModule
-from torch import nn
+from tensordict.nn import TensorDictModule, TensorDictSequential
+from torch import Tensor, nn
 from torchrl.collectors import Collector
-from torchrl.envs import PettingZooWrapper
-from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor
-from torchrl.objectives import MAPPOLoss
+from torchrl.data import Binary
+from torchrl.envs import GymWrapper, default_info_dict_reader
+from torchrl.modules import MaskedCategorical, ProbabilisticActor
+from torchrl.objectives import ClipPPOLoss
+from torchrl.objectives.value import GAE
 
+import kaos_agents
 import kaos_train
-from kaos_env import kaos_v0
 
-PLAYERS = 4
-ROLLOUT = 256  # ticks; each is a decision of every seat
+GAME, PLAYERS = "super_kaos", 6
+GAMES, ROLLOUT, ROLLOUTS = 1024, 4096, 1200  # a rollout has 4 decisions from each game
+STAGES = 10  # each has a lower card reward, so that in the end the race counts most
 
-# TorchRL stacks player_0, player_1, ... in the group "player".
-OBSERVATION = "player", "observation", "observation"
-MASK = "player", "action_mask"
-LOGITS = "player", "logits"
-ACTION = "player", "action"
-VALUE = "player", "state_value"
+# About even over offers of 0 to 4 cards, though 70 actions offer four cards and one offers none.
+SIZES = [offer.bit_count() for offer in range(256)]
+PRIOR = torch.tensor([1 / math.comb(8, n) if n <= 4 else 1e-3 for n in SIZES] + [5e-3] * 23)
+
+
+class Exploring(MaskedCategorical):  # type: ignore[misc]
+    def entropy(self) -> Any:
+        """Adds a pull towards `PRIOR`, which does not fade as an offer grows rare."""
+        log_probs = self.logits.where(self.mask, 0)
+        prior = nn.functional.normalize(PRIOR * self.mask, p=1, dim=-1)
+        return ((2 * prior - self.probs) * log_probs).sum(-1)
+
+
+def layer(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.LayerNorm(outputs), nn.ReLU())
 
 
 class Network(nn.Module):
-    """Scores each of the 8 slots, and an offer as the sum over the slots in it.
+    """Gives the logits. `features` is the width of the actor's layers."""
 
-    That learns far faster than an output for each of the 256 offers.
-    """
-
-    def __init__(self, features: int) -> None:
+    def __init__(self, features: int = 96) -> None:
         super().__init__()
-        self.body = MLP(features, 8 + 23, num_cells=[64])
-        slots_in_offer = torch.arange(256) >> torch.arange(8)[:, None] & 1
-        self.register_buffer("to_actions", torch.block_diag(slots_in_offer, torch.eye(23)))
+        self.head = kaos_train.OfferHead(features)
+        self.actor = nn.Sequential(layer(self.head.num_inputs, features), layer(features, features))
+        self.critic = nn.Sequential(
+            layer(self.head.num_inputs, 64), layer(64, 32), nn.Linear(32, 1)
+        )
 
-    def forward(self, observation: torch.Tensor) -> Any:
-        return self.body(observation) @ self.to_actions
+    def forward(self, observation: Tensor) -> Any:
+        return self.head(self.actor(self.head.inputs(observation)), observation)
+
+    def value(self, observation: Tensor) -> Any:
+        return self.critic(self.head.inputs(observation))
 
     @torch.no_grad()
     def act(
@@ -54,52 +71,88 @@ class Network(nn.Module):
         return np.where(action_mask, logits + rng.gumbel(size=logits.shape), -np.inf).argmax(1)
 
 
-def train(rollouts: int = 20, seed: int = 0) -> Network:
-    torch.manual_seed(seed)
-    game = kaos_v0.parallel_env(
-        num_players=PLAYERS, card_reward=1.0, progress_reward=0.2, illegal_actions="raise"
+def make_env(card_reward: float, games: int = GAMES, max_cycles: int = 400) -> Any:
+    envs = gymnasium.make_vec(
+        "kaos_env:kaos/SuperKaos-v0",
+        games,
+        opponents=kaos_agents.training_pool(GAME),
+        autoreset_mode="Disabled",  # TorchRL resets the games that end
+        num_players=PLAYERS,
+        card_reward=card_reward,
+        shaping_gamma=1.0,  # above the discount, so that holding cards pays too
+        progress_reward=0.2,
+        max_cycles=max_cycles,
+        illegal_actions="raise",
     )
-    env = PettingZooWrapper(game, return_state=True, seed=seed)
+    masks = Binary(shape=(games, len(PRIOR)), dtype=torch.int8)
+    reader = default_info_dict_reader(["action_mask"], spec={"action_mask": masks})
+    return GymWrapper(envs, categorical_action_encoding=True).set_info_dict_reader(reader)
 
-    network = Network(env.observation_spec[OBSERVATION].shape[-1])
+
+def train(rollouts: int = ROLLOUTS, seed: int = 0) -> Network:
+    torch.manual_seed(seed)
+    network = Network()
     actor = ProbabilisticActor(
-        TensorDictModule(network, in_keys=[OBSERVATION], out_keys=[LOGITS]),
-        in_keys={"logits": LOGITS, "mask": MASK},
-        out_keys=[ACTION],
-        distribution_class=MaskedCategorical,
+        TensorDictSequential(
+            TensorDictModule(network, ["observation"], ["logits"]),
+            TensorDictModule(lambda mask: mask.bool(), ["action_mask"], ["mask"]),
+        ),
+        in_keys=["logits", "mask"],
+        distribution_class=Exploring,
         return_log_prob=True,
     )
-    values = MLP(env.observation_spec["state"].shape[-1], (PLAYERS, 1), num_cells=[64])
-    loss = MAPPOLoss(actor, TensorDictModule(values, in_keys=["state"], out_keys=[VALUE]))
-    loss.set_keys(
-        action=ACTION,
-        value=VALUE,
-        reward=("player", "reward"),
-        done=("player", "done"),
-        terminated=("player", "terminated"),
-    )
-    loss.make_value_estimator(gamma=0.99, lmbda=0.2)
-    optimizer = torch.optim.Adam(loss.parameters(), lr=3e-3)
-
-    collector = Collector(
-        env,
+    critic = TensorDictModule(network.value, ["observation"], ["state_value"])
+    # OfferHead reads observations in NumPy, which cannot run under vmap.
+    advantage = GAE(gamma=0.99, lmbda=0.4, value_network=critic, deactivate_vmap=True)
+    loss = ClipPPOLoss(
         actor,
-        frames_per_batch=ROLLOUT,
-        total_frames=rollouts * ROLLOUT,
-        auto_register_policy_transforms=False,
+        critic,
+        loss_critic_type="l2",
+        critic_coeff=0.5,
+        normalize_advantage=True,
+        functional=False,
     )
-    for rollout in collector:
-        with torch.no_grad():
-            loss.value_estimator(rollout)
-        for _epoch in range(3):
-            for ticks in torch.randperm(ROLLOUT).split(64):
-                terms = loss(rollout[ticks])
+    optimizer = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99))
+
+    for stage, numbers in enumerate(torch.arange(rollouts).chunk(STAGES)):
+        lefts = (1 - numbers / rollouts).tolist()  # the card reward, rate and bonus all fade
+        env = make_env(card_reward=1.6 * lefts[0])
+        env.set_seed(seed * STAGES + stage)
+        collector = Collector(
+            env,
+            actor,
+            frames_per_batch=ROLLOUT,
+            total_frames=-1,
+            auto_register_policy_transforms=False,
+        )
+        for left, rollout in zip(lefts, collector, strict=False):
+            with torch.no_grad():
+                decisions = advantage(rollout).flatten()
+            optimizer.param_groups[0]["lr"] = 3e-3 * left
+            for rows in torch.randperm(ROLLOUT).split(1024):
+                terms = loss(decisions[rows])
+                bonus = left * terms["loss_entropy"]
                 optimizer.zero_grad()
-                (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
+                (terms["loss_objective"] + terms["loss_critic"] + bonus).backward()
+                nn.utils.clip_grad_norm_(network.parameters(), 0.5)
                 optimizer.step()
-    collector.shutdown()
+        collector.shutdown()
+        print(f"{numbers[-1] + 1} of {rollouts} rollouts", flush=True)
     return network
 
 
 if __name__ == "__main__":
-    print(kaos_train.evaluate(train(), "kaos", against="random", num_players=PLAYERS))
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--steps", type=int, default=ROLLOUTS * ROLLOUT, help="decisions in all")
+    parser.add_argument("--games", type=int, default=2000, help="for each closing measurement")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if min(args.steps, args.games) < 1 or args.seed < 0:
+        parser.error("--steps and --games must be at least 1, and --seed at least 0")
+    torch.set_num_threads(1)
+    torch.distributions.Distribution.set_default_validate_args(False)  # saves time
+
+    agent = train(math.ceil(args.steps / ROLLOUT), args.seed)
+    print("Trained against the training pool, which has collector and variants of timed.")
+    print(kaos_train.evaluate(agent, GAME, against=["collector", "timed"], games=args.games))
+    print(kaos_train.dump_report(agent, games=args.games, positions=0, clock_games=0))

@@ -1,16 +1,42 @@
+import runpy
+from pathlib import Path
+
 import gymnasium
 import pytest
 import torch
 from torchrl.envs import GymEnv, GymWrapper, PettingZooWrapper, check_env_specs
 
+import kaos_train
 from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
+
+SCRIPT = Path(__file__).parents[2] / "train" / "train_torchrl.py"
 
 pytestmark = pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested")
 every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, spin_race_v0])
 
 
-def test_mappo_beats_random(run_script):
-    assert run_script("train_torchrl.py") > 0.5  # the fair share is 0.25
+def test_a_short_run_beats_random_and_ends_with_its_reports(monkeypatch, capsys):
+    monkeypatch.setattr("torch.distributions.Distribution._validate_args", True)  # to undo its own
+    monkeypatch.setattr("sys.argv", [SCRIPT.name, "--steps", "40000", "--games", "6"])
+    agent = runpy.run_path(str(SCRIPT), run_name="__main__")["agent"]
+    printed = capsys.readouterr().out
+    assert all(words in printed for words in ("Trained against", "collector", "Dump time"))
+    result = kaos_train.evaluate(agent, "super_kaos", against="random", games=60)[0]
+    assert result.ci_low > result.fair_share
+
+
+def test_the_scripts_env_brings_each_games_own_mask_across_resets(load_script):
+    script = load_script(SCRIPT.name)
+    env = script["make_env"](card_reward=1.0, games=3, max_cycles=2)
+    env.set_seed(0)
+
+    def last_legal(observation, action_mask):  # by a stale mask, the game would raise
+        return (action_mask * torch.arange(279)).argmax(-1)
+
+    rollout = env.rollout(6, last_legal, break_when_any_done=False)
+    assert rollout["next", "truncated"].squeeze(-1).tolist() == [[False, True] * 3] * 3
+    assert not rollout["next", "terminated"].any()
+    assert not rollout["action_mask"][:, 2].equal(rollout["next", "action_mask"][:, 1])
 
 
 @every_game

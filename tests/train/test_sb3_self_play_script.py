@@ -1,10 +1,12 @@
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import kaos_agents
 import kaos_train
+from kaos_env import super_kaos_v0
 
 pytestmark = pytest.mark.slow
 
@@ -18,8 +20,40 @@ def test_a_users_network_learns_in_self_play_and_its_copies_stay_frozen():
     assert len(pool) == len(kaos_agents.training_pool(game)) + 2
 
     first, second = (
-        kaos_train.evaluate(policy, game, against="random", games=200, num_players=players)[0]
+        kaos_train.evaluate(policy, game, against="random", games=60, num_players=players)[0]
         for policy in pool.policies[-2:]
     )
     assert second.ci_low > second.fair_share
     assert second.mean_steps < first.mean_steps
+
+
+def test_the_residual_network_serves_a_stock_policy_too():
+    from sb3_contrib import MaskablePPO
+
+    extractor = {"features_extractor_class": runpy.run_path(str(SCRIPT))["Residual"]}
+    envs = kaos_train.make_vec_env("kaos", 2, seed=0)
+    model = MaskablePPO("MlpPolicy", envs, policy_kwargs=extractor, device="cpu")
+    actions, _ = model.predict(envs.reset(), action_masks=envs.action_masks())
+    assert envs.action_masks()[np.arange(2), actions].all()
+
+
+def test_it_ends_with_win_rates_and_a_dump_report(script_output, monkeypatch):
+    monkeypatch.setattr("torch.distributions.Distribution._validate_args", True)  # to undo its own
+    printed = script_output(SCRIPT.name, "--steps", 1, "--games", 6)
+    assert all(words in printed for words in ("Trained against", "collector", "Dump time"))
+
+
+def test_a_bad_count_is_refused(script_output, capsys):
+    with pytest.raises(SystemExit):
+        script_output(SCRIPT.name, "--games", 0)
+    assert "--games must be at least 1" in capsys.readouterr().err
+
+
+def test_as_the_manual_warns_only_the_last_seat_has_a_reward_right_after_its_step():
+    env, rewarded = super_kaos_v0.env(card_reward=1.0), set()
+    env.reset(seed=0)
+    for agent in env.agent_iter(120):
+        env.step(int(env.observe(agent)["action_mask"].nonzero()[0][-1]))
+        if env._cumulative_rewards[agent]:  # what PettingZoo's SB3 tutorial learns from
+            rewarded.add(agent)
+    assert rewarded == {"player_5"}
