@@ -269,14 +269,15 @@ def test_a_start_gives_the_shape_that_the_user_left_out():
 
 
 def test_no_accelerator_is_taken_unasked_and_a_missing_one_is_refused(monkeypatch):
-    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     with pytest.raises(ValueError, match=r"device is 'cuda', .* give one of cpu, auto$"):
         train(TINY_RUN, overrides=["device=cuda"], out="run")
     assert not Path("run").exists()
     folder = train(TINY_RUN, overrides=["device=auto"], steps=64)
-    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("meta"))
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert trainer().model.device.type == "cpu"
-    assert checked_device("auto").type == "meta"
+    assert checked_device("auto").type == checked_device("mps:0").type == "mps"
     train(resume=folder, overrides=["device=cpu"], steps=128)
 
 

@@ -38,13 +38,21 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def _accelerators() -> list[str]:
+    counts = {
+        "cuda": torch.cuda.is_available() and torch.cuda.device_count(),
+        "xpu": torch.xpu.device_count(),
+        "mps": int(torch.backends.mps.is_available()),
+    }
+    numbered = [f"{kind}:{index}" for kind, count in counts.items() for index in range(count)]
+    return [*filter(counts.get, counts), *numbered]
+
+
 def checked_device(name: str) -> torch.device:
     """`auto` is the accelerator if there is one. Any other that is missing is an error."""
-    found = None if name == "cpu" else torch.accelerator.current_accelerator(check_available=True)
+    usable = [] if name == "cpu" else _accelerators()
     if name in ("cpu", "auto"):
-        return found or torch.device("cpu")
-    count = torch.accelerator.device_count() if found else 0
-    usable = [found.type, *(f"{found.type}:{index}" for index in range(count))] if found else []
+        return torch.device(usable[0] if usable else "cpu")
     if name not in usable:
         raise ValueError(
             f"device is {name!r}, which this torch ({torch.__version__}) does not find here; "
