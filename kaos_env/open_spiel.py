@@ -78,13 +78,14 @@ class Game(pyspiel.Game):  # type: ignore[misc]
     def max_chance_nodes_in_history(self) -> int:
         return _BYTES_A_DEAL + self._game.max_cycles
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer":
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer | None":
+        """A seat's observer. For any other kind there is none."""
         if params:
             raise ValueError(f"the observer takes no parameters, but got {brief(params)}")
         if isinstance(iig_obs_type, pyspiel.IIGObservationType):
             is_own = iig_obs_type.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
             if not iig_obs_type.public_info or (_hides(self._game) and not is_own):
-                raise ValueError("the only observer is a seat's, with public and own information")
+                return None
         return _Observer(self._game.layout.size)
 
 

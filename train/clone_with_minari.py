@@ -8,6 +8,7 @@ Minari keeps its datasets in ~/.minari, or where MINARI_DATASETS_PATH says.
 
 import argparse
 import json
+import re
 import warnings
 from typing import Any
 
@@ -16,7 +17,6 @@ import minari
 import numpy as np
 import torch
 from minari.data_collector import EpisodeBuffer
-from minari.dataset.minari_dataset import parse_dataset_id
 from torch import Tensor, nn
 
 import kaos_agents
@@ -71,10 +71,14 @@ def record(
     **settings: Any,
 ) -> minari.MinariDataset:
     """The opponents go by name, so that the dataset can hold all of its environment."""
-    parse_dataset_id(dataset_id)
+    if not re.fullmatch(r"[\w/-]+-v\d+", dataset_id):
+        raise ValueError(f"{dataset_id!r} is no Minari id; write as in kaos/champion-v0")
+    if not isinstance(against, str):
+        raise ValueError("give the opponent as a name, a run folder or a weights file")
     if dataset_id in minari.list_local_datasets():
         raise ValueError(f"the dataset {dataset_id} exists; give another name or version")
-    env = gymnasium.make(ENV_IDS[game], opponents=against, **settings)
+    env_id = ENV_IDS[game.removesuffix("_v0")]
+    env = gymnasium.make(env_id, opponents=against, **settings)
     seeds = np.random.default_rng(seed).integers(2**31, size=episodes).tolist()
     name = getattr(teacher, "name", type(teacher).__name__)
     return minari.create_dataset_from_buffers(
@@ -142,11 +146,8 @@ def clone_and_compare(dataset_id: str, epochs: int, games: int, seed: int) -> No
     game, against = settings.pop("game"), settings.pop("opponents")
     student = clone(dataset, game, epochs, seed)
     print(kaos_train.evaluate(student, game, against=against, games=games, **settings))
-    try:
-        teacher = kaos_agents.load(dataset.storage.metadata["algorithm_name"], game, **settings)
-    except ValueError as error:
-        print(f"The teacher is not measured: {error}")
-    else:
+    if name := dataset.storage.metadata.get("teacher"):  # only one that was loaded by this name
+        teacher = kaos_agents.load(name, game, **settings)
         print(kaos_train.evaluate(teacher, game, against=against, games=games, **settings))
 
 
@@ -181,6 +182,7 @@ def main() -> None:
         teacher = kaos_agents.load(given.teacher, given.game, **given.settings)
         table = given.game, given.against, given.episodes, given.seed
         dataset = record(given.dataset, teacher, *table, **given.settings)
+        dataset.storage.update_metadata({"teacher": given.teacher})
         print(f"{dataset.total_episodes:,} episodes, {dataset.total_steps:,} decisions")
     except (ValueError, FileNotFoundError) as error:
         parser.error(str(error))

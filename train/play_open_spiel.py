@@ -8,6 +8,7 @@ The command line takes the bot too. In this folder:
 """
 
 import argparse
+import json
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,11 @@ class Searcher:
 
     def __init__(self, simulations: int = 100, **parameters: Any) -> None:
         self.name = "OpenSpiel's search"
-        self.simulations, self.parameters = simulations, parameters
+        self.simulations = simulations
+        self.parameters = {
+            key: value if isinstance(value, int | str) else json.dumps(value)
+            for key, value in parameters.items()
+        }
 
     def act(self, observation: Any, action_mask: Any, rng: np.random.Generator) -> list[int]:
         return [

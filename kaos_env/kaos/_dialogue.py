@@ -8,15 +8,14 @@ from kaos_env._core import MAX_TURN_TEXT
 from . import _cards as terms
 from ._cards import BONUS_SET, HAND_SIZE, MAX_PICTURE_CARDS, MAX_RIVALS, Variant
 from ._observation import offer_action
+from ._parsing import parse_cards
 from ._settings import KaosSettings
 from ._words import MOTIF_NAMES, REDEAL_RULES, describe_observation, describe_ticks
 
 VERBS = "offer", "wait", "pass", "accept", "start", "stop", "switch", "take", "push"
 _RIVAL = r"rival ?(\d{1,9})"
-_PLURAL_ALONE = re.compile(
-    r"(?:^|[,;]|\band) ?(computers|glasses|(?:ham)?burgers|teddies|(?:baby )?bottles|bi\w+es)"
-    r" ?(?:$|[,;]|and\b)"
-)
+_COUNT = r"\d+|\b(?:an?|no|one|two|three|four|five|six|seven|eight)\b"
+_SINGULARS_IN_S = "glass", "sunglasses", "skates"
 
 
 def describe_rules(title: str, settings: KaosSettings, variant: Variant) -> str:
@@ -85,7 +84,7 @@ def parse_action(words: str, view: View | None) -> int:
     if re.fullmatch(r"wait|pass|offer (nothing|none|no cards|0 cards|0)(,? (or|and) wait)?", words):
         _check_phase(view, "trading", "waiting")
         return 0
-    if found := re.fullmatch(r"offer:? (.+)", words):
+    if found := re.fullmatch(r"offer[:,]* (.+)", words):
         _check_phase(view, "trading")
         return _offer(found[1], view)
     if re.fullmatch(r"accept (everyone|everybody|all( rivals)?)", words):
@@ -121,11 +120,18 @@ def _offer(cards: str, view: View | None) -> int:
         return offer_action(view, [view.slot_motifs[slot] for slot in slots])
     if view is None:
         raise ValueError("an offer of cards by their motifs needs the seat's observation")
-    cards = re.sub(r"\b(?:my|the) ", "", cards)
-    if found := _PLURAL_ALONE.search(cards):
-        raise ValueError(f"say how many {found[1]} to offer")
-    if not (offer := offer_action(view, cards)):
+    if re.search(r"\b(?:rival|player)", cards):
+        raise ValueError("an offer names only cards; it goes to all whom you accept")
+    total, listing = None, re.sub(r"\b(?:my|the) ", "", cards)
+    if found := re.fullmatch(rf"({_COUNT}) cards? ?[:,]+ (.+)", listing):
+        total, listing = sum(parse_cards(f"{found[1]} {MOTIF_NAMES[0]}")), found[2]
+    for part in map(str.strip, re.split(r"[,;]|\band\b", listing)):
+        if part.endswith("s") and not (part.endswith(_SINGULARS_IN_S) or re.search(_COUNT, part)):
+            raise ValueError(f"say how many {brief(part)} to offer")
+    if not (offer := offer_action(view, listing)):
         raise ValueError(f"{brief(cards)} names no card; to keep all, write 'offer nothing'")
+    if total not in (None, offer.bit_count()):
+        raise ValueError(f"{brief(listing)} is not {total} cards; give each motif with its count")
     return offer
 
 

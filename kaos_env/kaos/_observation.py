@@ -1,12 +1,12 @@
 """What a seat sees of a game of Kaos or Super Kaos: what a person at the table knows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._base import View, brief
+from kaos_env._base import View, brief, whole_number
 from kaos_env._core import MAX_SEATS, Field, Flags, Layout, engine, put, put_word, seating
 from kaos_env._jit import Record, entry, inline, only, packed
 
@@ -198,14 +198,17 @@ def offer_action(observation: Any, cards: Iterable[int | str]) -> int:
 
     Args:
         observation: The seat's observation, as the Dict, the Box or `decode`'s view.
-        cards: The motif of each card to offer, as its index or its name, or a text such as
-            `2 teddy and 1 glass`. The hand must hold them.
+        cards: The motif of each card to offer, as its index or its name. Or a mapping from those
+            to counts, or a text such as `2 teddy and 1 glass`. The hand must hold them.
     """
     view = observation if isinstance(observation, View) else decode(LAYOUT.checked(observation))
     if not isinstance(cards, Iterable):
         raise ValueError(f"cards is {brief(cards)}; give a list of motif indices or names")
     if isinstance(cards, str):
-        cards = [motif for motif, count in enumerate(parse_cards(cards)) for _ in range(count)]
+        cards = dict(enumerate(parse_cards(cards)))
+    if isinstance(cards, Mapping):
+        counts = {m: whole_number("a count", n, 0, terms.HAND_SIZE) for m, n in cards.items()}
+        cards = [motif for motif, count in counts.items() for _ in range(count)]
     offered = list(map(parse_motif, cards))
     action = 0
     for motif in set(offered):

@@ -12,6 +12,7 @@ import kaos_train
 from command_line import TINY_RULES, as_json, printed
 from every_game import every_game, legal, started
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* gave no readable answer")
 RNG = np.random.default_rng(0)
 
 
@@ -125,6 +126,22 @@ def test_an_evaluation_counts_each_match_and_each_side():
         assert result[1].answers["reader"] == {"decisions": 24, "retried": 0, "unreadable": 0}
     assert "mute gave no readable answer in 24 of 24 decisions" in str(result)
     assert "answers" not in kaos_train.evaluate("random", "kaos", games=1, max_cycles=1)[0]
+
+
+def test_namesakes_are_counted_apart_and_one_policy_once():
+    silent, fluent = (kaos_agents.from_text(lambda _, a=a: a, "kaos") for a in ("?", "wait"))
+    match = {"games": 1, "max_cycles": 2, **TINY_RULES}
+    text = str(kaos_train.evaluate("random", "kaos", against=[silent, fluent], **match))
+    assert "<lambda> gave no readable answer in 4 of 4" in text
+    assert "<lambda> (2) gave no readable answer in 0 of 4" in text
+    text = str(kaos_train.tournament([silent, silent], "kaos", workers=1, **match))
+    assert sum(map(int, re.findall(r"answer in (\d+) of", text))) == 12
+
+
+def test_the_first_unreadable_decision_gives_a_warning_with_the_reason():
+    with pytest.warns(UserWarning, match="'mute' gave no readable .* names no action") as caught:
+        ask(kaos_agents.from_text(mute, "kaos"), started("kaos"))
+    assert len(caught) == 1
 
 
 def test_the_command_reports_the_count(scratch_folder):

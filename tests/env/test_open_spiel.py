@@ -10,6 +10,7 @@ import numpy as np
 import pyspiel
 import pytest
 from open_spiel.python import observation, rl_environment
+from open_spiel.python.algorithms import generate_playthrough
 
 import kaos_env
 import kaos_env.open_spiel
@@ -214,8 +215,15 @@ def test_bad_input_is_named():
     public = pyspiel.IIGObservationType(
         perfect_recall=False, private_info=pyspiel.PrivateInfoType.NONE
     )
-    with pytest.raises(ValueError, match="the only observer is a seat's"):
-        observation.make_observation(game, public)
+    assert observation.make_observation(game, public) is None
+
+
+@every_game
+def test_its_playthrough_is_written_and_repeats(name):
+    game = str(load(name, **SHORT[name] | {"max_cycles": 2}))
+    text = generate_playthrough.playthrough(game, None, seed=1)
+    assert "InformationStateString(0)" in text
+    assert text == generate_playthrough.playthrough(game, None, seed=1)
 
 
 @every_game
@@ -225,7 +233,9 @@ def test_its_environment_for_learners_plays(name):
     step, rng = env.reset(), np.random.default_rng(0)
     while not step.last():
         step = env.step([rng.choice(step.observations["legal_actions"][step.current_player()])])
-    assert sum(step.rewards) == pytest.approx(0)
+    views = [kaos_env.decode(name, seen) for seen in step.observations["info_state"]]
+    left = [view.get("to_home", view.get("to_finish")) for view in views]
+    assert [reward == 1 for reward in step.rewards] == [squares == 0 for squares in left]
 
 
 @pytest.mark.slow

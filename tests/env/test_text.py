@@ -83,6 +83,21 @@ def test_a_bonus_choice_is_read_and_only_a_bonus_choice(rules):
         "Action: offer 1 bicycle\nNo, wait.\nFinal answer:\noffer 2 teddy\n\nWait and see.",
         "<think>Offer 1 bicycle.</think>offer 2 teddy",
         "offer the cards in slots 3 and 4",
+        "offer 2 cards: teddy and teddy",
+        "offer two cards: 2 teddy",
+        "offer 1 teddy (spare) and 1 teddy (spare)",
+        "offer teddy (x2)",
+        "offer teddy (two)",
+        "Action: offer 1 teddy and\n1 teddy",
+        "Offer:\r\n- 1 teddy\r\n- 1 teddy",
+        "Wait... I'd offer 2 teddy to break my set.",
+        "Action: offer 2 teddy\n\nAlternative action: offer 1 bicycle",
+        "Action: offer 2 teddy\nReason for this action: the sand is low",
+        "Offer 1 bicycle. My action is: offer 2 teddy",
+        "Offer 1 bicycle.<answer>offer 2 teddy</answer>Offer 1 teddy.",
+        r"$\boxed{\text{offer 2 teddy}}$",
+        "> Therefore, I would offer 2 teddy",
+        "\u2018offer 2 teddy\u2019",
     ],
 )
 def test_an_answer_is_read_as_people_and_models_write_it(text):
@@ -101,8 +116,15 @@ def test_an_answer_is_read_as_people_and_models_write_it(text):
         ("offer 1 glass", "but the hand holds 0"),
         ("offer 2 tedy", "did you mean 'teddy'"),
         ("offer 2 cards", "a count of no motif"),
-        ("offer cards", "names no card"),
-        ("offer my teddies", "say how many teddies"),
+        ("offer 0 teddy", "names no card"),
+        ("offer my teddies", "say how many 'teddies'"),
+        ("offer 1 bicycle and my teddy cards", "say how many 'teddy cards'"),
+        ("offer teddy (all 3)", "unknown motif 'all'"),
+        ("offer 3 cards: teddy and bicycle", "is not 3 cards"),
+        ("offer 2 teddy to rival 2", "it goes to all whom you accept"),
+        ("Offer 2 teddy? No. I'd rather keep them.", "names no action"),
+        ("<think>Okay.\nOffer 1 bicycle.\nHmm but", "ends before its thinking does"),
+        ("." * 99_999 + "x", "names no action"),
         ("offer -1 teddy", "no whole number"),
         ("offer 1.5 teddy", "no whole number"),
         ("offer 2 teddy or 1 bicycle", "unknown motif 'or'"),
@@ -174,6 +196,7 @@ def test_an_offer_takes_names_too():
     expected = offer_action(seen, [3, 3, 4])
     for cards in ["teddy", "Teddy", "baby_bottle"], [3, "teddy", "baby bottle"], "2 teddy, bottle":
         assert offer_action(seen, cards) == expected
+    assert offer_action(seen, {"teddy": 2, 4: 1, "glass": 0}) == expected
     for name in "tedy", "teddy glass", "":
         with pytest.raises(ValueError, match="unknown motif"):
             offer_action(seen, [name])

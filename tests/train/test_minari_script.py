@@ -53,6 +53,22 @@ def test_the_recovered_environment_plays_the_episodes_again(script, game, agains
         assert len(set(episode.actions)) > 3
 
 
+def test_what_a_dataset_cannot_hold_is_refused_before_any_game(script, tmp_path):
+    with pytest.raises(ValueError, match="is no Minari id"):
+        script.record("kaos/test", None, "kaos", "random", 1)
+    with pytest.raises(ValueError, match="give the opponent as a name"):
+        script.record("test-v0", None, "kaos", Counter(), 1)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_namesake_is_not_measured_as_the_teacher(script, capsys):
+    teacher = Counter()
+    teacher.name = "lookahead"
+    script.record("own-v0", teacher, "spin_race_v0", "random", 1)
+    script.clone_and_compare("own-v0", epochs=1, games=2, seed=0)
+    assert re.findall(r"^(\w+) in The spinning", capsys.readouterr().out, re.M) == ["clone"]
+
+
 def test_a_clone_learns_from_its_teacher(script):
     dataset = script.record(
         "bot-v0", kaos_agents.load("collector", "kaos"), "kaos", "random", 40, num_players=4

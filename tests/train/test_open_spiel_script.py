@@ -1,7 +1,6 @@
 """OpenSpiel's bots play at our tables, and our policies in OpenSpiel."""
 
 import importlib
-import json
 import re
 from pathlib import Path
 
@@ -42,7 +41,7 @@ def test_mcts_finds_the_spin_that_wins(script):
     from kaos_env.spin_race._dish import SPINS
 
     dish = {"scores": {spin: {6 * (spin == SPINS[-1]): 1} for spin in SPINS}}
-    searcher = script.Searcher(200, dish=json.dumps(dish), max_cycles=1)
+    searcher = script.Searcher(200, dish=dish, max_cycles=1)
     match = {"position": {"squares": [60, 59], "holder": 0}, "games": 3, "max_cycles": 1}
     result = kaos_train.evaluate(searcher, "spin_race", against="random", dish=dish, **match)
     assert result[0].wins == 3
@@ -51,16 +50,18 @@ def test_mcts_finds_the_spin_that_wins(script):
 @pytest.mark.parametrize("name", ["kaos", "super_kaos"])
 def test_is_mcts_plays_on_both_sides(script, name):
     rules = {"ticks_per_round": 2, "max_cycles": 8}
-    searcher = script.Searcher(4, board=json.dumps(BOARD), **rules)
+    searcher = script.Searcher(4, board=BOARD, **rules)
     ours = {"board": BOARD, "num_players": 4, **rules}
-    assert kaos_train.evaluate(searcher, name, against="collector", games=2, **ours)[0].games == 2
+    result = kaos_train.evaluate(searcher, name, against="collector", games=2, **ours)
+    assert result == kaos_train.evaluate(searcher, name, against="collector", games=2, **ours)
 
     game = pyspiel.load_game(f"python_{name}", {"players": 4, **searcher.parameters})
     rng = np.random.default_rng(0)
     bots = [script.PolicyBot(kaos_agents.load("collector", name, **ours), rng) for _ in range(3)]
     searching = script.search_bot(game, 4, rng)
     searching.set_resampler(None)  # as OpenSpiel ships it
-    assert sum(script.play(game, [*bots, searching], rng)) == pytest.approx(0)
+    script.play(game, [*bots, searching], rng)
+    assert searching._root_node.total_visits == 3  # the first simulation only makes the root
 
 
 def test_our_champion_is_as_strong_there(script):

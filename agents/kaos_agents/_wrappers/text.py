@@ -1,6 +1,7 @@
 """A function from text to text, such as a language model, as a policy."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -79,6 +80,12 @@ class TextPolicy:
                 raise ValueError("that action is ruled out here; choose another")
             except ValueError as error:
                 reason = f"Your last answer could not be read: {str(error)[:_MAX_REASON]}\n"
+        if not self.unreadable:
+            warnings.warn(
+                f"{self.name!r} gave no readable answer, and got the lowest legal action. Further "
+                f"cases are only counted. It was told: {reason.strip()}",
+                stacklevel=2,
+            )
         self.unreadable += 1
         return int(mask.argmax())
 

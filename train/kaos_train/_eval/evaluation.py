@@ -64,15 +64,16 @@ def evaluate(
     tables = [
         seated(entry, setup.game) for entry in entries or roster_of(setup.game.name).baselines
     ]
-    metadata = _reports.provenance(setup, seed, policies_at([player, *tables]))
+    everyone = {id(each): each for each in policies_at([player, *tables])}
+    names = dict(zip(everyone, distinct_names(list(everyone.values())), strict=True))
+    metadata = _reports.provenance(setup, seed, everyone.values())
     if start:
         metadata |= {"fair_share": None, **fixed, "position_from": start.file}
     with _reports.progress_bar("Playing", games * len(tables), progress) as advance:
         scores, outcomes = [], []
         for table in tables:
             match = partial(play_match, player, table, setup.game, games, seed, advance, **fixed)
-            present = list({id(p): p for p in policies_at([player, table])}.values())
-            named = dict(zip(distinct_names(present), present, strict=True))
+            named = {names[id(each)]: each for each in policies_at([player, table])}
             played, answers = counting_answers(named, match)
             score = View(_score(player, table, played, setup.game.num_players) | metadata)
             if answers:

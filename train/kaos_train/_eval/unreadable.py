@@ -13,7 +13,7 @@ def counting_answers(
     policies: Mapping[str, Any], play: Callable[[], Result]
 ) -> tuple[Result, Counts]:
     """Play, and give what the policies counted meanwhile. It runs where they do, as in a worker."""
-    counting = {n: p for n, p in policies.items() if _counts_answers(p)}
+    counting = dict({id(p): (n, p) for n, p in policies.items() if _counts_answers(p)}.values())
     before = {(n, key): getattr(p, key) for n, p in counting.items() for key in _KEYS}
     result = play()
     return result, {
