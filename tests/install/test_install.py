@@ -1,4 +1,7 @@
-"""The project as a user gets it: installed in a new environment, far from the checkout."""
+"""The project as a user gets it: installed in a new environment, far from the checkout.
+
+The one environment is first light, then whole, so the order of the tests matters.
+"""
 
 import json
 import os
@@ -22,13 +25,28 @@ USERS_FILES = {
         "policy = kaos_agents.from_function(lambda view, mask, rng: mask.argmax())\n"
     ),
 }
+GET_THEM = "pip install torch stable-baselines3 sb3-contrib tensorboard"
+FEW_DUMPS = "--games 12 --positions 4 --rollouts 1 --clock-games 2"
+DRAWING = """
+import kaos_env, kaos_env._viewer, pygame
+print(hasattr(pygame, "IS_CE"))
+for game in kaos_env.super_kaos_v0, kaos_env.spin_race_v0:
+    for mode in "human", "rgb_array":
+        env = game.parallel_env(render_mode=mode)
+        seen, _ = env.reset(seed=0)
+        env.step({agent: seen[agent]["action_mask"].argmax() for agent in env.agents})
+        picture = env.render()
+    assert pygame.surfarray.array3d(pygame.display.get_surface()).std() > 0 < picture.std()
+    print(picture.ndim)
+"""
 
 
-def run(*command, cwd=ROOT, **variables):
+def run(*command, cwd=ROOT, status=0, **variables):
+    """What the command prints: on standard error, if it must fail."""
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"} | variables
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, f"{command} failed:\n{done.stdout}\n{done.stderr}"
-    return done.stdout
+    assert done.returncode == status, f"{command} failed:\n{done.stdout}\n{done.stderr}"
+    return done.stderr if status else done.stdout
 
 
 def pip(environment, *arguments):
@@ -41,8 +59,76 @@ def environment():
     """It gets no extras, so a dependency that pyproject.toml leaves out shows here."""
     with tempfile.TemporaryDirectory() as folder:  # pytest would keep a gigabyte from each run
         venv.create(folder, with_pip=True, symlinks=True)
-        pip(Path(folder), "torch")
         yield Path(folder)
+
+
+def as_a_user(environment, folder):
+    """Runs an installed program in a user's own project. The cache starts empty."""
+
+    def run_program(program, *arguments, status=0):
+        command = environment / "bin" / program, *arguments
+        return run(*command, cwd=folder, status=status, KAOS_CACHE_DIR=str(environment / "cache"))
+
+    return run_program
+
+
+@pytest.fixture(scope="class")
+def light_environment(environment):
+    """By the two commands of docs/install.md."""
+    pip(environment, "--requirement", ROOT / "requirements-light.txt")
+    pip(environment, "--no-deps", ROOT)
+    yield environment
+    run(environment / "bin/pip", "uninstall", "--yes", "kaos-env")
+
+
+@pytest.fixture
+def light(light_environment, tmp_path):
+    return as_a_user(light_environment, tmp_path)
+
+
+class TestLight:
+    @pytest.mark.parametrize(
+        ("command", "words"),
+        [
+            ("evaluate champion_v1 --game super_kaos --against timed --games 6", "win rate"),
+            ("tournament champion_v1 random --game spin_race --games 6 --workers 2", "random"),
+            ("suite champion_v1 --game spin_race --quick --workers 1", "score"),
+            (f"dump-report timed {FEW_DUMPS} --picture dump.png", "dump"),
+            ("advise --game spin_race --squares 14 20 9 --rollouts 4", "chance"),
+            ("bench --quick --only learner bots", f"run: {GET_THEM}"),
+        ],
+    )
+    def test_a_command_works(self, light, command, words):
+        assert words in light("kaos", *command.split())
+
+    @pytest.mark.parametrize(
+        ("command", "advice"),
+        [
+            ("train super_kaos", GET_THEM),
+            ("sweep super_kaos --picture out/sweep.png", GET_THEM),
+            ("exploit timed --game kaos --picture out/response.png", GET_THEM),
+            ("evaluate runs/mine,network=my_nets:Net --game kaos", "pip install torch"),
+        ],
+    )
+    def test_a_command_says_how_to_get_what_it_lacks(self, light, tmp_path, command, advice):
+        [line] = light("kaos", *command.split(), status=2).splitlines()
+        assert line.endswith(f"run: {advice}")
+        assert list(tmp_path.iterdir()) == []
+
+    @pytest.mark.parametrize(
+        "use", ["train", "OfferHead", "make_vec_env", "sweep('kaos')", "exploit('timed', 'kaos')"]
+    )
+    def test_a_name_says_how_to_get_what_it_lacks(self, light, tmp_path, use):
+        said = light("python", "-c", f"import kaos_train; kaos_train.{use}", status=1)
+        assert "run: pip install torch stable-baselines3" in said.splitlines()[-1]
+        assert list(tmp_path.iterdir()) == []
+
+    @pytest.mark.parametrize("package", ["pygame-ce", "pygame"])
+    def test_it_draws_with_either_pygame(self, light_environment, light, tmp_path, package):
+        pip(light_environment, package)
+        assert light("python", "-c", DRAWING).split() == [str(package == "pygame-ce"), "3", "3"]
+        light("kaos", "watch", "--game", "kaos", "--set", "game.max_cycles=2", "--gif", "a.gif")
+        assert (tmp_path / "a.gif").read_bytes().startswith(b"GIF89a")
 
 
 @pytest.fixture(scope="module", params=["wheel", "git"])
@@ -53,22 +139,18 @@ def installed(request, environment, tmp_path_factory):
         dist = tmp_path_factory.mktemp("dist")
         run(sys.executable, "-m", "build", "--outdir", dist)
         [source] = dist.glob("*.whl")
-    pip(environment, source)
+    pip(environment, source)  # by the constraint, with the torch that `make` installs
     yield environment
     run(environment / "bin/pip", "uninstall", "--yes", "kaos-env")
 
 
 @pytest.fixture(scope="module")
 def user(installed, tmp_path_factory):
-    """Runs an installed program in a user's own project, with an empty cache."""
     folder = tmp_path_factory.mktemp("project")
     for name, text in USERS_FILES.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    cache = str(tmp_path_factory.mktemp("cache"))
-    return lambda program, *arguments: run(
-        installed / "bin" / program, *arguments, cwd=folder, KAOS_CACHE_DIR=cache
-    )
+    return as_a_user(installed, folder)
 
 
 def test_every_file_of_the_packages_ships_with_the_licence_and_nothing_else(installed):
