@@ -59,7 +59,7 @@ class HumanGame:
                 self._advance(0)
                 self._draw()
 
-    def _hits(self, event: pygame.Event, target: Button) -> bool:
+    def _hits(self, event: pygame.event.Event, target: Button) -> bool:
         if event.type == pygame.KEYDOWN:
             return bool(target.key) and pygame.key.name(event.key).strip("[]") == target.key
         x, y = self.window.on_canvas(event.pos)

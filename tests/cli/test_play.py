@@ -24,7 +24,7 @@ BONUS_HANDS = [
 
 
 def post_key(name):
-    pygame.event.post(pygame.Event(pygame.KEYDOWN, key=pygame.key.key_code(name)))
+    pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.key.key_code(name)))
 
 
 class Person:
@@ -52,7 +52,7 @@ class Person:
         area = self.canvas.fit(pygame.display.get_surface().get_rect())
         scale, (x, y) = area.width / self.canvas.width, self.buttons[name].box.centre
         position = area.x + x * scale, area.y + (self.canvas.height - PANEL_HEIGHT + y) * scale
-        pygame.event.post(pygame.Event(pygame.MOUSEBUTTONDOWN, button=1, pos=position))
+        pygame.event.post(pygame.event.Event(pygame.MOUSEBUTTONDOWN, button=1, pos=position))
         self.match.beat(0)
 
     def press(self, *keys):
@@ -193,7 +193,7 @@ def test_the_bonus_or_a_push(key, progress):
 def test_clicks_find_their_buttons_in_a_window_of_another_size():
     person = Person("kaos", "random", num_players=2)
     pygame.display.set_mode((500, 700), pygame.RESIZABLE)
-    pygame.event.post(pygame.Event(pygame.WINDOWSIZECHANGED))
+    pygame.event.post(pygame.event.Event(pygame.WINDOWSIZECHANGED))
     person.match.beat(0)
     assert pygame.display.get_surface().get_width() == 500 < person.canvas.width
     person.click("card 7")

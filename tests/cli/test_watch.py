@@ -122,7 +122,7 @@ def test_the_window_runs_to_the_end_and_obeys_its_keys(monkeypatch):
         yield 0
         for key in "right", "right", "left", "", "home", "space", "up", *[""] * 4, "escape":
             if key:
-                pygame.event.post(pygame.Event(pygame.KEYDOWN, key=pygame.key.key_code(key)))
+                pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.key.key_code(key)))
             yield 0
             if not window.closed:
                 yield 10

@@ -127,7 +127,9 @@ class TestLight:
     def test_it_draws_with_either_pygame(self, light_environment, light, tmp_path, package):
         pip(light_environment, package)
         assert light("python", "-c", DRAWING).split() == [str(package == "pygame-ce"), "3", "3"]
-        light("kaos", "watch", "--game", "kaos", "--set", "game.max_cycles=2", "--gif", "a.gif")
+        files = "--gif", "a.gif", "--html", "a.html"
+        light("kaos", "watch", "--game", "kaos", "--set", "game.max_cycles=2", *files)
+        assert (tmp_path / "a.html").read_bytes().startswith(b"<!doctype html>")
         assert (tmp_path / "a.gif").read_bytes().startswith(b"GIF89a")
 
 

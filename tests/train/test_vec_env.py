@@ -89,7 +89,7 @@ def test_stock_maskable_ppo_trains_behind_wrappers_against_a_growing_pool():
         ({"num_players": []}, "num_players is"),
         ({"num_players": [4, 9]}, "num_players is 9"),
         ({"seed": -1}, "seed is -1"),
-        ({"opponents": "timed"}, "no policy"),
+        ({"opponents": 3}, "no policy"),
     ],
 )
 def test_bad_input(arguments, cause):
