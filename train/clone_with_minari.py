@@ -1,5 +1,6 @@
 """Record a policy's games as a Minari dataset, and clone its behaviour from that:
 
+    pip install "minari[hdf5]"
     python train/clone_with_minari.py record kaos/champion-v0 --teacher champion_v1
     python train/clone_with_minari.py clone kaos/champion-v0
 

@@ -1,5 +1,6 @@
 """OpenSpiel's search bots at our tables, and our policies in OpenSpiel's games:
 
+    pip install open_spiel
     python train/play_open_spiel.py --game spin_race --players 2 --policy lookahead
 
 The command line takes the bot too. In this folder:

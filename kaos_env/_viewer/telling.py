@@ -27,8 +27,10 @@ class Teller:
         Call it for each step in order, from the view's first.
         """
         record, seats = self._view.records[step], range(self._game.num_players)
-        position = self._game.text(record)
-        lines = position.replace("player_", "player ").splitlines()
+        text = re.sub(r"\[.*?\]\s+", "", self._game.text(record))  # without its drawn lanes
+        text = re.sub(r"( on \w+) +", r"\1, with ", re.sub(r" +(\d+)/", r" is at \1 of ", text))
+        lines = text.replace("_", " ").splitlines()
+        position = "\n\n".join(lines)
         before, self._now = self._now, self._deciders(step)
         rows = [
             {

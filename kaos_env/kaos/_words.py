@@ -173,7 +173,7 @@ def _seat(game: np.void, rules: np.void, seat: int) -> str:
     order = sorted(np.flatnonzero(hand), key=lambda motif: (motif != picture, -hand[motif]))
     line = f"player_{seat} [{''.join(lane)}] {progress:>{len(str(home))}}/{home} "
     line += f"on {MOTIFS[picture]:<13} {', '.join(f'{hand[m]} {MOTIFS[m]}' for m in order)}"
-    if game["call_sizes"][seat]:
+    if game["call_sizes"][seat] and game["ticks_left"]:
         line += f"; calls {game['call_sizes'][seat]}"
     if game["event_partner"][seat] != NOBODY:
         line += f"; swapped {game['event_swapped'][seat]} with player_{game['event_partner'][seat]}"

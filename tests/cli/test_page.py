@@ -202,3 +202,17 @@ def test_a_bad_path_is_refused_before_the_game_is_played(monkeypatch, words, cau
 def test_bad_arguments_are_named(keywords, cause):
     with pytest.raises(ValueError, match=cause):
         kaos_train.watch(**keywords)
+
+
+def test_the_words_have_no_drawn_lane_and_no_call_once_the_sand_is_out():
+    hands = [[4, 0, 0, 3, 1, 0, 0, 0], None, None, None]
+    position = {"hands": hands, "lanes": [0, 1, 2, 3], "ticks_left": 1, "first_mover": 0}
+    calls = kaos_agents.from_function(lambda view, mask, rng: 1 if mask[1] else mask.argmax())
+    table = [Idle(), calls, Idle()]
+    step = watched(table, seed=0, position=position, steps=1, max_cycles=2)["steps"][1]
+    assert column(step, "chose")[1].startswith("offer 1 ")
+    assert column(step, "result") == [""] * 4
+    assert (
+        "player 0 is at 0 of 30 on computer, with 4 computer, 3 teddy, 1 baby bottle"
+        in step["position"]
+    )

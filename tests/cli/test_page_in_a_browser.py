@@ -103,7 +103,7 @@ def test_the_buttons_and_the_slider(tab, made):
     is_at(tab, 8)
     expect(slider).to_have_attribute("aria-valuetext", "Step 8 of 12")
     tab.get_by_text("The position in words").click()
-    expect(tab.locator("pre")).to_contain_text("player_5 [", use_inner_text=True)
+    expect(tab.locator("pre")).to_contain_text("player 5 is at 0 of 30", use_inner_text=True)
 
 
 def test_it_plays_at_its_speed_pauses_and_stops_at_the_end(tab, made):
@@ -160,6 +160,11 @@ def test_names_stay_text_and_a_phone_needs_no_sideways_scrolling(tab, made):
     button(tab, "Zoom").click()
     assert tab.evaluate("document.documentElement.scrollWidth") == 320
     assert tab.locator("canvas").bounding_box()["width"] > 900
+    tab.locator("#frame").press("End")
+    assert tab.locator("#slider").input_value() == tab.locator("#slider").get_attribute("max")
+    tab.set_viewport_size({"width": 1400, "height": 640})
+    tab.locator("#frame:not(.zoomed)").press("ArrowLeft")
+    assert tab.locator("#slider").input_value() != tab.locator("#slider").get_attribute("max")
 
 
 def test_inline_players_fit_and_leave_each_other_and_the_notebook_alone(tab, made):

@@ -123,6 +123,9 @@ class TestLight:
         assert "run: pip install torch stable-baselines3" in said.splitlines()[-1]
         assert list(tmp_path.iterdir()) == []
 
+    def test_help_tells_what_there_is(self, light):
+        assert "tournament(" in light("python", "-c", "import kaos_train; help(kaos_train)")
+
     @pytest.mark.parametrize("package", ["pygame-ce", "pygame"])
     def test_it_draws_with_either_pygame(self, light_environment, light, tmp_path, package):
         pip(light_environment, package)

@@ -43,4 +43,11 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
+    """Without those that the light install cannot load, on which `help` would stop."""
+    from kaos_agents._core import MissingLibrary, require
+
+    try:
+        require()
+    except MissingLibrary:
+        return [name for name in __all__ if _HOMES[name] not in ("_learn", "_vec_env")]
     return list(__all__)

@@ -17,7 +17,7 @@ def _load(peer: str, module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        advice = 'in the folder of kaos-env, run: pip install ".[bench]"'
+        advice = 'for the peers, run: pip install pgx open_spiel "pettingzoo[classic]"'
         raise MissingLibrary(f"{peer} is not installed ({error}); {advice}") from None
 
 
