@@ -8,6 +8,7 @@ also reads `envs.state()`, which has the rivals' hands, and is used in training 
 
 import argparse
 import math
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -200,12 +201,17 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=STEPS, help="decisions in all")
     parser.add_argument("--games", type=int, default=2000, help="for each closing measurement")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, help="a new file for the agent's state_dict")
     args = parser.parse_args()
-    if min(args.steps, args.games) < 1 or args.seed < 0:
-        parser.error("--steps and --games must be at least 1, and --seed at least 0")
+    if min(args.steps, args.games) < 1 or not 0 <= args.seed < 2**28:
+        parser.error("--steps and --games must be at least 1, and --seed from 0 to 2^28 - 1")
+    if args.out and (args.out.exists() or not args.out.parent.is_dir()):
+        parser.error(f"--out is {args.out}; give a new file in a folder that exists")
     torch.set_num_threads(1)
 
     agent: Any = train(args.steps, args.seed)
+    if args.out:
+        torch.save(agent.state_dict(), args.out)
     print("Trained against the training pool, which has collector and variants of timed.")
     print(kaos_train.evaluate(agent, GAME, against=["collector", "timed"], games=args.games))
     print(kaos_train.dump_report(agent, games=args.games, positions=0, clock_games=0))

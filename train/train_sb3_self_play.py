@@ -8,6 +8,7 @@ fail against anyone else. After each generation a frozen copy of the learner joi
 
 import argparse
 import math
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -78,12 +79,16 @@ class OfferPolicy(MaskableActorCriticPolicy):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Adds a pull towards `PRIOR` to the entropy, so that rare offers are still tried."""
         values, log_prob, entropy = super().evaluate_actions(obs, actions, action_masks)
-        prior = nn.functional.normalize(PRIOR * action_masks, p=1)
+        prior = nn.functional.normalize(
+            PRIOR * (1 if action_masks is None else action_masks), 1, -1
+        )
         pull = (prior * self.action_dist.distribution.logits).sum(-1)
         return values, log_prob, entropy + 2 * pull
 
 
-def train(generations: int = GENERATIONS, steps: int = STEPS, seed: int = 0) -> kaos_agents.Pool:
+def train(
+    generations: int = GENERATIONS, steps: int = STEPS, seed: int = 0, out: Path | None = None
+) -> kaos_agents.Pool:
     """The pool, with the latest generation last. Each learns from `steps` decisions."""
     pool = kaos_agents.training_pool(GAME)
 
@@ -119,6 +124,9 @@ def train(generations: int = GENERATIONS, steps: int = STEPS, seed: int = 0) -> 
         model.learn(steps)
         pool.add(kaos_agents.from_sb3(model), weight=0.1)  # a bot has 1, and plays far faster
         print(f"generation {generation + 1} of {generations}", flush=True)
+    if out:
+        with out.open("wb") as file:
+            model.save(file)
     return pool
 
 
@@ -127,13 +135,18 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=GENERATIONS * STEPS, help="decisions in all")
     parser.add_argument("--games", type=int, default=2000, help="for each closing measurement")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, help="a new file for the model's .zip")
     args = parser.parse_args()
-    if min(args.steps, args.games) < 1 or args.seed < 0:
-        parser.error("--steps and --games must be at least 1, and --seed at least 0")
+    if min(args.steps, args.games) < 1 or not 0 <= args.seed < 2**28:
+        parser.error("--steps and --games must be at least 1, and --seed from 0 to 2^28 - 1")
+    if args.out and (args.out.exists() or not args.out.parent.is_dir()):
+        parser.error(f"--out is {args.out}; give a new file in a folder that exists")
     torch.set_num_threads(1)
     torch.distributions.Distribution.set_default_validate_args(False)  # saves time
 
-    agent = train(steps=math.ceil(args.steps / GENERATIONS), seed=args.seed).policies[-1]
+    agent = train(steps=math.ceil(args.steps / GENERATIONS), seed=args.seed, out=args.out).policies[
+        -1
+    ]
     print("Trained against its copies and the training pool, with collector and variants of timed.")
     print(kaos_train.evaluate(agent, GAME, against=["collector", "timed"], games=args.games))
     print(kaos_train.dump_report(agent, games=args.games, positions=0, clock_games=0))

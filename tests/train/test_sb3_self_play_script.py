@@ -37,10 +37,15 @@ def test_the_residual_network_serves_a_stock_policy_too():
     assert envs.action_masks()[np.arange(2), actions].all()
 
 
-def test_it_ends_with_win_rates_and_a_dump_report(script_output, monkeypatch):
+def test_it_ends_with_win_rates_and_a_dump_report(script_output, monkeypatch, tmp_path):
     monkeypatch.setattr("torch.distributions.Distribution._validate_args", True)  # to undo its own
-    printed = script_output(SCRIPT.name, "--steps", 1, "--games", 6)
+    printed = script_output(SCRIPT.name, "--steps", 1, "--games", 6, "--out", tmp_path / "a.zip")
     assert all(words in printed for words in ("Trained against", "collector", "Dump time"))
+    saved = (tmp_path / "a.zip").read_bytes()
+    with pytest.raises(SystemExit):
+        script_output(SCRIPT.name, "--out", tmp_path / "a.zip")
+    assert saved.startswith(b"PK")
+    assert (tmp_path / "a.zip").read_bytes() == saved
 
 
 def test_a_bad_count_is_refused(script_output, capsys):
