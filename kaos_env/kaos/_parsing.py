@@ -21,6 +21,8 @@ _SPELLINGS = (
 _COUNTS = "no", "one", "two", "three", "four", "five", "six", "seven", "eight"
 _NUMBERS = {word: n for n, word in enumerate(_COUNTS)} | {str(n): n for n in range(100)}
 _NUMBERS |= {"a": 1, "an": 1}
+COUNT = rf"\d+|\b(?:{'|'.join(filter(str.isalpha, _NUMBERS))})\b"
+_SINGULARS_IN_S = "glass", "sunglasses", "skates"
 _WORD = re.compile("|".join(rf"({spelling})\b" for spelling in _SPELLINGS) + r"|\S+")
 _SEPARATOR = re.compile(r"[,;/|+&\n]|\band\b")
 
@@ -53,6 +55,13 @@ def parse_motif(motif: object) -> int:
     if len(found := parse_motifs(motif)) != 1:
         raise ValueError(unknown("motif", motif, MOTIF_NAMES))
     return found[0]
+
+
+def refuse_bare_plurals(text: str) -> None:
+    """Raise for a part such as `teddies`, which `parse_cards` takes for one card."""
+    for part in map(str.strip, _SEPARATOR.split(text)):
+        if part.endswith("s") and not (part.endswith(_SINGULARS_IN_S) or re.search(COUNT, part)):
+            raise ValueError(f"say how many {brief(part)} to offer")
 
 
 def parse_cards(text: str) -> list[int]:
