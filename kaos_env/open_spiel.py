@@ -84,7 +84,7 @@ class Game(pyspiel.Game):  # type: ignore[misc]
             raise ValueError(f"the observer takes no parameters, but got {brief(params)}")
         if isinstance(iig_obs_type, pyspiel.IIGObservationType):
             is_own = iig_obs_type.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
-            if not iig_obs_type.public_info or (_hides(self._game) and not is_own):
+            if not iig_obs_type.public_info or (self._game.hides_information and not is_own):
                 return None
         return _Observer(self._game.layout.size)
 
@@ -190,7 +190,7 @@ class State(pyspiel.State):  # type: ignore[misc]
             sampler: Gives random numbers from 0 to 1.
         """
         player = whole_number("player", player, 0, self.num_players() - 1)
-        if self._batch is None or not _hides(self._batch.get_game()):
+        if self._batch is None or not self._batch.get_game().hides_information:
             return self.clone()
         if self.is_terminal():
             raise ValueError("the game has ended, so there is nothing to resample")
@@ -253,10 +253,6 @@ def _mixed(luck: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(luck, digest_size=8).digest(), "little")
 
 
-def _hides(game: _core.Game) -> bool:
-    return game.kernels.seat_states is not None
-
-
 def _parameters(game: _core.Game) -> dict[str, Any]:
     """The rules as OpenSpiel's parameters, whose string form has no room for a comma."""
     usual = _core.default_game(game.name).dump_settings()
@@ -286,7 +282,7 @@ def _settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def _game_type(name: str) -> Any:
     game, kinds = _core.default_game(name), pyspiel.GameType
-    information = "IMPERFECT_INFORMATION" if _hides(game) else "PERFECT_INFORMATION"
+    information = "IMPERFECT_INFORMATION" if game.hides_information else "PERFECT_INFORMATION"
     return kinds(
         short_name=f"python_{_core.bare_name(name)}",
         long_name=game.title,
@@ -307,7 +303,6 @@ def _game_type(name: str) -> Any:
 
 for _name in _core.GAMES:
     _make = functools.partial(Game, _name)
-    vars(_make)["itself"] = (
-        _make  # OpenSpiel lets go of it after Python has ended: too late to free
-    )
+    # OpenSpiel lets go of it after Python has ended, which is too late to free it.
+    vars(_make)["itself"] = _make
     pyspiel.register_game(_game_type(_name), _make)

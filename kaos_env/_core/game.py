@@ -138,6 +138,11 @@ class Game(ABC):
     def max_cycles(self) -> int:
         return self.settings.max_cycles or self.default_max_cycles
 
+    @property
+    def hides_information(self) -> bool:
+        """Whether a seat's observation tells less than the whole position."""
+        return self.kernels.seat_states is not None
+
     def dump_settings(self) -> dict[str, Any]:
         """Every setting, ready for JSON."""
         return self.settings.model_dump(mode="json")

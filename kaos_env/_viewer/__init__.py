@@ -2,4 +2,5 @@
 
 from .page import as_page
 from .playing import HumanGame
+from .telling import with_seat_numbers
 from .watching import FASTEST, SLOWEST, as_gif, in_window

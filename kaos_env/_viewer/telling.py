@@ -42,7 +42,8 @@ class Teller:
         ]
         if self._viewer is not None:
             seen = self._game.decode(self._batch.observation[0, self._viewer])
-            position = self._by_seat(self._game.describe_observation(seen), self._viewer)
+            words = self._game.describe_observation(seen)
+            position = with_seat_numbers(words, self._viewer, len(seats))
         notice = self._view.stalls[step]
         if record["over"] and record["winner"] == NOBODY:
             notice = f"Out of steps, with no winner. {notice}".strip()
@@ -57,8 +58,7 @@ class Teller:
         return {seat: self._game.decode(self._batch.observation[0, seat]) for seat in seats}
 
     def _choice(self, step: int, seat: int, seen: View) -> str:
-        is_open_game = self._game.kernels.seat_states is None
-        if self._viewer not in (None, seat) and not is_open_game:
+        if self._viewer not in (None, seat) and self._game.hides_information:
             return ""
         return self._action(int(self._view.records[step]["event_action"][seat]), seat, seen)
 
@@ -75,13 +75,15 @@ class Teller:
         return told or "no probabilities from this player"
 
     def _action(self, action: int, seat: int, seen: View) -> str:
-        return self._by_seat(self._game.describe_action(action, seen), seat)
+        words = self._game.describe_action(action, seen)
+        return with_seat_numbers(words, seat, self._game.num_players)
 
-    def _by_seat(self, words: str, seat: int) -> str:
-        """A seat's words, with its rivals numbered as the picture shows them."""
 
-        def player(rival: re.Match[str]) -> str:
-            word = "Player" if rival[1] == "R" else "player"
-            return f"{word} {(seat + int(rival[2])) % self._game.num_players}"
+def with_seat_numbers(words: str, seat: int, players: int) -> str:
+    """A seat's words, with its rivals numbered as the picture shows them."""
 
-        return re.sub(r"([Rr])ival (\d)", player, words)
+    def player(rival: re.Match[str]) -> str:
+        word = "Player" if rival[1] == "R" else "player"
+        return f"{word} {(seat + int(rival[2])) % players}"
+
+    return re.sub(r"([Rr])ival (\d)", player, words)

@@ -70,7 +70,6 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
     bots, known = roster_of(game.name).bots, _as_shipped(name, base)
     if known in names(game.name) and Path(base, WEIGHTS_FILE).is_file():
         warnings.warn(f"{base!r} names a shipped policy; give the run as ./{base}", stacklevel=3)
-    is_path = _exists(base) or os.path.dirname(base) or not isinstance(name, str)
     policy: Any
     try:
         if known == "random":
@@ -80,7 +79,12 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
             policy = bots[known](game, bots[known].Parameters.checked(parameters))
         elif known == "search":
             policy = _search(parameters, game, make)
-        elif known in _CHAMPIONS or is_path:
+        elif (
+            known in _CHAMPIONS
+            or _exists(base)
+            or os.path.dirname(base)
+            or not isinstance(name, str)
+        ):
             policy = _champion(known, game) if known in _CHAMPIONS else _network(base, game, make)
             policy.greedy = _NetworkOptions.checked(parameters).greedy
         else:

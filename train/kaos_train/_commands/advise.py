@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kaos_env._base import fixed_seed
 from kaos_env.kaos import Kaos, parse_motifs
-from kaos_train import _advice
+from kaos_train import _advice, _watch
 
 from . import options, seating
 from .choosing import choose_game, policy_from_option
@@ -15,7 +15,7 @@ from .output import delivering
 
 
 def advise(
-    policy: str = options.argument("[POLICY]", "Who advises.", seating.CHAMPION),
+    policy: str = options.argument("[POLICY]", "Who advises.", _watch.CHAMPION),
     hand: list[str] | None = option("--hand CARDS ...", "All 8, as in: 4 computer, 4 glass."),
     on: list[str] | None = option("--on MOTIF ...", "The picture under your pawn."),
     progress: int | None = count("--progress N", "Your squares from the start. By default 0."),
@@ -63,7 +63,7 @@ def advise(
                 players, flag = len(pawns), "--squares"
             elif players is None and (ahead or pictures):
                 players, flag = len(ahead or pictures) + 1, "--rivals" if ahead else "--rivals-on"
-            likely = "spin_race" if pawns else seating.GAME
+            likely = "spin_race" if pawns else _watch.GAME
             setup = choose_game(game, players, settings, overrides, names, likely, counted_by=flag)
             if isinstance(setup.game, Kaos) == bool(pawns):
                 needed = "--hand and --on" if pawns else "--squares"

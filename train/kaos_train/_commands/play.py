@@ -1,6 +1,5 @@
 """`kaos play`."""
 
-import re
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import typer
 
 from kaos_env._base import fixed_seed, whole_number
 from kaos_env._play import Observations, Policy, Recorder
-from kaos_train import _advice
+from kaos_train import _advice, _watch
 from kaos_train._config import Setup
 from kaos_train._reports import check_output
 
@@ -38,7 +37,7 @@ def play(
     from kaos_env._viewer import HumanGame
 
     seating.require_display()
-    names = against or [seating.CHAMPION]
+    names = against or [_watch.CHAMPION]
     setup, start = seating.setup_and_position(game, players, settings, overrides, names, position)
     chosen, seats = setup.game, setup.game.num_players
     seat = whole_number("--seat", seat, 0, seats - 1)
@@ -51,11 +50,12 @@ def play(
     finally:
         if record:
             recorder.replay().save(record)
-    typer.echo(seating.summary(recorder.replay()))
+    typer.echo(_watch.summary(recorder.replay()))
 
 
 def _hint(setup: Setup, seat: int, observation: Observations) -> str:
     """The champion's advice, with the rivals numbered as the window shows them."""
-    line = _advice.advise(seating.CHAMPION, observation, setup, rollouts=_HINT_ROLLOUTS).hint()
-    players = setup.game.num_players
-    return re.sub(r"rival (\d)", lambda k: f"player {(seat + int(k[1])) % players}", line)
+    from kaos_env._viewer import with_seat_numbers
+
+    line = _advice.advise(_watch.CHAMPION, observation, setup, rollouts=_HINT_ROLLOUTS).hint()
+    return with_seat_numbers(line, seat, setup.game.num_players)

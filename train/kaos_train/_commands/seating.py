@@ -1,4 +1,4 @@
-"""What `watch`, `play` and `advise` share: the start, who sits where, the window, the summary."""
+"""What `watch`, `play` and `advise` share: the start, who sits where, and the window."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +10,6 @@ from kaos_train import _watch
 from kaos_train._config import Setup, as_start
 
 from .choosing import choose_game, policy_from_option
-
-GAME, CHAMPION, summary = _watch.GAME, _watch.CHAMPION, _watch.summary
 
 
 def setup_and_position(

@@ -19,7 +19,7 @@ def watch(
     policies: list[str] | None = argument(
         "[POLICY ...]",
         f"From seat 0 on, each {options.POLICY_FORMS}. The last takes the seats that "
-        f"are left. By default {seating.CHAMPION}.",
+        f"are left. By default {_watch.CHAMPION}.",
         None,
     ),
     game: str | None = options.GAME,
@@ -52,7 +52,7 @@ def watch(
         raise ValueError(f"{cause}, so give no --position")
     gif, record = gif and check_output(gif, (".gif",)), record and check_output(record, (".json",))
     html = html and check_output(html, _watch.PAGE_TYPES)
-    names = [*(policies or [seating.CHAMPION]), *(against or ())]
+    names = [*(policies or [_watch.CHAMPION]), *(against or ())]
     if replay:
         if policies or against or settings or overrides or (players, seed) != (None, None):
             raise ValueError("a replay brings its own policies, settings and seed; give none")
@@ -79,7 +79,7 @@ def watch(
         _watch.Page(shown, viewer, part, speed, progress=True).save_html(html)
     if in_window:
         _viewer.in_window(shown, viewer, part, speed)
-    typer.echo(seating.summary(shown))
+    typer.echo(_watch.summary(shown))
 
 
 def _draw_board(game: Game, file: Path) -> None:

@@ -1,5 +1,6 @@
 """Counts the decisions of text policies in a match, and those with no readable answer."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
@@ -27,14 +28,16 @@ def _counts_answers(policy: object) -> bool:
 
 def answer_notes(matches: Iterable[Counts]) -> list[str]:
     """A sentence for each policy that counted anything."""
-    totals: dict[str, list[int]] = {}
+    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for counts in matches:
         for name, own in counts.items():
-            so_far = totals.get(name, [0] * len(_KEYS))
-            totals[name] = [total + own[key] for total, key in zip(so_far, _KEYS, strict=True)]
-    return [
-        f"{name} gave no readable answer in {unreadable:,} of {decisions:,} decisions"
-        f"{', and got the lowest legal action in those' if unreadable else ''}. "
+            totals[name].update(own)
+    return [_note(name, **totals[name]) for name in sorted(totals)]
+
+
+def _note(name: str, decisions: int, retried: int, unreadable: int) -> str:
+    fallback = ", and got the lowest legal action in those" if unreadable else ""
+    return (
+        f"{name} gave no readable answer in {unreadable:,} of {decisions:,} decisions{fallback}. "
         f"Prompts that asked again: {retried:,}."
-        for name, (decisions, retried, unreadable) in sorted(totals.items())
-    ]
+    )

@@ -73,13 +73,14 @@ def suite(
     games, scenarios = frozen.quick_games if quick else frozen.games, frozen.scenarios
     players = [_seated(entry, scenarios, name) for entry in entries]
     firsts = [seated[0] for seated in players]
+    names = distinct_names(firsts)
     jobs = [
         partial(
             counting_answers,
             {called: player},
             partial(_play, player, scenario, name, games, _own_seed(seed, version, number)),
         )
-        for called, seated in zip(distinct_names(firsts), players, strict=True)
+        for called, seated in zip(names, players, strict=True)
         for number, (player, scenario) in enumerate(zip(seated, scenarios, strict=True))
     ]
     matches: dict[int, View] = {}
@@ -99,7 +100,7 @@ def suite(
             weights_sha256=weights_hash(first),
             rows=[next(in_order) for _ in scenarios],
         )
-        for called, first in zip(distinct_names(firsts), firsts, strict=True)
+        for called, first in zip(names, firsts, strict=True)
     ]
     recipes = runs[: len(ours)], runs[len(ours) :]
     notes = [*_cautions(firsts, name), *answer_notes(answers.values())]
