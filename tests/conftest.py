@@ -62,6 +62,19 @@ def script_output(monkeypatch, capsys):
 
 
 @pytest.fixture
+def check_timing_lines(scratch_folder):
+    """Checks that a script ended with the timing test's three lines, and wrote its picture."""
+
+    def check(printed):
+        verdict, _, wins, picture = printed.splitlines()[-4:]
+        assert "when to dump" in verdict
+        assert "when shown a wrong time" in wins
+        assert (scratch_folder / picture.removeprefix("The picture is in ")).stat().st_size > 0
+
+    return check
+
+
+@pytest.fixture
 def words(monkeypatch):
     """All that has been written on any canvas."""
     from kaos_env._visual import Canvas

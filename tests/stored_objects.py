@@ -190,6 +190,15 @@ RESULTS = {
 }
 
 
+def holds(now, then):
+    """Whether JSON has all that it had then."""
+    if isinstance(then, dict):
+        return all(key == "version" or holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
 def entries():
     """For each name: the object, and a function that tells what it does from here on."""
     for name, (_, _, make) in POLICIES.items():

@@ -5,6 +5,8 @@ learner, a network made for offers, and checkpoints.
 """
 
 import argparse
+import time
+from pathlib import Path
 
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.utils import LinearSchedule
@@ -53,6 +55,11 @@ def main() -> None:
     policy = kaos_agents.from_sb3(train(arguments.steps, arguments.seed))
     against = ["random", "collector", "timed"]
     print(kaos_train.evaluate(policy, GAME, against=against, games=arguments.games))
+    report = kaos_train.dump_report(policy, games=min(8 * arguments.games, 10_000), positions=0)
+    print(f"\n{report.summary()}")
+    picture = Path("runs", f"stock-sb3-{arguments.seed}-{time.time():.0f}", "timing.png")
+    report.save_picture(picture)
+    print(f"The picture is in {picture}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ fail against anyone else. After each generation a frozen copy of the learner joi
 
 import argparse
 import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -133,7 +134,7 @@ def train(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--steps", type=int, default=GENERATIONS * STEPS, help="decisions in all")
-    parser.add_argument("--games", type=int, default=2000, help="for each closing measurement")
+    parser.add_argument("--games", type=int, default=2000, help="against each bot at the end")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="a new file for the model's .zip")
     args = parser.parse_args()
@@ -149,4 +150,8 @@ if __name__ == "__main__":
     ]
     print("Trained against its copies and the training pool, with collector and variants of timed.")
     print(kaos_train.evaluate(agent, GAME, against=["collector", "timed"], games=args.games))
-    print(kaos_train.dump_report(agent, games=args.games, positions=0, clock_games=0))
+    report = kaos_train.dump_report(agent, games=min(4 * args.games, 10_000), positions=0)
+    print(f"\n{report.summary()}")
+    picture = Path("runs", f"sb3-{args.seed}-{time.time():.0f}", "timing.png")
+    report.save_picture(picture)
+    print(f"The picture is in {picture}")

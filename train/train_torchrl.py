@@ -6,6 +6,7 @@ python train/train_torchrl.py
 
 import argparse
 import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -145,7 +146,7 @@ def train(rollouts: int = ROLLOUTS, seed: int = 0) -> Network:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--steps", type=int, default=ROLLOUTS * ROLLOUT, help="decisions in all")
-    parser.add_argument("--games", type=int, default=2000, help="for each closing measurement")
+    parser.add_argument("--games", type=int, default=2000, help="against each bot at the end")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="a new file for the network's state_dict")
     args = parser.parse_args()
@@ -161,4 +162,8 @@ if __name__ == "__main__":
         torch.save(agent.state_dict(), args.out)
     print("Trained against the training pool, which has collector and variants of timed.")
     print(kaos_train.evaluate(agent, GAME, against=["collector", "timed"], games=args.games))
-    print(kaos_train.dump_report(agent, games=args.games, positions=0, clock_games=0))
+    report = kaos_train.dump_report(agent, games=min(4 * args.games, 10_000), positions=0)
+    print(f"\n{report.summary()}")
+    picture = Path("runs", f"torchrl-{args.seed}-{time.time():.0f}", "timing.png")
+    report.save_picture(picture)
+    print(f"The picture is in {picture}")

@@ -1,5 +1,6 @@
 """Calls a policy for chosen rows, keeps its hidden state, and checks the actions it returns."""
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -90,21 +91,26 @@ class Actor:
         action_mask: Masks,
         rng: Generator,
         shown: Masks | None = None,
+        remember: bool = True,
     ) -> Actions:
         """The policy's actions for these seats, whose observations and masks are given.
 
         `shown` is a narrower mask for the policy to see. It may still play any legal action.
+        With `remember=False` the hidden state stays as it is.
         """
         mask = action_mask.copy() if shown is None else shown  # the policy may write into it
         if self._memory is None:
             answer = self.policy.act(observation, mask, rng, **self._keywords)
             return self._checked(answer, action_mask)
         state = _tree_map(lambda memory: memory[rows], self._memory)
+        if not remember:
+            state = copy.deepcopy(state)  # its rows may hold objects that the policy changes
         answer = self.policy.act(observation, mask, rng, state, **self._keywords)
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise self._error("has initial_state, so its act must return (actions, state)")
         actions = self._checked(answer[0], action_mask)
-        self._remember(rows, answer[1])
+        if remember:
+            self._remember(rows, answer[1])
         return actions
 
     def act_on_rows(

@@ -76,10 +76,18 @@ def test_the_champions_win_more_than_their_share_at_other_tables(game, bot, play
     assert score.ci_low > score.fair_share
 
 
+@pytest.mark.parametrize("champion", ["champion", "champion_v1"])
+def test_the_super_kaos_champions_have_learned_when_to_dump(champion):
+    report = kaos_train.dump_report(champion, games=4000, positions=0)
+    assert report.timing_test.learned_when
+    assert report.timing_test.dump_rise.ci_low > 0.35
+    assert report.dump_time[3].ci_low > 0
+
+
 def test_the_super_kaos_champion_holds_early_and_dumps_late():
     """The bounds leave room for the chance in this many games and positions."""
     report = kaos_train.dump_report(
-        "champion", games=4000, positions=300, rollouts=0, clock_games=0
+        "champion", games=4000, positions=300, rollouts=0, timing_test=False
     )
     played, fixed = report.timing[3], report.position_timing[3]
     assert played.late.ci_high >= 0.9

@@ -15,12 +15,15 @@ pytestmark = pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested"
 every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, spin_race_v0])
 
 
-def test_a_short_run_beats_random_and_ends_with_its_reports(monkeypatch, capsys):
+def test_a_short_run_beats_random_and_ends_with_its_reports(
+    check_timing_lines, monkeypatch, capsys
+):
     monkeypatch.setattr("torch.distributions.Distribution._validate_args", True)  # to undo its own
     monkeypatch.setattr("sys.argv", [SCRIPT.name, "--steps", "40000", "--games", "6"])
     agent = runpy.run_path(str(SCRIPT), run_name="__main__")["agent"]
     printed = capsys.readouterr().out
-    assert all(words in printed for words in ("Trained against", "collector", "Dump time"))
+    assert all(words in printed for words in ("Trained against", "collector"))
+    check_timing_lines(printed)
     result = kaos_train.evaluate(agent, "super_kaos", against="random", games=60)[0]
     assert result.ci_low > result.fair_share
 

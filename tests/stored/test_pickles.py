@@ -22,7 +22,7 @@ import kaos_env
 import stored_objects
 from every_game import run_python, same, started
 from kaos_env import stored
-from stored_objects import ENVS, FIXTURES, POLICIES, RESULTS, actions_of, course_of
+from stored_objects import ENVS, FIXTURES, POLICIES, RESULTS, actions_of, course_of, holds
 
 every_format = pytest.mark.parametrize("version", range(1, stored.FORMAT + 1))
 
@@ -68,15 +68,6 @@ def test_an_environment_plays_on_as_it_did(version, name):
     for env in envs:
         assert course_of(name, env) == course
     assert same(envs[0].render(), envs[1].render())
-
-
-def holds(now, then):
-    """Whether JSON has all that it had then."""
-    if isinstance(then, dict):
-        return all(key == "version" or holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == then
 
 
 @pytest.mark.slow

@@ -87,10 +87,13 @@ def test_sampling_follows_the_probabilities(script):
     assert (actions == 1).float().mean().item() == pytest.approx(0.2, abs=0.02)
 
 
-def test_a_short_run_beats_random_and_ends_with_its_reports(monkeypatch, capsys):
+def test_a_short_run_beats_random_and_ends_with_its_reports(
+    check_timing_lines, monkeypatch, capsys
+):
     monkeypatch.setattr("sys.argv", [SCRIPT.name, "--steps", "1", "--games", "6"])
     agent = runpy.run_path(str(SCRIPT), run_name="__main__")["agent"]
     printed = capsys.readouterr().out
-    assert all(words in printed for words in ("Trained against", "collector", "Dump time"))
+    assert all(words in printed for words in ("Trained against", "collector"))
+    check_timing_lines(printed)
     result = kaos_train.evaluate(agent, "super_kaos", against="random", games=60)[0]
     assert result.ci_low > result.fair_share

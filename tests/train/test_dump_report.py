@@ -18,14 +18,15 @@ from kaos_env._core import make_game
 from kaos_env._play import Table
 from kaos_env.kaos import RULEBOOK
 from kaos_train._dump import cells, hands, played
+from kaos_train._dump.kinds import kinds_in
 from kaos_train._dump.positions import fixed_positions
 from kaos_train._dump.rollouts import TRIAL
 from kaos_train._reports import share_interval
 
 pytestmark = pytest.mark.slow
 
-dump_report = partial(kaos_train.dump_report, clock_games=0)
-"""`test_dump_timing.py` has the clock test."""
+dump_report = partial(kaos_train.dump_report, timing_test=False)
+"""That test asks a policy more often than it decides. `test_timing_test.py` covers it."""
 SHORT = {"num_players": 4, "ticks_per_round": 5, "max_cycles": 30}
 ACCEPT_EVERYONE = 256
 HOUSE_RULES = [
@@ -117,7 +118,7 @@ def test_the_cells_words_and_picture_follow_bonus_from(players, bonus_from, tmp_
     assert "in the last" not in text
     report.save_picture(tmp_path / "d.svg")
     picture = (tmp_path / "d.svg").read_text()
-    assert picture.count(">A bonus set and") == picture.count(">ticks left, at most<") == most
+    assert picture.count(">A bonus set and") == picture.count(">ticks left, at most<") == 2 * most
 
 
 def test_every_such_state_is_counted_once_across_several_batches(monkeypatch):
@@ -187,6 +188,44 @@ def test_a_penalty_hand_counts_when_a_rival_wins_before_it_moves(rules):
     report = dump_report(Idle(), against=Idle(), games=200, positions=0, **settings)
     assert report.facts.truncated < 100
     assert {row["penalty"] for row in rows_of(report)} - {""} == {1}  # no one swaps
+
+
+def test_the_curves_and_dump_times_separate_the_two_kinds_of_hand():
+    def decide(view, mask, rng):
+        goes_back = view.progress not in (0, 15)
+        time_is_up = view.ticks_left <= (4 if goes_back else 1)
+        if in_danger(view):
+            return dumping_offer(view) if time_is_up else 0
+        return kaos_env.offer_action(view, view.slot_motifs[-1:]) if view.trading else mask.argmax()
+
+    policy = kaos_agents.from_function(decide)
+    report = dump_report(policy, games=300, positions=40, rollouts=1, **SHORT | {"max_cycles": 60})
+    for curves, ticks in (report.goes_back, 4), (report.stays, 1):
+        assert [time.ticks_left for time in curves.dump_time.values()] == [ticks] * 3
+        for part in curves.played, curves.positions:
+            assert len(part) >= 10
+            assert all(cell.dump.rate == (sand <= ticks) for (_, sand), cell in part.items())
+    assert report.dump_time == report.goes_back.dump_time
+    for part in "played", "positions":
+        kinds = [curves[part][3, 3].dump.count for curves in (report.goes_back, report.stays)]
+        assert getattr(report, part)[3, 3].dump.count == sum(kinds)
+    assert report.goes_back.rollouts[3, 1].pairs + report.stays.rollouts[3, 1].pairs == 40
+    assert str(report).count("Dump time:") == 2
+
+
+@pytest.mark.parametrize(("squares", "penalty"), [(16, 2), (3, 1), (16, 0), (2, 2)])
+def test_a_pawn_goes_back_just_where_the_engine_moves_it_back(squares, penalty):
+    rules = {"board": [["computer"] * squares] * 4, "penalty_steps": penalty, "num_players": 4}
+    env, moved = kaos_env.super_kaos_v0.parallel_env(**rules), []
+    deal = [[3, 3, 1, 1, 0, 0, 0, 0], [1] * 8, [0, 0, 1, 1, 2, 2, 1, 1], [0, 0, 1, 1, 1, 1, 2, 2]]
+    game = make_game("super_kaos", rules)
+    for progress in range(2 * squares - 2):
+        position = {"hands": deal, "progress": [progress, 0, 0, 0], "ticks_left": 1}
+        seen = env.reset(seed=0, options={"position": position})[0]["player_0"]["observation"]
+        env.step(dict.fromkeys(env.agents, 0))
+        moved.append(env.snapshot()["progress"][0] < progress)
+        assert hands.would_go_back(seen, game.variant) == moved[-1]
+    assert ("goes_back" in kinds_in(game)) == any(moved)
 
 
 def test_a_round_that_is_cut_short_has_no_outcome():
@@ -367,14 +406,17 @@ def test_the_command_gives_a_table_json_a_picture_and_rows(tmp_path):
     words = "dump-report", "timed,dump_at=2", "--games", 30, "--positions", 4, "--win-rates"
     words += "--players", 8, "--set", "game.ticks_per_round=3", "--against", "timed", "cautious"
     words += "--set", "game.board=" + json.dumps([["glass", "teddy", "bicycle"]] * 8)
-    table = printed(*words, "--picture", tmp_path / "d.svg", "--records", tmp_path / "d.csv")
+    files = "--picture", tmp_path / "t.svg", "--details-picture", tmp_path / "d.svg"
+    table = printed(*words, *files, "--records", tmp_path / "d.csv")
+    assert "Ticks left on the hourglass" in (tmp_path / "t.svg").read_text()
     assert "against timed + cautious; 8 players" in table
     assert "fewer than 1,000 decisions" in table
     assert "Win rate in points" in table
     assert "When does timed,dump_at=2 dump?" in (tmp_path / "d.svg").read_text()
-    result, played_only = as_json(*words), (*words[:4], "--positions", 0, "--clock-games", 0)
+    result, played_only = as_json(*words), (*words[:4], "--positions", 0, "--no-timing-test")
     again, other = (as_json(*played_only, "--seed", s) for s in (1, 2))
     assert again == as_json(*played_only, "--seed", 1)
+    assert (again["timing_test"], again["clock_test"]) == (None, None)
     assert again["in_played_games"] != other["in_played_games"]
     assert (result["settings"]["ticks_per_round"], result["seed"]) == (3, 0)
     with (tmp_path / "d.csv").open() as file:
@@ -389,8 +431,9 @@ def test_the_command_gives_a_table_json_a_picture_and_rows(tmp_path):
     "counts", [{"games": 1, "positions": 0, "max_cycles": 1}, {"games": 0, "positions": 1}]
 )
 def test_a_report_with_next_to_no_data_is_still_drawn(counts, tmp_path):
-    report = dump_report("random", ticks_per_round=1, **counts)
-    report.save_picture(tmp_path / "d.svg")
+    report = dump_report("random", ticks_per_round=1, timing_test=True, **counts)
+    report.save_picture(tmp_path / "t.svg")
+    report.save_details_picture(tmp_path / "d.svg")
     assert "nan" not in str(report) + report.json_text().lower()
 
 
@@ -404,6 +447,8 @@ def test_a_report_with_next_to_no_data_is_still_drawn(counts, tmp_path):
         (["--games", -1], "games is -1"),
         (["--rollouts", 10**6], "rollouts is 1000000"),
         (["--rollouts", 0, "--win-rates"], "win rates come from the rollouts"),
+        (["--details-picture", "d.txt"], "give a name that ends in .png"),
+        (["--details-picture", "d.png", "--picture", "./d.png"], "needs a file of its own"),
         (["--against", "timid"], "did you mean 'timed'"),
     ],
 )

@@ -37,10 +37,13 @@ def test_the_residual_network_serves_a_stock_policy_too():
     assert envs.action_masks()[np.arange(2), actions].all()
 
 
-def test_it_ends_with_win_rates_and_a_dump_report(script_output, monkeypatch, tmp_path):
+def test_it_ends_with_win_rates_and_the_timing_test(
+    check_timing_lines, script_output, monkeypatch, tmp_path
+):
     monkeypatch.setattr("torch.distributions.Distribution._validate_args", True)  # to undo its own
     printed = script_output(SCRIPT.name, "--steps", 1, "--games", 6, "--out", tmp_path / "a.zip")
-    assert all(words in printed for words in ("Trained against", "collector", "Dump time"))
+    assert all(words in printed for words in ("Trained against", "collector"))
+    check_timing_lines(printed)
     saved = (tmp_path / "a.zip").read_bytes()
     with pytest.raises(SystemExit):
         script_output(SCRIPT.name, "--out", tmp_path / "a.zip")

@@ -31,16 +31,23 @@ def drawn(result):
 @pytest.mark.filterwarnings("ignore:These trained the very same")
 def test_a_study_varies_one_key_at_a_time_and_draws_numbers_on_numeric_axes():
     vary = {"game.penalty_steps": [2, 8, 0], "ppo.optimizer": ["adam", "soap"]}
-    result = sweep(SUPER, vary=vary, one_at_a_time=True, measures="Dump", **QUICK | {"games": 80})
+    result = sweep(
+        SUPER, vary=vary, one_at_a_time=True, measures=["Dump", "clock"], **QUICK | {"games": 80}
+    )
     combinations = [tuple(run.varied.values()) for run in result.runs[::2]]
     assert combinations == [(2, "adam"), (8, "adam"), (0, "adam"), (2, "soap")]
 
     run = result.runs[3]
-    alone = dump_report(result.folder / run.folder, games=80, positions=0, seed=UNTRAINED_SEED + 1)
+    alone = dump_report(
+        result.folder / run.folder, games=80, positions=0, clock_games=80, seed=UNTRAINED_SEED + 1
+    )
     assert run.figures["dump_time"] == alone.dump_time[3].ticks_left
+    assert run.figures["win_gain"] == 100 * alone.timing_test.win_gain.gain
+    assert run.figures["dump_rate_late"] == 100 * alone.timing_test.dump_rate_late
+    assert "verdicts in the timing test: " in str(result)
     assert run.figures["over_best"] == 100 * alone.clock_test.over_best.gain
     rows = {
-        r.varied["game.penalty_steps"]: r for r in result.figures[:15] if r.figure == "dump_time"
+        r.varied["game.penalty_steps"]: r for r in result.figures[:24] if r.figure == "dump_time"
     }
     assert rows[8].by_seed == [each.figures["dump_time"] for each in result.runs[2:4]]
     assert all(0 <= row.ci_low <= row.mean <= row.ci_high <= 4 for row in rows.values())
@@ -74,18 +81,17 @@ def test_a_measure_that_is_added_costs_no_other_work(monkeypatch):
     assert figures == {"suite_score": alone.score, "suite_worst": alone.worst}
 
 
-def dump_answer(leads):
+def clock_answer(leads):
     """With intervals of 2 points either way."""
     leads = [{"gain": x, "ci_low": x - 0.02, "ci_high": x + 0.02} for x in leads]
     clocks = [{"ticks_left": n, "own_lead": x} for n, x in enumerate(leads)]
-    time = {"ticks_left": 4, "ci_low": 4, "ci_high": 4, "agreement": 1}
-    return {"dump": {"dump_time": [time], "clock_test": {"clocks": clocks}}}
+    return {"clock": {"clock_test": {"clocks": clocks}}}
 
 
 @pytest.mark.parametrize("seeds", [3, 10])
 def test_clocks_that_are_all_as_good_do_not_seem_to_beat_the_runs(seeds):
     draws = np.random.default_rng(0).normal(0, 0.01, (40, seeds, 16))
-    leads = [figures_of(list(map(dump_answer, runs)))["over_best"] for runs in draws]
+    leads = [figures_of(list(map(clock_answer, runs)))["over_best"] for runs in draws]
     assert np.mean([low <= 0 <= high for _, low, high in leads]) >= 0.95
     assert -2.5 / seeds**0.5 < np.mean([lead for lead, _, _ in leads]) < 0
 
@@ -94,8 +100,8 @@ def test_games_cut_short_under_a_clock_are_told_and_alike_names_get_a_panel_each
     rivals = [Idle(), Idle()]
     rivals[0].name, rivals[1].name = (f"experiments/{n}/checkpoints/of/the/final/day" for n in "ab")
     config = SUPER | {"game": SUPER["game"] | {"ticks_per_round": 1}}
-    result = sweep(config, measures="dump", **QUICK | {"against": rivals, "seeds": [0]})
-    test = result.runs[0].measures["dump"]["clock_test"]
+    result = sweep(config, measures="clock", **QUICK | {"against": rivals, "seeds": [0]})
+    test = result.runs[0].measures["clock"]["clock_test"]
     test["clocks"][0]["truncated"] += 1000
     assert "games of these measures were truncated" in str(result)
     assert sum("wins against" in axes.get_title() for axes in drawn(result)) == 2

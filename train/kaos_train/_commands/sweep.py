@@ -33,7 +33,7 @@ def sweep(
     against: list[str] | None = options.AGAINST,
     games: int = options.games(_sweep.GAMES),
     measures: list[str] | None = option(
-        "--measure NAME ...", "Beside the win rates: suite or quick_suite, and dump."
+        "--measure NAME ...", "Beside the win rates: suite or quick_suite, dump, and clock."
     ),
     workers: int | None = options.WORKERS,
     scheduler: str | None = options.SCHEDULER,

@@ -6,26 +6,19 @@ import sys
 import warnings
 from pathlib import Path
 
-from kaos_agents._core import load_policy, names_code, require, roster_of
-from kaos_env._base import write_atomically
+from kaos_agents._core import load_policy, names_code, require
 from kaos_train._config import Assignment, Document, load_config
-from kaos_train._eval import UNTRAINED_SEED, check_games, evaluate
-from kaos_train._reports import MIXED_RUNS, as_text, printable
-from kaos_train._runs import (
-    CHECKPOINT_FILE,
-    EVALUATION_JSON,
-    EVALUATION_TEXT,
-    read_checkpoint,
-    unless_held_open,
-)
+from kaos_train._eval import check_games
+from kaos_train._reports import printable
+from kaos_train._runs import CHECKPOINT_FILE, read_checkpoint
 
 from . import options
 from .choosing import choose_game, config_overrides, policy_from_option
+from .closing import GAMES, close_run
 from .options import argument, count, option, path
 from .output import delivering, fail, printing
 from .own_policy import import_network
 
-GAMES = 500
 _OPPONENTS = "league", "opponents"
 
 
@@ -49,6 +42,7 @@ def train(
 ) -> None:
     """Train an agent, and measure it against the game's bots and its champion.
 
+    A run of Super Kaos also takes the timing test, which says if it has learned when to dump.
     --set changes any key of the config. Ctrl-C writes a checkpoint, from which --resume goes on.
     """
     require()
@@ -100,18 +94,7 @@ def train(
             print(f"The run is in {printable(folder)}. {hint}\n", flush=True)
         if games:
             setup = choose_game(None, None, None, None, [folder])
-            agent = load_policy(folder, setup.game, make)
-            against = [*roster_of(setup.game.name).baselines, "champion"]
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", MIXED_RUNS)  # the table has it as a note
-                result = evaluate(
-                    agent, setup, against=against, games=games, seed=UNTRAINED_SEED, progress=True
-                )
-            deliver(result)
-            texts = {EVALUATION_JSON: result.json_text(), EVALUATION_TEXT: as_text(result.table())}
-            for name, text in texts.items():
-                with unless_held_open():
-                    write_atomically(folder / name, f"{text}\n".encode())
+            close_run(folder, load_policy(folder, setup.game, make), setup, games, deliver)
 
 
 def _typed_opponents(changes: list[Assignment]) -> list[str]:

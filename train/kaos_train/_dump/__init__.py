@@ -3,12 +3,12 @@
 from .hands import dumping_actions, hands_in, is_penalty_hand, paired_offers
 from .measure import (
     AGAINST,
-    CLOCK_GAMES,
     GAME,
     GAMES,
     MAX_GAMES,
     POSITIONS,
     ROLLOUTS,
     dump_report,
+    has_a_dilemma,
     with_a_dilemma,
 )

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from kaos_env._base import View, counted
 from kaos_env._core import make_game
-from kaos_env.kaos import SuperKaos, Variant
-from kaos_train._reports import clustered_interval, mean_interval
+from kaos_env.kaos import SuperKaos
+from kaos_train._reports import Estimate, clustered_interval, mean_interval
 
-from .hands import penalty_cards
-from .played import NO_REVEAL, Decisions
-from .rollouts import ARMS, OUTCOMES, Trials
+from .played import NO_REVEAL
+from .rollouts import ARMS, Trials
 
-_LATE, _EARLY, _OF = 2, 8, 15
+LATE, EARLY, _OF = 2, 8, 15
 """In the rulebook's hourglass: the last ticks, and the fewest ticks left that are early."""
 _RESAMPLES = 1000
 _FEW_POSITIONS = 30
@@ -74,8 +73,8 @@ def position_cells(trials: Trials) -> list[View]:
 
 def early_and_late(ticks: int, sand_spread: int) -> dict[str, int]:
     """The two ends of a round that the summary compares. No early tick can be the last."""
-    late = max(round(ticks * _LATE / _OF), 1)
-    early = max(math.ceil(ticks * _EARLY / _OF), sand_spread + 2, late + 1)
+    late = max(round(ticks * LATE / _OF), 1)
+    early = max(math.ceil(ticks * EARLY / _OF), sand_spread + 2, late + 1)
     return {"early_from": early, "late_from": late}
 
 
@@ -176,75 +175,14 @@ def ticks_shown(ticks_per_round: int) -> list[int]:
     return sorted({*range(1, _NEAR_THE_END), *map(round, wider.tolist())})
 
 
-def variant_of(facts: Mapping[str, Any]) -> Variant:
+def game_of(facts: Mapping[str, Any]) -> SuperKaos:
     """The rules of a report. An old one lacks the newer settings, which had their defaults."""
-    return cast(SuperKaos, make_game(facts["game"], facts["settings"])).variant
+    return cast(SuperKaos, make_game(facts["game"], facts["settings"]))
 
 
 def cards_words(cards: int) -> str:
     return counted(cards, "picture card")
 
 
-def _keyed_by_cell(cells: list[View]) -> dict[tuple[int, int], View]:
-    return {(cell.picture_cards, cell.ticks_left): cell for cell in cells}
-
-
-def _keyed_by_cards(entries: list[View]) -> dict[int, View]:
-    return {entry.picture_cards: entry for entry in entries}
-
-
-class DumpStatistics:
-    """The cells of one measurement, which `DumpReport` describes."""
-
-    def __init__(
-        self,
-        facts: Mapping[str, Any],
-        decisions: Decisions,
-        trials: Trials,
-        clock_test: View | None = None,
-    ) -> None:
-        self.facts, self._decisions, self._trials = View(facts), decisions, trials
-        self.clock_test, ticks = clock_test, facts["settings"]["ticks_per_round"]
-        self.ticks = ticks_shown(ticks)
-        self._outcomes = OUTCOMES[: 2 + facts["win_rates"]] if facts["rollouts"] else ()
-        self.played = _keyed_by_cell(played_cells(decisions))
-        cards = penalty_cards(variant_of(facts))
-        in_games = timing(decisions, "game", cards, self.facts) if facts["games"] else []
-        self.timing = _keyed_by_cards(in_games)
-        self.positions = _keyed_by_cell(position_cells(trials))
-        tried = timing(trials.ravel(), "position", cards, self.facts) if trials.size else []
-        self.position_timing = _keyed_by_cards(tried)
-        rolled = bool(self._outcomes)
-        self.rollouts = _keyed_by_cell(rollout_cells(trials, self._outcomes) if rolled else [])
-        self.crossover = _keyed_by_cards(crossovers(trials) if rolled else [])
-        self.dump_time = self._dump_time()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An older report has no clock test, and its early and late ignore the hourglass."""
-        vars(self).update({"clock_test": None, **state})
-        if "dump_time" not in state:
-            self.facts.update(early_from=_EARLY, late_from=_LATE, clock_games=0)
-            self.dump_time = self._dump_time()
-
-    def _dump_time(self) -> dict[int, View]:
-        variant, played = variant_of(self.facts), self.facts.games
-        rows, group = (self._decisions, "game") if played else (self._trials.ravel(), "position")
-        found = dump_times(rows, group, penalty_cards(variant), self.ticks[-1])
-        return _keyed_by_cards(found)
-
-    def sand_notes(self) -> Iterator[str]:
-        if spread := variant_of(self.facts).sand_spread:
-            yield (
-                "Ticks left are the most that may be left: the sand can run out after any tick "
-                f"with {spread + 1} or fewer."
-            )
-
-    def truncation_notes(self) -> Iterator[str]:
-        if cut := self.facts.get("truncated"):
-            yield f"{cut:,} of the {self.facts.games:,} played games were truncated."
-        if cut := self.facts.get("truncated_rollouts"):
-            yield f"{cut:,} rollouts were truncated, and count as not won."
-        if (test := self.clock_test) and (
-            cut := sum(m.truncated for m in (test.own, *test.clocks))
-        ):
-            yield f"{cut:,} games of the clock test were truncated, and count as not won."
+def gain_view(estimate: Estimate) -> View:
+    return View(zip(("gain", "ci_low", "ci_high"), estimate, strict=True))

@@ -11,14 +11,11 @@ from numpy.random import Generator
 from kaos_env._base import View
 from kaos_env._play import Actions, Actor, Indices, Masks, Observations, Opponents, Policy
 from kaos_env.kaos import Kaos
-from kaos_train._eval import Outcomes, match_summary, play_match
-from kaos_train._reports import Estimate, least_interval, mean_interval
+from kaos_train._eval import match_summary, play_match, won
+from kaos_train._reports import least_interval, paired_interval
 
+from .cells import gain_view
 from .hands import dumping_actions, hands_in, is_penalty_hand, paired_offers, ticks_left
-
-MIN_OTHERWISE = 0.02
-"""A policy that follows an extreme in all but this share of its decisions can lead that extreme
-only because the mask upsets it."""
 
 
 @dataclass
@@ -81,20 +78,18 @@ def clock_test(
     play = partial(play_match, policy, opponents, game, games, seed + (1 << 120), advance)
     free, clocks = Clock(0, cards, is_enforced=False), [Clock(sand, cards) for sand in (0, *ticks)]
     own, *forced = (play(make_actor=partial(ClockedActor, clock)) for clock in (free, *clocks))
-    leads = [_won(own) - _won(outcomes) for outcomes in forced]
+    leads = [won(own) - won(outcomes) for outcomes in forced]
     rows = [
         View(
             ticks_left=clock.ticks,
             **match_summary(outcomes, game.num_players),
-            own_lead=_lead(_paired(lead)),
+            own_lead=gain_view(paired_interval(lead)),
             decisions=clock.decisions,
             substituted=clock.broken,
         )
         for clock, outcomes, lead in zip(clocks, forced, leads, strict=True)
     ]
-    over_best = _lead(least_interval(lambda among: [_paired(x, among) for x in leads]))
-    beats_both = all(row.own_lead.ci_low > 0 for row in (rows[0], rows[-1]))
-    does_both = min(free.broken, free.decisions - free.broken) > MIN_OTHERWISE * free.decisions
+    over_best = least_interval(lambda among: [paired_interval(x, among) for x in leads])
     return View(
         picture_cards=list(range(cards, game.variant.bonus_from)),
         own=View(match_summary(own, game.num_players), decisions=free.decisions, dumps=free.broken),
@@ -102,20 +97,5 @@ def clock_test(
         best_clock=max(rows, key=lambda row: row.wins).ticks_left,
         over_never=rows[0].own_lead,
         over_at_once=rows[-1].own_lead,
-        over_best=over_best,
-        learned_when=beats_both and does_both and over_best.ci_high >= 0,
+        over_best=gain_view(over_best),
     )
-
-
-def _won(outcomes: Outcomes) -> Any:
-    return (outcomes["winner"] == outcomes["seat"]).astype(np.int64)
-
-
-def _paired(leads: Any, among: int = 1) -> Estimate:
-    """One game is added each way (Bonett and Price), so that a few that agree prove nothing."""
-    _, low, high = mean_interval(np.append(leads, [1, -1]), among)
-    return float(leads.mean()), max(low, -1.0), min(high, 1.0)
-
-
-def _lead(estimate: Estimate) -> View:
-    return View(zip(("gain", "ci_low", "ci_high"), estimate, strict=True))

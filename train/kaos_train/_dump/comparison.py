@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rich.console import Group, RenderableType
-from rich.text import Text
+from rich.console import RenderableType
 
 from kaos_env.stored import picklable
-from kaos_train._reports import CsvRows, Figure, Report
+from kaos_train._reports import CsvRows
 
-from .clock_tables import comparison_tables
-from .report import DumpReport
+from .clock_tables import clock_comparison
+from .curve_tables import dump_time_comparison
+from .report import DumpPictures, DumpReport, spaced
+from .timing_tables import timing_comparison
 
 
 @picklable
-class DumpComparison(Report):
+class DumpComparison(DumpPictures):
     """A report for each policy, by place or by name: `result[0]`, `result["timed"].dump_time`."""
 
     def __init__(self, reports: Sequence[DumpReport]) -> None:
@@ -38,14 +39,17 @@ class DumpComparison(Report):
         rows = ((report.facts.policy, *row) for report in self for row in report.records()[1])
         return ("policy", *self[0].records()[0]), rows
 
+    def summary(self) -> str:
+        """Each policy's verdict and the two measurements behind it."""
+        return "\n\n".join(report.summary() for report in self)
+
     def table(self) -> RenderableType:
-        first, *others = [report.table() for report in self] + comparison_tables(self._reports)
-        return Group(first, *(item for part in others for item in (Text(), part)))
+        reports = self._reports
+        overview = [*timing_comparison(reports), *dump_time_comparison(reports)]
+        return spaced([*overview, *clock_comparison(reports), *(r.table() for r in reports)])
 
-    def draw(self, figure: Figure) -> None:
-        from .picture import draw_several
-
-        draw_several(self._reports, figure)
+    def _statistics(self) -> Sequence[DumpReport]:
+        return self._reports
 
     def _provenance(self) -> Mapping[str, Any]:
         return self[0].facts

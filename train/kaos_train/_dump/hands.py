@@ -34,6 +34,25 @@ def is_penalty_hand(hand: Integers, variant: kaos.Variant) -> Flags:
     return np.asarray(kaos.score_hand(hand[..., 0], hand[..., 1:].max(axis=-1), variant).penalty)
 
 
+def faces_the_penalty(observation: Observations, variant: kaos.Variant) -> Flags:
+    """Whether a seat has a penalty hand while it can still trade."""
+    return is_penalty_hand(hands_in(observation), variant) & (ticks_left(observation) > 0)
+
+
+def would_go_back(observation: Observations, variant: kaos.Variant) -> Flags:
+    """Whether the penalty would move the pawn. It cannot on the start square or at the ring."""
+    progress, to_home = (kaos.LAYOUT.integers(observation, key) for key in ("progress", "to_home"))
+    return np.asarray((progress > 0) & (progress != to_home) & (variant.penalty_steps > 0))
+
+
+def with_time(observation: Observations, ticks: Integers | int, game: kaos.Kaos) -> Observations:
+    """A copy of the observations that shows this many ticks left, and is otherwise the same."""
+    shown, at = observation.copy(), kaos.AT
+    shown[:, at.ticks_left.start] = ticks * at.ticks_left.unit
+    shown[:, at.sand.start] = ticks / game.settings.ticks_per_round
+    return shown
+
+
 def offers_made(observation: Observations, actions: Actions) -> Integers:
     """What each trading action offers. A partner action repeats the standing call."""
     standing_call = kaos.LAYOUT.integers(observation, "own_call") @ (1 << _SLOTS)
@@ -47,6 +66,11 @@ def is_dump(hand: Integers, offer: Integers) -> Flags:
         hand[..., 2] - kaos.OFFER_SIZES[offer & _slots_of(hand, 2)]
     )  # 8 cards hold no third
     return np.asarray(np.maximum(left_in_largest, left_in_second) < kaos.BONUS_SET)
+
+
+def dumps(observation: Observations, actions: Actions) -> Flags:
+    """Whether each seat's trading action is a dump."""
+    return is_dump(hands_in(observation), offers_made(observation, actions))
 
 
 def dumping_actions(observation: Observations) -> Flags:
@@ -79,8 +103,8 @@ def paired_offers(observation: Observations) -> tuple[Integers, Integers]:
     hand = hands_in(observation)[:, None]
     heard = np.pad(kaos.LAYOUT.integers(observation, "calls_heard"), ((0, 0), (1, 0)))
     keeps_pictures = (_OFFERS & _slots_of(hand, 0) == 0) & (_OFFERS > 0)
-    dumps = is_dump(hand, _OFFERS)
-    dumping, holding = keeps_pictures & dumps, keeps_pictures & ~dumps
+    breaks_set = is_dump(hand, _OFFERS)
+    dumping, holding = keeps_pictures & breaks_set, keeps_pictures & ~breaks_set
 
     fewest_to_dump = np.where(dumping, kaos.OFFER_SIZES, kaos.HAND_SIZE).min(axis=1, keepdims=True)
     most_to_hold = np.where(holding, kaos.OFFER_SIZES, 0).max(axis=1, keepdims=True)

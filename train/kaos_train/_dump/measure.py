@@ -10,14 +10,15 @@ from kaos_env._core import Game
 from kaos_env._play import Opponents, Policy, Pool, policies_at, policy_name, weights_hash
 from kaos_env.kaos import SuperKaos
 from kaos_train._config import Setup, measuring_setup
-from kaos_train._eval import PolicyLike, as_policy, check_count, distinct_names, seated
+from kaos_train._eval import PolicyLike, as_policy, check_count, distinct_names, seated, truncations
 from kaos_train._reports import progress_bar, provenance
 
+from . import timing
 from .cells import early_and_late, ticks_shown
 from .clocks import clock_test
 from .comparison import DumpComparison
 from .hands import penalty_cards
-from .played import play_games
+from .played import DECISION, play_games
 from .positions import Positions, fixed_positions
 from .report import DumpReport
 from .rollouts import ARMS, TRIAL, try_positions
@@ -27,7 +28,6 @@ AGAINST = "timed"
 GAMES = 10_000
 POSITIONS = 1_000
 ROLLOUTS = 2
-CLOCK_GAMES = 4_000
 
 MAX_GAMES = 200_000
 MAX_POSITIONS = 20_000
@@ -51,25 +51,26 @@ def dump_report(
     positions: int = POSITIONS,
     rollouts: int = ROLLOUTS,
     win_rates: bool = False,
-    clock_games: int | None = None,
+    timing_test: bool = True,
+    clock_games: int = 0,
     clock_from: int | None = None,
     seed: int | None = 0,
     progress: bool = False,
     **settings: Any,
 ) -> DumpReport | DumpComparison:
-    """Find when a policy dumps its bonus set, and what dumping gains at each tick.
+    """Test whether a policy has learned when to dump its bonus set, and show how it dumps.
 
     Args:
         policy: An object with `act`, a name, a run folder or a weights file. A list of them, or
             a mapping from names of your choice, gives one result with a report for each.
         game: A game with bonus sets.
         against: For the other seats: a policy, a `Pool` or a list of N-1 policies.
-        games: Whole games in which its dumps are counted. 0 leaves them out.
+        games: Whole games for the timing test, in which its dumps are also counted; or 0.
         positions: Fixed positions for each count of picture cards, shown at each tick; or 0.
         rollouts: Pairs of rollouts, dump against hold, from each position and tick; or 0.
         win_rates: Whether rollouts go on to the game's end, which takes many times as long.
-        clock_games: Games for each clock of the clock test, by default as many as `games` up to
-            4,000. 0 leaves it out.
+        timing_test: False leaves the test out, and still counts the dumps in the games.
+        clock_games: Games for each clock of the clock test, which is left out by default.
         clock_from: The fewest picture cards with which a clock binds. By default it binds only
             one card short of the bonus.
         seed: One seed, one result. None draws one, which the result records.
@@ -79,10 +80,9 @@ def dump_report(
     games, seed = check_count("games", games, 0, MAX_GAMES), fixed_seed(seed)
     positions = check_count("positions", positions, 0, MAX_POSITIONS)
     rollouts = check_count("rollouts", rollouts, 0, MAX_PAIRS // positions) if positions else 0
-    if not (games or positions):
-        raise ValueError("games and positions are both 0, which leaves nothing to measure")
-    clock_games = min(games, CLOCK_GAMES) if clock_games is None else clock_games
     clock_games = check_count("clock_games", clock_games, 0, MAX_GAMES)
+    if not (games or positions or clock_games):
+        raise ValueError("games and positions are both 0, which leaves nothing to measure")
     if clock_from is not None and not clock_games:
         raise ValueError("clock_from is for the clock test; give clock_games above 0")
     if win_rates and not rollouts:
@@ -116,15 +116,22 @@ def dump_report(
     reports = []
     for name, player in zip(names, players, strict=True):
         facts = View(policy=name, weights_sha256=weights_hash(player), **shared)
-        reports.append(_measure(player, rules, opponents, facts, fixed, bound, progress))
+        reports.append(
+            _measure(player, rules, opponents, facts, fixed, timing_test, bound, progress)
+        )
     return DumpComparison(reports) if several else reports[0]
 
 
+def has_a_dilemma(game: Game) -> bool:
+    """Whether the game has sets that cost the penalty."""
+    return isinstance(game, SuperKaos) and bool(penalty_cards(game.variant))
+
+
 def with_a_dilemma(game: Game) -> SuperKaos:
-    """The game, if it has sets that cost the penalty."""
+    """The game, if `has_a_dilemma`. Otherwise it raises, with the cause."""
     if not isinstance(game, SuperKaos):
         raise ValueError(f"{game.title} has no bonus sets, so nothing to dump; give {GAME}")
-    if not penalty_cards(game.variant):
+    if not has_a_dilemma(game):
         raise ValueError(
             "bonus_from is 1, so no bonus set costs the penalty and there is nothing to dump; "
             "give 2 or more"
@@ -138,15 +145,23 @@ def _measure(
     opponents: Opponents,
     facts: View,
     fixed: Positions | None,
+    tests_timing: bool,
     clock_from: int,
     progress: bool,
 ) -> DumpReport:
     seed, ticks = facts.seed, ticks_shown(facts.settings["ticks_per_round"])
-    with progress_bar("Playing games", facts.games, progress) as advance:
-        decisions, facts["truncated"] = play_games(
-            player, game, opponents, facts.games, seed, advance
-        )
-    trials, test = np.zeros((0, 1, len(penalty_cards(game.variant))), TRIAL), None
+    decisions, trials = np.zeros(0, DECISION), np.zeros((0, 1, 0), TRIAL)
+    timed, clocked, facts["truncated"] = None, None, 0
+    if facts.games and tests_timing:
+        with progress_bar("Testing the timing", 2 * facts.games, progress) as advance:
+            decisions, timed = timing.timing_test(
+                player, game, opponents, facts.games, seed, advance
+            )
+        facts["truncated"] = timed.true_time.truncated
+    elif facts.games:
+        with progress_bar("Playing games", facts.games, progress) as advance:
+            decisions, outcomes = play_games(player, game, opponents, facts.games, seed, advance)
+        facts["truncated"] = truncations(outcomes)
     if fixed:
         facts["positions_sha256"] = fixed.sha256
         cap = max(game.max_cycles, 2 * max(ticks) + game.num_players)  # a rollout ends its round
@@ -158,5 +173,5 @@ def _measure(
     facts["truncated_rollouts"] = sum(int(trials[f"{arm}_truncated"].sum()) for arm in ARMS)
     if games := facts.clock_games:
         with progress_bar("Following clocks", games * (len(ticks) + 2), progress) as advance:
-            test = clock_test(player, game, opponents, ticks, clock_from, games, seed, advance)
-    return DumpReport(facts, decisions, trials, test)
+            clocked = clock_test(player, game, opponents, ticks, clock_from, games, seed, advance)
+    return DumpReport(facts, decisions, trials, timed, clocked)

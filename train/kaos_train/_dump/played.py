@@ -1,25 +1,31 @@
 """Every decision that a policy makes with a penalty hand, in games played from start to end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._play import Actor, Opponents, Policy, Table
-from kaos_env.kaos import Kaos, Variant
+from kaos_env.kaos import Kaos
+from kaos_train._eval import Outcomes, outcomes_at
 
-from .hands import hands_in, is_dump, is_penalty_hand, offers_made, ticks_left
+from .hands import dumps, faces_the_penalty, hands_in, ticks_left, with_time, would_go_back
 from .reveals import RevealBatch
 
 GAMES_AT_ONCE = 2000
 NO_REVEAL = -1
 
 _COUNTS = [(name, np.int64) for name in ("game", "round", "ticks_left", "picture_cards", "action")]
-DECISION = np.dtype([*_COUNTS, ("dumped", np.int8), ("penalty", np.int8)])
+DECISION = np.dtype([*_COUNTS, *((name, np.int8) for name in ("dumped", "penalty", "goes_back"))])
 """`penalty` tells how the round ended: 1, 0, or `NO_REVEAL` if the step limit cut it short."""
 
 Decisions = NDArray[np.void]
+
+
+def shown_column(ticks: int) -> str:
+    """The name of the field that says whether the policy dumps when it is shown this time."""
+    return f"dumped_if_shown_{ticks}"
 
 
 def play_games(
@@ -29,40 +35,57 @@ def play_games(
     count: int,
     seed: int,
     advance: Callable[[int], object],
-) -> tuple[Decisions, int]:
+    shown: Sequence[int] = (),
+    make_actor: Callable[[Policy, int, Kaos], Actor] = Actor,
+) -> tuple[Decisions, Outcomes]:
     """Play `count` games with the policy in one seat of each. `advance` hears of finished games.
 
-    Also returns how many were truncated.
+    At each decision the policy is also asked what it would do with each number of ticks in
+    `shown`. Those questions change neither the games nor the policy's memory.
     """
-    found, truncated = [np.zeros(0, DECISION)], 0
+    decisions, outcomes = [], []
     for first in range(0, count, GAMES_AT_ONCE):
         batch = RevealBatch(game, min(GAMES_AT_ONCE, count - first))
-        table = Table([batch], opponents)
-        table.reset(seed + (first << 64))
-        found.append(_play_out(policy, table, batch, game.variant))
-        found[-1]["game"] += first
-        truncated += int(table.truncated.sum())
+        table, table_seed = Table([batch], opponents), seed + (first << 64)
+        table.reset(table_seed)
+        actor = make_actor(policy, table.num_games, game)
+        questions = np.random.SeedSequence(table_seed)
+        decisions.append(_play_out(actor, table, batch, game, shown, questions))
+        decisions[-1]["game"] += first
+        outcomes.append(outcomes_at(table))
         advance(batch.num_games)
-    return np.concatenate(found), truncated
+    return np.concatenate(decisions), np.concatenate(outcomes)
 
 
-def _play_out(policy: Policy, table: Table, batch: RevealBatch, variant: Variant) -> Decisions:
-    actor = Actor(policy, table.num_games, table.game)
+def _play_out(
+    actor: Actor,
+    table: Table,
+    batch: RevealBatch,
+    game: Kaos,
+    shown: Sequence[int],
+    questions: np.random.SeedSequence,
+) -> Decisions:
+    row_type = np.dtype([*DECISION.descr, *((shown_column(ticks), np.int8) for ticks in shown)])
     actions = np.zeros((table.num_games, 1), np.int64)
     penalties: list[NDArray[Any]] = []  # by round, then by game
     found = []
     while len(games := np.flatnonzero(~table.ended)):
-        seen = table.observation(games)
-        actions[games, 0] = actor.act(games, seen.copy(), table.action_mask(games), table.rng)
-        hand, sand = hands_in(seen), ticks_left(seen)
-        rounds = 1 + batch.reveals
-        facing = is_penalty_hand(hand, variant) & (sand > 0)
+        seen, masks, rounds = table.observation(games), table.action_mask(games), 1 + batch.reveals
+        facing = faces_the_penalty(seen, game.variant)
+        deciding, hands, legal = games[facing], seen[facing], masks[facing]
+        new = np.zeros(len(deciding), row_type)
+        # Every time gets the same random numbers, so only the time can change an answer.
+        (seed,) = questions.spawn(1)
+        for ticks in shown if len(new) else ():
+            changed, rng = with_time(hands, ticks, game), np.random.default_rng(seed)
+            answers = actor.act(deciding, changed, legal, rng, remember=False)
+            new[shown_column(ticks)] = dumps(hands, answers)
 
-        new = np.zeros(facing.sum(), DECISION)
-        new["game"], new["round"] = games[facing], rounds[games[facing]]
-        new["ticks_left"], new["picture_cards"] = sand[facing], hand[facing, 0]
-        new["action"] = actions[games[facing], 0]
-        new["dumped"] = is_dump(hand[facing], offers_made(seen[facing], new["action"]))
+        actions[games, 0] = actor.act(games, seen, masks, table.rng)
+        new["game"], new["round"], new["action"] = deciding, rounds[deciding], actions[deciding, 0]
+        new["ticks_left"], new["picture_cards"] = ticks_left(hands), hands_in(hands)[:, 0]
+        new["dumped"] = dumps(hands, new["action"])
+        new["goes_back"] = would_go_back(hands, game.variant)
         found.append(new)
 
         if len(penalties) < rounds.max():

@@ -1,37 +1,75 @@
-"""The dump report's result: its cells, tables, JSON and raw rows."""
+"""The dump report's result: its answer, tables, pictures, JSON and raw rows."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from kaos_env._base import View, counted
+from kaos_env._base import AnyPath, View
 from kaos_env.stored import picklable
-from kaos_train._reports import (
-    CsvRows,
-    Figure,
-    Report,
-    percent,
-    percent_range,
-    plain_table,
-    printable,
-)
+from kaos_train._reports import CsvRows, Figure, Report, label, printable, write_picture
 
-from .cells import MIN_DECISIONS, DumpStatistics, cards_words, variant_of
-from .clock_tables import clock_table, dump_time_table
-from .hands import penalty_cards
-from .played import DECISION, NO_REVEAL
-from .rollouts import ARMS, TRIAL
+from .cells import cards_words
+from .clock_tables import clock_table
+from .curve_tables import curve_tables
+from .played import NO_REVEAL
+from .rollouts import ARMS
+from .statistics import DumpStatistics
+from .timing_tables import answer_lines, timing_tables
 
 _ROWS_AT_ONCE = 10_000
 
 
+def spaced(parts: Iterable[RenderableType]) -> RenderableType:
+    """The parts with an empty line between each two."""
+    return Group(*[item for part in parts for item in (Text(), part)][1:])
+
+
+class DumpPictures(Report):
+    """The two pictures of a report on one policy or on several."""
+
+    @abstractmethod
+    def _statistics(self) -> Sequence[DumpStatistics]:
+        """The figures of each policy."""
+
+    def draw(self, figure: Figure) -> None:
+        """Draw the timing test on an empty Matplotlib figure, or without that test the details."""
+        from . import timing_picture
+
+        if self._statistics()[0].timing_test:
+            timing_picture.draw(self._statistics(), figure)
+        else:
+            self._draw_details(figure)
+
+    def save_picture(self, path: AnyPath) -> None:
+        """Draw the result to `path`, as PNG, SVG or PDF by its ending."""
+        first, notes = self._statistics()[0], self._caption()
+        if first.timing_test:  # the details name the table in their subtitle
+            against = label(first.facts.against)
+            notes = [f"{self._headline()}, against {against}. Bands are 95% intervals.", *notes]
+        write_picture(path, self.draw, notes)
+
+    def save_details_picture(self, path: AnyPath) -> None:
+        """Draw the curves by picture cards, the rollouts and any clock test to `path`."""
+        write_picture(path, self._draw_details, self._caption())
+
+    def _draw_details(self, figure: Figure) -> None:
+        from . import details_picture
+
+        details_picture.draw(self._statistics(), figure)
+
+
 @picklable
-class DumpReport(DumpStatistics, Report):
-    """Three parts, each a mapping from `(picture_cards, ticks_left)` to a cell.
+class DumpReport(DumpStatistics, DumpPictures):
+    """Whether a policy has learned when to dump, and how it dumps.
+
+    `timing_test` has the verdict and its evidence, and `summary()` gives them in three lines.
+
+    Three further parts are each a mapping from `(picture_cards, ticks_left)` to a cell.
 
     - `played`: the shares `dump`, `penalty` and `penalty_after_dump` in played games;
     - `positions`: the share `dump` in the fixed positions;
@@ -40,28 +78,34 @@ class DumpReport(DumpStatistics, Report):
 
     A share has `count`, `hits`, `rate`, `ci_low` and `ci_high`. By picture cards, `timing` and
     `position_timing` hold the shares `early` and `late`, and `crossover` the `ticks_left` from
-    which a dump is worth more than a hold. `dump_time` has the `ticks_left` of the clock that fits
-    the policy's decisions best. `clock_test` is None, or has the win rates `own` and `clocks`.
+    which a dump is worth more than a hold.
+
+    Those count all penalty hands. `goes_back` has the same attributes for the hands in which the
+    pawn would go back, and `stays` for the others. Both also have `dump_time`: the `ticks_left` of
+    the clock that fits the decisions best. The report's own `dump_time` is that of the hands that
+    the timing test uses. `clock_test` is None, or has the win rates `own` and `clocks`.
     """
 
-    def to_json(self) -> dict[str, Any]:
-        def part(cells: Mapping[Any, View], **summaries: Mapping[int, View]) -> dict[str, Any]:
-            return {key: list(v.values()) for key, v in {**summaries, "cells": cells}.items()}
+    def summary(self) -> str:
+        """The verdict and the two measurements behind it, as three lines of text."""
+        return "\n".join(map(printable, answer_lines(self)))
 
+    def to_json(self) -> dict[str, Any]:
         return {
             **self.facts,
-            "dump_time": list(self.dump_time.values()),
+            "timing_test": self.timing_test,
             "clock_test": self.clock_test,
-            "in_played_games": part(self.played, timing=self.timing),
-            "in_fixed_positions": part(self.positions, timing=self.position_timing),
-            "in_rollouts": part(self.rollouts, crossover=self.crossover),
+            **_curves_json(self),
+            "goes_back": self.goes_back and _curves_json(self.goes_back),
+            "stays": self.stays and _curves_json(self.stays),
         }
 
     def records(self) -> CsvRows:
         """A row for each decision in a played game, and for each trial of a fixed position."""
         measured = [f"{arm}_{outcome}" for outcome in self._outcomes for arm in ARMS]
-        asked = [name for name in TRIAL.names or () if not name.startswith(("dump_", "hold_"))]
-        columns = list(dict.fromkeys([*(DECISION.names or ()), *asked, *measured]))
+        in_trials = self._trials.dtype.names or ()
+        asked = [name for name in in_trials if not name.startswith(("dump_", "hold_"))]
+        columns = list(dict.fromkeys([*(self._decisions.dtype.names or ()), *asked, *measured]))
 
         def rows(part: str, values: Any) -> Iterator[Sequence[Any]]:
             for start in range(0, len(values), _ROWS_AT_ONCE):
@@ -77,26 +121,24 @@ class DumpReport(DumpStatistics, Report):
         both = rows("played", self._decisions), rows("position", self._trials.ravel())
         return ["part", *columns], itertools.chain(*both)
 
-    def draw(self, figure: Figure) -> None:
-        from .picture import draw
-
-        draw(self, figure)
-
     def table(self) -> RenderableType:
-        facts, most = self.facts, penalty_cards(variant_of(self.facts))[-1]
+        facts, most = self.facts, self.card_counts()[-1]
         title = (
             f"{facts.policy} with a bonus set and {'1-' * (most > 1)}{cards_words(most)}, "
             f"against {facts.against}; {facts.settings['num_players']} players, "
             f"seed {facts.seed}; 95% intervals"
         )
-        parts = [*self._played_tables(), *self._position_tables(), *self._rollout_tables()]
-        parts += [
-            dump_time_table(self),
-            *([clock_table(self.clock_test)] if self.clock_test else []),
-        ]
-        spaced = (item for part in parts for item in (Text(), part))
         notes = (Text(printable(note)) for note in self._caption())
-        return Group(Text(printable(title), "bold"), *notes, *spaced)
+        parts: list[RenderableType] = [
+            Text(self.summary(), "bold"),
+            Group(Text(printable(title)), *notes),
+        ]
+        tests = timing_tables(self.timing_test) if self.timing_test else []
+        clocks = [clock_table(self.clock_test)] if self.clock_test else []
+        return spaced([*parts, *tests, *clocks, *curve_tables(self)])
+
+    def _statistics(self) -> Sequence[DumpStatistics]:
+        return [self]
 
     def _provenance(self) -> Mapping[str, Any]:
         return self.facts
@@ -104,106 +146,14 @@ class DumpReport(DumpStatistics, Report):
     def _caption(self) -> list[str]:
         return [*self._setting_notes(), *self.sand_notes(), *self.truncation_notes()]
 
-    def _grid(
-        self,
-        title: str,
-        cells: Mapping[tuple[int, int], View],
-        headings: Sequence[str],
-        entries: Callable[[View], Sequence[str]],
-        notes: Sequence[str] = (),
-    ) -> RenderableType:
-        """A row for each tick, and a few columns for each count of picture cards."""
-        columns, counts = ["ticks"], penalty_cards(variant_of(self.facts))
-        for cards in counts:
-            columns += [counted(cards, "card"), *headings]
-        rows = []
-        for sand in reversed(self.ticks):
-            found = (cells.get((cards, sand)) for cards in counts)
-            groups = (entries(cell) if cell else ["-"] * (1 + len(headings)) for cell in found)
-            rows.append([sand, *itertools.chain(*groups)])
-        return plain_table(title, columns, rows, notes, together=1 + len(headings))
 
-    def _played_tables(self) -> Iterator[RenderableType]:
-        if not self.facts.games:
-            return
-        thin = any(cell.dump.count < MIN_DECISIONS for cell in self.played.values())
-        note = f"* fewer than {MIN_DECISIONS:,} decisions; play more games to cite it"
-        notes = [note] if thin else []
-        yield self._grid(
-            f"Dumps in {self.facts.games:,} played games, by ticks left and picture cards",
-            self.played,
-            ("95%", "of"),
-            lambda cell: _share_entries(cell.dump),
-            [*notes, *_timing_notes(self.timing, self.facts)],
-        )
-        yield self._grid(
-            "Those hands that still ended in the penalty",
-            self.played,
-            ("95%", "dumped"),
-            lambda cell: [*_share_entries(cell.penalty)[:2], percent(cell.penalty_after_dump.rate)],
-            ["dumped: the same share among the hands that were dumped at that tick"],
-        )
+def _curves_json(curves: Any) -> dict[str, Any]:
+    def part(cells: Mapping[Any, View], **summaries: Mapping[int, View]) -> dict[str, Any]:
+        return {key: list(v.values()) for key, v in {**summaries, "cells": cells}.items()}
 
-    def _position_tables(self) -> Iterator[RenderableType]:
-        if self.positions:
-            yield self._grid(
-                f"Dumps in {self.facts.positions:,} fixed positions for each count of picture "
-                f"cards (set {self.facts.positions_sha256[:8]})",
-                self.positions,
-                ("95%",),
-                lambda cell: _share_entries(cell.dump)[:2],
-                _timing_notes(self.position_timing, self.facts),
-            )
-
-    def _rollout_tables(self) -> Iterator[RenderableType]:
-        if not self.rollouts:
-            return
-        pairs = f"{self.facts.positions * self.facts.rollouts:,} pairs of rollouts a cell"
-        yield self._grid(
-            f"Squares gained this round, dump minus hold; {pairs}",
-            self.rollouts,
-            ("95%",),
-            lambda cell: _gain_entries(cell.squares, 1, 2),
-            list(map(_crossover_note, self.crossover.values())),
-        )
-        if self.facts.win_rates:
-            yield self._grid(
-                f"Win rate in points, dump minus hold; {pairs}",
-                self.rollouts,
-                ("95%",),
-                lambda cell: _gain_entries(cell.won, 100, 1),
-            )
-
-
-def _share_entries(share: View) -> list[str]:
-    count = f"{share.count:,}{'*' if share.count < MIN_DECISIONS else ''}"
-    interval = "-" if not share.count else f"{100 * share.ci_low:.0f}-{100 * share.ci_high:.0f}"
-    return [percent(share.rate), interval, count]
-
-
-def _gain_entries(outcome: View, scale: int, digits: int) -> list[str]:
-    gain, low, high = (f"{scale * outcome[k]:+.{digits}f}" for k in ("gain", "ci_low", "ci_high"))
-    return [gain, "-" if np.isnan(outcome.ci_low) else f"{low} to {high}"]
-
-
-def _timing_notes(timing: Mapping[int, View], facts: View) -> list[str]:
-    def words(share: View) -> str:
-        interval = percent_range(share.ci_low, share.ci_high)
-        return f"{percent(share.rate)} ({interval}) of {share.count:,}" if share.count else "none"
-
-    late = f"in the last {facts.late_from} ticks" if facts.late_from > 1 else "in the last tick"
-    if variant_of(facts).sand_spread:
-        late = f"with {facts.late_from} or fewer ticks left"
-    has_early = facts.early_from <= facts.settings["ticks_per_round"]
-    return [
-        f"{cards_words(cards)}: {words(ends.late)} {late}"
-        + f", {words(ends.early)} with {facts.early_from} or more left" * has_early
-        for cards, ends in timing.items()
-    ]
-
-
-def _crossover_note(crossover: View) -> str:
-    ticks = crossover.ticks_left
-    when = f"with {ticks} or fewer ticks left" if ticks else "at no tick"
-    interval = f"{crossover.ci_low} to {crossover.ci_high}"
-    return f"{cards_words(crossover.picture_cards)}: dumping pays {when} ({interval})"
+    return {
+        "dump_time": list(curves.dump_time.values()),
+        "in_played_games": part(curves.played, timing=curves.timing),
+        "in_fixed_positions": part(curves.positions, timing=curves.position_timing),
+        "in_rollouts": part(curves.rollouts, crossover=curves.crossover),
+    }

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kaos_env._play import Actions, Actor, Opponents, Policy, Table
 from kaos_env.kaos import Kaos
 
-from .hands import hands_in, is_dump, offers_made, paired_offers
+from .hands import dumps, hands_in, paired_offers, would_go_back
 from .positions import Positions
 from .reveals import RevealBatch
 
@@ -19,7 +19,7 @@ ARMS = "dump", "hold"
 
 _COUNTS = [(n, np.int64) for n in ("position", "repeat", "ticks_left", "picture_cards", "action")]
 _RESULTS = [(f"{arm}_{outcome}", np.int16) for outcome in OUTCOMES for arm in ARMS]
-TRIAL = np.dtype([*_COUNTS, ("dumped", np.int8), *_RESULTS])
+TRIAL = np.dtype([*_COUNTS, ("dumped", np.int8), ("goes_back", np.int8), *_RESULTS])
 """The policy's own answer in a position, and the outcomes of one pair of rollouts from it."""
 
 Trials = NDArray[np.void]
@@ -59,7 +59,8 @@ def try_positions(
         seen = table.observation()
         these["position"], these["repeat"] = np.arange(len(positions)), repeat
         these["ticks_left"], these["picture_cards"] = sand, hands_in(seen)[:, 0]
-        these["dumped"] = is_dump(hands_in(seen), offers_made(seen, these["action"]))
+        these["dumped"] = dumps(seen, these["action"])
+        these["goes_back"] = would_go_back(seen, game.variant)
         offers = offers or paired_offers(seen)
         tick_seed = rng_seed if game.variant.sand_spread else None
         if pairs:

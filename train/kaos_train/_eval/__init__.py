@@ -8,9 +8,11 @@ from .match import (
     check_games,
     game_rows,
     match_summary,
+    outcomes_at,
     play_match,
     truncations,
     wins,
+    won,
 )
 from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, seated
 from .unreadable import Counts, answer_notes, counting_answers

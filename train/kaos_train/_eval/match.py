@@ -32,8 +32,13 @@ def check_games(games: object) -> int:
     return check_count("games", games, 1, MAX_GAMES)
 
 
+def won(outcomes: Outcomes) -> NDArray[np.int64]:
+    """1 for each game that the policy won, and 0 for the others."""
+    return np.asarray(outcomes["winner"] == outcomes["seat"], np.int64)
+
+
 def wins(outcomes: Outcomes) -> int:
-    return int((outcomes["winner"] == outcomes["seat"]).sum())
+    return int(won(outcomes).sum())
 
 
 def truncations(outcomes: Outcomes) -> int:
@@ -42,12 +47,12 @@ def truncations(outcomes: Outcomes) -> int:
 
 def match_summary(outcomes: Outcomes, players: int) -> dict[str, Any]:
     """The counts of a match, and its win rate with the 95% interval."""
-    games, won = len(outcomes), wins(outcomes)
-    low, high = share_interval(won, games)
+    games, count = len(outcomes), wins(outcomes)
+    low, high = share_interval(count, games)
     return {
         "games": games,
-        "wins": won,
-        "win_rate": won / games,
+        "wins": count,
+        "win_rate": count / games,
         "ci_low": low,
         "ci_high": high,
         "fair_share": 1 / players,
@@ -79,8 +84,16 @@ def play_match(
         positions = None if position is None else [position] * len(chunk)
         table.reset(seed + (first << 128), seats=chunk["seat"][:, None], positions=positions)
         _play_out(make_actor(policy, table.num_games, table.game), table, advance)
-        chunk["winner"], chunk["steps"] = table.field("winner"), table.field("step_count")
-        chunk["progress"] = table.field("progress")[np.arange(len(chunk)), chunk["seat"]]
+        chunk[:] = outcomes_at(table)
+    return outcomes
+
+
+def outcomes_at(table: Table) -> Outcomes:
+    """How the games of a table ended for the policy that has one seat in each."""
+    outcomes = np.zeros(table.num_games, OUTCOME)
+    outcomes["seat"], outcomes["winner"] = table.seats[:, 0], table.field("winner")
+    outcomes["steps"] = table.field("step_count")
+    outcomes["progress"] = table.field("progress")[np.arange(table.num_games), outcomes["seat"]]
     return outcomes
 
 

@@ -8,6 +8,7 @@ from .intervals import (
     clustered_interval,
     least_interval,
     mean_interval,
+    paired_interval,
     pooled_interval,
     runs_interval,
     share_interval,

@@ -59,6 +59,16 @@ def mean_interval(values: ArrayLike, among: int = 1) -> Estimate:
     return mean, mean - spread, mean + spread
 
 
+def paired_interval(differences: ArrayLike, among: int = 1) -> Estimate:
+    """The mean of independent differences between two shares, and Student's interval.
+
+    One difference is added each way (Bonett and Price), so that a few that agree prove nothing.
+    """
+    sample = np.asarray(differences, np.float64)
+    _, low, high = mean_interval(np.append(sample, [1, -1]), among)
+    return float(sample.mean()), max(low, -1.0), min(high, 1.0)
+
+
 def pooled_interval(parts: Sequence[Estimate]) -> Estimate:
     """The mean of independent estimates, with the interval that their own errors give it."""
     values, lows, highs = np.transpose(parts)

@@ -8,6 +8,8 @@ from .folder import (
     EVALUATION_TEXT,
     OPPONENTS_FILE,
     RESULT_FILE,
+    TIMING_JSON,
+    TIMING_PICTURE,
     history_of,
     locked_folder,
     new_folder,

@@ -27,6 +27,7 @@ PROGRESS_FILE = "progress.csv"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_FORMAT = 1
 EVALUATION_JSON, EVALUATION_TEXT = "evaluation.json", "evaluation.txt"
+TIMING_JSON, TIMING_PICTURE = "timing.json", "timing.png"
 RESULT_FILE = "result.json"
 """In a run of a sweep. It is written last, so it marks the run as finished."""
 _COUNTS = "steps", "games/ended"
@@ -97,10 +98,10 @@ def write_description(folder: Path, config: TrainConfig, opponents: Mapping[str,
 
 
 def write_weights(folder: Path, data: bytes) -> None:
-    """Write the weights. If they have changed, delete the old ones' evaluation."""
+    """Write the weights. If they have changed, delete the old ones' results."""
     path = folder / WEIGHTS_FILE
     if not path.is_file() or path.read_bytes() != data:
-        for name in EVALUATION_JSON, EVALUATION_TEXT, RESULT_FILE:
+        for name in EVALUATION_JSON, EVALUATION_TEXT, TIMING_JSON, TIMING_PICTURE, RESULT_FILE:
             with unless_held_open():
                 (folder / name).unlink(missing_ok=True)
         write_atomically(path, data)

@@ -18,8 +18,12 @@ from kaos_train._suite import suite
 from .planning import Run
 
 WIN_RATES = "win_rates"
-MEASURES = "suite", "quick_suite", "dump"
-_DUMP_KEYS = "against", "games", "truncated", "seed", "dump_time", "clock_test"
+_DUMP_KEYS = {
+    "dump": ("against", "games", "truncated", "seed", "dump_time", "timing_test"),
+    "clock": ("against", "seed", "clock_test"),
+}
+"""The measures that come from a dump report, and what each keeps of it."""
+MEASURES = "suite", "quick_suite", *_DUMP_KEYS
 
 
 def checked_measures(given: Any, games: Iterable[Game], count: int) -> list[str]:
@@ -34,8 +38,8 @@ def checked_measures(given: Any, games: Iterable[Game], count: int) -> list[str]
         chosen.add(known[letters(name)])
     if {"suite", "quick_suite"} <= chosen:
         raise ValueError("give the measure suite or quick_suite, not both")
-    if "dump" in chosen:
-        check_count("games, with the measure dump,", count, 1, _dump.MAX_GAMES)
+    for name in sorted(chosen & _DUMP_KEYS.keys()):
+        check_count(f"games, with the measure {name},", count, 1, _dump.MAX_GAMES)
         for game in games:
             _dump.with_a_dilemma(game)
     return [name for name in MEASURES if name in chosen]
@@ -51,7 +55,8 @@ class Asked:
 
     def question(self, measure: str) -> str | None:
         """A hash of all that the answer depends on. None for a user's code, which may change."""
-        rivals = {WIN_RATES: self._against, "dump": self._rivals_in_dumps()}.get(measure, [])
+        rivals = self._rivals_in_dumps() if measure in _DUMP_KEYS else []
+        rivals = self._against if measure == WIN_RATES else rivals
         policies = [self._network, *rivals]
         if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
             return None
@@ -75,10 +80,12 @@ class Asked:
             warnings.filterwarnings("ignore", MIXED_RUNS)  # the sweep has warned before it began
             if measure == WIN_RATES:
                 return evaluate(network, setup, against=self._against, **asked).to_json()
-            if measure != "dump":
+            if measure not in _DUMP_KEYS:
                 warnings.simplefilter("ignore", UserWarning)  # the answer holds them
                 result = suite(network, setup.game.name, quick=measure != "suite", workers=1)
                 return json.loads(result.json_text())
-            asked |= {"against": self._rivals_in_dumps()[0], "clock_games": self._games}
+            asked["against"] = self._rivals_in_dumps()[0]
+            if measure == "clock":
+                asked |= {"games": 0, "clock_games": self._games}
             report = json.loads(_dump.dump_report(network, setup, positions=0, **asked).json_text())
-        return {key: report[key] for key in _DUMP_KEYS}
+        return {key: report[key] for key in _DUMP_KEYS[measure]}

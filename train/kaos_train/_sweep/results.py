@@ -70,4 +70,9 @@ def _read_result(home: Path) -> dict[str, Any] | None:
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, RecursionError):
         return None
     check_format(home / RESULT_FILE, "sweep result", result.get("format"), RESULT_FORMAT)
-    return result if pop_checksum(result) and {"failure", "scores"} <= result.keys() else None
+    if not (pop_checksum(result) and {"failure", "scores"} <= result.keys()):
+        return None
+    measures = result.get("measures", {})
+    if "dump" in measures and "timing_test" not in measures["dump"]["answer"]:
+        measures["clock"] = measures.pop("dump")  # version 0.2 stored the clock test as "dump"
+    return result

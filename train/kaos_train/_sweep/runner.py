@@ -60,7 +60,7 @@ def sweep(
         overrides: `KEY=VALUE` texts for all runs. A run has one thread unless these say otherwise.
         against: The opponents in the evaluation, as for `evaluate`.
         games: Games of each run against each opponent.
-        measures: What else to measure: `suite` or `quick_suite`, and `dump`.
+        measures: What else to measure: `suite` or `quick_suite`, `dump`, and `clock`.
         workers: Local processes, by default as many as the cores allow.
         scheduler: The address of a Dask cluster to work on instead. The result is the same.
         progress: Whether to show a progress bar.

@@ -1,6 +1,7 @@
 """A sweep's runs, summed up across their seeds."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -169,14 +170,13 @@ class Sweep(Report):
         return notes + self.warnings
 
     def _measure_notes(self) -> Iterator[str]:
-        answers = [(name, answer) for run in self.runs for name, answer in run.measures.items()]
-        if dumps := [answer for name, answer in answers if name == "dump"]:
-            passed = sum(answer["clock_test"]["learned_when"] for answer in dumps)
-            yield (
-                f"The dump figures are from games against {dumps[0]['against']}. "
-                f"{passed} of the {len(dumps)} runs passed the clock test."
-            )
-        if suites := [answer for name, answer in answers if name != "dump"]:
+        answers = [answer for run in self.runs for answer in run.measures.values()]
+        if dumps := [answer for answer in answers if "against" in answer]:
+            yield f"The dump figures are from games against {dumps[0]['against']}."
+        if verdicts := Counter(a["timing_test"]["verdict"] for a in dumps if "timing_test" in a):
+            each = ", ".join(f"{verdict} ({count})" for verdict, count in verdicts.most_common())
+            yield f"The runs' verdicts in the timing test: {each}."
+        if suites := [answer for answer in answers if "rows" in answer]:
             yield "The suite plays its own scenarios, whatever the settings."
             yield from (w for answer in suites for w in answer["warnings"] if "held out" in w)
         if cut := self._cut_in_measures():

@@ -12,7 +12,6 @@ from command_line import as_json, printed, refusal
 from kaos_env._core import make_game
 from kaos_train import dump_report, evaluate
 from kaos_train._dump import cells, clocks, hands
-from kaos_train._dump.clock_tables import verdict
 from kaos_train._dump.played import DECISION
 
 pytestmark = pytest.mark.slow
@@ -32,13 +31,13 @@ def clock_test(policy, ticks, cards, games, **settings):
 )
 def test_the_dump_time_of_timed_is_its_dump_at(dump_at, settings):
     name = f"timed,dump_at={dump_at}"
-    report = dump_report(name, games=150, positions=0, clock_games=0, **settings)
+    report = dump_report(name, games=150, positions=0, timing_test=False, **settings)
     found = [(t.ticks_left, t.ci_low, t.ci_high, t.agreement) for t in report.dump_time.values()]
     assert found == [(dump_at, dump_at, dump_at, 1)] * 3
 
 
 def test_without_games_it_comes_from_the_positions_and_spans_the_ticks_not_tried():
-    report = dump_report("timed,dump_at=12", games=0, positions=30, rollouts=0, ticks_per_round=30)
+    report = dump_report("timed,dump_at=12", games=0, positions=60, rollouts=0, ticks_per_round=30)
     assert [tick for tick in report.ticks if 10 < tick < 14] == [11, 13]
     time = report.dump_time[3]
     assert (time.ticks_left, time.ci_low, time.ci_high, report.clock_test) == (11, 11, 12, None)
@@ -89,33 +88,21 @@ def test_timed_under_a_clock_wins_about_as_with_that_dump_at():
         assert clock.ci_low < same.ci_high
         assert same.ci_low < clock.ci_high
         assert (clock.substituted == 0) == (clock.ticks_left == 4)
-    assert (test.best_clock, test.clocks[1].wins, test.learned_when) == (4, test.own.wins, True)
+    assert (test.best_clock, test.clocks[1].wins) == (4, test.own.wins)
 
 
-@pytest.mark.parametrize(
-    ("dump_at", "cause"), [(1, "a fixed clock beats it"), (0, "not clearly beat never dumping")]
-)
-def test_bad_timing_fails_the_test(dump_at, cause):
+@pytest.mark.parametrize("dump_at", [0, 1])
+def test_a_better_clock_beats_bad_timing(dump_at):
     test = clock_test(kaos_agents.load(f"timed,dump_at={dump_at}", "super_kaos"), [4, 15], 1, 800)
-    assert not test.learned_when
-    assert cause in verdict(test)
+    assert test.over_best.ci_high < 0
 
 
-def test_a_policy_cannot_pass_by_playing_badly_under_the_mask():
-    at_once = kaos_agents.load("timed,dump_at=15", "super_kaos")
-
-    class Sulking:
-        def initial_state(self, n):
-            return np.zeros(n, bool)
-
-        def act(self, observation, mask, rng, state):
-            state = state | (mask[:, 0] != mask[:, 255]) & (hands.ticks_left(observation) > 0)
-            return np.where(state, mask.argmax(axis=1), at_once.act(observation, mask, rng)), state
-
-    test = clock_test(Sulking(), [15], 3, 300)
-    assert test.over_best.ci_low > 0
-    assert (test.own.dumps, test.learned_when) == (test.own.decisions, False)
-    assert "it always dumps" in verdict(test)
+def test_the_clock_test_is_left_out_by_default_and_gives_no_verdict():
+    assert dump_report("timed", games=4, positions=0, **SHORT).clock_test is None
+    report = dump_report("timed", games=0, positions=0, clock_games=4, **SHORT)
+    assert "learned_when" not in report.clock_test
+    assert "Clock test:" in str(report)
+    assert "learned" not in str(report)
 
 
 class Remembering:
@@ -165,8 +152,15 @@ def test_a_forbidden_action_is_replaced_and_counted():
 
 def test_several_policies_share_one_report_and_one_picture(tmp_path):
     names, short = ["timed,dump_at=1", "timed,dump_at=3"], "game.ticks_per_round=4"
-    words = "--games", 150, "--positions", 2, "--clock-games", 6, "--set", short
-    files = "--picture", tmp_path / "d.svg", "--records", tmp_path / "d.csv"
+    words = "--games", 400, "--positions", 2, "--clock-games", 6, "--set", short
+    files = (
+        "--picture",
+        tmp_path / "t.svg",
+        "--details-picture",
+        tmp_path / "d.svg",
+        "--records",
+        tmp_path / "d.csv",
+    )
     table = " ".join(printed("dump-report", *names, *words, *files).split())
     assert "timed,dump_at=3 3 (3 to 3) 3 (3 to 3) 3 (3 to 3)" in table
     assert table.count("Clock test:") == 2
@@ -176,12 +170,14 @@ def test_several_policies_share_one_report_and_one_picture(tmp_path):
     picture = (tmp_path / "d.svg").read_text()
     assert all(f"{name}: dump time {name[-1]}" in picture for name in names)
     assert picture.count("The clock test") == 1
+    assert table.startswith("Timing tests:")
+    assert all(name in (tmp_path / "t.svg").read_text() for name in names)
     with (tmp_path / "d.csv").open() as file:
         assert {row["policy"] for row in csv.DictReader(file)} == set(names)
 
 
 def test_a_mapping_names_the_policies_and_the_result_can_be_stored():
-    result = dump_report({"a": "timed", "b": TIMED}, games=3, positions=0, **SHORT)
+    result = dump_report({"a": "timed", "b": TIMED}, games=3, positions=0, clock_games=3, **SHORT)
     again = pickle.loads(pickle.dumps(result))
     assert json.loads(again.json_text()) == json.loads(result.json_text())
     test = again["b"].clock_test
@@ -193,8 +189,8 @@ def test_a_mapping_names_the_policies_and_the_result_can_be_stored():
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["--clock-from", 4], "clock_from is 4"),
-        (["--clock-from", 1, "--games", 0], "give clock_games above 0"),
+        (["--clock-from", 4, "--clock-games", 1], "clock_from is 4"),
+        (["--clock-from", 1], "give clock_games above 0"),
         (["--clock-games", -1], "clock_games is -1"),
         (["random"] * 10, "1 to 10 policies, not 11"),
     ],

@@ -1,4 +1,4 @@
-"""The dump picture: what the policy does as the sand runs, what a dump gains, and the clocks."""
+"""The details picture: dumps by picture cards, what a dump gains, and any clock test."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,11 +10,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from kaos_env._base import View, counted
-from kaos_train._reports import BLUE, FAINT, GREY, GRID, INK, ORANGE, label
+from kaos_train._reports import BLUE, FAINT, GREY, INK, ORANGE, label
 
-from .cells import MIN_DECISIONS, DumpStatistics, cards_words, variant_of
-from .clock_tables import bound_words, clock_words, dump_time_words, verdict
-from .hands import penalty_cards
+from .cells import MIN_DECISIONS, cards_words, game_of
+from .clock_tables import bound_words, clock_words
+from .curve_tables import dump_time_words
+from .kinds import KIND_WORDS
+from .statistics import DumpStatistics
+from .timing_picture import style_time_axis
 
 _PLAYED, _FIXED, _PENALTY = BLUE, "#9ccbee", ORANGE
 _DUMP, _HOLD, _SAND = BLUE, GREY, "#fbf1d8"
@@ -27,33 +30,44 @@ _SERIES: dict[str, dict[str, Any]] = {
 Cells = Mapping[tuple[int, int], View]
 
 
-def draw(report: DumpStatistics, figure: Figure) -> None:
+def draw(reports: Sequence[DumpStatistics], figure: Figure) -> None:
+    if reports[1:]:
+        _draw_several(reports, figure)
+    else:
+        _draw_one(reports[0], figure)
+
+
+def _draw_one(report: DumpStatistics, figure: Figure) -> None:
     panels = _Panels(figure, report, f"When does {label(report.facts.policy)} dump?")
-    for cards, (rates, *gains) in panels.columns.items():
-        _draw_rates(rates, report, cards)
-        if (time := report.dump_time[cards]).count:
+    for (kind, cards), (rates, *gains) in panels.columns.items():
+        curves = report.by_kind()[kind]
+        _draw_rates(rates, report.ticks, curves, cards)
+        if (time := curves.dump_time[cards]).count:
             words = f"dump time {dump_time_words(time)}"
             rates.text(0.03, 0.97, words, transform=rates.transAxes, va="top", color=INK, size=9)
         for axes, (outcome, scale, _) in zip(gains, panels.gains, strict=True):
-            _draw_gains(axes, report, cards, outcome, scale)
-        if report.crossover and (ticks := report.crossover[cards].ci_low):
+            _draw_gains(
+                axes, scale * _series(report.ticks, curves.rollouts, cards, outcome, "gain")
+            )
+        if cards in curves.crossover and (ticks := curves.crossover[cards].ci_low):
             for axes in rates, *gains:
                 axes.axvspan(-0.6, report.ticks.index(ticks) + 0.5, color=_SAND, zorder=0, lw=0)
-    _draw_legend(panels.body, _legend_entries(report))
+    _draw_legend(panels.legend, _legend_entries(report))
     if test := report.clock_test:
         _draw_clocks(panels.clocks, test, BLUE)
-        panels.clocks.set_xlabel(f"{panels.clocks.get_xlabel()}\n{verdict(test)}", color=FAINT)
 
 
-def draw_several(reports: Sequence[DumpStatistics], figure: Figure) -> None:
+def _draw_several(reports: Sequence[DumpStatistics], figure: Figure) -> None:
     """A line for each policy: its dumps in played games, or else in the fixed positions."""
-    panels, entries = _Panels(figure, reports[0], "When do they dump?"), []
+    where = "played games" if reports[0].facts.games else "fixed positions"
+    panels, entries = _Panels(figure, reports[0], "When do they dump?", f"Dumps in {where}"), []
     for number, report in enumerate(reports):
-        colour, cells = f"C{number}", report.played if report.facts.games else report.positions
-        for cards, (rates, *gains) in panels.columns.items():
-            _draw_band(rates, _series(report, cells, cards, "dump", "rate"), colour)
+        colour, by_kind = f"C{number}", report.by_kind()
+        for (kind, cards), (rates, *gains) in panels.columns.items():
+            cells = by_kind[kind].played if report.facts.games else by_kind[kind].positions
+            _draw_band(rates, _series(report.ticks, cells, cards, "dump", "rate"), colour)
             for axes, (outcome, scale, _) in zip(gains, panels.gains, strict=True):
-                gain = _series(report, report.rollouts, cards, outcome, "gain")
+                gain = _series(report.ticks, by_kind[kind].rollouts, cards, outcome, "gain")
                 _draw_band(axes, scale * gain, colour)
         if report.clock_test:
             _draw_clocks(panels.clocks, report.clock_test, colour)
@@ -62,78 +76,94 @@ def draw_several(reports: Sequence[DumpStatistics], figure: Figure) -> None:
             f"{label(report.facts.policy)}: dump time {dump_time_words(time)}, {cards_words(cards)}"
         )
         entries.append((words, Line2D([], [], color=colour, linewidth=2)))
-    where = "played games" if reports[0].facts.games else "fixed positions"
-    panels.columns[1][0].set_ylabel(f"Dumps in {where}", color=INK)
-    _draw_legend(panels.body, entries, across=2)
+    _draw_legend(panels.legend, entries, across=2)
 
 
 class _Panels:
-    """The empty axes: a column for each count of picture cards, and below them the clock test."""
+    """The empty axes: a block for each kind of hand, and below them the clock test.
 
-    def __init__(self, figure: Figure, report: DumpStatistics, title: str) -> None:
-        facts, variant = report.facts, variant_of(report.facts)
-        counts = penalty_cards(variant)
+    A block has a column for each count of picture cards.
+    """
+
+    def __init__(
+        self,
+        figure: Figure,
+        report: DumpStatistics,
+        title: str,
+        rates_label: str = "Share of decisions",
+    ) -> None:
+        facts, kinds = report.facts, list(report.by_kind())
         squares = "squares", 1, "Squares gained this round,\ndump minus hold"
         won = "won", 100, "Win rate in points,\ndump minus hold"
         self.gains = [squares, won] if facts.win_rates else [squares] if report.rollouts else []
-        heights = [0.72, 3.78 + 2.3 * len(self.gains), *[3.2] * bool(report.clock_test)]
-        figure.set_size_inches(max(11, 3.4 * len(counts)), sum(heights))
-        parts: Any = figure.subfigures(len(heights), height_ratios=heights)
-        heading, self.body = parts[:2]
+        self._sand = "ticks left" + ", at most" * bool(game_of(facts).variant.sand_spread)
+        block = 3.6 + 2.1 * len(self.gains)
+        heights = [0.72, *[block] * len(kinds), *[3.2] * bool(report.clock_test)]
+        figure.set_size_inches(max(11, 3.4 * len(report.card_counts())), sum(heights))
+        subfigures: Any = figure.subfigures(len(heights), height_ratios=heights)
+        heading, *parts = subfigures
         heading.text(0.006, 0.62, title, size=17, weight="bold")
         heading.text(0.006, 0.2, _subtitle(facts), size=10, color=FAINT)
-        grid = self.body.subplots(
+        self.legend = parts[len(kinds) - 1]
+        self.columns: dict[tuple[str, int], Any] = {}
+        for kind, part in zip(kinds, parts, strict=False):
+            self._add_block(part, report, kind, rates_label)
+        if test := report.clock_test:
+            self.clocks = parts[-1].subplots()
+            title = f"The clock test, with {bound_words(test)}: fixed clocks (dots) "
+            self.clocks.set_title(f"{title}and own choices (dashed)", size=11.5, weight="bold")
+            ticks = [clock_words(test, clock.ticks_left) for clock in test.clocks]
+            style_time_axis(self.clocks, [words.replace(" ", "\n", 1) for words in ticks])
+            self.clocks.set_xlabel(f"dumps from this many {self._sand}", color=FAINT)
+            self.clocks.set_ylabel(f"Wins, % of {counted(test.own.games, 'game')}", color=INK)
+
+    def _add_block(self, part: Any, report: DumpStatistics, kind: str, rates_label: str) -> None:
+        part.suptitle(f"Hands in which {KIND_WORDS[kind]}", x=0.006, ha="left", size=13, color=BLUE)
+        grid = part.subplots(
             1 + len(self.gains),
-            len(counts),
+            len(report.card_counts()),
             sharex=True,
             sharey="row",
             squeeze=False,
             gridspec_kw={"wspace": 0.06, "hspace": 0.06},
             height_ratios=[1.3] + [1] * len(self.gains),
         )
-        self.columns = dict(zip(counts, grid.T, strict=True))
-        sand = "ticks left" + ", at most" * bool(variant.sand_spread)
-        for cards, column in self.columns.items():
+        for cards, column in zip(report.card_counts(), grid.T, strict=True):
+            self.columns[kind, cards] = column
             column[0].set_title(f"A bonus set and {cards_words(cards)}", size=11.5, weight="bold")
             column[0].set_ylim(-0.03, 1.14)
             column[0].yaxis.set_major_formatter(PercentFormatter(1))
             for axes in column:
-                _style_axes(axes, list(map(str, report.ticks)))
+                style_time_axis(axes, list(map(str, report.ticks)))
             for axes in column[1:]:
                 axes.axhline(0, color=INK, linewidth=0.8)
-            column[-1].set_xlabel(sand, color=FAINT)
-        names = ["Share of decisions", *(gain[2] for gain in self.gains)]
+            column[-1].set_xlabel(self._sand, color=FAINT)
+        names = [rates_label, *(gain[2] for gain in self.gains)]
         for axes, words in zip(grid[:, 0], names, strict=True):
             axes.set_ylabel(words, color=INK)
-        if test := report.clock_test:
-            self.clocks = parts[2].subplots()
-            title = f"The clock test, with {bound_words(test)}: fixed clocks (dots) "
-            self.clocks.set_title(f"{title}and own choices (dashed)", size=11.5, weight="bold")
-            ticks = [clock_words(test, clock.ticks_left) for clock in test.clocks]
-            _style_axes(self.clocks, [words.replace(" ", "\n", 1) for words in ticks])
-            self.clocks.set_xlabel(f"dumps from this many {sand}", color=FAINT)
-            self.clocks.set_ylabel(f"Wins, % of {counted(test.own.games, 'game')}", color=INK)
 
 
 def _subtitle(facts: View) -> str:
     counts = [f"{facts.games:,} games"] if facts.games else []
-    counts += [f"{facts.positions:,} fixed positions a column"] if facts.positions else []
+    counts += (
+        [f"{facts.positions:,} fixed positions for each count of cards"] if facts.positions else []
+    )
     table = f"Super Kaos, {facts.settings['num_players']} players, against {label(facts.against)}"
-    return f"{table}. {' and '.join(counts)}, with 95% intervals."
+    return f"{table}. {' and '.join(counts) or 'The clock test'}, with 95% intervals."
 
 
-def _series(report: DumpStatistics, cells: Cells, cards: int, name: str, *keys: str) -> Any:
+def _series(ticks: Sequence[int], cells: Cells, cards: int, name: str, *keys: str) -> Any:
     """An array over the ticks for each key and each end of the interval. Missing cells are NaN."""
     keys += "ci_low", "ci_high"
-    found = [cells.get((cards, sand)) for sand in report.ticks]
+    found = [cells.get((cards, sand)) for sand in ticks]
     return np.array([[cell[name][key] if cell else np.nan for cell in found] for key in keys])
 
 
-def _draw_rates(axes: Axes, report: DumpStatistics, cards: int) -> None:
-    places = np.arange(len(report.ticks))
-    sources = (report.played, "dump"), (report.positions, "dump"), (report.played, "penalty")
+def _draw_rates(axes: Axes, ticks: Sequence[int], curves: Any, cards: int) -> None:
+    places = np.arange(len(ticks))
+    sources = (curves.played, "dump"), (curves.positions, "dump"), (curves.played, "penalty")
     for style, (cells, name) in zip(_SERIES.values(), sources, strict=True):
-        rate, count, low, high = _series(report, cells, cards, name, "rate", "count")
+        rate, count, low, high = _series(ticks, cells, cards, name, "rate", "count")
         axes.fill_between(places, low, high, color=style["color"], alpha=0.16, linewidth=0)
         axes.plot(places, rate, markersize=4.5, **style)
         if "marker" in style:
@@ -155,8 +185,8 @@ def _draw_clocks(axes: Axes, test: View, colour: str) -> None:
     axes.axhline(own, color=colour, linestyle="--", linewidth=1.5)
 
 
-def _draw_gains(axes: Axes, report: DumpStatistics, cards: int, outcome: str, scale: int) -> None:
-    gain, low, high = scale * _series(report, report.rollouts, cards, outcome, "gain")
+def _draw_gains(axes: Axes, series: Any) -> None:
+    gain, low, high = series
     places = np.arange(len(gain))
     axes.bar(places, gain, 0.72, color=np.where(gain > 0, _DUMP, _HOLD).tolist())
     axes.vlines(places, low, high, color=INK, linewidth=1)
@@ -169,15 +199,6 @@ def _draw_gains(axes: Axes, report: DumpStatistics, cards: int, outcome: str, sc
     axes.use_sticky_edges = False
 
 
-def _style_axes(axes: Axes, ticks: Sequence[str]) -> None:
-    """Make time run to the right."""
-    axes.set_xticks(range(len(ticks)), ticks, size=8.5)
-    axes.set_xlim(len(ticks) - 0.4, -0.6)
-    axes.tick_params(length=0, colors=FAINT, labelbottom=True)
-    axes.grid(axis="y", color=GRID, linewidth=0.8)
-    axes.spines[:].set_visible(False)
-
-
 def _legend_entries(report: DumpStatistics) -> list[tuple[str, Line2D]]:
     shown = bool(report.played), bool(report.positions), bool(report.played)
     entries = {
@@ -185,7 +206,8 @@ def _legend_entries(report: DumpStatistics) -> list[tuple[str, Line2D]]:
         for (words, style), present in zip(_SERIES.items(), shown, strict=True)
         if present
     }
-    if any(cell.dump.count < MIN_DECISIONS for cell in report.played.values()):
+    cells = (cell for curves in report.by_kind().values() for cell in curves.played.values())
+    if any(cell.dump.count < MIN_DECISIONS for cell in cells):
         hollow: Any = {"color": _PLAYED, "marker": "o", "markerfacecolor": "white", "ls": ""}
         entries[f"under {MIN_DECISIONS:,} decisions"] = Line2D([], [], markersize=4.5, **hollow)
     if report.crossover:

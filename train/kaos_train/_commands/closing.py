@@ -1,0 +1,65 @@
+"""The measurements with which `kaos train` ends. They are printed, and kept in the run's folder."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from kaos_agents._core import roster_of
+from kaos_env._base import write_atomically
+from kaos_env._play import Policy
+from kaos_train import _dump
+from kaos_train._config import Setup
+from kaos_train._eval import UNTRAINED_SEED, evaluate
+from kaos_train._reports import MIXED_RUNS, Report, as_text, printable
+from kaos_train._runs import (
+    EVALUATION_JSON,
+    EVALUATION_TEXT,
+    TIMING_JSON,
+    TIMING_PICTURE,
+    unless_held_open,
+)
+
+from .output import printing
+
+GAMES = 500
+TIMING_GAMES_PER_GAME = 16
+"""The timing test must resolve a few points of win rate, which takes many games."""
+MAX_TIMING_STEPS = 1_200_000
+"""Of the games with the true time. It keeps the test short where games are long."""
+
+
+def close_run(
+    folder: Path, agent: Policy, setup: Setup, games: int, deliver: Callable[[Report], None]
+) -> None:
+    """Give the agent's win rates, and its timing test if the game has a penalty to time."""
+    against = [*roster_of(setup.game.name).baselines, "champion"]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MIXED_RUNS)  # the table has it as a note
+        result = evaluate(
+            agent, setup, against=against, games=games, seed=UNTRAINED_SEED, progress=True
+        )
+    deliver(result)
+    _write(folder / EVALUATION_JSON, result.json_text())
+    _write(folder / EVALUATION_TEXT, as_text(result.table()))
+    if _dump.has_a_dilemma(setup.game):
+        affordable = int(MAX_TIMING_STEPS / result[_dump.AGAINST].mean_steps) + 1
+        count = min(TIMING_GAMES_PER_GAME * games, affordable, _dump.GAMES)
+        _test_timing(folder, agent, setup, count)
+
+
+def _test_timing(folder: Path, agent: Policy, setup: Setup, games: int) -> None:
+    report = _dump.dump_report(
+        agent, setup, games=games, positions=0, seed=UNTRAINED_SEED, progress=True
+    )
+    with printing():
+        print(f"\n{report.summary()}", flush=True)
+    _write(folder / TIMING_JSON, report.json_text())
+    with unless_held_open():
+        report.save_picture(folder / TIMING_PICTURE)
+        with printing():
+            print(f"The picture is in {printable(folder / TIMING_PICTURE)}", flush=True)
+
+
+def _write(path: Path, text: str) -> None:
+    with unless_held_open():
+        write_atomically(path, f"{text}\n".encode())
