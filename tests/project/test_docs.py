@@ -17,7 +17,8 @@ from kaos_train._config import TrainConfig
 from kaos_train._config.loading import presets
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 # What is added to a command to shorten it. A later option overrules an earlier one.
@@ -89,7 +90,7 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_readme_links_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []
 
 
 @pytest.mark.parametrize(
