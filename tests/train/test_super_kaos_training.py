@@ -8,6 +8,8 @@ from PIL import Image
 
 import kaos_train
 from command_line import kaos, printed
+from kaos_env._base import View
+from kaos_train._commands import closing
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tiny_yaml", "no_curves")]
 
@@ -46,10 +48,20 @@ def test_with_json_the_lines_go_to_standard_error():
     assert "timing.png" in result.stderr
 
 
-def test_long_games_get_fewer_of_them(monkeypatch):
-    monkeypatch.setattr("kaos_train._commands.closing.MAX_TIMING_STEPS", 100)
-    printed(*TINY, "--games", 30, *SUPER_KAOS)
-    assert 1 < json.loads(Path("run/timing.json").read_text())["games"] < 30
+@pytest.mark.parametrize(
+    ("wins", "steps", "games", "expected"),
+    [
+        ((0.36, 0.45), 120, 500, 8000),
+        ((0.10, 0.15), 120, 500, 4500),
+        ((0.85, 0.90), 120, 500, 4500),
+        ((0.00, 0.01), 120, 500, 2000),
+        ((0.36, 0.45), 480, 500, 2501),
+        ((0.40, 0.43), 100, 5000, 10_000),
+    ],
+)
+def test_the_games_follow_the_win_rate_and_their_length(wins, steps, games, expected):
+    match = View(ci_low=wins[0], ci_high=wins[1], mean_steps=steps, games=games)
+    assert closing._timing_games(match) == expected
 
 
 @pytest.mark.parametrize("words", [(), (*SUPER_KAOS, "game.bonus_from=1")])

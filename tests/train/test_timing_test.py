@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import threading
 
 import numpy as np
 import pytest
@@ -267,7 +268,7 @@ def test_only_the_time_is_wrong_and_only_in_penalty_hands():
     batch.reset(0)
     batch.step(np.zeros((500, 6), int))
     true, masks = np.vstack(batch.observation), np.vstack(batch.action_mask)
-    actor = timing.WrongTimeActor(np.random.default_rng(0), policy, len(true), GAME)
+    actor = timing.WrongTimeActor(0, policy, len(true), GAME)
     actor.act(np.arange(len(true)), true, masks, np.random.default_rng(0))
     changed, facing = policy.seen != true, hands.faces_the_penalty(true, GAME.variant)
     assert (changed[:, TIME].all(axis=1) == facing).all()
@@ -303,6 +304,41 @@ def test_a_name_stays_text_in_the_lines_and_the_picture(tmp_path):
     result.save_picture(tmp_path / "t.svg")
     for text in result.summary(), str(result), (tmp_path / "t.svg").read_text():
         assert ("_a\\x1b[2J" in text, "$b$ [red]" in text) == (True, True)
+
+
+def test_threads_change_no_result_and_never_call_a_users_policy(monkeypatch):
+    threads, play_out = set(), played._play_out
+
+    def noting_the_thread(*arguments):
+        threads.add(threading.get_ident())
+        return play_out(*arguments)
+
+    monkeypatch.setattr(played, "_play_out", noting_the_thread)
+    monkeypatch.setattr(played, "GAMES_AT_ONCE", 20)
+    monkeypatch.setattr(played, "cores", lambda: 1)
+    alone = report_of("champion_v1", 160).json_text()
+    monkeypatch.setattr(played, "cores", lambda: 3)
+    own = Misreading("timed", lambda ticks: ticks)
+    report_of(own, 60)
+    report_of("timed", 60, against=own)
+    assert threads == {threading.get_ident()}
+    assert report_of("champion_v1", 160).json_text() == alone
+    assert len(threads) > 1
+
+
+def test_an_interruption_does_not_wait_for_the_remaining_batches(monkeypatch):
+    monkeypatch.setattr(played, "GAMES_AT_ONCE", 20)
+    monkeypatch.setattr(played, "cores", lambda: 2)
+    finished = []
+
+    def advance(games):
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        finished.append(games)
+
+    with pytest.raises(KeyboardInterrupt):
+        played.play_games(load("timed"), GAME, load("timed"), 4000, 0, advance)
+    assert sum(finished) < 2000
 
 
 def test_the_search_accepts_a_changed_time():

@@ -1,11 +1,12 @@
 """The measurements with which `kaos train` ends. They are printed, and kept in the run's folder."""
 
+import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 from kaos_agents._core import roster_of
-from kaos_env._base import write_atomically
+from kaos_env._base import View, write_atomically
 from kaos_env._play import Policy
 from kaos_train import _dump
 from kaos_train._config import Setup
@@ -23,7 +24,9 @@ from .output import printing
 
 GAMES = 500
 TIMING_GAMES_PER_GAME = 16
-"""The timing test must resolve a few points of win rate, which takes many games."""
+"""At a win rate of one half. The test must resolve a few points, which takes many games."""
+MIN_TIMING_GAMES = 2000
+"""A low win rate leads to no fewer than these, so that a weak agent gets a clear answer."""
 MAX_TIMING_STEPS = 1_200_000
 """Of the games with the true time. It keeps the test short where games are long."""
 
@@ -42,9 +45,15 @@ def close_run(
     _write(folder / EVALUATION_JSON, result.json_text())
     _write(folder / EVALUATION_TEXT, as_text(result.table()))
     if _dump.has_a_dilemma(setup.game):
-        affordable = int(MAX_TIMING_STEPS / result[_dump.AGAINST].mean_steps) + 1
-        count = min(TIMING_GAMES_PER_GAME * games, affordable, _dump.GAMES)
-        _test_timing(folder, agent, setup, count)
+        _test_timing(folder, agent, setup, _timing_games(result[_dump.AGAINST]))
+
+
+def _timing_games(match: View) -> int:
+    """Games in proportion to the variance of a win, so that all gains get about one precision."""
+    rate = min(max(match.ci_low, 0.5), match.ci_high)  # the plausible rate that varies most
+    needed = math.ceil(4 * rate * (1 - rate) * TIMING_GAMES_PER_GAME) * match.games
+    most = TIMING_GAMES_PER_GAME * match.games, MAX_TIMING_STEPS / match.mean_steps + 1, _dump.GAMES
+    return int(min(max(needed, MIN_TIMING_GAMES), *most))
 
 
 def _test_timing(folder: Path, agent: Policy, setup: Setup, games: int) -> None:

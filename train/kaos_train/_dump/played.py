@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._play import Actor, Opponents, Policy, Table
+from kaos_env._play import Actor, Opponents, Policy, Pool, Table, policies_at
 from kaos_env.kaos import Kaos
 from kaos_train._eval import Outcomes, outcomes_at
+from kaos_train._parallel import IS_WORKER, Crew, cores, thread_safe
 
 from .hands import dumps, faces_the_penalty, hands_in, ticks_left, with_time, would_go_back
 from .reveals import RevealBatch
 
 GAMES_AT_ONCE = 2000
+MAX_THREADS = 4
+"""More would wait for the Python between the kernels."""
 NO_REVEAL = -1
 
 _COUNTS = [(name, np.int64) for name in ("game", "round", "ticks_left", "picture_cards", "action")]
@@ -36,25 +39,35 @@ def play_games(
     seed: int,
     advance: Callable[[int], object],
     shown: Sequence[int] = (),
-    make_actor: Callable[[Policy, int, Kaos], Actor] = Actor,
+    make_actor: Callable[[int, Policy, int, Kaos], Actor] | None = None,
 ) -> tuple[Decisions, Outcomes]:
     """Play `count` games with the policy in one seat of each. `advance` hears of finished games.
 
     At each decision the policy is also asked what it would do with each number of ticks in
-    `shown`. Those questions change neither the games nor the policy's memory.
+    `shown`. Those questions change neither the games nor the policy's memory. `make_actor` takes
+    a seed and the arguments of `Actor`.
     """
-    decisions, outcomes = [], []
-    for first in range(0, count, GAMES_AT_ONCE):
+
+    def play(first: int) -> tuple[Decisions, Outcomes]:
         batch = RevealBatch(game, min(GAMES_AT_ONCE, count - first))
         table, table_seed = Table([batch], opponents), seed + (first << 64)
         table.reset(table_seed)
-        actor = make_actor(policy, table.num_games, game)
-        questions = np.random.SeedSequence(table_seed)
-        decisions.append(_play_out(actor, table, batch, game, shown, questions))
-        decisions[-1]["game"] += first
-        outcomes.append(outcomes_at(table))
+        seat = policy, table.num_games, game
+        actor = make_actor(table_seed, *seat) if make_actor else Actor(*seat)
+        decisions = _play_out(actor, table, batch, game, shown, np.random.SeedSequence(table_seed))
+        decisions["game"] += first
         advance(batch.num_games)
+        return decisions, outcomes_at(table)
+
+    played = _crew(policy, opponents).map(play, range(0, count, GAMES_AT_ONCE))
+    decisions, outcomes = zip(*played, strict=True)
     return np.concatenate(decisions), np.concatenate(outcomes)
+
+
+def _crew(policy: Policy, opponents: Opponents) -> Crew:
+    """Each batch has a seed of its own, so the number of threads changes no result."""
+    ours = not isinstance(opponents, Pool) and thread_safe([policy, *policies_at([opponents])])
+    return Crew(min(cores(), MAX_THREADS) if ours and not IS_WORKER.is_set() else 1)
 
 
 def _play_out(

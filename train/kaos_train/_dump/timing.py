@@ -37,9 +37,9 @@ TOO_FEW_GAMES, NOT_TESTABLE = "too few games", "not testable"
 class WrongTimeActor(Actor):
     """In each penalty hand, shows the policy a time drawn uniformly from all but the true one."""
 
-    def __init__(self, times: Generator, policy: Policy, rows: int, game: Any) -> None:
+    def __init__(self, seed: int, policy: Policy, rows: int, game: Any) -> None:
         super().__init__(policy, rows, game)
-        self._times, self._game = times, game
+        self._times, self._game = np.random.default_rng([seed, 1]), game
 
     def act(
         self,
@@ -73,8 +73,7 @@ def timing_test(
     ticks = ticks_shown(game.settings.ticks_per_round)
     play = partial(play_games, policy, game, opponents, games, seed, advance)
     decisions, own = play(shown=ticks)
-    times = np.random.default_rng([seed, 1])
-    _, misled = play(make_actor=partial(WrongTimeActor, times))
+    _, misled = play(make_actor=WrongTimeActor)
 
     early_from = min(early_and_late(ticks[-1], game.variant.sand_spread)["early_from"], ticks[-1])
     by_kind = {kind: of_kind(decisions, kind) for kind in kinds_in(game)}

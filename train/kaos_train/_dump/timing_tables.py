@@ -23,7 +23,8 @@ _VERDICTS = {
 
 def gain_entries(gain: View) -> list[str]:
     """In points."""
-    return [f"{100 * gain.gain:+.1f}", plain_range(100 * gain.ci_low, 100 * gain.ci_high, "+.1f")]
+    low, high = 100 * gain.ci_low, 100 * gain.ci_high
+    return [f"{100 * gain.gain:+z.1f}", plain_range(low, high, "+z.1f")]
 
 
 def gain_words(gain: View) -> str:

@@ -13,12 +13,13 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from kaos_agents._core import BaseNetwork, Bot, MakeModule, Network, NotFinite, RecurrentNetwork
+from kaos_agents._core import BaseNetwork, MakeModule, NotFinite
 from kaos_env._base import Arrays, section
 from kaos_env._core import Game
 from kaos_env._play import Opponents, Pool, RandomPolicy, Table
 from kaos_train import _runs
 from kaos_train._config import TrainConfig, scheduled
+from kaos_train._parallel import thread_safe
 from kaos_train._runs import GameStats, League, Networks
 from kaos_train._vec_env import TableVecEnv, batches_of
 
@@ -30,7 +31,6 @@ from .soap import Soap
 
 _STAGGER_STEPS = 32
 _LOGGED = *METRICS, "explained_variance"
-_OURS = Network, RecurrentNetwork, RandomPolicy
 _OPTIMIZERS = {"adam": torch.optim.Adam, "soap": Soap}
 
 
@@ -90,10 +90,9 @@ class Trainer:
         """The metrics of each rollout."""
 
     def _share_the_work(self, pool_may_grow: bool) -> None:
-        """Only our own code runs on several threads: a user's may have state, or draw numbers."""
         crew = crew_for(self.config)
         seated = (policy for table in self.tables for policy in table.pool.policies)
-        if not pool_may_grow and all(type(p) in _OURS or isinstance(p, Bot) for p in seated):
+        if not pool_may_grow and thread_safe(seated):
             self.model.playing_crew = crew
         if self.model.device.type == "cpu":
             self.model.learning_crew, self.model.pieces = crew, self.config.ppo.shards

@@ -1,11 +1,21 @@
 """Threads that share work which releases the GIL, as kernels and torch do."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
+from kaos_agents._core import Bot, Network, RecurrentNetwork
+from kaos_env._play import RandomPolicy
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def thread_safe(policies: Iterable[object]) -> bool:
+    """Only our own code runs on several threads: a user's may have state, or draw numbers."""
+    ours = Network, RecurrentNetwork, RandomPolicy
+    return all(type(policy) in ours or isinstance(policy, Bot) for policy in policies)
 
 
 class Crew:
@@ -31,6 +41,7 @@ class Crew:
         try:
             work()
         finally:
+            deque(to_do, maxlen=0)  # after an error or Ctrl-C, no helper starts another item
             started = wait([helper for helper in helpers if not helper.cancel()]).done
         for helper in started:
             helper.result()
