@@ -170,7 +170,7 @@ def test_several_policies_share_one_report_and_one_picture(tmp_path):
     picture = (tmp_path / "d.svg").read_text()
     assert all(f"{name}: dump time {name[-1]}" in picture for name in names)
     assert picture.count("The clock test") == 1
-    assert table.startswith("Timing tests:")
+    assert table.count("Timing tests:") == 1
     assert all(name in (tmp_path / "t.svg").read_text() for name in names)
     with (tmp_path / "d.csv").open() as file:
         assert {row["policy"] for row in csv.DictReader(file)} == set(names)

@@ -27,9 +27,10 @@ def test_a_short_run_of_the_preset_beats_timed_and_learns_when_to_dump():
 def test_an_untrained_agent_is_told_so_after_the_win_table():
     output = printed(*TINY, "--games", 30, *SUPER_KAOS)
     _, table, ending = output.split("\n\n")
-    *lines, picture = ending.splitlines()
+    *lines, advice, picture = ending.splitlines()
     assert "win rate" in table
     assert lines[0].startswith("run has not learned when to dump")
+    assert advice.endswith("Train it for more steps.")
     assert picture == f"The picture is in {Path('run/timing.png')}"
     assert Image.open("run/timing.png").convert("L").entropy() > 0.5
 

@@ -92,6 +92,7 @@ def test_a_policy_whose_dumps_ignore_the_time_fails(make):
 def test_a_bot_that_dumps_early_and_holds_late_fails():
     test = report_of(Misreading("timed,dump_at=8", lambda ticks: 16 - ticks)).timing_test
     assert (test.dump_rate_early, test.dump_rate_late, test.verdict) == (1, 0, "not learned")
+    assert test.reason == "it dumps less as the time runs out"
 
 
 def test_a_policy_fails_if_it_needs_the_time_for_something_other_than_dumping():
@@ -114,6 +115,46 @@ def test_a_policy_fails_if_it_needs_the_time_for_something_other_than_dumping():
     assert (test.dump_rate_early, test.dump_rate_late, test.learned_when) == (1, 1, False)
 
 
+def test_dumping_at_the_last_tick_does_not_make_up_for_holding_before_it():
+    class Scheduled:
+        """The champion, made to dump with 9 or more ticks left and with 1, and else to hold."""
+
+        policy = load("champion_v1")
+
+        def act(self, observation, mask, rng):
+            ticks = hands.ticks_left(observation)[:, None]
+            allowed = mask * (hands.dumping_actions(observation) == ((ticks >= 9) | (ticks == 1)))
+            bound = hands.faces_the_penalty(observation, GAME.variant) & allowed.any(axis=1)
+            return self.policy.act(observation, np.where(bound[:, None], allowed, mask), rng)
+
+    test = report_of(Scheduled(), 2000).timing_test
+    assert test.dump_rise.ci_low > 0.05
+    assert test.win_gain.ci_low > 0
+    assert (test.verdict, "fall by more" in test.reason) == ("not learned", True)
+
+
+def test_a_policy_with_memory_fails_if_only_an_impossible_time_changes_its_dumps():
+    class Surprised:
+        """Dumps at once, unless it is shown more time than it has counted."""
+
+        dumping, holding = load("cautious"), load("gambler")
+
+        def initial_state(self, n):
+            return np.zeros(n, int)
+
+        def act(self, observation, mask, rng, state):
+            ticks, seen = hands.ticks_left(observation), (observation, mask, rng)
+            surprised = ticks > 15 - state % 15
+            actions = np.where(surprised, self.holding.act(*seen), self.dumping.act(*seen))
+            return actions, state + (ticks > 0)
+
+    test = report_of(Surprised()).timing_test
+    assert test.dump_rise.ci_low > 0.05
+    assert test.win_gain.ci_low > 0
+    assert (test.played_early.rate, test.played_late.rate) == (1, 1)
+    assert (test.verdict, "own games" in test.reason) == ("not shown", True)
+
+
 def test_a_policy_fails_if_its_timing_wins_nothing():
     class Losing:
         """Dumps as `timed` does, and otherwise offers its whole hand."""
@@ -124,9 +165,25 @@ def test_a_policy_fails_if_its_timing_wins_nothing():
             own = hands.faces_the_penalty(observation, GAME.variant) | (mask[:, 255] == 0)
             return np.where(own, self.policy.act(observation, mask, rng), 255)
 
-    report = report_of(Losing())
-    assert report.timing_test.dump_rise.ci_low > 0.9
-    assert "has not learned when to dump: the true time does not" in report.summary()
+    test = report_of(Losing()).timing_test
+    assert test.dump_rise.ci_low > 0.9
+    assert test.verdict == "not learned"
+
+
+@pytest.mark.parametrize(
+    ("policy", "options", "verdict", "reason"),
+    [
+        ("timed", {"against": "champion_v1", "games": 400}, "too few games", "more than 400"),
+        ("champion_v1", {"against": "random", "games": 500}, "not shown", "almost every game"),
+        ("timed", {"max_cycles": 40}, "not shown", "truncated"),
+    ],
+)
+def test_a_table_at_which_the_wins_cannot_tell_does_not_deny_the_timing(
+    policy, options, verdict, reason
+):
+    report = report_of(policy, **options)
+    assert report.timing_test.verdict == verdict
+    assert reason in report.summary().splitlines()[0]
 
 
 def test_a_blind_policy_passes_in_at_most_5_of_100_seeds():
@@ -290,6 +347,7 @@ def test_the_report_opens_with_three_lines_and_its_picture_is_one_panel():
     report = pickle.loads(pickle.dumps(report_of("timed")))
     first, second, third, empty = str(report).splitlines()[:4]
     assert report.summary().splitlines() == [first, second, third]
+    assert str(report).splitlines()[-1] == first
     assert (first, empty) == ("timed has learned when to dump.", "")
     assert "0% of the time when shown 8 to 15 ticks left, and 100% when shown the last" in second
     assert f"wins {report.timing_test.true_time.win_rate:.1%}" in third
@@ -297,6 +355,11 @@ def test_the_report_opens_with_three_lines_and_its_picture_is_one_panel():
     (axes,) = figure.axes
     assert list(axes.lines[0].get_ydata()) == [1] * 4 + [0] * 11
     assert axes.xaxis_inverted()
+
+
+def test_a_comparison_opens_with_the_lines_of_each_policy():
+    result = report_of(["timed", "cautious"], 20, **SHORT)
+    assert str(result).splitlines()[:7] == result.summary().splitlines()
 
 
 def test_a_name_stays_text_in_the_lines_and_the_picture(tmp_path):

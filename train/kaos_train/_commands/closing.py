@@ -61,12 +61,24 @@ def _test_timing(folder: Path, agent: Policy, setup: Setup, games: int) -> None:
         agent, setup, games=games, positions=0, seed=UNTRAINED_SEED, progress=True
     )
     with printing():
-        print(f"\n{report.summary()}", flush=True)
+        print(f"\n{report.summary()}{_next_step(report.timing_test)}", flush=True)
     _write(folder / TIMING_JSON, report.json_text())
     with unless_held_open():
         report.save_picture(folder / TIMING_PICTURE)
         with printing():
             print(f"The picture is in {printable(folder / TIMING_PICTURE)}", flush=True)
+
+
+def _next_step(test: View | None) -> str:
+    """A further line for a run that got no pass, if there is an obvious thing to try."""
+    if test is None or test.learned_when:
+        return ""
+    match = test.true_time
+    if match.ci_high < match.fair_share / 2 and 2 * match.truncated <= match.games:
+        return "\nIt has not learned to play well yet. Train it for more steps."
+    if test.verdict == _dump.TOO_FEW_GAMES:
+        return "\nTo play more games, give this run to kaos dump-report with --games."
+    return ""
 
 
 def _write(path: Path, text: str) -> None:

@@ -36,7 +36,10 @@ def train(
         "--opponents POLICY ...", "The league in equal shares, or the code that its config names."
     ),
     games: int = count(
-        "--games N", "Games against each opponent at the end, or 0 for none.", GAMES
+        "--games N",
+        "Games against each opponent at the end. The timing test plays up to 16 times as many. "
+        "0 leaves out both.",
+        GAMES,
     ),
     as_json: bool = options.JSON,
 ) -> None:

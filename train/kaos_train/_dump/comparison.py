@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import RenderableType
+from rich.text import Text
 
 from kaos_env.stored import picklable
 from kaos_train._reports import CsvRows
@@ -46,7 +47,10 @@ class DumpComparison(DumpPictures):
     def table(self) -> RenderableType:
         reports = self._reports
         overview = [*timing_comparison(reports), *dump_time_comparison(reports)]
-        return spaced([*overview, *clock_comparison(reports), *(r.table() for r in reports)])
+        evidence = [part for report in reports for part in report.evidence_tables()]
+        answers = Text(self.summary(), "bold")
+        clocks = clock_comparison(reports)
+        return spaced([answers, *overview, *clocks, *evidence, *self._verdicts_again()])
 
     def _statistics(self) -> Sequence[DumpReport]:
         return self._reports

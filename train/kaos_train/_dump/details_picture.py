@@ -211,7 +211,7 @@ def _legend_entries(report: DumpStatistics) -> list[tuple[str, Line2D]]:
         hollow: Any = {"color": _PLAYED, "marker": "o", "markerfacecolor": "white", "ls": ""}
         entries[f"under {MIN_DECISIONS:,} decisions"] = Line2D([], [], markersize=4.5, **hollow)
     if report.crossover:
-        entries["dumping clearly pays"] = Line2D(
+        entries["dumping clearly pays in this round"] = Line2D(
             [], [], color=_SAND, linewidth=10, solid_capstyle="butt"
         )
     return list(entries.items())

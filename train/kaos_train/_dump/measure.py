@@ -155,7 +155,7 @@ def _measure(
     if facts.games and tests_timing:
         with progress_bar("Testing the timing", 2 * facts.games, progress) as advance:
             decisions, timed = timing.timing_test(
-                player, game, opponents, facts.games, seed, advance
+                player, game, opponents, facts.games, seed, advance, facts.against == AGAINST
             )
         facts["truncated"] = timed.true_time.truncated
     elif facts.games:

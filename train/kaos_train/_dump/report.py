@@ -19,7 +19,7 @@ from .curve_tables import curve_tables
 from .played import NO_REVEAL
 from .rollouts import ARMS
 from .statistics import DumpStatistics
-from .timing_tables import answer_lines, timing_tables
+from .timing_tables import answer_lines, timing_tables, verdict_line
 
 _ROWS_AT_ONCE = 10_000
 
@@ -56,6 +56,11 @@ class DumpPictures(Report):
     def save_details_picture(self, path: AnyPath) -> None:
         """Draw the curves by picture cards, the rollouts and any clock test to `path`."""
         write_picture(path, self._draw_details, self._caption())
+
+    def _verdicts_again(self) -> list[RenderableType]:
+        """For the end of the tables, since in a terminal their start scrolls out of sight."""
+        lines = [printable(verdict_line(r)) for r in self._statistics() if r.timing_test]
+        return [Text("\n".join(lines), "bold")] if lines else []
 
     def _draw_details(self, figure: Figure) -> None:
         from . import details_picture
@@ -122,6 +127,11 @@ class DumpReport(DumpStatistics, DumpPictures):
         return ["part", *columns], itertools.chain(*both)
 
     def table(self) -> RenderableType:
+        answer = Text(self.summary(), "bold")
+        return spaced([answer, *self.evidence_tables(), *self._verdicts_again()])
+
+    def evidence_tables(self) -> list[RenderableType]:
+        """What is printed below the summary."""
         facts, most = self.facts, self.card_counts()[-1]
         title = (
             f"{facts.policy} with a bonus set and {'1-' * (most > 1)}{cards_words(most)}, "
@@ -129,13 +139,10 @@ class DumpReport(DumpStatistics, DumpPictures):
             f"seed {facts.seed}; 95% intervals"
         )
         notes = (Text(printable(note)) for note in self._caption())
-        parts: list[RenderableType] = [
-            Text(self.summary(), "bold"),
-            Group(Text(printable(title)), *notes),
-        ]
+        heading = Group(Text(printable(title)), *notes)
         tests = timing_tables(self.timing_test) if self.timing_test else []
         clocks = [clock_table(self.clock_test)] if self.clock_test else []
-        return spaced([*parts, *tests, *clocks, *curve_tables(self)])
+        return [heading, *tests, *clocks, *curve_tables(self)]
 
     def _statistics(self) -> Sequence[DumpStatistics]:
         return [self]

@@ -4,6 +4,8 @@ A policy has learned when to dump if both of these hold:
 
 1. In the same hands, it dumps more when shown the last tick than when shown much time.
 2. It wins fewer games when the time that it is shown in penalty hands is wrong.
+
+This module measures both, and `verdict` judges the figures.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,14 +26,7 @@ from .cells import early_and_late, gain_view, share, ticks_shown
 from .hands import faces_the_penalty, ticks_left, with_time
 from .kinds import kinds_in, of_kind
 from .played import Decisions, play_games, shown_column
-
-MIN_RISE = 0.05
-"""The dump rate must rise by more than this. Many games would make any trifle significant."""
-MIN_GAIN = 0.01
-"""Where the gain in wins is not clear, more games could help unless it is clearly below this."""
-
-LEARNED, NOT_LEARNED, NOT_SHOWN = "learned", "not learned", "not shown"
-TOO_FEW_GAMES, NOT_TESTABLE = "too few games", "not testable"
+from .verdict import LEARNED, verdict_of
 
 
 class WrongTimeActor(Actor):
@@ -65,6 +60,7 @@ def timing_test(
     games: int,
     seed: int,
     advance: Callable[[int], object],
+    usual_opponents: bool = True,
 ) -> tuple[Decisions, View]:
     """The decisions in the policy's own games, and what `DumpReport.timing_test` holds.
 
@@ -75,13 +71,16 @@ def timing_test(
     decisions, own = play(shown=ticks)
     _, misled = play(make_actor=WrongTimeActor)
 
-    early_from = min(early_and_late(ticks[-1], game.variant.sand_spread)["early_from"], ticks[-1])
+    ends = early_and_late(ticks[-1], game.variant.sand_spread)
+    early_from = min(ends["early_from"], ticks[-1])
     by_kind = {kind: of_kind(decisions, kind) for kind in kinds_in(game)}
     test = View(games=games, tested=kinds_in(game)[0], early_from=early_from, early_to=ticks[-1])
     test |= _dump_rates(by_kind[test.tested], [tick for tick in ticks if tick >= early_from])
+    test |= _played_rates(by_kind[test.tested], early_from, ends["late_from"])
     test |= _wins(own, misled, game.num_players)
     test["curves"] = {kind: _curve(rows, ticks) for kind, rows in by_kind.items()}
-    test["verdict"] = _verdict(test, has_memory=hasattr(policy, "initial_state"))
+    has_memory = hasattr(policy, "initial_state")
+    test["verdict"], test["reason"] = verdict_of(test, has_memory, usual_opponents)
     test["learned_when"] = test.verdict == LEARNED
     return decisions, test
 
@@ -95,6 +94,13 @@ def _dump_rates(rows: Decisions, early_ticks: Sequence[int]) -> dict[str, Any]:
     ):
         found |= {name: rate.rate, f"{name}_ci_low": rate.ci_low, f"{name}_ci_high": rate.ci_high}
     return found | {"dump_rise": _mean_by_game(late - early.mean(axis=1), rows["game"])}
+
+
+def _played_rates(rows: Decisions, early_from: int, late_from: int) -> dict[str, View]:
+    """The dump rates with the true time. The early and the late hands are not the same ones."""
+    ticks = rows["ticks_left"]
+    ends = {"played_early": rows[ticks >= early_from], "played_late": rows[ticks <= late_from]}
+    return {name: share(end["dumped"], end["game"]) for name, end in ends.items()}
 
 
 def _mean_by_game(differences: NDArray[np.float64], games: NDArray[np.int64]) -> View:
@@ -120,15 +126,3 @@ def _wins(own: Outcomes, misled: Outcomes, players: int) -> dict[str, View]:
 
 def _curve(rows: Decisions, ticks: Sequence[int]) -> list[View]:
     return [View(share(rows[shown_column(t)], rows["game"]), ticks_left=t) for t in ticks]
-
-
-def _verdict(test: View, has_memory: bool) -> str:
-    """A policy with memory can count the ticks for itself, so the test cannot rule timing out."""
-    rise, gain = test.dump_rise, test.win_gain
-    if test.early_to == 1:
-        return NOT_TESTABLE
-    if rise.ci_low > MIN_RISE and gain.ci_low > 0:
-        return LEARNED
-    if rise.ci_high <= MIN_RISE or (gain.ci_low <= 0 and gain.ci_high < MIN_GAIN):
-        return NOT_SHOWN if has_memory else NOT_LEARNED
-    return TOO_FEW_GAMES

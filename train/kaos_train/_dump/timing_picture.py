@@ -12,11 +12,11 @@ from matplotlib.ticker import PercentFormatter
 from kaos_env._base import View
 from kaos_train._reports import BLUE, FAINT, GREY, GRID, INK, label, percent
 
-from .kinds import GOES_BACK, STAYS
+from .kinds import GOES_BACK, KIND_WORDS, STAYS
 from .statistics import DumpStatistics
 from .timing_tables import verdict_words
 
-_DILEMMA = "It holds cards that cost a penalty if the time runs out. To dump is to offer them away."
+_DILEMMA = "Some cards cost a penalty if the time runs out. To dump is to offer them away."
 _AT_STAKE = {
     GOES_BACK: "the penalty would move its pawn back",
     STAYS: "its pawn cannot go back, so less is at stake",
@@ -34,13 +34,13 @@ def draw(reports: Sequence[DumpStatistics], figure: Figure) -> None:
     figure.suptitle(title, x=0.012, ha="left", size=16, weight="bold", color=INK)
     axes = figure.subplots()
     style_time_axis(axes, list(map(str, ticks)), size=10)
-    axes.set_ylim(-0.03, 1.1)
+    axes.set_ylim(-0.03, 1.14)
     axes.set_yticks(np.linspace(0, 1, 5))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_ylabel("How often it dumps, in the same hands", size=11, color=INK)
+    axes.set_ylabel("Dump rate, in the same hands", size=11, color=INK)
     arrow = "\N{RIGHTWARDS ARROW}"
     axes.set_xlabel(
-        f"Ticks left on the hourglass that it is shown (time runs out {arrow})", size=11, color=INK
+        f"Ticks left on the hourglass shown (time runs out {arrow})", size=11, color=INK
     )
     note = _draw_policies(axes, reports) if reports[1:] else _draw_policy(axes, test, ticks)
     axes.set_title(f"{_DILEMMA}\n{note}", loc="left", size=10.5, color=FAINT, pad=10)
@@ -54,20 +54,20 @@ def _draw_policy(axes: Axes, test: View, ticks: Sequence[int]) -> str:
     for kind, curve in test.curves.items():
         _draw_curve(axes, curve, BLUE if kind == test.tested else GREY, f"when {_AT_STAKE[kind]}")
     if test.decisions and ticks[1:]:
-        early = [place for place, tick in enumerate(ticks) if tick >= test.early_from]
-        highest = max(test.curves[test.tested][place].rate for place in early)
-        for place, height, words, side in (
-            (
-                sum(early) / len(early),
-                highest,
-                f"{test.dump_rate_early:.0%} with much time",
-                "center",
-            ),
-            (-0.4, test.dump_rate_late, f"{test.dump_rate_late:.0%} at the last tick", "right"),
+        first_early = sum(tick < test.early_from for tick in ticks)
+        _mark_ticks(axes, first_early, len(ticks) - 1)
+        _mark_ticks(axes, 0, 0)
+        for place, words, side in (
+            (len(ticks) - 0.7, f"{test.dump_rate_early:.0%} with much time", "left"),
+            (-0.4, f"{test.dump_rate_late:.0%} at the last tick", "right"),
         ):
-            axes.text(place, height + 0.045, words, ha=side, size=12, weight="bold", color=BLUE)
+            axes.text(place, 1.06, words, ha=side, size=12, weight="bold", color=BLUE)
     true, wrong = (percent(test[key].win_rate) for key in ("true_time", "wrong_time"))
-    return f"It wins {true} of {test.games:,} games, and {wrong} when shown a wrong time."
+    return f"It wins {true} of its games, and {wrong} when shown a wrong time."
+
+
+def _mark_ticks(axes: Axes, first: int, last: int) -> None:
+    axes.axvspan(first - 0.45, last + 0.45, color=BLUE, alpha=0.07, linewidth=0)
 
 
 def _draw_policies(axes: Axes, reports: Sequence[Any]) -> str:
@@ -75,7 +75,7 @@ def _draw_policies(axes: Axes, reports: Sequence[Any]) -> str:
         test = report.timing_test
         words = verdict_words(test, label(report.facts.policy))
         _draw_curve(axes, test.curves[test.tested], f"C{number}", words)
-    return f"Each line shows a policy when {_AT_STAKE[test.tested]}."
+    return f"Each line is one policy, in the hands where {KIND_WORDS[test.tested]}."
 
 
 def _draw_curve(axes: Axes, curve: Sequence[View], colour: str, words: str) -> None:

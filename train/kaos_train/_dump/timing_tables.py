@@ -7,17 +7,18 @@ from rich.console import RenderableType
 from kaos_env._base import View, counted
 from kaos_train._reports import percent, percent_range, plain_range, plain_table
 
-from . import timing
+from . import verdict
 from .kinds import GOES_BACK, KIND_WORDS, STAYS
 from .statistics import DumpStatistics
 
 _HEADINGS = {GOES_BACK: "pawn goes back", STAYS: "pawn stays"}
+_WHICH = {GOES_BACK: "where its pawn would go back, ", STAYS: ""}
 _VERDICTS = {
-    timing.LEARNED: "{} has learned when to dump",
-    timing.NOT_LEARNED: "{} has not learned when to dump",
-    timing.NOT_SHOWN: "{} is not shown to have learned when to dump",
-    timing.TOO_FEW_GAMES: "Too few games to tell if {} knows when to dump",
-    timing.NOT_TESTABLE: "{} cannot time its dumps in a round of one tick",
+    verdict.LEARNED: "{} has learned when to dump",
+    verdict.NOT_LEARNED: "{} has not learned when to dump",
+    verdict.NOT_SHOWN: "{} is not shown to have learned when to dump",
+    verdict.TOO_FEW_GAMES: "Too few games to tell if {} knows when to dump",
+    verdict.NOT_TESTABLE: "{} cannot time its dumps",
 }
 
 
@@ -44,16 +45,24 @@ def early_words(test: View) -> str:
     return f"{first}{counted(test.early_to, 'tick')} left"
 
 
+def verdict_line(report: DumpStatistics) -> str:
+    test, policy = report.timing_test, report.facts.policy
+    if test is None:
+        return f"This report on {policy} has no timing test, so it gives no verdict."
+    return f"{verdict_words(test, policy)}{test.reason and ': '}{test.reason}."
+
+
 def answer_lines(report: DumpStatistics) -> list[str]:
     """The verdict, and the two measurements that it rests on."""
     test, facts = report.timing_test, report.facts
     if test is None:
-        return [f"This report on {facts.policy} has no timing test, so it gives no verdict."]
+        return [verdict_line(report)]
     dumps = f"It never held a penalty hand in which {KIND_WORDS[test.tested]}."
     if test.decisions:
         dumps = (
-            f"In the same hands, it dumps {test.dump_rate_early:.0%} of the time when shown "
-            f"{early_words(test)}, and {test.dump_rate_late:.0%} when shown the last tick."
+            f"In the same hands, {_WHICH[test.tested]}it dumps {test.dump_rate_early:.0%} of the "
+            f"time when shown {early_words(test)}, and {test.dump_rate_late:.0%} when shown the "
+            "last tick."
         )
     gain, interval = gain_entries(test.win_gain)
     wins = (
@@ -61,19 +70,7 @@ def answer_lines(report: DumpStatistics) -> list[str]:
         f"{percent(test.wrong_time.win_rate)} when shown a wrong time. The gain is {gain} points "
         f"(95% interval {interval})."
     )
-    return [f"{verdict_words(test, facts.policy)}{_reason(test)}.", dumps, wins]
-
-
-def _reason(test: View) -> str:
-    if test.verdict == timing.TOO_FEW_GAMES:
-        return f": play more than {test.games:,}"
-    if test.verdict == timing.NOT_SHOWN:
-        return ": it has memory, so it may count the ticks itself"
-    if test.verdict != timing.NOT_LEARNED:
-        return ""
-    if test.dump_rise.ci_high <= timing.MIN_RISE:
-        return ": its dumps do not clearly rise as the time runs out"
-    return ": the true time does not clearly help it to win"
+    return [verdict_line(report), dumps, wins]
 
 
 def timing_tables(test: View) -> list[RenderableType]:
@@ -94,7 +91,7 @@ def _evidence_table(test: View) -> RenderableType:
     ]
     notes = [
         f"The dumps are from {test.decisions:,} decisions in which {KIND_WORDS[test.tested]}.",
-        f"To pass, the rise's interval must lie above {100 * timing.MIN_RISE:.0f} points, and the "
+        f"To pass, the rise's interval must lie above {100 * verdict.MIN_RISE:.0f} points, and the "
         "gain's above 0.",
     ]
     title = f"Timing test: only the time shown is changed; {test.games:,} games each way"
