@@ -50,7 +50,7 @@ class DumpPictures(Report):
         first, notes = self._statistics()[0], self._caption()
         if first.timing_test:  # the details name the table in their subtitle
             against = label(first.facts.against)
-            notes = [f"{self._headline()}, against {against}. Bands are 95% intervals.", *notes]
+            notes = [f"{self._headline()}, against {against}. Lines have 95% bands.", *notes]
         write_picture(path, self.draw, notes)
 
     def save_details_picture(self, path: AnyPath) -> None:
