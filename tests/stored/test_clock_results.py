@@ -1,6 +1,7 @@
 """Results from before the timing test open whole, and give no verdict.
 
-Commit a6b4d1d made the fixtures. Each entry of the first is a pickle and the result's JSON.
+Commit a6b4d1d made the fixtures, the first under NumPy 1.25 so that every later NumPy reads it.
+Each of its entries is a pickle and the result's JSON.
 """
 
 import gzip
