@@ -13,10 +13,12 @@ import kaos_agents
 import kaos_env
 from every_game import Idle, rows_of
 from kaos_agents._core import Network
+from kaos_env._base import View
 from kaos_env._core import make_game
 from kaos_train import dump_report
 from kaos_train._dump import hands, played, timing
 from kaos_train._dump.positions import fixed_positions
+from kaos_train._dump.verdict import verdict_of
 
 pytestmark = pytest.mark.slow
 
@@ -167,7 +169,13 @@ def test_a_policy_fails_if_its_timing_wins_nothing():
 
     test = report_of(Losing()).timing_test
     assert test.dump_rise.ci_low > 0.9
-    assert test.verdict == "not learned"
+    assert (test.verdict, test.reason) == ("not learned", "it wins almost no game")
+
+    test["true_time"] = View(games=9000, truncated=0, win_rate=0.3, ci_low=0.29, ci_high=0.31)
+    assert verdict_of(test, has_memory=False, usual_opponents=True) == (
+        "not learned",
+        "the true time does not clearly help it to win",
+    )
 
 
 @pytest.mark.parametrize(

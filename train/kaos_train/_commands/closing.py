@@ -74,7 +74,7 @@ def _next_step(test: View | None) -> str:
     if test is None or test.learned_when:
         return ""
     match = test.true_time
-    if match.ci_high < match.fair_share / 2 and 2 * match.truncated <= match.games:
+    if match.ci_high < match.fair_share / 2 and not _dump.mostly_truncated(match):
         return "\nIt has not learned to play well yet. Train it for more steps."
     if test.verdict == _dump.TOO_FEW_GAMES:
         return "\nTo play more games, give this run to kaos dump-report with --games."

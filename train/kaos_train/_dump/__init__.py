@@ -12,4 +12,4 @@ from .measure import (
     has_a_dilemma,
     with_a_dilemma,
 )
-from .verdict import TOO_FEW_GAMES
+from .verdict import TOO_FEW_GAMES, mostly_truncated

@@ -78,14 +78,19 @@ def early_and_late(ticks: int, sand_spread: int) -> dict[str, int]:
     return {"early_from": early, "late_from": late}
 
 
+def rates_at_the_ends(rows: Rows, group: str, early_from: int, late_from: int) -> dict[str, View]:
+    """The dump rates `early` in a round and `late`."""
+    sand = rows["ticks_left"]
+    ends = {"early": rows[sand >= early_from], "late": rows[sand <= late_from]}
+    return {name: share(end["dumped"], end[group]) for name, end in ends.items()}
+
+
 def timing(rows: Rows, group: str, picture_cards: range, facts: View) -> list[View]:
     """For each count of picture cards, the dump rate early in a round and late."""
     found = []
     for cards in picture_cards:
         held = rows[rows["picture_cards"] == cards]
-        sand = held["ticks_left"]
-        ends = {"early": held[sand >= facts.early_from], "late": held[sand <= facts.late_from]}
-        shares = {name: share(end["dumped"], end[group]) for name, end in ends.items()}
+        shares = rates_at_the_ends(held, group, facts.early_from, facts.late_from)
         found.append(View(picture_cards=cards, **shares))
     return found
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import RenderableType
-from rich.text import Text
 
 from kaos_env.stored import picklable
 from kaos_train._reports import CsvRows
 
 from .clock_tables import clock_comparison
 from .curve_tables import dump_time_comparison
-from .report import DumpPictures, DumpReport, spaced
+from .report import DumpPictures, DumpReport
 from .timing_tables import timing_comparison
 
 
@@ -48,9 +47,8 @@ class DumpComparison(DumpPictures):
         reports = self._reports
         overview = [*timing_comparison(reports), *dump_time_comparison(reports)]
         evidence = [part for report in reports for part in report.evidence_tables()]
-        answers = Text(self.summary(), "bold")
-        clocks = clock_comparison(reports)
-        return spaced([answers, *overview, *clocks, *evidence, *self._verdicts_again()])
+        parts = [*overview, *clock_comparison(reports), *evidence]
+        return self._with_the_answer(self.summary(), parts)
 
     def _statistics(self) -> Sequence[DumpReport]:
         return self._reports

@@ -57,10 +57,11 @@ class DumpPictures(Report):
         """Draw the curves by picture cards, the rollouts and any clock test to `path`."""
         write_picture(path, self._draw_details, self._caption())
 
-    def _verdicts_again(self) -> list[RenderableType]:
-        """For the end of the tables, since in a terminal their start scrolls out of sight."""
+    def _with_the_answer(self, summary: str, evidence: Iterable[RenderableType]) -> RenderableType:
+        """The verdicts also come last, since in a terminal the start scrolls out of sight."""
         lines = [printable(verdict_line(r)) for r in self._statistics() if r.timing_test]
-        return [Text("\n".join(lines), "bold")] if lines else []
+        verdicts = [Text("\n".join(lines), "bold")] if lines else []
+        return spaced([Text(summary, "bold"), *evidence, *verdicts])
 
     def _draw_details(self, figure: Figure) -> None:
         from . import details_picture
@@ -127,8 +128,7 @@ class DumpReport(DumpStatistics, DumpPictures):
         return ["part", *columns], itertools.chain(*both)
 
     def table(self) -> RenderableType:
-        answer = Text(self.summary(), "bold")
-        return spaced([answer, *self.evidence_tables(), *self._verdicts_again()])
+        return self._with_the_answer(self.summary(), self.evidence_tables())
 
     def evidence_tables(self) -> list[RenderableType]:
         """What is printed below the summary."""

@@ -22,7 +22,7 @@ from kaos_env.kaos import Kaos
 from kaos_train._eval import Outcomes, match_summary, won
 from kaos_train._reports import paired_interval
 
-from .cells import early_and_late, gain_view, share, ticks_shown
+from .cells import early_and_late, gain_view, rates_at_the_ends, share, ticks_shown
 from .hands import faces_the_penalty, ticks_left, with_time
 from .kinds import kinds_in, of_kind
 from .played import Decisions, play_games, shown_column
@@ -76,7 +76,8 @@ def timing_test(
     by_kind = {kind: of_kind(decisions, kind) for kind in kinds_in(game)}
     test = View(games=games, tested=kinds_in(game)[0], early_from=early_from, early_to=ticks[-1])
     test |= _dump_rates(by_kind[test.tested], [tick for tick in ticks if tick >= early_from])
-    test |= _played_rates(by_kind[test.tested], early_from, ends["late_from"])
+    played = rates_at_the_ends(by_kind[test.tested], "game", early_from, ends["late_from"])
+    test |= {"played_early": played["early"], "played_late": played["late"]}
     test |= _wins(own, misled, game.num_players)
     test["curves"] = {kind: _curve(rows, ticks) for kind, rows in by_kind.items()}
     has_memory = hasattr(policy, "initial_state")
@@ -94,13 +95,6 @@ def _dump_rates(rows: Decisions, early_ticks: Sequence[int]) -> dict[str, Any]:
     ):
         found |= {name: rate.rate, f"{name}_ci_low": rate.ci_low, f"{name}_ci_high": rate.ci_high}
     return found | {"dump_rise": _mean_by_game(late - early.mean(axis=1), rows["game"])}
-
-
-def _played_rates(rows: Decisions, early_from: int, late_from: int) -> dict[str, View]:
-    """The dump rates with the true time. The early and the late hands are not the same ones."""
-    ticks = rows["ticks_left"]
-    ends = {"played_early": rows[ticks >= early_from], "played_late": rows[ticks <= late_from]}
-    return {name: share(end["dumped"], end["game"]) for name, end in ends.items()}
 
 
 def _mean_by_game(differences: NDArray[np.float64], games: NDArray[np.int64]) -> View:

@@ -41,6 +41,10 @@ def verdict_of(test: View, has_memory: bool, usual_opponents: bool) -> Verdict:
     return TOO_FEW_GAMES, f"play more than {test.games:,}"
 
 
+def mostly_truncated(match: View) -> bool:
+    return bool(2 * match.truncated > match.games)
+
+
 def _fault_in_the_dumps(test: View, has_memory: bool) -> str | None:
     rise = test.dump_rise
     if rise.ci_high < -MIN_RISE:
@@ -71,7 +75,7 @@ def _largest_fall(curve: Sequence[View]) -> float:
 def _without_a_gain(test: View, failed: str, usual_opponents: bool) -> Verdict | None:
     """None if more games could show a gain."""
     match, wins = test.true_time, test.true_time.win_rate
-    cut_short = 2 * match.truncated > match.games
+    cut_short = mostly_truncated(match)
     losing = usual_opponents and wins < 0.5 and not cut_short
     cannot_tell = "so these games cannot tell"
     if match.ci_low > 1 - ALMOST_NONE:
