@@ -7,6 +7,7 @@ from .files import (
     Arrays,
     check_format,
     checksum,
+    decode_text,
     errors_naming,
     pack_arrays,
     partial_path,

@@ -30,6 +30,18 @@ def user_path(path: AnyPath) -> Path:
     return expanded.absolute() if str(expanded).startswith("~") else expanded
 
 
+def decode_text(data: bytes) -> str:
+    """The text of a file in UTF-8, in Windows-1252, or in the encoding of its byte-order mark."""
+    from bs4 import UnicodeDammit  # slow to import, and most programs read no such file
+
+    read = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    is_known = (read.original_encoding or "utf-8").startswith(("utf-", "windows-1252"))
+    text = read.unicode_markup or ""
+    if not is_known or "\0" in text or (text and read.contains_replacement_characters):
+        raise UnicodeError("this is no text, cut short, or in a rare encoding; save it as UTF-8")
+    return text
+
+
 @contextlib.contextmanager
 def errors_naming(place: Path | str) -> Iterator[None]:
     """Re-raise any `OSError` with `place` as its path. That of a full disk has none of its own."""
