@@ -111,8 +111,8 @@ def test_bad_input_is_named():
         kaos_agents.from_text("model", "kaos")
     with pytest.raises(ValueError, match="retries is -1"):
         kaos_agents.from_text(mute, "kaos", retries=-1)
-    with pytest.raises(ValueError, match="answered None; it must return a str"):
-        ask(kaos_agents.from_text(lambda _: None, "kaos"), started("kaos"))
+    with pytest.raises(ValueError, match="answered 3; it must return a str"):
+        ask(kaos_agents.from_text(lambda _: 3, "kaos"), started("kaos"))
 
 
 def test_an_evaluation_counts_each_match_and_each_side():

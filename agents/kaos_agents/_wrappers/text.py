@@ -1,8 +1,9 @@
 """A function from text to text, such as a language model, as a policy."""
 
+import contextlib
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,22 @@ MAX_RETRIES = 100
 _MAX_REASON = 250
 """With `MAX_TURN_TEXT`, this keeps a prompt under 2,000 characters beside the rules."""
 _LAST_LINE = "End with 'Action:' and your one action."
+_STRAY, _STRAY_SHARE = 2, 0.01
+"""A strict policy tolerates this many unreadable decisions, and this share of all beyond them."""
 
 
 def from_text(
-    function: Callable[[str], str], game: str, *, retries: int = 2, **settings: Any
+    function: Callable[[str], str | None], game: str, *, retries: int = 2, **settings: Any
 ) -> Policy:
     """Make a policy from a function that answers a prompt, such as a language model.
 
     The policy's `decisions` counts its choices, `retried` the prompts that asked again, and
     `unreadable` the choices with no readable answer, in which it plays the lowest legal action.
+    A measurement gives it no win in such a game, and `forfeited` counts the wins that it so loses.
 
     Args:
-        function: Called with a prompt that holds the rules and one seat's position.
+        function: Called with a prompt that holds the rules and one seat's position. A reply of
+            None is an unreadable answer.
         game: `kaos`, `super_kaos` or `spin_race`.
         retries: How often to ask again, with the reason, for an answer that cannot be read.
         **settings: The settings of that game, for the rules in the prompt when you call `act`
@@ -42,8 +47,12 @@ def from_text(
 @picklable
 class TextPolicy:
     takes_the_game = True
+    forfeited = 0
+    fell_back: Sequence[int] = ()
+    """The rows of the last `act` that got no readable answer."""
+    _strict_since: tuple[int, int] | None = None
 
-    def __init__(self, function: Callable[[str], str], game: Game, retries: int) -> None:
+    def __init__(self, function: Callable[[str], str | None], game: Game, retries: int) -> None:
         self.name = getattr(function, "__name__", type(function).__name__)
         self._function, self._game, self._retries = function, game, retries
         self.decisions = self.retried = self.unreadable = 0
@@ -58,36 +67,59 @@ class TextPolicy:
         played = game or self._game
         if played.name != self._game.name:
             raise ValueError(f"{self.name!r} was made for {self._game.name}, not {played.name}")
-        actions = np.argmax(action_mask, axis=1)
+        actions, fell_back = np.argmax(action_mask, axis=1), []
         for i, row in enumerate(played.layout.checked_rows(observation)):
             if np.count_nonzero(action_mask[i]) > 1:
                 view = played.decode(row)
                 rules = _rules(played, view.num_players)
-                actions[i] = self._decide(played, rules, view, action_mask[i])
+                if (action := self._decide(played, rules, view, action_mask[i])) is None:
+                    fell_back.append(i)
+                else:
+                    actions[i] = action
+        self.fell_back = fell_back
         return actions
 
-    def _decide(self, game: Game, rules: str, view: View, mask: Masks) -> int:
+    @contextlib.contextmanager
+    def strict(self) -> Iterator[None]:
+        """Meanwhile, raise as soon as the unreadable decisions are more than a stray few."""
+        self._strict_since = self.decisions, self.unreadable
+        try:
+            yield
+        finally:
+            self._strict_since = None
+
+    def _decide(self, game: Game, rules: str, view: View, mask: Masks) -> int | None:
         self.decisions += 1
         question, reason = f"{rules}\n\nYour position:\n{game.describe_turn(view)}", ""
         for attempt in range(1 + self._retries):
             self.retried += attempt > 0
             answer = self._function(f"{question}\n{reason}{_LAST_LINE}")
-            if not isinstance(answer, str):
+            if not isinstance(answer, str | None):
                 raise ValueError(f"{self.name!r} answered {brief(answer)}; it must return a str")
             try:
-                if mask[action := read_answer(game, answer, view)]:
+                if mask[action := read_answer(game, answer or "", view)]:
                     return action
                 raise ValueError("that action is ruled out here; choose another")
             except ValueError as error:
                 reason = f"Your last answer could not be read: {str(error)[:_MAX_REASON]}\n"
-        if not self.unreadable:
+        self._count_unreadable(f"It was told: {reason.strip()}")
+        return None
+
+    def _count_unreadable(self, told: str) -> None:
+        self.unreadable += 1
+        if since := self._strict_since:
+            decisions, unreadable = self.decisions - since[0], self.unreadable - since[1]
+            if unreadable > _STRAY + _STRAY_SHARE * decisions:
+                raise ValueError(
+                    f"{self.name!r} gave no readable answer in {unreadable:,} of {decisions:,} "
+                    f"decisions, so this would not measure its own choices. {told}"
+                )
+        if self.unreadable == 1:
             warnings.warn(
-                f"{self.name!r} gave no readable answer, and got the lowest legal action. Further "
-                f"cases are only counted. It was told: {reason.strip()}",
+                f"{self.name!r} gave no readable answer, and got the lowest legal action; a "
+                f"measurement gives it no win in that game. Further cases are only counted. {told}",
                 stacklevel=2,
             )
-        self.unreadable += 1
-        return int(mask.argmax())
 
 
 @functools.lru_cache(maxsize=16)
