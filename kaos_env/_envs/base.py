@@ -1,11 +1,8 @@
 """What the PettingZoo and Gymnasium environments share: keywords, the lock and `np_random`."""
 
-import multiprocessing
 import operator
 import os
 import threading
-import warnings
-from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,15 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import BadValue, brief, check_seeds
-from kaos_env._core import Game, InnerBatch, Renderer, game_type, make_game
+from kaos_env._core import Flags, Game, InnerBatch, Renderer, game_type, make_game
 from kaos_env._jit import locked
 from kaos_env._play import Table
 
 Options = Mapping[str, Any] | None
 _ASSIGNED = -1
 """Gymnasium's `np_random_seed` for a generator that was assigned."""
-_reset_by_copies: deque[tuple[str, int]] = deque(maxlen=64)
-"""The random states from which copies were reset, since the last reset with a seed."""
 
 
 class UnexpectedKeyword(BadValue, TypeError):
@@ -51,11 +46,16 @@ def checked_action(agent: str, action: Any, limit: int) -> int:
     raise ValueError(f"{agent} {found}: give an integer from 0 to {limit - 1}")
 
 
+def _fresh_seed() -> Any:
+    return np.random.SeedSequence().entropy
+
+
 class EnvBase:
     """Ties Gymnasium's `np_random` to the games, which keep their own random state.
 
     A seed starts both. A generator that is assigned to `np_random` gives the games a new seed at
-    the next step, and at each reset until one is given a seed.
+    the next step, and at each reset until one is given a seed. A copy keeps the random state for
+    the games in progress, and then starts from a fresh seed, as a new environment does.
     """
 
     _batch: InnerBatch
@@ -63,13 +63,13 @@ class EnvBase:
     _np_random: np.random.Generator | None = None
     _np_random_seed: Any = None
     _newly_assigned = False
-    _unplayed_copy = False
     _process: int | None = None
-    """The process ID at the last reset. It reveals a fork, which copies without any call."""
+    """The process that seeded this very object. It reveals a fork, which copies with no call."""
+    _needs_seed: Flags
+    """The games that this object has not dealt yet."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _process=None)
-        self._unplayed_copy = self._batch.started or self._np_random_seed is not None
 
     @property
     def _lock(self) -> threading.RLock:
@@ -90,6 +90,7 @@ class EnvBase:
         if not isinstance(generator, np.random.Generator | np.random.RandomState | None):
             raise ValueError(f"np_random is {brief(generator)}; give a numpy.random.Generator")
         with self._lock:
+            self._leave_the_original()
             self._np_random, self._np_random_seed = generator, _ASSIGNED
             self._newly_assigned = True
 
@@ -97,29 +98,31 @@ class EnvBase:
     def np_random_seed(self) -> Any:
         """The seed that replays the games since it was given or drawn; -1 after an assignment."""
         if self._np_random_seed is None:
-            self._np_random_seed = np.random.SeedSequence().entropy
+            self._leave_the_original()
+            self._np_random_seed = _fresh_seed()
         return self._np_random_seed
 
     def _reset(self, seed: Any, **options: Any) -> None:
         """Start the games with the caller's seed, or else as `np_random` says."""
         seed = used = check_seeds(seed, self._batch.num_games)
+        self._leave_the_original()
+        where = options.get("where", True)
+        unseeded = self._needs_seed & where
         if seed is None and self._np_random_seed == _ASSIGNED:
             used = self._draw_seed()
-        elif seed is None and not self._batch.started:
+        elif seed is None and unseeded.all():
             used = self.np_random_seed
-        is_copy = self._unplayed_copy or self._process not in (None, os.getpid())
-        if seed is None and is_copy and options["positions"] is None:
-            self._warn_if_copies_deal_alike(used)
+        elif not isinstance(seed, int) and unseeded.any():
+            given = zip(seed or [None] * len(unseeded), unseeded, strict=True)
+            used = [_fresh_seed() if s is None and needed else s for s, needed in given]
         (self._table or self._batch).reset(used, **options)
-        self._unplayed_copy, self._process = False, os.getpid()
+        self._needs_seed &= ~unseeded
         if self._newly_assigned:  # games that were not reset have yet to get their seed
             self._newly_assigned = seed is None and not np.all(options.get("where", True))
         if seed is not None:
             self._np_random, self._np_random_seed = None, seed
-            _reset_by_copies.clear()
 
     def _before_step(self) -> None:
-        self._unplayed_copy = False
         if self._newly_assigned:
             self._newly_assigned = False
             (self._table or self._batch).reseed(self._draw_seed())
@@ -127,16 +130,12 @@ class EnvBase:
     def _draw_seed(self) -> int:
         return int.from_bytes(self.np_random.bytes(8))
 
-    def _warn_if_copies_deal_alike(self, seed: Any) -> None:
-        """Warn if another copy was reset from this state. A worker cannot tell, so always warns."""
-        state = self._batch.game, int(self._batch.records["rng"][0]) if seed is None else seed
-        if state in _reset_by_copies or multiprocessing.parent_process() is not None:
-            warnings.warn(
-                "Copies of an environment keep its random state, so they all deal the same "
-                "games. Reset each with a seed of its own, or copy it before its first reset.",
-                stacklevel=5,
-            )
-        _reset_by_copies.append(state)
+    def _leave_the_original(self) -> None:
+        """In a new copy, drop the seed and the generator that all other copies have too."""
+        if self._process != os.getpid():
+            self._process, self._newly_assigned = os.getpid(), False
+            self._np_random = self._np_random_seed = None
+            self._needs_seed = np.ones(self._batch.num_games, np.bool_)
 
 
 class OneGame(EnvBase):

@@ -1,6 +1,7 @@
 """Policies at play: the protocol, sampling, pools, seating opponents at a table, and replays."""
 
 from .actor import Actor
+from .fitting import at_this_table, check_same_game, fit_policy, table_game
 from .joined import Joined
 from .policy import (
     Actions,
@@ -15,5 +16,5 @@ from .policy import (
 from .pool import Pool, members, policies_at
 from .replay import Recorder, Replay, read_replay
 from .sampling import RandomPolicy, sample_actions
-from .table import Opponents, Table, warn_of_other_rules
+from .table import Opponents, Table
 from .turns import LEARNER, Indices

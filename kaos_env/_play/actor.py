@@ -1,7 +1,7 @@
 """Calls a policy for chosen rows, keeps its hidden state, and checks the actions it returns."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from kaos_env._base import brief
 from kaos_env._core import Game
 from kaos_env.stored import picklable
 
+from .fitting import TABLE_GAME, fit_policy
 from .policy import (
     Actions,
     Masks,
     Observations,
     Policy,
-    check_policy,
     policy_name,
     reads_in_place,
     takes_the_game,
@@ -31,13 +31,32 @@ class Actor:
     The state is an array with a row for each seat, or tuples, lists and dicts of such arrays.
     """
 
-    _keywords: Mapping[str, Game] = {}
+    fell_back: frozenset[int] = frozenset()
+    """The rows in which a text policy has so far had an action played that it did not name."""
 
     def __init__(self, policy: Policy, rows: int, game: Game | None = None) -> None:
-        self.policy: Any = check_policy(policy)
-        if game and takes_the_game(policy):
-            self._keywords = {"game": game}
+        self.policy: Any = policy
+        self.sit_at(game)
         self._memory = self._new_memory(rows) if hasattr(policy, "initial_state") else None
+
+    def sit_at(self, game: Game | None) -> None:
+        self._game = game
+        self.player: Any = fit_policy(self.policy, game)
+        """What plays: the policy, or its copy for the game's rules."""
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        token = TABLE_GAME.set(self._game)
+        try:
+            if self._game and takes_the_game(self.policy) and method == self.player.act:
+                return method(*arguments, game=self._game)
+            return method(*arguments)
+        finally:
+            TABLE_GAME.reset(token)
+
+    def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
+        """The probability of each action, from a policy that has `probabilities`."""
+        answer = self._call(self.player.probabilities, observation, action_mask)
+        return np.asarray(answer, np.float64)
 
     def _new_memory(self, count: int) -> Any:
         def rows(part: Any) -> NDArray[Any]:
@@ -100,12 +119,14 @@ class Actor:
         """
         mask = action_mask.copy() if shown is None else shown  # the policy may write into it
         if self._memory is None:
-            answer = self.policy.act(observation, mask, rng, **self._keywords)
+            answer = self._call(self.player.act, observation, mask, rng)
+            if remember and isinstance(failed := getattr(self.player, "fell_back", None), list):
+                self.fell_back |= frozenset(rows[failed].tolist())
             return self._checked(answer, action_mask)
         state = _tree_map(lambda memory: memory[rows], self._memory)
         if not remember:
             state = copy.deepcopy(state)  # its rows may hold objects that the policy changes
-        answer = self.policy.act(observation, mask, rng, state, **self._keywords)
+        answer = self._call(self.player.act, observation, mask, rng, state)
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise self._error("has initial_state, so its act must return (actions, state)")
         actions = self._checked(answer[0], action_mask)
@@ -126,7 +147,7 @@ class Actor:
         `seats` are the rows of the hidden state, if they are not `rows`.
         """
         if reads_in_place(self.policy):
-            actions: Actions = self.policy.act_on_rows(observations, masks, rows, rng)
+            actions: Actions = self.player.act_on_rows(observations, masks, rows, rng)
             return actions
         copies = observations.take(rows, axis=0), masks.take(rows, axis=0)
         return self.act(rows if seats is None else seats, *copies, rng)

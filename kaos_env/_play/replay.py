@@ -17,7 +17,7 @@ from .policy import Policy, policy_name, weights_hash
 from .sampling import RandomPolicy
 
 REPLAY_FORMAT = 2
-"""It adds the position. A replay without one is written as format 1."""
+"""Format 1 has no position."""
 MAX_STEPS = 20_000
 MAX_BYTES = 16 * 2**20
 LIKELIEST = 3
@@ -31,7 +31,7 @@ _Likeliest = Annotated[list[tuple[_Count, _Percent]], pydantic.Field(max_length=
 
 class Replay(Schema):
     kind: Literal["replay"] = "replay"
-    format: int = 1
+    format: int = REPLAY_FORMAT
     version: str = __version__
     game: str
     settings: dict[str, Any]
@@ -72,8 +72,7 @@ class Replay(Schema):
         return ["", *filter(None, notices)][-1]
 
     def save(self, path: Path) -> None:
-        absent = {"position"} if self.position is None else None
-        values = files.with_checksum(self.model_dump(mode="json", exclude=absent))
+        values = files.with_checksum(self.model_dump(mode="json"))
         lines = (f'"{key}": {json.dumps(values[key], separators=(",", ":"))}' for key in values)
         files.write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
@@ -161,7 +160,7 @@ class Recorder:
                 actions[seat] = persons_action
                 continue
             seen, mask = self.batch.observation[:, seat], self.batch.action_mask[:, seat]
-            if likeliest := _likeliest(actor.policy, seen.copy(), mask.copy()):
+            if likeliest := _likeliest(actor, seen.copy(), mask.copy()):
                 odds[seat] = likeliest
             actions[seat] = actor.act(np.zeros(1, np.intp), seen.copy(), mask, self._rng).item()
         self.batch.step([actions])
@@ -171,7 +170,6 @@ class Recorder:
     def replay(self) -> Replay:
         """The game so far."""
         return Replay(
-            format=1 if self._position is None else REPLAY_FORMAT,
             game=self.batch.game,
             settings={k: v for k, v in self.batch.settings.items() if not k.startswith("render_")},
             seed=self._seed,
@@ -184,12 +182,13 @@ class Recorder:
         )
 
 
-def _likeliest(policy: Any, observation: Any, mask: Any) -> list[tuple[int, int]]:
+def _likeliest(actor: Actor, observation: Any, mask: Any) -> list[tuple[int, int]]:
     """The top actions with their percentages. Empty for random play and for recurrent policies."""
+    policy = actor.policy
     skipped = isinstance(policy, RandomPolicy) or hasattr(policy, "initial_state")
     if skipped or not hasattr(policy, "probabilities"):
         return []
-    probs = np.asarray(policy.probabilities(observation, mask), np.float64)
+    probs = actor.probabilities(observation, mask)
     if probs.shape != mask.shape or not ((probs >= 0) & (probs <= 1.001)).all():
         fault = f"the policy {policy_name(policy)!r} gave the probabilities {brief(probs)}"
         raise ValueError(f"{fault}; they need the shape {mask.shape} and values from 0 to 1")

@@ -8,7 +8,7 @@ import operator
 import pkgutil
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +20,7 @@ from kaos_env._jit import locked
 from kaos_env.stored import picklable
 
 from .actor import Actor
+from .fitting import fit_policy
 from .joined import Joined
 from .policy import Masks, Observations, Policy, policy_name, reads_in_place
 from .pool import Pool
@@ -32,25 +33,6 @@ _REBUILT = "joined", "_asked", "_squads", "_in_squads"
 _NOT_IN_THE_POOL = "the table seats an opponent that the pool does not have"
 _STREAM = 0x7AB1E
 """Keeps the table's random stream apart from that of the games with the same seed."""
-
-
-def warn_of_other_rules(policies: Iterable[Policy], game: Game) -> None:
-    """Give one warning for the bots whose `unreported_rules` says that they play by others."""
-    names, had = [], dict[str, Any]()
-    for policy in policies:
-        other = policy.unreported_rules(game) if hasattr(policy, "unreported_rules") else None
-        if isinstance(other, dict) and other:
-            names.append(policy_name(policy))
-            had = other | had
-    if names:
-        needed = dict(game.settings)
-        who = f"{names[0]!r} and {len(names) - 1} more were" if names[1:] else f"{names[0]!r} was"
-        then, now = (", ".join(f"{k}={values[k]!r}" for k in had) for values in (had, needed))
-        warnings.warn(
-            f"{who} made for {then}, but this game has {now}; give the game's settings also to "
-            "kaos_agents.load or training_pool",
-            stacklevel=2,
-        )
 
 
 @picklable
@@ -75,7 +57,8 @@ class Table:
         self._link()
         self._in_seat_order = isinstance(opponents, list | tuple)
         self.pool = self._as_pool(opponents)
-        warn_of_other_rules(self.pool.policies, self.game)
+        for policy in self.pool.policies:  # so that one for another game is refused at once
+            fit_policy(policy, self.game)
         self._actors: list[Actor] = []
         self.rng = np.random.default_rng(0)
         self._started = False
@@ -103,6 +86,8 @@ class Table:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._link()
+        for actor in self._actors:
+            actor.sit_at(self.game)
 
     def _as_pool(self, opponents: Any) -> Pool:
         if isinstance(opponents, Pool):
@@ -132,6 +117,11 @@ class Table:
     def game(self) -> Game:
         """The first batch's. The others differ only in their player counts and step limits."""
         return self.batches[0].get_game()
+
+    @property
+    def actors(self) -> Sequence[Actor]:
+        """Those of the opponents that have played so far."""
+        return self._actors
 
     @property
     def ended(self) -> Flags:
@@ -306,7 +296,7 @@ class Table:
             squads = []
             for _, group in itertools.groupby(range(len(keys)), keys.__getitem__):
                 first, *others = indices = list(group)
-                members = [self._actor(index).policy for index in indices] if others else None
+                members = [self._actor(index).player for index in indices] if others else None
                 squads.append((first, first + len(indices), members and members[0].squad(members)))
             self._squads, self._in_squads = squads, list(policies)
         return self._squads
@@ -325,14 +315,10 @@ class Table:
     def _actor(self, index: int) -> Actor:
         """The actor of one of the pool's policies. The pool may have changed since last time."""
         for policy in self.pool.policies[len(self._actors) :]:
-            self._actors.append(self._new_actor(policy))
+            self._actors.append(Actor(policy, len(self.seated), self.game))
         if self._actors[index].policy is not self.pool.policies[index]:
-            self._actors[index] = self._new_actor(self.pool.policies[index])
+            self._actors[index] = Actor(self.pool.policies[index], len(self.seated), self.game)
         return self._actors[index]
-
-    def _new_actor(self, policy: Policy) -> Actor:
-        warn_of_other_rules([policy], self.game)
-        return Actor(policy, len(self.seated), self.game)
 
     @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:

@@ -57,10 +57,11 @@ def as_page(
         tiles.add(new)
         lines.add(f"{line}\n".encode())
         advance(1)
-    whose = "a spectator's view" if viewer is None else f"player {viewer}'s view"
+    # The seed deals every hand, so a seat's page leaves it out.
+    whose = f"seed {replay.seed}, a spectator" if viewer is None else f"player {viewer}"
     game = {
         "title": view.game.title,
-        "about": f"{view.game.num_players} players, seed {replay.seed}, {whose}",
+        "about": f"{view.game.num_players} players, {whose}'s view",
         "names": [name[:_LONGEST_NAME] for name in replay.players],
         "colours": style.SEATS,
         "first": first,

@@ -2,10 +2,12 @@
 
 import html
 import os
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+from kaos_agents._core import Shipped
 from kaos_env._base import (
     AnyPath,
     brief,
@@ -22,7 +24,7 @@ from kaos_train._eval import PolicyLike, as_policy
 from kaos_train._reports import check_output, printable, progress_bar, warn_of_mixed_runs
 
 GAME = "super_kaos"
-CHAMPION = "champion_v1"
+CHAMPION = Shipped("champion_v1")
 PAGE_TYPES = (".html", ".htm")
 
 Named = TypeVar("Named")
@@ -52,7 +54,8 @@ def watch(
             `champion_v1`.
         game: The game's name. By default that of the first run folder or weights file, or else
             Super Kaos.
-        seed: One seed, one game, the same as in `kaos watch`. None draws one, which the page shows.
+        seed: One seed, one game, the same as in `kaos watch`. None draws one. Only a
+            spectator's page shows it.
         position: Where the game starts: a `snapshot()` or a part of one, or a JSON or YAML file
             of it. It gives the default player count.
         replay: A file from `kaos watch --record` or `kaos play --record`, to show in the place of
@@ -84,7 +87,7 @@ def watch(
         chosen = choose_setup(game, named, given, fallback=likely_game(begin)).game
         viewer = viewer_of(chosen, seat)
         table = seated(chosen, named, chosen.num_players, as_policy, "a higher num_players")
-        shown = played(chosen, table, seed, begin.checked(chosen) if begin else None)
+        shown = played(chosen, table, seed, begin.checked(chosen) if begin else None, viewer)
     return Page(shown, viewer, part_of(shown, start, steps), speed, progress)
 
 
@@ -103,7 +106,7 @@ class Page:
 
         with progress_bar("Drawing", part[1] - part[0] + 1, progress) as advance:
             self._html = as_page(replay, viewer, part, float(speed), advance)
-        self._summary = summary(replay)
+        self._summary = summary(replay, viewer)
 
     def save_html(self, path: AnyPath) -> None:
         """Write the page to `path`, whose name ends in `.html`. It needs no other file."""
@@ -142,8 +145,14 @@ def seated(
 
 
 def played(
-    game: Game, policies: Sequence[Policy], seed: int | None, position: dict[str, Any] | None
+    game: Game,
+    policies: Sequence[Policy],
+    seed: int | None,
+    position: dict[str, Any] | None,
+    viewer: int | None,
 ) -> Replay:
+    if seed is None and viewer is not None:
+        seed = secrets.randbits(128)  # too many to search for the one that deals the seat's hand
     recorder = Recorder(game, policies, fixed_seed(seed), position)
     while not recorder.over:
         recorder.step()
@@ -165,6 +174,9 @@ def check_showing(start: object, steps: object, speed: Any, dashes: str = "") ->
 def viewer_of(game: Game, seat: int | None, dashes: str = "") -> int | None:
     if seat is None:
         return game.settings.render_seat
+    if game.settings.render_seat not in (None, seat):
+        other = game.settings.render_seat
+        raise ValueError(f"{dashes}seat is {seat!r}, but render_seat is {other}; give one of them")
     return whole_number(f"{dashes}seat", seat, 0, game.num_players - 1)
 
 
@@ -177,10 +189,12 @@ def part_of(replay: Replay, start: int, steps: int | None, dashes: str = "") -> 
     return first, length if steps is None else min(first + int(steps), length)
 
 
-def summary(replay: Replay) -> str:
+def summary(replay: Replay, viewer: int | None = None) -> str:
+    """How the game ended. A seat is not told the seed, which deals its rivals' cards."""
     winner, steps = replay.end["winner"], counted(len(replay.actions), "step")
     result = (
         "No one has won" if winner is None else f"Player {winner} ({replay.players[winner]}) won"
     )
-    line = printable(f"{result} after {steps}, with seed {replay.seed}.")
+    seed = f", with seed {replay.seed}" if viewer is None else ""
+    line = printable(f"{result} after {steps}{seed}.")
     return f"{line}\n{replay.last_stall()}".strip()

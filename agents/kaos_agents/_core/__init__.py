@@ -25,6 +25,6 @@ from .own_network import (
     make_module,
 )
 from .rollouts import MAX_ROLLOUTS, Figures, Rollouts, chances, choose, likeliest
-from .roster import Bot, Roster, roster_of
+from .roster import Bot, Roster, Shipped, roster_of
 from .search import Search
 from .weights import make_network, read_network

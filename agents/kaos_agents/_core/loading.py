@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from importlib import resources
 from pathlib import Path
 from typing import Any, cast
@@ -13,7 +12,7 @@ from kaos_env._play import Policy, Pool, RandomPolicy
 
 from .network import WEIGHTS_FILE, BaseNetwork
 from .own_network import MakeModule, OwnBase
-from .roster import roster_of
+from .roster import Shipped, roster_of
 from .search import RecurrentSearch, Search, SearchOptions
 from .weights import read_network
 
@@ -34,10 +33,11 @@ def load(name: Source, game: str, *, network: MakeModule | None = None, **settin
 
     Args:
         name: A bot, a champion, `search`, `random` or a path. Parameters follow after commas, as
-            in `timed,dump_at=4`. A name wins over a folder of that name, given as `./timed`.
+            in `timed,dump_at=4`. A name that is also a run folder is refused; give `./timed`.
         game: `kaos`, `super_kaos` or `spin_race`.
         network: For the weights of a module of your own: what `train` was given to make it.
-        **settings: The settings of the game that it will play.
+        **settings: The game's settings, for when you call `act` yourself. Wherever we seat the
+            policy, it plays by the rules of that table.
     """
     return load_policy(name, make_game(game, settings), network)
 
@@ -68,8 +68,7 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
         raise ValueError(f"{fault}; give a name, a run folder or a weights file")
     base, parameters = split_name(name)
     bots, known = roster_of(game.name).bots, _as_shipped(name, base)
-    if known in names(game.name) and Path(base, WEIGHTS_FILE).is_file():
-        warnings.warn(f"{base!r} names a shipped policy; give the run as ./{base}", stacklevel=3)
+    _refuse_if_ambiguous(name, game.name)
     policy: Any
     try:
         if known == "random":
@@ -94,7 +93,8 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
     if policy is None:
         kind = f"{bare_name(game.name)} policy"
         raise ValueError(unknown(kind, base, names(game.name)) + ", a run folder or a weights file")
-    policy.name = os.fspath(name)
+    is_namesake = not known and base.lower() in names(game.name)  # a path such as Path("champion")
+    policy.name = f"./{base}" if is_namesake else str(os.fspath(name))
     return policy
 
 
@@ -115,17 +115,19 @@ def names_code(name: str) -> bool:
 def stored_game(name: Source, game: str | None) -> Game | None:
     """The game and settings that a run folder or a weights file was trained on.
 
-    None if the name is no path, or if `load` would take it as a shipped policy: one of `game`, or
-    of the run's own game.
+    None if the name is no path, or if `load` would take it as a shipped policy of `game`.
     """
     base, parameters = split_name(name)
     known = _as_shipped(name, base)
     if known == "search" and "base" in parameters:
         return stored_game(str(parameters["base"]), game)
-    if not _exists(base) or (game and known in names(game)):
+    if game:
+        _refuse_if_ambiguous(name, game)
+    if isinstance(name, Shipped) or not _exists(base) or (game and known in names(game)):
         return None
     network: BaseNetwork = read_network(user_path(base))
-    return None if known in names(network.game) else network.trained_on
+    _refuse_if_ambiguous(name, network.game)
+    return network.trained_on
 
 
 def training_pool(game: str, **settings: Any) -> Pool:
@@ -133,7 +135,7 @@ def training_pool(game: str, **settings: Any) -> Pool:
 
     Args:
         game: `kaos`, `super_kaos` or `spin_race`.
-        **settings: The settings of the game that they will play.
+        **settings: The game's settings, as for `load`.
     """
     policies, weights = zip(*roster_of(game).training_bots(make_game(game, settings)), strict=True)
     return Pool(policies, weights)
@@ -142,7 +144,7 @@ def training_pool(game: str, **settings: Any) -> Pool:
 def _search(parameters: dict[str, Any], game: Game, make: MakeModule | None) -> Search:
     named = {key: str(parameters[key]) for key in ("base", "rivals") if key in parameters}
     options = SearchOptions.checked(parameters | named)
-    base = load_policy(options.base, game, make)
+    base = load_policy(named.get("base", Shipped(options.base)), game, make)
     rivals = load_policy(options.rivals, game) if options.rivals else base
     if isinstance(base, Search) or isinstance(rivals, Search):
         raise ValueError("a search inside a search would take hours a move; name another policy")
@@ -168,6 +170,24 @@ def _network(base: str, game: Game, make: MakeModule | None) -> Any:
 def _as_shipped(name: Source, base: str) -> str:
     """The name as `names` would list it; empty for a path object, which is no shipped policy."""
     return base.strip().lower() if isinstance(name, str) else ""
+
+
+def _refuse_if_ambiguous(name: Source, game: str) -> None:
+    base = split_name(name)[0]
+    first, *others = _as_shipped(name, base).split(",")  # a folder may be `timed,dump_at=4`
+    is_shipped = first in names(game) and all("=" in other for other in others)
+    if is_shipped and not isinstance(name, Shipped) and _holds_weights(Path(base)):
+        raise ValueError(
+            f"{base!r} names both a shipped policy and weights in the current folder; give those "
+            f"as ./{base}, or rename them to use the shipped policy"
+        )
+
+
+def _holds_weights(path: Path) -> bool:
+    try:
+        return (path / WEIGHTS_FILE).is_file() or bool(path.is_file() and read_network(path))
+    except ValueError:  # some other file
+        return False
 
 
 def _exists(path: str) -> bool:

@@ -2,7 +2,7 @@
 
 import itertools
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kaos_env import __version__
 from kaos_env._base import Arrays, files
 from kaos_env._core import Game, make_game
-from kaos_env._play import Actions, Masks, Observations
+from kaos_env._play import Actions, Masks, Observations, check_same_game
 from kaos_env.stored import picklable
 
 from .head import Floats, Tags, action_probs, choose_actions
@@ -49,13 +49,18 @@ class BaseNetwork:
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {k: v for k, v in vars(self).items() if k not in _REBUILT}
-        return kept | {"network": self.config.lasting()}
+        return kept | {"network": self.config.model_dump(mode="json")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         shape = state.get("network") or dict(state["design"])  # design: format 1
         game = make_game(state["game"], state["settings"])
         BaseNetwork.__init__(self, game, NetworkConfig.checked(shape), state["arrays"])
         vars(self).update({k: v for k, v in state.items() if k not in _REBUILT})
+
+    def for_game(self, game: Game) -> Self:
+        """A network plays its own game under any rules, since it reads only observations."""
+        check_same_game(self, self.game, game)
+        return self
 
     def _require(self, name: str, shape: tuple[int, ...]) -> None:
         array = self.arrays.get(name)
@@ -68,8 +73,13 @@ class BaseNetwork:
             raise NotFinite(f"the network's {name} holds a NaN or an infinity")
 
     def fingerprint(self) -> str:
-        """A hash of the config, `greedy` and the weights. `sha256` covers the metadata too."""
-        config = self.config.lasting()
+        """A hash of the config, `greedy` and the weights. `sha256` covers the metadata too.
+
+        Checkpoints store it, so an optional key of the config counts only where it is in use.
+        """
+        in_use = self.config.model_dump(exclude_defaults=True)
+        keys = {"kind", "layers", "value_layers", "hide", *in_use}
+        config = self.config.model_dump(mode="json", include=keys)
         return files.checksum({"network": config, "greedy": self.greedy}, self.arrays)
 
     def to_bytes(self, **metadata: Any) -> bytes:
@@ -77,7 +87,7 @@ class BaseNetwork:
         metadata |= {
             "game": self.game,
             "settings": self.settings,
-            "network": self.config.lasting(),
+            "network": self.config.model_dump(mode="json"),
             "version": __version__,
         }
         return files.pack_arrays("weights", WEIGHTS_FORMAT, self.arrays, metadata)
@@ -105,7 +115,7 @@ class BaseNetwork:
         rows = self._encoder.game.layout.checked_rows(observation)
         needed = len(rows), self._encoder.game.num_actions
         if (shape := np.shape(action_mask)) != needed:
-            raise ValueError(f"action_mask has shape {shape}; it needs {needed}")
+            raise ValueError(f"action_mask has shape {shape}; in {self.game} it needs {needed}")
         return rows, np.ascontiguousarray(np.not_equal(action_mask, 0)).view(np.int8)
 
     def _probs(self, outputs: Floats, tags: Tags, masks: Masks) -> Floats:

@@ -1,17 +1,18 @@
 """What each game tells the shared code about its agents."""
 
+import copy
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, Self, cast
 
 from numpy.random import Generator
 
 from kaos_env._base import Schema
 from kaos_env._core import Flags, Game, InnerBatch, is_rule, versioned_name
-from kaos_env._play import Actions, Masks, Observations, Policy
+from kaos_env._play import Actions, Masks, Observations, Policy, policy_name
 from kaos_env.stored import picklable
 
 from .encoder import Encoder
@@ -23,6 +24,10 @@ ROSTERS = {
 }
 
 
+class Shipped(str):
+    """A policy's name in our own code. It means the shipped policy, whatever folders exist."""
+
+
 class Bot(ABC):
     """A policy that has a name, and takes parameters as in `timed,dump_at=4`.
 
@@ -32,12 +37,14 @@ class Bot(ABC):
     Parameters: ClassVar[type[Schema]] = Schema
     name: str
     """Set by `load`, to what the user asked for."""
+    _game: Any = None
+    """The game that it was made for. Older pickles of Kaos bots have none."""
 
     def __init_subclass__(cls) -> None:
         picklable(cls)
 
     def __init__(self, game: Game, parameters: Any) -> None:
-        self.parameters = parameters
+        self._game, self.parameters = game, parameters
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out cached properties, which are rebuilt from the parameters."""
@@ -48,9 +55,38 @@ class Bot(ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, parameters=self.Parameters.checked(dict(state["parameters"])))
 
+    def for_game(self, game: Game) -> Self:
+        """This bot if it was made for the game's rules, or else a copy that is."""
+        if self._game and _rules(self._game) == _rules(game):
+            return self
+        return cast(Self, _copy_for(self, policy_name(self), game))
+
+    def refit(self, game: Game) -> None:
+        """Become the bot that the same name gives for another game."""
+        if not isinstance(self, tuple(roster_of(game.name).bots.values())):
+            raise ValueError(f"the policy {policy_name(self)!r} is no bot of {game.name}")
+        type(self).__init__(self, game, self._requested_parameters())
+
+    def _requested_parameters(self) -> Any:
+        """The parameters before any was adapted to the game."""
+        return self.parameters
+
     @abstractmethod
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         """One action for each row, as in `Policy.act`."""
+
+
+@lru_cache(maxsize=64)
+def _rules(game: Game) -> Hashable:
+    return game.name, roster_of(game.name).rules_for_bots(game)
+
+
+@lru_cache(maxsize=64)
+def _copy_for(bot: Bot, name: str, game: Game) -> Bot:
+    """Cached, since some bots solve their game. The name is in the key because users rename."""
+    other = copy.copy(bot)
+    other.refit(game)
+    return other
 
 
 @dataclass(frozen=True)

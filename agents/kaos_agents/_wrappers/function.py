@@ -7,7 +7,7 @@ import numpy as np
 
 from kaos_env._base import View, brief
 from kaos_env._core import GAMES, Game, default_game, game_type, make_game
-from kaos_env._play import Masks, Observations, Policy
+from kaos_env._play import Masks, Observations, Policy, table_game
 from kaos_env.stored import picklable
 
 Decide = Callable[[View, Masks, np.random.Generator], int]
@@ -34,7 +34,6 @@ def from_function(function: Decide, game: str | None = None, **settings: Any) ->
 
 @picklable
 class FunctionPolicy:
-    takes_the_game = True
     _named: Game | None = None
     """The game that the user named, with its settings. Older pickles have none."""
 
@@ -43,17 +42,11 @@ class FunctionPolicy:
         self._function = function
         self._games, self._named = games, named
 
-    def act(
-        self,
-        observation: Observations,
-        action_mask: Masks,
-        rng: np.random.Generator,
-        game: Game | None = None,
-    ) -> Any:
+    def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
         sizes = np.shape(observation)[-1], np.shape(action_mask)[-1]
         for kind in map(game_type, self._games):
             if sizes == (kind.layout.size, kind.num_actions):
-                game = game or self._named or default_game(kind.name)
+                game = table_game(self, self._named or default_game(kind.name))
                 pairs = zip(game.layout.checked_rows(observation), action_mask, strict=True)
                 actions = [self._function(game.decode(row), mask, rng) for row, mask in pairs]
                 return np.array(actions)

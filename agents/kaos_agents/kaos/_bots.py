@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +11,7 @@ from pydantic import Field
 from kaos_agents._core import Bot
 from kaos_env._base import Number, Schema, Whole
 from kaos_env._core import Compiled, Game, Records
-from kaos_env._play import Actions, Indices, Masks, Observations
+from kaos_env._play import Actions, Indices, Masks, Observations, at_this_table, policy_name
 from kaos_env.kaos import LAYOUT, MAX_SQUARES, MAX_TICKS, RULEBOOK, Variant
 
 from ._heuristic import NUM_UNIFORMS, PARAMS, params_of, play_heuristic
@@ -25,7 +24,6 @@ ANYWHERE = 2 * MAX_SQUARES
 Squares = Annotated[Whole, Field(ge=0, le=ANYWHERE)]
 
 _CLOCKS = "dump_at", "stop_at"
-_reported: WeakKeyDictionary[Bot, dict[str, Any]] = WeakKeyDictionary()
 
 
 class Calling(Schema):
@@ -78,26 +76,34 @@ class KaosBot(Bot):
 
     def __init__(self, game: Any, parameters: Any) -> None:
         """Parameters that were given stay as they are, and the others are adapted to the game."""
-        free = {k: v for k, v in parameters if k not in parameters.model_fields_set}
-        adapted = {name: _adapted(name, value, game.variant) for name, value in free.items()}
+        self._defaults = {k: v for k, v in parameters if k not in parameters.model_fields_set}
+        adapted = {k: _adapted(k, v, game.variant) for k, v in self._defaults.items()}
         super().__init__(game, parameters.model_copy(update=adapted))
-        self._learn(game.variant, any(0 < free.get(name, 0) < MAX_TICKS for name in _CLOCKS))
+        pushes = getattr(self.parameters, "push_within", 0) > 0 or game.variant.bonus_steps == 0
+        sets_its_clock = any(0 < self._defaults.get(name, 0) < MAX_TICKS for name in _CLOCKS)
+        names = *self.reads, *["push_steps"] * pushes, *["sand_spread"] * sets_its_clock
+        self._made_for = {name: getattr(game.variant, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_made_for" not in state:  # pickled before the rules were settings
-            self._learn(RULEBOOK, set_its_clock=False)
+        super().__setstate__({"_made_for": {}} | state)  # format 1 knows only the rulebook
+        if "_defaults" not in state:  # an older pickle does not say which parameters were given
+            self._defaults = {
+                key: value
+                for key, value in self.Parameters()
+                if _adapted(key, value, self._variant) == getattr(self.parameters, key)
+                and key not in policy_name(self)
+            }
 
-    def _learn(self, variant: Variant, set_its_clock: bool) -> None:
-        pushes = getattr(self.parameters, "push_within", 0) > 0 or variant.bonus_steps == 0
-        names = *self.reads, *["push_steps"] * pushes, *["sand_spread"] * set_its_clock
-        self._made_for = {name: getattr(variant, name) for name in names}
+    def refit(self, game: Game) -> None:
+        """The names in the `training_pool` show adapted parameters, and so change too."""
+        before = dict(self.parameters)
+        super().refit(game)
+        for key, value in self.parameters:
+            self.name = policy_name(self).replace(f",{key}={before[key]}", f",{key}={value}")
 
-    def unreported_rules(self, game: Game) -> dict[str, Any]:
-        """Its own values of the settings that differ in a game, unless it has just given those."""
-        other = {k: v for k, v in game.settings if self._made_for.get(k, v) != v}
-        is_new, _reported[self] = _reported.get(self) != other, other
-        return {key: self._made_for[key] for key in other} if is_new else {}
+    def _requested_parameters(self) -> Any:
+        values = dict(self.parameters) | self._defaults
+        return self.Parameters.model_construct(values.keys() - self._defaults, **values)
 
     @cached_property
     def _variant(self) -> Variant:
@@ -116,7 +122,7 @@ class HeuristicBot(KaosBot):
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         checked = LAYOUT.checked_rows(observation)
-        return self.act_on_rows(checked, action_mask, np.arange(len(checked)), rng)
+        return at_this_table(self).act_on_rows(checked, action_mask, np.arange(len(checked)), rng)
 
     def act_on_rows(
         self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
@@ -143,8 +149,6 @@ def _play(
     bots: Indices,
     rng: Generator,
 ) -> Actions:
-    if seen.shape[1] != LAYOUT.size:  # another game's, which this refuses
-        LAYOUT.checked_rows(seen[rows])
     actions, uniforms = np.empty(len(rows), np.int64), rng.random((len(rows), NUM_UNIFORMS))
     play((seen, rows, params, bots, uniforms, actions))
     return actions

@@ -21,7 +21,7 @@ from kaos_agents._core import Floats
 from kaos_env._base import Number, Schema
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
-from kaos_env._play import Actions, Masks, Observations
+from kaos_env._play import Actions, Masks, Observations, at_this_table
 from kaos_env.kaos import AT, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, Variant, score_hand, terms
 
 from . import _obs as obs
@@ -60,6 +60,8 @@ class Planner(KaosBot):
         return np.array([(*values.values(), *self._variant)], np.dtype(fields, align=True))
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
+        if (fitted := at_this_table(self)) is not self:
+            return fitted.act(observation, action_mask, rng)
         rows, masks = LAYOUT.checked_rows(observation), np.ascontiguousarray(action_mask, np.int8)
         if masks.shape[0] != len(rows) or masks.shape[1] < NUM_OFFERS:
             raise ValueError(f"action_mask has shape {masks.shape}, for {len(rows)} observations")

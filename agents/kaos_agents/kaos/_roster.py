@@ -1,6 +1,6 @@
 """The agents of Kaos and of Super Kaos."""
 
-from kaos_agents._core import Bot, Roster
+from kaos_agents._core import Bot, Roster, Shipped
 from kaos_env._core import Flags, Game, InnerBatch
 from kaos_env._play import Policy
 
@@ -56,7 +56,7 @@ def _round_ended(batch: InnerBatch) -> Flags:
 
 KAOS = Roster(
     bots={"collector": Collector},
-    baselines=("random", "collector"),
+    baselines=(Shipped("random"), Shipped("collector")),
     training_bots=_kaos_bots,
     round_ended=_round_ended,
     networks=_NETWORKS,
@@ -64,7 +64,7 @@ KAOS = Roster(
 )
 SUPER_KAOS = Roster(
     bots=_BASELINES | TEST_OPPONENTS,
-    baselines=("random", *_BASELINES),
+    baselines=tuple(map(Shipped, ["random", *_BASELINES])),
     training_bots=_super_kaos_bots,
     round_ended=_round_ended,
     networks=_NETWORKS,

@@ -1,14 +1,13 @@
 """What the race's bots share: reading many observations at once, and playing the best action."""
 
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_agents._core import Bot
-from kaos_env._play import Actions, Indices, Masks, Observations
+from kaos_env._play import Actions, Indices, Masks, Observations, at_this_table
 from kaos_env.spin_race import LAYOUT, NUM_ACTIONS, SpinRace
 
 TIE = 1e-12
@@ -18,9 +17,7 @@ TIE = 1e-12
 class RaceBot(Bot):
     """Plays the legal action that it rates highest."""
 
-    def __init__(self, game: Any, parameters: Any) -> None:
-        super().__init__(game, parameters)
-        self._game: SpinRace = game
+    _game: SpinRace
 
     @abstractmethod
     def _best(self, observations: Observations, masks: Masks, rows: Indices) -> Actions:
@@ -29,6 +26,8 @@ class RaceBot(Bot):
     def act(
         self, observation: Observations, action_mask: Masks, rng: Generator | None = None
     ) -> Actions:
+        if (fitted := at_this_table(self)) is not self:
+            return RaceBot.act(fitted, observation, action_mask)
         checked, masks = self._checked(observation), np.require(action_mask, np.int8, ("C", "W"))
         if masks.shape != (len(checked), NUM_ACTIONS):
             raise ValueError(f"action_mask has shape {masks.shape}, for {len(checked)} rows")
@@ -37,8 +36,6 @@ class RaceBot(Bot):
     def act_on_rows(
         self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
     ) -> Actions:
-        if observations.shape[1] != LAYOUT.size:  # another game's, which this refuses
-            self._checked(observations[rows])
         return self._best(observations, masks, rows)
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import InnerBatch
+from kaos_env._core import Game, InnerBatch
 from kaos_env._play import (
     Actions,
     Actor,
@@ -13,7 +13,6 @@ from kaos_env._play import (
     Masks,
     Observations,
     Policy,
-    check_policy,
     policy_name,
 )
 from kaos_env.spin_race import FIRST_SPIN, LAYOUT, NUM_ACTIONS, PASS, WAIT, SpinRace
@@ -80,6 +79,12 @@ class Solved(RaceBot):
 
 
 class BestResponse(Solved):
+    def refit(self, game: Game) -> None:
+        raise ValueError(
+            f"the policy {self.name!r} was solved for another game, track or dish; load optimal "
+            "with this game's settings, and ask it for the best response"
+        )
+
     @property
     def win_rate(self) -> float:
         """The share of games that it wins against the policy that it answers."""
@@ -126,7 +131,8 @@ def _require_two(players: int) -> None:
 
 def tabulate(policy: Any, game: SpinRace, seat: int) -> TabularPolicy:
     """A policy's action probabilities in every position, as the solver needs them."""
-    if hasattr(check_policy(policy), "initial_state"):
+    actor = Actor(policy, _POSITIONS_PER_CALL, game)
+    if actor.remembers:
         raise _error(policy, "has a memory, so the position alone does not say what it does")
     squares, size = resting_squares(game), len(game.track) + 2
     positions = np.stack(np.meshgrid([0, 1], squares, squares, [0, 1]), axis=-1).reshape(-1, 4)
@@ -134,7 +140,7 @@ def tabulate(policy: Any, game: SpinRace, seat: int) -> TabularPolicy:
     tabular = np.zeros((2, size, size, 2, CHOICES))
     for start in range(0, len(positions), _POSITIONS_PER_CALL):
         some = positions[start : start + _POSITIONS_PER_CALL]
-        tabular[tuple(some.T)] = _probs(policy, *_views(game, some, seat))[:, FIRST_SPIN:]
+        tabular[tuple(some.T)] = _probs(actor, *_views(game, some, seat))[:, FIRST_SPIN:]
     return tabular
 
 
@@ -150,14 +156,14 @@ def _views(game: SpinRace, positions: NDArray[Any], seat: int) -> tuple[Observat
     return batch.observation[:, seat].copy(), batch.action_mask[:, seat].copy()
 
 
-def _probs(policy: Any, observation: Observations, mask: Masks) -> NDArray[np.float64]:
-    if not hasattr(policy, "probabilities"):
-        actor, rows, rng = Actor(policy, len(mask)), np.arange(len(mask)), np.random.default_rng(0)
+def _probs(actor: Actor, observation: Observations, mask: Masks) -> NDArray[np.float64]:
+    if not hasattr(policy := actor.policy, "probabilities"):
+        rows, rng = np.arange(len(mask)), np.random.default_rng(0)
         first, *others = (actor.act(rows, observation.copy(), mask, rng) for _ in range(3))
         if (first != others).any():
             raise _error(policy, "plays at random, so it needs a `probabilities` method")
         return np.eye(NUM_ACTIONS)[first]
-    probs = np.asarray(policy.probabilities(observation, mask.copy()), np.float64)
+    probs = actor.probabilities(observation, mask.copy())
     if probs.shape != mask.shape:
         raise _error(policy, f"gave probabilities of shape {probs.shape}, not {mask.shape}")
     legal = probs * mask

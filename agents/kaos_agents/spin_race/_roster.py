@@ -1,6 +1,6 @@
 """The agents of the race."""
 
-from kaos_agents._core import Roster
+from kaos_agents._core import Roster, Shipped
 from kaos_env._core import Game
 from kaos_env._play import Policy, RandomPolicy
 
@@ -17,7 +17,7 @@ def _training_bots(game: Game) -> list[tuple[Policy, float]]:
 
 SPIN_RACE = Roster(
     bots={"lookahead": Lookahead, "optimal": Optimal},
-    baselines=("random", "lookahead"),
+    baselines=(Shipped("random"), Shipped("lookahead")),
     training_bots=_training_bots,
     round_ended=lambda batch: batch.events["score"][:, 0] >= 0,
 )

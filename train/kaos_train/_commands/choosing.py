@@ -1,6 +1,7 @@
 """From the shared options to a game, its settings and policies."""
 
-import warnings
+import importlib.util
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -24,10 +25,24 @@ def policy_from_option(name: str, game: Game) -> Policy:
     """A policy in any form that the command line takes."""
     if names_an_import(name):
         return import_policy(name)
-    if (module := split_name(name)[1].get("network")) is None:
+    module, colon, _ = name.partition(":")
+    if colon and os.path.exists(name) and _is_module(module):
+        raise ValueError(
+            f"{name!r} names both a path and a policy in the module {module}; give the path as "
+            f"./{name}, or rename it to use the module"
+        )
+    if (network := split_name(name)[1].get("network")) is None:
         return load_policy(name, game)
     require_torch()
-    return load_policy(name, game, import_network(str(module)))
+    return load_policy(name, game, import_network(str(network)))
+
+
+def _is_module(name: str) -> bool:
+    """Whether its top-level package is installed or in the current folder. Nothing is imported."""
+    top = name.partition(".")[0]
+    if not top.isidentifier():
+        return False
+    return os.path.isfile(f"{top}.py") or os.path.isdir(top) or bool(importlib.util.find_spec(top))
 
 
 def choose_game(
@@ -62,20 +77,19 @@ def config_overrides(
     names = [new for new in from_file if new.keys == ("game", "name")]
     changes = [*(new for new in from_file if new not in names), *_typed(players, overrides)]
     if skipped:
-        warnings.warn(
-            f"--settings takes only the game's settings, so {', '.join(skipped)} in {settings} "
-            "is not used; give the file as the config instead",
-            stacklevel=2,
+        raise ValueError(
+            f"--settings takes only the game's settings, but {settings} also has "
+            f"{', '.join(skipped)}; give the file as the config, or keep only `game` in it"
         )
     if names and config is not None:
-        choose_setup(load_config(config, changes).game.name, (), names)  # warns of another game
+        choose_setup(load_config(config, changes).game.name, (), names)  # refuses another game
     return changes
 
 
 def _typed(
     players: int | None, overrides: Iterable[str] | None, counted_by: str = "--players"
 ) -> list[Assignment]:
-    """`--set` overrules the `--settings` file, and `--players` overrules both."""
+    """The assignments of `--set` and `--players`, which overrule a `--settings` file."""
     return [
         *map(read_assignment, overrides or ()),
         *([] if players is None else [Assignment(("game", "num_players"), players, counted_by)]),

@@ -1,6 +1,7 @@
 """`kaos watch`."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 
 import typer
@@ -43,19 +44,21 @@ def watch(
     from kaos_env import _viewer
 
     _watch.check_showing(start, steps, speed, "--")
-    if board and (gif or html or record):
-        raise ValueError(
-            "--board plays no game, so it goes with none of --gif, --html and --record"
-        )
-    if position and (board or replay):
-        cause = "--board plays no game" if board else "a replay brings its own start"
-        raise ValueError(f"{cause}, so give no --position")
+    shows: dict[str, object] = {"--seat": seat, "--start": start or None, "--steps": steps}
+    shows["--speed"] = None if speed == 1 else speed
+    plays = {"--against": against, "--seed": seed, "--position": position}
+    if board:
+        files = {"--gif": gif, "--html": html, "--record": record}
+        _refuse("--board plays no game", files | plays | shows)
+    if replay:
+        brought = {"policies": policies, "--players": players, "--settings": settings}
+        _refuse("a replay brings its own game and start", brought | {"--set": overrides} | plays)
+    if record and not (gif or html):
+        _refuse("--record alone shows nothing, and stores the whole game with every hand", shows)
     gif, record = gif and check_output(gif, (".gif",)), record and check_output(record, (".json",))
     html = html and check_output(html, _watch.PAGE_TYPES)
     names = [*(policies or [_watch.CHAMPION]), *(against or ())]
     if replay:
-        if policies or against or settings or overrides or (players, seed) != (None, None):
-            raise ValueError("a replay brings its own policies, settings and seed; give none")
         shown = read_replay(replay, game)
         chosen = shown.get_game()
     else:
@@ -68,7 +71,8 @@ def watch(
     if in_window:
         seating.require_display()
     if not replay:
-        shown = _watch.played(chosen, seating.seated(chosen, names, chosen.num_players), seed, at)
+        table = seating.seated(chosen, names, chosen.num_players)
+        shown = _watch.played(chosen, table, seed, at, viewer)
     part = _watch.part_of(shown, start, steps, "--")
     if record:
         shown.save(record)
@@ -79,7 +83,12 @@ def watch(
         _watch.Page(shown, viewer, part, speed, progress=True).save_html(html)
     if in_window:
         _viewer.in_window(shown, viewer, part, speed)
-    typer.echo(_watch.summary(shown))
+    typer.echo(_watch.summary(shown, viewer))
+
+
+def _refuse(cause: str, given: Mapping[str, object]) -> None:
+    if names := [name for name, value in given.items() if value not in (None, [])]:
+        raise ValueError(f"{cause}, so give no {' or '.join(names)}")
 
 
 def _draw_board(game: Game, file: Path) -> None:

@@ -1,5 +1,6 @@
 """Policies as the Python functions take them: by name, or ready made."""
 
+import copy
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -7,18 +8,17 @@ from typing import Any, TypeAlias, TypeGuard
 
 from kaos_agents._core import load_policy
 from kaos_env._core import Game
-from kaos_env._play import Policy, Pool, check_policy, policy_name, warn_of_other_rules
+from kaos_env._play import Policy, Pool, fit_policy, policy_name
 
 PolicyLike: TypeAlias = Policy | str | os.PathLike[str]
 Opponent: TypeAlias = PolicyLike | Pool | Sequence[PolicyLike]
 
 
 def as_policy(policy: PolicyLike, game: Game) -> Policy:
-    """A name, a run folder or a weights file is loaded. Nothing is ever imported."""
+    """A name, a run folder or a weights file is loaded, and an object is fitted to the game."""
     if isinstance(policy, str | os.PathLike):
-        return load_policy(os.fspath(policy), game)
-    warn_of_other_rules([policy], game)
-    return check_policy(policy)
+        return load_policy(policy, game)
+    return fit_policy(policy, game)
 
 
 def as_list(against: Any) -> Sequence[Opponent]:
@@ -35,7 +35,11 @@ def seated(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
     """Load one entry of `against`: a policy, a `Pool`, or a list with a policy for each seat."""
     if _is_list(entry):
         return [as_policy(seat, game) for seat in entry]
-    return entry if isinstance(entry, Pool) else as_policy(entry, game)
+    if not isinstance(entry, Pool):
+        return as_policy(entry, game)
+    pool = copy.copy(entry)
+    pool.policies = [fit_policy(policy, game) for policy in entry.policies]
+    return pool
 
 
 def distinct_names(policies: Sequence[Policy]) -> list[str]:
