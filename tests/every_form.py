@@ -1,11 +1,13 @@
 """The five forms, and one way to step each."""
 
 import copy
+import os
 
 import numpy as np
 
 from every_game import aec_env, gym_env, outputs, parallel_env, vector_env
 from kaos_env import make_batch
+from kaos_env._envs.base import EnvBase
 
 # Each of these takes one step with the lowest legal action but 0, and restarts an ended game.
 
@@ -60,3 +62,12 @@ FORMS = {
 
 def course(env, step, steps=50):
     return [step(env) for _ in range(steps)]
+
+
+def as_the_original(env):
+    """Have a copy's resets go on with its stored random state, to show that all of it was kept."""
+    inner = getattr(env, "unwrapped", env)
+    inner = getattr(inner, "env", inner)  # of the AEC form
+    if isinstance(inner, EnvBase):
+        inner._process, inner._needs_seed = os.getpid(), np.zeros(inner._batch.num_games, bool)
+    return env

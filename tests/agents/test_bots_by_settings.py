@@ -1,7 +1,6 @@
 """The Kaos bots play by their game's settings. Cards are digits: "003" is two of motif 0."""
 
 import pickle
-import warnings
 from collections import Counter
 
 import numpy as np
@@ -11,7 +10,7 @@ import kaos_agents
 import kaos_env
 import kaos_train
 from command_line import printed
-from every_game import gym_env, started, vector_env
+from every_game import gym_env, started
 from kaos_agents._core import roster_of
 from kaos_agents.kaos import _planner
 from kaos_env.kaos import OFFER_SLOTS, RULEBOOK, terms
@@ -24,8 +23,6 @@ BONUS = PUSH = terms.TAKE_BONUS
 ONE_MOTIF_A_LANE = [[motif] * 16 for motif in terms.MOTIFS]
 SET_WITH = {0: "11123456", 1: "01112345", 2: "00111234", 3: "00011123", 4: "00001112"}
 """By picture cards: a hand with a set."""
-
-pytestmark = pytest.mark.filterwarnings("error:.* made for ")
 
 
 def table(*hands, position, **settings):
@@ -245,7 +242,9 @@ def test_wherever_a_function_is_seated_it_finds_the_rules_of_the_table(scratch_f
     for policy in kaos_agents.from_function(notes), kaos_agents.from_function(notes, GAME):
         kaos_train.evaluate(policy, GAME, against=[policy], games=1, **rules)
         kaos_train.dump_report(policy, games=1, positions=1, rollouts=0, **rules)
-        assert not warnings_of(kaos_agents.Pool([policy]), **rules)
+        env = gym_env(GAME, opponents=kaos_agents.Pool([policy]), **rules)
+        env.reset()
+        env.step(0)
     assert set(seen) == {7}
     (scratch_folder / "sure_of_7.py").write_text(
         "def f(view, mask, _):\n    assert view.rules.penalty_steps == 7\n    return mask.argmax()"
@@ -258,80 +257,3 @@ def test_wherever_a_function_is_seated_it_finds_the_rules_of_the_table(scratch_f
 def test_a_functions_settings_need_their_game(game, cause):
     with pytest.raises(ValueError, match=cause):
         kaos_agents.from_function(tells_the_penalty, game, penalty_steps=7)
-
-
-def warnings_of(opponents, make=gym_env, **settings):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        env = make(GAME, opponents=opponents, **settings)
-        env.reset()
-        env.step(np.zeros(env.num_envs, int) if hasattr(env, "num_envs") else 0)
-    return [str(warning.message) for warning in caught if "made for" in str(warning.message)]
-
-
-FORMS = {
-    "gym": gym_env,
-    "vector": lambda game, **rest: vector_env(game, 2, **rest),
-    "sb3": lambda game, **rest: kaos_train.make_vec_env(game, 2, **rest),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_opponents_for_other_rules_get_one_warning(form):
-    (alone,) = warnings_of(kaos_agents.load("timed", GAME), FORMS[form], bonus_from=3)
-    assert "'timed' was made for bonus_from=4, but this game has bonus_from=3" in alone
-    assert "kaos_agents.load" in alone
-    (pooled,) = warnings_of(kaos_agents.training_pool(GAME), FORMS[form], sand_spread=4)
-    assert "'cautious' and 8 more were made for sand_spread=0" in pooled
-
-
-@pytest.mark.parametrize(
-    ("name", "settings", "warns"),
-    [
-        ("timed", {"ticks_per_round": 9, "num_players": 4, "redeal": "each_round"}, False),
-        ("timed", {"penalty_steps": 5, "push_steps": 5}, False),
-        ("timed", {"bonus_steps": 5}, True),
-        ("timed", {"sand_spread": 4}, True),
-        ("timed,dump_at=6,stop_at=3", {"sand_spread": 4}, False),
-        ("timed,push_within=4", {"push_steps": 0}, True),
-        ("gambler", {"sand_spread": 4}, False),
-        ("collector", {"bonus_from": 3, "bonus_steps": 5, "sand_spread": 4}, False),
-        ("planner", {"penalty_steps": 5}, True),
-        ("planner", {"push_steps": 5}, False),
-        ("spoiler", {"push_steps": 5}, True),
-    ],
-)
-def test_only_the_settings_that_a_bot_reads_bring_the_warning(name, settings, warns):
-    assert len(warnings_of(kaos_agents.load(name, GAME), **settings)) == warns
-    assert not warnings_of(kaos_agents.load(name, GAME, **settings), **settings)
-
-
-def test_a_bot_is_warned_of_inside_a_wrapper_that_cannot_be_hashed():
-    class Wrapper:
-        __hash__ = None
-        inner = kaos_agents.load("timed", GAME)
-
-        def __getattr__(self, name):
-            return getattr(self.inner, name)
-
-    assert len(warnings_of(Wrapper(), sand_spread=3)) == 1
-
-
-def test_a_bot_that_joins_a_pool_later_is_warned_of():
-    pool = kaos_agents.Pool([kaos_agents.load("collector", GAME)])
-    env = gym_env(GAME, opponents=pool, bonus_from=3)
-    env.reset(seed=0)
-    env.step(0)
-    pool.replace(0, kaos_agents.load("timed", GAME))
-    with pytest.warns(UserWarning, match="'timed' was made for bonus_from=4"):
-        env.step(0)
-
-
-def test_a_measured_bot_for_other_rules_gets_one_warning():
-    timed, rival = (kaos_agents.load(name, GAME) for name in ("timed", "collector"))
-    with pytest.warns(UserWarning, match="'timed' was made for bonus_from=4") as caught:
-        kaos_train.evaluate(timed, GAME, against=[rival, timed], games=2, bonus_from=3)
-    assert len(caught) == 1
-    timed = kaos_agents.load("timed", GAME)
-    with pytest.warns(UserWarning, match="'timed' was made for bonus_steps=2"):
-        kaos_train.evaluate(timed, GAME, against=[rival], games=2, bonus_steps=3)

@@ -86,7 +86,7 @@ def test_a_policy_with_act_on_rows_gets_the_live_arrays():
     [("collector", "kaos", "spin_race"), ("lookahead", "spin_race", "kaos")],
 )
 def test_a_bot_refuses_the_table_of_another_game(name, own, other):
-    with pytest.raises(ValueError, match="the observations have shape"):
+    with pytest.raises(ValueError, match=f"is no bot of {other}"):
         played(table_of(other, kaos_agents.load(name, own)), 2)
 
 

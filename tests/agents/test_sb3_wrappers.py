@@ -149,12 +149,12 @@ def test_a_zip_needs_its_normalisation_back(tmp_path):
     assert kaos_agents.from_sb3(PPO.load(zipped, envs)).sha256 == kaos_agents.from_sb3(model).sha256
 
 
-def test_wrappers_that_do_not_come_along_are_named():
+def test_wrappers_that_do_not_come_along_are_refused():
     def behind(wrapper, *arguments):
         env = wrapper(gym_env(GAME), *arguments)
         return kaos_agents.from_sb3(PPO("MlpPolicy", env, n_steps=64, seed=0).learn(1))
 
-    with pytest.warns(UserWarning, match="only VecNormalize and VecFrameStack"):
+    with pytest.raises(ValueError, match="only VecNormalize and VecFrameStack"):
         behind(gymnasium.wrappers.NormalizeObservation)
     for policy, game in [
         (behind(gymnasium.wrappers.FrameStackObservation, 2), GAME),

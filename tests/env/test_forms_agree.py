@@ -8,7 +8,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 import playthrough
-from every_form import FORMS, course, step_vector
+from every_form import FORMS, as_the_original, course, step_vector
 from every_game import (
     aec_env,
     every_game,
@@ -126,11 +126,11 @@ every_copier = pytest.mark.parametrize(
 @every_game
 @every_form
 @every_copier
-def test_a_copy_in_mid_game_plays_on_identically(game, make, step, copier):
+def test_a_copy_in_mid_game_keeps_the_whole_state(game, make, step, copier):
     env = make(game, max_cycles=7, progress_reward=1.0)
     env.reset(seed=0)
     course(env, step, 9)
-    twin = copier(env)
+    twin = as_the_original(copier(env))
     assert same(course(env, step), course(twin, step))
 
 

@@ -1,14 +1,14 @@
-"""`np_random` governs the games, and copies that would deal alike say so."""
+"""`np_random` governs the games, and a copy of an environment deals games of its own."""
 
 import copy
 import multiprocessing
 import pickle
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
 
+import kaos_train
 from every_form import FORMS, course
 from every_game import every_game, gym_env, parallel_env, same, started, vector_env
 
@@ -101,55 +101,94 @@ def test_a_list_of_seeds_deals_each_game_as_if_it_were_alone():
             envs.reset(seed=seed)
 
 
-@every_env
-@pytest.mark.parametrize("assigned", [False, True])
-def test_the_second_copy_that_is_reset_without_a_seed_warns(make, step, assigned):
-    env = make(GAME)
-    env.reset(seed=0)
-    if assigned:
-        env.np_random = np.random.default_rng(0)
-    first, second = (pickle.loads(pickle.dumps(env)) for _ in range(2))
-    expected = played(first, step)
-    with pytest.warns(UserWarning, match="deal the same games.*seed of its own"):
-        assert same(played(second, step), expected)
+def pickled(env):
+    return pickle.loads(pickle.dumps(env))
+
+
+def deal(env, **keywords):
+    """The hands after a reset."""
+    env.reset(**keywords)
+    return str(env.unwrapped.snapshot()["hands"])
+
+
+HISTORIES = {
+    "new": lambda env: None,
+    "asked for its seed": lambda env: env.np_random_seed,
+    "reset": lambda env: env.reset(),
+    "seeded": lambda env: env.reset(seed=0),
+    "assigned": lambda env: setattr(env, "np_random", np.random.default_rng(0)),
+}
 
 
 @every_env
-def test_copies_for_a_search_or_with_seeds_of_their_own_do_not_warn(make, step):
-    env = make(GAME, max_cycles=3)
-    for _ in range(2):
-        copy.deepcopy(env).reset()
-    for seed in 0, 0:
-        env.reset(seed=seed)
-        copy.deepcopy(env).reset()
-    for _ in range(3):
-        course(copy.deepcopy(env), step)  # through the end of the game, into the next
-    for _ in range(3):
-        copy.deepcopy(env).reset(options={"position": env.unwrapped.snapshot()})
-    for seed in range(3):
-        copy.deepcopy(env).reset(seed=seed)
+@pytest.mark.parametrize("history", HISTORIES)
+@pytest.mark.parametrize("options", [None, {"position": {"ticks_left": 3}}])
+def test_each_copy_deals_games_of_its_own(make, step, history, options):
+    env = make("kaos_v0")
+    HISTORIES[history](env)
+    envs = [copy.deepcopy(env), copy.deepcopy(env), pickled(env), pickled(env), env]
+    assert len({deal(each, options=options) for each in envs}) == 5
+
+
+@every_env
+@pytest.mark.parametrize("copier", [copy.deepcopy, pickled])
+def test_a_copy_plays_on_exactly_and_differs_only_after_a_reset(make, step, copier):
+    env = make("kaos_v0")
+    played(env, step, 0)
+    twin = copier(env)
+    assert same(course(twin, step), course(env, step))
+    assert deal(twin) != deal(env)
+
+
+@every_env
+def test_a_copy_is_reproducible_by_a_seed_and_leaves_the_original_alone(make, step):
+    env, untouched = make(GAME, max_cycles=5), make(GAME, max_cycles=5)
+    for each in env, untouched:
+        each.reset(seed=0)
+    expected = played(make(GAME, max_cycles=5), step, 3)
+    assert same(played(pickled(env), step, 3), expected)
+    twin = pickled(env)
+    own = played(twin, step)
+    assert same(played(make(GAME, max_cycles=5), step, twin.np_random_seed), own)
+    assert same(played(env, step), played(untouched, step))
+
+
+def test_a_copied_vector_deals_anew_each_game_that_is_reset_without_a_seed():
+    envs = vector_env("kaos_v0", 3)
+    envs.reset(seed=0)
+
+    def hands():
+        twin = pickled(envs)
+        twin.reset(options={"reset_mask": np.array([True, False, False])})
+        assert twin.snapshot(1) == envs.snapshot(1)
+        twin.reset(seed=[None, 4, None])
+        return [twin.snapshot(game)["hands"] for game in range(3)]
+
+    assert [a == b for a, b in zip(hands(), hands(), strict=True)] == [False, True, False]
 
 
 @pytest.mark.slow
-def test_a_workers_only_copy_warns():
-    env, spawn = parallel_env(GAME), multiprocessing.get_context("spawn")
-    strict = {"initializer": warnings.simplefilter, "initargs": ("error", UserWarning)}
-    with ProcessPoolExecutor(1, spawn, **strict) as worker:
-        assert list(worker.submit(env.reset).result()[0]) == env.possible_agents
-        env.reset(seed=0)
-        with pytest.raises(UserWarning, match="seed of its own"):
-            worker.submit(env.reset).result()
+def test_a_copied_vec_env_deals_games_of_its_own():
+    envs = kaos_train.make_vec_env("kaos", 2, seed=0)
+    assert same(pickled(envs).reset(), envs.reset())
+    assert not same(pickled(envs).reset(), pickled(envs).reset())
 
 
-def test_a_copy_that_a_fork_made_warns_too():
-    env = gym_env("spin_race_v0")
+@pytest.mark.slow
+def test_copies_in_a_spawned_worker_deal_games_of_their_own():
+    env = parallel_env("kaos_v0")
     env.reset(seed=0)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+        assert not same(*(worker.submit(env.reset).result() for _ in range(2)))
 
-    def reset_in_the_child():
-        with pytest.warns(UserWarning, match="deal the same games"):
-            env.reset()
 
-    child = multiprocessing.get_context("fork").Process(target=reset_in_the_child)
-    child.start()
-    child.join()
-    assert child.exitcode == 0
+def test_copies_that_a_fork_made_deal_games_of_their_own():
+    env, fork = gym_env("kaos_v0"), multiprocessing.get_context("fork")
+    env.reset(seed=0)
+    deals = fork.SimpleQueue()
+    for _ in range(2):
+        child = fork.Process(target=lambda: deals.put(deal(env)))
+        child.start()
+        child.join()
+        assert child.exitcode == 0
+    assert len({deals.get(), deals.get(), deal(env)}) == 3

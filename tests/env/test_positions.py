@@ -122,7 +122,8 @@ def bad_positions(game):
 def test_a_bad_position_is_named_and_changes_nothing(game):
     env = parallel_env(game)
     actions = legal_by_agent(env.reset(seed=0)[0], np.random.default_rng(0))
-    twin = copy.deepcopy(env)
+    twin = parallel_env(game)
+    twin.reset(seed=0)
     for position, message in bad_positions(game):
         with pytest.raises(ValueError, match=message):
             env.reset(seed=1, options={"position": position})

@@ -1,5 +1,4 @@
 import contextlib
-import warnings
 
 import numpy as np
 import pytest
@@ -125,15 +124,10 @@ def test_frame_skip_plays_the_aec_form_to_the_end(game):
     assert (decisions, env.agents) == (2 * 4, [])
 
 
-def test_copies_of_a_game_that_was_reset_deal_alike_and_say_so():
-    def deals(game):
-        seats = supersuit.pettingzoo_env_to_vec_env_v1(game)
-        first = supersuit.concat_vec_envs_v1(seats, 8, base_class="stable_baselines3").reset()
-        return len(np.unique(first[::4], axis=0))
-
+@pytest.mark.parametrize("processes", [0, 2])
+def test_copies_of_a_game_that_was_reset_deal_games_of_their_own(processes):
     game = kaos_v0.parallel_env(num_players=4, flat_observation=True)
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        assert deals(game) == 8
     game.reset(seed=0)
-    with pytest.warns(UserWarning, match="seed of its own"):
-        assert deals(game) == 1
+    seats = supersuit.pettingzoo_env_to_vec_env_v1(game)
+    with contextlib.closing(supersuit.concat_vec_envs_v1(seats, 8, processes)) as envs:
+        assert len(np.unique(envs.reset()[0].reshape(8, -1), axis=0)) == 8

@@ -20,6 +20,7 @@ from gymnasium.envs.registration import EnvSpec
 import kaos_agents
 import kaos_env
 import stored_objects
+from every_form import as_the_original
 from every_game import run_python, same, started
 from kaos_env import stored
 from stored_objects import ENVS, FIXTURES, POLICIES, RESULTS, actions_of, course_of, holds
@@ -66,7 +67,7 @@ def test_a_policy_plays_as_it_did(version, name):
 def test_an_environment_plays_on_as_it_did(version, name):
     course, *envs = both_ways(version, f"env {name}")
     for env in envs:
-        assert course_of(name, env) == course
+        assert course_of(name, as_the_original(env)) == course
     assert same(envs[0].render(), envs[1].render())
 
 

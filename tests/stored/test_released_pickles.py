@@ -9,7 +9,7 @@ import pickle
 
 import pytest
 
-from every_form import FORMS, course
+from every_form import FORMS, as_the_original, course
 from every_game import FIXTURES, same
 from kaos_train import make_vec_env
 
@@ -39,9 +39,9 @@ def played(form):
 def test_a_pickle_plays_on_as_a_game_of_today_does(form):
     old, new, step = released(form), played(form), ALL_FORMS[form][1]
     old = getattr(old, "unwrapped", old)  # Gymnasium's wrappers do not outlive their release
-    assert same(course(old, step), course(new, step))
+    assert same(course(as_the_original(old), step), course(new, step))
     assert old.render() == new.render()
-    assert same(course(pickle.loads(pickle.dumps(old)), step), course(new, step))
+    assert same(course(as_the_original(pickle.loads(pickle.dumps(old))), step), course(new, step))
 
 
 def test_a_state_dict_loads():

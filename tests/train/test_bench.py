@@ -248,6 +248,7 @@ def test_figures_keep_three_digits():
         (["--only", "pxg"], "did you mean 'pgx'"),
         (["--repeats", 0], "repeats is 0"),
         (["--seconds", "nan"], "seconds is nan"),
+        (["--only", "race", "--players", 5], "none of these rows plays"),
         (["--game", "kaos"], "no row plays kaos_v0"),
         (["--set", "game.render_mode=human"], "draws nothing"),
     ],

@@ -1,6 +1,5 @@
 """Repeats the preprocessing that SB3's VecEnv wrappers applied to a model's observations."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -124,8 +123,8 @@ def _check_last_inputs(model: Any, network: Any) -> None:
             "statistics; load it with its wrappers, as in "
             "load(path, env=VecNormalize.load(statistics_path, envs))"
         )
-    warnings.warn(
-        "The model's last observations are not the game's own, yet it will get the game's own. "
-        "Of the wrappers that change them, only VecNormalize and VecFrameStack come along.",
-        stacklevel=4,
+    raise ValueError(
+        "the model last saw observations that the game never gives, and of the wrappers that "
+        "change them only VecNormalize and VecFrameStack can be copied; train behind those, or "
+        "write a policy whose `act` changes the observations as your wrapper does"
     )

@@ -13,7 +13,7 @@ from kaos_train._config import Setup
 from kaos_train._reports import installed_versions, progress_bar, provenance
 
 from .report import Benchmark
-from .rows import ROWS, SCALING_SIZES, TITLES, Bench
+from .rows import ROWS, SCALING_SIZES, TITLES, Bench, games_of
 from .timing import on_cores
 
 CORES = 2
@@ -45,8 +45,12 @@ def bench(
     for row in rows:
         if row not in ROWS:
             raise ValueError(unknown("row", row, ROWS))
+    if game.given_settings() and not any(game.name in games_of(row) for row in rows):
+        raise ValueError(
+            f"the settings are for {bare_name(game.name)}, which none of these rows plays; "
+            "name the rows' game with --game"
+        )
     repeats = whole_number("repeats", repeats, 1, 1000)
-    max_games = whole_number("most_games", max_games, SCALING_SIZES[1], MAX_GAMES)
     if not 0 < seconds <= 60:
         raise ValueError(f"seconds is {brief(seconds)}; give a number above 0 and up to 60")
     load = os.getloadavg()[0] if hasattr(os, "getloadavg") else None

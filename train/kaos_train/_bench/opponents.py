@@ -4,7 +4,7 @@ from time import perf_counter
 
 import numpy as np
 
-from kaos_agents._core import load_policy
+from kaos_agents._core import Shipped, load_policy
 from kaos_env._core import Game
 from kaos_env._play import sample_actions
 from kaos_train._vec_env import make_vec_env
@@ -20,7 +20,7 @@ class SeatedSide(Side):
     def __init__(self, game: Game, games: int, opponent: str) -> None:
         self.name, self.games = f"VecEnv against {opponent}", games
         self.observation = sizes(game.layout.size, "float32", game.num_actions)
-        seated = load_policy(opponent, game)
+        seated = load_policy(Shipped(opponent), game)
         self.env = make_vec_env(game.name, games, seated, seed=0, **game.given_settings())
         self.env.reset()
         self._rng = np.random.default_rng(0)

@@ -191,3 +191,8 @@ ROWS: dict[str, Callable[[str, Bench], list[Metric]]] = {
     "search": _search,
     "start-up": _start_up,
 }
+
+
+def games_of(row: str) -> Sequence[str]:
+    """The games that a row plays."""
+    return {"race": [RACE], "search": [KAOS, RACE], "start-up": [KAOS, RACE]}.get(row, [KAOS])
