@@ -66,7 +66,7 @@ def test_our_own_defaults_mean_the_shipped_policies():
     assert set(json.loads(Path("game.json").read_text())["weights"]) == {shipped}
     assert kaos_agents.load("search", GAME).sha256 == shipped
     scores = kaos_train.evaluate("random", GAME, games=1, max_cycles=1)
-    assert not any(scores["timed"].against_sha256)
+    assert scores["timed"].against_sha256 is None
 
 
 def test_a_path_that_is_also_a_policy_in_a_module_is_refused():
@@ -84,4 +84,4 @@ def test_a_run_named_champion_is_measured_against_the_shipped_one():
     last = as_json("train", "tiny.yaml", "--out", "champion", "--games", 2)[-1]
     trained = kaos_agents.load("./champion", "kaos").sha256
     assert (last["policy"], last["weights_sha256"]) == ("./champion", trained)
-    assert (last["against"], last["against_sha256"]) == ("champion", [shipped])
+    assert (last["against"], last["against_sha256"]) == ("champion", shipped)

@@ -130,13 +130,13 @@ def best_response():
         (lambda: kaos_agents.load("champion", GAME), "spin_race", "made for super_kaos_v0"),
         (lambda: kaos_agents.load("search,rollouts=1", "kaos"), GAME, "made for kaos_v0"),
         (lambda: kaos_agents.from_text(str, "kaos"), GAME, "made for kaos_v0"),
-        (lambda: kaos_agents.from_function(max, "kaos"), GAME, "kaos_v0"),
+        (lambda: kaos_agents.from_function(max, "kaos"), GAME, "made for kaos_v0"),
         (best_response, "spin_race", "solved for another game, track or dish"),
     ],
 )
 def test_a_policy_that_cannot_play_the_game_is_refused(make, game, cause):
     policy = make()
-    for player, rival in (policy, "random"), ("random", policy):
+    for player, rival in (policy, "random"), ("random", policy), (Wrapper(policy), "random"):
         with pytest.raises(ValueError, match=cause):
             kaos_train.evaluate(player, game, against=[rival], games=4)
     with pytest.raises(ValueError, match=cause):

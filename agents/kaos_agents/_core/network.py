@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kaos_env import __version__
 from kaos_env._base import Arrays, files
 from kaos_env._core import Game, make_game
-from kaos_env._play import Actions, Masks, Observations, check_same_game
+from kaos_env._play import Actions, Masks, Observations, at_this_table, check_same_game
 from kaos_env.stored import picklable
 
 from .head import Floats, Tags, action_probs, choose_actions
@@ -112,10 +112,11 @@ class BaseNetwork:
         return values
 
     def _checked(self, observation: Observations, action_mask: Masks) -> tuple[Floats, Masks]:
+        at_this_table(self)  # refuses another game, also from inside a user's wrapper
         rows = self._encoder.game.layout.checked_rows(observation)
         needed = len(rows), self._encoder.game.num_actions
         if (shape := np.shape(action_mask)) != needed:
-            raise ValueError(f"action_mask has shape {shape}; in {self.game} it needs {needed}")
+            raise ValueError(f"action_mask has shape {shape}; it needs {needed}")
         return rows, np.ascontiguousarray(np.not_equal(action_mask, 0)).view(np.int8)
 
     def _probs(self, outputs: Floats, tags: Tags, masks: Masks) -> Floats:
