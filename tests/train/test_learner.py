@@ -8,10 +8,10 @@ from sb3_contrib import MaskablePPO
 import kaos_agents
 from every_game import play, started
 from kaos_agents._core import NetworkConfig
+from kaos_agents.kaos import action_logits
 from kaos_env._core import make_game
 from kaos_train._learn import build_model
 from kaos_train._learn.gradients import POLICY_METRICS, Decisions, Objective, policy_gradient
-from kaos_train._learn.offer_head import action_logits
 from kaos_train._learn.soap import Soap
 from plain_networks import HEADS as NETWORKS
 from plain_networks import some_outputs
@@ -63,7 +63,7 @@ def test_it_computes_the_stock_losses_and_gradients(game, kind, shards):
     ours, theirs = fast.logger.name_to_value, stock.logger.name_to_value
     assert 0.02 < ours["train/clip_fraction"] < 0.98
     del ours["train/cross_entropy"]
-    assert len(ours) >= 8
+    assert ours.keys() == theirs.keys()
     assert dict(ours) == pytest.approx({name: theirs[name] for name in ours}, rel=1e-3, abs=1e-5)
     for mine, its in zip(fast.policy.parameters(), stock.policy.parameters(), strict=True):
         assert its.grad.abs().max() > 0
@@ -97,7 +97,8 @@ def test_the_cross_entropy_and_its_gradient_are_those_of_torch(game, kind):
     )
 
     outputs, legal = torch.tensor(outputs, requires_grad=True), torch.tensor(masks * prior)
-    logits = action_logits(outputs, torch.tensor(tags), torch.tensor(encoder.parts()))
+    tags, parts = torch.tensor(tags).flatten(1).long(), torch.tensor(encoder.parts())
+    logits = action_logits(outputs, tags, parts) if len(parts) else outputs
     log_probs = logits.masked_fill(legal == 0, -1e8).log_softmax(dim=1)
     theirs = -(legal * log_probs).sum(dim=1) / legal.sum(dim=1)
     (0.7 * theirs.sum()).backward()

@@ -30,21 +30,21 @@ PART_OF = _FIRST_OTHER - NUM_OFFERS
 
 # Each family of tags, by the index of its first tag: where the family before it ends.
 _BLANK = 0
-_CARD_ROLE = _BLANK + 1
-CARD_AHEAD = _CARD_ROLE + 24
-_CARD_DEMAND = CARD_AHEAD + 9
-_COUNT = _CARD_DEMAND + 12
-_COUNT_HEARD = _COUNT + 9
-_COUNT_SWAPPED = _COUNT_HEARD + 6
-_PARTNER_KIND = _COUNT_SWAPPED + 2
-_PARTNER_SHOWED = _PARTNER_KIND + 4
-_PARTNER_CALLS = _PARTNER_SHOWED + 12
-_TAKE = _PARTNER_CALLS + 6
-_PUSH_LEAD = _TAKE + 1
-_PUSH_LENGTH = _PUSH_LEAD + 4
-_PUSH_THREAT = _PUSH_LENGTH + 6
-NUM_TAGS = _PUSH_THREAT + 8
-_RULEBOOK_PUSH = terms.RULEBOOK.push_steps
+CARD_ROLE = _BLANK + 1
+CARD_AHEAD = CARD_ROLE + 24
+CARD_DEMAND = CARD_AHEAD + 9
+COUNT = CARD_DEMAND + 12
+COUNT_HEARD = COUNT + 9
+COUNT_SWAPPED = COUNT_HEARD + 6
+PARTNER_KIND = COUNT_SWAPPED + 2
+PARTNER_SHOWED = PARTNER_KIND + 4
+PARTNER_CALLS = PARTNER_SHOWED + 12
+TAKE = PARTNER_CALLS + 6
+PUSH_LEAD = TAKE + 1
+PUSH_LENGTH = PUSH_LEAD + 4
+PUSH_THREAT = PUSH_LENGTH + 6
+NUM_TAGS = PUSH_THREAT + 8
+RULEBOOK_PUSH = terms.RULEBOOK.push_steps
 """Under any settings, since the tags have room for these lengths only."""
 
 TagRow = NDArray[np.uint8]
@@ -208,41 +208,41 @@ def _tag_cards(row: Row, tags: TagRow) -> None:
         demand += 6 * (get_at(row, AT.swap_got, rank) > 0)
         ahead = CARD_AHEAD + get_at(row, AT.steps_to_motif, rank) if rank else _BLANK
         for left in range(entry(hand, rank) - 1, -1, -1):
-            role = _CARD_ROLE + 6 * min(rank, 3) + min(left, 5)
-            tag(tags, slot & 7, role, ahead, _CARD_DEMAND + demand)
+            role = CARD_ROLE + 6 * min(rank, 3) + min(left, 5)
+            tag(tags, slot & 7, role, ahead, CARD_DEMAND + demand)
             slot += 1
 
 
 @inline
 def _tag_counts(row: Row, tags: TagRow) -> None:
-    tag(tags, FIRST_COUNT, _COUNT, _BLANK, _BLANK)
+    tag(tags, FIRST_COUNT, COUNT, _BLANK, _BLANK)
     called, swapped = obs.call_size(row), obs.swap_size(row)
     for count in range(1, HAND_SIZE + 1):
-        heard = _COUNT_HEARD + min(obs.callers(row, count), 2) + 3 * (count == called)
-        tag(tags, FIRST_COUNT + count, _COUNT + count, heard, _COUNT_SWAPPED + (count == swapped))
+        heard = COUNT_HEARD + min(obs.callers(row, count), 2) + 3 * (count == called)
+        tag(tags, FIRST_COUNT + count, COUNT + count, heard, COUNT_SWAPPED + (count == swapped))
 
 
 @inline
 def _tag_partners(row: Row, tags: TagRow) -> None:
-    tag(tags, PART_OF + terms.ACCEPT_ALL, _PARTNER_KIND, _BLANK, _BLANK)
+    tag(tags, PART_OF + terms.ACCEPT_ALL, PARTNER_KIND, _BLANK, _BLANK)
     called = obs.call_size(row)
     for k in range(1, get(row, AT.num_players)):
-        showed = _PARTNER_SHOWED + min(obs.shown_by(row, k, 0), 3)
-        calls = _PARTNER_CALLS + (0 < called == get_at(row, AT.calls, k - 1))
-        tag(tags, PART_OF + terms.ACCEPT_ONLY + k, _PARTNER_KIND + 1, showed, calls)
+        showed = PARTNER_SHOWED + min(obs.shown_by(row, k, 0), 3)
+        calls = PARTNER_CALLS + (0 < called == get_at(row, AT.calls, k - 1))
+        tag(tags, PART_OF + terms.ACCEPT_ONLY + k, PARTNER_KIND + 1, showed, calls)
         kind = 1 + get_at(row, AT.accepts, k - 1)  # switching on, or off
         switch = PART_OF + terms.SWITCH + k
-        tag(tags, switch, _PARTNER_KIND + 1 + kind, showed + 4 * kind, calls + 2 * kind)
+        tag(tags, switch, PARTNER_KIND + 1 + kind, showed + 4 * kind, calls + 2 * kind)
 
 
 @inline
 def _tag_choices(row: Row, tags: TagRow) -> None:
-    tag(tags, PART_OF + terms.TAKE_BONUS, _TAKE, _BLANK, _BLANK)
+    tag(tags, PART_OF + terms.TAKE_BONUS, TAKE, _BLANK, _BLANK)
     nearest = obs.rival_to_home(row, obs.leader(row))
     for k in range(1, get(row, AT.num_players)):
         to_home, to_move = obs.rival_to_home(row, k), turn(row, k) > turn(row, 0)
         coming = obs.shown_by(row, k, obs.rank_wanted_by(row, k)) * to_move
-        lead = _PUSH_LEAD + min((to_home - nearest + 1) // 2, 3)
-        length = _PUSH_LENGTH + obs.push_length(row, k, _RULEBOOK_PUSH) + 3 * to_move
-        threat = _PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7)
+        lead = PUSH_LEAD + min((to_home - nearest + 1) // 2, 3)
+        length = PUSH_LENGTH + obs.push_length(row, k, RULEBOOK_PUSH) + 3 * to_move
+        threat = PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7)
         tag(tags, PART_OF + terms.PUSH + k, lead, length, threat)

@@ -14,8 +14,7 @@ from kaos_agents._core import (
     initial_memory,
     make_module,
 )
-
-from .offer_head import action_logits
+from kaos_agents.kaos import action_logits
 
 _FIRST_GATES = -2.0, 1.0
 """The range of the gates' first biases, so that the memory starts with spans of 1 to 50 steps."""
@@ -84,7 +83,12 @@ class ActorCritic(nn.Module):
         truth = inputs.new_zeros(1, len(rows), self.config.truth_width(self.encoder))
         steps = Steps(inputs[None], truth[..., :0], memory, truth)
         outputs, values, memory = self.evaluate(steps, slice(None))
-        return action_logits(outputs, tags, self.parts), values[:, None], memory
+        logits = (
+            action_logits(outputs, tags.flatten(1).long(), self.parts)
+            if len(self.parts)
+            else outputs
+        )
+        return logits, values[:, None], memory
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         """As SB3's extractor."""

@@ -1,26 +1,22 @@
 """The `offers` network's inputs and its scoring of actions, for any torch network."""
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor, nn
 
 from kaos_agents._core import NetworkConfig
+from kaos_agents.kaos import offer_inputs, offer_logits
 from kaos_env._base import whole_number
 
 _ENCODER = NetworkConfig(kind="offers").encoder("super_kaos")
-
-
-def action_logits(outputs: Tensor, tags: Tensor, parts: Tensor) -> Tensor:
-    """Add up the prices of each action's tags. Without tags, the outputs are the logits."""
-    if not tags.shape[-1]:
-        return outputs
-    prices: Tensor = outputs.gather(-1, tags.flatten(-2).long()).unflatten(-1, tags.shape[-2:])
-    return prices.sum(dim=-2) @ parts.to(prices.dtype)
 
 
 class OfferHead(nn.Module):
     """A last layer for Kaos and Super Kaos, which scores each offer from the cards in it.
 
     Observations are tensors `[..., 192]` on any device, as the game gave them: not normalised.
+    It is plain tensor operations, so it can be traced, exported and used under `vmap`.
 
     Args:
         in_features: The width of the features that your network makes.
@@ -46,7 +42,7 @@ class OfferHead(nn.Module):
         Args:
             observation: `[..., 192]`.
         """
-        return self._read(observation)[0].to(self.parts.dtype)
+        return offer_inputs(self._checked(observation)).to(self.parts.dtype)
 
     def forward(self, features: Tensor, observation: Tensor) -> Tensor:
         """The logits `[..., 279]`, which are yet to be masked.
@@ -55,15 +51,27 @@ class OfferHead(nn.Module):
             features: `[..., in_features]`: what your network made of each observation.
             observation: `[..., 192]`: the same observations.
         """
-        if features.shape[:-1] != observation.shape[:-1]:
+        if not torch.jit.is_tracing() and features.shape[:-1] != observation.shape[:-1]:
             raise ValueError(
                 f"features has shape {tuple(features.shape)} and observation "
                 f"{tuple(observation.shape)}; all but their last sizes must be the same"
             )
-        return action_logits(self.prices(features), self._read(observation)[1], self.parts)
+        logits: Tensor = offer_logits(self.prices(features), self._checked(observation), self.parts)
+        return logits
 
-    def _read(self, observation: Tensor) -> list[Tensor]:
-        rows = torch.as_tensor(observation).float().numpy(force=True)
-        read = _ENCODER.read(_ENCODER.game.layout.checked_rows(rows.reshape(-1, rows.shape[-1])))
-        shaped = (array.reshape(*rows.shape[:-1], *array.shape[1:]) for array in read)
-        return [torch.as_tensor(array, device=self.parts.device) for array in shaped]
+    def _checked(self, observation: Tensor) -> Tensor:
+        """Values are checked where they can be read at no cost. Elsewhere bad ones give NaN."""
+        if not isinstance(observation, Tensor):
+            observation = torch.as_tensor(observation)
+        if not torch.jit.is_tracing():
+            layout = _ENCODER.game.layout
+            if observation.shape[-1:] != (layout.size,):
+                raise ValueError(
+                    f"observation has shape {tuple(observation.shape)}, not [..., 192]"
+                )
+            if observation.is_cpu and not torch.compiler.is_compiling():
+                with suppress(RuntimeError):  # under vmap, a tensor has no values of its own
+                    layout.checked_rows(
+                        observation.float().numpy(force=True).reshape(-1, layout.size)
+                    )
+        return observation.detach().to(self.parts.device)
