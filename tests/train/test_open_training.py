@@ -286,7 +286,7 @@ def test_the_threads_that_share_the_shards_change_nothing(monkeypatch):
     league = "league.opponents={bots: 1, planner: 1, latest: 1, earlier: 1}"
     config = load_config(LEAGUE_RUN, [*SUPER_KAOS, league, "network.kind=offers", "ppo.shards=3"])
     model = Trainer(load_config(config, ["threads=3"])).model
-    assert (model.playing_crew.size, model.learning_crew.size) == (3, 3)
+    assert map not in (model.map_games, model.map_update)
     shared = train(config, overrides=["threads=3"], steps=128)
     train(resume=shared, overrides=["threads=2"], steps=256)
     assert same(state(shared), state(train(config)))
@@ -307,7 +307,7 @@ for n in 1, 2:
 def test_a_pool_that_its_owner_may_add_to_plays_on_one_thread(monkeypatch):
     monkeypatch.setattr("kaos_train._learn.hardware.cores", lambda: 2)
     model = trainer("ppo.shards=2", "threads=2", opponents=kaos_agents.training_pool("kaos")).model
-    assert (model.playing_crew.size, model.learning_crew.size) == (1, 2)
+    assert model.map_games is map is not model.map_update
 
 
 def test_the_shards_are_one_vec_env_with_games_of_their_own():

@@ -1,6 +1,7 @@
 """Our SB3 VecEnv: batches of games, with one trajectory for each learner seat."""
 
 # ruff: noqa: E402
+import os
 import threading
 import warnings
 from collections import Counter
@@ -76,10 +77,13 @@ def batches_of(games: Sequence[Game], num_games: int, threads: int = 1) -> list[
 class TableVecEnv(VecEnv):
     """Environment `i` is learner `i % learner_seats` of game `i // learner_seats`."""
 
+    on_step: Callable[[NDArray[np.float64], list[dict[str, Any]]], None] | None = None
+    """Called with each step's rewards and infos, while the table still shows the ended games."""
+
     def __init__(self, table: Table, seed: int | None = None) -> None:
         self.table = table
-        self.on_games_ended: Callable[[NDArray[np.intp]], None] | None = None
-        """Called with the games that a step ended, while the table still shows them."""
+        self._process: int | None = os.getpid()
+        """The process that made or last reset this object. A copy or a fork has another."""
         game = table.game
         self._renderers = make_renderers(table)
         self._actions: Any = None
@@ -91,7 +95,7 @@ class TableVecEnv(VecEnv):
             self.seed(seed)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _process=None)
         if "_renderers" not in state:  # format 1 has a renderer for game 0 alone
             self._renderers = make_renderers(self.table)
 
@@ -117,7 +121,11 @@ class TableVecEnv(VecEnv):
     @locked
     def reset(self) -> Observations:
         seats, positions = _options_by_game(self._options, self.table.learner_seats)
-        self.table.reset(self._seeds[0], seats=seats, positions=positions)
+        seed: Any = self._seeds[0]
+        if seed is None and self._process != os.getpid():  # a copy deals games of its own
+            seed = np.random.SeedSequence().entropy
+        self.table.reset(seed, seats=seats, positions=positions)
+        self._process = os.getpid()
         self._reset_seeds()
         self._reset_options()
         self._fill_reset_infos(np.arange(self.table.num_games))
@@ -136,9 +144,11 @@ class TableVecEnv(VecEnv):
         rewards = table.step(self._actions.reshape(table.rows.shape))
         infos = list(map(dict.copy, [_RUNNING] * self.num_envs))
         ended = table.ended
-        if ended.any():
-            games = np.flatnonzero(ended)
+        if len(games := np.flatnonzero(ended)):
             self._fill_final_infos(games, infos)
+        if self.on_step:
+            self.on_step(rewards, infos)
+        if len(games):
             table.reset(where=ended)
             self._fill_reset_infos(games)
         dones = ended.repeat(table.learner_seats)
@@ -153,8 +163,6 @@ class TableVecEnv(VecEnv):
         columns["terminal_state"] = table.state(games)
         for env, *values in zip(self._envs_of(games), *columns.values(), strict=True):
             infos[env] = dict(zip(columns, values, strict=True))
-        if self.on_games_ended:
-            self.on_games_ended(games)
 
     def _envs_of(self, games: NDArray[np.intp]) -> list[int]:
         learners = range(self.table.learner_seats)

@@ -26,6 +26,7 @@ MakeModule: TypeAlias = Callable[[spaces.Box, "spaces.Discrete[Any]"], "nn.Modul
 
 def make_module(make: MakeModule, game: type[Game]) -> "nn.Module":
     require_torch()
+    import torch
     from torch import nn
 
     advice = "give a class or function f(observation_space, action_space) that makes a torch module"
@@ -38,7 +39,38 @@ def make_module(make: MakeModule, game: type[Game]) -> "nn.Module":
         raise ValueError(f"network is {brief(make)}; {advice}") from None
     if not isinstance(module := make(*arguments), nn.Module):
         raise ValueError(f"network made {brief(module)}; {advice}")
+    if _lazy_names(module):  # lazy layers take their sizes from the first call
+        with torch.no_grad():
+            module.eval()
+            first = torch.zeros(2, game.layout.size), initial_memory(module, 2)
+            call_module(module, *first, game.num_actions)
+    if unsized := _lazy_names(module):
+        raise ValueError(f"the module never calls the lazy layer of {unsized[0]}; give it a size")
     return module
+
+
+def _lazy_names(module: "nn.Module") -> list[str]:
+    from torch.nn.parameter import is_lazy
+
+    tensors = *module.named_parameters(), *module.named_buffers()
+    return [name for name, tensor in tensors if is_lazy(tensor)]
+
+
+def _copy_of(module: "nn.Module") -> "nn.Module":
+    """Torch refuses to copy a tensor that is part of a graph, as `weight_norm` keeps one."""
+    import torch
+
+    class Detached(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+                return args[0].detach().clone()
+            return func(*args, **kwargs or {})
+
+    try:
+        with Detached():
+            return copy.deepcopy(module)
+    except (TypeError, RuntimeError) as error:
+        raise ValueError(f"copies of the module play, but copy.deepcopy fails: {error}") from None
 
 
 def initial_memory(module: Any, count: int) -> "Tensor":
@@ -55,7 +87,7 @@ def initial_memory(module: Any, count: int) -> "Tensor":
 
 
 def has_memory(module: object) -> bool:
-    return hasattr(module, "initial_state")
+    return callable(getattr(module, "initial_state", None))
 
 
 def call_module(
@@ -87,9 +119,11 @@ class OwnBase(BaseNetwork):
         import torch
 
         super().__init__(game, config, arrays)
-        for name in arrays:
+        buffers = {f"module.{name}" for name, _ in module.named_buffers(remove_duplicate=False)}
+        for name in sorted(arrays.keys() - buffers):  # an attention mask holds infinities
             self._require_finite(name)
-        self.module = copy.deepcopy(module).cpu().eval().requires_grad_(False)
+        self.module = _copy_of(module).cpu().requires_grad_(False)
+        self.module.eval()
         self.module.zero_grad()
         weights = {name: torch.tensor(a) for name, a in section(arrays, "module.").items()}
         try:

@@ -1,6 +1,7 @@
 """Every decision that a policy makes with a penalty hand, in games played from start to end."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from kaos_env._play import Actor, Opponents, Policy, Pool, Table, policies_at
 from kaos_env.kaos import Kaos
 from kaos_train._eval import Outcomes, outcomes_at
-from kaos_train._parallel import IS_WORKER, Crew, cores, thread_safe
+from kaos_train._parallel import IS_WORKER, cores, thread_safe
 
 from .hands import dumps, faces_the_penalty, hands_in, ticks_left, with_time, would_go_back
 from .reveals import RevealBatch
@@ -59,15 +60,18 @@ def play_games(
         advance(batch.num_games)
         return decisions, outcomes_at(table)
 
-    played = _crew(policy, opponents).map(play, range(0, count, GAMES_AT_ONCE))
-    decisions, outcomes = zip(*played, strict=True)
+    firsts = range(0, count, GAMES_AT_ONCE)
+    threads = min(_threads(policy, opponents), len(firsts))
+    with ThreadPoolExecutor(threads) as executor:
+        played = executor.map(play, firsts) if threads > 1 else map(play, firsts)
+        decisions, outcomes = zip(*played, strict=True)
     return np.concatenate(decisions), np.concatenate(outcomes)
 
 
-def _crew(policy: Policy, opponents: Opponents) -> Crew:
+def _threads(policy: Policy, opponents: Opponents) -> int:
     """Each batch has a seed of its own, so the number of threads changes no result."""
     ours = not isinstance(opponents, Pool) and thread_safe([policy, *policies_at([opponents])])
-    return Crew(min(cores(), MAX_THREADS) if ours and not IS_WORKER.is_set() else 1)
+    return min(cores(), MAX_THREADS) if ours and not IS_WORKER.is_set() else 1
 
 
 def _play_out(

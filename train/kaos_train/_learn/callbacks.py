@@ -23,6 +23,14 @@ class RunCallbacks(CallbackList):
                 raise ValueError(f"callback is {brief(each)}; {advice}")
         super().__init__(list(given or ()))
 
+    def start(self, model: Any, total: int) -> None:
+        """The callbacks find the locals of the stock `learn`."""
+        self.init_callback(model)
+        options = {"log_interval": 1, "tb_log_name": "MaskablePPO", "progress_bar": False}
+        options |= {"reset_num_timesteps": not model.num_timesteps, "use_masking": True}
+        given = {"self": model, "callback": self, "total_timesteps": total, "iteration": 0}
+        self.on_training_start(given | options, {})
+
     def _init_callback(self) -> None:
         super()._init_callback()
         _count_on(self, self.model.num_timesteps // self.model.n_envs)

@@ -1,14 +1,18 @@
 """The threads and the device that a run uses."""
 
-import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import threadpoolctl
 import torch
 
 from kaos_train._config import TrainConfig
-from kaos_train._parallel import Crew, cores
+from kaos_train._parallel import cores
+
+Map = Callable[..., Iterator[Any]]
+"""`map`, or that of an executor."""
 
 
 def usable_threads(config: TrainConfig) -> int:
@@ -20,10 +24,11 @@ def threads_a_shard(config: TrainConfig) -> int:
     return max(usable_threads(config) // config.ppo.shards, 1)
 
 
-def crew_for(config: TrainConfig) -> Crew:
+def threaded_map(config: TrainConfig) -> Map:
     """A thread a shard. Torch counts its threads for each of them, and rounds by that count."""
-    prepare = functools.partial(torch.set_num_threads, threads_a_shard(config))
-    return Crew(min(config.ppo.shards, usable_threads(config)), prepare)
+    if (count := min(config.ppo.shards, usable_threads(config))) == 1:
+        return map
+    return ThreadPoolExecutor(count, "shard", torch.set_num_threads, (threads_a_shard(config),)).map
 
 
 @contextmanager

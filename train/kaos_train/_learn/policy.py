@@ -5,15 +5,37 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
-from torch import nn
+from torch import Tensor, nn
 
-from kaos_agents._core import BaseNetwork, MakeModule, NetworkConfig, make_network
-from kaos_env._base import Arrays
+from kaos_agents._core import (
+    BaseNetwork,
+    Floats,
+    MakeModule,
+    NetworkConfig,
+    call_module,
+    initial_memory,
+    make_module,
+    make_network,
+)
+from kaos_env._base import Arrays, brief
 from kaos_env._core import Game
 
 from .actor_critic import ActorCritic, OwnActorCritic
+
+
+def stored_array(name: str, value: Any) -> NDArray[Any]:
+    """A copy of an entry of a `state_dict()`, with float32 for bfloat16, which NumPy lacks."""
+    is_tensor = isinstance(value, Tensor)
+    if not is_tensor or value.is_sparse or value.is_complex() or value.is_quantized:
+        found = f"a {value.dtype} tensor ({value.layout})" if is_tensor else brief(value)
+        raise ValueError(
+            f"the state_dict() holds {found} as {name}; a run's files can hold only dense tensors "
+            "of real numbers, integers or booleans"
+        )
+    return np.array((value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True))
 
 
 class ActorCriticPolicy(MaskableActorCriticPolicy):
@@ -78,7 +100,28 @@ class ActorCriticPolicy(MaskableActorCriticPolicy):
     def frozen(self, game: Game) -> BaseNetwork:
         """A copy of the weights as they are now, which plays on the CPU."""
         weights = self.mlp_extractor.state_dict()
-        return self._network(game, {key: t.numpy(force=True).copy() for key, t in weights.items()})
+        return self._network(game, {key: stored_array(key, t) for key, t in weights.items()})
+
+    def check_loading(self, game: Game, observations: Floats) -> None:
+        """Refuse a user's module unless a new one with its weights plays as it does."""
+        assert self.make
+        self.set_training_mode(False)
+        arrays, given = self.frozen(game).arrays, self.obs_to_tensor(observations)[0]
+        loaded = make_network(game, self.config, arrays, make_module(self.make, type(game))).module
+        modules = self.mlp_extractor.module, loaded.to(self.device)
+        logits = []
+        for module in modules:
+            torch.manual_seed(0)
+            memory = initial_memory(module, len(given)).to(self.device).detach().clone()
+            with torch.no_grad():
+                logits.append(call_module(module, given.clone(), memory, game.num_actions)[0])
+        if not torch.allclose(*logits, rtol=1e-3, atol=1e-5, equal_nan=True):
+            raise ValueError(
+                "a new module that is given this one's state_dict() computes other logits, so the "
+                "run could not be loaded. Keep each random or changing value in a parameter or a "
+                "buffer (register_buffer), and each layer in an attribute, a ModuleList or a "
+                "ModuleDict; and use methods in place of lambdas that refer to the module"
+            )
 
     def _network(self, game: Game, arrays: Arrays) -> BaseNetwork:
         module = getattr(self.mlp_extractor, "module", None)

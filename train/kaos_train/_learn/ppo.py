@@ -4,6 +4,7 @@ It encodes each observation once, scores only the legal actions, keeps one buffe
 environment in Python, and shares the games and each minibatch among threads.
 """
 
+import copy
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
@@ -20,17 +22,23 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
 from kaos_agents._core import Floats, Tags, choose_actions
-from kaos_train._parallel import Crew
 from kaos_train._vec_env import TableVecEnv
 
 from .actor_critic import Steps
 from .gradients import POLICY_METRICS, Decisions, Objective, policy_gradient
+from .hardware import Map
 from .shards import joined, shards_of
 from .soap import Soap
 
 METRICS = POLICY_METRICS[0], "value_loss", *POLICY_METRICS[1:]
 Rows = NDArray[np.intp]
 """`[steps, seats]`: decisions, by their places in the flattened buffer."""
+
+
+class _Buffer(MaskableRolloutBuffer):
+    def get(self, batch_size: int | None = None) -> Any:
+        """For callbacks. SB3's flattens the arrays, which the learner needs as they are."""
+        return MaskableRolloutBuffer.get(copy.copy(self), batch_size)
 
 
 class FastMaskablePPO(MaskablePPO):
@@ -45,27 +53,32 @@ class FastMaskablePPO(MaskablePPO):
     focus = 1.0
     """The share of each minibatch, with the largest advantages, that the policy learns from."""
     pieces = 1
-    """Into how many a minibatch is cut."""
-    playing_crew = learning_crew = Crew()
+    """The number of chunks per minibatch."""
+    map_games: Map = map
+    map_update: Map = map
     policy: Any
     rollout_buffer: Any
 
     def _setup_model(self) -> None:
+        self.rollout_buffer_class = _Buffer
         super()._setup_model()
-        if self.clip_range_vf is not None or self.target_kl is not None:
-            raise ValueError("clip_range_vf and target_kl need the stock MaskablePPO")
         optimizer, network = self.policy.optimizer, self.policy.mlp_extractor
         optimizer.load_state_dict(optimizer.state_dict())  # which moves it to the device
         self.rng = np.random.default_rng(self.seed)
         self.memory = self._new_memory(self.n_envs)
         buffer, encoder, size = self.rollout_buffer, network.encoder, (self.n_steps, self.n_envs)
-        buffer.action_masks = np.zeros(buffer.action_masks.shape, np.int8)
+        self._renew_buffer()
         buffer.inputs = np.zeros((*size, encoder.sizes()[0]), np.float32)
         buffer.tags = np.zeros((*size, 3, encoder.num_parts), np.uint8)
         buffer.truth = np.zeros((*size, network.config.truth_width(encoder)), np.float32)
 
+    def _renew_buffer(self) -> None:
+        self.rollout_buffer.reset()
+        self.rollout_buffer.action_masks = self.rollout_buffer.action_masks.astype(np.int8)
+
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "playing_crew", "learning_crew", "memory"]
+        ours = "map_games", "map_update", "memory", "rollout_buffer_class"
+        return [*super()._excluded_save_params(), *ours]
 
     def _new_memory(self, count: int) -> Floats:
         return np.array(self.policy.mlp_extractor.initial_state(count).numpy(force=True))
@@ -79,23 +92,27 @@ class FastMaskablePPO(MaskablePPO):
         use_masking: bool = True,
     ) -> bool:
         buffer, shards = self.rollout_buffer, shards_of(env)
-        buffer.first_memory = self.memory.copy()
+        if getattr(callback, "callbacks", True):  # a callback may keep the last rollout's arrays
+            self._renew_buffer()
+        buffer.pos, buffer.full, buffer.first_memory = 0, False, self.memory.copy()
         callback.on_rollout_start()
         for step in range(n_rollout_steps):
             if self.policy.training:  # also after a callback
                 self.policy.set_training_mode(False)
             play = functools.partial(self._play, step, self.rng.random(env.num_envs), use_masking)
-            actions, new_obs, rewards, dones, infos = joined(self.playing_crew.map(play, shards))
+            actions, new_obs, rewards, dones, infos = joined([*self.map_games(play, shards)])
             self.num_timesteps += env.num_envs
             callback.update_locals(locals() | self._stock_locals(step))
             if not callback.on_step():
                 return False
             ends = [infos[index] for index in np.flatnonzero(dones).tolist()]
-            self._update_info_buffer(ends, dones[dones])
+            whole = [info for info in ends if not info.get("is_partial")]
+            self._update_info_buffer(whole, np.ones(len(whole), np.bool_))
+            buffer.pos, buffer.full = step + 1, step + 1 == buffer.buffer_size
             buffer.rewards[step] += rewards
             self._last_obs: Any = new_obs
             self._last_episode_starts: Any = dones
-        last_values = np.concatenate(self.playing_crew.map(self._last_values, shards))
+        last_values = np.concatenate([*self.map_games(self._last_values, shards)])
         buffer.compute_returns_and_advantage(torch.from_numpy(last_values), dones)
         callback.on_rollout_end()
         return True
@@ -174,6 +191,8 @@ class FastMaskablePPO(MaskablePPO):
         return [torch.as_tensor(array, device=self.device) for array in arrays]
 
     def train(self) -> None:
+        if self.clip_range_vf is not None or self.target_kl is not None:
+            raise ValueError("clip_range_vf and target_kl need the stock MaskablePPO")
         self.policy.set_training_mode(True)
         if self.policy.make:  # for any dropout
             torch.manual_seed(self.rng.integers(2**63))
@@ -181,9 +200,9 @@ class FastMaskablePPO(MaskablePPO):
         clip_range = float(self.clip_range(self._current_progress_remaining))  # type: ignore[operator]
         prior = self.policy.mlp_extractor.encoder.prior()
         objective = Objective(clip_range, float(self.ent_coef), float(self.exploration), prior)
-        measured = []
+        measured, parameters = [], self._trained_parameters()
         for _ in range(self.n_epochs):
-            measured += [self._learn_from(rows, objective) for rows in self._minibatches()]
+            measured += [self._learn_from(r, objective, parameters) for r in self._minibatches()]
             self._n_updates += 1
         for name, mean in zip(METRICS, np.mean(measured, axis=0), strict=True):
             self.logger.record(f"train/{name}", mean)
@@ -191,6 +210,21 @@ class FastMaskablePPO(MaskablePPO):
         explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
         self.logger.record("train/explained_variance", explained)
         self.logger.record("train/loss", float(np.dot(measured[-1][:4], weights)))
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self.logger.record("train/clip_range", clip_range)
+
+    def _trained_parameters(self) -> list[Tensor]:
+        """A callback may freeze parameters, and thaw them again."""
+        known = set(self.policy.optimizer.param_groups[0]["params"])
+        for name, parameter in self.policy.mlp_extractor.named_parameters():
+            if parameter.requires_grad and parameter not in known:
+                raise ValueError(
+                    f"{name} was frozen or missing when the module was made, so the optimiser does "
+                    "not have it; make it trainable, and let your callback freeze it at the start"
+                )
+        self.policy.optimizer.zero_grad()
+        trained: list[Tensor] = self.policy.trained_parameters()
+        return trained
 
     def _minibatches(self) -> Iterator[Rows]:
         """With memory a minibatch has all steps of some seats, and else any decisions."""
@@ -201,7 +235,9 @@ class FastMaskablePPO(MaskablePPO):
         size = max((self.batch_size or rows.size) // len(rows), 1)
         return (rows[:, order[start : start + size]] for start in range(0, len(order), size))
 
-    def _learn_from(self, rows: Rows, objective: Objective) -> NDArray[np.float64]:
+    def _learn_from(
+        self, rows: Rows, objective: Objective, parameters: list[Tensor]
+    ) -> NDArray[np.float64]:
         """Make one step of the optimiser. Returns the minibatch's `METRICS`."""
         advantages = self.rollout_buffer.advantages.take(rows)
         if self.normalize_advantage and rows.size > 1:
@@ -210,14 +246,13 @@ class FastMaskablePPO(MaskablePPO):
         least = np.partition(abs(advantages).ravel(), left_out)[left_out] if left_out else 0.0
         count = min(self.pieces, rows.shape[1])
         pieces = [(rows[:, n::count], advantages[:, n::count].ravel()) for n in range(count)]
-        parameters = self.policy.optimizer.param_groups[0]["params"]
         work = functools.partial(self._gradients, objective, parameters, rows.size, least)
-        gradients, metrics = zip(*self.learning_crew.map(work, pieces), strict=True)
+        gradients, metrics = zip(*self.map_update(work, pieces), strict=True)
         for parameter, *parts in zip(parameters, *gradients, strict=True):
-            parameter.grad = sum(parts)
+            parameter.grad = sum(part.to_dense() for part in parts)
         torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
         if isinstance(optimizer := self.policy.optimizer, Soap):
-            optimizer.step(crew=self.learning_crew)
+            optimizer.step(each=self.map_update)
         else:
             optimizer.step()
         return np.asarray(np.mean(metrics, axis=0))
@@ -258,12 +293,9 @@ class FastMaskablePPO(MaskablePPO):
         by_output /= total
         errors = values.numpy(force=True) - take("returns", rows).ravel()
         by_value = errors * np.float32(2 * self.vf_coef / total)
-        gradients = torch.autograd.grad(
-            (outputs, values),
-            parameters,
-            self._on_device(by_output, by_value),
-            materialize_grads=True,
-        )
+        by_answer = zip((outputs, values), self._on_device(by_output, by_value), strict=True)
+        answers, slopes = zip(*(pair for pair in by_answer if pair[0].requires_grad), strict=True)
+        gradients = torch.autograd.grad(answers, parameters, slopes, materialize_grads=True)
         return gradients, np.insert(
             metrics.sum(axis=0) / max(len(acting), 1), 1, np.mean(errors**2)
         )

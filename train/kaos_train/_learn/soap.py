@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kaos_train._parallel import Crew
+from .hardware import Map
 
 _MOMENTUM, _MEMORY, _EPSILON = 0.9, 0.99, 1e-8
 _STEPS_A_BASIS = 20
@@ -30,9 +30,9 @@ class Soap(torch.optim.Optimizer):
                 for side, size in zip(("rows", "columns"), weight.shape, strict=True):
                     state |= {side: torch.zeros(size, size), f"{side}_basis": torch.eye(size)}
 
-    def step(self, closure: Any = None, crew: Crew = Crew()) -> Any:  # noqa: B008
+    def step(self, closure: Any = None, each: Map = map) -> Any:
         weights = [weight for weight in self.param_groups[0]["params"] if weight.grad is not None]
-        crew.map(self._move, sorted(weights, key=Tensor.numel, reverse=True))
+        list(each(self._move, sorted(weights, key=Tensor.numel, reverse=True)))
 
     @torch.no_grad()
     def _move(self, weight: Any) -> None:
@@ -61,8 +61,9 @@ def _renew_bases(state: dict[str, Tensor]) -> None:
     """Recompute the eigenbases, and carry the second moments over as independent variances."""
     overlaps = []
     for side in "rows", "columns":
-        basis = torch.linalg.eigh(state[side].cpu().double()).eigenvectors.float().contiguous()
-        basis = basis.to(state[side].device)  # not every device has doubles
+        # On the CPU, since not every device has doubles.
+        basis = torch.linalg.eigh(state[side].cpu().double()).eigenvectors
+        basis = basis.to(state[side].dtype).contiguous().to(state[side].device)
         overlaps.append((basis.T @ state[f"{side}_basis"]).square())
         state[f"{side}_basis"] = basis
     state["square"] = overlaps[0] @ state["square"] @ overlaps[1].T

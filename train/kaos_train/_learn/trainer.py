@@ -1,6 +1,5 @@
 """A learner at its tables: everything that changes in training, one rollout at a time."""
 
-import functools
 import math
 import time
 from collections.abc import Hashable, Mapping
@@ -20,17 +19,17 @@ from kaos_env._play import Opponents, Pool, RandomPolicy, Table
 from kaos_train import _runs
 from kaos_train._config import TrainConfig, scheduled
 from kaos_train._parallel import thread_safe
-from kaos_train._runs import GameStats, League, Networks
+from kaos_train._runs import GameMonitor, League, Networks
 from kaos_train._vec_env import TableVecEnv, batches_of
 
-from .hardware import checked_device, crew_for
-from .policy import ActorCriticPolicy
+from .hardware import checked_device, threaded_map
+from .policy import ActorCriticPolicy, stored_array
 from .ppo import METRICS, FastMaskablePPO
 from .shards import ShardedVecEnv
 from .soap import Soap
 
 _STAGGER_STEPS = 32
-_LOGGED = *METRICS, "explained_variance"
+_LOGGED = *METRICS, "explained_variance", "learning_rate"
 _OPTIMIZERS = {"adam": torch.optim.Adam, "soap": Soap}
 
 
@@ -54,10 +53,11 @@ class Trainer:
         # Before the model seeds the global generators, from which a trial might draw.
         self.opponents = _runs.describe_opponents(self.league or opponents, config)
         self.tables = _tables(config, self.league, opponents)
-        self._stats = GameStats(self.tables, self.league.groups if self.league else ())
+        groups = self.league.groups if self.league else ()
+        self._monitors = [GameMonitor(table, groups) for table in self.tables]
         shards = [TableVecEnv(table) for table in self.tables]
-        for shard in shards:
-            shard.on_games_ended = functools.partial(self._stats.count, shard.table)
+        for shard, monitor in zip(shards, self._monitors, strict=True):
+            shard.on_step = monitor.step
         self.env = ShardedVecEnv(shards) if shards[1:] else shards[0]
         learner: Any = MaskablePPO if stock else FastMaskablePPO
         self.model: Any = learner(
@@ -88,14 +88,16 @@ class Trainer:
             self._share_the_work(pool_may_grow=isinstance(opponents, Pool))
         self.history: list[dict[str, float]] = []
         """The metrics of each rollout."""
+        self._scheduled: dict[str, Any] = {}
 
     def _share_the_work(self, pool_may_grow: bool) -> None:
-        crew = crew_for(self.config)
+        """Torch's `mps` backend aborts the process when two threads call it."""
+        threads, device = threaded_map(self.config), self.model.device.type
         seated = (policy for table in self.tables for policy in table.pool.policies)
-        if not pool_may_grow and thread_safe(seated):
-            self.model.playing_crew = crew
-        if self.model.device.type == "cpu":
-            self.model.learning_crew, self.model.pieces = crew, self.config.ppo.shards
+        if device != "mps" and not pool_may_grow and thread_safe(seated):
+            self.model.map_games = threads
+        if device == "cpu":
+            self.model.map_update, self.model.pieces = threads, self.config.ppo.shards
 
     @property
     def steps(self) -> int:
@@ -116,8 +118,11 @@ class Trainer:
         for table in self.tables:
             _stagger(table)
         self._sync_observations()
-        if self.model.policy.make:  # a trial, so that a faulty module leaves no run behind
-            self.model.predict(self.model._last_obs, deterministic=True)
+        self._try_the_module()  # now, so that a faulty one leaves no run behind
+
+    def _try_the_module(self) -> None:
+        if self.model.policy.make:
+            self.model.policy.check_loading(self.config.game, self.model._last_obs[:16])
 
     def _sync_observations(self) -> None:
         """Hand SB3 the current observations, so that it does not reset the games."""
@@ -126,12 +131,20 @@ class Trainer:
         self.model._setup_learn(self.config.total - self.steps, reset_num_timesteps=False)
 
     def _schedule(self) -> dict[str, float]:
-        """Move all schedules to where they stand now. Returns their metrics."""
+        """Move the schedules on, except where a callback has taken over. Returns the shaping."""
         ppo, model = self.config.ppo, self.model
         done = min(self.steps / (ppo.schedule_steps or self.config.steps), 1.0)
         schedules = ppo.learning_rate, ppo.entropy, ppo.exploration
-        rate, model.ent_coef, model.exploration = (scheduled(ends, done) for ends in schedules)
-        model.lr_schedule = ConstantSchedule(rate)
+        rate, entropy, exploration = (scheduled(ends, done) for ends in schedules)
+        due = {
+            "lr_schedule": ConstantSchedule(rate),
+            "ent_coef": entropy,
+            "exploration": exploration,
+        }
+        for name, value in due.items():
+            if name not in self._scheduled or getattr(model, name) is self._scheduled[name]:
+                setattr(model, name, value)
+                self._scheduled[name] = value
         model._update_current_progress_remaining(self.steps, self.config.total)
         if self.league:
             self.league.schedule(done)
@@ -139,13 +152,14 @@ class Trainer:
             rewarded = self.config.game.with_settings(shaping)
             for batch in (batch for table in self.tables for batch in table.batches):
                 batch.reward_as(rewarded)
-        metrics = {"learning_rate": rate, "entropy_weight": model.ent_coef, **shaping}
-        return {f"train/{name}": value for name, value in metrics.items()}
+        return shaping
 
     def advance(self, callback: BaseCallback | None = None) -> dict[str, float]:
         """Play one rollout and learn from it. Returns its metrics."""
         model, before, started = self.model, self.steps, time.perf_counter()
-        schedules = self._schedule()
+        shaping = self._schedule()
+        if model.policy.make:  # a module may draw random numbers while it plays
+            torch.manual_seed(np.random.default_rng([self.config.seed, before]).integers(2**63))
         if callback is None:
             (callback := CallbackList([])).init_callback(model)
         model.collect_rollouts(self.env, callback, model.rollout_buffer, model.n_steps)
@@ -154,13 +168,28 @@ class Trainer:
         if not math.isfinite(logged["train/loss"]):
             raise NotFinite(f"the loss became {logged['train/loss']}")
         network = self.network()
+        if not before:
+            self._try_the_module()
         if self.league:
             self.league.refresh(network, before, self.steps)
         seconds = time.perf_counter() - started + (self.history[-1]["seconds"] if before else 0)
-        metrics = {"steps": self.steps, "seconds": seconds, **self._stats.take()}
+        metrics = {"steps": self.steps, "seconds": seconds, **_runs.game_metrics(self._monitors)}
         metrics |= {f"train/{name}": float(logged[f"train/{name}"]) for name in _LOGGED}
-        self.history.append(metrics | schedules)
+        for name, value in {"entropy_weight": model.ent_coef, **shaping}.items():
+            metrics[f"train/{name}"] = float(value)
+        # An older checkpoint has the columns in another order.
+        self.history.append(self.history[-1] | metrics if self.history else metrics)
+        self._record_time()
         return self.history[-1]
+
+    def _record_time(self) -> None:
+        """As SB3's `dump_logs` does, whose `rollout/` means would favour short games."""
+        model, record = self.model, self.model.logger.record
+        seconds = max(time.time_ns() - model.start_time, 1) / 1e9
+        record("time/fps", int((self.steps - model._num_timesteps_at_start) / seconds))
+        record("time/iterations", len(self.history), exclude="tensorboard")
+        record("time/time_elapsed", int(seconds), exclude="tensorboard")
+        record("time/total_timesteps", self.steps, exclude="tensorboard")
 
     def state(self) -> tuple[Arrays, dict[str, Any]]:
         """All that `restore` needs, between two rollouts: arrays, and metadata for JSON."""
@@ -169,11 +198,12 @@ class Trainer:
         sections = {
             "network": self.network().arrays,
             "optimizer": {
-                f"{i}.{key}": t.numpy(force=True) for i in states for key, t in states[i].items()
+                f"{i}.{key}": stored_array(key, t) for i in states for key, t in states[i].items()
             },
             "league": self.league.state_dict() if self.league else {},
             "opponents": weights,
             **{name: table.state_dict() for name, table in self._named_tables().items()},
+            **{f"monitor{n}": monitor.state_dict() for n, monitor in enumerate(self._monitors)},
         }
         arrays = {f"{s}/{key}": a for s, part in sections.items() for key, a in part.items()}
         arrays["history"] = np.array([list(row.values()) for row in self.history], np.float64)
@@ -206,15 +236,17 @@ class Trainer:
         self.model.rng.bit_generator.state = metadata["learner_rng"]
         self.model.num_timesteps = int(metadata["steps"])
         self.history = _runs.history_of(arrays, metadata)
+        self.model._n_updates = len(self.history) * self.model.n_epochs
+        for number, monitor in enumerate(self._monitors):
+            monitor.restore(section(arrays, f"monitor{number}/"), self.steps // self.env.num_envs)
         self._sync_observations()
 
     def _restore_optimizer(self, arrays: Arrays) -> None:
         """Adam has no state before its first step. Making one shows what the state must hold."""
         policy = self.model.policy
-        if not arrays and not policy.optimizer.state:
-            return
-        for parameter in policy.parameters():
-            parameter.grad = torch.zeros_like(parameter)
+        for i, parameter in enumerate(policy.optimizer.param_groups[0]["params"]):
+            if section(arrays, f"{i}."):  # else a callback has kept it frozen
+                parameter.grad = torch.zeros_like(parameter)
         policy.optimizer.step()  # which moves nothing
         for i, state in policy.optimizer.state_dict()["state"].items():
             for key, tensor in state.items():

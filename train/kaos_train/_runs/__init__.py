@@ -10,7 +10,6 @@ from .folder import (
     RESULT_FILE,
     TIMING_JSON,
     TIMING_PICTURE,
-    history_of,
     locked_folder,
     new_folder,
     read_checkpoint,
@@ -21,7 +20,7 @@ from .folder import (
     write_progress,
     write_weights,
 )
-from .game_stats import GameStats
+from .game_stats import GameMonitor, game_metrics, history_of, recent_wins
 from .league import League, Networks, pack_networks, starting_network, unpack_networks
 from .opponents import (
     check_members_given,
