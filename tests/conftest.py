@@ -91,5 +91,5 @@ def small_suite(monkeypatch):
     """The quick suite with a few games a scenario."""
     from kaos_train._suite.scenarios import SUITES
 
-    for versions in SUITES.values():
-        monkeypatch.setitem(versions, 1, versions[1]._replace(quick_games=6))
+    for game, plan in SUITES.items():
+        monkeypatch.setitem(SUITES, game, plan._replace(quick_games=6))

@@ -66,7 +66,7 @@ def main() -> None:
         match = kaos_train.evaluate(watched, game, against=YARDSTICKS[game], games=given.games)[0]
         seen, masks, actions = map(np.concatenate, zip(*watched.kept, strict=True))
         reached.append((seen, masks))
-        wins, low, high = (match[k] / match.fair_share for k in ("win_rate", "ci_low", "ci_high"))
+        wins, low, high = match.ratio, match.ratio_ci_low, match.ratio_ci_high
         habits = ", ".join(f"{k} {v.mean():.0%}" for k, v in habits_of(seen, actions).items())
         print(f"{name}: {wins:.2f} ({low:.2f}-{high:.2f}) times its share; {habits}")
     seen, masks = map(np.concatenate, zip(*reached, strict=True))

@@ -33,7 +33,7 @@ def test_the_games_are_those_that_the_batch_plays_to_their_end():
     assert result[0].wins == (winners == np.arange(90) % 3).sum()
     assert 0 < result[0].truncated == (winners < 0).sum() < 90
     assert result[0].win_rate == result[0].wins / 90
-    assert "truncated game counts as not won" in str(result)
+    assert "Truncated games are undecided" in str(result)
 
 
 @pytest.mark.slow

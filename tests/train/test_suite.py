@@ -4,9 +4,11 @@ import csv
 import json
 import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.stats import trim_mean
 
 import kaos_agents
 import kaos_env
@@ -27,13 +29,13 @@ FROZEN = {
     "kaos_v0": ("e1bda841efe40bf5", [11, 27, 17, 10, 8, 10, 2, 27]),
     "spin_race_v0": ("03bedfa503be7ec4", [12, 18, 6, 23, 16, 35]),
 }
-"""Never change these: a hash of version 1, and the yardstick's wins in its tables of bots."""
+"""Never change these: a hash of the scenarios, and the yardstick's wins in its tables of bots."""
 QUICK = {"quick": True, "workers": 1}
 slow = pytest.mark.slow
 
 
 def described(game):
-    version = SUITES[game][1]
+    version = SUITES[game]
     seated = {name for each in version.scenarios for name in each.rivals} - {ITSELF, "optimal"}
     weights = {n: getattr(rival(n, default_game(game)), "sha256", None) for n in seated}
     return checksum({"version": version, "weights": weights})[:16]
@@ -41,18 +43,18 @@ def described(game):
 
 def wins_among_bots(game):
     wins, networks = [], {"champion", *HELD_OUT[game]}
-    for number, scenario in enumerate(SUITES[game][1].scenarios):
+    for number, scenario in enumerate(SUITES[game].scenarios):
         if not networks & set(scenario.rivals):
             player = rival(YARDSTICKS[game], scenario.game(game))
             wins.append(
-                measure._play(player, scenario, game, 60, measure._own_seed(0, 1, number)).wins
+                measure._play(player, scenario, game, 60, measure._own_seed(0, number)).wins
             )
     return wins
 
 
 @slow
 @every_game
-def test_version_1_never_changes(game):
+def test_the_scenarios_never_change(game):
     assert (described(game), wins_among_bots(game)) == FROZEN[game]
 
 
@@ -95,7 +97,7 @@ def test_a_half_table_counts_the_wins_of_all_its_own_seats():
     def wins(player, *rivals):
         scenario = Scenario("half", rivals, {"max_cycles": 400})
         match = measure._play(kaos_agents.load(player, "kaos"), scenario, "kaos_v0", 200, 0)
-        return match.win_rate, match.fair_share
+        return match.win_rate, match.seat_share
 
     assert wins("collector", "random", ITSELF, "random") == (pytest.approx(1, abs=0.02), 0.5)
     assert wins("random", "collector", ITSELF, "collector") == (pytest.approx(0, abs=0.02), 0.5)
@@ -108,7 +110,7 @@ def test_a_half_table_counts_the_wins_of_all_its_own_seats():
 def test_the_figures_come_from_the_rows_and_a_bot_is_fitted_to_each_scenario(game, recwarn):
     result = suite(YARDSTICKS[game], game, **QUICK)
     ratios = [row.wins / row.games / row.fair_share for row in result.rows]
-    assert [row.scenario for row in result.rows] == [s.name for s in SUITES[game][1].scenarios]
+    assert [row.scenario for row in result.rows] == [s.name for s in SUITES[game].scenarios]
     assert (result.score, result.worst) == pytest.approx((np.mean(ratios), min(ratios)))
     assert result.score_ci_low < result.score < result.score_ci_high
     assert result.worst_ci_low <= result.worst < result.worst_ci_high
@@ -135,20 +137,21 @@ def test_the_command_compares_two_recipes_alike_on_any_workers(tmp_path):
         for row in run["rows"]
     ]
     assert result["score"] == pytest.approx(np.mean([run["score"] for run in result["runs"]]))
-    assert result["iqm_ci_low"] <= result["iqm"] <= result["iqm_ci_high"]
-    assert 0.5 < result["chance_better"] <= result["chance_better_ci_high"]
+    assert result["iqm_ci_low"] is result["chance_better_ci_high"] is None
+    assert result["chance_better"] > 0.5
     assert f"beats one of random and 1 more in a scenario: {result['chance_better']:.2f}" in table
     assert "half_with_networks" in (tmp_path / "s.svg").read_text()
 
 
 @slow
 @pytest.mark.usefixtures("small_suite")
-def test_a_seed_gives_other_games_and_twin_runs_get_a_warning():
-    with pytest.warns(UserWarning, match="played the same games"):
-        twice = suite(["lookahead"] * 2, "spin_race", **QUICK)
-    other = suite("lookahead", "spin_race", seed=1, **QUICK)
-    assert twice.runs[0].rows == twice.runs[1].rows != other.rows
-    assert twice.score_ci_low < twice.score < twice.score_ci_high
+def test_a_seed_gives_other_games_and_runs_that_play_alike_narrow_no_interval():
+    bot = kaos_agents.load("random", "spin_race")
+    alike = suite([SimpleNamespace(act=bot.act) for _ in range(5)], "spin_race", **QUICK)
+    one, other = alike.runs[0], suite("random", "spin_race", seed=1, **QUICK)
+    assert one.rows == alike.runs[1].rows != other.rows
+    assert (alike.score_ci_low, alike.score_ci_high) == (one.score_ci_low, one.score_ci_high)
+    assert alike.iqm_ci_low is None
 
 
 @slow
@@ -168,14 +171,37 @@ def test_a_run_plays_the_frozen_rules_and_is_told_if_it_met_a_held_out_network()
 
 def test_the_interquartile_mean_and_the_chance_of_being_better_by_hand():
     scores = np.array([[1.0, 2, 3, 100], [0, 4, 5, 6]])
-    iqm, low, high = statistics.interquartile_mean(scores)
-    assert (iqm, low, high) == (3.5, 2.5, 4.5)  # of 2 to 5; the middle scenarios' own ends
     others = np.array([[0.5, 2, 9, 0], [0.5, 3, 9, 0], [7, 3, 9, 0]])
-    chance, low, high = statistics.chance_better(scores, others)
-    assert chance == pytest.approx((2 / 6 + 3.5 / 6 + 0 + 1) / 4)
-    assert 0.25 <= low < chance < high <= 0.75
+    no_interval = [np.nan, np.nan]
+    assert statistics.interquartile_mean(scores) == pytest.approx([3.5, *no_interval], nan_ok=True)
+    chance = pytest.approx([(2 / 6 + 3.5 / 6 + 0 + 1) / 4, *no_interval], nan_ok=True)
+    assert statistics.chance_better(scores, others) == chance
     assert statistics.chance_better(scores, scores)[0] == 0.5
-    assert np.isnan(statistics.chance_better(scores[:1], others)[1])
+
+
+def simulated_runs(rng, runs, lead=0.0):
+    """Scores in 12 scenarios. A run is better or worse in all of them, as trained agents are."""
+    skill = 1 + lead + rng.normal(0, 0.1, (runs, 1))
+    return np.linspace(1.2, 4, 12) * skill + rng.normal(0, 0.08, (runs, 12))
+
+
+@pytest.mark.parametrize("runs", [statistics.MIN_RUNS, 10])
+def test_the_bootstrap_intervals_hold_the_truth_where_a_stratified_one_fails(runs, monkeypatch):
+    monkeypatch.setattr(statistics, "_RESAMPLES", 60)
+    rng, held = np.random.default_rng(0), []
+    many = simulated_runs(rng, 20_000)
+    iqm, chance = trim_mean(many, 0.25, axis=None), (simulated_runs(rng, 20_000, 0.2) > many).mean()
+    for _ in range(200):
+        scores, better = simulated_runs(rng, runs), simulated_runs(rng, runs, 0.2)
+        apart = np.take_along_axis(scores[None], rng.integers(runs, size=(60, runs, 12)), axis=1)
+        control = np.quantile(trim_mean(apart.reshape(60, -1), 0.25, axis=1), [0.025, 0.975])
+        ends = statistics.interquartile_mean(scores), statistics.chance_better(better, scores)
+        checks = zip((*ends, control), (iqm, chance, iqm), strict=True)
+        held.append([found[-2] <= truth <= found[-1] for found, truth in checks])
+    of_iqm, of_chance, of_control = np.mean(held, axis=0)
+    assert 0.91 <= of_iqm <= 0.99
+    assert of_chance >= 0.91
+    assert of_control < 0.6
 
 
 @pytest.mark.parametrize("runs", [1, 3])
@@ -199,7 +225,9 @@ def test_the_score_and_the_worst_of_equal_scenarios_lie_in_their_intervals(runs)
         (["timed"], "no game is given"),
         (["timid", "--game", "super_kaos"], "did you mean 'timed'"),
         (["optimal", "--game", "spin_race"], "players"),
-        (["random", "--game", "kaos", "--version", 2], "no version 2; this release has 1"),
+        (["random", "--game", "kaos", "--version", 1], "no version 1; this release has 2"),
+        (["random", "random", "--game", "kaos"], "random and random are the same policy"),
+        (["champion", "champion_v0", "--game", "kaos"], "are the same policy"),
         (["random", "--game", "kaos", "--seed", -1], "seed is -1"),
         (["random", "--game", "kaos", "--players", 3], "No such option"),
         (["random"] * 101 + ["--game", "kaos"], "101 runs; give 1 to 100"),
@@ -211,6 +239,6 @@ def test_bad_input_is_named(words, cause):
 
 def test_the_manual_lists_every_scenario():
     page = (Path(__file__).parents[2] / "docs" / "suite.md").read_text("utf-8")
-    for game, versions in SUITES.items():
-        for scenario in versions[1].scenarios:
+    for game, plan in SUITES.items():
+        for scenario in plan.scenarios:
             assert f"| `{scenario.name}` | {scenario.game(game).num_players} |" in page

@@ -20,7 +20,9 @@ def suite(
     game: str | None = options.GAME,
     versus: list[str] | None = option("--versus POLICY ...", "The runs of another recipe."),
     quick: bool = option("--quick", "Play a tenth of the games.", False),
-    version: int = count("--version N", "The suite's version.", _suite.VERSION),
+    version: int = count(
+        "--version N", "The suite's version. Any other is refused.", _suite.VERSION
+    ),
     seed: int = options.SEED,
     workers: int | None = options.WORKERS,
     scheduler: str | None = options.SCHEDULER,

@@ -10,6 +10,8 @@ from .match import (
     match_summary,
     outcomes_at,
     play_match,
+    share_figures,
+    shares_of,
     truncations,
     wins,
     won,

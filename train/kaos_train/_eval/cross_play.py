@@ -17,7 +17,7 @@ from kaos_train._config import Setup, measuring_setup
 from kaos_train._parallel import Workers
 from kaos_train._reports import CsvRows, Figure, Report
 
-from .match import Outcomes, check_games, game_rows, play_match, truncations, wins
+from .match import Outcomes, check_games, game_rows, match_summary, play_match, truncations, wins
 from .policies import PolicyLike, as_policy, distinct_names
 from .ratings import circles, fit_ratings
 from .unreadable import Counts, answer_notes, counting_answers
@@ -104,8 +104,8 @@ class Tournament(Report):
     """`win_rate[i, j]` is how often `names[i]` won alone among `names[j]`; the diagonal is NaN.
 
     `ratings` has the best first. A rating is None where no decided game supports one. In each of
-    `circles`, each policy beats the next, and the last the first. One policy beats another if its
-    interval among those lies wholly above theirs among it.
+    `circles`, each policy beats the next, and the last the first. A beats B if A's interval among
+    Bs lies wholly above B's interval among As, counting only the decided games.
     """
 
     def __init__(
@@ -138,25 +138,24 @@ class Tournament(Report):
         ]
         misfits = abs(self.win_rate - expected * decided / self._games)
         self._misfit = _rounded(np.fmax.reduce(misfits, axis=None), 4)
-        self.circles = [[names[i] for i in ring] for ring in circles(self.ci_low > self.ci_high.T)]
+        low, high = _reports.share_interval(self._wins, decided)
+        self.circles = [[names[i] for i in ring] for ring in circles(low > high.T)]
+
+    def _fair_shares(self) -> Any:
+        return 1 / self._players * ((self._games - self._truncated) / self._games)
 
     def to_json(self) -> dict[str, Any]:
         pairings = [
             {
                 "policy": self.names[cell[0]],
                 "against": self.names[cell[1]],
-                "games": self._games,
-                "wins": int(self._wins[cell]),
-                "win_rate": float(self.win_rate[cell]),
-                "ci_low": float(self.ci_low[cell]),
-                "ci_high": float(self.ci_high[cell]),
-                "truncated": int(self._truncated[cell]),
+                **match_summary(played, self._players),
             }
-            for cell in self._outcomes
+            for cell, played in self._outcomes.items()
         ]
         return {
             "policies": self.names,
-            "fair_share": 1 / self._players,
+            "fair_share": None if self._truncated.any() else 1 / self._players,
             "pairings": pairings,
             "ratings": [dict(rating) for rating in self.ratings],
             "largest_misfit": self._misfit,
@@ -178,13 +177,13 @@ class Tournament(Report):
             ranges = (_reports.percent_range(self.ci_low[c], self.ci_high[c]) for c in cells)
             rows.append(["", *(text.strip("-%") for text in ranges)])
             if self._truncated[i].any():
-                rows.append(["", *map(self._cut, cells)])
+                rows += [["", *line] for line in zip(*map(self._cut, cells), strict=True)]
         notes = [
             f"Wins and 95% intervals, {self._games:,} games each. "
-            f"The fair share is {_reports.percent(1 / self._players)}."
+            f"The fair share is {_reports.percent(1 / self._players)} of the decided games."
         ]
         if self._truncated.any():
-            notes.append(f"{self._truncated.sum():,} truncated games (cut) count as not won.")
+            notes.append(f"{self._truncated.sum():,} games were truncated (cut), so undecided.")
         notes += self._setting_notes()
         columns = ["alone", *(f"among {place + 1}" for place in range(len(self.names)))]
         return _reports.plain_table(f"Tournament in {self._headline()}", columns, rows, notes)
@@ -197,8 +196,10 @@ class Tournament(Report):
         total = f"{cut:,} of {self._games * len(self._outcomes):,}, marked as cut" if cut else ""
         return self._caption_with(total)
 
-    def _cut(self, cell: tuple[int, int]) -> str:
-        return f"{self._truncated[cell]:,} cut" if self._truncated[cell] else ""
+    def _cut(self, cell: tuple[int, int]) -> tuple[str, str]:
+        """A pairing's truncated games and its own fair share, if it has such games."""
+        cut, fair = self._truncated[cell], _reports.percent(self._fair_shares()[cell])
+        return (f"{cut:,} cut", f"fair {fair}") if cut else ("", "")
 
     def table(self) -> RenderableType:
         rated = [r for r in self.ratings if r.rating is not None]
@@ -223,7 +224,9 @@ class Tournament(Report):
 
     def draw(self, figure: Figure) -> None:
         count = len(self.names)
-        figure.set_size_inches(5.5 + 0.9 * count, 2.4 + 0.6 * count)
+        figure.set_size_inches(
+            5.5 + 0.9 * count, 2.4 + (0.8 if self._truncated.any() else 0.6) * count
+        )
         grid, scale = figure.subplots(1, 2, sharey=True, width_ratios=[0.9 * count, 2.5])
         self._draw_grid(grid)
         ratings = [(r.rating, r.ci_low, r.ci_high) for r in self.ratings]
@@ -241,17 +244,19 @@ class Tournament(Report):
     def _draw_grid(self, axes: "Axes") -> None:
         from matplotlib.colors import TwoSlopeNorm
 
-        ranked, fair = np.ix_(self._order, self._order), 1 / self._players
-        rates, shade = self.win_rate[ranked], TwoSlopeNorm(fair, 0, 1)
-        axes.imshow(rates, cmap="RdBu", norm=shade, aspect="auto")
+        ranked, fair = np.ix_(self._order, self._order), self._fair_shares()
+        rates, shade = self.win_rate[ranked], TwoSlopeNorm(1, 0, self._players)
+        ratios = rates / np.where(fair, fair, np.nan)[ranked]
+        axes.imshow(ratios, cmap="RdBu", norm=shade, aspect="auto")
         for row, column in np.argwhere(~np.isnan(rates)):
             rate, cell = rates[row, column], (self._order[row], self._order[column])
-            ink = "white" if abs(shade(rate) - 0.5) > 0.3 else "black"
+            ink = "white" if abs(shade(ratios[row, column]) - 0.5) > 0.3 else "black"
             interval = _reports.percent_range(self.ci_low[cell], self.ci_high[cell]).rstrip("%")
-            interval = f"{interval}\n{self._cut(cell)}".strip()
+            interval = "\n".join([interval, *self._cut(cell)]).strip()
             axes.text(column, row, _reports.percent(rate), color=ink, ha="center", va="bottom")
             axes.text(column, row + 0.08, interval, color=ink, ha="center", va="top", size=7)
         names = [_reports.label(self.names[i], 28) for i in self._order]
         axes.set_yticks(range(len(names)), names)
         axes.set_xticks(range(len(names)), names, rotation=25, ha="right", rotation_mode="anchor")
-        axes.set(ylabel="wins alone", xlabel=f"among these (fair share {_reports.percent(fair)})")
+        share = f"fair share {_reports.percent(1 / self._players)} of the decided games"
+        axes.set(ylabel="wins alone", xlabel=f"among these ({share})")

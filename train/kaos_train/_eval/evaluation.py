@@ -16,7 +16,7 @@ from kaos_train import _reports
 from kaos_train._config import Setup, Start, as_start, measuring_setup
 from kaos_train._reports import CsvRows, Figure, Report
 
-from .match import Outcomes, check_games, game_rows, match_summary, play_match
+from .match import Outcomes, check_games, game_rows, match_summary, play_match, shares_of
 from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, seated
 from .unreadable import answer_notes, counting_answers
 
@@ -68,7 +68,8 @@ def evaluate(
     names = dict(zip(everyone, distinct_names(list(everyone.values())), strict=True))
     metadata = _reports.provenance(setup, seed, everyone.values())
     if start:
-        metadata |= {"fair_share": None, **fixed, "position_from": start.file}
+        no_share = dict.fromkeys(["fair_share", "ratio", "ratio_ci_low", "ratio_ci_high"])
+        metadata |= {**no_share, **fixed, "position_from": start.file}
     with _reports.progress_bar("Playing", games * len(tables), progress) as advance:
         scores, outcomes = [], []
         for table in tables:
@@ -107,7 +108,8 @@ def _score(policy: Policy, table: Any, outcomes: Outcomes, players: int) -> dict
 
 
 def _against_the_fair_share(score: View) -> tuple[str, str]:
-    return _reports.percent(score.fair_share), f"{score.win_rate / score.fair_share:.2f}x"
+    shares = shares_of(score)
+    return _reports.percent(shares["fair_share"]), _reports.times(shares["ratio"])
 
 
 @picklable
@@ -174,9 +176,8 @@ class Evaluation(Report):
             )
             for score in self
         ]
-        cut_short = any(score.truncated for score in self)
-        notes = ["A truncated game counts as not won."] if cut_short else []
-        notes += self._setting_notes()
+        note = _reports.UNDECIDED if compared else "Nobody wins a truncated game."
+        notes = [note] * any(score.truncated for score in self) + self._setting_notes()
         return _reports.plain_table(self._title(self[0].policy), columns, rows, notes, together=3)
 
     def _provenance(self) -> Mapping[str, Any]:
@@ -195,11 +196,12 @@ class Evaluation(Report):
         )
         bars = axes.barh(places, rate, 0.6, xerr=[rate - low, high - rate], capsize=3)
         axes.bar_label(bars, [f"{value:.1f}%" for value in rate], padding=4)
-        if share := 100 * (self[0].fair_share or 0):
-            fair = axes.axvline(share, color="black", linestyle="--", linewidth=1)
+        shares = [] if self._start() else [100 * shares_of(score)["fair_share"] for score in self]
+        if shares:
+            fair = axes.vlines(shares, places - 0.5, places + 0.5, "black", "dashed", linewidth=1)
             figure.legend([fair], ["fair share"], loc="outside lower right", frameon=False)
         axes.set_yticks(places, [_reports.label(score.against) for score in self])
         axes.invert_yaxis()
-        axes.set(xlim=(0, 1.12 * max(high.max(), share)), ylabel="against")
+        axes.set(xlim=(0, 1.12 * max([*high, *shares])), ylabel="against")
         axes.set_xlabel(f"wins, % of {self[0].games:,} games, with 95% intervals")
         figure.suptitle(self._title(_reports.label(self[0].policy)))

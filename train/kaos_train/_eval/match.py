@@ -45,9 +45,28 @@ def truncations(outcomes: Outcomes) -> int:
     return int((outcomes["winner"] < 0).sum())
 
 
+def share_figures(wins: int, games: int, truncated: int, seat_share: float) -> dict[str, Any]:
+    """The fair share, and the win rate over it with the 95% interval.
+
+    Nobody wins a truncated game, so equal players win `seat_share` of the other games alone. If
+    no game was decided, the ratio and its interval are None.
+    """
+    decided = games - truncated
+    rates = wins / max(decided, 1), *share_interval(wins, decided)
+    ratios = zip(("ratio", "ratio_ci_low", "ratio_ci_high"), rates, strict=True)
+    fair_share = seat_share * (decided / games)
+    return {"fair_share": fair_share, **{k: v / seat_share if decided else None for k, v in ratios}}
+
+
+def shares_of(match: Mapping[str, Any]) -> dict[str, Any]:
+    """`share_figures` from the counts of a result, which any release may have stored."""
+    players = match["settings"]["num_players"]
+    return share_figures(match["wins"], match["games"], match["truncated"], 1 / players)
+
+
 def match_summary(outcomes: Outcomes, players: int) -> dict[str, Any]:
-    """The counts of a match, and its win rate with the 95% interval."""
-    games, count = len(outcomes), wins(outcomes)
+    """The counts of a match, its win rate with the 95% interval, and its `share_figures`."""
+    games, count, truncated = len(outcomes), wins(outcomes), truncations(outcomes)
     low, high = share_interval(count, games)
     return {
         "games": games,
@@ -55,8 +74,8 @@ def match_summary(outcomes: Outcomes, players: int) -> dict[str, Any]:
         "win_rate": count / games,
         "ci_low": low,
         "ci_high": high,
-        "fair_share": 1 / players,
-        "truncated": truncations(outcomes),
+        **share_figures(count, games, truncated, 1 / players),
+        "truncated": truncated,
     }
 
 

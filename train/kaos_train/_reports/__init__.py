@@ -12,6 +12,7 @@ from .intervals import (
     pooled_interval,
     runs_interval,
     share_interval,
+    student_factor,
 )
 from .metadata import (
     MIXED_RUNS,
@@ -21,15 +22,17 @@ from .metadata import (
     settings_text,
     warn_of_mixed_runs,
 )
-from .report import CsvRows, Report
+from .report import UNDECIDED, CsvRows, Report
 from .tables import (
     as_text,
     console,
     label,
     percent,
     percent_range,
+    plain,
     plain_range,
     plain_table,
     printable,
     progress_bar,
+    times,
 )

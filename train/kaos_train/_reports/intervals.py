@@ -46,16 +46,21 @@ def clustered_interval(hits: ArrayLike, trials: ArrayLike) -> tuple[float, float
     return share_interval(rate * effective, effective)
 
 
-def mean_interval(values: ArrayLike, among: int = 1) -> Estimate:
-    """The mean of independent values, and Student's interval. One value has NaN for both ends."""
+def student_factor(count: int, among: int = 1) -> float:
+    """Half the width of Student's interval for `count` values, in standard errors."""
     from scipy.special import stdtrit
 
+    return float(stdtrit(count - 1, 1 - _TAIL / among))
+
+
+def mean_interval(values: ArrayLike, among: int = 1) -> Estimate:
+    """The mean of independent values, and Student's interval. One value has NaN for both ends."""
     sample = np.asarray(values, np.float64).ravel()
     mean = float(sample.mean()) if sample.size else np.nan
     if sample.size < 2:
         return mean, np.nan, np.nan
     error = sample.std(ddof=1) / np.sqrt(sample.size)
-    spread = float(stdtrit(sample.size - 1, 1 - _TAIL / among) * error)
+    spread = student_factor(sample.size, among) * float(error)
     return mean, mean - spread, mean + spread
 
 

@@ -19,6 +19,7 @@ from .files import Figure, check_output, write_csv, write_picture
 from .metadata import settings_text
 from .tables import as_text
 
+UNDECIDED = "Truncated games are undecided, so the fair share counts only the other games."
 _NOTEBOOK_WIDTH = 110
 CsvRows: TypeAlias = tuple[Sequence[str], Iterable[Sequence[Any]]]
 """The columns' names, and the rows."""
@@ -65,7 +66,7 @@ class Report(ABC):
 
     def _caption_with(self, truncated: str) -> list[str]:
         """The settings, and the counts of truncated games, which are empty if there were none."""
-        note = f"Truncated games, which count as not won: {truncated}."
+        note = f"Truncated games, which nobody won: {truncated}."
         return [*self._setting_notes(), note if truncated else "No game was truncated."]
 
     def __rich__(self) -> RenderableType:

@@ -5,19 +5,18 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
 from rich.box import Box
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.progress import Progress
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 _RULED_HEAD = Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 """In ASCII, so that a table can be printed in any encoding."""
 _GAP = 2
-_NARROWEST_NAME = 10
 _UNLIMITED = 1000
 
 
@@ -36,8 +35,16 @@ def percent(share: float) -> str:
     return "-" if math.isnan(share) else f"{share:.1%}"
 
 
+def times(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.2f}x"
+
+
 def percent_range(low: float, high: float) -> str:
     return "-" if math.isnan(low) else f"{100 * low:.1f}-{high:.1%}"
+
+
+def plain(value: float, form: str = ".2f") -> str:
+    return "-" if math.isnan(value) else format(value, form)
 
 
 def plain_range(low: float, high: float, form: str = ".2f") -> str:
@@ -84,42 +91,24 @@ class _Blocks:
     together: int
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        widths = [max(map(cell_len, column)) for column in zip(*self.cells, strict=True)]
-        names, figures = list(range(self.names)), list(range(self.names, len(widths)))
-        room = options.max_width + _GAP
+        widths = [max(map(cell_len, column)) + _GAP for column in zip(*self.cells, strict=True)]
+        for_names = min(sum(widths[: self.names]), options.max_width // 2)
+        first = self.names
+        for start in range(first + self.together, len(widths), self.together):
+            if for_names + sum(widths[first : start + self.together]) > options.max_width + _GAP:
+                yield from (self._block(first, start), Text())
+                first = start
+        yield self._block(first, len(widths))
 
-        def width(places: list[int]) -> int:
-            return sum(widths[place] + _GAP for place in places)
-
-        while width(names) > max(room - width(figures), room // 2):
-            widest = max(names, key=widths.__getitem__)
-            if widths[widest] <= _NARROWEST_NAME:
-                break
-            widths[widest] -= 1
-        block = names
-        for start in range(0, len(figures), self.together):
-            group = figures[start : start + self.together]
-            if start and width(block + group) > room:
-                yield from (self._block(block, widths), Text())
-                block = names
-            block = block + group
-        yield self._block(block, widths)
-
-    def _block(self, places: list[int], widths: list[int]) -> Table:
-        table = Table(box=_RULED_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-        for place in places:
-            is_name = place < self.names
-            side: Any = "left" if is_name else "right"
-            table.add_column(
-                Text(self.cells[0][place]),
-                justify=side,
-                overflow="fold",
-                no_wrap=not is_name,
-                max_width=widths[place] or None,
-            )
-        for row in self.cells[1:]:
-            if any(row[place] for place in places):
-                table.add_row(*(Text(row[place]) for place in places))
+    def _block(self, first: int, end: int) -> Table:
+        head, *rows = ([*row[: self.names], *row[first:end]] for row in self.cells)
+        names = (Column(Text(name), overflow="fold") for name in head[: self.names])
+        figures = (Column(Text(name), justify="right", no_wrap=True) for name in head[self.names :])
+        table = Table(
+            *names, *figures, box=_RULED_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        )
+        for row in filter(any, rows):
+            table.add_row(*map(Text, row))
         return table
 
 

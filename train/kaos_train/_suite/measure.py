@@ -12,7 +12,7 @@ from kaos_agents._core import BaseNetwork, Bot, load_policy, split_name
 from kaos_env import __version__
 from kaos_env._base import View, brief, fixed_seed, user_path
 from kaos_env._core import Game, default_game, is_rule
-from kaos_env._play import Policy, policy_name, weights_hash
+from kaos_env._play import Policy, RandomPolicy, policy_name, weights_hash
 from kaos_train._config import Setup, choose_setup
 from kaos_train._eval import (
     Counts,
@@ -22,17 +22,15 @@ from kaos_train._eval import (
     counting_answers,
     distinct_names,
     play_match,
-    truncations,
+    share_figures,
 )
 from kaos_train._parallel import Workers
 from kaos_train._reports import changed_settings, progress_bar
 from kaos_train._runs import CONFIG_FILE, OPPONENTS_FILE
 
 from .report import Suite
-from .scenarios import HELD_OUT, ITSELF, SUITES, Scenario, file_name, held_out, rival
+from .scenarios import HELD_OUT, ITSELF, SUITES, VERSION, Scenario, file_name, held_out, rival
 
-VERSION = 1
-"""The default for good, as a bare game name means its version 0."""
 MAX_RUNS = 100
 Runs = PolicyLike | Sequence[PolicyLike]
 
@@ -57,7 +55,7 @@ def suite(
         game: The game's name. By default that of the first run folder or weights file given.
         versus: The runs of another recipe, to compare with.
         quick: Whether to play a tenth of the games.
-        version: The suite's version.
+        version: The suite's version. A release has one, and refuses to score in another.
         seed: One version and seed, one result. None draws one, which the result records.
         workers: Local processes, by default as many as the cores allow.
         scheduler: The address of a Dask cluster to work on instead. The result is the same.
@@ -66,19 +64,20 @@ def suite(
     seed, ours = fixed_seed(seed), _as_runs("policy", policy)
     entries = [*ours, *([] if versus is None else _as_runs("versus", versus))]
     name = choose_setup(game, entries, ()).game.name
-    if type(version) is not int or version not in SUITES[name]:
-        known = ", ".join(map(str, SUITES[name]))
-        raise ValueError(f"the suite has no version {brief(version)}; this release has {known}")
-    frozen = SUITES[name][version]
+    if type(version) is not int or version != VERSION:
+        raise ValueError(f"the suite has no version {brief(version)}; this release has {VERSION}")
+    frozen = SUITES[name]
     games, scenarios = frozen.quick_games if quick else frozen.games, frozen.scenarios
     players = [_seated(entry, scenarios, name) for entry in entries]
     firsts = [seated[0] for seated in players]
+    _refuse_twins(firsts[: len(ours)])
+    _refuse_twins(firsts[len(ours) :])
     names = distinct_names(firsts)
     jobs = [
         partial(
             counting_answers,
             {called: player},
-            partial(_play, player, scenario, name, games, _own_seed(seed, version, number)),
+            partial(_play, player, scenario, name, games, _own_seed(seed, number)),
         )
         for called, seated in zip(names, players, strict=True)
         for number, (player, scenario) in enumerate(zip(seated, scenarios, strict=True))
@@ -104,10 +103,6 @@ def suite(
     ]
     recipes = runs[: len(ours)], runs[len(ours) :]
     notes = [*_cautions(firsts, name), *answer_notes(answers.values())]
-    if any(len({repr(run.rows) for run in recipe}) < len(recipe) for recipe in recipes):
-        notes.append(
-            "Some runs of a recipe played the same games, so its intervals are too narrow."
-        )
     for note in notes:
         warnings.warn(note, stacklevel=2)
     facts = View(game=name, suite_version=version, quick=bool(quick), games=games, seed=seed)
@@ -120,6 +115,19 @@ def _as_runs(argument: str, given: Any) -> Sequence[PolicyLike]:
     if not 1 <= len(runs) <= MAX_RUNS:
         raise ValueError(f"{argument} lists {len(runs)} runs; give 1 to {MAX_RUNS}")
     return runs
+
+
+def _refuse_twins(runs: Sequence[Policy]) -> None:
+    """A run that counted twice would make its recipe's intervals too narrow."""
+    seen: dict[object, Policy] = {}
+    for run in runs:
+        key: object = policy_name(run) if isinstance(run, Bot | RandomPolicy) else id(run)
+        if isinstance(run, BaseNetwork):
+            key = run.fingerprint()
+        if key in seen:
+            both = f"{policy_name(seen[key])} and {policy_name(run)}"
+            raise ValueError(f"{both} are the same policy; give each run of a recipe once")
+        seen[key] = run
 
 
 def _seated(entry: PolicyLike, scenarios: Sequence[Scenario], game: str) -> list[Policy]:
@@ -145,11 +153,9 @@ def _name_of(bot: Bot, game: Game) -> str | None:
     return None
 
 
-def _own_seed(seed: int, version: int, number: int) -> int:
+def _own_seed(seed: int, number: int) -> int:
     """Each scenario has deals of its own, which are the same for every policy."""
-    return int(
-        np.random.SeedSequence(seed, spawn_key=(version, number)).generate_state(1, np.uint64)[0]
-    )
+    return int(np.random.SeedSequence(seed, spawn_key=(1, number)).generate_state(1, np.uint64)[0])
 
 
 def _play(player: Policy, scenario: Scenario, name: str, games: int, seed: int) -> View:
@@ -160,6 +166,7 @@ def _play(player: Policy, scenario: Scenario, name: str, games: int, seed: int) 
     own = np.array([True, *(each == ITSELF for each in scenario.rivals)])
     decided = outcomes[outcomes["winner"] >= 0]
     wins = int(own[(decided["winner"] - decided["seat"]) % game.num_players].sum())
+    truncated, seat_share = games - len(decided), float(own.mean())
     return View(
         scenario=scenario.name,
         rivals=list(scenario.rivals),
@@ -167,8 +174,9 @@ def _play(player: Policy, scenario: Scenario, name: str, games: int, seed: int) 
         games=games,
         wins=wins,
         win_rate=wins / games,
-        fair_share=float(own.mean()),
-        truncated=truncations(outcomes),
+        seat_share=seat_share,
+        fair_share=share_figures(wins, games, truncated, seat_share)["fair_share"],
+        truncated=truncated,
     )
 
 

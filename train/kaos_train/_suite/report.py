@@ -15,12 +15,14 @@ from kaos_train._reports import (
     BLUE,
     GRID,
     ORANGE,
+    UNDECIDED,
     CsvRows,
     Estimate,
     Figure,
     Report,
     label,
     percent,
+    plain,
     plain_range,
     plain_table,
 )
@@ -29,11 +31,21 @@ from . import statistics
 
 _ENDS = "", "_ci_low", "_ci_high"
 _RATIO = "ratio", "ci_low", "ci_high"
+_VERSION_1 = (
+    "Version 1 counted truncated games as lost, and its bootstrap intervals were too narrow. "
+    "Run the suite again."
+)
 _MATCH = "scenario", "games", "wins", "truncated", "win_rate", "fair_share", *_RATIO
 
 
 def _fields(name: str, estimate: Estimate | None) -> dict[str, float | None]:
-    return {name + end: estimate and estimate[place] for place, end in enumerate(_ENDS)}
+    values = zip(_ENDS, estimate or [np.nan] * 3, strict=True)
+    return {name + end: None if np.isnan(value) else value for end, value in values}
+
+
+def _estimate(figures: View, name: str) -> Any:
+    """The three `_fields`, with NaN for None."""
+    return np.array([figures[name + end] for end in _ENDS], np.float64)
 
 
 def _summary(runs: Sequence[Sequence[View]]) -> View:
@@ -43,11 +55,12 @@ def _summary(runs: Sequence[Sequence[View]]) -> View:
     for matches, estimate in zip(by_scenario, statistics.scenario_ratios(runs), strict=True):
         row = View(matches[0], **dict(zip(_RATIO, estimate, strict=True)))
         row.update({key: sum(m[key] for m in matches) for key in ("games", "wins", "truncated")})
-        rows.append(View(row, win_rate=row.wins / row.games))
+        fair_share = sum(match.fair_share for match in matches) / len(matches)
+        rows.append(View(row, win_rate=row.wins / row.games, fair_share=fair_share))
     return View(
         **_fields("score", statistics.overall(runs)),
         **_fields("worst", statistics.worst(runs)),
-        worst_scenario=min(rows, key=lambda row: row.ratio).scenario,
+        worst_scenario=rows[np.argmin([row.ratio for row in rows])].scenario,
         rows=rows,
     )
 
@@ -123,11 +136,16 @@ class Suite(Report):
         notes += ["Cite the full suite, not the quick one."] * facts.quick
         if any(recipe.runs[1:] for recipe in recipes):
             notes.append(
-                "Over several runs, the intervals are Student's across them. That of the "
-                "interquartile mean is a stratified bootstrap, which is too narrow for few runs."
+                "The intervals are across the runs. Those of the interquartile mean and of the "
+                f"chance to be better need {statistics.MIN_RUNS} runs."
             )
-        if cut := sum(row.truncated for recipe in recipes for row in recipe.rows):
-            notes.append(f"{cut:,} games were truncated, and count as not won.")
+        rows = [row for recipe in recipes for row in recipe.rows]
+        if facts.suite_version == 1:
+            notes.append(_VERSION_1)
+        elif cut := sum(row.truncated for row in rows):
+            notes.append(f"{cut:,} games were truncated. {UNDECIDED}")
+        if stalled := dict.fromkeys(row.scenario for row in rows if np.isnan(row.ratio)):
+            notes.append(f"A run had no decided game in {', '.join(stalled)}, so it has no score.")
         return [*notes, *facts.warnings]
 
     def table(self) -> RenderableType:
@@ -136,14 +154,12 @@ class Suite(Report):
         notes = self._caption()
         if self.versus:
             (ours, _), (theirs, _) = self._recipes()
-            chance, low, high = (self._figures["chance_better" + end] for end in _ENDS)
-            interval = (
-                "an interval needs two runs of each" if np.isnan(low) else plain_range(low, high)
-            )
+            chance, low, high = _estimate(self._figures, "chance_better")
+            interval = "no interval" if np.isnan(low) else plain_range(low, high)
             notes.insert(
                 0,
                 f"The chance that a run of {ours} beats one of {theirs} in a scenario: "
-                f"{chance:.2f} ({interval}).",
+                f"{plain(chance)} ({interval}).",
             )
         columns = "policy", "figure", "times the fair share", "95% interval"
         last = plain_table(self._title(), columns, rows, notes, names=2, together=2)
@@ -156,21 +172,29 @@ class Suite(Report):
         for number, (_, recipe) in enumerate(recipes):
             places = np.append(np.arange(len(names)), len(names) + 0.5)
             places += 0.3 * number - 0.15 * (len(recipes) - 1)
-            colour, score = (BLUE, ORANGE)[number], [recipe["score" + end] for end in _ENDS]
+            colour, score = (BLUE, ORANGE)[number], _estimate(recipe, "score")
             ratio, low, high = np.transpose([*([r[k] for k in _RATIO] for r in recipe.rows), score])
             axes.hlines(places, low, high, colour, linewidth=2)
             marks += axes.plot(ratio, places, "D", color=colour, markersize=4.5)
             for run in recipe.runs if recipe.runs[1:] else ():
-                own = [*(row.ratio for row in run.rows), run.score]
+                own = [*(row.ratio for row in run.rows), _estimate(run, "score")[0]]
                 axes.plot(own, places, "|", color=colour, markersize=6)
         axes.axvline(1, color="black", linestyle="--", linewidth=1)
-        axes.set_yticks([*range(len(names)), len(names) + 0.5], [*names, "SCORE"])
+        by_scenario = zip(*(recipe.rows for _, recipe in recipes), strict=True)
+        labels = [*map(_scenario_label, by_scenario), "SCORE"]
+        axes.set_yticks([*range(len(names)), len(names) + 0.5], labels)
         axes.invert_yaxis()
         axes.grid(axis="x", color=GRID)
         axes.set_xlabel("wins, times the fair share")
         called = [f" {label(name)}" for name, _ in recipes]  # Matplotlib drops a name like _run
         figure.legend(marks, called, loc="outside lower center", ncols=2, frameon=False)
         figure.suptitle(self._title())
+
+
+def _scenario_label(rows: Sequence[View]) -> str:
+    """The scenario's name, and each recipe's truncated games if there are any."""
+    cut = " and ".join(f"{row.truncated:,}" for row in rows)
+    return f"{rows[0].scenario}" + f" ({cut} truncated)" * any(row.truncated for row in rows)
 
 
 def _scenario_table(name: str, recipe: View) -> RenderableType:
@@ -181,7 +205,7 @@ def _scenario_table(name: str, recipe: View) -> RenderableType:
             row.settings["num_players"],
             percent(row.win_rate),
             percent(row.fair_share),
-            f"{row.ratio:.2f}",
+            plain(row.ratio),
             plain_range(row.ci_low, row.ci_high),
             f"{row.truncated:,}",
         )
@@ -192,8 +216,8 @@ def _scenario_table(name: str, recipe: View) -> RenderableType:
 
 def _figure_rows(name: str, recipe: View) -> Iterator[tuple[str, ...]]:
     def row(who: str, words: str, figures: View, key: str) -> tuple[str, ...]:
-        value, low, high = (figures[key + end] for end in _ENDS)
-        return who, words, f"{value:.3f}", plain_range(low, high, ".3f")
+        value, low, high = _estimate(figures, key)
+        return who, words, plain(value, ".3f"), plain_range(low, high, ".3f")
 
     if recipe.runs[1:]:
         yield from (row(run.policy, "score", run, "score") for run in recipe.runs)

@@ -1,4 +1,4 @@
-"""The suite's scenarios. Results are compared across releases, so a version never changes."""
+"""The suite's scenarios. Results are compared across releases, so they are frozen."""
 
 from collections.abc import Mapping
 from importlib import resources
@@ -9,6 +9,8 @@ from kaos_env._core import Game, make_game
 from kaos_env._play import Policy
 from kaos_env.kaos import terms
 
+VERSION = 2
+"""It rises with any change that would alter a score."""
 ITSELF = "itself"
 HELD_OUT = {
     "super_kaos_v0": ("insider", "wrecker", "abstainer", "contrarian"),
@@ -28,7 +30,7 @@ class Scenario(NamedTuple):
         return make_game(name, {"num_players": 1 + len(self.rivals), **self.settings})
 
 
-class Version(NamedTuple):
+class Plan(NamedTuple):
     games: int
     """In each scenario. A multiple of 840 puts the policy in each seat equally often."""
     quick_games: int
@@ -118,7 +120,7 @@ _RACE = (
     _table("half_with_networks", "insider itself champion itself wrecker"),
 )
 SUITES = {
-    "super_kaos_v0": {1: Version(3_360, 336, _SUPER_KAOS)},
-    "kaos_v0": {1: Version(3_360, 336, _KAOS)},
-    "spin_race_v0": {1: Version(67_200, 6_720, _RACE)},
+    "super_kaos_v0": Plan(3_360, 336, _SUPER_KAOS),
+    "kaos_v0": Plan(3_360, 336, _KAOS),
+    "spin_race_v0": Plan(67_200, 6_720, _RACE),
 }

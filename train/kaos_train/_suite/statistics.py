@@ -2,10 +2,10 @@
 
 The interquartile mean and the chance of being better are those of Agarwal and others (2021), "Deep
 Reinforcement Learning at the Edge of the Statistical Precipice", and of their library rliable.
+Our intervals differ from rliable's, whose bootstrap takes a run's scenarios to be independent.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,33 +17,47 @@ from kaos_train._reports import (
     pooled_interval,
     runs_interval,
     share_interval,
+    student_factor,
 )
 
 Scores = NDArray[np.float64]
+MIN_RUNS = 5
+"""With fewer runs, the bootstrap's intervals hold the truth too seldom."""
 _RESAMPLES = 2000
 
 
+def _seat_share(match: View) -> float:
+    """The policy's share of the seats. Version 1 stored it as the fair share."""
+    return float(match.get("seat_share", match.fair_share))
+
+
 def ratio(match: View, among: int = 1) -> Estimate:
-    """A match's win rate over the fair share."""
-    low, high = share_interval(match.wins, match.games, among)
-    return match.win_rate / match.fair_share, low / match.fair_share, high / match.fair_share
+    """A match's win rate over the fair share. It is NaN if no game was decided."""
+    if not match.fair_share:
+        return np.nan, np.nan, np.nan
+    share = _seat_share(match)
+    low, high = share_interval(match.wins, round(match.games * match.fair_share / share), among)
+    return match.win_rate / match.fair_share, low / share, high / share
 
 
 def over_runs(runs: Sequence[Estimate], most: float, among: int = 1) -> Estimate:
-    """One run's own estimate, or the mean of several, which lies between 0 and `most`."""
-    mean, low, high = runs_interval(runs, among) if runs[1:] else runs[0]
+    """The mean of the runs, which lies between 0 and `most`.
+
+    All runs get the same deals, so runs that played alike tell no more than one of them.
+    """
+    mean, low, high = runs_interval(runs, among) if len(set(runs)) > 1 else runs[0]
     return mean, max(low, 0.0), min(high, most)
 
 
 def scenario_ratios(runs: Sequence[Sequence[View]], among: int = 1) -> list[Estimate]:
     return [
-        over_runs([ratio(match, among) for match in matches], 1 / matches[0].fair_share, among)
+        over_runs([ratio(match, among) for match in matches], 1 / _seat_share(matches[0]), among)
         for matches in zip(*runs, strict=True)
     ]
 
 
 def overall(runs: Sequence[Sequence[View]]) -> Estimate:
-    most = float(np.mean([1 / match.fair_share for match in runs[0]]))
+    most = float(np.mean([1 / _seat_share(match) for match in runs[0]]))
     return over_runs([pooled_interval(list(map(ratio, run))) for run in runs], most)
 
 
@@ -52,10 +66,12 @@ def worst(runs: Sequence[Sequence[View]]) -> Estimate:
 
 
 def interquartile_mean(scores: Scores) -> Estimate:
-    from scipy.stats import trim_mean
+    def middle_mean(runs: Scores) -> float:
+        cut = runs.size // 4
+        return float(np.sort(runs, axis=None)[cut : runs.size - cut].mean())
 
-    again = _resampled(scores, np.random.default_rng(0)).reshape(_RESAMPLES, -1)
-    return _with_interval(trim_mean(scores, 0.25, axis=None), trim_mean(again, 0.25, axis=1))
+    value, low, high = _bootstrap(middle_mean, scores)
+    return value, max(low, 0.0), high
 
 
 def chance_better(scores: Scores, others: Scores) -> Estimate:
@@ -64,19 +80,25 @@ def chance_better(scores: Scores, others: Scores) -> Estimate:
     def chance(ours: Scores, theirs: Scores) -> float:
         return float(np.sign(ours[:, None] - theirs).mean() + 1) / 2
 
-    if min(len(scores), len(others)) < 2:
-        return chance(scores, others), np.nan, np.nan
-    rng = np.random.default_rng(0)
-    again = list(map(chance, _resampled(scores, rng), _resampled(others, rng)))
-    return _with_interval(chance(scores, others), again)
+    # If one recipe won every comparison, the resamples all agree, but a further run might not.
+    value, low, high = _bootstrap(chance, scores, others, least=1 / (len(scores) + len(others)))
+    return value, max(low, 0.0), min(high, 1.0)
 
 
-def _resampled(scores: Scores, rng: np.random.Generator) -> Scores:
-    """The stratified bootstrap: in each draw, each scenario samples its runs by itself."""
-    runs = rng.integers(len(scores), size=(_RESAMPLES, *scores.shape))
-    return np.take_along_axis(scores[None], runs, axis=1)
+def _bootstrap(statistic: Callable[..., float], *recipes: Scores, least: float = 0) -> Estimate:
+    """A statistic, and Student's interval with the standard error of resampling whole runs.
 
-
-def _with_interval(value: float, resampled: Any) -> Estimate:
-    low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
-    return float(value), low, high
+    That error is at least `least`. Too few runs, or runs that all played alike, give NaN ends.
+    """
+    if any(np.isnan(scores).any() for scores in recipes):
+        return np.nan, np.nan, np.nan
+    value, runs, rng = statistic(*recipes), min(map(len, recipes)), np.random.default_rng(0)
+    if runs < MIN_RUNS or not any(np.ptp(scores, axis=0).any() for scores in recipes):
+        return value, np.nan, np.nan
+    draws = [rng.integers(len(scores), size=(_RESAMPLES, len(scores))) for scores in recipes]
+    again = [
+        statistic(*(scores[rows] for scores, rows in zip(recipes, drawn, strict=True)))
+        for drawn in zip(*draws, strict=True)
+    ]
+    error = max(float(np.std(again) * np.sqrt(runs / (runs - 1))), least)
+    return value, value - student_factor(runs) * error, value + student_factor(runs) * error

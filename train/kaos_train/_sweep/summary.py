@@ -15,6 +15,7 @@ from kaos_env._base import View
 from kaos_env._core import game_type
 from kaos_env.stored import picklable
 from kaos_train import _reports
+from kaos_train._eval import shares_of
 from kaos_train._reports import CsvRows, Figure, Report
 
 from .figures import FIGURES, figures_of, truncated_in
@@ -49,7 +50,7 @@ class Sweep(Report):
                 seed=run.config.seed,
                 steps=run.config.steps,
                 failure=results[run.name]["failure"],
-                scores=[View(score) for score in results[run.name]["scores"]],
+                scores=[View(score, **shares_of(score)) for score in results[run.name]["scores"]],
                 **_further(results[run.name]),
             )
             for run in runs
@@ -121,7 +122,7 @@ class Sweep(Report):
         ]
         notes = ["Intervals are across the seeds, and need at least two."]
         if any(row.truncated for row in self.rows):
-            notes.append("Truncated games are summed over the seeds, and count as not won.")
+            notes.append(f"{_reports.UNDECIDED} They are summed over the seeds.")
         notes += self._setting_notes()
         notes += [f"The runs are in {self.folder}; {self.skipped} of them were trained before."]
         notes += [
@@ -140,16 +141,16 @@ class Sweep(Report):
             rows = [
                 (
                     *map(value_text, row.varied.values()),
-                    _number(row.mean, form),
+                    _reports.plain(row.mean, form),
                     _reports.plain_range(row.ci_low, row.ci_high, form),
-                    ", ".join(_number(value, form) for value in row.by_seed),
+                    ", ".join(_reports.plain(value, form) for value in row.by_seed),
                 )
                 for row in self.figures
                 if row.figure == name
             ]
             columns = *self._keys, "all seeds", "95% interval", "each seed"
             is_lacking = any(np.isnan(row.mean) for row in self.figures if row.figure == name)
-            notes = ["A run with - never faced the choice; play more games."] * is_lacking
+            notes = ["A run with - never faced the choice, or had no decided game."] * is_lacking
             yield _reports.plain_table(
                 f"{name}: {words}", columns, rows, notes, names=len(self._keys), together=3
             )
@@ -180,7 +181,7 @@ class Sweep(Report):
             yield "The suite plays its own scenarios, whatever the settings."
             yield from (w for answer in suites for w in answer["warnings"] if "held out" in w)
         if cut := self._cut_in_measures():
-            yield f"{cut:,} games of these measures were truncated, and count as not won."
+            yield f"{cut:,} games of these measures were truncated, so undecided."
 
     def _cut_in_measures(self) -> int:
         return sum(truncated_in(run.measures) for run in self.runs)
@@ -202,10 +203,6 @@ def _further(result: Mapping[str, Any]) -> dict[str, Any]:
     answers = result.get("measures", {})
     figures = {name: value for name, (value, _, _) in figures_of([answers]).items()}
     return {"figures": figures, "measures": answers, "curve": result.get("curve")}
-
-
-def _number(value: float, form: str) -> str:
-    return "-" if np.isnan(value) else format(value, form)
 
 
 def _figures(runs: Sequence[View]) -> list[View]:
@@ -251,7 +248,7 @@ def _across_seeds(group: Sequence[tuple[View, View]]) -> View:
         ci_low=float(np.clip(low, 0, pooled[0])),
         ci_high=float(np.clip(high, pooled[1], 1)),
         win_rates=rates,
-        fair_share=score.fair_share,
+        fair_share=float(np.mean([shares_of(score)["fair_share"] for _, score in group])),
         truncated=sum(score.truncated for _, score in group),
         **{key: score.get(key, {}) for key in ("game", "settings", "settings_from")},
     )
