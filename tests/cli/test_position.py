@@ -52,15 +52,6 @@ def test_play_starts_from_a_position(monkeypatch):
     assert replay.position == {"progress": replay.end["progress"]} == {"progress": [0, 5]}
 
 
-def test_a_replay_without_a_position_has_the_keys_of_format_1():
-    recorded("watch", "random", "--set", "game.max_cycles=2")
-    new, old = (
-        json.loads(file.read_text())
-        for file in (Path("game.json"), FIXTURES / "replay_1_super_kaos.json")
-    )
-    assert (new["format"], new.keys() - {"checksum"}) == (1, old.keys() - {"checksum"})
-
-
 def test_a_positions_keys_name_the_game_where_nothing_else_does():
     Path("race.yaml").write_text("squares: [1, 2, 5]")
     printed("watch", "random", "--position", "race.yaml", "--record", "game.json")

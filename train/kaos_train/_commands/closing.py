@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from kaos_agents._core import roster_of
+from kaos_agents._core import Shipped, roster_of
 from kaos_env._base import View, write_atomically
 from kaos_env._play import Policy
 from kaos_train import _dump
@@ -35,7 +35,7 @@ def close_run(
     folder: Path, agent: Policy, setup: Setup, games: int, deliver: Callable[[Report], None]
 ) -> None:
     """Give the agent's win rates, and its timing test if the game has a penalty to time."""
-    against = [*roster_of(setup.game.name).baselines, "champion"]
+    against = [*roster_of(setup.game.name).baselines, Shipped("champion")]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", MIXED_RUNS)  # the table has it as a note
         result = evaluate(

@@ -1,16 +1,28 @@
 """`dump_report`: checks what is asked, and runs the measurements."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias, overload
 
 import numpy as np
 
+from kaos_agents._core import Shipped
 from kaos_env._base import View, fixed_seed
 from kaos_env._core import Game
 from kaos_env._play import Opponents, Policy, Pool, policies_at, policy_name, weights_hash
 from kaos_env.kaos import SuperKaos
 from kaos_train._config import Setup, measuring_setup
-from kaos_train._eval import PolicyLike, as_policy, check_count, distinct_names, seated, truncations
+from kaos_train._eval import (
+    PolicyLike,
+    answer_notes,
+    as_policy,
+    check_count,
+    counting_answers,
+    distinct_names,
+    refusing_unreadable,
+    seated,
+    truncations,
+)
 from kaos_train._reports import progress_bar, provenance
 
 from . import timing
@@ -24,7 +36,7 @@ from .report import DumpReport
 from .rollouts import ARMS, TRIAL, try_positions
 
 GAME = "super_kaos"
-AGAINST = "timed"
+AGAINST = Shipped("timed")
 GAMES = 10_000
 POSITIONS = 1_000
 ROLLOUTS = 2
@@ -116,9 +128,11 @@ def dump_report(
     reports = []
     for name, player in zip(names, players, strict=True):
         facts = View(policy=name, weights_sha256=weights_hash(player), **shared)
-        reports.append(
-            _measure(player, rules, opponents, facts, fixed, timing_test, bound, progress)
-        )
+        measure = partial(_measure, player, rules, opponents, facts, fixed, timing_test, bound)
+        with refusing_unreadable(player):
+            report, answers = counting_answers({name: player}, partial(measure, progress))
+        facts["warnings"] = [*facts.warnings, *answer_notes([answers])]
+        reports.append(report)
     return DumpComparison(reports) if several else reports[0]
 
 

@@ -110,4 +110,6 @@ def _roll_out(
         return squares, penalty, np.full(table.num_games, NOT_PLAYED), np.zeros_like(penalty)
     while len(playing := np.flatnonzero(~table.ended)):
         step(playing)
-    return squares, penalty, table.field("winner") == own[1], table.truncated
+    won = table.field("winner") == own[1]
+    won[list(actor.fell_back)] = False
+    return squares, penalty, won, table.truncated

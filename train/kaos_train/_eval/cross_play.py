@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.console import Group, RenderableType
 
-from kaos_agents._core import roster_of
+from kaos_agents._core import Shipped, roster_of
 from kaos_env._base import View, brief, fixed_seed
 from kaos_env._play import weights_hash
 from kaos_env.stored import picklable
@@ -58,7 +58,7 @@ def tournament(
     entries = list(policies.values() if isinstance(policies, Mapping) else policies or ())
     setup = measuring_setup(game, entries, settings)
     if policies is None:
-        entries = list(dict.fromkeys([*roster_of(setup.game.name).baselines, "champion"]))
+        entries = list(dict.fromkeys([*roster_of(setup.game.name).baselines, Shipped("champion")]))
     if not 2 <= len(entries) <= MAX_POLICIES:
         raise ValueError(f"a tournament takes 2 to {MAX_POLICIES} policies, not {len(entries)}")
     players = [as_policy(entry, setup.game) for entry in entries]

@@ -11,6 +11,8 @@ from kaos_env._core import Game, InnerBatch
 from kaos_env._play import Actor, Opponents, Policy, Table
 from kaos_train._reports import CsvRows, share_interval
 
+from .unreadable import winners_after_forfeits
+
 MAX_GAMES = 10_000_000
 GAMES_AT_ONCE = 4096
 """Bounds the memory. Changing it changes which games a seed stands for."""
@@ -102,15 +104,17 @@ def play_match(
         table = Table([InnerBatch(game, len(chunk), autoreset=False)], opponents)
         positions = None if position is None else [position] * len(chunk)
         table.reset(seed + (first << 128), seats=chunk["seat"][:, None], positions=positions)
-        _play_out(make_actor(policy, table.num_games, table.game), table, advance)
-        chunk[:] = outcomes_at(table)
+        actor = make_actor(policy, table.num_games, table.game)
+        _play_out(actor, table, advance)
+        chunk[:] = outcomes_at(table, actor)
     return outcomes
 
 
-def outcomes_at(table: Table) -> Outcomes:
+def outcomes_at(table: Table, actor: Actor | None = None) -> Outcomes:
     """How the games of a table ended for the policy that has one seat in each."""
     outcomes = np.zeros(table.num_games, OUTCOME)
-    outcomes["seat"], outcomes["winner"] = table.seats[:, 0], table.field("winner")
+    outcomes["seat"] = table.seats[:, 0]
+    outcomes["winner"] = winners_after_forfeits(table, actor) if actor else table.field("winner")
     outcomes["steps"] = table.field("step_count")
     outcomes["progress"] = table.field("progress")[np.arange(table.num_games), outcomes["seat"]]
     return outcomes

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from kaos_agents._core import BaseNetwork, Bot, load_policy, split_name
+from kaos_agents._core import BaseNetwork, Bot, split_name
 from kaos_env import __version__
 from kaos_env._base import View, brief, fixed_seed, user_path
-from kaos_env._core import Game, default_game, is_rule
+from kaos_env._core import is_rule
 from kaos_env._play import Policy, RandomPolicy, policy_name, weights_hash
 from kaos_train._config import Setup, choose_setup
 from kaos_train._eval import (
@@ -131,9 +131,7 @@ def _refuse_twins(runs: Sequence[Policy]) -> None:
 
 
 def _seated(entry: PolicyLike, scenarios: Sequence[Scenario], game: str) -> list[Policy]:
-    """The policy for each scenario. A name is loaded anew for each one's rules."""
-    if isinstance(entry, Bot):
-        entry = _name_of(entry, default_game(game)) or entry
+    """The policy for each scenario, fitted to its rules."""
     players = []
     for scenario in scenarios:
         try:
@@ -142,15 +140,6 @@ def _seated(entry: PolicyLike, scenarios: Sequence[Scenario], game: str) -> list
             where = f" (in the scenario {scenario.name})" * bool(players)
             raise ValueError(f"{error}{where}") from None
     return players
-
-
-def _name_of(bot: Bot, game: Game) -> str | None:
-    """The name that makes this very bot, by which each scenario gets one for its own rules."""
-    with suppress(ValueError):
-        named: Any = load_policy(policy_name(bot), game)
-        if type(named) is type(bot) and dict(named.parameters) == dict(bot.parameters):
-            return policy_name(bot)
-    return None
 
 
 def _own_seed(seed: int, number: int) -> int:

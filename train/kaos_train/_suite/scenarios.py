@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from importlib import resources
 from typing import Any, NamedTuple
 
-from kaos_agents._core import load_policy, read_network
+from kaos_agents._core import Shipped, load_policy, read_network
 from kaos_env._core import Game, make_game
 from kaos_env._play import Policy
 from kaos_env.kaos import terms
@@ -50,9 +50,8 @@ def held_out(game: str, name: str) -> Any:
 
 
 def rival(name: str, game: Game) -> Policy:
-    found: Policy = (
-        held_out(game.name, name) if name in HELD_OUT[game.name] else load_policy(name, game)
-    )
+    is_held_out = name in HELD_OUT[game.name]
+    found: Policy = held_out(game.name, name) if is_held_out else load_policy(Shipped(name), game)
     return found
 
 
