@@ -64,7 +64,7 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
         self._reset(check_seed(seed), seats=seat, positions=positions)
         self._np_random = self.np_random  # Gymnasium's checker looks for it here
         self._finished = False
-        return self._observation(), {"action_mask": self._mask()}
+        return self._observation(), self._info()
 
     @locked
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
@@ -78,10 +78,15 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
         reward = table.step([[number]]).item()
         terminated, truncated = table.terminated.item(), table.truncated.item()
         self._finished = terminated or truncated
-        info = {"action_mask": self._mask()}
-        if self._finished:
-            info.update({key: values.item() for key, values in table.last_infos([0]).items()})
-        return self._observation(), reward, terminated, truncated, info
+        return self._observation(), reward, terminated, truncated, self._info()
+
+    def _info(self) -> dict[str, Any]:
+        """Every info has the same keys, so that a recorder can stack those of an episode."""
+        seat = self.seat
+        result = self._batch.last_info(0, seat) | {
+            "TimeLimit.truncated": self._table.truncated.item()
+        }
+        return {"action_mask": self._mask(), **result, "seat": seat}
 
     def _observation(self) -> Observations:
         return np.array(self._batch.observation[0, self.seat])

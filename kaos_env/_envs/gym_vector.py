@@ -119,27 +119,32 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
             truncations |= self._episode_steps >= self._max_episode_steps
             self._episode_steps[terminations | truncations] = 0
         ended = terminations | truncations
-        infos = self._endings(ended) if ended.any() else {}
-        if self.autoreset_mode == AutoresetMode.SAME_STEP:
-            restarting = ended
+        final: Infos = {}
+        if self.autoreset_mode == AutoresetMode.SAME_STEP and ended.any():
+            restarting, final = ended, self._final(ended)
         if restarting.any():
             table.reset(where=restarting)
         self._finished = ended & ~restarting
-        return table.observation(), rewards, terminations, truncations, infos | self._infos()
+        return table.observation(), rewards, terminations, truncations, final | self._infos()
 
-    def _endings(self, ended: Flags) -> Infos:
-        """The infos of ended episodes. One that only `max_episode_steps` ended has no result."""
-        table, over = self._table, ended & self._table.ended
-        infos = _spread(table.last_infos(over.nonzero()[0]), over) if over.any() else {}
-        if self.autoreset_mode != AutoresetMode.SAME_STEP:
-            return infos
-        infos |= _spread({"action_mask": table.action_mask(ended)}, ended)
-        rows = map(np.array, table.observation(ended))  # a view would keep all alive
-        last = _spread({"final_obs": np.fromiter(rows, object)}, ended)
-        return last | {"final_info": infos, "_final_info": ended.copy()}
+    def _final(self, ended: Flags) -> Infos:
+        """The last observations and infos of the episodes that are about to be restarted."""
+        observations = np.full(self.num_envs, None, object)
+        rows = map(np.array, self._table.observation(ended))  # a view would keep all alive
+        observations[ended] = np.fromiter(rows, object)
+        columns = self._columns()
+        for values in columns.values():
+            values[~ended] = 0
+        return _masked({"final_obs": observations, "final_info": _masked(columns, ended)}, ended)
 
     def _infos(self) -> Infos:
-        return {"action_mask": self.action_masks(), "_action_mask": np.ones(self.num_envs, bool)}
+        return _masked(self._columns(), np.ones(self.num_envs, np.bool_))
+
+    def _columns(self) -> Infos:
+        table = self._table
+        results = table.last_infos(np.arange(self.num_envs))
+        results["TimeLimit.truncated"] &= table.truncated
+        return {"action_mask": self.action_masks(), **results}
 
     @locked
     def action_masks(self) -> Masks:
@@ -197,14 +202,9 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
             renderer.close()
 
 
-def _spread(columns: Mapping[str, NDArray[Any]], where: Flags) -> Infos:
-    """Some games' values as Gymnasium's infos: an array for all games, and its mask as `_key`."""
-    infos = {}
-    for key, values in columns.items():
-        blank = None if values.dtype == object else 0
-        infos[key] = np.full((len(where), *values.shape[1:]), blank, values.dtype)
-        infos[key][where], infos[f"_{key}"] = values, where.copy()
-    return infos
+def _masked(infos: Infos, where: Flags) -> Infos:
+    """Gymnasium's layout: beside each key, `_key` marks the games that have a value."""
+    return infos | {f"_{key}": where.copy() for key in infos}
 
 
 def _checked_mode(mode: object) -> AutoresetMode:

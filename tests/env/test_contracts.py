@@ -152,14 +152,20 @@ def seeded(envs):
     return seeds, first[0].tolist(), same(envs.reset(), first), kind(envs.seed())
 
 
+RESULT_KEYS = "winner", "progress", "illegal_actions", "seat"
+
+
 def stepped(envs):
-    """Ours gives the masks by `action_masks` alone, and adds two keys to the last info."""
+    """Ours gives the masks by `action_masks` alone, and the result only in the last info."""
     envs.set_attr("max_cycles", 50)
     steps = [envs.step(np.zeros(3, int))]
     envs.set_attr("max_cycles", 1)
     steps.append(envs.step(np.zeros(3, int)))
     for info in steps[0][3] + steps[1][3]:
         for key in "action_mask", "is_success", "terminal_state":
+            info.pop(key, None)
+    for info in steps[0][3]:
+        for key in RESULT_KEYS:
             info.pop(key, None)
     return kind(steps), [[info["TimeLimit.truncated"] for info in step[3]] for step in steps]
 
@@ -171,7 +177,7 @@ def reset_masks(envs):
         envs.reset_infos = [{}, {}, {}]
         restart()
         masks = [info["action_mask"] for info in envs.reset_infos]
-        found.append((kind(envs.reset_infos), same(masks, envs.env_method("action_masks"))))
+        found.append((kind(masks), same(masks, envs.env_method("action_masks"))))
     return found
 
 

@@ -1,6 +1,5 @@
 """The single-seat and vector forms of every game."""
 
-import copy
 
 import gymnasium
 import numpy as np
@@ -83,7 +82,7 @@ def test_an_episode_has_only_decisions_and_loses_no_reward(game):
     assert earlier
     for observation, reward, terminated, truncated, info in earlier:
         assert (type(reward), terminated, truncated) == (float, False, False)
-        assert list(info) == ["action_mask"]
+        assert (info["winner"], info["TimeLimit.truncated"]) == (-1, False)
         assert info["action_mask"][1:].any()
         assert observation.dtype == np.float32
     info, position, seat = last[4], env.unwrapped.snapshot(), env.unwrapped.seat
@@ -131,7 +130,8 @@ def test_bad_input_changes_nothing(game):
     with pytest.raises(RuntimeError, match="call reset"):
         env.step(0)
     mask = env.reset(seed=0)[1]["action_mask"]
-    twin = copy.deepcopy(env)
+    twin = gym_env(game, illegal_actions="raise").unwrapped
+    twin.reset(seed=0)
     for action in -1, len(mask), 0.5, None, [0], np.flatnonzero(mask == 0)[-1]:
         with pytest.raises(ValueError, match=f"^player_{env.seat} "):
             env.step(action)
@@ -199,7 +199,7 @@ def test_vector_games_end_one_by_one_behind_the_standard_wrappers(game):
         assert not any(a.any() for a in (rewards[ended], terminations[ended], truncations))
         ended = terminations
         if ended.any():
-            assert same(infos["_winner"], ended)
+            assert same(infos["winner"] >= 0, ended)
             won = infos["winner"] == envs.seats
             assert same(infos["episode"]["r"][ended], np.where(won, 1, -1 / 3)[ended])
             ends.append(ended.sum())
