@@ -9,7 +9,6 @@ Minari keeps its datasets in ~/.minari, or where MINARI_DATASETS_PATH says.
 
 import argparse
 import json
-import re
 import warnings
 from typing import Any
 
@@ -18,6 +17,9 @@ import minari
 import numpy as np
 import torch
 from minari.data_collector import EpisodeBuffer
+from minari.dataset.minari_dataset import parse_dataset_id
+from minari.namespace import namespace_hierarchy
+from minari.storage import get_dataset_path
 from torch import Tensor, nn
 
 import kaos_agents
@@ -62,6 +64,23 @@ def play_episode(env: gymnasium.Env[Any, Any], teacher: Any, seed: int) -> Episo
     )
 
 
+def check_new_id(dataset_id: str) -> None:
+    """Minari checks an id only after it has made the folder, which then breaks its listing."""
+    try:
+        namespace = parse_dataset_id(dataset_id)[0]
+    except (ValueError, TypeError):  # the latter if the version is missing
+        raise ValueError(
+            f"{dataset_id!r} is no Minari id; write as in kaos/champion-v0, "
+            "with a namespace of two or more letters"
+        ) from None
+    for level in namespace_hierarchy(namespace):
+        folder = get_dataset_path(level)
+        if level.endswith("/") or folder.name == "data" or (folder / "data").exists():
+            raise ValueError(f"Minari cannot list a dataset in {level!r}; give another namespace")
+    if get_dataset_path(dataset_id).exists():
+        raise ValueError(f"the dataset {dataset_id} exists; give another name or version")
+
+
 def record(
     dataset_id: str,
     teacher: kaos_env.Policy,
@@ -72,12 +91,9 @@ def record(
     **settings: Any,
 ) -> minari.MinariDataset:
     """The opponents go by name, so that the dataset can hold all of its environment."""
-    if not re.fullmatch(r"[\w/-]+-v\d+", dataset_id):
-        raise ValueError(f"{dataset_id!r} is no Minari id; write as in kaos/champion-v0")
+    check_new_id(dataset_id)
     if not isinstance(against, str):
         raise ValueError("give the opponent as a name, a run folder or a weights file")
-    if dataset_id in minari.list_local_datasets():
-        raise ValueError(f"the dataset {dataset_id} exists; give another name or version")
     env_id = ENV_IDS[game.removesuffix("_v0")]
     env = gymnasium.make(env_id, opponents=against, **settings)
     seeds = np.random.default_rng(seed).integers(2**31, size=episodes).tolist()

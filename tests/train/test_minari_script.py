@@ -54,8 +54,12 @@ def test_the_recovered_environment_plays_the_episodes_again(script, game, agains
 
 
 def test_what_a_dataset_cannot_hold_is_refused_before_any_game(script, tmp_path):
-    with pytest.raises(ValueError, match="is no Minari id"):
-        script.record("kaos/test", None, "kaos", "random", 1)
+    for bad in "kaos/test", "k/test-v0", "/kaos/test-v0", "../test-v0", "kaos//test-v0", "-v0":
+        with pytest.raises(ValueError, match="is no Minari id"):
+            script.record(bad, None, "kaos", "random", 1)
+    for hidden in "data/test-v0", "kaos/data/test-v0", "kaos//old/test-v0":
+        with pytest.raises(ValueError, match="give another namespace"):
+            script.record(hidden, None, "kaos", "random", 1)
     with pytest.raises(ValueError, match="give the opponent as a name"):
         script.record("test-v0", None, "kaos", Counter(), 1)
     assert not any(tmp_path.iterdir())
@@ -65,6 +69,8 @@ def test_a_namesake_is_not_measured_as_the_teacher(script, capsys):
     teacher = Counter()
     teacher.name = "lookahead"
     script.record("own-v0", teacher, "spin_race_v0", "random", 1)
+    with pytest.raises(ValueError, match="cannot list a dataset in 'own-v0'"):
+        script.record("own-v0/inner-v0", teacher, "spin_race_v0", "random", 1)
     script.clone_and_compare("own-v0", epochs=1, games=2, seed=0)
     assert re.findall(r"^(\w+) in The spinning", capsys.readouterr().out, re.M) == ["clone"]
 
