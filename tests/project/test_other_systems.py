@@ -17,7 +17,7 @@ from kaos_env._jit import threads
 from kaos_env.spin_race._spin_table import _counted
 from kaos_train._commands import train
 from kaos_train._config import load_config
-from kaos_train._parallel import stop_signals
+from kaos_train._parallel import Stopped, stop_signals
 
 
 @pytest.fixture
@@ -67,9 +67,11 @@ def test_a_file_is_replaced_once_its_reader_lets_go(tmp_path, monkeypatch):
 def test_ctrl_break_asks_for_an_orderly_stop(monkeypatch):
     if not hasattr(signal, "SIGBREAK"):
         monkeypatch.setattr(signal, "SIGBREAK", signal.SIGWINCH, raising=False)
-    with stop_signals("stopping", defer=True) as asked_to_stop:
+    told = []
+    with pytest.raises(Stopped), stop_signals("stopping", defer=True) as asked_to_stop:  # noqa: PT012
         signal.raise_signal(signal.SIGBREAK)
-        assert asked_to_stop() == signal.SIGBREAK
+        told.append(asked_to_stop())
+    assert told == [signal.SIGBREAK]
 
 
 @pytest.mark.usefixtures("scratch_folder")

@@ -2,16 +2,18 @@
 
 import contextlib
 import json
+import multiprocessing
 import os
-import pickle
 import signal
 import subprocess
 import sys
 import threading
+import time
 from functools import partial
 from pathlib import Path
 
 import filelock
+import loky
 import psutil
 import pytest
 
@@ -21,9 +23,7 @@ from dask_cluster import start_scheduler, start_worker
 from every_game import run_python, same
 from kaos_train import tournament, train
 from kaos_train._learn.trainer import Trainer
-from kaos_train._parallel import Stopped, Workers, stop_signals
-from kaos_train._parallel.cluster import Cluster
-from kaos_train._parallel.worker_process import WorkerProcess
+from kaos_train._parallel import Stopped, Workers, stop_signals, stopping
 from kaos_train._parallel.workers import TRIES
 from kaos_train._runs import read_checkpoint
 
@@ -170,18 +170,22 @@ def test_a_stopped_sweep_leaves_nothing_running_on_a_cluster(stack, tmp_path, nu
     if number == signal.SIGINT:
         (steps,) = saved_steps()
         assert (process.returncode, steps > 0) == (130, True)
-    wait_for(lambda: not worker.children(), "the worker's processes to end")
-    assert not [*tmp_path.glob("a/kaos-*")]
-    assert "leaked" not in (tmp_path / "a" / "log").read_text()
+    wait_for(lambda: not [*tmp_path.glob("a/kaos-*")], "the run to end")
+    results = {}
+    with Workers(None, address) as pool:  # its one thread is free, and it trains for others
+        pool.run([os.getpid], results.__setitem__, last_saved=int)
+    assert results == {0: worker.pid}
 
 
 @pytest.fixture
 def train_until_stopped():
     def job():  # local, so that its code is sent: a worker cannot import this file
-        from kaos_train._parallel.stopping import PARENT_ASKS_TO_STOP
-
-        Path(f"begun {os.getpid()}").touch()
-        return PARENT_ASKS_TO_STOP.wait(300)
+        with stop_signals("stopping", defer=True) as asked_to_stop:
+            Path(f"begun {os.getpid()}").touch()
+            deadline = time.monotonic() + 300
+            while not asked_to_stop() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            return bool(asked_to_stop())
 
     return job
 
@@ -215,27 +219,109 @@ def test_a_signal_while_a_checkpoint_is_fetched_does_not_lose_it(stack, tmp_path
     assert results == {0: "saved"}
 
 
-def test_a_stop_awaits_a_job_whose_end_has_not_been_heard_of_yet(stack, tmp_path, monkeypatch):
+def test_a_dask_worker_with_two_threads_trains_one_run_at_a_time(stack, tmp_path, caplog):
+    def job():
+        Path("training").touch(exist_ok=False)
+        time.sleep(0.3)
+        Path("training").unlink()
+
+    address, results = start_scheduler(stack, tmp_path / "s"), {}
+    start_worker(stack, tmp_path / "a", address, "--no-nanny", "--nthreads", "2")
+    with Workers(None, address) as pool, pytest.raises(FileExistsError):
+        pool.run([job] * 4, results.__setitem__)  # other jobs do overlap
+    wait_for(lambda: not (tmp_path / "a" / "training").exists(), "those jobs")
+    with Workers(None, address) as pool:
+        pool.run([job] * 3, results.__setitem__, last_saved=int)
+    assert results.keys() >= {0, 1, 2}
+    assert caplog.text.count("--nthreads 1") == 1
+
+
+def test_a_scheduler_that_is_lost_is_named(stack, tmp_path):
     address = start_scheduler(stack, tmp_path / "s")
+    (scheduler,) = [p for p in psutil.Process().children() if "scheduler" in p.cmdline()]
     start_worker(stack, tmp_path / "a", address, "--no-nanny")
-    cluster = stack.enter_context(contextlib.closing(Cluster(address)))
-    future = cluster.submit(pickle.dumps(int), False, 0)
-    wait_for(future.done, "the job")
-    monkeypatch.setattr(type(future), "done", lambda self: False)
-    assert cluster.stop([future]) == [future]
+
+    def take(index, result):
+        scheduler.terminate()
+        return int
+
+    with Workers(None, address) as pool, pytest.raises(ConnectionError, match="is gone"):
+        pool.run([int], take)
 
 
-def test_a_closed_worker_keeps_no_other_from_being_stopped(monkeypatch, train_until_stopped):
-    def close_and_interrupt(process):
-        monkeypatch.setattr(WorkerProcess, "close", close)
-        close(process)
+def test_a_run_that_keeps_crashing_costs_the_others_nothing(train_until_stopped):
+    def crash():
+        while not [*Path().glob("begun *")]:
+            time.sleep(0.01)
+        os._exit(9)
+
+    results = {}
+    with pytest.raises(ChildProcessError), Workers(2, None) as pool:
+        pool.run([crash, train_until_stopped], results.__setitem__, last_saved=int)
+    assert results == {1: True}
+    assert len([*Path().glob("begun *")]) == 1
+
+
+class CtrlCWhenFreed:
+    """Python swallows an exception in a finalizer, also that of a signal."""
+
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+
+def during_the_notice(monkeypatch):
+    def print_slowly(*_, **__):
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(stopping, "print", print_slowly, raising=False)
+    signal.raise_signal(signal.SIGINT)
+
+
+def while_the_first_is_raised(_):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    finally:
+        signal.raise_signal(signal.SIGINT)
+
+
+def both_in_finalizers(_):
+    CtrlCWhenFreed()
+    CtrlCWhenFreed()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize(
+    "press", [during_the_notice, while_the_first_is_raised, both_in_finalizers]
+)
+def test_a_second_ctrl_c_is_not_lost_wherever_it_lands(monkeypatch, press):
+    def long_rollout():
+        time.sleep(30)
+        Path("waited for").touch()
+
+    before = set(multiprocessing.active_children())
+    with pytest.raises(Stopped), stop_signals("stopping", defer=False), Workers(2, None) as pool:
+        pool.run([int, long_rollout], lambda *_: press(monkeypatch), last_saved=int)
+    assert not Path("waited for").exists()
+    assert set(multiprocessing.active_children()) <= before
+
+
+def test_a_second_ctrl_c_while_workers_are_ended_leaves_none(monkeypatch):
+    def end_and_interrupt(executor, **options):
+        shutdown(executor, **options)
         raise KeyboardInterrupt
 
-    close, results = WorkerProcess.close, {}
-    monkeypatch.setattr(WorkerProcess, "close", close_and_interrupt)
+    shutdown, before = loky.ProcessPoolExecutor.shutdown, set(multiprocessing.active_children())
+    monkeypatch.setattr(loky.ProcessPoolExecutor, "shutdown", end_and_interrupt)
     with pytest.raises(KeyboardInterrupt), Workers(2, None) as pool:
-        pool.run([partial(os._exit, 9), train_until_stopped], results.__setitem__, last_saved=int)
-    assert results == {1: True}
+        pool.run([int, int], lambda *_: None)
+    assert set(multiprocessing.active_children()) <= before
+
+
+def test_a_signal_after_a_runs_last_check_still_stops_what_follows():
+    with pytest.raises(Stopped), stop_signals("stopping", defer=True):
+        signal.raise_signal(signal.SIGTERM)
+    with stop_signals("stopping", defer=True) as asked_to_stop:
+        assert asked_to_stop() is None
 
 
 def test_workers_neither_run_the_users_script_again_nor_import_its_neighbours():
@@ -302,7 +388,7 @@ def test_a_tournament_stops_in_one_line_even_while_its_workers_start(stack, numb
     )
 
 
-def test_workers_can_be_started_from_a_daemon():
+def test_a_daemon_plays_the_jobs_itself():
     script = """
 import multiprocessing, kaos_train
 def names(_):

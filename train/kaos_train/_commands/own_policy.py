@@ -12,11 +12,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 import kaos_agents
 import kaos_env
 from kaos_agents._core import MakeModule, names_an_import
 from kaos_env._base import brief, unknown
-from kaos_env._play import Policy, takes_the_game
+from kaos_env._play import Policy
+from kaos_train._parallel import IS_WORKER
 
 _NOT_THE_USERS = (
     sysconfig.get_path("stdlib"),
@@ -74,6 +77,16 @@ def import_policy(name: str) -> Policy:
     return _OwnPolicy(name, policy)
 
 
+def _import_in_a_worker(name: str, cause: str) -> Policy:
+    """Only a local worker is sure to find the same module under this name."""
+    if not IS_WORKER.is_set():
+        raise ValueError(
+            f"the policy {name!r} cannot be sent to a cluster ({cause}); use local workers, "
+            "or create that object inside the function that uses it"
+        )
+    return import_policy(name)
+
+
 def _import(module_name: str) -> Any:
     """The current folder comes first for this import alone."""
     sys.path.insert(0, os.getcwd())
@@ -100,8 +113,6 @@ def _is_factory(found: Any) -> bool:
 
 def _send_local_code_along() -> None:
     """Workers on other machines lack the modules of the current folder, so these travel whole."""
-    import cloudpickle
-
     for name, loaded in list(sys.modules.items()):
         file = str(getattr(loaded, "__dict__", {}).get("__file__"))
         top = os.path.join(os.getcwd(), name.partition(".")[0])
@@ -130,11 +141,12 @@ class _OwnPolicy:
         self.name, self._policy = name, policy
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """A policy that cannot be pickled, such as one with a chat client, travels by its name."""
+        try:
+            cloudpickle.dumps(self._policy)
+        except Exception as error:
+            return _import_in_a_worker, (self.name, str(error))
         return type(self), (self.name, self._policy)
-
-    @property
-    def takes_the_game(self) -> bool:
-        return takes_the_game(self._policy)
 
     def act(self, *arguments: Any, **keywords: Any) -> Any:
         return self._call("act", *arguments, **keywords)

@@ -1,5 +1,6 @@
 """Runs independent jobs in local processes or on a Dask cluster. A job carries all it needs."""
 
+import multiprocessing
 import pickle
 import queue
 import time
@@ -14,11 +15,14 @@ import loky
 from kaos_env._base import whole_number
 
 from .cluster import Cluster
-from .worker_process import WorkerLost, WorkerProcess, result_of
+from .processes import Processes, WorkerLost
+from .stopping import is_stop_forced, raise_if_signalled
 
 MAX_WORKERS = 1024
 TRIES = 4
 """How often a job may lose its process without getting any further."""
+_SECONDS_BETWEEN_CHECKS = 0.2
+"""A signal ends no wait on Windows, nor where the system hands it to another thread."""
 T = TypeVar("T")
 Job: TypeAlias = Callable[[], T]
 
@@ -36,6 +40,8 @@ class Workers:
             raise ValueError("give workers or a scheduler, not both: a cluster has its own workers")
         count = max(1, cores() // cores_each) if workers is None else workers
         self._count = whole_number("workers", count, 1, MAX_WORKERS)
+        if multiprocessing.current_process().daemon:  # which may have no child processes
+            self._count = 1
         self._scheduler = scheduler
 
     @property
@@ -43,7 +49,7 @@ class Workers:
         return self._scheduler is None
 
     def __enter__(self) -> Self:
-        self._pool = _Local(self._count) if self._scheduler is None else Cluster(self._scheduler)
+        self._pool = Processes(self._count) if self._scheduler is None else Cluster(self._scheduler)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -73,6 +79,7 @@ class Workers:
         waiting = deque(enumerate(jobs))
         if self._runs_in_process(len(jobs)):
             while waiting:
+                raise_if_signalled()
                 index, job = waiting.popleft()
                 if further := take(index, job()):
                     waiting.appendleft((index, further))
@@ -81,7 +88,7 @@ class Workers:
         try:  # around a call: in Python 3.11, a signal can escape a `try` that opens with `while`
             self._hand_out(waiting, running, take, last_saved)
         except BaseException:
-            if last_saved:
+            if last_saved and not is_stop_forced():
                 with suppress(Exception):
                     self._stop_and_collect(running, take)
             raise
@@ -97,13 +104,14 @@ class Workers:
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         losses: Counter[object] = Counter()
         while waiting or running:
-            while waiting and len(running) < self._pool.room:
+            raise_if_signalled()
+            while waiting and len(running) < self._pool.capacity:
                 index, job = waiting.popleft()
                 future = self._pool.submit(_packed(job), last_saved is not None, index)
                 running[future] = index, job
                 future.add_done_callback(finished.put)
             try:
-                future = finished.get(timeout=0.2)  # on Windows, Ctrl-C ends no wait
+                future = finished.get(timeout=_SECONDS_BETWEEN_CHECKS)
             except queue.Empty:
                 continue
             index, job = running[future]
@@ -115,58 +123,20 @@ class Workers:
                 if losses[place] == TRIES:
                     raise
             del running[future]
-            self._pool.release(future)
             if further:
                 waiting.appendleft((index, further))
 
     def _stop_and_collect(
         self, running: dict[Any, Any], take: Callable[[int, Any], object]
     ) -> None:
-        awaited = self._pool.stop(list(running))
-        deadline = time.monotonic() + self._pool.seconds_to_stop
-        for future in awaited:
-            while not future.done() and time.monotonic() < deadline:
-                time.sleep(0.05)
-            with suppress(Exception):  # the first fault is the one to tell
-                if future.done():
-                    take(running[future][0], self._pool.result(future))
-
-
-class _Local:
-    seconds_to_stop = float("inf")
-
-    def __init__(self, count: int) -> None:
-        self.room = count
-        self._idle: list[WorkerProcess] = []
-        self._busy: dict[Any, WorkerProcess] = {}
-
-    def check(self, packed: bytes) -> None:
-        """Nothing to check: a local worker has the same packages as this process."""
-
-    def submit(self, job: bytes, trains: bool, index: int) -> Any:
-        process = self._idle.pop() if self._idle else WorkerProcess()
-        future = process.submit(job, trains)
-        self._busy[future] = process
-        return future
-
-    def result(self, future: Any) -> Any:
-        return result_of(future)
-
-    def release(self, future: Any) -> None:
-        if future.exception() is None:
-            self._idle.append(self._busy[future])
-        else:
-            self._busy[future].close()
-        del self._busy[future]
-
-    def stop(self, futures: list[Any]) -> list[Any]:
-        for process in self._busy.values():
-            process.stop()
-        return futures
-
-    def close(self) -> None:
-        for process in *self._busy.values(), *self._idle:
-            process.close()
+        deadline = time.monotonic() + self._pool.stop()
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for future in running:
+            future.add_done_callback(finished.put)
+        while running and time.monotonic() < deadline and not is_stop_forced():
+            with suppress(Exception):  # a timeout, or an error: only the first error is reported
+                future = finished.get(timeout=_SECONDS_BETWEEN_CHECKS)
+                take(running.pop(future)[0], self._pool.result(future))
 
 
 def _packed(job: object) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from kaos_env._base import write_atomically
 from kaos_train._config import load_config
-from kaos_train._parallel import IS_WORKER
+from kaos_train._parallel import IS_WORKER, Stopped
 from kaos_train._runs import CHECKPOINT_FILE, Networks
 
 
@@ -22,14 +22,14 @@ def train_in(
     config: dict[str, Any], networks: Networks, folder: Path, until_a_checkpoint: bool = False
 ) -> Trained:
     """Start or resume a run. A NaN would only recur, so it is returned as a failure."""
-    from kaos_train._learn import Interrupted, train_or_resume
+    from kaos_train._learn import train_or_resume
 
     try:
         return Trained(train_or_resume(load_config(config), folder, networks, until_a_checkpoint))
     except FloatingPointError as error:
         return Trained(True, str(error).partition(". ")[0])
-    except Interrupted:
-        if not IS_WORKER.is_set():
+    except Stopped:
+        if not (IS_WORKER.is_set() or until_a_checkpoint):  # the run is in the sweep's own process
             raise
         return Trained(False)
 
