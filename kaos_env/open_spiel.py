@@ -1,7 +1,8 @@
 """Importing this registers `python_kaos`, `python_super_kaos` and `python_spin_race` in OpenSpiel.
 
 The deciding seats act in turn, and the engine plays their actions together. A chance node mixes one
-more byte into the engine's random stream, so a history of actions decides a whole game.
+more byte into the engine's random stream, so a history of actions decides a whole game. The
+node's outcomes are thus a sample of the true distribution, so the games declare sampled chance.
 """
 
 import functools
@@ -9,13 +10,14 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from kaos_env import _core
 from kaos_env._base import View, brief, whole_number
 from kaos_env._core import NOBODY, InnerBatch
+from kaos_env._play import TABLE_GAME, Policy, fit_policy
 
 try:
     import pyspiel
@@ -23,7 +25,7 @@ except ModuleNotFoundError as error:
     advice = "install the project's extra open-spiel, or run: pip install open_spiel"
     raise ModuleNotFoundError(f"kaos_env.open_spiel needs OpenSpiel; {advice}") from error
 
-__all__ = ["Game", "State"]
+__all__ = ["Game", "State", "table_game"]
 
 _OUTCOMES = [(byte, 1 / 256) for byte in range(256)]
 _BYTES_A_DEAL = 4
@@ -53,7 +55,13 @@ class Game(pyspiel.Game):  # type: ignore[misc]
             utility_sum=0.0,
             max_game_length=game.max_cycles * game.num_players,
         )
-        super().__init__(_game_type(game.name), info, _parameters(game))
+        # OpenSpiel's C++ side serialises a sampled game with its random generator, which a Python
+        # game cannot give it. Ours has none: like an explicit game, it follows from its history.
+        as_serialised = _game_type(game.name, "EXPLICIT_STOCHASTIC")
+        super().__init__(as_serialised, info, _parameters(game))
+
+    def get_type(self) -> Any:
+        return _game_type(self._game.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Game, (self._game.name, _parameters(self._game))
@@ -75,14 +83,24 @@ class Game(pyspiel.Game):  # type: ignore[misc]
         state._ask_from(0)
         return state
 
+    def fit_policy(self, policy: Policy) -> Policy:
+        """A policy of ours as it plays by this game's rules. One for another game is refused.
+
+        Args:
+            policy: It is left as it is.
+        """
+        return fit_policy(policy, self._game)
+
     def max_chance_nodes_in_history(self) -> int:
         return _BYTES_A_DEAL + self._game.max_cycles
 
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer | None":
-        """A seat's observer. For any other kind there is none."""
+        """A seat's observer, which has no perfect recall. For any other kind there is none."""
         if params:
             raise ValueError(f"the observer takes no parameters, but got {brief(params)}")
         if isinstance(iig_obs_type, pyspiel.IIGObservationType):
+            if iig_obs_type.perfect_recall:
+                return None
             is_own = iig_obs_type.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
             if not iig_obs_type.public_info or (self._game.hides_information and not is_own):
                 return None
@@ -130,6 +148,14 @@ class State(pyspiel.State):  # type: ignore[misc]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         return list(_OUTCOMES)
+
+    def information_state_string(self, *_: int) -> NoReturn:
+        raise ValueError(
+            "this game provides observations, but no information states; "
+            "give ISMCTSBot use_observation_string=True"
+        )
+
+    information_state_tensor = information_state_string
 
     def _legal_actions(self, player: int) -> Any:
         return self._batch.action_mask[0, self._seat(player)].nonzero()[0].tolist()
@@ -244,6 +270,13 @@ class _Observer:
         return f"Player {player}. {words}"
 
 
+def table_game() -> Game | None:
+    """Inside a policy's `act`: the game and the rules of our table that asks it, if one does."""
+    if (game := TABLE_GAME.get()) is None:
+        return None
+    return Game(game.name, _parameters(game) | {"max_cycles": min(game.max_cycles, _MAX_CYCLES)})
+
+
 def _read(game: _core.Game, observation: bytes) -> tuple[View, str]:
     view = game.decode(np.frombuffer(observation, np.float32))
     return view, game.describe_observation(view)
@@ -280,21 +313,22 @@ def _settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _game_type(name: str) -> Any:
+@functools.cache
+def _game_type(name: str, chance_mode: str = "SAMPLED_STOCHASTIC") -> Any:
     game, kinds = _core.default_game(name), pyspiel.GameType
     information = "IMPERFECT_INFORMATION" if game.hides_information else "PERFECT_INFORMATION"
     return kinds(
         short_name=f"python_{_core.bare_name(name)}",
         long_name=game.title,
         dynamics=kinds.Dynamics.SEQUENTIAL,
-        chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
+        chance_mode=getattr(kinds.ChanceMode, chance_mode),
         information=getattr(kinds.Information, information),
         utility=kinds.Utility.ZERO_SUM,
         reward_model=kinds.RewardModel.TERMINAL,
         max_num_players=game.settings.player_counts[-1],
         min_num_players=game.settings.player_counts[0],
-        provides_information_state_string=True,
-        provides_information_state_tensor=True,
+        provides_information_state_string=False,
+        provides_information_state_tensor=False,
         provides_observation_string=True,
         provides_observation_tensor=True,
         parameter_specification=_parameters(game),

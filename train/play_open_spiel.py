@@ -30,7 +30,9 @@ def search_bot(game: pyspiel.Game, simulations: int, rng: np.random.Generator) -
     rollouts = mcts.RandomRolloutEvaluator(random_state=random_state)
     if game.get_type().information == pyspiel.GameType.Information.PERFECT_INFORMATION:
         return mcts.MCTSBot(game, UCT_C, simulations, rollouts, random_state=random_state)
-    bot = ismcts.ISMCTSBot(game, rollouts, UCT_C, simulations, random_state=random_state)
+    bot = ismcts.ISMCTSBot(
+        game, rollouts, UCT_C, simulations, random_state=random_state, use_observation_string=True
+    )
     # Its own resampler takes no seed.
     bot.set_resampler(lambda state, player: state.resample_from_infostate(player, rng.random))
     return bot
@@ -39,7 +41,8 @@ def search_bot(game: pyspiel.Game, simulations: int, rng: np.random.Generator) -
 class Searcher:
     """An OpenSpiel bot as a policy of ours. It searches from a state drawn from its observation.
 
-    That tells the game and the player count. Give any other rules of the table as `parameters`.
+    It plays by the rules of its table. `parameters` are the rules for calls of `act` outside a
+    table, except that `max_cycles` always limits the length of the simulations.
     """
 
     def __init__(self, simulations: int = 100, **parameters: Any) -> None:
@@ -57,16 +60,22 @@ class Searcher:
         ]
 
     def _choose(self, row: Any, rng: np.random.Generator) -> int:
-        is_race = len(row) == kaos_env.layout("spin_race")["num_players"].stop
-        view = kaos_env.decode("spin_race" if is_race else "kaos", row)
-        name = "spin_race" if is_race else "super_kaos" if view.bonus_rules else "kaos"
-        game = pyspiel.load_game(f"python_{name}", {"players": view.num_players, **self.parameters})
+        game = self._game(row)
         state = game.state_from_observation(row, seed=int(rng.integers(2**63)))
         return int(search_bot(game, self.simulations, rng).step(state))
 
+    def _game(self, row: Any) -> pyspiel.Game:
+        if table := kaos_env.open_spiel.table_game():
+            limit = {key: value for key, value in self.parameters.items() if key == "max_cycles"}
+            return pyspiel.load_game(table.get_type().short_name, table.get_parameters() | limit)
+        is_race = len(row) == kaos_env.layout("spin_race")["num_players"].stop
+        view = kaos_env.decode("spin_race" if is_race else "kaos", row)
+        name = "spin_race" if is_race else "super_kaos" if view.bonus_rules else "kaos"
+        return pyspiel.load_game(f"python_{name}", {"players": view.num_players, **self.parameters})
+
 
 class PolicyBot(pyspiel.Bot):  # type: ignore[misc]
-    """A policy of ours as an OpenSpiel bot, for one seat."""
+    """A policy of ours as an OpenSpiel bot, for one seat. It plays by the rules of the game."""
 
     def __init__(self, policy: kaos_env.Policy, rng: np.random.Generator) -> None:
         super().__init__()
@@ -82,6 +91,7 @@ class PolicyBot(pyspiel.Bot):  # type: ignore[misc]
         self.restart()
 
     def step(self, state: pyspiel.State) -> int:
+        self.policy = state.get_game().fit_policy(self.policy)
         observation = np.array([state.observation_tensor()], np.float32)
         mask = np.array([state.legal_actions_mask()], np.int8)
         chosen = self.policy.act(observation, mask, self.rng, *self.memory)
@@ -121,7 +131,7 @@ def main() -> None:
 
     try:
         policy = kaos_agents.load(given.policy, given.game, **settings)
-        searcher = Searcher(given.simulations, **rules)
+        searcher = Searcher(given.simulations)
         match = {"against": policy, "games": given.games, "seed": given.seed}
         print(kaos_train.evaluate(searcher, given.game, **match, **settings))
     except ValueError as error:

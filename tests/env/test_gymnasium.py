@@ -1,6 +1,5 @@
 """The single-seat and vector forms of every game."""
 
-
 import gymnasium
 import numpy as np
 import pytest

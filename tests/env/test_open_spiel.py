@@ -43,8 +43,7 @@ def dealt(game, seed=0):
 
 
 def knowledge(state, player):
-    strings = state.information_state_string(player), state.observation_string(player)
-    return strings, state.information_state_tensor(player), state.observation_tensor(player)
+    return state.observation_string(player), state.observation_tensor(player)
 
 
 def position(state):
@@ -55,6 +54,42 @@ def position(state):
 @every_game
 def test_open_spiels_own_test_passes(name):
     pyspiel.random_sim_test(load(name, **SHORT[name]), num_sims=3, serialize=True, verbose=False)
+
+
+@every_game
+def test_it_declares_neither_information_states_nor_exact_odds(name):
+    game = load(name, **SHORT[name])
+    kind, state = game.get_type(), dealt(game)
+    assert kind.chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC
+    assert not kind.provides_information_state_string
+    assert not kind.provides_information_state_tensor
+    for ask in state.information_state_string, state.information_state_tensor:
+        with pytest.raises(ValueError, match="use_observation_string=True"):
+            ask(0)
+
+
+@every_game
+def test_what_it_declares_holds_at_the_fewest_and_the_most_players(name):
+    kind = load(name).get_type()
+    is_perfect = kind.information == pyspiel.GameType.Information.PERFECT_INFORMATION
+    for players in kind.min_num_players, kind.max_num_players:
+        game = load(name, **SHORT[name] | {"players": players, "max_cycles": 30})
+        hidden_moves = 0
+        for state in states_of(game, 0):
+            hidden_moves += bool(state._pending and state._to_act)
+            assert state.is_terminal() or not any(state.rewards() if state._to_act else ())
+        assert is_perfect == (hidden_moves == 0)
+        by_chance = sum(move.player < 0 for move in state.full_history())
+        assert by_chance <= game.max_chance_nodes_in_history()
+        assert state.move_number() - by_chance <= game.max_game_length()
+        assert state.move_number() <= game.max_move_number()
+        assert sum(state.returns()) == pytest.approx(game.utility_sum())
+        assert (
+            game.min_utility() <= min(state.returns()) <= max(state.returns()) <= game.max_utility()
+        )
+    for players in kind.min_num_players - 1, kind.max_num_players + 1:
+        with pytest.raises(ValueError, match="num_players"):
+            load(name, players=players)
 
 
 @every_game
@@ -158,8 +193,8 @@ def test_the_string_tells_all_that_the_observation_does(name):
     game, tensors = load(name, **SHORT[name]), {}
     for seed in range(3):
         for state in states_of(game, seed):
-            tensor = state.information_state_tensor(0)
-            assert tensors.setdefault(state.information_state_string(0), tensor) == tensor
+            tensor = state.observation_tensor(0)
+            assert tensors.setdefault(state.observation_string(0), tensor) == tensor
     assert len(tensors) > 20
 
 
@@ -222,7 +257,7 @@ def test_bad_input_is_named():
 def test_its_playthrough_is_written_and_repeats(name):
     game = str(load(name, **SHORT[name] | {"max_cycles": 2}))
     text = generate_playthrough.playthrough(game, None, seed=1)
-    assert "InformationStateString(0)" in text
+    assert "ObservationString(0)" in text
     assert text == generate_playthrough.playthrough(game, None, seed=1)
 
 

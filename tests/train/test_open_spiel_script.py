@@ -1,6 +1,7 @@
 """OpenSpiel's bots play at our tables, and our policies in OpenSpiel."""
 
 import importlib
+import json
 import re
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def test_mcts_finds_the_spin_that_wins(script):
     from kaos_env.spin_race._dish import SPINS
 
     dish = {"scores": {spin: {6 * (spin == SPINS[-1]): 1} for spin in SPINS}}
-    searcher = script.Searcher(200, dish=dish, max_cycles=1)
+    searcher = script.Searcher(200)  # the dish is the table's
     match = {"position": {"squares": [60, 59], "holder": 0}, "games": 3, "max_cycles": 1}
     result = kaos_train.evaluate(searcher, "spin_race", against="random", dish=dish, **match)
     assert result[0].wins == 3
@@ -69,3 +70,20 @@ def test_our_champion_is_as_strong_there(script):
     names = "random", "random", "champion", "random"
     bots = [script.PolicyBot(kaos_agents.load(name, "kaos"), rng) for name in names]
     assert [script.play(game, bots, rng)[2] for _ in range(4)] == [1] * 4
+
+
+def test_a_policy_of_ours_plays_by_the_rules_of_open_spiels_game(script):
+    def history(policy):
+        game = pyspiel.load_game("python_spin_race", {"dish": json.dumps(dish)})
+        state, bot = game.new_initial_state(), script.PolicyBot(policy, np.random.default_rng(0))
+        while state.move_number() < 12:
+            state.apply_action(0 if state.is_chance_node() else bot.step(state))
+        return state.history()
+
+    from kaos_env.spin_race._dish import SPINS
+
+    dish = {"scores": {spin: {6 * (spin == SPINS[-1]): 1} for spin in SPINS}}
+    plain, fitted = (kaos_agents.load("lookahead", "spin_race", **s) for s in ({}, {"dish": dish}))
+    assert history(plain) == history(fitted)
+    with pytest.raises(ValueError, match="was made for kaos"):
+        history(kaos_agents.load("collector", "kaos"))
