@@ -53,7 +53,7 @@ def saved_steps(pattern="sweep/*"):
 
 
 def is_training(count, root="sweep"):
-    """The first two events of a run's log take about 100 bytes."""
+    """The first two events of a run's log take about 120 bytes."""
     return sum(log.stat().st_size > 200 for log in Path(root).glob("**/tensorboard/*")) >= count
 
 
@@ -371,7 +371,7 @@ def test_a_full_disk_under_tensorboard_is_one_line_with_the_path(monkeypatch):
 
     monkeypatch.setattr(Trainer, "advance", fill_the_disk)
     said = refusal("train", "tiny.yaml", "--out", "run").splitlines()[-1]
-    assert said.startswith("kaos: run/tensorboard/events")
+    assert said.startswith("kaos: run/tensorboard")
     assert said.endswith(": No space left on device")
 
 

@@ -1,5 +1,5 @@
-"""Jobs on threads, in worker processes or on a Dask cluster, and stopping them on a signal."""
+"""Jobs in worker processes or on a Dask cluster, and stopping them on a signal."""
 
-from .crew import Crew, thread_safe
 from .stopping import IS_WORKER, Stopped, stop_signals
+from .threads import thread_safe
 from .workers import Job, Workers, cores
