@@ -1,7 +1,14 @@
 """Policies at play: the protocol, sampling, pools, seating opponents at a table, and replays."""
 
 from .actor import Actor
-from .fitting import TABLE_GAME, at_this_table, check_same_game, fit_policy, table_game
+from .fitting import (
+    TABLE_GAME,
+    TABLE_PLAYER,
+    at_this_table,
+    check_same_game,
+    fit_policy,
+    table_game,
+)
 from .joined import Joined
 from .policy import (
     Actions,

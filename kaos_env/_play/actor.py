@@ -12,7 +12,7 @@ from kaos_env._base import brief
 from kaos_env._core import Game
 from kaos_env.stored import picklable
 
-from .fitting import TABLE_GAME, fit_policy
+from .fitting import TABLE_GAME, TABLE_PLAYER, fit_policy
 from .policy import (
     Actions,
     Masks,
@@ -45,13 +45,14 @@ class Actor:
         """What plays: the policy, or its copy for the game's rules."""
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        token = TABLE_GAME.set(self._game)
+        game, player = TABLE_GAME.set(self._game), TABLE_PLAYER.set(self.player)
         try:
             if self._game and takes_the_game(self.policy) and method == self.player.act:
                 return method(*arguments, game=self._game)
             return method(*arguments)
         finally:
-            TABLE_GAME.reset(token)
+            TABLE_GAME.reset(game)
+            TABLE_PLAYER.reset(player)
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         """The probability of each action, from a policy that has `probabilities`."""

@@ -11,6 +11,8 @@ Fitted = TypeVar("Fitted")
 
 TABLE_GAME: ContextVar[Game | None] = ContextVar("table_game", default=None)
 """Set while an `Actor` calls a policy, so that it also reaches ours inside a user's wrapper."""
+TABLE_PLAYER: ContextVar[Any] = ContextVar("table_player", default=None)
+"""The policy that the `Actor` calls, which may be a user's wrapper around ours."""
 
 
 def fit_policy(policy: Any, game: Game | None) -> Policy:
