@@ -115,6 +115,8 @@ class Game(ABC):
     """Action 0 is always the one that waits."""
     verbs: ClassVar[tuple[str, ...]]
     """The words with which an action in words can start."""
+    nouns: ClassVar[str]
+    """A pattern for what an action names besides numbers, such as the motifs."""
     record: ClassVar[np.dtype[np.void]]
     kernels: ClassVar[Kernels]
     drawn_fields: ClassVar[tuple[str, ...]] = ()

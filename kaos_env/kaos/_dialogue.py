@@ -8,11 +8,12 @@ from kaos_env._core import MAX_TURN_TEXT
 from . import _cards as terms
 from ._cards import BONUS_SET, HAND_SIZE, MAX_PICTURE_CARDS, MAX_RIVALS, Variant
 from ._observation import offer_action
-from ._parsing import COUNT, parse_cards, refuse_bare_plurals
+from ._parsing import COUNT, MOTIF, parse_cards
 from ._settings import KaosSettings
 from ._words import MOTIF_NAMES, REDEAL_RULES, describe_observation, describe_ticks
 
 VERBS = "offer", "wait", "pass", "accept", "start", "stop", "switch", "take", "push"
+NOUNS = MOTIF
 _RIVAL = r"rival ?(\d{1,9})"
 
 
@@ -120,10 +121,9 @@ def _offer(cards: str, view: View | None) -> int:
         raise ValueError("an offer of cards by their motifs needs the seat's observation")
     if re.search(r"\b(?:rival|player)", cards):
         raise ValueError("an offer names only cards; it goes to all whom you accept")
-    total, listing = None, re.sub(r"\b(?:my|the) ", "", cards)
+    total, listing = None, re.sub(r" from my hand|\b(?:my|the) ", "", cards)
     if found := re.fullmatch(rf"({COUNT}) cards? ?[:,]+ (.+)", listing):
         total, listing = sum(parse_cards(f"{found[1]} {MOTIF_NAMES[0]}")), found[2]
-    refuse_bare_plurals(listing)
     if not (offer := offer_action(view, listing)):
         raise ValueError(f"{brief(cards)} names no card; to keep all, write 'offer nothing'")
     if total not in (None, offer.bit_count()):

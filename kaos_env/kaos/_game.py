@@ -74,7 +74,7 @@ class Kaos(Game):
     layout = LAYOUT
     seat_state_layout = SEAT_STATE
     num_actions = terms.NUM_ACTIONS
-    verbs = dialogue.VERBS
+    verbs, nouns = dialogue.VERBS, dialogue.NOUNS
     parse_action = staticmethod(dialogue.parse_action)
     record = RECORD
     kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step, write_seat_states)

@@ -205,7 +205,7 @@ def offer_action(observation: Any, cards: Iterable[int | str]) -> int:
     if not isinstance(cards, Iterable):
         raise ValueError(f"cards is {brief(cards)}; give a list of motif indices or names")
     if isinstance(cards, str):
-        cards = dict(enumerate(parse_cards(cards)))
+        cards = dict(enumerate(parse_cards(cards, is_offer=True)))
     if isinstance(cards, Mapping):
         counts = {m: whole_number("a count", n, 0, terms.HAND_SIZE) for m, n in cards.items()}
         cards = [motif for motif, count in counts.items() for _ in range(count)]

@@ -17,6 +17,8 @@ _HOW_TO_SPIN = (
     f"and the directions {listed(DIRECTIONS)}"
 )
 _TURNS = "ccw|(?:counter|anti)[ -]?clockwise", "cw|clockwise"
+_HOW_HARD = [f"{name}|{name.removesuffix('le')}ly" for name in STRENGTHS]
+NOUNS = "|".join([*_HOW_HARD, *_TURNS, "pass"])
 
 
 def describe_rules(title: str, players: int, track: str, score_probs: NDArray[np.float64]) -> str:
@@ -72,10 +74,9 @@ def _named(words: str) -> int:
         return WAIT
     if re.fullmatch(r"pass( (the top|it))?( on)?", words):
         return PASS
-    for strength, name in enumerate(STRENGTHS):
-        how = f"(?:{name}|{name.removesuffix('le')}ly)"
+    for strength, how in enumerate(_HOW_HARD):
         for direction, turn in enumerate(_TURNS):
-            either_order = rf"{how},? (?:and )?(?:{turn})|(?:{turn}),? (?:and )?{how}"
-            if re.fullmatch(rf"spin:? (?:the top |it )?(?:{either_order})", words):
+            either_order = rf"(?:{how})[, ]+(?:and )?(?:{turn})|(?:{turn})[, ]+(?:and )?(?:{how})"
+            if re.fullmatch(rf"spin[:, ]+(?:the top |it )?(?:{either_order})", words):
                 return FIRST_SPIN + strength * len(DIRECTIONS) + direction
     raise ValueError(f"{brief(words)} is no action; write a spin {_HOW_TO_SPIN}")

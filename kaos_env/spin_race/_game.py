@@ -73,7 +73,7 @@ class SpinRace(Game):
     describe_observation = staticmethod(describe_observation)
     describe_turn = staticmethod(dialogue.describe_turn)
     parse_action = staticmethod(dialogue.parse_action)
-    verbs = dialogue.VERBS
+    verbs, nouns = dialogue.VERBS, dialogue.NOUNS
     default_max_cycles = 3000
     drawn_fields = "live_action", "live_seed"
     settings: RaceSettings

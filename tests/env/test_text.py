@@ -120,7 +120,7 @@ def test_an_answer_is_read_as_people_and_models_write_it(text):
         ("offer my teddies", "say how many 'teddies'"),
         ("offer 1 bicycle and my teddy cards", "say how many 'teddy cards'"),
         ("offer teddies + 1 bicycle", "say how many 'teddies'"),
-        ("offer teddy (all 3)", "unknown motif 'all'"),
+        ("offer teddy (all 3)", "'all 3' may change the action"),
         ("offer 3 cards: teddy and bicycle", "is not 3 cards"),
         ("offer 2 teddy to rival 2", "it goes to all whom you accept"),
         ("Offer 2 teddy? No. I'd rather keep them.", "names no action"),

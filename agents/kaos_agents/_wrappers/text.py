@@ -10,7 +10,7 @@ import numpy as np
 
 from kaos_env._base import View, brief, whole_number
 from kaos_env._core import Game, make_game, read_answer
-from kaos_env._play import Masks, Observations, Policy
+from kaos_env._play import Masks, Observations, Policy, table_game
 from kaos_env.stored import picklable
 
 MAX_RETRIES = 100
@@ -28,7 +28,7 @@ def from_text(
 
     The policy's `decisions` counts its choices, `retried` the prompts that asked again, and
     `unreadable` the choices with no readable answer, in which it plays the lowest legal action.
-    A measurement gives it no win in such a game, and `forfeited` counts the wins that it so loses.
+    A measurement gives it no win in such a game, and `forfeited` counts the wins withheld.
 
     Args:
         function: Called with a prompt that holds the rules and one seat's position. A reply of
@@ -46,7 +46,6 @@ def from_text(
 
 @picklable
 class TextPolicy:
-    takes_the_game = True
     forfeited = 0
     fell_back: Sequence[int] = ()
     """The rows of the last `act` that got no readable answer."""
@@ -57,16 +56,8 @@ class TextPolicy:
         self._function, self._game, self._retries = function, game, retries
         self.decisions = self.retried = self.unreadable = 0
 
-    def act(
-        self,
-        observation: Observations,
-        action_mask: Masks,
-        rng: np.random.Generator,
-        game: Game | None = None,
-    ) -> Any:
-        played = game or self._game
-        if played.name != self._game.name:
-            raise ValueError(f"{self.name!r} was made for {self._game.name}, not {played.name}")
+    def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
+        played = table_game(self, self._game)
         actions, fell_back = np.argmax(action_mask, axis=1), []
         for i, row in enumerate(played.layout.checked_rows(observation)):
             if np.count_nonzero(action_mask[i]) > 1:
@@ -116,8 +107,8 @@ class TextPolicy:
                 )
         if self.unreadable == 1:
             warnings.warn(
-                f"{self.name!r} gave no readable answer, and got the lowest legal action; a "
-                f"measurement gives it no win in that game. Further cases are only counted. {told}",
+                f"{self.name!r} gave no readable answer, and got the lowest legal action. Further "
+                f"cases are only counted. {told}",
                 stacklevel=2,
             )
 
