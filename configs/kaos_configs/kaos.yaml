@@ -38,3 +38,16 @@ league:
     collector: 0.4
   same_table: 0.6
   max_cycles: 400
+
+fine_tune: # with start_from, these keys replace those above
+  network: null
+  game:
+    progress_reward: 0
+    card_reward: 0
+  ppo:
+    minibatch: 8192
+    focus: 1
+    learning_rate: [3e-4, 2e-5]
+    entropy: 0
+    exploration: 0
+    gamma: 1

@@ -40,3 +40,15 @@ league:
   keep: 2 # earlier versions
   every: 5_000_000 # steps between two of them
   max_cycles: 400
+
+fine_tune: # with start_from, these keys replace those above
+  network: null
+  game:
+    progress_reward: 0
+    card_reward: 0
+  ppo:
+    minibatch: 8192
+    learning_rate: [3e-4, 2e-5]
+    entropy: 0
+    exploration: 0
+    gamma: 1

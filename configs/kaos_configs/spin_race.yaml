@@ -30,3 +30,13 @@ ppo:
 league:
   opponents: # each one's share of the other seats
     bots: 1.0 # lookahead and random
+
+fine_tune: # with start_from, these keys replace those above
+  network: null # the start's own
+  game:
+    progress_reward: 0
+  ppo:
+    minibatch: 8192
+    learning_rate: [3e-4, 2e-5]
+    entropy: 0
+    gamma: 1

@@ -33,3 +33,13 @@ league:
     lookahead: 0.3
     latest: 0.4 # the only opponent that passes with a purpose
   same_table: 0.5
+
+fine_tune: # with start_from, these keys replace those above
+  network: null # the start's own
+  game:
+    progress_reward: 0
+  ppo:
+    minibatch: 8192
+    learning_rate: [3e-4, 2e-5]
+    entropy: 0
+    gamma: 1

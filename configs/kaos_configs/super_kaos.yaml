@@ -43,3 +43,18 @@ league:
   # A game takes about 125 steps, but a table of gamblers can go on for ever. This cap is for
   # training alone, and grows with a longer hourglass or board.
   max_cycles: 400
+
+# With start_from, these keys replace those above, which would wreck a trained network. --set
+# overrules both.
+fine_tune:
+  network: null # the start's own
+  game:
+    progress_reward: 0 # a trained network wins often enough to learn from its wins alone
+  ppo:
+    minibatch: 8192
+    focus: 1
+    learning_rate: [3e-4, 2e-5]
+    entropy: 0
+    exploration: 0
+    shaping: {}
+    gamma: 1

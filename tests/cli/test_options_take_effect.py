@@ -10,9 +10,10 @@ import kaos_agents
 from command_line import TINY_RULES, TINY_RUN, as_json, kaos, printed, refusal
 from every_game import FIXTURES
 from kaos_train import dump_report, evaluate, exploit, sweep, tournament, train
-from kaos_train._config import dump_yaml, load_config
+from kaos_train._config import dump_yaml, load_config, read_assignment
 from kaos_train._learn.trainer import Trainer
 from kaos_train._runs import read_checkpoint
+from kaos_train._sweep.planning import plan
 
 LONG_BOARD = json.dumps([["glass", "teddy"] * 23] * 8)  # 45 squares to the ring, not 15
 
@@ -57,43 +58,62 @@ EVALUATE = "evaluate random --against random --games 2 --set game.max_cycles=2"
 
 
 @pytest.mark.parametrize(
-    ("words", "warning"),
+    ("words", "cause"),
     [
-        ("train tiny.yaml --steps 64 --set steps=128", "steps=128 is overruled by --steps 64"),
-        ("train tiny.yaml --seed 1 --set seed=2", "--set seed=2 is overruled by --seed 1"),
-        ("train tiny.yaml --players 2 --set game.num_players=4", "is overruled by --players"),
-        ("train tiny.yaml --players 2 --set league.players=[2,3]", "decides the tables"),
-        ("train tiny.yaml --set league.players=[2,4]", "but never trains there"),
-        ("train tiny.yaml --set ppo.games=1 league.players=[3,4]", "too few for each count"),
-        ("train tiny.yaml --set league.learner_seats=3", "no opponent plays"),
-        ("train tiny.yaml --set game.max_cycles=9 league.max_cycles=5", "overrules league.max"),
-        ("train tiny.yaml --settings other.yaml", "the name 'super_kaos' is not used"),
-        ("train tiny.yaml --settings other.yaml", "so ppo in other.yaml is not used"),
-        ("train kaos --steps 1 --set ppo.games=8 league.keep=1", "league.opponents has no earlier"),
-        ("train capped.yaml --set game.ticks_per_round=60", "400, which may cut many games"),
-        ("train resolved.yaml --steps 64", "the schedules end at ppo.schedule_steps, 256"),
-        (f"{SWEEP} --set seed=5", "--set seed=5 is overruled by seeds"),
-        (f"{SWEEP} --set ppo.epochs=3 --vary ppo.epochs=1", "overruled by varied ppo.epochs"),
-        (f"{SWEEP} --players 2 --vary game.num_players=3", "--players is overruled by varied"),
-        (f"{EXPLOIT} --set league.keep=1", "--set league.keep=1 is overruled by exploit"),
-        (f"{EXPLOIT} --set seed=4", "--set seed=4 is overruled by --seed 0"),
-        (f"{EXPLOIT} --players 2", "the config's num_players is not used"),
-        (f"{EVALUATE} game.name=spin_race --game kaos", "the name 'spin_race' is not used"),
-        (f"{EVALUATE} game=kaos --players 2", "--set game.max_cycles=2 is overruled by --set game"),
+        ("train tiny.yaml --steps 64 --set steps=128", "steps=128 contradicts --steps 64"),
+        ("train tiny.yaml --seed 1 --set seed=2", "--set seed=2 contradicts --seed 1"),
+        ("train tiny.yaml --players 2 --set game.num_players=4", "contradicts --players"),
+        ("train tiny.yaml --set ppo.games=1 league.players=[3,4]", "give at least 2"),
+        ("train tiny.yaml --set league.learner_seats=3 --opponents random", "takes every seat"),
+        ("train tiny.yaml --set game.max_cycles=9 league.max_cycles=5", "contradicts league.max"),
+        ("train tiny.yaml --settings other.yaml", "'super_kaos' contradicts the game"),
+        ("train kaos --set league.keep=1", "league.opponents has no earlier"),
+        ("train kaos --set fine_tune.ppo.focus=1", "the config has no start_from"),
+        (f"{SWEEP} --set seed=5", "--set seed=5 contradicts seeds"),
+        (f"{SWEEP} --set ppo.epochs=3 --vary ppo.epochs=1", "contradicts varied ppo.epochs"),
+        (f"{SWEEP} --players 2 --vary game.num_players=3", "--players contradicts varied"),
+        (f"{SWEEP} --set league.opponents={{bots:\\ 1}} --vary league.keep=1,2", "does nothing"),
+        (f"{EXPLOIT} --set league.keep=1", "--set league.keep=1 contradicts exploit"),
+        (f"{EXPLOIT} --set seed=4", "--set seed=4 contradicts --seed 0"),
+        ("exploit collector --game kaos --config tiny.yaml", "config has num_players=3, but"),
+        (f"{EVALUATE} game.name=spin_race --game kaos", "'spin_race' contradicts the game"),
+        (f"{EVALUATE} game=kaos --players 2", "--set game.max_cycles=2 contradicts --set game"),
     ],
 )
-def test_an_option_that_is_overruled_gets_a_warning(words, warning):
-    Path("other.yaml").write_text("game: {name: super_kaos}\nppo: {epochs: 3}")
+def test_an_option_that_is_contradicted_or_would_do_nothing_is_refused(words, cause):
+    Path("other.yaml").write_text("game: {name: super_kaos}")
+    assert cause in refusal(*shlex.split(words))
+    assert not [*Path().rglob("*.safetensors")]
+
+
+def test_a_sweep_takes_an_option_that_counts_in_some_of_its_runs():
+    vary = {"league.opponents": [{"bots": 1}, {"earlier": 1}]}
+    runs = plan(TINY_RUN, [0], vary, [read_assignment("league.keep=2")])
+    assert [run.config.league.keep for run in runs] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("words", "warning"),
+    [
+        ("train tiny.yaml --set league.players=[2,4]", "but its league never trains there"),
+        ("train capped.yaml --set game.ticks_per_round=60", "400, which may cut many games"),
+    ],
+)
+def test_a_likely_slip_gets_a_warning(words, warning):
     Path("capped.yaml").write_text(
         dump_yaml(TINY_RUN | {"game": {"name": "kaos", "max_cycles": 400}})
     )
-    Path("resolved.yaml").write_text(
-        dump_yaml(load_config(TINY_RUN, ["ppo.schedule_steps=256"]).to_mapping())
-    )
-    result = kaos(*shlex.split(words), *["--games", 0] * words.startswith("train"))
+    result = kaos(*words.split(), "--games", 0)
     assert result.exit_code == 0, result.stderr
     (line,) = [line for line in result.stderr.splitlines() if warning in line]
     assert line.startswith("kaos: warning: ")
+
+
+def test_the_schedules_of_a_runs_config_follow_new_steps():
+    first = train(TINY_RUN, steps=128, progress=False)
+    assert load_config(first / "config.yaml", ["steps=512"]) == load_config(TINY_RUN, ["steps=512"])
+    train(resume=first, steps=192, progress=False)
+    assert load_config(first / "config.yaml").ppo.schedule_steps == 128
 
 
 @pytest.mark.parametrize(
@@ -103,6 +123,7 @@ def test_an_option_that_is_overruled_gets_a_warning(words, warning):
         "train kaos --steps 64 --games 0 --set steps=64 ppo.games=8 game.max_cycles=9",
         f"{SWEEP} --set threads=1 network.layers=[8,8] network.layers.1=4",
         EXPLOIT,
+        f"{EXPLOIT} --players 2",
         f"{EVALUATE} --settings tiny.yaml --players 2",
     ],
 )
@@ -111,8 +132,8 @@ def test_options_that_agree_get_none(words):
     assert (result.exit_code, "warning" in result.stderr) == (0, False), result.stderr
 
 
-def test_objects_overrule_the_leagues_opponents_aloud():
-    with pytest.warns(UserWarning, match="overruled by the argument opponents"):
+def test_objects_contradict_an_override_of_the_leagues_opponents():
+    with pytest.raises(ValueError, match="contradicts the argument opponents"):
         train(
             TINY_RUN,
             overrides=["league.opponents={bots: 1}"],
@@ -129,14 +150,6 @@ def test_exploit_plays_the_game_of_its_overrides_and_resumes_in_no_other():
     assert result.facts.config["game"]["ticks_per_round"] == 2
     with pytest.raises(ValueError, match=r"a resumed run can change .* not game"):
         exploit("collector", resume=result.folder, games=2, num_players=2)
-
-
-def test_a_run_named_like_a_bot_lends_nothing_and_is_pointed_to():
-    train(TINY_RUN, out="collector", progress=False)
-    assert "give --game" in refusal("evaluate", "collector")
-    result = kaos("evaluate", "collector", "--game", "kaos", "--games", 2)
-    assert "give the run as ./collector" in result.stderr
-    assert "Settings: default." in result.stdout
 
 
 @pytest.mark.parametrize(

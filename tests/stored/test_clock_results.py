@@ -14,7 +14,6 @@ import pytest
 from command_line import TINY_RUN
 from every_game import FIXTURES
 from kaos_train import sweep
-from kaos_train._sweep.measures import Asked
 from stored_objects import holds
 
 pytestmark = pytest.mark.slow
@@ -46,14 +45,11 @@ def test_a_report_says_that_it_has_no_timing_test():
 
 
 @pytest.mark.usefixtures("scratch_folder")
-def test_a_sweep_folder_keeps_its_clock_test_and_gains_the_timing_test(monkeypatch):
-    monkeypatch.setattr("kaos_train._reports.metadata.__version__", "0.2.0")
+def test_a_sweep_folder_keeps_its_clock_test_and_gains_the_timing_test():
     shutil.copytree(FIXTURES / "sweep_3", "out")
-    asked, answer = [], Asked.answer
-    monkeypatch.setattr(Asked, "answer", lambda a, name: asked.append(name) or answer(a, name))
     options = {"seeds": [0], "against": "timed", "games": 10, "workers": 1, "out": "out"}
     options["overrides"] = ["game.name=super_kaos", "game.num_players=4"]
-    assert "win_gain" in sweep(TINY_RUN, measures="dump", **options).runs[0].figures
-    (run,) = sweep(TINY_RUN, measures=["dump", "clock"], **options).runs
-    assert asked == ["dump"]
-    assert run.measures["clock"] == stored("sweep")[0].runs[0].measures["dump"]
+    result = sweep(TINY_RUN, measures="dump", **options)
+    assert (result.skipped, "win_gain" in result.runs[0].figures) == (1, True)
+    kept = json.loads((result.folder / result.runs[0].folder / "result.json").read_text())
+    assert kept["measures"]["clock"]["answer"] == stored("sweep")[0].runs[0].measures["dump"]

@@ -1,9 +1,12 @@
 """Training configs and presets."""
 
+import shutil
 import warnings
+from pathlib import Path
 
 import pytest
 
+from every_game import FIXTURES
 from kaos_agents.kaos._roster import TEST_OPPONENTS
 from kaos_train._config import dump_yaml, load_config
 from kaos_train._config.loading import presets
@@ -33,11 +36,12 @@ def test_an_override_of_a_reward_replaces_its_schedule_unless_both_are_given():
     assert load_config(config, ["game.card_reward=0"]).ppo.shaping == {"progress_reward": (0.2, 0)}
     both = ["game.card_reward=0", "ppo.shaping.card_reward=[2, 0]"]
     assert load_config(config, both).ppo.shaping["card_reward"] == (2, 0)
-    for overruled in load_config(config, both), load_config(load_config(config)):
-        with pytest.warns(UserWarning, match="ppo.shaping.card_reward overrules game.card_reward"):
-            overruled.warn_of_idle_keys()
+    with pytest.raises(ValueError, match=r"card_reward=1 does nothing: ppo\.shaping"):
+        load_config(config, ["game.card_reward=1", both[1]])
+    with pytest.warns(UserWarning, match="follows ppo.shaping.card_reward"):
+        load_config(config).check_new_run()
     with warnings.catch_warnings(action="error"):
-        load_config(load_config("super_kaos")).warn_of_idle_keys()
+        load_config(load_config("super_kaos")).check_new_run()
 
 
 def test_a_fixed_card_reward_on_the_preset_is_a_potential():
@@ -45,14 +49,20 @@ def test_a_fixed_card_reward_on_the_preset_is_a_potential():
     assert (config.ppo.shaping, config.game.settings.shaping_gamma) == ({}, config.ppo.gamma)
 
 
-def test_a_start_keeps_its_own_card_reward_in_the_place_of_the_presets_schedule():
-    def rewards(*overrides):
-        config = load_config("super_kaos", ["start_from=champion", *overrides])
-        return config.game.settings.card_reward, config.ppo.shaping.get("card_reward")
+@pytest.mark.usefixtures("scratch_folder")
+def test_a_name_of_both_a_preset_and_a_file_is_refused():
+    Path("kaos").write_text("game: spin_race")
+    with pytest.raises(ValueError, match=r"both a preset and a file; give the file as \./kaos"):
+        load_config("kaos")
+    assert load_config("./kaos") == load_config(Path("kaos")) == load_config({"game": "spin_race"})
 
-    assert rewards() == (0.2, None)
-    assert rewards("game.card_reward=0.1") == (0.1, None)
-    assert rewards("ppo.shaping.card_reward=[1, 0]") == (0, (1, 0))
+
+@pytest.mark.usefixtures("scratch_folder")
+def test_a_name_of_both_a_group_and_a_run_is_refused():
+    shutil.copytree(FIXTURES / "run_1_mlp", "latest")
+    load_config({"game": "spin_race"}).check_league_names()
+    with pytest.raises(ValueError, match=r"give the run as \./latest"):
+        load_config("spin_race", ["league.opponents.latest=1"]).check_league_names()
 
 
 def test_numbers_as_people_type_them(tmp_path):

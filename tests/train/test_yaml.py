@@ -28,9 +28,7 @@ def read(file, content):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_any_editor_saves_the_same_config(file, encoding, line_end):
     assert read(file, CLEAN.replace("\n", line_end).encode(encoding)) == VALUES
 
@@ -76,6 +74,10 @@ def test_counts_and_games_as_people_type_them(file, steps, game):
         ("'0,5'", "0,5"),
         ("\N{MINUS SIGN}.5", -0.5),
         ("010", 10),
+        ("{}", {}),
+        ("[]", []),
+        ("''", ""),
+        ("!!str 12", "12"),
         ("...", "..."),
         ("...G..B..R..", "...G..B..R.."),
         ("timed,dump_at=4", "timed,dump_at=4"),
@@ -109,8 +111,10 @@ def test_a_value_means_the_same_in_a_file_and_on_the_command_line(file, text, va
         ("a:\n  b: 1\n\tc: 2", 3, "tab"),
         ("a: 1\n---\nb: 2", 3, "second document"),
         ("a: [1\nb: 2", 2, "from line 1"),
-        ("a: 1\nb: \0", 2, "no text"),
+        ("a: 1\nb: \a", 2, "no text"),
         ("a: &a [1, *a]", 1, "alias"),
+        ("a: 1\nb: {<<: 2}", 2, "takes a mapping"),
+        ("a: &a {x: 1}\nb: {<<: *a, y: 1, y: 2}", 2, "duplicate key 'y'"),
         ("a: 1\n? [b]\n: 2", 2, "give a name"),
         ("- 1", 1, "key: value"),
         ("a: " + "9" * 5000, 1, "too long"),

@@ -1,6 +1,6 @@
 """A network's architecture, as configs and weights files give it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
@@ -48,8 +48,3 @@ class NetworkConfig(Schema):
             return {"value": value} if truth else {}
         widths = {"policy": (inputs + self.memory, *self.layers, outputs), "value": value}
         return widths | ({"memory": (inputs, self.memory, 2 * self.memory)} if self.memory else {})
-
-    def lasting(self) -> dict[str, Any]:
-        """For files and hashes: without the newer keys that have their defaults."""
-        kept = {*FIRST_NETWORK_KEYS, *self.model_dump(exclude_defaults=True)}
-        return self.model_dump(mode="json", include=kept)

@@ -30,6 +30,7 @@
     preset: kaos
     seed: 1
     start_from: ./first
+    fine_tune: {network: null} # the stage gives its own values, in place of the preset's
     steps: 28_000_000
     game.progress_reward: 0
     game.card_reward: 0

@@ -31,6 +31,7 @@
     <<: *league
     seed: 1
     start_from: ./league
+    fine_tune: {network: null} # the stage gives its own values, in place of the preset's
     steps: 20_000_000
     ppo.shaping: {}
     ppo.learning_rate: [0.0008, 0.00002]

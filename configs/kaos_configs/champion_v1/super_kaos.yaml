@@ -44,23 +44,25 @@
     league.opponents: {bots: 0.1, timed: 0.15, miser: [0.5, 0.15], champion: [0.1, 0.3], ./twos: 0.1, ./fours: 0.1, ./fives: [0, 0.1]}
 
 # It meets every partner and hourglass, while the reward for squares fades and leaves the win.
-- league: &league
-    preset: super_kaos
-    seed: 1
-    start_from: ./first
-    steps: 50_000_000
-    game.progress_reward: 0
-    ppo.shaping: {progress_reward: [0.05, 0]}
-    ppo.gamma: 0.998
-    ppo.focus: 0.4
-    ppo.minibatch: 8192
-    ppo.learning_rate: [0.002, 0.0005]
-    ppo.entropy: [0.008, 0.004]
-    ppo.exploration: [0.005, 0.002]
-    league.players: [4, 5, 6, 6, 6, 6, 6, 7, 8]
-    league.settings:
-      ticks_per_round: [5, 7, 10, 15, 15, 15, 15, 20, 30]
-      redeal: [when_stuck]
+- league:
+    <<: &league
+      preset: super_kaos
+      seed: 1
+      start_from: ./first
+      fine_tune: {network: null} # the stage gives its own values, in place of the preset's
+      steps: 50_000_000
+      game.progress_reward: 0
+      ppo.shaping: {progress_reward: [0.05, 0]}
+      ppo.gamma: 0.998
+      ppo.focus: 0.4
+      ppo.minibatch: 8192
+      ppo.learning_rate: [0.002, 0.0005]
+      ppo.entropy: [0.008, 0.004]
+      ppo.exploration: [0.005, 0.002]
+      league.players: [4, 5, 6, 6, 6, 6, 6, 7, 8]
+      league.settings:
+        ticks_per_round: [5, 7, 10, 15, 15, 15, 15, 20, 30]
+        redeal: [when_stuck]
     league.every: 6_000_000
     league.opponents: {bots: 0.05, timed: 0.1, miser: 0.08, champion: 0.2, latest: 0.22, earlier: 0.05,
       ./twos: 0.05, ./fours: 0.05, ./fives: 0.05, ./loner: 0.05, ./hunter: 0.05, ./plain: 0.05}

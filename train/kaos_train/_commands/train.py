@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 from kaos_agents._core import load_policy, names_code, require
-from kaos_train._config import Assignment, Document, load_config
+from kaos_train._config import Assignment, Document, checked_config, load_config
 from kaos_train._eval import check_games
 from kaos_train._reports import printable
 from kaos_train._runs import CHECKPOINT_FILE, read_checkpoint
@@ -60,7 +60,7 @@ def train(
             changes.append(Assignment(_OPPONENTS, dict.fromkeys(named, 1), "--opponents"))
             chosen = load_config(config, changes)
     elif (named or code) and resume and (resume / CHECKPOINT_FILE).is_file():
-        chosen = load_config(read_checkpoint(resume)[1].get("config", {}))
+        chosen = checked_config(Document(read_checkpoint(resume)[1].get("config", {})))
     members = {}
     if chosen:  # else `train` tells what is missing
         if strangers := set(named) - chosen.league.opponents.keys():

@@ -2,7 +2,6 @@
 
 import copy
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +11,7 @@ import numpy as np
 
 from kaos_env._base import BadValue, brief
 
-from .yaml_text import MAX_BYTES, MAX_DEPTH, parse_yaml, read_yaml
-
-Keys = tuple[Any, ...]
+from .yaml_text import MAX_BYTES, MAX_DEPTH, Keys, parse_yaml, read_yaml
 
 
 class Assignment(NamedTuple):
@@ -28,11 +25,15 @@ class Assignment(NamedTuple):
     """The option or the file alone, where `place` has more."""
     inner_places: Mapping[Keys, str] = {}
     is_default: bool = False
-    """A later one may overrule it without a warning."""
+    """A later one may overrule it. Otherwise the two contradict each other."""
 
     @property
     def origin(self) -> str:
         return self.source or self.place
+
+    @property
+    def name(self) -> str:
+        return self.place or self.source
 
 
 Override = str | Assignment
@@ -63,21 +64,24 @@ class Document:
         )
         return None if self.get(keys) is None else next(reversed([*related]), None)
 
+    def place(self, keys: Keys) -> str:
+        """The file and line or the option that gave this value, or else the section around it."""
+        known = (self.places.get(keys[:length]) for length in range(len(keys), 0, -1))
+        return next(filter(None, known), self.source)
+
     def blame(self, error: ValueError, under: Keys = ()) -> ValueError:
         """The error, prefixed with the file and line or the option that gave its value.
 
         The error's keys start from the section `under`.
         """
-        keys = under + (error.keys if isinstance(error, BadValue) else ())
-        known = (self.places.get(keys[:length]) for length in range(len(keys), 0, -1))
-        place = next(filter(None, known), self.source)
+        place = self.place(under + (error.keys if isinstance(error, BadValue) else ()))
         return ValueError(f"{place}: {error}" if place else str(error))
 
     def overridden(self, overrides: Iterable[Override]) -> "Document":
         """A copy with the overrides applied, in which errors in their values name them."""
         values, places = copy.deepcopy(self.values), dict(self.places)
         assignments = as_assignments(overrides)
-        _warn_of_overruled(assignments)
+        _refuse_contradictions(assignments)
         for new in assignments:
             keys = _assign(values, new)
             places = {old: at for old, at in places.items() if old[: len(keys)] != keys}
@@ -92,16 +96,14 @@ def as_assignments(overrides: Iterable[Override]) -> list[Assignment]:
     return [new if isinstance(new, Assignment) else read_assignment(new) for new in several]
 
 
-def _warn_of_overruled(assignments: list[Assignment]) -> None:
+def _refuse_contradictions(assignments: list[Assignment]) -> None:
     for number, old in enumerate(assignments, 1):
         later = [new for new in assignments[number:] if old.keys[: len(new.keys)] == new.keys]
         if later and not old.is_default:
             new = later[-1]
             standing = Document({"": new.value}).get(("", *old.keys[len(new.keys) :]))
             if not np.array_equal(standing, old.value):
-                warnings.warn(
-                    f"{old.place} is overruled by {new.place or new.origin}", stacklevel=4
-                )
+                raise ValueError(f"{old.name} contradicts {new.name}; give only one")
 
 
 def read_document(path: str | Path, fractions: bool = True) -> Document:

@@ -1,24 +1,27 @@
 """From a preset, a file or a mapping, with overrides, to a run's checked config."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from kaos_agents._core import FIRST_NETWORK_KEYS, load_weights
+from kaos_agents._core import OWN, NetworkConfig, load_weights
 from kaos_env._base import BadValue, brief, check_format, unknown, user_path
-from kaos_env._core import letters
+from kaos_env._core import default_game, letters
 
-from .document import Assignment, Document, Override, read_document
+from .document import Assignment, Document, Override, as_assignments, read_document
+from .sections import PPO_FROM_A_START, FineTune
 from .train_config import CONFIG_FORMAT, TrainConfig
+from .yaml_text import Keys
 
+SEATING_KEYS = "opponents", "same_table", "keep", "every"
+"""The keys of `league` that say who sits in the other seats."""
 _NOT_PRESETS = {"own_board"}
 _PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
 _CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
-_SHAPING, _HORIZON = ("ppo", "shaping"), ("ppo", "schedule_steps")
+_SHAPING, _START, _FINE_TUNE = ("ppo", "shaping"), ("start_from",), ("fine_tune",)
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | TrainConfig
 
@@ -31,13 +34,23 @@ def presets() -> dict[str, Path]:
 
 def load_config(config: ConfigSource, overrides: Iterable[Override] = ()) -> TrainConfig:
     """The config of a preset, a YAML file or a mapping, after `KEY=VALUE` overrides."""
-    return checked_config(config_document(config, overrides))
+    document = config_document(config, overrides)
+    checked = checked_config(document)
+    if idle := idle_overrides(document, checked):
+        raise ValueError(idle[0])
+    return checked
 
 
 def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Document:
-    """Apply overrides, and clear keys that would undo them: `league.players` for `--players`."""
-    base = _document(config)
-    document = base.overridden(overrides)
+    """The config's values, then its `fine_tune` section if it has a start, then the overrides.
+
+    An override clears the keys that would undo it, as `--players` does `league.players`.
+    """
+    base, changes = _document(config), as_assignments(overrides)
+    document = base.overridden(changes)
+    if has_start := document.get(_START) is not None:
+        tuned = replace(base.overridden(_fine_tuning(document)), assignments=())
+        document = tuned.overridden(new for new in changes if new.keys[:1] != _FINE_TUNE)
     for key, rival in (_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP):
         if (
             document.assignment_of(key)
@@ -45,30 +58,24 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             and not document.assignment_of(rival)
         ):
             document = document.overridden([Assignment(rival, None, "")])
-    players, counts = document.assignment_of(_PLAYERS), document.assignment_of(_LEAGUE_PLAYERS)
-    if players and counts and counts.value != [document.get(_PLAYERS)]:
-        warnings.warn(
-            f"{counts.place} decides the tables in training; {players.place} only the one at which "
-            "the run is measured",
-            stacklevel=3,
-        )
-    shares = document.get(("league", "opponents"))
-    if isinstance(shares, dict) and not shares.get("earlier"):
-        for new in document.assignments:
-            if new.keys in (("league", "keep"), ("league", "every")):
-                warnings.warn(
-                    f"{new.place} does nothing: league.opponents has no earlier", stacklevel=3
-                )
-    horizon, steps = base.get(_HORIZON), document.assignment_of(("steps",))
-    is_resolved = base.source and horizon and horizon == base.get(("steps",))  # a run's config.yaml
-    if steps and is_resolved and document.get(_HORIZON) == horizon != steps.value:
-        warnings.warn(
-            f"the schedules end at ppo.schedule_steps, {horizon}, and not at "
-            f"{steps.place}; set it to null to have them follow",
-            stacklevel=3,
-        )
-    is_preset = Path(base.source) in presets().values()
-    return _without_overruled_shaping(_fitted_to_its_start(document, is_preset))
+    document = _without_overruled_shaping(document)
+    return _completed_by_its_start(document) if has_start else document
+
+
+def _fine_tuning(document: Document) -> list[Assignment]:
+    """The keys of `fine_tune`. The section is then emptied, so a stored run applies none twice."""
+    section = document.get(_FINE_TUNE)
+    try:
+        values = FineTune.checked({} if section is None else section).to_mapping()
+    except BadValue as error:
+        raise document.blame(error, _FINE_TUNE) from None
+    found: dict[Keys, Any] = {_FINE_TUNE: {}}
+    for name, part in values.items():
+        found |= {(name, k): part[k] for k in part} if isinstance(part, dict) else {(name,): part}
+    return [
+        Assignment(keys, {} if keys == ("network",) else value, document.place(_FINE_TUNE + keys))
+        for keys, value in found.items()
+    ]
 
 
 def _without_overruled_shaping(document: Document) -> Document:
@@ -87,29 +94,44 @@ def _without_overruled_shaping(document: Document) -> Document:
     return replace(document, values=document.values | {"ppo": ppo})
 
 
-def _fitted_to_its_start(document: Document, is_preset: bool) -> Document:
-    """Take from `start_from` each key of `network` that the user left out. A preset gives none.
-
-    Nor does a preset give its fading card reward, which would make a trained network worse.
-    """
-    name, values = document.get(("start_from",)), document.get(("network",)) or {}
-    if not isinstance(name, str) or not isinstance(values, Mapping):
-        return document
-    is_resolved = isinstance(ppo := document.get(("ppo",)), Mapping) and "schedule_steps" in ppo
-    given = {key for key in values if not is_preset or document.assignment_of(("network", key))}
-    if given >= FIRST_NETWORK_KEYS and is_resolved:  # as in a stored run, whose start may be gone
-        return document
+def _completed_by_its_start(document: Document) -> Document:
+    """Fill in the keys left out: `network` from the start, and `ppo` with cautious values."""
     config = checked_config(document)
-    try:
-        start = load_weights(name, config.game)
-    except ValueError as error:
-        raise document.blame(BadValue(str(error), ("start_from",))) from None
-    shape = start.config.model_dump(mode="json")
-    taken = {("network", key): shape[key] for key in shape.keys() - given}
-    fixed, fading = ("game", "card_reward"), (*_SHAPING, "card_reward")
-    if is_preset and document.get(fading) and not any(map(document.assignment_of, [fixed, fading])):
-        taken[fixed] = start.settings["card_reward"]
-    return document.overridden(Assignment(k, value, "start_from") for k, value in taken.items())
+    taken = {
+        ("ppo", key): PPO_FROM_A_START[key]
+        for key in PPO_FROM_A_START.keys() - config.ppo.model_fields_set
+    }
+    if left_out := NetworkConfig.model_fields.keys() - config.network.model_fields_set:
+        try:
+            shape = load_weights(str(config.start_from), config.game).config.model_dump(mode="json")
+        except ValueError as error:
+            raise document.blame(error, _START) from None
+        taken |= {("network", key): shape[key] for key in left_out}
+    completed = document.overridden(Assignment(k, v, "start_from") for k, v in taken.items())
+    return replace(completed, assignments=document.assignments)
+
+
+def idle_overrides(document: Document, config: TrainConfig) -> list[str]:
+    """A message for each override that another key leaves without effect."""
+    reasons: dict[Keys, str] = {}
+    if not any(config.league.opponents.get("earlier", ())):
+        reasons |= {("league", k): "league.opponents has no earlier" for k in ("keep", "every")}
+    if not config.seats_opponents:
+        reasons |= {("league", k): "league.learner_seats takes every seat" for k in SEATING_KEYS}
+    if config.start_from is None:
+        reasons[_FINE_TUNE] = "the config has no start_from"
+    if config.network.kind == OWN:
+        reasons["network", "layers"] = "your own module has its own layers"
+    settings, usual = config.game.dump_settings(), default_game(config.game.name).dump_settings()
+    for key in config.ppo.shaping:
+        if settings[key] != usual[key]:
+            reasons["game", key] = f"ppo.shaping.{key} takes its place"
+    return [
+        f"{new.name} does nothing: {reason}"
+        for keys, reason in reasons.items()
+        for new in document.assignments
+        if new.keys[: len(keys)] == keys and not new.is_default
+    ]
 
 
 def checked_config(document: Document) -> TrainConfig:
@@ -136,11 +158,13 @@ def _document(config: ConfigSource) -> Document:
     if not isinstance(config, str | os.PathLike):
         raise ValueError(f"the config is {brief(config)}; give a preset, a YAML file or a mapping")
     name = os.fspath(config)
-    if os.path.isfile(user_path(name)):
-        return read_document(name)
+    is_file = os.path.isfile(user_path(name))
     for preset, file in presets().items():
         if letters(name) in (letters(preset), letters(f"{preset}_v0")):
-            return read_document(file)
-    if os.path.dirname(name) or Path(name).suffix or os.path.exists(name):
+            if is_file and isinstance(config, str):
+                advice = f"give the file as ./{name}, or rename it"
+                raise ValueError(f"{name!r} names both a preset and a file; {advice}")
+            return read_document(name if is_file else file)
+    if os.path.dirname(name) or Path(name).suffix or os.path.exists(user_path(name)):
         return read_document(name)  # which says what is wrong with the path
     raise ValueError(unknown("preset", name, presets()) + ", or give a YAML file")

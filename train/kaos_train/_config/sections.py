@@ -1,4 +1,4 @@
-"""The sections `ppo` and `league` of a run's config, and the types of their keys."""
+"""The sections `ppo`, `league` and `fine_tune` of a run's config, and the types of their keys."""
 
 import math
 from typing import Annotated, Any, Literal
@@ -32,7 +32,7 @@ Schedule = Annotated[tuple[Amount, Amount], pydantic.BeforeValidator(_as_pair)]
 ShareSchedule = Annotated[
     Schedule, pydantic.PlainSerializer(lambda ends: ends[0] if ends[0] == ends[1] else list(ends))
 ]
-"""Written as one number where it is constant, as the hashes of stored sweeps have it."""
+"""Written as one number where it is constant."""
 RewardSchedule = Annotated[tuple[Number, Number], pydantic.BeforeValidator(_as_pair)]
 Values = Annotated[tuple[Any, ...], Field(min_length=1), pydantic.BeforeValidator(_as_values)]
 
@@ -62,6 +62,10 @@ class PPO(Schema):
     max_grad_norm: Annotated[Number, Field(gt=0)] = 0.5
 
 
+PPO_FROM_A_START: dict[str, Any] = {"learning_rate": (1e-4, 1e-5), "entropy": 0}
+"""The defaults of a run with `start_from`. Those of `PPO` would wreck a trained network."""
+
+
 class League(Schema):
     players: Annotated[tuple[Whole, ...], Field(min_length=1, max_length=100)] | None = None
     settings: dict[str, Values] = Field(default={})
@@ -89,3 +93,17 @@ class League(Schema):
         if math.prod(map(len, settings.values())) > MAX_VARIANTS:
             raise ValueError(f"{brief(list(settings))} make more than {MAX_VARIANTS} combinations")
         return settings
+
+
+class FineTune(Schema):
+    """Keys that replace the config's own when it has a `start_from`. Only those given count."""
+
+    steps: Steps = 1_000_000
+    game: dict[str, Any] = Field(default={})
+    network: None = None
+    """Drops the config's `network`, so that the start gives all of it."""
+    ppo: PPO = PPO()
+    league: League = League()
+
+    def to_mapping(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)

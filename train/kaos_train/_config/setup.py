@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,8 +11,9 @@ from kaos_agents._core import stored_game
 from kaos_env._base import BadValue, brief, check_format
 from kaos_env._core import GAMES, Game, bare_name, default_game, make_game, versioned_name
 
-from .document import Assignment, Document, Keys, read_document
+from .document import Assignment, Document, read_document
 from .train_config import CONFIG_FORMAT, TrainConfig
+from .yaml_text import Keys
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,9 @@ def _named_game(game: str | None, named: object, document: Document) -> str:
     except ValueError as error:
         raise document.blame(error, ("game", "name")) from None
     if game is not None and versioned_name(game) != name:
-        ignored = ValueError(f"the game is {game}, so the name {brief(named)} is not used")
-        warnings.warn(str(document.blame(ignored, ("game", "name"))), stacklevel=2)
-    return name if game is None else game
+        fault = ValueError(f"the name {brief(named)} contradicts the game, which is {game}")
+        raise document.blame(fault, ("game", "name"))
+    return name
 
 
 def _first_run(

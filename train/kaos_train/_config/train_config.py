@@ -4,12 +4,13 @@ import itertools
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pydantic
 from pydantic import Field, StringConstraints
 
-from kaos_agents._core import OWN, NetworkConfig
+from kaos_agents._core import OWN, WEIGHTS_FILE, NetworkConfig
 from kaos_env._base import BadValue, Schema, Whole, brief, unknown
 from kaos_env._core import (
     MAX_CYCLES,
@@ -21,7 +22,7 @@ from kaos_env._core import (
     versioned_name,
 )
 
-from .sections import PPO, Amount, League, Steps
+from .sections import PPO, Amount, FineTune, League, Steps
 
 CONFIG_FORMAT = 1
 MAX_ROLLOUT = 4_000_000
@@ -60,6 +61,7 @@ class TrainConfig(Schema):
     network: NetworkConfig = NetworkConfig()
     ppo: PPO = PPO()
     league: League = League()
+    fine_tune: Annotated[FineTune, pydantic.PlainSerializer(FineTune.to_mapping)] = FineTune()
 
     @pydantic.model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -143,39 +145,49 @@ class TrainConfig(Schema):
             return cap
         return min(round(self.league.max_cycles * _length(game)), MAX_CYCLES)
 
-    def warn_of_idle_keys(self) -> None:
-        """Warn of each key that has no effect, or a harmful one, because of another key."""
-        counts, players = self.player_counts, self.game.num_players
+    def check_new_run(self) -> None:
+        """Refuse keys that contradict each other, and point out those that may be a slip.
+
+        This is no validator, since a stored run that has such keys must still resume.
+        """
         cap, games = self.game.settings.max_cycles, self.training_games()
+        if cap and self.league.max_cycles:
+            raise ValueError("game.max_cycles contradicts league.max_cycles; give only one")
+        if set(games[: self.ppo.games]) != set(games):
+            raise ValueError(
+                f"ppo.games is {self.ppo.games}, too few to play all that league.players and "
+                f"league.settings ask for; give at least {len(games)}"
+            )
+        settings, usual = self.game.dump_settings(), default_game(self.game.name).dump_settings()
         trained = [game.dump_settings() for game in games]
-        faults: dict[str, object] = {
-            f"the run is measured at {key}={brief(value)} (game.{key}), but league.settings never "
-            "trains there": all(settings[key] != value for settings in trained)
-            for key, value in self.game.dump_settings().items()
-            if key in self.league.settings
-        }
-        given, usual = self.game.given_settings(), default_game(self.game.name).dump_settings()
-        is_resolved = given.keys() == usual.keys()  # as in a run's config.yaml
-        faults |= {
-            f"ppo.shaping.{key} overrules game.{key}": not is_resolved or given[key] != usual[key]
-            for key in self.ppo.shaping.keys() & given.keys()
-        }
-        faults |= {
-            f"league.players is {list(counts)}, so the run is measured at {players} players "
-            "(game.num_players) but never trains there": players not in counts,
-            f"ppo.games is {self.ppo.games}, too few for each count in league.players "
-            f"{'and each of league.settings ' * bool(self.league.settings)}to be played": (
-                set(games[: self.ppo.games]) != set(games)
-            ),
-            "league.learner_seats takes every seat, so no opponent plays": not self.seats_opponents,
-            "game.max_cycles overrules league.max_cycles": cap and self.league.max_cycles,
-            f"game.max_cycles is {cap}, which may cut many games of this hourglass and board "
-            "short; league.max_cycles is a cap that grows with them": (
-                cap and max(map(_length, games)) > max(cap / _USUAL_MAX_STEPS, 1)
-            ),
-        }
-        for message in filter(faults.get, faults):
-            warnings.warn(message, stacklevel=3)
+        notes = [
+            f"the run is measured at {key}={brief(settings[key])} (game.{key}), but its league "
+            "never trains there"
+            for key in ("num_players", *self.league.settings)
+            if all(other[key] != settings[key] for other in trained)
+        ]
+        notes += [
+            f"training follows ppo.shaping.{key}, and not game.{key}"
+            for key in self.ppo.shaping
+            if settings[key] != usual[key]
+        ]
+        if cap and max(map(_length, games)) > max(cap / _USUAL_MAX_STEPS, 1):
+            notes.append(
+                f"game.max_cycles is {cap}, which may cut many games of this hourglass and board "
+                "short; league.max_cycles is a cap that grows with them"
+            )
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
+
+    def check_league_names(self) -> None:
+        """Refuse a group of opponents, such as `latest`, that could also mean a run folder."""
+        named = self.league.opponents if "opponents" in self.league.model_fields_set else {}
+        for name in ("bots", "latest", "earlier"):
+            if name in named and Path(name, WEIGHTS_FILE).is_file():
+                raise ValueError(
+                    f"in league.opponents, {name!r} names both a group and a run folder; give the "
+                    f"run as ./{name}, or rename it"
+                )
 
     def to_mapping(self) -> dict[str, Any]:
         """Every key, as a config file holds it."""

@@ -1,7 +1,6 @@
 """A training run from start to end: its folder, its checkpoints, and stopping safely."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -17,13 +16,15 @@ from kaos_env._base import AnyPath, section, user_path
 from kaos_env._play import Opponents, Policy, check_policy, policies_at
 from kaos_train import _runs
 from kaos_train._config import (
+    SEATING_KEYS,
     Assignment,
     ConfigSource,
+    Document,
     Override,
     TrainConfig,
     as_assignments,
+    checked_config,
     from_options,
-    lasting_settings,
     load_config,
 )
 from kaos_train._parallel import Stopped, stop_signals
@@ -41,7 +42,6 @@ from .event_log import EventLog
 from .hardware import threads_a_shard, torch_threads
 from .trainer import Trainer, stored_networks
 
-_LEAGUE_SEATING = "opponents", "same_table", "keep", "every"
 _CHANGEABLE = "steps", "threads", "device", "checkpoint_seconds"
 """What a resumed run may be given anew."""
 
@@ -132,11 +132,15 @@ def train(
         raise ValueError("give a preset or a config file, or a run folder to resume")
     own = [Assignment(("network", "kind"), OWN, "the module that is given")] * bool(network)
     chosen = load_config(config, [*changes, *own])
-    chosen.warn_of_idle_keys()
-    if opponents is not None:
+    chosen.check_new_run()
+    if opponents is None:
+        chosen.check_league_names()
+    else:
+        if not chosen.seats_opponents:
+            raise ValueError("league.learner_seats takes every seat, so give no opponents")
         for new in changes:
-            if new.keys[0] == "league" and set(new.keys[1:2]) & set(_LEAGUE_SEATING):
-                warnings.warn(f"{new.place} is overruled by the argument opponents", stacklevel=2)
+            if new.keys[0] == "league" and set(new.keys[1:2]) & set(SEATING_KEYS):
+                raise ValueError(f"{new.place} contradicts the argument opponents; give only one")
     return _start(chosen, None if out is None else user_path(out), session)[0]
 
 
@@ -155,8 +159,6 @@ def _signals() -> AbstractContextManager[Callable[[], int | None]]:
 
 
 def _start(config: TrainConfig, out: Path | None, session: _Session) -> tuple[Path, bool]:
-    horizon = config.ppo.schedule_steps or config.steps  # it stays when the run is extended
-    config = load_config(config, [f"ppo.schedule_steps={horizon}"])
     if out is not None:
         _runs.refuse_a_run_in(out)
     with torch_threads(threads_a_shard(config)), _signals() as asked_to_stop:
@@ -179,12 +181,14 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
     with _runs.locked_folder(folder), _signals() as asked_to_stop:
         arrays, metadata = _runs.read_checkpoint(folder)
         with _errors_naming(path):
-            stored = load_config(dict(metadata["config"]))
+            stored = checked_config(Document(dict(metadata["config"])))
             networks = {**session.networks, **stored_networks(stored, arrays, metadata)}
         config, before = load_config(stored, overrides), stored.to_mapping()
-        for key, value in config.to_mapping().items():
-            if key not in _CHANGEABLE and value != before[key]:
-                raise ValueError(f"a resumed run can change {', '.join(_CHANGEABLE)}, not {key}")
+        changed = [key for key, value in config.to_mapping().items() if value != before[key]]
+        if fixed := ", ".join(key for key in changed if key not in _CHANGEABLE):
+            raise ValueError(f"a resumed run can change {', '.join(_CHANGEABLE)}, not {fixed}")
+        if "steps" in changed and config.ppo.schedule_steps is None:  # the schedules stay as begun
+            config = load_config(config, [f"ppo.schedule_steps={stored.steps}"])
         if metadata.get("own_opponents") != (opponents is not None):
             raise ValueError(
                 f"{folder} was trained against "
@@ -269,9 +273,7 @@ def _save(trainer: Trainer, folder: Path) -> None:
     config, (arrays, metadata) = trainer.config, trainer.state()
     metadata |= {"config": config.to_mapping(), "own_opponents": trainer.league is None}
     _runs.write_checkpoint(folder, arrays, metadata)
-    network = trainer.network()
-    network.settings = lasting_settings(config.game)  # results know a network by its file's hash
-    _runs.write_weights(folder, network.to_bytes(steps=trainer.steps, seed=config.seed))
+    _runs.write_weights(folder, trainer.network().to_bytes(steps=trainer.steps, seed=config.seed))
     _runs.write_progress(folder, trainer.history, config)
 
 

@@ -49,7 +49,7 @@ class League:
         self.networks: Networks = {name: p for name, p in named.items() if _is_stored(p)}
         """The opponents that come from files, which may change or move."""
         self.unshipped = {name: p for name, p in self.networks.items() if not p.is_shipped}
-        """Those but the champion, which spars under any rules without a warning, as bots do."""
+        """Opponent networks supplied by the user."""
         self.objects = {n: p for n, p in named.items() if n in self._loaded and not _is_stored(p)}
         """The opponents that the user gave, and must give again to resume."""
 
@@ -151,7 +151,7 @@ def pack_networks(networks: Networks) -> tuple[Arrays, list[dict[str, Any]]]:
     return arrays, [
         {
             "name": name,
-            "network": network.config.lasting(),
+            "network": network.config.model_dump(mode="json"),
             "settings": network.settings,
             "greedy": network.greedy,
             "sha256": network.sha256,

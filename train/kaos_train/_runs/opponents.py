@@ -106,7 +106,9 @@ def check_same_objects(then: Record | None, now: Record, folder: Path) -> None:
     for old, new in zip(then["opponents"], now["opponents"], strict=True):
         has_other_name = old["name"] != new["name"] and not old["weights_sha256"]
         if has_other_name or old["fingerprint"] != new["fingerprint"]:
-            raise ValueError(f"{refusal}; {new['name']} is not the {old['name']} of then")
+            raise ValueError(
+                f"{refusal}; {new['name']} differs from the checkpoint's {old['name']}"
+            )
     warn_unchecked(folder, [new["name"] for new in now["opponents"] if not new["fingerprint"]])
 
 
@@ -146,7 +148,7 @@ def warn_unchecked(folder: Path, names: list[str]) -> None:
     if names:
         warnings.warn(
             f"{folder} has no fingerprint of {', '.join(dict.fromkeys(names))}, so it cannot check "
-            "that it goes on against what it began against",
+            "that these are the opponents with which the run began",
             stacklevel=2,
         )
 

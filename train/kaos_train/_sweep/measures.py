@@ -10,9 +10,9 @@ from kaos_env._base import brief, checksum, unknown
 from kaos_env._core import Game, letters
 from kaos_env._play import RandomPolicy, policy_name, weights_hash
 from kaos_train import _dump
-from kaos_train._config import lasting_settings
 from kaos_train._eval import UNTRAINED_SEED, check_count, evaluate
 from kaos_train._reports import MIXED_RUNS, provenance
+from kaos_train._suite import VERSION as SUITE_VERSION
 from kaos_train._suite import suite
 
 from .planning import Run
@@ -61,9 +61,8 @@ class Asked:
         if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
             return None
         players = [[policy_name(p), weights_hash(p), getattr(p, "greedy", None)] for p in policies]
-        game = self._setup.game
-        settings = lasting_settings(game) | {"max_cycles": game.max_cycles}
-        asked = {"settings": settings, "games": self._games if rivals else None, "players": players}
+        size = self._games if rivals else f"suite {SUITE_VERSION}"
+        asked = {"games": size, "players": players}
         return checksum(provenance(self._setup, self._seed) | asked)
 
     def _rivals_in_dumps(self) -> list[Any]:

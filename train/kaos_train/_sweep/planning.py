@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kaos_agents._core import OWN, WEIGHTS_FILE, names, split_name
-from kaos_env._base import brief, user_path
+from kaos_env._base import brief, checksum, user_path
 from kaos_env._core import Batch
 from kaos_train import _config
 from kaos_train._config import Assignment, ConfigSource, Document, Setup, TrainConfig
@@ -32,6 +31,8 @@ class Run:
     """The weights that the config names, as they were when the sweep began."""
     setup: Setup
     """The game in which it is measured."""
+    inputs: list[str]
+    """The hashes of the weights files that the config names."""
     name: str
     """Its folder's. Runs that would differ in any way have different names."""
 
@@ -53,19 +54,23 @@ def plan(
         raise ValueError(f"the sweep has {count:,} runs; the limit is {MAX_RUNS:,}")
     one_thread = Assignment(("threads",), 1, "the sweep", is_default=True)
     first_seed = Assignment(("seed",), seeds[0], "seeds")
-    runs = []
+    runs, idle = [], []
     for varied in _combinations(grid, one_at_a_time):
         changes = [
             Assignment(tuple(k.split(".")), v, f"varied {k}", "--vary") for k, v in varied.items()
         ]
         document = _config.config_document(config, [one_thread, *overrides, *changes, first_seed])
         variant = _config.checked_config(document)
-        variant.warn_of_idle_keys()
+        variant.check_new_run()
+        variant.check_league_names()
+        idle.append(_config.idle_overrides(document, variant))
         networks, setup = _checked_networks(variant), _setup(variant, document)
         hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _inputs(variant)]
         for seed in seeds:
             seeded = _config.load_config(variant, [Assignment(("seed",), seed, "seeds")])
-            runs.append(Run(varied, seeded, networks, setup, _name(seeded, hashes)))
+            runs.append(Run(varied, seeded, networks, setup, hashes, _name(seeded, hashes)))
+    if always_idle := set(idle[0]).intersection(*idle):
+        raise ValueError(min(always_idle))
     if len({run.name for run in runs}) < len(runs):
         raise ValueError("two of the runs would be the same; give each seed and each value once")
     return runs
@@ -117,16 +122,22 @@ def _inputs(config: TrainConfig) -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
-def _name(config: TrainConfig, input_hashes: list[str]) -> str:
-    """A run's folder name: a hash of its config and input files, and its seed.
-
-    What else is varied does not enter it, so a wider sweep finds the earlier runs. Nor does which
-    key gave the cap, so the runs of version 0.1 are found too.
-    """
-    essence = _config.lasting_config(config)
-    del essence["seed"], essence["checkpoint_seconds"]
+def recipe(config: TrainConfig) -> dict[str, Any]:
+    """The keys that decide what a run trains, in one form however they were given."""
+    values = config.to_mapping()
+    del values["checkpoint_seconds"], values["fine_tune"]
+    values["ppo"]["schedule_steps"] = config.ppo.schedule_steps or config.steps
     if not config.league.settings:  # else the league's cap differs from game to game
-        essence["game"]["max_cycles"] = config.training_cap(config.game)
-        del essence["league"]["max_cycles"]
-    digest = hashlib.sha256(json.dumps([essence, input_hashes]).encode()).hexdigest()
-    return f"{digest[:10]}-seed-{config.seed}"
+        values["game"]["max_cycles"] = config.training_cap(config.game)
+        del values["league"]["max_cycles"]
+    # The order of the opponents and of the settings decides which game gets which.
+    return values | {"order": [*config.league.opponents, *config.league.settings]}
+
+
+def name_ending(inputs: list[str], seed: int) -> str:
+    """The end of a run's folder name, which is the only record of the files that it began with."""
+    return f"-{checksum({'inputs': inputs})[:10]}" * bool(inputs) + f"-seed-{seed}"
+
+
+def _name(config: TrainConfig, inputs: list[str]) -> str:
+    return checksum(recipe(config) | {"seed": None})[:10] + name_ending(inputs, config.seed)
