@@ -9,7 +9,6 @@ from pathlib import Path
 from rich import progress as bars
 from rich.console import Console
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.logger import Logger
 
 from kaos_agents._core import OWN, MakeModule, NotFinite
 from kaos_env._base import AnyPath, section, user_path
@@ -38,8 +37,8 @@ from kaos_train._runs import (
 )
 
 from .callbacks import Callbacks, RunCallbacks
-from .event_log import EventLog
 from .hardware import threads_a_shard, torch_threads
+from .logs import log_rollout, logging_to
 from .trainer import Trainer, stored_networks
 
 _CHANGEABLE = "steps", "threads", "device", "checkpoint_seconds"
@@ -232,27 +231,23 @@ def _run(
     total, model, callbacks = config.total, trainer.model, session.callbacks
     try:
         _runs.write_description(folder, config, trainer.opponents)
-        log = EventLog(folder / "tensorboard", trainer.steps + 1)
-        model.set_logger(Logger(str(folder), [log]))
-        callbacks.init_callback(model)
-        callbacks.on_training_start({"self": model, "total_timesteps": total}, {})
-        with _bar(session.progress) as bar:
-            task = bar.add_task("training", total=total, completed=trainer.steps, wins="")
-            while trainer.steps < total and not asked_to_stop() and not callbacks.asked_to_stop:
-                for name, value in trainer.advance(callbacks).items():
-                    if "/" in name:
-                        model.logger.record(name, value)
-                model.logger.dump(trainer.steps)
-                bar.update(task, completed=trainer.steps, wins=_recent_wins(trainer))
-                if time.monotonic() - saved_at >= config.checkpoint_seconds:
-                    if session.until_a_checkpoint:
-                        break
-                    with _runs.unless_held_open():
-                        _save(trainer, folder)
-                        saved_steps = trainer.steps
-                    saved_at = time.monotonic()
-        _save(trainer, folder)
-        callbacks.on_training_end()
+        with logging_to(folder, model):
+            callbacks.start(model, total)
+            with _bar(session.progress) as bar:
+                task = bar.add_task("training", total=total, completed=trainer.steps, wins="")
+                while trainer.steps < total and not (asked_to_stop() or callbacks.asked_to_stop):
+                    log_rollout(model, trainer.advance(callbacks))
+                    wins = _runs.recent_wins(trainer.history)
+                    bar.update(task, completed=trainer.steps, wins=wins)
+                    if time.monotonic() - saved_at >= config.checkpoint_seconds:
+                        if session.until_a_checkpoint:
+                            break
+                        with _runs.unless_held_open():
+                            _save(trainer, folder)
+                            saved_steps = trainer.steps
+                        saved_at = time.monotonic()
+            _save(trainer, folder)
+            callbacks.on_training_end()
     except NotFinite as error:
         raise FloatingPointError(
             f"training stopped at step {trainer.steps:,}, as {error} (NaN or infinite). "
@@ -275,13 +270,6 @@ def _save(trainer: Trainer, folder: Path) -> None:
     _runs.write_checkpoint(folder, arrays, metadata)
     _runs.write_weights(folder, trainer.network().to_bytes(steps=trainer.steps, seed=config.seed))
     _runs.write_progress(folder, trainer.history, config)
-
-
-def _recent_wins(trainer: Trainer) -> str:
-    recent = [row for row in trainer.history[-10:] if row["games/ended"]]
-    games = sum(row["games/ended"] for row in recent)
-    wins = sum(row["games/ended"] * row["games/times_fair_share"] for row in recent)
-    return f"wins {wins / games:.2f} x fair share" if games else ""
 
 
 def _bar(shown: bool) -> AbstractContextManager[bars.Progress]:

@@ -30,7 +30,6 @@ EVALUATION_JSON, EVALUATION_TEXT = "evaluation.json", "evaluation.txt"
 TIMING_JSON, TIMING_PICTURE = "timing.json", "timing.png"
 RESULT_FILE = "result.json"
 """In a run of a sweep. It is written last, so it marks the run as finished."""
-_COUNTS = "steps", "games/ended"
 _LIBRARIES = "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium"
 
 
@@ -114,12 +113,6 @@ def write_checkpoint(folder: Path, arrays: Arrays, metadata: Mapping[str, Any]) 
 
 def read_checkpoint(folder: Path) -> tuple[Arrays, dict[str, Any]]:
     return read_arrays(folder / CHECKPOINT_FILE, "checkpoint", CHECKPOINT_FORMAT)
-
-
-def history_of(arrays: Arrays, metadata: Mapping[str, Any]) -> list[dict[str, float]]:
-    """The metrics of each rollout in a checkpoint."""
-    rows = [dict(zip(metadata["metrics"], row, strict=True)) for row in arrays["history"].tolist()]
-    return [row | {name: int(row[name]) for name in _COUNTS} for row in rows]
 
 
 def write_progress(
