@@ -104,8 +104,7 @@ def train(rollouts: int = ROLLOUTS, seed: int = 0) -> Network:
         return_log_prob=True,
     )
     critic = TensorDictModule(network.value, ["observation"], ["state_value"])
-    # OfferHead reads observations in NumPy, which cannot run under vmap.
-    advantage = GAE(gamma=0.99, lmbda=0.4, value_network=critic, deactivate_vmap=True)
+    advantage = GAE(gamma=0.99, lmbda=0.4, value_network=critic)
     loss = ClipPPOLoss(
         actor,
         critic,

@@ -9,6 +9,8 @@ import pytest
 from stable_baselines3.common.callbacks import BaseCallback
 
 from command_line import TINY_RUN
+from kaos_train._config import load_config
+from kaos_train._learn.trainer import Trainer
 from kaos_train._runs import history_of, learning_curve, read_checkpoint, recent_wins
 from tiny_runs import train
 
@@ -49,9 +51,11 @@ def mean(rows, name):
 def test_only_whole_games_count_and_long_ones_as_much_as_short_ones():
     games = Games()
     rows = history(train(EQUALS, steps=512 * 24, overrides=["ppo.shards=2"], callback=games))
-    oldest = min(games.began.values())
-    due = [info for began, info in games.ended if began is not None and began < oldest]
-    assert sum(row["games/ended"] for row in rows) == len(due) > 500
+    whole = sorted((pair for pair in games.ended if pair[0] is not None), key=lambda pair: pair[0])
+    count = sum(row["games/ended"] for row in rows)
+    due, last = [info for _, info in whole[:count]], whole[count - 1][0]
+    assert 500 < count < len(whole)
+    assert sum(began <= last for began in games.began.values()) <= 0.02 * count
     assert mean(rows, "games/win_rate") == pytest.approx(np.mean([i["is_success"] for i in due]))
     for name, key in ("rollout/ep_rew_mean", "r"), ("rollout/ep_len_mean", "l"):
         assert mean(rows, name) == pytest.approx(np.mean([info["episode"][key] for info in due]))
@@ -61,6 +65,18 @@ def test_only_whole_games_count_and_long_ones_as_much_as_short_ones():
     first_to_end = [info["episode"]["l"] for began, info in games.ended if began is not None][:100]
     assert np.mean(first_to_end) < usual - 0.75  # the control
     assert first["rollout/ep_len_mean"] == pytest.approx(usual, abs=0.5)
+
+
+def test_a_game_that_never_ends_does_not_stop_the_log():
+    trainer = Trainer(load_config(EQUALS))
+    trainer.start()
+    (table,), step = trainer.tables, trainer.tables[0].step
+    table.step = lambda actions: step(
+        actions, (np.arange(512) > 0) | (trainer._monitors[0].began < 0)
+    )
+    rows = [trainer.advance() for _ in range(20)]
+    assert trainer._monitors[0].began[0] < 12
+    assert sum(row["games/ended"] for row in rows[-5:]) > 400
 
 
 def test_equal_players_win_their_fair_share_of_the_decided_games():

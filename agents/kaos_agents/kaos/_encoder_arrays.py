@@ -29,9 +29,8 @@ def offer_logits(prices: Array, observation: Array, parts: Array) -> Array:
     seat = _Seat(observation)
     xp, families = seat.xp, (*_card_tags(seat), *_partner_tags(seat), *_choice_tags(seat))
     tags = seat.joined([family[place] for place in range(3) for family in families])
-    tags = xp.clip(xp.where(xp.isnan(tags), 0.0, tags), 0, tag.NUM_TAGS - 1)
-    index_type = xp.__array_namespace_info__().default_dtypes()["indexing"]
-    return seat.checked(action_logits(prices, xp.astype(tags, index_type), parts))
+    tags = xp.clip(xp.astype(tags, xp.int32), 0, tag.NUM_TAGS - 1)
+    return action_logits(seat.checked(prices), tags, parts)
 
 
 def action_logits(prices: Array, tags: Array, parts: Array) -> Array:
@@ -39,7 +38,9 @@ def action_logits(prices: Array, tags: Array, parts: Array) -> Array:
     xp, count = array_namespace(prices), parts.shape[0]
     # As `take_along_axis`, which would fix the batch size of a torch export.
     rows = xp.reshape(tags, (-1, tags.shape[-1]))
-    starts = (xp.cumulative_sum(xp.ones_like(rows[:, :1]), axis=0) - 1) * prices.shape[-1]
+    starts = (
+        xp.cumulative_sum(xp.ones_like(rows[:, :1]), axis=0, dtype=tags.dtype) - 1
+    ) * prices.shape[-1]
     picked = xp.take(xp.reshape(prices, (-1,)), xp.reshape(rows + starts, (-1,)), axis=0)
     picked = xp.reshape(picked, tags.shape)
     by_part = picked[..., :count] + picked[..., count : 2 * count] + picked[..., 2 * count :]
@@ -87,9 +88,9 @@ class _Seat:
         xp = self.xp
         return xp.concat([xp.astype(part, xp.float32, copy=False) for part in parts], axis=-1)
 
-    def checked(self, result: Array) -> Array:
-        xp = self.xp
-        return xp.where(xp.min(self.rows, axis=-1, keepdims=True) >= 0, result, xp.nan)
+    def checked(self, values: Array) -> Array:
+        xp, lowest = self.xp, self.xp.min(self.rows, axis=-1, keepdims=True)
+        return values + xp.astype(xp.where(lowest >= 0, 0 * lowest, xp.nan), values.dtype)
 
 
 def _hand(s: _Seat) -> list[Array]:

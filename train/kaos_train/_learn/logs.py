@@ -13,7 +13,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from kaos_env._base import errors_naming
 
-_ALSO_OF_THE_UPDATE = "train/loss", "train/n_updates", "train/clip_range"
+_ALSO_OF_THE_UPDATE = {"train/loss", "train/n_updates", "train/clip_range"}
 
 
 class _EventFile(TensorBoardOutputFormat):
@@ -48,8 +48,8 @@ def log_rollout(model: Any, metrics: Mapping[str, float]) -> None:
     for name, value in metrics.items():
         if "/" in name and not math.isnan(value):
             logger.record(name, value)
-    names = [name for name in metrics if name.startswith("train/")]
-    update = {name: logger.name_to_value[name] for name in (*names, *_ALSO_OF_THE_UPDATE)}
+    ours = {name for name in metrics if name.startswith("train/")} | _ALSO_OF_THE_UPDATE
+    update = {name: value for name, value in logger.name_to_value.items() if name in ours}
     logger.dump(model.num_timesteps)
     for name, value in update.items():  # as in SB3, callbacks find these in the next rollout
         logger.record(name, value, exclude="tensorboard")

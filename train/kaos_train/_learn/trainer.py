@@ -173,7 +173,8 @@ class Trainer:
         if self.league:
             self.league.refresh(network, before, self.steps)
         seconds = time.perf_counter() - started + (self.history[-1]["seconds"] if before else 0)
-        metrics = {"steps": self.steps, "seconds": seconds, **_runs.game_metrics(self._monitors)}
+        games = _runs.game_metrics(self._monitors, sum(row["games/ended"] for row in self.history))
+        metrics = {"steps": self.steps, "seconds": seconds, **games}
         metrics |= {f"train/{name}": float(logged[f"train/{name}"]) for name in _LOGGED}
         for name, value in {"entropy_weight": model.ent_coef, **shaping}.items():
             metrics[f"train/{name}"] = float(value)

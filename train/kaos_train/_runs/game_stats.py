@@ -14,6 +14,8 @@ from kaos_env._play import LEARNER, Table
 
 BY_GROUP = "league_times_fair_share/"
 _PARTIAL = -1
+_STRAGGLERS = 0.02
+"""The share of games that the log does not wait for, since a few may stall for very long."""
 _COLUMNS = "began", "won", "players", "undecided", "length", "return", "decisions"
 _COUNTS = "steps", "games/ended", "games/undecided"
 _SB3_MEANS = "rollout/success_rate", "rollout/ep_rew_mean", "rollout/ep_len_mean"
@@ -70,14 +72,18 @@ class GameMonitor:
             np.add.at(seats, (is_opponent.nonzero()[0], groups), 1)
         return seats
 
-    def take(self, began_before: int) -> NDArray[np.float64]:
-        games = np.concatenate(self._ended)
-        due = games[:, 0] < began_before
+    @property
+    def ended(self) -> NDArray[np.float64]:
+        return np.concatenate(self._ended)
+
+    def take(self, began_by: float) -> NDArray[np.float64]:
+        games = self.ended
+        due = games[:, 0] <= began_by
         self._ended = [games[~due]]
         return np.asarray(games[due])
 
     def state_dict(self) -> Arrays:
-        return {"began": self.began, "returns": self._returns, "ended": np.concatenate(self._ended)}
+        return {"began": self.began, "returns": self._returns, "ended": self.ended}
 
     def restore(self, arrays: Arrays, steps: int) -> None:
         """A checkpoint of version 0.2 has no arrays, which leaves its games partial."""
@@ -87,15 +93,21 @@ class GameMonitor:
             self._ended = [self._ended[0], arrays["ended"]]
 
 
-def game_metrics(monitors: Sequence[GameMonitor]) -> dict[str, float]:
-    """The metrics of the games that have become due since the last call; NaN if there are none.
+def _last_due(monitors: Sequence[GameMonitor], logged: float) -> float:
+    """The last step such that nearly all the games that began by then have ended.
 
-    Short games end first, and have other winners than long ones. So a game is due only when all
-    games have ended that began before it or with it.
+    Short games end first, and have other winners than long ones, so they wait for those.
     """
-    began = np.concatenate([monitor.began for monitor in monitors])
-    oldest = began[began != _PARTIAL].min(initial=monitors[0].steps)
-    columns = np.concatenate([monitor.take(oldest) for monitor in monitors]).T
+    ended = np.sort(np.concatenate([monitor.ended[:, 0] for monitor in monitors]))
+    running = np.sort(np.concatenate([m.began[m.began != _PARTIAL] for m in monitors]))
+    missing, known = (np.searchsorted(began, ended, "right") for began in (running, ended))
+    return float(ended[missing <= _STRAGGLERS * (logged + known)].max(initial=_PARTIAL))
+
+
+def game_metrics(monitors: Sequence[GameMonitor], logged: float) -> dict[str, float]:
+    """The metrics of the games that are due after the `logged` ones; NaN if there are none."""
+    last = _last_due(monitors, logged)
+    columns = np.concatenate([monitor.take(last) for monitor in monitors]).T
     (_, won, players, undecided, length, returns, decisions), seats = np.split(
         columns, [len(_COLUMNS)]
     )
