@@ -58,7 +58,7 @@ def play_games(
         decisions = _play_out(actor, table, batch, game, shown, np.random.SeedSequence(table_seed))
         decisions["game"] += first
         advance(batch.num_games)
-        return decisions, outcomes_at(table)
+        return decisions, outcomes_at(table, actor)
 
     firsts = range(0, count, GAMES_AT_ONCE)
     threads = min(_threads(policy, opponents), len(firsts))
