@@ -85,5 +85,5 @@ def test_a_policy_of_ours_plays_by_the_rules_of_open_spiels_game(script):
     dish = {"scores": {spin: {6 * (spin == SPINS[-1]): 1} for spin in SPINS}}
     plain, fitted = (kaos_agents.load("lookahead", "spin_race", **s) for s in ({}, {"dish": dish}))
     assert history(plain) == history(fitted)
-    with pytest.raises(ValueError, match="was made for kaos"):
+    with pytest.raises(ValueError, match="is no bot of spin_race"):
         history(kaos_agents.load("collector", "kaos"))

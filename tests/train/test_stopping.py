@@ -104,7 +104,7 @@ def test_a_second_ctrl_c_ends_workers_that_are_in_a_long_rollout(stack):
     process = start(stack, f"{SWEEP} --seeds 0 1 --workers 2 {slow}")
     wait_for(lambda: len([*Path("sweep").glob("*/tensorboard/*")]) == 2, "both runs")
     process.send_signal(signal.SIGINT)
-    assert "Ctrl-C again" in process.stderr.readline()
+    assert any("Ctrl-C again" in line for line in process.stderr)
     process.send_signal(signal.SIGINT)
     assert process.wait(120) == 130
     assert saved_steps() == [0, 0]

@@ -24,7 +24,7 @@ from kaos_train._runs import CHECKPOINT_FILE, locked_folder, unless_held_open
 from .jobs import Trained, train_elsewhere, train_in
 from .measures import WIN_RATES, Asked, checked_measures
 from .planning import Run, plan
-from .results import curve_of, earlier_result, write_result
+from .results import curve_of, earlier_result, in_their_folders, write_result
 from .summary import Sweep
 
 GAMES = 1000
@@ -71,9 +71,10 @@ def sweep(
     changes = [*as_assignments(overrides), *from_options(steps=steps)]
     runs = plan(config, seeds, vary or {}, changes, one_at_a_time)
     measures = checked_measures(measures, [run.setup.game for run in runs], games)
-    opponents = _opponents(runs, entries)
     usual = Path("runs", f"{bare_name(runs[0].config.game.name)}-sweep")
     folder = user_path(out or usual).absolute()
+    runs = in_their_folders(runs, folder)
+    opponents = _opponents(runs, entries)
     pool = Workers(workers, scheduler, max(run.config.threads for run in runs))
     with stop_signals("stopping, once the runs have their checkpoints", defer=False), pool:
         pool.check(list(opponents.values()), len(runs))
