@@ -142,8 +142,8 @@ def _action_and_remarks(game: Game, line: str, following: deque[str]) -> tuple[s
         is_list |= is_open
         line = following[0] if following else ""
         listed = _outline(game, _split_reason(game, line)[0])
-        is_item = re.fullmatch(rf"(?:{_JOINER}|[@# .])+", listed)
-        is_item = is_item or (is_list and line and not re.match(_EXPLAINS, line))
+        is_cards = re.fullmatch(rf"(?:{_JOINER}|[@# .])+", listed)
+        is_item = is_cards or (is_list and line and not re.match(_EXPLAINS, line))
         if reason or words.endswith((".", "!")) or not is_item:
             if re.search(rf"{_JOINER}$", words):
                 raise ValueError(f"{brief(words)} seems cut short; give the whole action")

@@ -1,6 +1,5 @@
 """Motifs and cards as people type them."""
 
-import itertools
 import re
 from typing import NamedTuple
 
@@ -109,15 +108,17 @@ def parse_cards(text: str, is_offer: bool = False) -> list[int]:
 
 def _counted(words: list[_Cards | str]) -> list[_Cards] | None:
     """With each count given to the motif that follows it, or None if one has no such motif."""
-    found = []
-    for before, word in itertools.pairwise([None, *words, "0"]):
-        if isinstance(before, str):
-            if isinstance(word, str) or word.number is not None:
-                return None
-            found.append(word._replace(number=_NUMBERS[before]))
-        elif not isinstance(word, str):
-            found.append(word)
-    return found
+    found, number = [], None
+    for word in words:
+        own = _NUMBERS[word] if isinstance(word, str) else word.number
+        if number is not None and own is not None:
+            return None
+        if isinstance(word, str):
+            number = own
+        else:
+            found.append(word._replace(number=own if number is None else number))
+            number = None
+    return found if number is None else None
 
 
 def _totals(found: list[_Cards]) -> list[int]:
