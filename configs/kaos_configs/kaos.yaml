@@ -44,6 +44,7 @@ fine_tune: # with start_from, these keys replace those above
   game:
     progress_reward: 0
     card_reward: 0
+    shaping_gamma: 1
   ppo:
     minibatch: 8192
     focus: 1

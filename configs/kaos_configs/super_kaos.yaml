@@ -50,6 +50,7 @@ fine_tune:
   network: null # the start's own
   game:
     progress_reward: 0 # a trained network wins often enough to learn from its wins alone
+    shaping_gamma: 1 # as ppo.gamma, in case you add a card_reward
   ppo:
     minibatch: 8192
     focus: 1

@@ -51,6 +51,7 @@ fine_tune: # with start_from, these keys replace those above
   game:
     progress_reward: 0
     card_reward: 0
+    shaping_gamma: 1
   ppo:
     minibatch: 8192
     learning_rate: [3e-4, 2e-5]

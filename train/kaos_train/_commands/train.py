@@ -3,7 +3,6 @@
 import shlex
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 from kaos_agents._core import load_policy, names_code, require
@@ -103,8 +102,7 @@ def train(
 def _typed_opponents(changes: list[Assignment]) -> list[str]:
     """The names that `--set` has put in the league. Those in a file are never imported."""
     typed = [new for new in changes if new.origin == "--set" and new.keys[0] == "league"]
-    with warnings.catch_warnings(action="ignore"):  # the config has given them
-        shares = Document({}).overridden(typed).get(_OPPONENTS)
+    shares = Document({}).overridden(typed).get(_OPPONENTS)
     return list(map(str, shares)) if isinstance(shares, dict) else []
 
 
