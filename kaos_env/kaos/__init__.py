@@ -20,4 +20,5 @@ from ._game import Kaos, SuperKaos
 from ._observation import AT, LAYOUT, offer_action
 from ._parsing import parse_cards, parse_motifs
 from ._seat_state import SEAT_STATE
+from ._stall import STUCK_ROUNDS
 from ._words import MOTIF_NAMES

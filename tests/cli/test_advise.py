@@ -127,9 +127,9 @@ def test_it_says_whether_the_gap_can_be_told():
     def advice(scores):
         rules = {"num_players": 2, "dish": {"scores": scores}}
         row = first_seat("spin_race", {"squares": [56, 54], "holder": 0}, **rules)[0]
-        return kaos_train.advise("random", row, "spin_race", actions=9, rollouts=50, **rules)
+        return kaos_train.advise("random", row, "spin_race", actions=9, rollouts=400, **rules)
 
-    alike, one_wins = advice([1] * 7), advice([{2: 1}] * 5 + [{6: 1}] + [{2: 1}] * 2)
+    alike, one_wins = advice([1] * 7), advice([[1] * 7] * 5 + [{6: 1}] + [[1] * 7] * 2)
     assert not alike.is_clear
     assert "too small to tell" in str(alike)
     assert (one_wins.is_clear, one_wins.action) == (True, 6)
@@ -160,6 +160,8 @@ def test_a_position_file_is_seen_from_one_seat(tmp_path):
     assert advice([others[0], own, *others[1:]]) == advice([others[2], own, *others[:2]])
     (file := tmp_path / "race.yaml").write_text("{squares: [14, 20, 9], holder: 2}")
     assert "As seat 2" in printed("advise", "--position", file, "--rollouts", 4)
+    assert "3" in refusal("advise", "--position", file, "--players", 4)
+    assert "squares" in refusal("advise", "--position", file, "--game", "kaos")
     assert "nothing to decide" in refusal("advise", "--position", file, "--seat", 0)
 
 
@@ -173,6 +175,13 @@ def test_a_position_file_is_seen_from_one_seat(tmp_path):
         ("--squares 1 2 --game kaos", "so give --hand and --on"),
         ("--squares 1 4", "no pawn rests on a coloured square"),
         ("--squares 1 2 --players 3", "2 squares for 3 players"),
+        ("--squares 1 2 --set game.num_players=3", "--squares"),
+        ("--squares 1 2 --position any.json", "two ways to give a position"),
+        ("--seat 1", "--seat needs --position"),
+        ("--on glass --hand HAND --rivals 1 2 3 --rivals-on glass teddy", "names 2 of 3 rivals"),
+        ("--on glass --hand HAND --rivals 1 2 3 --set game.num_players=6", "--rivals"),
+        ("--squares 1 2 --against search", "is a search already"),
+        ("--squares 1 2 --against ''", "policy"),
         ("--squares 14", "--squares: "),
         ("--on glass teddy --hand HAND", "--on names 2 motifs"),
         ("--squares 1 2 --passes 2", "--passes is 2"),

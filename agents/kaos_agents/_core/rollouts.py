@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from kaos_env._core import Flags, Game, InnerBatch, is_reward
-from kaos_env._play import Actions, Actor, Joined, Masks, Observations, Policy
+from kaos_env._core import NOBODY, Flags, Game, InnerBatch, is_reward
+from kaos_env._play import Actions, Actor, Joined, Masks, Observations, Policy, RandomPolicy
 
 from .network import Network
 from .roster import roster_of
@@ -24,14 +24,16 @@ _NEVER = 0.01
 """The probability of an action that is never played, so that evidence can overrule a fixed rule."""
 _SQUARE = 0.05
 """Where no value is at hand, the reward for a square gained on the rivals. A win gives 1."""
+_TRIALS = 1, 8, 64, 512
+"""The games in each stage of the test whether an action's result is certain. Few pass a stage."""
 
 
 class Outcomes(NamedTuple):
     """Arrays `[rows, actions, rollouts]`."""
 
     returns: Figures
-    events: dict[str, Figures]
-    """The seat's events that were asked for, summed over the rest of the round."""
+    figures: dict[str, Figures]
+    """The `winner` at the stop, and the seat's events, summed over the rest of the round."""
 
 
 class Rollouts:
@@ -40,50 +42,76 @@ class Rollouts:
     Args:
         until: Where a rollout stops: at the seat's next turn, or at the end of the round or of the
             game. A network's value then gives the rest, so the rewards are those that it learnt.
+        critic: The network that gives the value. By default the base, if it has one.
     """
 
-    def __init__(self, game: Game, base: Policy, rivals: Policy, until: Until) -> None:
+    events: tuple[str, ...] = ()
+
+    def __init__(
+        self, game: Game, base: Policy, rivals: Policy, until: Until, critic: Network | None = None
+    ) -> None:
         self._base, self._rivals, self._until = base, rivals, until
-        self._critic = base if isinstance(base, Network) and until != "game" else None
+        self._critic = critic or (base if isinstance(base, Network) and until != "game" else None)
         rewards = {key: 0.0 for key, _ in game.settings if key.endswith("_reward")}
         if self._critic:
             rewards = {k: v for k, v in self._critic.trained_on.settings if is_reward(k)}
         elif until != "game":
             rewards["progress_reward"] = _SQUARE
-        self.game, self.uses_a_value = game.with_settings(rewards), self._critic is not None
+        self.game = game.with_settings(rewards)
         self._round_ended: Callable[[InnerBatch], Flags] = roster_of(game.name).round_ended
 
+    def candidates(self, rows: Observations, masks: Masks, rng: Generator) -> Masks:
+        """Narrow each mask to the actions that are certain to win at once, or, if it has none, to
+        those that are not certain to lose at once. Where all lose, all stay.
+        """
+        row_of, actions = masks.nonzero()
+        results = self._results(rows, row_of, actions, rng)
+        for trials in _TRIALS[1:]:
+            ended = np.flatnonzero(results)
+            again = self._results(rows, *(a[ended].repeat(trials) for a in (row_of, actions)), rng)
+            results[ended] *= (again.reshape(-1, trials) == results[ended, None]).all(axis=1)
+        ranks = np.full(masks.shape, -2)
+        ranks[row_of, actions] = results
+        return np.asarray(ranks == ranks.max(axis=1, keepdims=True), np.int8)
+
+    def _results(
+        self, rows: Observations, row_of: Actions, actions: Actions, rng: Generator
+    ) -> Actions:
+        """One step in a drawn game, among random rivals: 1 for a win, -1 for a loss, and else 0."""
+        results = np.zeros(len(actions), np.int64)
+        for first in range(0, len(actions), _GAMES_AT_ONCE):
+            some = slice(first, first + _GAMES_AT_ONCE)
+            batch = InnerBatch(self.game, len(actions[some]), autoreset=False)
+            batch.reset(int(rng.integers(2**63)), observations=rows[row_of[some]])
+            live = Joined([batch])
+            played = RandomPolicy().act(live.observations, live.masks, rng)
+            played[:: batch.num_players] = actions[some]
+            batch.play(played.reshape(batch.num_games, -1))
+            results[some] = np.select([batch.winner == 0, batch.winner > 0], [1, -1])
+        return results
+
     def play(
-        self,
-        rows: Observations,
-        actions: Actions,
-        rollouts: int,
-        rng: Generator,
-        state: Any = None,
-        events: tuple[str, ...] = (),
+        self, rows: Observations, actions: Actions, rollouts: int, rng: Generator, state: Any = None
     ) -> Outcomes:
         """Try each of a row's `actions` in the same games, and with the same luck.
 
         `state` is the base's memory before it saw the rows, as one array.
         """
-        row_of = np.arange(len(rows)).repeat(rollouts)
-        figures = np.empty((1 + len(events), actions.shape[1], len(row_of)))
-        for first in range(0, len(row_of), _GAMES_AT_ONCE):
-            some = row_of[first : first + _GAMES_AT_ONCE]
+        row_of, parts = np.arange(len(rows)).repeat(rollouts), []
+        for some in np.split(row_of, range(_GAMES_AT_ONCE, len(row_of), _GAMES_AT_ONCE)):
             memory = None if state is None else state[some]
-            played = self._try(rows[some], actions[some], rng, memory, events)
-            figures[..., first : first + len(some)] = played
-        returns, *sums = figures.reshape(*figures.shape[:2], len(rows), -1).swapaxes(1, 2)
-        return Outcomes(returns, dict(zip(events, sums, strict=True)))
+            parts.append(self._try(rows[some], actions[some], rng, memory))
+        figures = {
+            name: np.hstack([[each[name] for each in part] for part in parts])
+            .reshape(actions.shape[1], len(rows), rollouts)
+            .swapaxes(0, 1)
+            for name in parts[0][0]
+        }
+        return Outcomes(figures.pop("returns"), figures)
 
     def _try(
-        self,
-        rows: Observations,
-        tried: Actions,
-        rng: Generator,
-        state: Any,
-        events: tuple[str, ...],
-    ) -> Figures:
+        self, rows: Observations, tried: Actions, rng: Generator, state: Any
+    ) -> list[dict[str, Figures]]:
         """One game for each row. The rivals' first actions serve all of the actions tried."""
         batch = InnerBatch(self.game, len(rows), autoreset=False)
         live, (deal, luck) = Joined([batch]), rng.integers(2**63, size=2).tolist()
@@ -92,33 +120,28 @@ class Rollouts:
         actors = [Actor(policy, seats, self.game) for policy in (self._base, self._rivals)]
         if state is not None:
             actors[0].load_memory([state.repeat(batch.num_players, axis=0)])
-        opening = _decide(live, actors, np.ones(len(rows), np.bool_), rng, actors[0].remembers)
+        opening = self._decide(live, actors, np.ones(len(rows), bool), rng, actors[0].remembers)
         memories = [[array.copy() for array in actor.memory_arrays()] for actor in actors]
-        figures = np.zeros((1 + len(events), *tried.T.shape))
-        for number, actions in enumerate(tried.T):
+        figures = []
+        for actions in tried.T:
             batch.records[:], opening[:, 0] = drawn, actions
             for actor, memory in zip(actors, memories, strict=True):
                 if actor.remembers:
                     actor.load_memory(memory)
-            self._finish(live, actors, opening, luck, events, figures[:, number])
+            figures.append(self._finish(live, actors, opening, luck))
         return figures
 
     def _finish(
-        self,
-        live: Joined,
-        actors: list[Actor],
-        actions: Actions,
-        luck: int,
-        events: tuple[str, ...],
-        figures: Figures,
-    ) -> None:
+        self, live: Joined, actors: list[Actor], actions: Actions, luck: int
+    ) -> dict[str, Figures]:
         batch, step = live.batches[0], 0
         going, in_round = np.ones((2, batch.num_games), np.bool_)
+        figures = {name: np.zeros(batch.num_games) for name in ("returns", *self.events)}
         while True:
             batch.play(actions, going)
-            figures[0] += batch.reward[:, 0]
-            for sums, name in zip(figures[1:], events, strict=True):
-                sums += batch.events[name][:, 0] * in_round
+            figures["returns"] += batch.reward[:, 0]
+            for name in self.events:
+                figures[name] += batch.events[name][:, 0] * in_round
             in_round &= ~self._round_ended(batch)
             going &= batch.records["over"] == 0
             if self._until != "game":
@@ -127,34 +150,47 @@ class Rollouts:
             if not going.any():
                 break
             step += 1
-            actions = _decide(live, actors, going, np.random.default_rng([luck, step]), True)
+            actions = self._decide(live, actors, going, np.random.default_rng([luck, step]))
         if self._critic:
             games = np.flatnonzero(batch.records["over"] == 0)
             own = games * batch.num_players
-            figures[0, games] += self._critic.judge(live.observations[own], live.states(own))
+            values = self._critic.judge(live.observations[own], live.states(own))
+            figures["returns"][games] += values
+        return figures | {"winner": batch.records["winner"].astype(np.float64)}
+
+    @staticmethod
+    def _decide(
+        live: Joined, actors: list[Actor], going: Flags, rng: Generator, own: bool = True
+    ) -> Actions:
+        """The actions of all who decide in the games that go on; those of seat 0 only if `own`."""
+        deciding = live.batches[0].deciding & going[:, None]
+        actions, is_own = np.zeros(deciding.shape, np.int64), np.arange(deciding.shape[1]) == 0
+        for actor, seats in zip(actors, (is_own & own, ~is_own), strict=True):
+            if len(rows := np.flatnonzero(deciding & seats)):
+                actions.flat[rows] = actor.act_on_rows(live.observations, live.masks, rows, rng)
+        return actions
 
 
-def _decide(live: Joined, actors: list[Actor], going: Flags, rng: Generator, own: bool) -> Actions:
-    """The actions of all who decide in the games that go on; those of seat 0 only if `own`."""
-    deciding = live.batches[0].deciding & going[:, None]
-    actions, is_own = np.zeros(deciding.shape, np.int64), np.arange(deciding.shape[1]) == 0
-    for actor, seats in zip(actors, (is_own & own, ~is_own), strict=True):
-        if len(rows := np.flatnonzero(deciding & seats)):
-            actions.flat[rows] = actor.act_on_rows(live.observations, live.masks, rows, rng)
-    return actions
+def results_first(outcomes: Outcomes) -> Figures:
+    """The returns, with a win above and a loss below those of all other actions in the same game.
+
+    A value can exceed a win's reward, by its error or because playing on earns shaped rewards.
+    """
+    returns, winner = outcomes.returns, outcomes.figures["winner"]
+    won, lost = winner == 0, (winner != 0) & (winner != NOBODY)
+    top = (returns + _SQUARE * ~won).max(axis=1, keepdims=True)
+    bottom = (returns - _SQUARE * ~lost).min(axis=1, keepdims=True)
+    return np.select([won, lost], [top, bottom], returns)
 
 
 def chances(
     policy: Any, game: Game, rows: Observations, masks: Masks, rng: Generator, state: Any = None
 ) -> Figures:
     """`[rows, actions]`: how likely the policy is to play each action."""
-    if hasattr(policy, "probabilities") and not hasattr(policy, "initial_state"):
-        return np.asarray(policy.probabilities(rows, masks), np.float64)
-    actor, each, counts = (
-        Actor(policy, len(rows), game),
-        np.arange(len(rows)),
-        np.zeros(masks.shape),
-    )
+    actor = Actor(policy, len(rows), game)
+    if hasattr(policy, "probabilities") and not actor.remembers:
+        return actor.probabilities(rows, masks)
+    each, counts = np.arange(len(rows)), np.zeros(masks.shape)
     for _ in range(_SAMPLES):
         if state is None:
             actor.forget(each)

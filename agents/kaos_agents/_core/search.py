@@ -8,11 +8,11 @@ from pydantic import Field
 
 from kaos_env._base import Schema, Whole
 from kaos_env._core import Game
-from kaos_env._play import Actions, Masks, Observations, Policy
+from kaos_env._play import Actions, Masks, Observations, Policy, table_game
 from kaos_env.stored import picklable
 
 from .network import Network
-from .rollouts import MAX_ROLLOUTS, Rollouts, Until, chances, choose, likeliest
+from .rollouts import MAX_ROLLOUTS, Rollouts, Until, chances, choose, likeliest, results_first
 
 _RETURNS_AT_ONCE = 2**22
 """Bounds the memory."""
@@ -32,8 +32,6 @@ class SearchOptions(Schema):
 class Search:
     """Tries the base's likeliest actions, and plays another than the first only on evidence."""
 
-    takes_the_game = True
-
     def __init__(self, game: Game, base: Policy, rivals: Policy, options: SearchOptions) -> None:
         self.name, self.base, self.rivals, self._game = "search", base, rivals, game
         self.sha256 = getattr(base, "sha256", None)
@@ -42,19 +40,14 @@ class Search:
         if self._until == "turn" and not isinstance(base, Network):
             raise ValueError("until=turn needs the value of a network without memory as the base")
 
-    def act(
-        self,
-        observation: Observations,
-        action_mask: Masks,
-        rng: Generator,
-        game: Game | None = None,
-    ) -> Actions:
-        """One action for each row, as in `Policy.act`. A table gives its own `game`."""
-        return self._search(observation, action_mask, rng, game or self._game, None)
+    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
+        """One action for each row, as in `Policy.act`."""
+        return self._search(observation, action_mask, rng, None)
 
     def _search(
-        self, observation: Observations, action_mask: Masks, rng: Generator, game: Game, state: Any
+        self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> Actions:
+        game = table_game(self, self._game)
         rows = game.layout.checked_rows(observation)
         if (shape := np.shape(action_mask)) != (needed := (len(rows), game.num_actions)):
             raise ValueError(f"action_mask has shape {shape}; it needs {needed}")
@@ -75,13 +68,11 @@ class Search:
     def _best(
         self, rollouts: Rollouts, rows: Observations, masks: Masks, rng: Generator, state: Any
     ) -> Actions:
-        probs, each = (
-            chances(self.base, rollouts.game, rows, masks, rng, state),
-            np.arange(len(rows)),
-        )
+        probs = chances(self.base, rollouts.game, rows, masks, rng, state)
+        masks, each = rollouts.candidates(rows, masks, rng), np.arange(len(rows))
         tried = likeliest(probs, masks, rng)[:, : min(self._width, masks.sum(axis=1).max())]
         tried = np.where(masks[each[:, None], tried], tried, tried[:, :1])
-        returns = rollouts.play(rows, tried, self._rollouts, rng, state).returns
+        returns = results_first(rollouts.play(rows, tried, self._rollouts, rng, state))
         return np.asarray(tried[each, choose(probs[each[:, None], tried], returns)])
 
 
@@ -95,14 +86,8 @@ class RecurrentSearch(Search):
         return self.base.initial_state(count)
 
     def act(  # type: ignore[override]
-        self,
-        observation: Observations,
-        action_mask: Masks,
-        rng: Generator,
-        state: Any,
-        game: Game | None = None,
+        self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> tuple[Actions, Any]:
         """One action for each row, and the new state, as in `Policy.act`."""
         after = self.base.act(observation, action_mask, rng, state)[1]
-        before = np.asarray(state)
-        return self._search(observation, action_mask, rng, game or self._game, before), after
+        return self._search(observation, action_mask, rng, np.asarray(state)), after

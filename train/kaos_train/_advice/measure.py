@@ -1,32 +1,27 @@
-"""Tries a position's likeliest actions to the round's end, and estimates what each is worth."""
+"""Chooses the actions to try in a position, and makes a row of advice for each."""
 
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from kaos_agents._core import (
-    MAX_ROLLOUTS,
-    Figures,
-    Rollouts,
-    Search,
-    chances,
-    choose,
-    likeliest,
-)
+from kaos_agents._core import MAX_ROLLOUTS, Figures, Search, chances, choose, likeliest
 from kaos_env._base import View, fixed_seed
 from kaos_env._core import Flags, Game, InnerBatch
 from kaos_env._play import Actions, Masks, Observations, policy_name, weights_hash
 from kaos_env.kaos import NUM_OFFERS, Kaos
 from kaos_train._config import Setup, measuring_setup
 from kaos_train._dump import dumping_actions, hands_in, is_penalty_hand, paired_offers
-from kaos_train._eval import PolicyLike, as_policy, check_count
+from kaos_train._eval import PolicyLike, as_policy, check_count, refusing_unreadable
 from kaos_train._reports import mean_interval, provenance, share_interval
 
+from .playouts import Playouts, WinChances
 from .report import Advice
 from .situations import Situation, seen_once
 
 ROLLOUTS = 1024
 ACTIONS = 5
+_SCREENED = 8
+"""A win or a loss is certain if it is so in this many of a situation's observations."""
 
 
 def advise(
@@ -40,14 +35,15 @@ def advise(
     seed: int | None = 0,
     **settings: Any,
 ) -> Advice:
-    """List a policy's likeliest actions in one position, each with its chance and its worth.
+    """List a policy's likeliest actions in one position, each with the seat's chance to win.
 
     Args:
         policy: An object with `act`, a name, a run folder or a weights file. It also plays on.
         observation: That of one seat which has a choice, as the Dict or the Box.
         game: The game's name. By default that of the run folder or weights file.
         against: The policy of the rivals. By default the same.
-        rollouts: The games in which each action is tried.
+        rollouts: The games in which each action is tried to the round's end. As many more are
+            played to the game's end.
         actions: How many are tried. With a set that would bring the penalty, dumps or actions
             that hold are added where there is none.
         seed: One seed, one result. None draws one, which the result records.
@@ -80,40 +76,40 @@ def advise_on(
         raise ValueError("advice is a search already; name the policy that it is to start from")
     rows = situation.rows[:rollouts]
     mask = _mask(game, rows[:1])
-    probs = chances(base, game, rows, mask.repeat(len(rows), axis=0), rng).mean(axis=0)
     dumps = _dumps(game, rows[:1])
-    ranked = likeliest(probs[None], mask, rng)[0, : mask.sum()]
-    if isinstance(game, Kaos) and mask[0, 1:NUM_OFFERS].any():
-        # Choices of partners are mostly worth the same, and would crowd out the offers.
-        ranked = np.delete(ranked, np.flatnonzero(ranked >= NUM_OFFERS)[1:])
-    tried = _to_try(ranked, actions, dumps, rows[:1])
-
-    player = Rollouts(game, base, rivals, "round")
     events = ("steps", "penalty") if _has_a_penalty(game) else ("steps",)
-    each = rows[np.arange(rollouts) % len(rows)]
-    played = player.play(each, np.tile(tried, (rollouts, 1)), 1, rng, events=events)
-    returns, sums = played.returns[..., 0].T, {k: v[..., 0].T for k, v in played.events.items()}
-    unit, worths = _in_units(returns, player.game)
-    limits = (0, 1) if unit == "win_chance" else (-np.inf, np.inf)
-    worths = worths.clip(*limits)  # a value can overshoot, and gaps out there mean nothing
-    best, view = int(worths.mean(axis=1).argmax()), game.decode(rows[0])
+    player, some = Playouts(game, base, rivals, events), rows[:_SCREENED]
+    sound = player.candidates(some, mask.repeat(len(some), axis=0), rng).any(axis=0)
+    with refusing_unreadable(base, rivals):
+        probs = chances(base, game, rows, mask.repeat(len(rows), axis=0), rng).mean(axis=0)
+        ranked = likeliest(probs[None], mask, rng)[0, : mask.sum()]
+        if isinstance(game, Kaos) and mask[0, 1:NUM_OFFERS].any():
+            # Choices of partners are mostly worth the same, and would crowd out the offers.
+            spare = np.flatnonzero(ranked >= NUM_OFFERS)[1:]
+            ranked = np.delete(ranked, spare[spare != sound[ranked].argmax()])
+        tried = _to_try(ranked, actions, sound, dumps, rows[:1])
+        wins = player.win_chances(rows[np.arange(rollouts) % len(rows)], tried, rng)
+    view = game.decode(rows[0])
     found = [
         View(
             action=action,
             words=game.describe_action(action, view),
             chance=float(probs[action]),
             dump=None if dumps is None else bool(dumps[action]),
-            **_estimates(worths[place], worths[best] - worths[place], len(tried) - 1, limits),
-            **_this_round({name: values[place] for name, values in sums.items()}),
+            **_estimates(wins, place, game.num_players),
+            **_this_round({name: wins.figures[name][place] for name in events}),
         )
         for place, action in enumerate(tried.tolist())
     ]
-    chosen = found[choose(probs[tried][None], worths[None])[0]].action
+    kept = np.flatnonzero(sound[tried])
+    chosen = found[kept[choose(probs[tried][None, kept], wins.worths[:1, kept])[0]]].action
     metadata = provenance(setup, seed, [base, rivals])
-    metadata |= {"policy": policy_name(base), "against": policy_name(rivals), "unit": unit}
+    metadata |= {"policy": policy_name(base), "against": policy_name(rivals), "unit": "win_chance"}
     metadata |= {"weights_sha256": weights_hash(base), "situation": situation.words}
-    metadata |= {"rollouts": rollouts, "uses_a_value": player.uses_a_value, "action": chosen}
-    return Advice(sorted(found, key=lambda row: -row.worth), metadata)
+    metadata |= {"rollouts": rollouts, "playouts": wins.playouts, "action": chosen}
+    return Advice(
+        sorted(found, key=lambda row: (-round(row.worth, 9), not sound[row.action])), metadata
+    )
 
 
 def _mask(game: Game, row: Observations) -> Masks:
@@ -136,11 +132,13 @@ def _dumps(game: Game, row: Observations) -> Flags | None:
     return None
 
 
-def _to_try(ranked: Actions, count: int, dumps: Flags | None, row: Observations) -> Actions:
-    """The likeliest actions. Where these all dump or all hold, the other kind gets a fair try:
-    its likeliest action, and the offer that meets the calls.
+def _to_try(
+    ranked: Actions, count: int, sound: Flags, dumps: Flags | None, row: Observations
+) -> Actions:
+    """The likeliest actions, and the likeliest that is `sound`. Where these all dump or all hold,
+    the other kind gets a fair try: its likeliest action, and the offer that meets the calls.
     """
-    tried = [*ranked[:count]]
+    tried = [*ranked[:count], ranked[sound[ranked]][0]]
     if dumps is not None:
         for is_dump, offer in zip((True, False), paired_offers(row), strict=True):
             if is_dump not in dumps[tried]:
@@ -148,24 +146,19 @@ def _to_try(ranked: Actions, count: int, dumps: Flags | None, row: Observations)
     return ranked[np.isin(ranked, tried)]
 
 
-def _in_units(returns: Figures, rewarded: Game) -> tuple[str, Figures]:
-    """Returns as the chance to win if only the win was rewarded, and else as squares."""
-    if by_square := rewarded.settings.progress_reward:
-        return "squares", returns / by_square
-    if rewarded.shaping[0]:
-        return "reward", returns
-    players = rewarded.num_players
-    return "win_chance", (returns * (players - 1) + 1) / players
-
-
-def _estimates(
-    worths: Figures, behind: Figures, others: int, limits: tuple[float, float]
-) -> dict[str, float]:
+def _estimates(wins: WinChances, place: int, players: int) -> dict[str, float]:
     """The best was picked among several, so the intervals of the gaps to it hold all at once."""
-    names = "worth", "ci_low", "ci_high", "behind", "behind_ci_low", "behind_ci_high"
-    worth = np.clip(mean_interval(worths), *limits).tolist()
-    figures = *worth, *mean_interval(behind, among=max(others, 1))
-    return dict(zip(names, figures, strict=True))
+    worths, best = wins.worths[:, place], wins.worths[0].mean(axis=1).argmax()
+    among, undecided = max(len(wins.undecided) - 1, 1), float(wins.undecided[place])
+    gaps = np.clip([mean_interval(gap, among) for gap in wins.worths[:, best] - worths], -1, 1)
+    worth = worths[0].mean().clip(0, 1)
+    # A win and a loss are added, so that a few games that agree prove little.
+    levels = np.clip([mean_interval(np.append(each, [0, 1])) for each in worths], 0, 1)
+    low, high = levels.min(initial=worth), levels.max(initial=worth)
+    figures = {"worth": worth, "ci_low": low, "ci_high": high}
+    figures |= {"behind": gaps[0, 0], "behind_ci_low": gaps.min(), "behind_ci_high": gaps.max()}
+    figures |= {"outright": max(worth - undecided / players, 0), "undecided": undecided}
+    return {name: float(figure) for name, figure in figures.items()}
 
 
 def _this_round(sums: dict[str, Figures]) -> dict[str, float]:

@@ -12,11 +12,12 @@ from kaos_env.stored import picklable
 from kaos_train import _reports
 from kaos_train._reports import BLUE, GREY, INK, ORANGE, CsvRows, Figure, Report, percent
 
-_UNITS = {
-    "win_chance": "the chance to win, in percent",
+_STORED_UNITS = {
+    "win_chance": "the network's value as a chance to win, which can be far too high",
     "squares": "the squares to be gained on the rivals' mean, with a win or a loss as some more",
     "reward": "the reward to come",
 }
+"""What worth means in stored advice that has no playouts."""
 
 
 @picklable
@@ -62,6 +63,10 @@ class Advice(Report):
     def _scale(self) -> int:
         return 100 if self.metadata.unit == "win_chance" else 1
 
+    @property
+    def _has_undecided(self) -> bool:
+        return any(row.get("undecided") for row in self)
+
     def _figure(self, worth: float) -> str:
         return f"{self._scale * worth:z.{1 if self._scale > 1 else 2}f}"
 
@@ -90,6 +95,12 @@ class Advice(Report):
             lines.append("Row 1 is clearly the best of these.")
         if number > 1:
             lines.append("The evidence for row 1 does not outweigh the policy's own preference.")
+        if self._has_undecided:
+            lines.append(
+                f"Nobody wins {percent(self[number - 1].undecided)} of the games, which stall or "
+                f"reach max_cycles. You win {percent(self[number - 1].outright)} outright. "
+                "Worth assumes that lots are drawn for a game that nobody wins."
+            )
         if self.dump and self.hold:
             for kind, row in ("Dumping", self.dump), ("Holding", self.hold):
                 risk = _reports.percent_range(row.penalty_ci_low, row.penalty_ci_high)
@@ -101,25 +112,25 @@ class Advice(Report):
         return lines
 
     def _setting_notes(self) -> list[str]:
-        metadata = self.metadata
-        after = (
-            "The network's value gives the rest, as if among its training rivals. That can be far "
-            "too hopeful, and is in no interval: trust the gaps, not the level."
-        )
+        metadata, notes = self.metadata, super()._setting_notes()
+        if "playouts" not in metadata:
+            return [f"Worth is {_STORED_UNITS[metadata.unit]}. Intervals are 95%.", *notes]
         return [
-            f"Worth is {_UNITS[metadata.unit]}. Intervals are 95%.",
-            f"Each action had the same {metadata.rollouts:,} rollouts to the round's end, among "
-            f"{_reports.label(metadata.against)}. {after if metadata.uses_a_value else ''}".strip(),
-            *super()._setting_notes(),
+            f"Worth is your chance to win among {_reports.label(metadata.against)}, in percent. "
+            "Intervals are 95%.",
+            f"Each action had the same {metadata.rollouts:,} rollouts to the round's end, and "
+            f"{metadata.playouts:,} games were played out to learn how often such a standing wins.",
+            *notes,
         ]
 
     def _caption(self) -> list[str]:
         return [*self.metadata.situation.splitlines()[:5], *self._verdict(), *self._setting_notes()]
 
     def table(self) -> RenderableType:
-        has_a_penalty = "penalty" in self[0]
+        shares = ["outright", "undecided"] * self._has_undecided
+        shares += ["penalty"] * ("penalty" in self[0])
         columns = ["action", "chance", "worth", "interval", "behind", "interval"]
-        columns += ["squares", "penalty"][: 1 + has_a_penalty]
+        columns += [*shares, "squares"]
         rows = [
             [
                 f"{number}. {_short(row)}",
@@ -128,8 +139,8 @@ class Advice(Report):
                 self._range(row.ci_low, row.ci_high),
                 self._figure(row.behind) if number > 1 else "",
                 self._range(row.behind_ci_low, row.behind_ci_high) if number > 1 else "",
+                *(percent(row[name]) for name in shares),
                 f"{row.squares:+.1f}",
-                *([percent(row.penalty)] if has_a_penalty else []),
             ]
             for number, row in enumerate(self, 1)
         ]
@@ -155,7 +166,7 @@ class Advice(Report):
             words = self._figure(row.worth), (worth, place), (0, 6)
             right.annotate(*words, textcoords="offset points", ha="center", color=INK)
         unit = self.metadata.unit.replace("win_chance", "chance to win, %")
-        right.set_xlabel(f"worth ({unit}), with the interval of its gap to row 1")
+        right.set_xlabel(f"worth ({unit}),\nwith the interval of its gap to row 1")
         figure.suptitle(self._title())
 
 

@@ -39,7 +39,7 @@ def advise(
     picture: Path | None = options.PICTURE,
     records: Path | None = options.RECORDS,
 ) -> None:
-    """Show the best few actions in one position, and what each is worth.
+    """Show the best few actions in one position, and your chance to win after each.
 
     Give --hand and --on for Kaos and Super Kaos, --squares for the race, or a --position file.
     """
@@ -84,7 +84,7 @@ def advise(
             else:
                 situation = _advice.from_squares(setup.game, pawns, passes or 0, rows, seed)
         base = policy_from_option(policy, setup.game)
-        others = policy_from_option(against, setup.game) if against else None
+        others = None if against is None else policy_from_option(against, setup.game)
         deliver(_advice.advise_on(base, situation, setup, others, rollouts, actions, seed))
 
 
