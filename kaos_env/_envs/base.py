@@ -114,11 +114,11 @@ class EnvBase:
             used = self.np_random_seed
         elif not isinstance(seed, int) and unseeded.any():
             given = zip(seed or [None] * len(unseeded), unseeded, strict=True)
-            used = [_fresh_seed() if s is None and needed else s for s, needed in given]
+            used = tuple(_fresh_seed() if s is None and needed else s for s, needed in given)
         (self._table or self._batch).reset(used, **options)
         self._needs_seed &= ~unseeded
         if self._newly_assigned:  # games that were not reset have yet to get their seed
-            self._newly_assigned = seed is None and not np.all(options.get("where", True))
+            self._newly_assigned = seed is None and not np.all(where)
         if seed is not None:
             self._np_random, self._np_random_seed = None, seed
 

@@ -17,7 +17,6 @@ from .policy import (
     Policy,
     check_policy,
     policy_name,
-    takes_the_game,
     weights_hash,
 )
 from .pool import Pool, members, policies_at

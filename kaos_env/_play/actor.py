@@ -20,7 +20,6 @@ from .policy import (
     Policy,
     policy_name,
     reads_in_place,
-    takes_the_game,
 )
 
 
@@ -40,15 +39,13 @@ class Actor:
         self._memory = self._new_memory(rows) if hasattr(policy, "initial_state") else None
 
     def sit_at(self, game: Game | None) -> None:
-        self._game = game
+        self._table_game = game
         self.player: Any = fit_policy(self.policy, game)
         """What plays: the policy, or its copy for the game's rules."""
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        game, player = TABLE_GAME.set(self._game), TABLE_PLAYER.set(self.player)
+        game, player = TABLE_GAME.set(self._table_game), TABLE_PLAYER.set(self.player)
         try:
-            if self._game and takes_the_game(self.policy) and method == self.player.act:
-                return method(*arguments, game=self._game)
             return method(*arguments)
         finally:
             TABLE_GAME.reset(game)

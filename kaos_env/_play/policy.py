@@ -40,14 +40,6 @@ def weights_hash(policy: object) -> str | None:
     return found if isinstance(found, str) else None
 
 
-def takes_the_game(policy: Any) -> bool:
-    """Whether a policy of ours has an `act` with the keyword `game`, for the table's `Game`.
-
-    The class must say so: a user's wrapper may pass on attributes, and yet have its own `act`.
-    """
-    return hasattr(type(policy), "takes_the_game") and policy.takes_the_game is True
-
-
 def reads_in_place(policy: Any) -> bool:
     """Whether a policy is trusted to read its rows in a table's live arrays, and to play legally.
 

@@ -15,7 +15,7 @@ from .loading import (
     training_pool,
 )
 from .network import WEIGHTS_FILE, WEIGHTS_FORMAT, BaseNetwork, Network, NotFinite, RecurrentNetwork
-from .network_config import FIRST_NETWORK_KEYS, OWN, NetworkConfig
+from .network_config import OWN, NetworkConfig
 from .own_network import (
     MakeModule,
     OwnNetwork,
