@@ -34,6 +34,8 @@ def decode_text(data: bytes) -> str:
     """The text of a file in UTF-8, in Windows-1252, or in the encoding of its byte-order mark."""
     from bs4 import UnicodeDammit  # slow to import, and most programs read no such file
 
+    if not data:  # which UnicodeDammit would log as undecodable
+        return ""
     read = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     is_known = (read.original_encoding or "utf-8").startswith(("utf-", "windows-1252"))
     text = read.unicode_markup or ""
