@@ -131,7 +131,7 @@ def dump_report(
         measure = partial(_measure, player, rules, opponents, facts, fixed, timing_test, bound)
         with refusing_unreadable(player):
             report, answers = counting_answers({name: player}, partial(measure, progress))
-        facts["warnings"] = [*facts.warnings, *answer_notes([answers])]
+        report.facts["warnings"] = [*facts.warnings, *answer_notes([answers])]
         reports.append(report)
     return DumpComparison(reports) if several else reports[0]
 

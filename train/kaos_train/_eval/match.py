@@ -110,11 +110,10 @@ def play_match(
     return outcomes
 
 
-def outcomes_at(table: Table, actor: Actor | None = None) -> Outcomes:
+def outcomes_at(table: Table, actor: Actor) -> Outcomes:
     """How the games of a table ended for the policy that has one seat in each."""
     outcomes = np.zeros(table.num_games, OUTCOME)
-    outcomes["seat"] = table.seats[:, 0]
-    outcomes["winner"] = winners_after_forfeits(table, actor) if actor else table.field("winner")
+    outcomes["seat"], outcomes["winner"] = table.seats[:, 0], winners_after_forfeits(table, actor)
     outcomes["steps"] = table.field("step_count")
     outcomes["progress"] = table.field("progress")[np.arange(table.num_games), outcomes["seat"]]
     return outcomes
