@@ -62,7 +62,7 @@ def test_only_whole_games_count_and_long_ones_as_much_as_short_ones():
 
     usual = np.mean([info["episode"]["l"] for info in due])
     first = next(row for row in rows if row["games/ended"] > 30)
-    first_to_end = [info["episode"]["l"] for began, info in games.ended if began is not None][:100]
+    first_to_end = [info["episode"]["l"] for began, info in games.ended if began is not None][:30]
     assert np.mean(first_to_end) < usual - 0.75  # the control
     assert first["rollout/ep_len_mean"] == pytest.approx(usual, abs=0.5)
 

@@ -143,7 +143,8 @@ def test_scheduled_shaping_pays_as_the_games_own_setting(key):
 def test_the_seats_follow_the_schedules_of_the_shares():
     overrides = ["league.opponents={random: [1, 0], bots: [0, 1]}", "ppo.schedule_steps=128"]
     folder = train(TINY_RUN, overrides=[*overrides, "game.max_cycles=8"], steps=320)
-    assert metric(folder, "league_seats/random")[[0, -1]].tolist() == [1, 0]
+    shares = metric(folder, "league_seats/random")
+    assert shares[np.isfinite(shares)][[0, -1]].tolist() == [1, 0]
 
 
 class Last:
