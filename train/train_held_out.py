@@ -84,10 +84,11 @@ def league(**shares: float | list[float]) -> str:
     return f"league.opponents={shares}"
 
 
+STEPS = {"super_kaos": 14_000_000, "kaos": 12_000_000, "spin_race": 10_000_000}
 TABLES = {
-    "super_kaos": ["steps=14e6", "league.players=[4, 5, 6, 6, 6, 6, 7, 8]"],
-    "kaos": ["steps=12e6", "league.players=[3, 4, 5, 6, 6, 6, 7, 8]"],
-    "spin_race": ["steps=10e6", "league.players=[2, 3, 4, 4, 5, 6]"],
+    "super_kaos": "league.players=[4, 5, 6, 6, 6, 6, 7, 8]",
+    "kaos": "league.players=[3, 4, 5, 6, 6, 6, 7, 8]",
+    "spin_race": "league.players=[2, 3, 4, 4, 5, 6]",
 }
 SUPER_BOTS = league(bots=0.2, timed=[0.1, 0.6], miser=[0.6, 0.2])
 TWO_SEATS = "league.learner_seats=2", "ppo.games=2048"
@@ -118,10 +119,10 @@ def main() -> None:
     overrides, habit = RECIPES[given.game, given.name]
     folder = kaos_train.train(
         given.game,
-        steps=given.steps,
+        steps=STEPS[given.game] if given.steps is None else given.steps,
         seed=100 + list(RECIPES).index((given.game, given.name)),
         out=given.out,
-        overrides=["threads=1", "ppo.shards=1", *TABLES[given.game], *overrides],
+        overrides=["threads=1", "ppo.shards=1", TABLES[given.game], *overrides],
         callback=AddHabit(habit) if habit else None,
     )
     print(folder)
