@@ -12,8 +12,6 @@ from .roster import roster_of
 
 OWN = "own"
 """The kind of a torch module of the user's."""
-FIRST_NETWORK_KEYS = {"kind", "layers", "value_layers", "hide"}
-"""Those that stored hashes hold at any value. Never add to them."""
 
 Widths = Annotated[tuple[Annotated[Whole, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 
