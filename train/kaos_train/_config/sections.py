@@ -29,10 +29,6 @@ def _as_values(value: object) -> object:
 
 Schedule = Annotated[tuple[Amount, Amount], pydantic.BeforeValidator(_as_pair)]
 """A first and a last value, or one number for both."""
-ShareSchedule = Annotated[
-    Schedule, pydantic.PlainSerializer(lambda ends: ends[0] if ends[0] == ends[1] else list(ends))
-]
-"""Written as one number where it is constant."""
 RewardSchedule = Annotated[tuple[Number, Number], pydantic.BeforeValidator(_as_pair)]
 Values = Annotated[tuple[Any, ...], Field(min_length=1), pydantic.BeforeValidator(_as_values)]
 
@@ -70,7 +66,7 @@ class League(Schema):
     players: Annotated[tuple[Whole, ...], Field(min_length=1, max_length=100)] | None = None
     settings: dict[str, Values] = Field(default={})
     learner_seats: Annotated[Whole, Field(ge=1)] = 1
-    opponents: dict[str, ShareSchedule] = Field(
+    opponents: dict[str, Schedule] = Field(
         default={"bots": (0.6, 0.6), "latest": (0.2, 0.2), "earlier": (0.2, 0.2)},
         max_length=MAX_OPPONENTS,
     )

@@ -30,7 +30,7 @@ def checked_measures(given: Any, games: Iterable[Game], count: int) -> list[str]
     """The measures' names, if they can be taken in all these games with `count` games a figure."""
     if not isinstance(given, Iterable):
         raise ValueError(f"measures is {brief(given)}; give a list out of {', '.join(MEASURES)}")
-    known = {letters(name): name for name in MEASURES} | {"dumpreport": "dump"}
+    known = {letters(name): name for name in MEASURES}
     chosen = set()
     for name in [given] if isinstance(given, str) else given:
         if letters(str(name)) not in known:
