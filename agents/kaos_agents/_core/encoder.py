@@ -6,9 +6,20 @@ import numpy as np
 
 from kaos_env._base import BadValue, unknown
 from kaos_env._core import Game
-from kaos_env._play import Observations
+from kaos_env._play import Masks, Observations
 
 from .head import Floats, Head, Tags
+
+
+def checked_inputs(
+    game: type[Game], observation: Observations, action_mask: Masks
+) -> tuple[Observations, Masks]:
+    """What a policy's `act` was given, in the form that kernels can read safely."""
+    rows = game.layout.checked_rows(observation)
+    needed = len(rows), game.num_actions
+    if (shape := np.shape(action_mask)) != needed:
+        raise ValueError(f"action_mask has shape {shape}; it needs {needed}")
+    return rows, np.ascontiguousarray(np.not_equal(action_mask, 0)).view(np.int8)
 
 
 class Encoder:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from importlib import resources
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +18,7 @@ from .weights import read_network
 Source = str | os.PathLike[str]
 _CHAMPIONS = {"champion": "", "champion_v0": "", "champion_v1": "_champion_v1"}
 """How each one's file is named, after its game."""
+_SHIPPED_WEIGHTS = Path(__file__).parents[1] / "weights"
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 
@@ -69,6 +69,10 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
     base, parameters = split_name(name)
     bots, known = roster_of(game.name).bots, _as_shipped(name, base)
     _refuse_if_ambiguous(name, game.name)
+    is_path = _exists(base) or os.path.dirname(base) or not isinstance(name, str)
+    if known not in names(game.name) and not is_path:
+        kind = f"{bare_name(game.name)} policy"
+        raise ValueError(unknown(kind, base, names(game.name)) + ", a run folder or a weights file")
     policy: Any
     try:
         if known == "random":
@@ -78,21 +82,11 @@ def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
             policy = bots[known](game, bots[known].Parameters.checked(parameters))
         elif known == "search":
             policy = _search(parameters, game, make)
-        elif (
-            known in _CHAMPIONS
-            or _exists(base)
-            or os.path.dirname(base)
-            or not isinstance(name, str)
-        ):
+        else:
             policy = _champion(known, game) if known in _CHAMPIONS else _network(base, game, make)
             policy.greedy = _NetworkOptions.checked(parameters).greedy
-        else:
-            policy = None
     except ValueError as error:
         raise ValueError(f"cannot load the policy {os.fspath(name)!r}: {error}") from None
-    if policy is None:
-        kind = f"{bare_name(game.name)} policy"
-        raise ValueError(unknown(kind, base, names(game.name)) + ", a run folder or a weights file")
     is_namesake = not known and base.lower() in names(game.name)  # a path such as Path("champion")
     policy.name = f"./{base}" if is_namesake else str(os.fspath(name))
     return policy
@@ -153,9 +147,7 @@ def _search(parameters: dict[str, Any], game: Game, make: MakeModule | None) -> 
 
 
 def _champion(name: str, game: Game) -> Any:
-    file = f"{game.name}{_CHAMPIONS[name]}.safetensors"
-    with resources.as_file(resources.files("kaos_agents") / "weights" / file) as path:
-        champion = read_network(path)
+    champion = read_network(_SHIPPED_WEIGHTS / f"{game.name}{_CHAMPIONS[name]}.safetensors")
     champion.is_shipped = True
     return champion
 

@@ -14,6 +14,7 @@ from kaos_env._core import Game, make_game
 from kaos_env._play import Actions, Masks, Observations, at_this_table, check_same_game
 from kaos_env.stored import picklable
 
+from .encoder import checked_inputs
 from .head import Floats, Tags, action_probs, choose_actions
 from .linear import Linear
 from .network_config import NetworkConfig
@@ -113,11 +114,7 @@ class BaseNetwork:
 
     def _checked(self, observation: Observations, action_mask: Masks) -> tuple[Floats, Masks]:
         at_this_table(self)  # refuses another game, also from inside a user's wrapper
-        rows = self._encoder.game.layout.checked_rows(observation)
-        needed = len(rows), self._encoder.game.num_actions
-        if (shape := np.shape(action_mask)) != needed:
-            raise ValueError(f"action_mask has shape {shape}; it needs {needed}")
-        return rows, np.ascontiguousarray(np.not_equal(action_mask, 0)).view(np.int8)
+        return checked_inputs(self._encoder.game, observation, action_mask)
 
     def _probs(self, outputs: Floats, tags: Tags, masks: Masks) -> Floats:
         return self._finite(action_probs(outputs, tags, self._encoder.head, masks))

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self, cast
 
+import numpy as np
 from numpy.random import Generator
 
 from kaos_env._base import Schema
 from kaos_env._core import Flags, Game, InnerBatch, is_rule, versioned_name
-from kaos_env._play import Actions, Masks, Observations, Policy, policy_name
+from kaos_env._play import Actions, Indices, Masks, Observations, Policy, at_this_table, policy_name
 from kaos_env.stored import picklable
 
-from .encoder import Encoder
+from .encoder import Encoder, checked_inputs
 
 ROSTERS = {
     "kaos_v0": "kaos_agents.kaos:KAOS",
@@ -35,6 +36,7 @@ class Bot(ABC):
     """
 
     Parameters: ClassVar[type[Schema]] = Schema
+    game_type: ClassVar[type[Game]]
     name: str
     """Set by `load`, to what the user asked for."""
     _game: Any = None
@@ -65,15 +67,19 @@ class Bot(ABC):
         """Become the bot that the same name gives for another game."""
         if not isinstance(self, tuple(roster_of(game.name).bots.values())):
             raise ValueError(f"the policy {policy_name(self)!r} is no bot of {game.name}")
-        type(self).__init__(self, game, self._requested_parameters())
+        type(self).__init__(self, game, self.parameters)
 
-    def _requested_parameters(self) -> Any:
-        """The parameters before any was adapted to the game."""
-        return self.parameters
-
-    @abstractmethod
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         """One action for each row, as in `Policy.act`."""
+        fitted = at_this_table(self)
+        rows, masks = checked_inputs(self.game_type, observation, action_mask)
+        return fitted.act_on_rows(rows, masks, np.arange(len(rows)), rng)
+
+    @abstractmethod
+    def act_on_rows(
+        self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
+    ) -> Actions:
+        """The actions for these rows of arrays that a game gave, or that were checked."""
 
 
 @lru_cache(maxsize=64)

@@ -11,8 +11,8 @@ from pydantic import Field
 from kaos_agents._core import Bot
 from kaos_env._base import Number, Schema, Whole
 from kaos_env._core import Compiled, Game, Records
-from kaos_env._play import Actions, Indices, Masks, Observations, at_this_table, policy_name
-from kaos_env.kaos import LAYOUT, MAX_SQUARES, MAX_TICKS, RULEBOOK, Variant
+from kaos_env._play import Actions, Indices, Masks, Observations, policy_name
+from kaos_env.kaos import MAX_SQUARES, MAX_TICKS, RULEBOOK, Kaos, Variant
 
 from ._heuristic import NUM_UNIFORMS, PARAMS, params_of, play_heuristic
 
@@ -70,19 +70,16 @@ def _adapted(name: str, value: Any, variant: Variant) -> Any:
 
 
 class KaosBot(Bot):
-    """A bot that knows those settings of its game that it `reads`, and the rulebook otherwise."""
+    """A bot that knows the rules of its game which an observation does not tell."""
 
-    reads: ClassVar[tuple[str, ...]] = ("bonus_from", "bonus_steps")
+    game_type = Kaos
 
     def __init__(self, game: Any, parameters: Any) -> None:
         """Parameters that were given stay as they are, and the others are adapted to the game."""
         self._defaults = {k: v for k, v in parameters if k not in parameters.model_fields_set}
         adapted = {k: _adapted(k, v, game.variant) for k, v in self._defaults.items()}
         super().__init__(game, parameters.model_copy(update=adapted))
-        pushes = getattr(self.parameters, "push_within", 0) > 0 or game.variant.bonus_steps == 0
-        sets_its_clock = any(0 < self._defaults.get(name, 0) < MAX_TICKS for name in _CLOCKS)
-        names = *self.reads, *["push_steps"] * pushes, *["sand_spread"] * sets_its_clock
-        self._made_for = {name: getattr(game.variant, name) for name in names}
+        self._made_for = game.variant._asdict()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"_made_for": {}} | state)  # format 1 knows only the rulebook
@@ -97,13 +94,11 @@ class KaosBot(Bot):
     def refit(self, game: Game) -> None:
         """The names in the `training_pool` show adapted parameters, and so change too."""
         before = dict(self.parameters)
+        given = before.keys() - self._defaults
+        self.parameters = self.Parameters.model_construct(given, **before | self._defaults)
         super().refit(game)
         for key, value in self.parameters:
             self.name = policy_name(self).replace(f",{key}={before[key]}", f",{key}={value}")
-
-    def _requested_parameters(self) -> Any:
-        values = dict(self.parameters) | self._defaults
-        return self.Parameters.model_construct(values.keys() - self._defaults, **values)
 
     @cached_property
     def _variant(self) -> Variant:
@@ -119,10 +114,6 @@ class HeuristicBot(KaosBot):
     @cached_property
     def _params(self) -> Records:
         return params_of(dict(self.parameters) | self.fixed | self._variant._asdict())
-
-    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
-        checked = LAYOUT.checked_rows(observation)
-        return at_this_table(self).act_on_rows(checked, action_mask, np.arange(len(checked)), rng)
 
     def act_on_rows(
         self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
@@ -158,7 +149,6 @@ class Collector(HeuristicBot):
     """Collects picture cards only, and breaks up any bonus set that it is handed."""
 
     Parameters = Calling
-    reads = ()
 
 
 class Gambler(HeuristicBot):

@@ -21,7 +21,7 @@ from kaos_agents._core import Floats
 from kaos_env._base import Number, Schema
 from kaos_env._core import Records, get, get_at
 from kaos_env._jit import Record, entry, inline, kernel, only
-from kaos_env._play import Actions, Masks, Observations, at_this_table
+from kaos_env._play import Actions, Indices, Masks, Observations
 from kaos_env.kaos import AT, HAND_SIZE, LAYOUT, NUM_MOTIFS, NUM_OFFERS, Variant, score_hand, terms
 
 from . import _obs as obs
@@ -51,7 +51,6 @@ class Planning(Schema):
 
 class Planner(KaosBot):
     Parameters = Planning
-    reads = (*KaosBot.reads, "penalty_steps", "sand_spread")
 
     @cached_property
     def _params(self) -> NDArray[np.void]:
@@ -59,17 +58,14 @@ class Planner(KaosBot):
         fields = [*((name, np.float64) for name in values), *terms.VARIANT_FIELDS]
         return np.array([(*values.values(), *self._variant)], np.dtype(fields, align=True))
 
-    def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
-        if (fitted := at_this_table(self)) is not self:
-            return fitted.act(observation, action_mask, rng)
-        rows, masks = LAYOUT.checked_rows(observation), np.ascontiguousarray(action_mask, np.int8)
-        if masks.shape[0] != len(rows) or masks.shape[1] < NUM_OFFERS:
-            raise ValueError(f"action_mask has shape {masks.shape}, for {len(rows)} observations")
-        players = LAYOUT.integers(rows, "num_players")
-        actions = np.zeros(len(rows), np.int64)
+    def act_on_rows(
+        self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
+    ) -> Actions:
+        seen, masks = observations[rows], masks[rows]
+        players, actions = LAYOUT.integers(seen, "num_players"), np.zeros(len(rows), np.int64)
         for count in np.unique(players).tolist():
             tables = _solve(count, self.parameters.optimism, self.parameters.supply, self._variant)
-            _plan(rows, masks, np.flatnonzero(players == count), tables, self._params, actions)
+            _plan(seen, masks, np.flatnonzero(players == count), tables, self._params, actions)
         return actions
 
 

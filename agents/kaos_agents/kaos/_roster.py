@@ -1,5 +1,7 @@
 """The agents of Kaos and of Super Kaos."""
 
+from dataclasses import replace
+
 from kaos_agents._core import Bot, Roster, Shipped
 from kaos_env._core import Flags, Game, InnerBatch
 from kaos_env._play import Policy
@@ -14,8 +16,6 @@ from ._schemers import Sniper, Spoiler
 _BASELINES = {bot.__name__.lower(): bot for bot in (Collector, Gambler, Cautious, Timed, Miser)}
 TEST_OPPONENTS: dict[str, type[Bot]] = {"planner": Planner, "sniper": Sniper, "spoiler": Spoiler}
 """Kept out of all training and tuning, so that results against them show what carries over."""
-_NETWORKS = {"offers": OfferEncoder, "offers_v1": OfferEncoderV1}
-_OBSERVED = "num_players", "ticks_per_round", "board", "redeal"
 
 # One row for each of the league's varied bots.
 _LEAGUE_PARAMS = (
@@ -59,14 +59,12 @@ KAOS = Roster(
     baselines=(Shipped("random"), Shipped("collector")),
     training_bots=_kaos_bots,
     round_ended=_round_ended,
-    networks=_NETWORKS,
-    observed=_OBSERVED,
+    networks={"offers": OfferEncoder, "offers_v1": OfferEncoderV1},
+    observed=("num_players", "ticks_per_round", "board", "redeal"),
 )
-SUPER_KAOS = Roster(
+SUPER_KAOS = replace(
+    KAOS,
     bots=_BASELINES | TEST_OPPONENTS,
     baselines=tuple(map(Shipped, ["random", *_BASELINES])),
     training_bots=_super_kaos_bots,
-    round_ended=_round_ended,
-    networks=_NETWORKS,
-    observed=_OBSERVED,
 )

@@ -99,11 +99,9 @@ class Sniper(Timed):
     """Chooses partners: for half the round it refuses two rivals unlikely to give it pictures."""
 
     play: ClassVar[Compiled] = staticmethod(_snipe)
-    reads = (*Timed.reads, "sand_spread")
 
 
 class Spoiler(Timed):
     """Targets single rivals: withholds the leader's cards, and pushes to stop a win."""
 
     play: ClassVar[Compiled] = staticmethod(_spoil)
-    reads = (*Timed.reads, "push_steps")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import pydantic
+from numpy.random import Generator
 
 from kaos_env._base import Number, Schema
 from kaos_env._core import get, get_at
@@ -51,7 +52,9 @@ class Lookahead(RaceBot):
         behind = np.arange(len(self._game.track) + 2)
         return np.asarray(np.exp2(-behind / self.parameters.halving))
 
-    def _best(self, observations: Observations, masks: Masks, rows: Indices) -> Actions:
+    def act_on_rows(
+        self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
+    ) -> Actions:
         actions, values = np.full(len(rows), -1), np.empty(NUM_ACTIONS)
         players, leads = 0, np.empty((0, 0, 0, 0))
         while players := _choose(

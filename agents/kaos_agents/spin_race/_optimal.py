@@ -3,18 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_env._core import Game, InnerBatch
-from kaos_env._play import (
-    Actions,
-    Actor,
-    Indices,
-    Masks,
-    Observations,
-    Policy,
-    policy_name,
-)
+from kaos_env._play import Actions, Actor, Indices, Masks, Observations, Policy, policy_name
 from kaos_env.spin_race import FIRST_SPIN, LAYOUT, NUM_ACTIONS, PASS, WAIT, SpinRace
 
 from ._bot import TIE, RaceBot
@@ -55,7 +48,9 @@ class Solved(RaceBot):
         """
         return (1 + self._action_values(self._checked(observation))) / 2
 
-    def _best(self, observations: Observations, masks: Masks, rows: Indices) -> Actions:
+    def act_on_rows(
+        self, observations: Observations, masks: Masks, rows: Indices, rng: Generator
+    ) -> Actions:
         values = self._action_values(self._checked(observations[rows]))
         values = np.where(masks[rows], values, -np.inf)
         return np.asarray((values >= values.max(axis=1, keepdims=True) - TIE).argmax(axis=1))
