@@ -6,18 +6,15 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kaos_env._base import counted
 from kaos_env._core import Batch, Game, bare_name
-from kaos_env._jit import streams
 from kaos_env._play import Actions, sample_actions
 
 from .timing import Side, sizes
 
 _SETTLED_GAMES = 128
 _SETTLING_STEPS = 2048
-_NOT_BY_GAME = "format", "game"
 
 
 def random_actions(batch: Batch, rng: np.random.Generator) -> Actions:
@@ -26,14 +23,14 @@ def random_actions(batch: Batch, rng: np.random.Generator) -> Actions:
 
 
 @functools.lru_cache(2)
-def _settled(game: Game) -> dict[str, NDArray[Any]]:
+def _settled(game: Game) -> Batch:
     """Games of all ages, so that a short sample has its share of reveals, wins and resets."""
     batch, rng = Batch(game, _SETTLED_GAMES), np.random.default_rng(0)
     batch.reset(0)
     ages = rng.integers(_SETTLING_STEPS // 2, _SETTLING_STEPS, _SETTLED_GAMES)
     for step in range(ages.max()):
         batch.step(random_actions(batch, rng), active=ages > step)
-    return batch.state_dict()
+    return batch
 
 
 class BatchSide(Side):
@@ -41,9 +38,7 @@ class BatchSide(Side):
 
     def __init__(self, game: Game, games: int, threads: int) -> None:
         self.batch = batch = Batch(game, games, threads=threads)
-        among = np.arange(games) % _SETTLED_GAMES
-        arrays = {k: v if k in _NOT_BY_GAME else v[among] for k, v in _settled(game).items()}
-        batch.load_state_dict({**arrays, "rng": streams(0, games)})
+        batch.copy_from(_settled(game), np.arange(games) % _SETTLED_GAMES, seed=0)
         self._rng = np.random.default_rng(0)
         self.name = f"{bare_name(game.name)} batch, {counted(threads, 'thread')}"
         self.games = games
@@ -80,15 +75,12 @@ class CopySide(Side):
 def bytes_a_game(game: Game, games: int) -> float:
     """The most memory that was held while a batch was made, reset and stepped."""
     _settled(game)  # loading the kernels takes memory too, but only once
-    was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
     try:
-        tracemalloc.reset_peak()
-        before = tracemalloc.get_traced_memory()[0]
+        tracemalloc.clear_traces()
         batch = Batch(game, games)
         batch.reset(0)
         batch.step(random_actions(batch, np.random.default_rng(0)))
-        return (tracemalloc.get_traced_memory()[1] - before) / games
+        return tracemalloc.get_traced_memory()[1] / games
     finally:
-        if not was_tracing:
-            tracemalloc.stop()
+        tracemalloc.stop()

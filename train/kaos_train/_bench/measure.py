@@ -19,21 +19,16 @@ from .timing import on_cores
 CORES = 2
 REPEATS = 9
 SECONDS = 0.5
-MAX_GAMES = SCALING_SIZES[-1]
+_FULL, _QUICK = (REPEATS, SECONDS, SCALING_SIZES[-1]), (3, 0.1, SCALING_SIZES[1])
 _LIBRARIES = "numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax", "open_spiel"
 
 
 def bench(
-    rows: Sequence[str] | None,
-    game: Game,
-    repeats: int,
-    seconds: float,
-    max_games: int,
-    progress: bool,
+    rows: Sequence[str] | None, game: Game, repeats: int | None, seconds: float | None, quick: bool
 ) -> Benchmark:
     """Each side of each row runs `repeats` times for `seconds`, in turns with the other side.
 
-    The rows that play `game` take its settings.
+    The rows that play `game` take its settings. `quick` lowers the defaults and the batch sizes.
     """
     if game.name not in TITLES:
         played = " and ".join(map(bare_name, TITLES))
@@ -50,14 +45,13 @@ def bench(
             f"the settings are for {bare_name(game.name)}, which none of these rows plays; "
             "name the rows' game with --game"
         )
-    repeats = whole_number("repeats", repeats, 1, 1000)
+    usual_repeats, usual_seconds, max_games = _QUICK if quick else _FULL
+    repeats = whole_number("repeats", usual_repeats if repeats is None else repeats, 1, 1000)
+    seconds = usual_seconds if seconds is None else seconds
     if not 0 < seconds <= 60:
         raise ValueError(f"seconds is {brief(seconds)}; give a number above 0 and up to 60")
     load = os.getloadavg()[0] if hasattr(os, "getloadavg") else None
-    with (
-        on_cores(CORES) as cores,
-        progress_bar("Measuring", len(rows) * repeats, progress) as advance,
-    ):
+    with on_cores(CORES) as cores, progress_bar("Measuring", len(rows) * repeats) as advance:
         run = Bench(repeats, seconds, max_games, games, lambda: advance(1))
         figures = [figure for row in rows for figure in ROWS[row](row, run)]
     metadata = {

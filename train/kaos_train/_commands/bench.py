@@ -3,19 +3,15 @@
 from pathlib import Path
 
 from kaos_train import _bench
-from kaos_train._bench import KAOS, ROWS, SCALING_SIZES
 
 from . import options
 from .choosing import choose_game
 from .options import count, option
 from .output import delivering
 
-_QUICK_REPEATS = 3
-_QUICK_SECONDS = 0.1
-
 
 def bench(
-    only: list[str] | None = option("--only ROW ...", f"Some of: {', '.join(ROWS)}."),
+    only: list[str] | None = option("--only ROW ...", f"Some of: {', '.join(_bench.ROWS)}."),
     quick: bool = option(
         "--quick", "A rough look: fewer and shorter repeats, and no very large batches.", False
     ),
@@ -41,11 +37,6 @@ def bench(
     seat that receives its observation and mask. Resets count, and choosing the random actions does
     not. A peer that is not installed is skipped.
     """
-    if repeats is None:
-        repeats = _QUICK_REPEATS if quick else _bench.REPEATS
-    if seconds is None:
-        seconds = _QUICK_SECONDS if quick else _bench.SECONDS
-    max_games = SCALING_SIZES[1] if quick else _bench.MAX_GAMES
     with delivering(as_json, picture, records) as deliver:
-        chosen = choose_game(game, players, settings, overrides, fallback=KAOS).game
-        deliver(_bench.bench(only, chosen, repeats, seconds, max_games, progress=True))
+        chosen = choose_game(game, players, settings, overrides, fallback=_bench.KAOS).game
+        deliver(_bench.bench(only, chosen, repeats, seconds, quick))
