@@ -146,21 +146,8 @@ class Batch:
                 is_flag = values.dtype == FLAG
                 self.events[name.removeprefix("event_")] = values.view(bool) if is_flag else values
 
-    def _after_fork(self) -> None:
-        """Replace a lock that another thread held at the fork; its games may be half stepped."""
-        if self._lock.acquire(blocking=False):
-            self._lock.release()
-        else:
-            self._lock, self._started = threading.RLock(), False
-            self._why_not_started = "another thread was using the games when this process forked"
-
-    @locked
     def __copy__(self) -> Self:
-        other = object.__new__(type(self))
-        for name, value in _unlinked(vars(self)).items():
-            setattr(other, name, value.copy() if isinstance(value, np.ndarray) else value)
-        other._link()
-        return other
+        return copy.deepcopy(self)
 
     @locked
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -219,7 +206,8 @@ class Batch:
     @property
     def state_space(self) -> spaces.Box:
         """The space of one row of `state()`."""
-        return position.global_state_space(self._game)
+        size = sum(math.prod(part.shape) for part in self._game.parts.values())
+        return spaces.Box(0.0, 1.0, (size,), np.float32)
 
     @property
     def max_cycles(self) -> int:
@@ -348,8 +336,9 @@ class Batch:
             chosen = self._chosen("active", active)
             self._play(self._check(actions, chosen), chosen)
 
-    def _check(self, actions: ArrayLike, active: Flags) -> NDArray[np.int64]:
+    def _check(self, actions: ArrayLike, active: Flags | None = None) -> NDArray[np.int64]:
         """The actions as int64 for the kernels. Raises if one is out of range or refused."""
+        active = self._all if active is None else active
         given = checks.integer_array("actions", actions, self.reward.shape)
         played = np.require(given, np.int64, ("C", "A", "W"))
         bad = first_outside(played, active, self._games["over"], self._game.num_actions)
@@ -361,9 +350,9 @@ class Batch:
             raise self._refusal(given, bad, f"it is illegal now; the mask allows {brief(legal)}")
         return played
 
-    def _play(self, actions: NDArray[np.int64], active: Flags) -> None:
+    def _play(self, actions: NDArray[np.int64], active: Flags | None = None) -> None:
         """Step with actions that have been checked. The caller holds the lock."""
-        arguments = self._arrays, actions, active
+        arguments = self._arrays, actions, self._all if active is None else active
         run_shared(self._game.kernels.step, arguments, self.num_games, self.threads)
 
     def _refusal(self, actions: NDArray[Any], flat_index: int, cause: str) -> ValueError:
@@ -488,6 +477,8 @@ class InnerBatch(Batch):
         return self._game
 
     require_reset = Batch._require_reset
+    check = Batch._check
+    play = Batch._play
 
     @staticmethod
     def join(batches: Sequence["InnerBatch"]) -> dict[str, NDArray[Any]]:
@@ -517,14 +508,6 @@ class InnerBatch(Batch):
         self._game.kernels.deal(games, self._game.rules)
         self._start(games, chosen)
 
-    def check(self, actions: ArrayLike, active: Flags | None = None) -> None:
-        """The first half of `step`: raise for an action that is out of range or refused."""
-        self._check(actions, self._all if active is None else active)
-
-    def play(self, actions: NDArray[np.int64], active: Flags | None = None) -> None:
-        """The second half of `step`, for checked actions. The caller holds the lock."""
-        self._play(actions, self._all if active is None else active)
-
     def observe(self) -> None:
         """Write the observations and masks anew from the records."""
         self._game.kernels.show(self._arrays, self._all)
@@ -544,13 +527,13 @@ class InnerBatch(Batch):
         self._games["rng"] = streams(seed, self.num_games)
 
     def last_info(self, index: int, seat: int) -> dict[str, Any]:
-        """A seat's final `info`, for a game that has ended and has not been restarted."""
+        """A seat's `info`, which is the final one if its game has ended."""
         game = self._games[index]
         return {
             "winner": int(game["winner"]),
             "progress": int(game["progress"][seat]),
             "illegal_actions": int(game["illegal_count"][seat]),
-            "TimeLimit.truncated": bool(game["winner"] == NOBODY),
+            "TimeLimit.truncated": bool(game["over"] and game["winner"] == NOBODY),
         }
 
 
@@ -574,8 +557,13 @@ def _take(games: Records, indices: NDArray[np.intp]) -> Records:
 
 
 def _after_fork() -> None:
+    """Replace each lock that another thread held at the fork; its games may be half stepped."""
     for batch in _batches:
-        batch._after_fork()
+        if batch._lock.acquire(blocking=False):
+            batch._lock.release()
+        else:
+            batch._lock, batch._started = threading.RLock(), False
+            batch._why_not_started = "another thread was using the games when this process forked"
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import NDArray
 
 from kaos_env._base import brief, integer_array, unknown
@@ -100,11 +99,6 @@ def global_state(game: Game, games: Records) -> NDArray[np.float32]:
         values = values_of(games, key, part).reshape(len(games), -1).astype(np.float32)
         columns.append((values - part.low) / max(part.high - part.low, 1))
     return np.concatenate(columns, axis=1, dtype=np.float32)
-
-
-def global_state_space(game: Game) -> spaces.Box:
-    size = sum(int(np.prod(part.shape)) for part in game.parts.values())
-    return spaces.Box(0.0, 1.0, (size,), np.float32)
 
 
 def check_state_dict(

@@ -3,7 +3,6 @@
 import threading
 from typing import Any
 
-from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from kaos_env._base import brief
@@ -17,7 +16,7 @@ _SET_BY_RESET = "agents", "agent_selection", "rewards", "terminations", "truncat
 
 
 def _shared(name: str) -> Any:
-    """A property that reads and writes the parallel environment's attribute."""
+    """A property that reads and writes the parallel environment's attribute or method."""
     return property(
         lambda self: getattr(self.env, name), lambda self, value: setattr(self.env, name, value)
     )
@@ -41,6 +40,11 @@ class AECGame(AECEnv):  # type: ignore[misc]
     render_mode = _shared("render_mode")
     np_random = _shared("np_random")
     np_random_seed = _shared("np_random_seed")
+    observation_space = _shared("observation_space")
+    action_space = _shared("action_space")
+    state = _shared("state")
+    render = _shared("render")
+    close = _shared("close")
 
     def __init__(self, game: str, /, **settings: Any) -> None:
         self.env = ParallelGame(game, **settings)
@@ -56,12 +60,6 @@ class AECGame(AECEnv):  # type: ignore[misc]
     @property
     def _lock(self) -> threading.RLock:
         return self.env._batch.lock
-
-    def observation_space(self, agent: str) -> spaces.Space[Any]:
-        return self.env.observation_space(agent)
-
-    def action_space(self, agent: str) -> spaces.Space[Any]:
-        return self.env.action_space(agent)
 
     @locked
     def reset(self, seed: int | None = None, options: Options = None) -> None:
@@ -121,15 +119,6 @@ class AECGame(AECEnv):  # type: ignore[misc]
         seen = self._observations[agent]
         return {k: v.copy() for k, v in seen.items()} if isinstance(seen, dict) else seen.copy()
 
-    def state(self) -> Any:
-        return self.env.state()
-
     def snapshot(self) -> dict[str, Any]:
         """The position before this cycle's actions."""
         return self.env.snapshot()
-
-    def render(self, mode: object = None) -> Any:
-        return self.env.render()
-
-    def close(self) -> None:
-        self.env.close()

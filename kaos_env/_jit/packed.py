@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from .decorators import inline
@@ -234,15 +235,6 @@ def _sort(typing: Any, word: Any) -> Any:
     return kind(kind), build
 
 
-def _lowest_bit(typing: Any, word: Any) -> Any:
-    """lowest_bit(word): the place of the lowest bit that is set."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.false_bit)
-
-    return types.int64(types.int64), build
-
-
 def _bit_count(typing: Any, word: Any) -> Any:
     """bit_count(word): how many bits are set."""
 
@@ -273,7 +265,7 @@ def _prefetch(typing: Any, array: Any, start: Any, count: Any) -> Any:
 
 prefetch: Any = intrinsic(_prefetch)
 sort: Any = intrinsic(_sort)
-lowest_bit: Any = intrinsic(_lowest_bit)
+lowest_bit: Any = trailing_zeros
 bit_count: Any = intrinsic(_bit_count)
 load: Any = intrinsic(_load)
 widen: Any = intrinsic(_widen)

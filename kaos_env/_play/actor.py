@@ -13,14 +13,7 @@ from kaos_env._core import Game
 from kaos_env.stored import picklable
 
 from .fitting import TABLE_GAME, TABLE_PLAYER, fit_policy
-from .policy import (
-    Actions,
-    Masks,
-    Observations,
-    Policy,
-    policy_name,
-    reads_in_place,
-)
+from .policy import Actions, Masks, Observations, Policy, policy_name, reads_in_place
 
 
 @picklable

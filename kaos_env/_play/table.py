@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kaos_env._base import Seed, check_seeds, integer_array, section, whole_number
-from kaos_env._core import NOBODY, Flags, Game, InnerBatch, Records, checked_positions
+from kaos_env._core import Flags, Game, InnerBatch, Records, checked_positions
 from kaos_env._jit import locked
 from kaos_env.stored import picklable
 
@@ -149,15 +149,14 @@ class Table:
         return self.batches[number], int(game - self.joined.first_games[number])
 
     def last_infos(self, games: ArrayLike) -> dict[str, NDArray[Any]]:
-        """The values of the learners' final infos in ended games, ordered as `observation`."""
+        """The learners' infos by key, ordered as `observation`. They are final in ended games."""
         each, records = np.repeat(games, self.learner_seats), self.joined.records
         seats = self.rows[np.asarray(games)].ravel() - self.first_row[each]
-        winners = records["winner"][each].astype(np.int64)
         return {
-            "winner": winners,
+            "winner": records["winner"][each].astype(np.int64),
             "progress": records["progress"][each, seats].astype(np.int64),
             "illegal_actions": records["illegal_count"][each, seats],
-            "TimeLimit.truncated": winners == NOBODY,
+            "TimeLimit.truncated": self.truncated[each],
             "seat": seats,
         }
 

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ class HumanGame:
         self._refresh()
 
     def run(self) -> None:
-        with self.window:
+        with closing(self.window):
             for seconds in self.window.beats():
                 self.beat(seconds)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import Any
 
 import pygame
@@ -137,7 +138,7 @@ def in_window(replay: Replay, viewer: int | None, steps: Steps, speed: float) ->
     """Show a replay until the window is closed. With no visible display, skip to the end."""
     view = ReplayView(replay, viewer, *steps)
     player, shown = Player(view, speed), None
-    with visual.Window(view.game.title, player.size) as window:
+    with closing(visual.Window(view.game.title, player.size)) as window:
         for seconds in window.beats():
             player.advance(seconds if window.is_seen else math.inf)
             if player.looks != shown:

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 import pygame
 
@@ -61,12 +61,6 @@ class Window:
         self._surface: pygame.Surface | None = None
         self._area = pygame.Rect(0, 0, *size)
         self.closed = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
 
     def _screen(self) -> pygame.Surface:
         """Opens the window, also after another environment has closed it."""

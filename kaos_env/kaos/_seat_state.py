@@ -22,6 +22,7 @@ from kaos_env._jit import Record, entry, inline, kernel, only, packed
 
 from . import _cards as terms
 from ._cards import MAX_SQUARES, MAX_STEPS, MAX_TICKS, NUM_MOTIFS
+from ._rules import motif_at, moved_to
 
 _FAR = 2 * MAX_SQUARES - 2
 _FARTHEST_MOVE = terms.MAX_PICTURE_CARDS + MAX_STEPS
@@ -115,8 +116,7 @@ def _put_standing(game: Record, rules: Record, seat: int, k: int, row: Row) -> N
     is_due = game.ticks_left > 0 or (game.chooser != NOBODY and turns[seat] >= turns[game.chooser])
     score = terms.score_hand(pictures * is_due, most_alike, rules)
     steps = score.steps + rules.bonus_steps * score.bonus
-    end = min(max(progress + steps, rules.ring * (progress >= rules.ring)), rules.home)
-    next_motif = rules.board[game.lanes[seat], min(end, rules.home - end)]
+    next_motif = motif_at(game, rules, seat, moved_to(rules, progress, steps))
     put_at(row, AT.picture_cards, k, pictures)
     put_at(row, AT.most_alike, k, most_alike)
     put_at(row, AT.steps, k, steps)

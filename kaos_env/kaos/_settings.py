@@ -68,14 +68,10 @@ class KaosSettings(Settings):
         return lanes
 
     @pydantic.model_validator(mode="after")
-    def _has_a_lane_for_each(self) -> Self:
+    def _fit_together(self) -> Self:
         if len(self.board) < self.num_players:
             fault = f"board has {len(self.board)} lanes; {self.num_players} players need one each"
             raise BadValue(fault, ("board",))
-        return self
-
-    @pydantic.model_validator(mode="after")
-    def _leaves_a_tick(self) -> Self:
         ticks = self.ticks_per_round
         if not 0 <= self.sand_spread < ticks:
             fault = f"sand_spread is {brief(self.sand_spread)}, and ticks_per_round is {ticks}"

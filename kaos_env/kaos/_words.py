@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,12 @@ REDEAL_RULES = {
     terms.WHEN_STUCK: "All cards are dealt again after a reveal at which no pawn goes forward.",
     terms.EACH_ROUND: "All cards are dealt again after every reveal.",
 }
+
+
+def in_slots(hand: Any, picture: int = NOBODY) -> tuple[int, ...]:
+    """A hand that is counted by motif, as a motif for each card in the order of the slots."""
+    order = sorted(range(NUM_MOTIFS), key=lambda motif: (motif != picture, -hand[motif]))
+    return tuple(motif for motif in order for _ in range(hand[motif]))
 
 
 def score_cards(cards: Sequence[int], picture: int, variant: Variant) -> Score:
@@ -100,7 +107,7 @@ def describe_observation(view: View, variant: Variant) -> str:
         lines.append(f"Own call: {_cards(called)}.")
     if view.swap_partner:
         when = f"{counted(view.swap_age, 'tick')} ago" if view.swap_age else "just now"
-        cards = f"gave {_counts(view.swap_gave)}; got {_counts(view.swap_got)}"
+        cards = f"gave {_cards(in_slots(view.swap_gave))}; got {_cards(in_slots(view.swap_got))}"
         lines.append(f"Last swap, with rival {view.swap_partner} {when}: {cards}.")
     lines += [_rival(view, k) for k in range(1, view.num_players)]
     if variant.redeal in REDEAL_RULES:
@@ -125,17 +132,12 @@ def _rival(view: View, k: int) -> str:
     if not view.accepts[k - 1]:
         details.append("not accepted")
     if any(view.revealed[k - 1]):
-        details.append(f"last showed {_counts(view.revealed[k - 1])}")
+        details.append(f"last showed {_cards(in_slots(view.revealed[k - 1]))}")
     return f"Rival {k}: {'; '.join(details)}."
 
 
 def _cards(motifs: Iterable[int]) -> str:
     return listed(f"{count} {MOTIF_NAMES[motif]}" for motif, count in Counter(motifs).items())
-
-
-def _counts(by_motif: Sequence[int]) -> str:
-    counts = Counter(dict(enumerate(by_motif))).most_common()
-    return listed(f"{count} {MOTIF_NAMES[motif]}" for motif, count in counts if count)
 
 
 _WIDEST_LANE = 40
@@ -170,7 +172,7 @@ def _seat(game: np.void, rules: np.void, seat: int) -> str:
     lane = ["."] * min(ring + 1, _WIDEST_LANE)
     lane[min(progress, home - progress) * (len(lane) - 1) // ring] = "><"[progress >= ring]
     hand, picture = game["hands"][seat], game["pictures"][seat]
-    order = sorted(np.flatnonzero(hand), key=lambda motif: (motif != picture, -hand[motif]))
+    order = dict.fromkeys(in_slots(hand, picture))
     line = f"player_{seat} [{''.join(lane)}] {progress:>{len(str(home))}}/{home} "
     line += f"on {MOTIFS[picture]:<13} {', '.join(f'{hand[m]} {MOTIFS[m]}' for m in order)}"
     if game["call_sizes"][seat] and game["ticks_left"]:

@@ -9,8 +9,8 @@ from kaos_env._base import counted
 from kaos_env._core import NOBODY
 from kaos_env._visual import History
 
-from .._cards import HAND_SIZE, NUM_MOTIFS, NUM_OFFERS, WHEN_STUCK, Variant
-from .._words import offered_slots, score_cards, was_redealt
+from .._cards import HAND_SIZE, NUM_OFFERS, WHEN_STUCK, Variant
+from .._words import in_slots, offered_slots, score_cards, was_redealt
 
 Cards = tuple[int, ...]
 PENALTY = "penalty"
@@ -97,7 +97,7 @@ class Step:
         game, rows = self._game, []
         for seat in self._seats:
             lane, progress, picture = (game[key][seat] for key in ("lanes", "progress", "pictures"))
-            cards = _slots(game["hands"][seat], picture)
+            cards = in_slots(game["hands"][seat], picture)
             swapped = self.traded and not self.revealed and game["event_partner"][seat] != NOBODY
             new = _slots_of(cards, game["swap_got"][seat]) if swapped else ()
             refused = tuple(s for s in self._seats if s != seat and not game["accepts"][seat][s])
@@ -116,7 +116,7 @@ class Step:
             picture = cards_then["revealed_pictures" if self.revealed else "pictures"][seat]
             hand, gave, got = (cards_then[key][seat] for key in ("hands", "swap_gave", "swap_got"))
             swapped = game["event_partner"][seat] != NOBODY
-            cards = _slots(np.add(hand, gave) - got if swapped else hand, picture)
+            cards = in_slots(np.add(hand, gave) - got if swapped else hand, picture)
             offered = _slots_of(cards, gave) if swapped else offered_slots(game["calls"][seat])
             row = Row(rows[seat].lane, self._start(seat), picture, cards, offered)
             rows[seat] = self._as_seen(seat, replace(row, refused=rows[seat].refused))
@@ -185,7 +185,7 @@ class Step:
 
     def _revealed_hand(self, seat: int) -> tuple[Cards, int]:
         picture = self._cards["revealed_pictures"][seat]
-        return _slots(self._cards["revealed_hands"][seat], picture), picture
+        return in_slots(self._cards["revealed_hands"][seat], picture), picture
 
     def _verdict(self, seat: int) -> Verdict:
         score = score_cards(*self._revealed_hand(seat), self._variant)
@@ -220,7 +220,7 @@ def _before_the_redeal(history: History) -> dict[str, Any] | None:
     gave = np.zeros_like(before["hands"])
     for seat in np.flatnonzero(game["event_partner"] != NOBODY):
         action = game["event_action"][seat]
-        cards = _slots(before["hands"][seat], before["pictures"][seat])
+        cards = in_slots(before["hands"][seat], before["pictures"][seat])
         for slot in offered_slots(int(action if action < NUM_OFFERS else before["calls"][seat])):
             gave[seat, cards[slot]] += 1
     got = gave[game["event_partner"]] * (game["event_partner"] != NOBODY)[:, None]
@@ -232,11 +232,6 @@ def _before_the_redeal(history: History) -> dict[str, Any] | None:
         "revealed_hands": hands,
         "revealed_pictures": before["pictures"].tolist(),
     }
-
-
-def _slots(hand: Any, picture: int) -> Cards:
-    order = sorted(range(NUM_MOTIFS), key=lambda motif: (motif != picture, -hand[motif]))
-    return tuple(motif for motif in order for _ in range(hand[motif]))
 
 
 def _slots_of(cards: Cards, counts: list[int]) -> tuple[int, ...]:
