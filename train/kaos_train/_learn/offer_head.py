@@ -42,7 +42,8 @@ class OfferHead(nn.Module):
         Args:
             observation: `[..., 192]`.
         """
-        return offer_inputs(self._checked(observation)).to(self.parts.dtype)
+        inputs: Tensor = offer_inputs(self._checked(observation))
+        return inputs.to(self.parts.dtype)
 
     def forward(self, features: Tensor, observation: Tensor) -> Tensor:
         """The logits `[..., 279]`, which are yet to be masked.

@@ -106,7 +106,7 @@ class ActorCriticPolicy(MaskableActorCriticPolicy):
         """Refuse a user's module unless a new one with its weights plays as it does."""
         assert self.make
         self.set_training_mode(False)
-        arrays, given = self.frozen(game).arrays, self.obs_to_tensor(observations)[0]
+        arrays, given = self.frozen(game).arrays, torch.tensor(observations).to(self.device)
         loaded = make_network(game, self.config, arrays, make_module(self.make, type(game))).module
         modules = self.mlp_extractor.module, loaded.to(self.device)
         logits = []
@@ -115,7 +115,7 @@ class ActorCriticPolicy(MaskableActorCriticPolicy):
             memory = initial_memory(module, len(given)).to(self.device).detach().clone()
             with torch.no_grad():
                 logits.append(call_module(module, given.clone(), memory, game.num_actions)[0])
-        if not torch.allclose(*logits, rtol=1e-3, atol=1e-5, equal_nan=True):
+        if not torch.allclose(logits[0], logits[1], rtol=1e-3, atol=1e-5, equal_nan=True):
             raise ValueError(
                 "a new module that is given this one's state_dict() computes other logits, so the "
                 "run could not be loaded. Keep each random or changing value in a parameter or a "
