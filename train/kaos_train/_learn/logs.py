@@ -21,6 +21,10 @@ class _EventFile(TensorBoardOutputFormat):
         with errors_naming(self.writer.log_dir):
             super().write(*args, **kwargs)
 
+    def close(self) -> None:
+        with errors_naming(self.writer.log_dir):
+            super().close()
+
 
 @contextmanager
 def logging_to(folder: Path, model: Any) -> Iterator[None]:
