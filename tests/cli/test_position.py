@@ -95,7 +95,7 @@ def test_a_bad_position_is_named_with_its_file_before_any_work(command, text, op
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("watch --replay a.json --position start.json", "a replay brings its own start"),
+        ("watch --replay a.json --position start.json", "a replay brings its own game and start"),
         ("watch --board a.png --position start.json", "--board plays no game"),
         ("evaluate random --game kaos --seat 1", "a seat needs a position"),
         ("evaluate random --game kaos --seat 3 --position start.json", "seat is 3"),

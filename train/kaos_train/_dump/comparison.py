@@ -1,6 +1,6 @@
 """The dump reports of several policies, side by side."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich.console import RenderableType
@@ -52,9 +52,6 @@ class DumpComparison(DumpPictures):
 
     def _statistics(self) -> Sequence[DumpReport]:
         return self._reports
-
-    def _provenance(self) -> Mapping[str, Any]:
-        return self[0].facts
 
     def _caption(self) -> list[str]:
         cut = (f"{r.facts.policy}: {note}" for r in self for note in r.truncation_notes())

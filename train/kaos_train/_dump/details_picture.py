@@ -145,9 +145,8 @@ class _Panels:
 
 def _subtitle(facts: View) -> str:
     counts = [f"{facts.games:,} games"] if facts.games else []
-    counts += (
-        [f"{facts.positions:,} fixed positions for each count of cards"] if facts.positions else []
-    )
+    if facts.positions:
+        counts.append(f"{facts.positions:,} fixed positions for each count of cards")
     table = f"Super Kaos, {facts.settings['num_players']} players, against {label(facts.against)}"
     return f"{table}. {' and '.join(counts) or 'The clock test'}, with 95% intervals."
 

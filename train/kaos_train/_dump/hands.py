@@ -61,11 +61,9 @@ def offers_made(observation: Observations, actions: Actions) -> Integers:
 
 def is_dump(hand: Integers, offer: Integers) -> Flags:
     """Whether the cards that an offer leaves behind hold no bonus set."""
-    left_in_largest = hand[..., 1] - kaos.OFFER_SIZES[offer & _slots_of(hand, 1)]
-    left_in_second = (
-        hand[..., 2] - kaos.OFFER_SIZES[offer & _slots_of(hand, 2)]
-    )  # 8 cards hold no third
-    return np.asarray(np.maximum(left_in_largest, left_in_second) < kaos.BONUS_SET)
+    ranks = 1, 2  # 8 cards hold no third set
+    left = (hand[..., rank] - kaos.OFFER_SIZES[offer & _slots_of(hand, rank)] for rank in ranks)
+    return np.asarray(np.maximum(*left) < kaos.BONUS_SET)
 
 
 def dumps(observation: Observations, actions: Actions) -> Flags:
@@ -113,8 +111,6 @@ def paired_offers(observation: Observations) -> tuple[Integers, Integers]:
     count = np.where(shared, heard, -1).argmax(axis=1, keepdims=True)
 
     lateness = kaos.OFFER_SLOTS @ _SLOTS + 1  # the smallest groups lie in the last slots
-    dump = (lateness * (dumping & (count == kaos.OFFER_SIZES))).argmax(axis=1)
-    hold = (lateness * (holding & (np.minimum(count, most_to_hold) == kaos.OFFER_SIZES))).argmax(
-        axis=1
-    )
-    return dump, hold
+    dumping &= count == kaos.OFFER_SIZES
+    holding &= np.minimum(count, most_to_hold) == kaos.OFFER_SIZES
+    return (lateness * dumping).argmax(axis=1), (lateness * holding).argmax(axis=1)

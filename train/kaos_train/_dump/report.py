@@ -11,7 +11,7 @@ from rich.text import Text
 
 from kaos_env._base import AnyPath, View
 from kaos_env.stored import picklable
-from kaos_train._reports import CsvRows, Figure, Report, label, printable, write_picture
+from kaos_train._reports import CsvRows, Figure, Report, label, printable, spaced, write_picture
 
 from .cells import cards_words
 from .clock_tables import clock_table
@@ -22,11 +22,6 @@ from .statistics import DumpStatistics
 from .timing_tables import answer_lines, timing_tables, verdict_line
 
 _ROWS_AT_ONCE = 10_000
-
-
-def spaced(parts: Iterable[RenderableType]) -> RenderableType:
-    """The parts with an empty line between each two."""
-    return Group(*[item for part in parts for item in (Text(), part)][1:])
 
 
 class DumpPictures(Report):
@@ -61,7 +56,10 @@ class DumpPictures(Report):
         """The verdicts also come last, since in a terminal the start scrolls out of sight."""
         lines = [printable(verdict_line(r)) for r in self._statistics() if r.timing_test]
         verdicts = [Text("\n".join(lines), "bold")] if lines else []
-        return spaced([Text(summary, "bold"), *evidence, *verdicts])
+        return spaced(Text(summary, "bold"), *evidence, *verdicts)
+
+    def _provenance(self) -> Mapping[str, Any]:
+        return self._statistics()[0].facts
 
     def _draw_details(self, figure: Figure) -> None:
         from . import details_picture
@@ -146,9 +144,6 @@ class DumpReport(DumpStatistics, DumpPictures):
 
     def _statistics(self) -> Sequence[DumpStatistics]:
         return [self]
-
-    def _provenance(self) -> Mapping[str, Any]:
-        return self.facts
 
     def _caption(self) -> list[str]:
         return [*self._setting_notes(), *self.sand_notes(), *self.truncation_notes()]

@@ -97,7 +97,6 @@ class DumpStatistics:
             yield f"{cut:,} games with a wrong time were truncated. No truncated game is a win."
         if cut := self.facts.get("truncated_rollouts"):
             yield f"{cut:,} rollouts were truncated, and count as not won."
-        if (test := self.clock_test) and (
-            cut := sum(m.truncated for m in (test.own, *test.clocks))
-        ):
+        test = self.clock_test
+        if test and (cut := sum(match.truncated for match in (test.own, *test.clocks))):
             yield f"{cut:,} games of the clock test were truncated, and count as not won."

@@ -13,13 +13,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_env._base import View
-from kaos_env._play import Actions, Actor, Indices, Masks, Observations, Opponents, Policy
+from kaos_env._play import Actions, Actor, Indices, Observations, Opponents, Policy
 from kaos_env.kaos import Kaos
-from kaos_train._eval import Outcomes, match_summary, won
+from kaos_train._eval import match_summary, won
 from kaos_train._reports import paired_interval
 
 from .cells import early_and_late, gain_view, rates_at_the_ends, share, ticks_shown
@@ -36,21 +35,13 @@ class WrongTimeActor(Actor):
         super().__init__(policy, rows, game)
         self._times, self._game = np.random.default_rng([seed, 1]), game
 
-    def act(
-        self,
-        rows: Indices,
-        observation: Observations,
-        action_mask: Masks,
-        rng: Generator,
-        shown: Masks | None = None,
-        remember: bool = True,
-    ) -> Actions:
+    def act(self, rows: Indices, observation: Observations, *rest: Any, **options: Any) -> Actions:
         facing = faces_the_penalty(observation, self._game.variant)
         seen, ticks = observation[facing], self._game.settings.ticks_per_round
         shift = self._times.integers(max(ticks - 1, 1), size=len(seen))
         observation = observation.copy()
         observation[facing] = with_time(seen, (ticks_left(seen) + shift) % ticks + 1, self._game)
-        return super().act(rows, observation, action_mask, rng, shown, remember)
+        return super().act(rows, observation, *rest, **options)
 
 
 def timing_test(
@@ -78,7 +69,9 @@ def timing_test(
     test |= _dump_rates(by_kind[test.tested], [tick for tick in ticks if tick >= early_from])
     played = rates_at_the_ends(by_kind[test.tested], "game", early_from, ends["late_from"])
     test |= {"played_early": played["early"], "played_late": played["late"]}
-    test |= _wins(own, misled, game.num_players)
+    test["true_time"] = View(match_summary(own, game.num_players))
+    test["wrong_time"] = View(match_summary(misled, game.num_players))
+    test["win_gain"] = gain_view(paired_interval(won(own) - won(misled)))
     test["curves"] = {kind: _curve(rows, ticks) for kind, rows in by_kind.items()}
     has_memory = hasattr(policy, "initial_state")
     test["verdict"], test["reason"] = verdict_of(test, has_memory, usual_opponents)
@@ -108,14 +101,6 @@ def _mean_by_game(differences: NDArray[np.float64], games: NDArray[np.int64]) ->
     residuals, sizes = np.bincount(game, differences - mean), np.bincount(game)
     pseudo_values = mean + (len(sizes) - 1) * residuals / np.maximum(sizes.sum() - sizes, 1)
     return gain_view((float(mean), *paired_interval(pseudo_values)[1:]))
-
-
-def _wins(own: Outcomes, misled: Outcomes, players: int) -> dict[str, View]:
-    return {
-        "true_time": View(match_summary(own, players)),
-        "wrong_time": View(match_summary(misled, players)),
-        "win_gain": gain_view(paired_interval(won(own) - won(misled))),
-    }
 
 
 def _curve(rows: Decisions, ticks: Sequence[int]) -> list[View]:

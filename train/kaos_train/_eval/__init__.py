@@ -17,4 +17,4 @@ from .match import (
     won,
 )
 from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, seated
-from .unreadable import Counts, answer_notes, counting_answers, refusing_unreadable
+from .unreadable import answer_notes, counting_answers, refusing_unreadable

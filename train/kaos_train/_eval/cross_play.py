@@ -15,12 +15,12 @@ from kaos_env.stored import picklable
 from kaos_train import _reports
 from kaos_train._config import Setup, measuring_setup
 from kaos_train._parallel import Workers
-from kaos_train._reports import CsvRows, Figure, Report
+from kaos_train._reports import CsvRows, Figure, Report, progress_bar
 
 from .match import Outcomes, check_games, game_rows, match_summary, play_match, truncations, wins
 from .policies import PolicyLike, as_policy, distinct_names
 from .ratings import circles, fit_ratings
-from .unreadable import Counts, answer_notes, counting_answers
+from .unreadable import answer_notes, counting_answers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,21 +73,12 @@ def tournament(
         )
         for i, j in pairings
     ]
-    outcomes, answers = {}, {}
-    with (
-        Workers(workers, scheduler) as pool,
-        _reports.progress_bar("Playing", len(jobs), progress) as done,
-    ):
-
-        def take(index: int, played: tuple[Outcomes, Counts]) -> None:
-            outcomes[pairings[index]], answers[index] = played
-            done(1)
-
+    with Workers(workers, scheduler) as pool, progress_bar("Playing", len(jobs), progress) as done:
         pool.check(players, len(jobs))
-        pool.run(jobs, take)
-    metadata["warnings"] += answer_notes(answers.values())
+        outcomes, answers = zip(*pool.map(jobs, done), strict=True)
+    metadata["warnings"] += answer_notes(answers)
     hashes = [weights_hash(player) for player in players]
-    return Tournament(names, hashes, dict(sorted(outcomes.items())), metadata)
+    return Tournament(names, hashes, dict(zip(pairings, outcomes, strict=True)), metadata)
 
 
 def _own_seed(seed: int, row: int, column: int) -> int:
@@ -171,9 +162,8 @@ class Tournament(Report):
         rows: list[list[str]] = []
         for place, i in enumerate(self._order, 1):
             cells = [(i, j) for j in self._order]
-            rows.append(
-                [f"{place} {self.names[i]}", *(_reports.percent(self.win_rate[c]) for c in cells)]
-            )
+            rates = map(_reports.percent, self.win_rate[i, self._order])
+            rows.append([f"{place} {self.names[i]}", *rates])
             ranges = (_reports.percent_range(self.ci_low[c], self.ci_high[c]) for c in cells)
             rows.append(["", *(text.strip("-%") for text in ranges)])
             if self._truncated[i].any():
@@ -224,9 +214,8 @@ class Tournament(Report):
 
     def draw(self, figure: Figure) -> None:
         count = len(self.names)
-        figure.set_size_inches(
-            5.5 + 0.9 * count, 2.4 + (0.8 if self._truncated.any() else 0.6) * count
-        )
+        row_height = 0.8 if self._truncated.any() else 0.6
+        figure.set_size_inches(5.5 + 0.9 * count, 2.4 + row_height * count)
         grid, scale = figure.subplots(1, 2, sharey=True, width_ratios=[0.9 * count, 2.5])
         self._draw_grid(grid)
         ratings = [(r.rating, r.ci_low, r.ci_high) for r in self.ratings]

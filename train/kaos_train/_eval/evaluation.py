@@ -156,10 +156,8 @@ class Evaluation(Report):
     def _setting_notes(self) -> list[str]:
         notes = [*super()._setting_notes(), *answer_notes(s.get("answers", {}) for s in self)]
         if start := self._start():
-            return [
-                f"Every game starts from {start}, with the policy in seat {self[0].seat}.",
-                *notes,
-            ]
+            seat = self[0].seat
+            notes.insert(0, f"Every game starts from {start}, with the policy in seat {seat}.")
         return notes
 
     def table(self) -> RenderableType:

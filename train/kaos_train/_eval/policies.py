@@ -4,7 +4,7 @@ import copy
 import os
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias
 
 from kaos_agents._core import load_policy
 from kaos_env._core import Game
@@ -22,18 +22,16 @@ def as_policy(policy: PolicyLike, game: Game) -> Policy:
 
 
 def as_list(against: Any) -> Sequence[Opponent]:
-    if _is_list(against) and not against:
+    if not isinstance(against, list | tuple):
+        return [] if against is None else [against]
+    if not against:
         raise ValueError("against is empty; name an opponent, or leave it out for the game's bots")
-    return [] if against is None else against if _is_list(against) else [against]
-
-
-def _is_list(entry: object) -> TypeGuard[Sequence[Any]]:
-    return isinstance(entry, list | tuple)
+    return against
 
 
 def seated(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
     """Load one entry of `against`: a policy, a `Pool`, or a list with a policy for each seat."""
-    if _is_list(entry):
+    if isinstance(entry, list | tuple):
         return [as_policy(seat, game) for seat in entry]
     if not isinstance(entry, Pool):
         return as_policy(entry, game)

@@ -63,6 +63,17 @@ class Workers:
         if not self._runs_in_process(jobs):
             self._pool.check(_packed(policies))
 
+    def map(self, jobs: Sequence[Job[T]], advance: Callable[[int], object]) -> list[T]:
+        """The jobs' results, in the jobs' order. `advance` counts the finished ones."""
+        results: list[Any] = [None] * len(jobs)
+
+        def take(index: int, result: T) -> None:
+            results[index] = result
+            advance(1)
+
+        self.run(jobs, take)
+        return results
+
     def run(
         self,
         jobs: Sequence[Job[T]],

@@ -34,5 +34,6 @@ from .tables import (
     plain_table,
     printable,
     progress_bar,
+    spaced,
     times,
 )

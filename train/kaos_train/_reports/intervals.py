@@ -1,6 +1,7 @@
 """95% intervals."""
 
 from collections.abc import Callable, Sequence
+from math import hypot
 from statistics import NormalDist
 from typing import Any, TypeAlias
 
@@ -77,12 +78,8 @@ def paired_interval(differences: ArrayLike, among: int = 1) -> Estimate:
 def pooled_interval(parts: Sequence[Estimate]) -> Estimate:
     """The mean of independent estimates, with the interval that their own errors give it."""
     values, lows, highs = np.transpose(parts)
-    mean, below, above = (
-        values.mean(),
-        np.hypot.reduce(values - lows),
-        np.hypot.reduce(highs - values),
-    )
-    return float(mean), float(mean - abs(below) / len(parts)), float(mean + abs(above) / len(parts))
+    mean, below, above = float(values.mean()), hypot(*(values - lows)), hypot(*(highs - values))
+    return mean, mean - below / len(parts), mean + above / len(parts)
 
 
 def runs_interval(runs: Sequence[Estimate], among: int = 1) -> Estimate:

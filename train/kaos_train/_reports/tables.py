@@ -84,6 +84,11 @@ def plain_table(
     return Group(Text(printable(title), "bold"), _Blocks(cells, names, together), *notes_shown)
 
 
+def spaced(*parts: RenderableType) -> RenderableType:
+    """The parts with an empty line between each two."""
+    return Group(*[item for part in parts for item in (Text(), part)][1:])
+
+
 @dataclass(frozen=True)
 class _Blocks:
     cells: list[list[str]]

@@ -15,7 +15,6 @@ from kaos_env._core import is_rule
 from kaos_env._play import Policy, RandomPolicy, policy_name, weights_hash
 from kaos_train._config import Setup, choose_setup
 from kaos_train._eval import (
-    Counts,
     PolicyLike,
     answer_notes,
     as_policy,
@@ -82,27 +81,16 @@ def suite(
         for called, seated in zip(names, players, strict=True)
         for number, (player, scenario) in enumerate(zip(seated, scenarios, strict=True))
     ]
-    matches: dict[int, View] = {}
-    answers: dict[int, Counts] = {}
     with Workers(workers, scheduler) as pool, progress_bar("Playing", len(jobs), progress) as done:
-
-        def take(index: int, played: tuple[View, Counts]) -> None:
-            matches[index], answers[index] = played
-            done(1)
-
         pool.check(firsts, len(jobs))
-        pool.run(jobs, take)
-    in_order = (matches[index] for index in range(len(jobs)))
+        matches, answers = zip(*pool.map(jobs, done), strict=True)
+    rows = iter(matches)
     runs = [
-        View(
-            policy=called,
-            weights_sha256=weights_hash(first),
-            rows=[next(in_order) for _ in scenarios],
-        )
-        for called, first in zip(names, firsts, strict=True)
+        View(policy=called, weights_sha256=weights_hash(run), rows=[next(rows) for _ in scenarios])
+        for called, run in zip(names, firsts, strict=True)
     ]
     recipes = runs[: len(ours)], runs[len(ours) :]
-    notes = [*_cautions(firsts, name), *answer_notes(answers.values())]
+    notes = [*_cautions(firsts, name), *answer_notes(answers)]
     for note in notes:
         warnings.warn(note, stacklevel=2)
     facts = View(game=name, suite_version=version, quick=bool(quick), games=games, seed=seed)
@@ -188,8 +176,7 @@ def _description(network: BaseNetwork) -> str:
     """The opponents and the config in the run folder that it was loaded from, if there is one."""
     path = user_path(split_name(network.name)[0])
     with suppress(OSError):
-        files = (
-            (path.parent if path.is_file() else path) / f for f in (OPPONENTS_FILE, CONFIG_FILE)
-        )
+        folder = path.parent if path.is_file() else path
+        files = folder / OPPONENTS_FILE, folder / CONFIG_FILE
         return " ".join(file.read_text("utf-8", errors="replace") for file in files)
     return ""

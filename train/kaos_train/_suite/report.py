@@ -1,12 +1,10 @@
 """The suite's result: its figures, tables, rows and picture."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from rich.console import Group, RenderableType
-from rich.text import Text
+from rich.console import RenderableType
 
 from kaos_env._base import View
 from kaos_env._core import game_type
@@ -25,6 +23,7 @@ from kaos_train._reports import (
     plain,
     plain_range,
     plain_table,
+    spaced,
 )
 
 from . import statistics
@@ -89,10 +88,10 @@ class Suite(Report):
     def __init__(self, facts: View, runs: Sequence[View], others: Sequence[View]) -> None:
         self.facts, ours = facts, _recipe(runs)
         self.versus = _recipe(others) if others else None
-        better = self.versus and statistics.chance_better(
-            *map(_scores, (ours.runs, self.versus.runs))
-        )
-        self._figures = View(ours, **_fields("chance_better", better or None))
+        better = None
+        if self.versus:
+            better = statistics.chance_better(_scores(ours.runs), _scores(self.versus.runs))
+        self._figures = View(ours, **_fields("chance_better", better))
 
     def __getattr__(self, name: str) -> Any:
         for fields in (vars(self).get(part, {}) for part in ("_figures", "facts")):
@@ -150,7 +149,7 @@ class Suite(Report):
 
     def table(self) -> RenderableType:
         parts = [_scenario_table(name, recipe) for name, recipe in self._recipes()]
-        rows = list(itertools.chain(*(_figure_rows(*recipe) for recipe in self._recipes())))
+        rows = [row for recipe in self._recipes() for row in _figure_rows(*recipe)]
         notes = self._caption()
         if self.versus:
             (ours, _), (theirs, _) = self._recipes()
@@ -163,7 +162,7 @@ class Suite(Report):
             )
         columns = "policy", "figure", "times the fair share", "95% interval"
         last = plain_table(self._title(), columns, rows, notes, names=2, together=2)
-        return Group(*(item for part in parts for item in (part, Text())), last)
+        return spaced(*parts, last)
 
     def draw(self, figure: Figure) -> None:
         names = [row.scenario for row in self.rows]

@@ -10,12 +10,7 @@ from kaos_agents._core import WEIGHTS_FILE, read_network, require, roster_of
 from kaos_env._base import AnyPath, user_path, write_atomically
 from kaos_env._core import Game, bare_name
 from kaos_env._play import RandomPolicy, policies_at
-from kaos_train._config import (
-    ConfigSource,
-    Override,
-    as_assignments,
-    from_options,
-)
+from kaos_train._config import ConfigSource, Override, as_assignments, from_options
 from kaos_train._eval import Opponent, as_list, check_games, play_match, seated
 from kaos_train._parallel import Job, Workers, stop_signals
 from kaos_train._reports import check_output, progress_bar, warn_of_mixed_runs
@@ -83,21 +78,14 @@ def sweep(
             results: dict[str, Any] = {r.name: earlier_result(r, folder / r.name) for r in runs}
             untrained = [run for run in runs if not results[run.name]]
             results |= _train(untrained, folder, pool, progress)
-            finished = [name for name, result in results.items() if not result["failure"]]
-            trained = {name: read_network(folder / name) for name in finished}
-            asked = {
-                run.name: Asked(trained[run.name], run, opponents[run.name], games)
-                for run in runs
-                if run.name in trained
-            }
+            finished = [run for run in runs if not results[run.name]["failure"]]
+            trained = {run.name: read_network(folder / run.name) for run in finished}
+            asked = {r.name: Asked(trained[r.name], r, opponents[r.name], games) for r in finished}
             _measure(asked, measures, results, folder, pool, progress)
-            for name in finished:
+            for name in trained:
                 stored = results[name].get("measures", {})
                 answers = {measure: stored[measure]["answer"] for measure in measures}
-                results[name] = results[name] | {
-                    "measures": answers,
-                    "curve": curve_of(folder / name),
-                }
+                results[name] |= {"measures": answers, "curve": curve_of(folder / name)}
             fingerprints = {name: network.fingerprint() for name, network in trained.items()}
             summary = Sweep(runs, results, fingerprints, folder, len(runs) - len(untrained))
             savers = summary.save_json, summary.save_records, summary.save_picture

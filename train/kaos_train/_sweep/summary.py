@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.console import Group, RenderableType
-from rich.text import Text
+from rich.console import RenderableType
 
 from kaos_env import __version__
 from kaos_env._base import View
@@ -74,21 +73,13 @@ class Sweep(Report):
         vars(self).update(lacking | state, runs=runs, rows=_rows(runs))
 
     def to_json(self) -> dict[str, Any]:
-        return {k: getattr(self, k) for k in ("rows", "figures", "runs", "warnings")} | {
-            "version": __version__
-        }
+        parts = {key: getattr(self, key) for key in ("rows", "figures", "runs", "warnings")}
+        return parts | {"version": __version__}
 
     def records(self) -> CsvRows:
         names = list(dict.fromkeys(row.figure for row in self.figures))
-        columns = (
-            *self._keys,
-            "seed",
-            *_SCORE_COLUMNS,
-            *names,
-            "folder",
-            "weights_sha256",
-            "settings",
-        )
+        provenance = "folder", "weights_sha256", "settings"
+        columns = *self._keys, "seed", *_SCORE_COLUMNS, *names, *provenance
         rows = (
             (
                 *(v if type(v) in (int, float) else value_text(v) for v in run.varied.values()),
@@ -133,11 +124,12 @@ class Sweep(Report):
         wins = _reports.plain_table(
             self._title(), columns, rows, notes, names=len(self._keys) + 1, together=3
         )
-        return Group(wins, *(part for table in self._figure_tables() for part in (Text(), table)))
+        return _reports.spaced(wins, *self._figure_tables())
 
     def _figure_tables(self) -> Iterator[RenderableType]:
         for name in dict.fromkeys(row.figure for row in self.figures):
             words, form, _ = FIGURES[name]
+            own = [row for row in self.figures if row.figure == name]
             rows = [
                 (
                     *map(value_text, row.varied.values()),
@@ -145,11 +137,10 @@ class Sweep(Report):
                     _reports.plain_range(row.ci_low, row.ci_high, form),
                     ", ".join(_reports.plain(value, form) for value in row.by_seed),
                 )
-                for row in self.figures
-                if row.figure == name
+                for row in own
             ]
             columns = *self._keys, "all seeds", "95% interval", "each seed"
-            is_lacking = any(np.isnan(row.mean) for row in self.figures if row.figure == name)
+            is_lacking = any(np.isnan(row.mean) for row in own)
             notes = ["A run with - never faced the choice, or had no decided game."] * is_lacking
             yield _reports.plain_table(
                 f"{name}: {words}", columns, rows, notes, names=len(self._keys), together=3
@@ -233,23 +224,22 @@ def _rows(runs: Sequence[View]) -> list[View]:
 
 
 def _across_seeds(group: Sequence[tuple[View, View]]) -> View:
-    (run, score), rates = group[0], [score.win_rate for _, score in group]
+    runs, scores = zip(*group, strict=True)
+    score, rates = scores[0], [score.win_rate for score in scores]
     mean, low, high = _reports.mean_interval(rates)
     # Seeds that agree by chance do not make the mean surer than its games allow.
-    pooled = _reports.share_interval(
-        sum(score.wins for _, score in group), len(group) * score.games
-    )
+    pooled = _reports.share_interval(sum(s.wins for s in scores), len(scores) * score.games)
     return View(
-        varied=run.varied,
+        varied=runs[0].varied,
         against=score.against,
-        seeds=[run.seed for run, _ in group],
+        seeds=[run.seed for run in runs],
         games=score.games,
         win_rate=mean,
         ci_low=float(np.clip(low, 0, pooled[0])),
         ci_high=float(np.clip(high, pooled[1], 1)),
         win_rates=rates,
-        fair_share=float(np.mean([shares_of(score)["fair_share"] for _, score in group])),
-        truncated=sum(score.truncated for _, score in group),
+        fair_share=float(np.mean([shares_of(score)["fair_share"] for score in scores])),
+        truncated=sum(score.truncated for score in scores),
         **{key: score.get(key, {}) for key in ("game", "settings", "settings_from")},
     )
 
