@@ -6,6 +6,7 @@ import numpy as np
 
 from kaos_env._base import View, whole_number
 from kaos_env._core import Game, bare_name, default_game, game_type, make_game, read_answer
+from kaos_env._play import TABLE_GAME
 
 
 def layout(game: str) -> dict[str, slice]:
@@ -64,7 +65,7 @@ def describe_rules(game: str, **settings: Any) -> str:
         game: `kaos`, `super_kaos` or `spin_race`.
         **settings: The game's settings, such as `num_players`. The text follows them.
     """
-    return make_game(game, settings).describe_rules()
+    return _game(game, None, settings).describe_rules()
 
 
 def parse_action(game: str, text: str, observation: Any = None, **settings: Any) -> int:
@@ -82,12 +83,15 @@ def parse_action(game: str, text: str, observation: Any = None, **settings: Any)
 
 
 def _game(name: str, observation: Any, settings: dict[str, Any]) -> Game:
-    kind = game_type(name)
+    """Without settings, the rules are those of the table that is asking a policy for an action."""
+    kind, table = game_type(name), TABLE_GAME.get()
     if isinstance(observation, View):
         known, rules = kind.settings_type.model_fields, getattr(observation, "rules", {})
         changed = {k: v for k, v in rules.items() if k in known and v != known[k].default}
         settings = changed | settings
-    return make_game(name, settings) if settings else default_game(kind.name)
+    if settings:
+        return make_game(name, settings)
+    return table if table and table.name == kind.name else default_game(kind.name)
 
 
 def _view(game: Game, observation: Any) -> View:

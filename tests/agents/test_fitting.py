@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import kaos_agents
+import kaos_env
 import kaos_train
 from every_game import FIXTURES, gym_env, same, started, vector_env
 from kaos_agents._core import roster_of
@@ -141,3 +142,16 @@ def test_a_policy_that_cannot_play_the_game_is_refused(make, game, cause):
             kaos_train.evaluate(player, game, against=[rival], games=4)
     with pytest.raises(ValueError, match=cause):
         kaos_train.watch(policy, game, steps=0)
+
+
+def test_a_policy_that_decodes_without_settings_reads_the_rules_of_its_table():
+    class Reader:
+        def act(self, observation, action_mask, rng):
+            read.add(kaos_env.decode("super_kaos", observation[0]).rules.penalty_steps)
+            told.add(kaos_env.describe_rules("super_kaos"))
+            return action_mask.argmax(axis=1)
+
+    read, told, rules = set(), set(), {"penalty_steps": 5, "max_cycles": 2}
+    kaos_train.evaluate(Reader(), "super_kaos", against="random", games=2, **rules)
+    assert (read, told) == ({5}, {kaos_env.describe_rules("super_kaos", **rules)})
+    assert kaos_env.describe_rules("super_kaos") not in told
