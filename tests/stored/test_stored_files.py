@@ -48,9 +48,11 @@ def test_a_config_and_a_checkpoint_of_format_1_open_whole(name, game, tmp_path):
     folder = Path(shutil.copytree(FIXTURES / name, tmp_path / name))
     config = load_config(folder / "config.yaml")
     assert (config.game.name, config.steps, config.ppo.minibatch) == (game, 64, 16)
-    stored, _ = read_checkpoint(folder)
+    stored, then = read_checkpoint(folder)
     kaos_train.train(resume=folder, progress=False)  # which has no step left to make
-    rewritten, _ = read_checkpoint(folder)
+    rewritten, now = read_checkpoint(folder)
+    columns = [now["metrics"].index(metric) for metric in then["metrics"]]
+    rewritten["history"] = rewritten["history"][:, columns]  # it has gained the newer metrics
     for key, array in stored.items():
         np.testing.assert_array_equal(rewritten[key], array, err_msg=key)
     kaos_train.train(resume=folder, steps=96, progress=False)
