@@ -298,9 +298,13 @@ def test_a_second_ctrl_c_is_not_lost_wherever_it_lands(monkeypatch, press):
         time.sleep(30)
         Path("waited for").touch()
 
-    before = set(multiprocessing.active_children())
+    def take(index, result):
+        if presses:
+            presses.pop()(monkeypatch)
+
+    presses, before = [press], set(multiprocessing.active_children())
     with pytest.raises(Stopped), stop_signals("stopping", defer=False), Workers(2, None) as pool:
-        pool.run([int, long_rollout], lambda *_: press(monkeypatch), last_saved=int)
+        pool.run([int, long_rollout], take, last_saved=int)
     assert not Path("waited for").exists()
     assert set(multiprocessing.active_children()) <= before
 
