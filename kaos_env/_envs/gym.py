@@ -83,10 +83,7 @@ class SeatEnv(OneGame, gymnasium.Env[NDArray[Any], Any]):
     def _info(self) -> dict[str, Any]:
         """Every info has the same keys, so that a recorder can stack those of an episode."""
         seat = self.seat
-        result = self._batch.last_info(0, seat) | {
-            "TimeLimit.truncated": self._table.truncated.item()
-        }
-        return {"action_mask": self._mask(), **result, "seat": seat}
+        return {"action_mask": self._mask(), **self._batch.last_info(0, seat), "seat": seat}
 
     def _observation(self) -> Observations:
         return np.array(self._batch.observation[0, self.seat])

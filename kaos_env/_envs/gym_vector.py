@@ -141,9 +141,7 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
         return _masked(self._columns(), np.ones(self.num_envs, np.bool_))
 
     def _columns(self) -> Infos:
-        table = self._table
-        results = table.last_infos(np.arange(self.num_envs))
-        results["TimeLimit.truncated"] &= table.truncated
+        results = self._table.last_infos(np.arange(self.num_envs))
         return {"action_mask": self.action_masks(), **results}
 
     @locked
