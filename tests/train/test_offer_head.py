@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import kaos_agents
 import kaos_train
@@ -93,6 +94,11 @@ def test_a_transformed_network_scores_other_observations_as_before(seen, transfo
     transformed = transform(net, rows[:3])
     torch.testing.assert_close(transformed(rows), net(rows), atol=1e-4, rtol=1e-4)
     assert transformed(rows - rows.mean(dim=0)).isnan().all()
+
+
+def test_a_graph_recorded_from_real_tensors_holds_no_constant_scores(seen):
+    net, (example, rows) = Net().eval(), torch.tensor(seen[0][::50][:40]).split(20)
+    torch.testing.assert_close(make_fx(net)(example)(rows), net(rows), atol=1e-4, rtol=1e-4)
 
 
 def test_nothing_leaves_the_device():

@@ -1,15 +1,17 @@
 """The `offers` network's inputs and its scoring of actions, for any torch network."""
 
-from contextlib import suppress
+from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import has_torch_function
 
 from kaos_agents._core import NetworkConfig
-from kaos_agents.kaos import offer_inputs, offer_logits
+from kaos_agents.kaos import action_logits, offer_inputs, offer_logits
 from kaos_env._base import whole_number
 
 _ENCODER = NetworkConfig(kind="offers").encoder("super_kaos")
+_LAYOUT = _ENCODER.game.layout
 
 
 class OfferHead(nn.Module):
@@ -42,7 +44,8 @@ class OfferHead(nn.Module):
         Args:
             observation: `[..., 192]`.
         """
-        inputs: Tensor = offer_inputs(self._checked(observation))
+        observation = self._checked(observation)
+        inputs: Tensor = (_by_the_kernel(observation) or [offer_inputs(observation)])[0]
         return inputs.to(self.parts.dtype)
 
     def forward(self, features: Tensor, observation: Tensor) -> Tensor:
@@ -57,22 +60,30 @@ class OfferHead(nn.Module):
                 f"features has shape {tuple(features.shape)} and observation "
                 f"{tuple(observation.shape)}; all but their last sizes must be the same"
             )
-        logits: Tensor = offer_logits(self.prices(features), self._checked(observation), self.parts)
-        return logits
+        prices, observation = self.prices(features), self._checked(observation)
+        if read := _by_the_kernel(observation):
+            return cast(Tensor, action_logits(prices, read[1].flatten(-2).int(), self.parts))
+        return cast(Tensor, offer_logits(prices, observation, self.parts))
 
     def _checked(self, observation: Tensor) -> Tensor:
-        """Values are checked where they can be read at no cost. Elsewhere bad ones give NaN."""
         if not isinstance(observation, Tensor):
             observation = torch.as_tensor(observation)
-        if not torch.jit.is_tracing():
-            layout = _ENCODER.game.layout
-            if observation.shape[-1:] != (layout.size,):
-                raise ValueError(
-                    f"observation has shape {tuple(observation.shape)}, not [..., 192]"
-                )
-            if observation.is_cpu and not torch.compiler.is_compiling():
-                with suppress(RuntimeError):  # under vmap, a tensor has no values of its own
-                    layout.checked_rows(
-                        observation.float().numpy(force=True).reshape(-1, layout.size)
-                    )
+        if not torch.jit.is_tracing() and observation.shape[-1:] != (_LAYOUT.size,):
+            raise ValueError(f"observation has shape {tuple(observation.shape)}, not [..., 192]")
         return observation.detach().to(self.parts.device)
+
+
+def _by_the_kernel(observation: Tensor) -> list[Tensor]:
+    """The inputs and the tags, several times faster, in an ordinary call on the CPU; else nothing.
+
+    Whatever records or transforms tensor operations would take the kernel's results for constants.
+    """
+    is_recorded = torch.jit.is_tracing() or torch.compiler.is_compiling()
+    if is_recorded or not observation.is_cpu or has_torch_function([observation]):
+        return []
+    try:
+        rows = observation.float().numpy()
+    except RuntimeError:  # under vmap, a tensor has no values of its own
+        return []
+    read = _ENCODER.read(_LAYOUT.checked_rows(rows.reshape(-1, _LAYOUT.size)))
+    return [torch.from_numpy(a.reshape(*rows.shape[:-1], *a.shape[1:])) for a in read]
