@@ -1,32 +1,19 @@
-"""The decorators that make Numba functions, and the cache that keeps them on disk.
-
-Numba's own cache notices neither a change in another file nor `NUMBA_BOUNDSCHECK`. Here each
-kernel is cached in a folder named after that flag, its file, and every file of ours that the
-file imports at its top, directly or not.
+"""The decorators that make Numba functions.
 
 Compiled functions run without Numba's reference counting, which would cost more than the rules
 do. They therefore cannot allocate arrays: the caller passes in all the room that they need.
 """
 
-import contextlib
 import functools
-import hashlib
-import os
 import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
 from numba.extending import register_jitable
 
-from kaos_env._base import user_path
-
-from .cache import KernelCache
-from .sources import sources_of
+from .cache import KernelCache, cache_folder
 
 Record: TypeAlias = Any
 """One element of a structured array, whose fields a kernel reads as attributes."""
@@ -37,46 +24,12 @@ _config: Any = numba.config
 _njit: Any = functools.partial(numba.njit, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
 
 
-@functools.cache
-def cache_folder() -> Path | None:
-    """The first writable folder for kernels and other results that can be made again."""
-    chosen = os.environ.get("KAOS_CACHE_DIR") or _config.CACHE_DIR
-    usual = platformdirs.user_cache_path("kaos-env"), Path(__file__).parents[1] / "__pycache__"
-    return next(filter(_is_writable, [user_path(chosen), *usual] if chosen else usual), None)
-
-
-def _is_writable(folder: Path) -> bool:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return False
-    return True
-
-
-@functools.cache
-def _kernel_folder(module: str) -> Path | None:
-    root = cache_folder()
-    if root is None or not (sources := sources_of(module)):
-        return None
-    digest = hashlib.sha256(f"{numba.__version__} {bool(_config.BOUNDSCHECK)}".encode())
-    digest.update(b"".join(sources))
-    folder = root / "kernels" / digest.hexdigest()[:16]
-    return folder if _is_writable(folder) else None
-
-
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     if _config.DISABLE_JIT:
         return cast(F, _needs_the_jit)
     compiled = _njit(function, nogil=True)
-    if folder := _kernel_folder(function.__module__):
-        users_folder, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
-        try:
-            with contextlib.suppress(OSError, RuntimeError):  # Numba found no place to write
-                compiled._cache = KernelCache(function)
-        finally:
-            _config.CACHE_DIR = users_folder
+    compiled._cache = KernelCache.of(function)
     _NOTICE.kernels.add(compiled)
     return cast(F, compiled)
 

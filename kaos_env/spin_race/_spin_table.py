@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._base import brief, pack_arrays, read_arrays, write_atomically
-from kaos_env._jit import cache_folder
+from kaos_env._jit import cache_folder, source_hash
 from kaos_env._version import __version__
 
 from ._dish import MAX_PLAYERS, NUM_SPINS, Dish
@@ -78,7 +78,8 @@ def outcomes_of(dish: Dish, players: int) -> Outcomes:
         return build_table(dish, [players]).by_players[players]
     import filelock  # slow to import, and the default dish does without it
 
-    key = hashlib.sha256(f"{__version__} {dish.model_dump_json()}".encode()).hexdigest()[:16]
+    built_by = source_hash("kaos_env") or __version__
+    key = hashlib.sha256(f"{built_by} {dish.model_dump_json()}".encode()).hexdigest()[:16]
     path = folder / f"dish-{key}-{players}.safetensors"
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError, NotImplementedError):  # of many workers, one builds

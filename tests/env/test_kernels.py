@@ -1,5 +1,6 @@
 """Importing, compiling and caching, each in a process of its own."""
 
+import py_compile
 import shutil
 from pathlib import Path
 
@@ -32,23 +33,31 @@ def test_no_input_reaches_outside_an_array():
     run_python("-m", "pytest", "-qx", "-p", "no:cacheprovider", tests, NUMBA_BOUNDSCHECK=1)
 
 
-def test_the_cache_is_used_until_an_imported_file_or_the_bounds_check_changes(tmp_path):
-    package = tmp_path / "kaos_probe"
-    package.mkdir()
-    (package / "__init__.py").touch()
-    (package / "entry.py").write_text(
-        "from kaos_env._jit import kernel\nfrom kaos_probe.rule import rule\n"
+def probe(folder, rule):
+    """A package with a kernel that takes its answer from another file."""
+    package = folder / "kaos_probe"
+    package.mkdir(exist_ok=True)
+    (package / "__init__.py").write_text(
+        "from kaos_env._jit import kernel\nfrom .rule import rule\n"
         "@kernel\ndef entry(): return rule()"
     )
+    (package / "rule.py").write_text(
+        f"from kaos_env._jit import inline\n@inline\ndef rule(): return {rule}"
+    )
+    return package
 
+
+def answer_and_compilations(folder, before="pass", **variables):
+    script = f"import kaos_probe; {before}; print(kaos_probe.entry())"
+    done = run_python("-Bc", script, cwd=folder, KAOS_CACHE_DIR=folder / "cache", **variables)
+    return int(done.stdout), done.stderr.count(NOTICE)
+
+
+def test_the_cache_is_used_until_the_source_or_the_bounds_check_changes(tmp_path):
     def run(rule, **variables):
-        source = f"from kaos_env._jit import inline\n@inline\ndef rule(): return {rule}"
-        (package / "rule.py").write_text(source)
-        script = "from kaos_probe.entry import entry; print(entry())"
-        done = run_python(
-            "-Bc", script, cwd=tmp_path, KAOS_CACHE_DIR=tmp_path / "cache", **variables
-        )
-        return int(done.stdout), done.stderr.count(NOTICE)
+        probe(tmp_path, rule)
+        locator = {"NUMBA_CACHE_LOCATOR_CLASSES": "InTreeCacheLocator"}  # it must not matter
+        return answer_and_compilations(tmp_path, **locator, **variables)
 
     assert run(1) == (1, 1)
     assert list((tmp_path / "cache").rglob("*.nbc"))
@@ -57,54 +66,19 @@ def test_the_cache_is_used_until_an_imported_file_or_the_bounds_check_changes(tm
     assert run(2, NUMBA_BOUNDSCHECK=1) == (2, 1)
 
 
-IMPORTS = {
-    "from kaos_probe.rules.rule import rule": "rule",
-    "from kaos_probe.rules.rule import (\n    rule as other,\n)": "other",
-    "from kaos_probe.rules import rule": "rule.rule",
-    "from kaos_probe.rules import exported": "exported",
-    "from kaos_probe.rules import *": "exported",
-    "import kaos_probe.rules.rule": "kaos_probe.rules.rule.rule",
-    "import os, kaos_probe.rules.rule as other": "other.rule",
-    "from . import sibling": "sibling.rule",
-    "from .sibling import rule": "rule",
-    "from ..rules.rule import rule": "rule",
-    "from .. import rules": "rules.exported",
-    "try:\n    from ..rules.rule import rule\nexcept ImportError:\n    pass": "rule",
-    "import os\n\n\ndef first(): pass\n\n\nfrom ..rules.rule import rule": "rule",
-    "from .sibling import rule\nTEXT = '''\n\n\ndef in_a_string(): '''": "rule",
-}
+def test_a_package_without_source_files_is_never_cached(tmp_path):
+    package = probe(tmp_path, 1)
+    for source in list(package.glob("*.py")):
+        py_compile.compile(source, source.with_suffix(".pyc"))
+        source.unlink()
+    assert answer_and_compilations(tmp_path) == (1, 1)
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
-def test_every_form_of_import_is_in_the_caches_key(tmp_path):
-    files = {
-        "__init__.py": "",
-        "rules/__init__.py": "from .rule import rule as exported",
-        "entries/__init__.py": "",
-        "entries/sibling.py": "from kaos_probe.rules.rule import rule",
-    }
-    for number, (line, call) in enumerate(IMPORTS.items()):
-        kernel = f"@kernel\ndef entry(): return {call}()"
-        files[f"entries/form_{number}.py"] = f"from kaos_env._jit import kernel\n{line}\n{kernel}"
-    script = f"""
-from importlib import import_module
-for number in range({len(IMPORTS)}):
-    print(import_module(f"kaos_probe.entries.form_{{number}}").entry())
-"""
-
-    def run(rule, unrelated):
-        files["rules/rule.py"] = (
-            f"from kaos_env._jit import inline\n@inline\ndef rule(): return {rule}"
-        )
-        files["unrelated.py"] = f"NUMBER = {unrelated}"
-        for name, text in files.items():
-            (tmp_path / "kaos_probe" / name).parent.mkdir(exist_ok=True, parents=True)
-            (tmp_path / "kaos_probe" / name).write_text(text)
-        done = run_python("-Bc", script, cwd=tmp_path, KAOS_CACHE_DIR=tmp_path / "cache")
-        return dict(zip(IMPORTS, map(int, done.stdout.split()), strict=True)), NOTICE in done.stderr
-
-    assert run(1, unrelated=1) == (dict.fromkeys(IMPORTS, 1), True)
-    assert run(1, unrelated=2) == (dict.fromkeys(IMPORTS, 1), False)
-    assert run(2, unrelated=2) == (dict.fromkeys(IMPORTS, 2), True)
+def test_code_is_not_kept_if_its_source_changed_while_the_process_ran(tmp_path):
+    probe(tmp_path, 1)
+    assert answer_and_compilations(tmp_path, "open('kaos_probe/new.py', 'w')") == (1, 1)
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
 def _cut_short(file):
@@ -128,15 +102,12 @@ def _put_a_folder_there(file):
     [(_cut_short, True), (_change_the_code, True), (_put_a_folder_there, False)],
 )
 def test_a_cache_that_fails_costs_a_compilation(tmp_path, damage, heals):
-    (tmp_path / "kaos_probe.py").write_text(
-        "from kaos_env._jit import kernel\n@kernel\ndef entry(): return 123456789"
-    )
+    probe(tmp_path, 123456789)
 
     def compilations():
-        script = "import kaos_probe; print(kaos_probe.entry())"
-        done = run_python("-Bc", script, cwd=tmp_path, KAOS_CACHE_DIR=tmp_path / "cache")
-        assert done.stdout == "123456789\n"
-        return done.stderr.count(NOTICE)
+        answer, count = answer_and_compilations(tmp_path)
+        assert answer == 123456789
+        return count
 
     assert compilations() == 1
     (file,) = (tmp_path / "cache").rglob("*.nbc")
