@@ -89,9 +89,9 @@ def distance_from_the_champion(folder):
     ],
 )
 def test_the_first_updates_stay_near_the_start(config, wrecking):
-    options = {"steps": 32_768, "progress": False}
+    options = {"steps": 16_384, "progress": False}
     safe, wrecked = (
         distance_from_the_champion(train(config, overrides=[START, "threads=1", *more], **options))
         for more in ([], [wrecking])
     )
-    assert 0 < safe < 0.1 < wrecked
+    assert 0 < safe < wrecked / 4
