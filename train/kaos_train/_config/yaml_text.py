@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
+from ruamel.yaml import YAML, CollectionNode, MappingNode, Node, ScalarNode
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
@@ -143,7 +143,7 @@ class _Walk:
                 return plain_value(node.value, in_list=bool(keys) and type(keys[-1]) is int)
             except ValueError as error:
                 raise _YamlError(str(error), line) from None
-        if node.flow_style and self._fractions:
+        if isinstance(node, CollectionNode) and node.flow_style and self._fractions:
             _check_commas(node)
         if isinstance(node, MappingNode):
             return self._mapping(node, keys)
