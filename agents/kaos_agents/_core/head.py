@@ -93,17 +93,8 @@ def _choose(
             place += 1
             left -= room.probs[place]
         if left >= 0:  # rounding has left a rest
-            place = _likeliest(room.probs[:count])
+            place = int(room.probs[:count].argmax())
         actions[row], log_probs[row] = room.legal[place], room.log_probs[place]
-
-
-@inline
-def _likeliest(probs: Floats) -> int:
-    best = 0
-    for i in range(len(probs)):
-        if probs[i] > probs[best]:
-            best = i
-    return best
 
 
 @inline

@@ -103,10 +103,6 @@ class BaseNetwork:
             for mlp, widths in self.config.widths(self._encoder).items()
         }
 
-    @cached_property
-    def _parts(self) -> Floats:
-        return self._encoder.parts()
-
     def _run(self, mlp: str, values: Floats) -> Floats:
         for layer in self._mlps[mlp]:
             values = layer(values)
@@ -140,13 +136,6 @@ class Network(BaseNetwork):
     def _outputs(self, rows: Observations) -> tuple[Floats, Tags]:
         inputs, tags = self._encoder.read(rows)
         return self._run("policy", inputs), tags
-
-    def logits(self, observation: Observations) -> Floats:
-        outputs, tags = self._outputs(self._encoder.game.layout.checked_rows(observation))
-        if not self._encoder.num_parts:
-            return outputs[:, : self._encoder.game.num_actions]
-        prices = outputs[np.arange(len(tags))[:, None, None], tags]
-        return np.asarray(prices.sum(axis=1) @ self._parts)
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         """The probability that `act` plays each action, as `[n, actions]`.

@@ -80,7 +80,7 @@ class OfferEncoder(Encoder):
         return weights
 
     def encode(self, rows: Rows) -> tuple[Rows, Tags]:
-        inputs = np.zeros((len(rows), NUM_INPUTS), np.float32)
+        inputs = np.zeros((len(rows), self.sizes()[0]), np.float32)
         tags = np.zeros((len(rows), 3, _NUM_PARTS), np.uint8)
         encode(rows, inputs, tags)
         return inputs, tags

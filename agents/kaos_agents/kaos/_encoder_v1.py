@@ -35,9 +35,7 @@ class OfferEncoderV1(v0.OfferEncoder):
         return _NUM_INPUTS, _NUM_TAGS
 
     def encode(self, rows: Rows) -> tuple[Rows, Tags]:
-        inputs = np.zeros((len(rows), _NUM_INPUTS), np.float32)
-        tags = np.zeros((len(rows), 3, self.num_parts), np.uint8)
-        v0.encode(rows, inputs, tags)
+        inputs, tags = super().encode(rows)
         _encode(rows, inputs, tags)
         return inputs, tags
 
