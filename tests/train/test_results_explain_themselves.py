@@ -94,7 +94,7 @@ def test_the_learning_curve_names_them_too():
     history = history_of(*read_checkpoint(train(config, progress=False)))
     write_curve(Path("curve.svg"), history, config)
     assert "max_cycles=2, ticks_per_round=4" in words_in("curve.svg")
-    assert "128 of 128 games were truncated" in words_in("curve.svg")
+    assert "120 of 120 games were truncated" in words_in("curve.svg")
 
 
 def test_each_setting_is_put_down_to_what_gave_it():

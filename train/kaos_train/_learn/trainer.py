@@ -53,6 +53,7 @@ class Trainer:
         # Before the model seeds the global generators, from which a trial might draw.
         self.opponents = _runs.describe_opponents(self.league or opponents, config)
         self.tables = _tables(config, self.league, opponents)
+        self._named_tables = {f"table{n or ''}": table for n, table in enumerate(self.tables)}
         groups = self.league.groups if self.league else ()
         self._monitors = [GameMonitor(table, groups) for table in self.tables]
         shards = [TableVecEnv(table) for table in self.tables]
@@ -203,7 +204,7 @@ class Trainer:
             },
             "league": self.league.state_dict() if self.league else {},
             "opponents": weights,
-            **{name: table.state_dict() for name, table in self._named_tables().items()},
+            **{name: table.state_dict() for name, table in self._named_tables.items()},
             **{f"monitor{n}": monitor.state_dict() for n, monitor in enumerate(self._monitors)},
         }
         arrays = {f"{s}/{key}": a for s, part in sections.items() for key, a in part.items()}
@@ -216,20 +217,15 @@ class Trainer:
             "opponents": self.opponents,
             "league_networks": entries,
             "learner_rng": self.model.rng.bit_generator.state,
-            **{
-                f"{name}_rng": t.rng.bit_generator.state for name, t in self._named_tables().items()
-            },
+            **{f"{name}_rng": t.rng.bit_generator.state for name, t in self._named_tables.items()},
         }
-
-    def _named_tables(self) -> dict[str, Table]:
-        return {f"table{number or ''}": table for number, table in enumerate(self.tables)}
 
     def restore(self, arrays: Arrays, metadata: Mapping[str, Any]) -> None:
         self.model.policy.take_weights(self.config.game, section(arrays, "network/"))
         self._restore_optimizer(section(arrays, "optimizer/"))
         if self.league:
             self.league.load_state_dict(section(arrays, "league/"), self.network())
-        for name, table in self._named_tables().items():
+        for name, table in self._named_tables.items():
             table.load_state_dict(section(arrays, f"{name}/"))
             table.rng.bit_generator.state = metadata[f"{name}_rng"]
         if self.model.memory.size:

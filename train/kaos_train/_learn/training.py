@@ -28,13 +28,7 @@ from kaos_train._config import (
 )
 from kaos_train._parallel import Stopped, stop_signals
 from kaos_train._reports import warn_of_mixed_runs
-from kaos_train._runs import (
-    Networks,
-    check_members_given,
-    check_same_members,
-    check_same_objects,
-    warn_unchecked,
-)
+from kaos_train._runs import Networks
 
 from .callbacks import Callbacks, RunCallbacks
 from .hardware import threads_a_shard, torch_threads
@@ -80,9 +74,8 @@ class _Session:
         named = config.league.opponents.keys() - {"bots", "latest", "earlier"}
         if strangers := self.members.keys() - named:
             raise ValueError(f"league.opponents gives {min(strangers)!r} no share of its own")
-        return Trainer(
-            config, self.opponents, networks={**self.members, **networks}, make=self.make
-        )
+        loaded = {**self.members, **networks}
+        return Trainer(config, self.opponents, networks=loaded, make=self.make)
 
 
 def train(
@@ -194,14 +187,15 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
                 + ("its league" if opponents else "opponents given in Python")
                 + ", and can only be resumed against the same"
             )
-        check_members_given(metadata.get("opponents"), session.members, folder)
+        began_against = metadata.get("opponents")
+        _runs.check_members_given(began_against, session.members, folder)
         with torch_threads(threads_a_shard(config)):
             trainer = session.trainer(config, networks)
-            if trainer.league is None:
-                check_same_objects(metadata.get("opponents"), trainer.opponents, folder)
+            if league := trainer.league:
+                _runs.check_same_members(began_against, trainer.opponents, folder)
+                _runs.warn_unchecked(folder, [k for k in league.unshipped if k not in networks])
             else:
-                check_same_members(metadata.get("opponents"), trainer.opponents, folder)
-                warn_unchecked(folder, [k for k in trainer.league.unshipped if k not in networks])
+                _runs.check_same_objects(began_against, trainer.opponents, folder)
             if session.make:  # if these do not fit, the fault is not the checkpoint's
                 trainer.model.policy.take_weights(config.game, section(arrays, "network/"))
             with _errors_naming(path):

@@ -59,17 +59,14 @@ def refuse_a_run_in(folder: Path) -> None:
 def locked_folder(folder: Path) -> Iterator[None]:
     """Keep other processes out. The system lets go of the lock when its holder dies."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock", timeout=0)
     try:
-        lock.acquire()
+        held = filelock.FileLock(folder / ".lock", timeout=0).acquire()
     except filelock.Timeout:
         raise ValueError(f"{folder} is in use: another process is training in it") from None
-    try:
+    with held:
         for left_by_a_crash in folder.glob(".*.partial"):
             left_by_a_crash.unlink()
         yield
-    finally:
-        lock.release()
 
 
 @contextmanager

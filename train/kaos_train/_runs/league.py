@@ -163,10 +163,8 @@ def pack_networks(networks: Networks) -> tuple[Arrays, list[dict[str, Any]]]:
 def unpack_networks(game: str, arrays: Arrays, entries: list[dict[str, Any]]) -> Networks:
     networks = {}
     for number, entry in enumerate(entries):
-        trained_on, config = (
-            make_game(game, entry["settings"]),
-            NetworkConfig.checked(entry["network"]),
-        )
+        trained_on = make_game(game, entry["settings"])
+        config = NetworkConfig.checked(entry["network"])
         network = make_network(trained_on, config, section(arrays, f"{number}."))
         network.name, network.greedy = entry["name"], entry["greedy"]
         network.sha256, networks[network.name] = entry["sha256"], network

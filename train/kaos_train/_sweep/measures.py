@@ -52,10 +52,11 @@ class Asked:
         network.name = run.name
         self._network, self._setup, self._against, self._games = network, run.setup, against, games
         self._seed = UNTRAINED_SEED + run.config.seed  # so that the intervals hold the deals' luck
+        self._dump_rival = next((p for p in against if policy_name(p) == _dump.AGAINST), against[0])
 
     def question(self, measure: str) -> str | None:
         """A hash of all that the answer depends on. None for a user's code, which may change."""
-        rivals = self._rivals_in_dumps() if measure in _DUMP_KEYS else []
+        rivals = [self._dump_rival] if measure in _DUMP_KEYS else []
         rivals = self._against if measure == WIN_RATES else rivals
         policies = [self._network, *rivals]
         if not all(isinstance(p, Bot | RandomPolicy) or weights_hash(p) for p in policies):
@@ -64,12 +65,6 @@ class Asked:
         size = self._games if rivals else f"suite {SUITE_VERSION}"
         asked = {"games": size, "players": players}
         return checksum(provenance(self._setup, self._seed) | asked)
-
-    def _rivals_in_dumps(self) -> list[Any]:
-        """The yardstick bot if it is among the opponents, and else the first of them."""
-        return [p for p in self._against if policy_name(p) == _dump.AGAINST][:1] or self._against[
-            :1
-        ]
 
     def answer(self, measure: str) -> Any:
         """As JSON."""
@@ -83,7 +78,7 @@ class Asked:
                 warnings.simplefilter("ignore", UserWarning)  # the answer holds them
                 result = suite(network, setup.game.name, quick=measure != "suite", workers=1)
                 return json.loads(result.json_text())
-            asked["against"] = self._rivals_in_dumps()[0]
+            asked["against"] = self._dump_rival
             if measure == "clock":
                 asked |= {"games": 0, "clock_games": self._games}
             report = json.loads(_dump.dump_report(network, setup, positions=0, **asked).json_text())
