@@ -24,8 +24,8 @@ _NEVER = 0.01
 """The probability of an action that is never played, so that evidence can overrule a fixed rule."""
 _SQUARE = 0.05
 """Where no value is at hand, the reward for a square gained on the rivals. A win gives 1."""
-_TRIALS = 1, 8, 64, 512
-"""The games in each stage of the test whether an action's result is certain. Few pass a stage."""
+_TRIALS = 8, 64, 512
+"""An action that ended a game is tried again in these stages, to see if its result is certain."""
 
 
 class Outcomes(NamedTuple):
@@ -64,21 +64,24 @@ class Rollouts:
         """Narrow each mask to the actions that are certain to win at once, or, if it has none, to
         those that are not certain to lose at once. Where all lose, all stay.
         """
-        row_of, actions = masks.nonzero()
-        results = self._results(rows, row_of, actions, rng)
-        for trials in _TRIALS[1:]:
+        _, mid_round = self._step(rows, np.arange(len(rows)), masks.argmax(axis=1), rng)
+        row_of, actions = (masks * (1 - mid_round[:, None])).nonzero()
+        results = self._step(rows, row_of, actions, rng)[0]
+        for trials in _TRIALS:
             ended = np.flatnonzero(results)
-            again = self._results(rows, *(a[ended].repeat(trials) for a in (row_of, actions)), rng)
+            again = self._step(rows, *(a[ended].repeat(trials) for a in (row_of, actions)), rng)[0]
             results[ended] *= (again.reshape(-1, trials) == results[ended, None]).all(axis=1)
-        ranks = np.full(masks.shape, -2)
+        ranks = np.where(masks, 0, -2)
         ranks[row_of, actions] = results
         return np.asarray(ranks == ranks.max(axis=1, keepdims=True), np.int8)
 
-    def _results(
+    def _step(
         self, rows: Observations, row_of: Actions, actions: Actions, rng: Generator
     ) -> Actions:
-        """One step in a drawn game, among random rivals: 1 for a win, -1 for a loss, and else 0."""
-        results = np.zeros(len(actions), np.int64)
+        """One step in a drawn game for each action, among random rivals. Returns the results (1 for
+        a win, -1 for a loss, else 0), and whether all play on in the round, so no game could end.
+        """
+        found = np.zeros((2, len(actions)), np.int64)
         for first in range(0, len(actions), _GAMES_AT_ONCE):
             some = slice(first, first + _GAMES_AT_ONCE)
             batch = InnerBatch(self.game, len(actions[some]), autoreset=False)
@@ -87,8 +90,9 @@ class Rollouts:
             played = RandomPolicy().act(live.observations, live.masks, rng)
             played[:: batch.num_players] = actions[some]
             batch.play(played.reshape(batch.num_games, -1))
-            results[some] = np.select([batch.winner == 0, batch.winner > 0], [1, -1])
-        return results
+            found[0, some] = np.select([batch.winner == 0, batch.winner > 0], [1, -1])
+            found[1, some] = batch.deciding.all(axis=1) & ~self._round_ended(batch)
+        return found
 
     def play(
         self, rows: Observations, actions: Actions, rollouts: int, rng: Generator, state: Any = None

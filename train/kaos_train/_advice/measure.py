@@ -107,9 +107,8 @@ def advise_on(
     metadata |= {"policy": policy_name(base), "against": policy_name(rivals), "unit": "win_chance"}
     metadata |= {"weights_sha256": weights_hash(base), "situation": situation.words}
     metadata |= {"rollouts": rollouts, "playouts": wins.playouts, "action": chosen}
-    return Advice(
-        sorted(found, key=lambda row: (-round(row.worth, 9), not sound[row.action])), metadata
-    )
+    found.sort(key=lambda row: (-round(row.worth, 9), not sound[row.action]))
+    return Advice(found, metadata)
 
 
 def _mask(game: Game, row: Observations) -> Masks:

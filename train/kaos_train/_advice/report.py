@@ -161,7 +161,8 @@ class Advice(Report):
         left.invert_yaxis()
         right.axvline(self._scale * self[0].worth, color=GREY, linewidth=1)
         for place, row, colour in zip(places, self, colours, strict=True):
-            worth, spread = self._scale * row.worth, self._scale * (row.behind_ci_high - row.behind)
+            sides = [[row.behind_ci_high - row.behind], [row.behind - row.behind_ci_low]]
+            worth, spread = self._scale * row.worth, self._scale * np.array(sides)
             right.errorbar(worth, place, xerr=spread, fmt="o", color=colour, capsize=3)
             words = self._figure(row.worth), (worth, place), (0, 6)
             right.annotate(*words, textcoords="offset points", ha="center", color=INK)
