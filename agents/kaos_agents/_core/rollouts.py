@@ -69,7 +69,8 @@ class Rollouts:
         results = self._step(rows, row_of, actions, rng)[0]
         for trials in _TRIALS:
             ended = np.flatnonzero(results)
-            again = self._step(rows, *(a[ended].repeat(trials) for a in (row_of, actions)), rng)[0]
+            each = ended.repeat(trials)
+            again = self._step(rows, row_of[each], actions[each], rng)[0]
             results[ended] *= (again.reshape(-1, trials) == results[ended, None]).all(axis=1)
         ranks = np.where(masks, 0, -2)
         ranks[row_of, actions] = results
@@ -184,7 +185,7 @@ def results_first(outcomes: Outcomes) -> Figures:
     won, lost = winner == 0, (winner != 0) & (winner != NOBODY)
     top = (returns + _SQUARE * ~won).max(axis=1, keepdims=True)
     bottom = (returns - _SQUARE * ~lost).min(axis=1, keepdims=True)
-    return np.select([won, lost], [top, bottom], returns)
+    return np.asarray(np.select([won, lost], [top, bottom], returns))
 
 
 def chances(

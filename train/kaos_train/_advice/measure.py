@@ -79,7 +79,7 @@ def advise_on(
     dumps = _dumps(game, rows[:1])
     events = ("steps", "penalty") if _has_a_penalty(game) else ("steps",)
     player, some = Playouts(game, base, rivals, events), rows[:_SCREENED]
-    sound = player.candidates(some, mask.repeat(len(some), axis=0), rng).any(axis=0)
+    sound = np.asarray(player.candidates(some, mask.repeat(len(some), axis=0), rng).any(axis=0))
     with refusing_unreadable(base, rivals):
         probs = chances(base, game, rows, mask.repeat(len(rows), axis=0), rng).mean(axis=0)
         ranked = likeliest(probs[None], mask, rng)[0, : mask.sum()]
