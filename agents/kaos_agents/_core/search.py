@@ -11,6 +11,7 @@ from kaos_env._core import Game
 from kaos_env._play import Actions, Masks, Observations, Policy, table_game
 from kaos_env.stored import picklable
 
+from .encoder import checked_inputs
 from .network import Network
 from .rollouts import MAX_ROLLOUTS, Rollouts, Until, chances, choose, likeliest, results_first
 
@@ -48,10 +49,7 @@ class Search:
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> Actions:
         game = table_game(self, self._game)
-        rows = game.layout.checked_rows(observation)
-        if (shape := np.shape(action_mask)) != (needed := (len(rows), game.num_actions)):
-            raise ValueError(f"action_mask has shape {shape}; it needs {needed}")
-        masks = np.not_equal(action_mask, 0).astype(np.int8)
+        rows, masks = checked_inputs(type(game), observation, action_mask)
         actions: Actions = masks.argmax(axis=1)
         counts = game.layout.integers(rows, "num_players")
         has_a_choice = masks.sum(axis=1) > 1
