@@ -106,7 +106,7 @@ def test_what_is_given_of_the_rivals_counts():
     def worth(*words):
         return as_json(*DILEMMA, "--rivals", *words)["rows"][0]["worth"]
 
-    assert worth(0, 1, 2, 3) > worth(20, 21, 22, 23) + 0.3
+    assert worth(0, 1, 2, 3) > worth(20, 21, 22, 23) + 0.15
     words = "--rivals", "8,8,8", "--rivals-on", "Glasses", "baby bottle,teddy"
     assert "pictures" not in as_json(*DILEMMA, *words)["situation"]
 

@@ -28,10 +28,9 @@ def test_the_seats_of_a_deal_add_up_to_one():
 
 @pytest.mark.slow
 def test_each_tenth_of_the_predictions_matches_the_results():
-    """The race is cheap enough to measure this in seconds. No champion has met this track."""
-    found = Check("spin_race", 3, "random", rollouts=512, track="...." + "..R.." * 4).measure(
-        100, 256
-    )
+    """The race is cheap enough to measure this in seconds. No champion has met these rules."""
+    rules = {"track": "." * 20, "dish": {"scores": {1: 3, 2: 1}}}
+    found = Check("spin_race", 3, "random", rollouts=512, **rules).measure(100, 256)
     ours, control = (errors_by_tenth(found[name], found["won"]) for name in ("advise", "control"))
     assert np.abs(ours[:, 0]).max() < 0.05 < np.abs(control[:, 0]).max()
 
