@@ -6,6 +6,7 @@ exactly one action, and leave no card or count unexplained. The patterns are its
 
 import re
 from collections import deque
+from collections.abc import Iterator
 
 from kaos_env._base import View, brief
 
@@ -17,16 +18,21 @@ _MAX_ACTION = 1000
 
 # What comes before an action.
 _LABEL = re.compile(
-    r"(?:^|(?<=[.!?] )|(?<=answer: ))(?:(?:so|therefore|thus|here is|here's|assistant:),? )?"
-    r"(?:(final|my|the|chosen|best|recommended) ){0,3}"
-    r"(?:action|answer)(?: is:? | [-=] |(?: is)?(?::|$))",
+    r"(?:^|(?<=[.!?] )|(?<=answer: )|(?<=[^\w\s',:)]) ?(?=[a-z ]{6,40}:))"
+    r"(?:(?:so|therefore|thus|here is|here's|assistant:),? )?"
+    r"(?:(final|my|your|the|next|chosen|best|optimal|recommended|suggested) ){0,3}"
+    r"(?:action|answer)(?: is:? (?!to )| [-=] |(?: is)?(?::|$))",
     re.M,
 )
 _LEAD_IN = (
     r"(?:(?:my |final )*(?:move|decision|choice|conclusion): )?"
-    r"(?:(?:so|therefore|thus|but|ok|okay|alright|sure),? )*(?:let's |(?:i think )?"
+    r"(?:(?:since|because|given|based on|as(?= i | my )) (?:(?!\bif |when |unless ).){1,200}?, "
+    r"(?=i\b|the best|my )(?!.{0,20}offer (?:it|the[ms]e?)\b))?"
+    r"(?:(?:so|therefore|thus|but|ok|okay|alright|sure),? )*"
+    r"(?:let's |(?:the|my) (?:best )?(?:action|move) is(?: to|:) |(?:i think )?"
     r"i(?: will| would|'ll|'d|(?: choo?se| decide| would like|'d like| am going) to)? )?"
 )
+_OPTIONS = re.compile(r"(?:\bnot|n't|avoid|could|options?(?: \w+)?):$")
 
 # Lists of cards. The names of the cards are the game's `nouns`.
 _COUNT = (
@@ -37,31 +43,54 @@ _FILLER = "a|an|my|the|x|of|cards?|rival|more|other|spare|extra|last"
 _JOINER = r"(?:[,;+&]|\b(?:and|plus|then)\b)"
 
 # How a stated reason starts. A comma starts one only before a clause that explains.
-_HEADING = re.compile(rf"(?:{REASON_LABEL}|note|comment|confidence|alternative(?: \w+)?)(?::|$) ?")
+_HEADING = re.compile(
+    rf"(?:{REASON_LABEL}|note|comment|confidence|strategy|keep|alternative(?: \w+)?)(?::|$) ?"
+)
 _BECAUSE = r"(?:because|since|so that|in order to|to(?! rival| player))\b"
 _EXPLAINS = (
-    rf"{_BECAUSE}|{_HEADING.pattern}|(?:this|that|these|it|they|which|by|not|hopefully)\b"
+    rf"{_BECAUSE}|{_HEADING.pattern}"
+    r"|(?:(?:with )?this|that|these|it|they|which|by|not|hopefully|good luck)\b"
     r"|(?:keep|leav|break|hop|hold|avoid|aim|do)ing "
-    r"|i (?:\w+ |don't |do not )?(?:have|hold|need|want|hope)(?! to (?!keep|avoid|get))\b"
+    r"|i(?:'ll)? (?:\w+ |don't |do not )?(?:have|hold|keep|need|want|hope)"
+    r"(?! to (?!keep|avoid|get))\b"
     r"|(?:(?!(?:because|since|as|to|which|that|it) )[\w'-]++ ){1,8}?"
-    r"(?:am|is|are|has|gives|keeps|breaks|helps|avoids|maximi[sz]es) "
-    r"(?!(?:the |a |much )?(?:better|best)(?! chance| odds)|offer|giv|going|my |what |in |part )"
+    r"(?:am|is|are|has|don't|gives|keeps|breaks|helps|avoids|maximi[sz]es),? "
+    r"(?!(?:the |a |much )?(?:better|best)(?! chance| odds| shot)"
+    r"|offer|giv|going|my |what |in |part )"
 )
 _REASON_STARTS = re.compile(rf",? (?={_BECAUSE})|(?:,? as|,? so|([,;])) (?={_EXPLAINS})")
-_ASIDE = re.compile(rf" ?\((?!(?:x )?(?:{_COUNT})\))([^()]*)\)?|(?: ?\u2014| [-\u2013]+ ) ?(.*)")
+_ASIDE = re.compile(
+    rf" ?\((?!(?:[x\u00d7] ?)?(?:{_COUNT})(?: cards?)?\))([^()]*)\)?"
+    r"|(?: ?\u2014| [-\u2013]+ (?!\d+(?:,|\.?$))) ?(.*)"
+)
+# A statement about anything but the writer or a card, known by its verb's ending.
+_STATES = re.compile(rf"(?!@|i\b|{_JOINER})(?:(?!{_BECAUSE})\S+ ){{1,6}}?\w\w+(?:[^\Wsiu]s|ed) ")
+_CONTRAST = re.compile(rf"^(?:but|however),? (?!th(?:at|is)|it |i will|i'll|i keep)(?={_EXPLAINS})")
 
 # What no reason may hide: a change of mind, or further cards.
 _TAKES_BACK = re.compile(
     r"^(?:but|however|or)\b|\b(?:no wait|actually|hmm+|oops|sorry"
     r"|(?:scratch|ignore|cancel|forget|disregard|change|make) (?:that|this|it|my)|changed my"
     r"|correction|i meant?|second thought|on reflection|never ?mind|reconsider|hold on|better yet"
+    r"|let me (?:think|check|double)|i (?:won't|will not)\W*$"
     r"|take (?:that|it) back|except|minus|instead(?! of)|rather(?! than)"
     r"|(?:that|this)(?:'s| is| was| would be) (?:wrong|a mistake|bad|illegal|not right))\b"
     r"|\b(?:no|nope|wait)(?:[,.!]| ?[-\u2013\u2014] |$)"
 )
 _ADDS = re.compile(
-    r"\b(?:(?<!this )(?<!it )also|plus|as well|add(?:s|ed|ing)?|includ\w+|throw(?:ing)? in"
+    r"\b(?:(?<!this )(?<!it )also(?! keep)|plus|as well|add(?:s|ed|ing)?|includ\w+|throw(?:ing)? in"
     r"|(?:along|together) with|with (?:it|them)|too(?! (?!because|since|as|to)\w))\b"
+)
+_GIVES = re.compile(
+    r"@.*\b(?:(?:it|they) (?:\w+ )?go(?:es)?|(?:in|into|to|of) (?:the|my) offer"
+    r"|i offer$|(?:offer|give|trade|swap|discard|rid of) (?:it|them))\b"
+    r"|\boffered\b.*@|(?<!if )\bi(?: will|'ll)?(?: now)? (?:offer|give) @"
+)
+# What shows an action to be one of several, or only weighed.
+_BRANCHES = re.compile(r"(?m)^or\b|\b(?:if\b|otherwise|next|another|alternativ|example|observat)")
+_WEIGHS = re.compile(
+    r"\bbut\b|(?<!see )\bif\b"
+    r"|^(?:that|this|it)(?: would| seems| loses| has| is|'s)\b(?! (?:the |my )?\w+est\b)"
 )
 
 
@@ -72,51 +101,78 @@ def read_answer(game: Game, text: object, view: View | None) -> int:
     if len(text) > MAX_ANSWER:
         raise ValueError(f"the answer has {len(text):,} characters; the limit is {MAX_ANSWER:,}")
     verb = rf"(?:{'|'.join(game.verbs)})\b(?!-)"
-    answer = _final_answer(plain_text(text), verb)
-    sentences, named, rest = _sentences(answer, verb), dict[int, str](), list[str]()
-    while sentences:
-        if found := re.match(f"{_LEAD_IN}({verb}[^?]*)$", sentence := sentences.popleft()):
-            words, rest = _action_and_remarks(game, found[1], sentences)
-            named[game.parse_action(words, view)] = words
-        else:  # before the action this is reasoning, which may name any cards
-            rest.append(sentence)
+    first, *labelled = _LABEL.split(plain_text(text))
+    answer = (labelled[-1] if labelled else first).strip()
+    named, rest = _actions(game, answer, verb, view)
     if not named:
         verbs = ", ".join(game.verbs)
         raise ValueError(f"{brief(answer)} names no action; start with one of: {verbs}")
+    for earlier in _still_standing(labelled):
+        if re.match(_LEAD_IN + verb, earlier):
+            named = _actions(game, earlier, verb, view)[0] | named
     if len(named) > 1:
-        first, second, *_ = map(brief, named.values())
-        raise ValueError(f"the answer names both {first} and {second}; give one action")
+        one, other, *_ = map(brief, named.values())
+        raise ValueError(f"the answer names both {one} and {other}; give one action")
+    [(action, words)] = named.items()
     under_heading = False
-    for sentence in rest:
+    for number, sentence in enumerate(each.lstrip("(") for each in rest if each):
         under_heading |= bool(_HEADING.match(sentence))
-        if _TAKES_BACK.search(sentence) or _is_unexplained(game, sentence, under_heading):
+        remark = _CONTRAST.sub("", sentence) if number else sentence
+        is_stated = under_heading and remark == sentence
+        # Without a label or a heading, only a reason that does not weigh the action may follow it.
+        is_last = re.match(_EXPLAINS, remark) and not _WEIGHS.search(remark)
+        if (
+            not (labelled or under_heading or is_last)
+            or _TAKES_BACK.search(remark)
+            or _is_unexplained(game, remark, words, is_stated)
+        ):
             raise ValueError(
                 f"{brief(sentence)} may change the action before it; give your reasons first, and "
                 "end with the whole action"
             )
-    return next(iter(named))
+    return action
 
 
-def _final_answer(text: str, verb: str) -> str:
-    """What follows the last `Action:`, or else all.
+def _still_standing(labelled: list[str]) -> Iterator[str]:
+    """Of labels and their texts in turn, the earlier texts, back to one that was replaced."""
+    for label, earlier in zip(labelled[-2:0:-2], labelled[-3::-2], strict=True):
+        is_taken_back = any(map(_TAKES_BACK.search, re.split(r"\n|(?<=\.) ", earlier)))
+        if label == "final" or (is_taken_back and not _BRANCHES.search(earlier)):
+            return
+        yield earlier.strip()
 
-    Labelled actions in a row all belong to it, unless one is taken back or the next is final.
-    """
-    *before, answer = _LABEL.split(text)
-    link = r"(?:and|or|then|also|plus|alternativ|otherwise|if|next)[^\n]*"
-    while len(before) > 2 and before.pop() != "final":
-        earlier = before.pop().strip()
-        if _TAKES_BACK.search(re.sub("(?m)^or", "", earlier)):
-            break
-        if not re.fullmatch(rf"{verb}[^\n.]*+\.?\s*+(?:{link})?", earlier):
-            break
-        answer = f"{earlier}\n\n{answer.strip()}"
-    return answer.strip()
+
+def _actions(
+    game: Game, answer: str, verb: str, view: View | None
+) -> tuple[dict[int, str], list[str]]:
+    """The actions that an answer names, with their words, and what it says after the last."""
+    sentences, named, rest = _sentences(answer, verb), dict[int, str](), list[str]()
+    failure, in_options = None, False
+    while sentences:
+        found = re.match(f"{_LEAD_IN}({verb}[^?]*)$", sentence := sentences.popleft())
+        in_options |= bool(_OPTIONS.search(sentence))
+        if not found or (in_options and not found.start(1)):
+            rest.append(sentence)  # before the action this is reasoning, which may name any cards
+            continue
+        words, remarks = _action_and_remarks(game, found[1], sentences)
+        try:
+            named[game.parse_action(words, view)], rest, failure = words, remarks, None
+        except ValueError as error:
+            # Prose such as "Take care" may come before the action, or in a later paragraph.
+            is_prose = not named or ("" in rest and not found.start(1))
+            if not is_prose or re.match(r"\w+\W+(?:only )?[@#]", _outline(game, words)):
+                raise
+            rest.append(sentence)
+            failure = None if named else error
+    if failure:
+        raise failure
+    return named, rest
 
 
 def _sentences(answer: str, verb: str) -> deque[str]:
     """An empty one stands for a blank line."""
-    answer = re.sub(r"(\bnot|n't|\bi|\bor):?\n+", r"\1 ", answer)  # no sentence ends so
+    answer = re.sub(r"(\bnot|n't|\bi:?|\bor:?)\n+", r"\1 ", answer)  # no sentence ends so
+    answer = re.sub(r"^offer\s+cards:", "offer:", answer)  # two keys of JSON
     found = re.split(rf"\n|(?<=[.!?]) |, (?=(?:so|but|therefore),? {_LEAD_IN}{verb})", answer)
     # "Wait" is mostly an interjection. As an action it stands alone, and first or last.
     has_other = any(re.match(rf"{_LEAD_IN}(?!wait){verb}", each) for each in found)
@@ -131,10 +187,13 @@ def _action_and_remarks(game: Game, line: str, following: deque[str]) -> tuple[s
     while True:
         if len(words) + len(line) > _MAX_ACTION:
             raise ValueError(f"{brief(words or line)} is too long for an action")
-        for aside in map("".join, _ASIDE.findall(line)):
-            goes_on = re.match(rf"(?:with )?[@#]|{_JOINER}|(?:or|but) ", _outline(game, aside))
-            remarks.append(aside if goes_on else f"because {aside}")
         more, *reason = _split_reason(game, line)
+        lacks_count = len(re.findall(game.nouns, more)) > len(re.findall(_COUNT, more))
+        for aside in map("".join, _ASIDE.findall(line)):
+            outline = _outline(game, aside)
+            goes_on = re.match(rf"(?:with )?[@#]|{_JOINER}|(?:or|but) ", outline)
+            may_count = lacks_count and "#" in outline and (words or more).startswith("offer")
+            remarks.append(aside if goes_on or may_count else f"because {aside}")
         words, remarks = f"{words}, {more}" if words else more, remarks + reason
         is_open = bool(re.search(rf"(?:{_JOINER}|:|^offer)$", words))
         while is_open and following and not following[0]:
@@ -144,7 +203,9 @@ def _action_and_remarks(game: Game, line: str, following: deque[str]) -> tuple[s
         listed = _outline(game, _split_reason(game, line)[0])
         is_cards = re.fullmatch(rf"(?:{_JOINER}|[@# .])+", listed)
         is_item = is_cards or (is_list and line and not re.match(_EXPLAINS, line))
-        if reason or words.endswith((".", "!")) or not is_item:
+        if reason or words.endswith((".", "!")):
+            is_item = is_list and listed.startswith("@")
+        if not is_item:
             if re.search(rf"{_JOINER}$", words):
                 raise ValueError(f"{brief(words)} seems cut short; give the whole action")
             return re.sub(r"[^\w)]+$", "", words), remarks
@@ -169,22 +230,28 @@ def _outline(game: Game, sentence: str) -> str:
     return re.sub(phrase, lambda m: "@" if "@" in m[0] else "#" if "#" in m[0] else m[0], marked)
 
 
-def _is_unexplained(game: Game, sentence: str, under_heading: bool) -> bool:
+def _is_unexplained(game: Game, sentence: str, action: str, under_heading: bool) -> bool:
     """Whether a sentence after the action has a card or count that is no part of a reason."""
-    outline = _outline(game, re.sub(r"^(?:because )?(?:\w+: (?=.*\w))?|[^\w%]+$", "", sentence))
+    heading = r"^(?:because )?(?:(?!keep)\w+: (?=.*[\w@#]))?"
+    outline = re.sub(rf"{heading}|[^\w%@#]+$", "", _outline(game, sentence))
     if not re.search("[@#]", outline):
         return bool(re.match(rf"{_JOINER} ?(?:a |an |the |my )?\w+$", outline))  # perhaps misspelt
     if not (under_heading or re.match(_BECAUSE, sentence)):
-        proposes = rf"\b(?:better to|prefer|should|(?:{'|'.join(game.verbs)})(?: \w+)? [@#])"
-        if not re.match(_EXPLAINS, sentence) or re.search(proposes, outline):
+        verbs = "|".join(game.verbs)
+        proposes = (
+            rf"\b(?:better(?! chance| odds| shot)|prefer|should|(?<!@ )(?:{verbs})(?: \w+)? [@#])"
+        )
+        explains = re.match(_EXPLAINS, sentence) or _STATES.match(outline)
+        if not explains or re.search(proposes, outline):
             return True
-    if "@" in outline and _ADDS.search(outline):
+    is_new = not any(noun[:4] in action for noun in re.findall(game.nouns, sentence))
+    if "@" in outline and (_ADDS.search(outline) or (is_new and _GIVES.search(outline))):
         return True
     # In a reason, a card stands in a clause or goes on with that clause's list.
     parts = ["", "", *re.split(rf"((?: ?(?:{_JOINER}|\bor\b))+) ?", outline)]
     for before, joiner, part in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
         in_list = before.endswith(("@", part)) and (joiner != ", and" or before in ("@", "#"))
-        has_own_reason = joiner and re.match(rf"@ (?:{_BECAUSE}|as )", part)
-        if has_own_reason or (part in ("@", "#") and not in_list):
+        is_item = joiner and re.match(rf"with @|@ ?(?:{_BECAUSE}|as |[-\u2013\u2014])", part)
+        if is_item or (part in ("@", "#") and not in_list):
             return True
     return False

@@ -18,6 +18,7 @@ _BEFORE_THINKING = [
     (r"```think[^`]*(?:``?[^`]+)*+```", "</think>"),
     (r"```think|\Athinking\.\.\.\n", "<think>"),
     (r"(?:<think>\s*)+", "<think>"),
+    (r"(action[:>].{0,200}\s*+)<(plan|reflection)>([^<:]*+)</\2>\s*$", r"\1\nreason: \3"),
     (rf"<({REASON_LABEL})>[^<]*</\1>", "\n"),
 ]
 _AFTER_THINKING = [
@@ -27,6 +28,7 @@ _AFTER_THINKING = [
     (r"</(?:final_?)?(?:answer|action)>", "\nreason:"),
     (r"</?[a-z|][\w|]{0,30}/?>|```[a-z]*(?=\n)|\\n(?![a-z]*\{)", "\n"),  # tags and fences
     (r"~~[^~]*~~", ""),  # struck out
+    (r"\\u00d7", "\u00d7"),  # as JSON writes it
     (r"[-=]+>", "\u2192"),
     (r"[\u2018\u2019]", "'"),
     (r"[\u2010\u2011]", "-"),

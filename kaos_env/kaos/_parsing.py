@@ -28,7 +28,7 @@ _SINGULARS_IN_S = "glass", "sunglasses", "sun glasses", "skates"
 _SEPARATOR = re.compile(r"[,;/|+&\n]|(?<=[a-z])\t(?=[a-z])|\b(?:and|plus)\b")
 _WORD = re.compile(
     rf"(?P<motif>{MOTIF})(?P<cards> cards?)?(?![a-wyz])"
-    rf"(?: ?(?:[x\u00d7*:=] ?(?P<after>{COUNT})|\( ?x? ?(?P<aside>{COUNT}) ?x? ?\)))?"
+    rf"(?: ?(?:[x\u00d7*:=] ?(?P<after>{COUNT})|\( ?[x\u00d7]? ?(?P<aside>{COUNT}) ?x? ?\)))?"
     r"|\d+|[^\W\d]+|\S"
 )
 _NOISE = "x", "card", "cards", "of", *"\u00d7*.!'\"[]{}"
@@ -90,6 +90,8 @@ def parse_cards(text: str, is_offer: bool = False) -> list[int]:
     cards = [0] * NUM_MOTIFS
     if re.search(r"(?<![\w-])[-\u2212]\d|\d\.\d", lower := _lower(text)):
         raise ValueError(f"{brief(text)} has a count that is no whole number from 0 up")
+    # After several motifs, "(2 cards)" could also be their total.
+    lower = re.sub(rf"^((?:{MOTIF}) ?\((?:{COUNT})) cards?\)$", r"\1)", lower)
     for part in map(str.strip, _SEPARATOR.split(lower)):
         words = _words(part)
         if strange := [w for w in words if isinstance(w, str) and w not in _NUMBERS]:

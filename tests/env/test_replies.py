@@ -11,6 +11,7 @@ from kaos_env import decode, offer_action, parse_action
 from kaos_env.kaos import MOTIF_NAMES, parse_cards
 
 STRONG_CLOCKWISE = 6
+PUSH_SECOND_RIVAL = 273
 
 
 @functools.cache
@@ -84,9 +85,19 @@ PLAIN = [
     "**Analysis**\n- CARDS\n- Wait, should I DRAFT? No.\n\n---\n\n**Final action:** ACTION",
     "You said to end with 'Action:' and one action.\nAction: ACTION",
     "CARDS\nTherefore, my action is: ACTION",
+    "Next action: ACTION",
+    "Your action: ACTION",
+    "Suggested action: ACTION",
+    "\U0001f449 **Action:** ACTION",
+    "Based on my hand, my action is: ACTION",
+    "Reasoning: I need computers; Action: ACTION",
+    "Since I hold 3 teddies, I will ACTION.",
+    "The best action is to ACTION.",
+    "Let's start by looking at my hand: 2 computers, 3 teddies.\nI will ACTION.",
+    "Options:\n1. DRAFT\n2. ACTION\n\nI will ACTION.",
     # corrections
     "Action: DRAFT\nWait, no.\nAction: ACTION",
-    "Action: DRAFT\nThat loses too much.\nAction: ACTION",
+    "Action: DRAFT\nBut that loses too much.\nAction: ACTION",
     "Action: DRAFT\nFinal answer: ACTION",
     "Action: ~~DRAFT~~ ACTION",
     # reasons last
@@ -102,6 +113,14 @@ PLAIN = [
     "Action: ACTION\nReason: CARDS",
     "Action: ACTION\n\n**Reasoning:**\n- CARDS\n- Rival 2 leads by 3.",
     "Action: ACTION\n\nRival 2 is 3 squares ahead of me. Good luck, everyone!",
+    "Action: ACTION\n\nRival 1 called 2 cards, so a swap is likely.",
+    "Action: ACTION\n\nExplanation: I hold 3 teddies. However, my picture motif is computer, so "
+    "the teddies are useless.",
+    "Action: ACTION\n\n(Note: I keep my computers.)",
+    "Action: ACTION\n\nA medium spin gives 3 or 4 most often.",
+    "Action: ACTION\n\nSpin chances matter. Take care!",
+    "<action>ACTION</action><plan>get computers</plan>",
+    "I will ACTION. This is the safest. Good luck!",
     "Action: ACTION\nConfidence: 80%",
     "Action: ACTION\n\nWould you like me to explain?",
     "<answer>ACTION</answer>\n<reasoning>CARDS DRAFT is worse.</reasoning>",
@@ -152,6 +171,30 @@ TAKEN_BACK = [
     "\nIf that fails:\nAction: DRAFT",
     "\n<think>No, I should DRAFT.</think>",
     "\n<think>Is that right",
+    "\n<plan>No, DRAFT</plan>",
+    "\nThat loses too much.\nAction: DRAFT",
+    "\n\nThis should find a partner. If it fails, next tick I would use:\nAction: DRAFT",
+    "\n\nBut if it fails, I will instead use:\nAction: DRAFT",
+    "\nObservation: sorry, no partner.\nThought: try again\nAction: DRAFT",
+    "\nNext action: DRAFT",
+    "\nAction: keep my hand",
+    "\nSince that fails, I will DRAFT.",
+    "\nReason: safe. But I should DRAFT.",
+    "\n\nLet me double check. That found no partner, so",
+]
+# These only weigh the action.
+WEIGHED = [
+    "I would ACTION because they are useless, but that would break my set, so I won't.",
+    "I'd ACTION to get a computer, but nobody called that size. I'll sit this tick out.",
+    "I would ACTION (if I were behind).",
+    "ACTION.\nThat would be a poor choice.",
+    "Option A:\nACTION.\nThis is weak.\n\nOption B:\nDo nothing.\n\nI choose B.",
+    "Options:\n- ACTION\n- Do not trade\n\nI choose the second.",
+    "Options:\n- ACTION\n- A risky throw\nI go for the risky throw.",
+    "Things to avoid:\n- ACTION\n\nI will keep my hand.",
+    "I will keep my hand.\nThings to avoid:\n- DRAFT\n- ACTION",
+    "Last tick, my action: ACTION.",
+    "Since I am behind, if rival 1 calls 2, I will ACTION.",
 ]
 TALK = {
     "super_kaos": [
@@ -205,9 +248,37 @@ def test_an_action_that_is_taken_back_is_refused(ending):
         assert played(filled("Action: ACTION" + ending, words, draft, ""), game) is None
 
 
+@pytest.mark.parametrize("form", WEIGHED)
+def test_an_action_that_is_only_weighed_is_refused(form):
+    for game, words, _, draft in cases():
+        assert played(filled(form, words, draft, ""), game) is None
+
+
+@pytest.mark.parametrize("reason", ["Rival 2 leads by 3 squares.", "Pushing rival 2 stops them."])
+def test_a_reason_may_name_the_rival(reason):
+    assert parse_action("super_kaos", f"Action: push rival 2\n\n{reason}") == PUSH_SECOND_RIVAL
+
+
 @pytest.mark.parametrize(
     "reply",
     [
+        '{"action":"offer","cards":["teddy","teddy"]}',
+        '{"action": "offer", "cards": {"teddy": 2}}',
+        "Action: offer teddy (2 cards)",
+        "Action: offer teddy (\u00d72)",
+        "Action: offer teddy - 2",
+        "Offer: 2 teddy\nKeep: 2 computer, 1 teddy",
+        "Action: offer 2 teddy\n\nSince the teddies are useless, I offer them.",
+    ],
+)
+def test_two_teddies_are_read(reply):
+    assert parse_action("kaos", reply, view()) == offer_action(view(), [3, 3])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "offer:\n- 2 teddy because they are useless\n- 1 bicycle because it is spare",
         "offer teddy x2, bicycle",
         "offer teddy x2 bicycle",
         "offer bicycle teddy x2",
@@ -247,6 +318,11 @@ def test_an_offer_is_read_whole(reply):
         " (and a bycicle)",
         " - 1 bicycle",
         " -> 1 bicycle",
+        " - useless, 1 bicycle - spare",
+        " since I have three, with 1 bicycle.",
+        ". The bicycle is useless, so it goes in the offer.",
+        ". Since it is spare, I give the bicycle.",
+        "\nSecond offered card: bicycle",
         ", bycicle",
         ", with the bicycle",
         " as well as 1 bicycle",
@@ -282,6 +358,10 @@ def test_a_card_or_count_that_is_left_over_is_refused(rest):
     [
         "Action: offer teddy 2 computer",
         "Action: offer teddy (a pair)",
+        "Action: offer teddy (qty 2)",
+        "Action: offer teddy (count=2)",
+        "Action: offer bicycle and teddy (2 cards)",
+        "Offer 2 tedy. Offer 1 bicycle.",
         "Action: offer teddy (2 of them)",
         "Action: offer teddy - all of them",
         "Action: offer teddies 1 bicycle",
