@@ -65,7 +65,10 @@ EVALUATE = "evaluate random --against random --games 2 --set game.max_cycles=2"
         ("train tiny.yaml --players 2 --set game.num_players=4", "contradicts --players"),
         ("train tiny.yaml --set ppo.games=1 league.players=[3,4]", "give at least 2"),
         ("train tiny.yaml --set league.learner_seats=3 --opponents random", "takes every seat"),
-        ("train tiny.yaml --set game.max_cycles=9 league.max_cycles=5", "contradicts league.max"),
+        (
+            "train tiny.yaml --set game.max_cycles=9 league.max_cycles=5",
+            "game.max_cycles takes its place",
+        ),
         ("train tiny.yaml --settings other.yaml", "'super_kaos' contradicts the game"),
         ("train kaos --set league.keep=1", "league.opponents has no earlier"),
         ("train kaos --set fine_tune.ppo.focus=1", "the config has no start_from"),

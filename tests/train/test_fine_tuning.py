@@ -50,8 +50,8 @@ def test_overrides_win_also_on_the_stored_config():
 
 def test_a_stated_value_wins_over_the_defaults_for_a_start():
     assert load_config({"game": "kaos"}, [START]).ppo.learning_rate == (1e-4, 1e-5)
-    stated = {"game": "kaos", "ppo": {"learning_rate": 0.01}}
-    assert load_config(stated, [START]).ppo.learning_rate == (0.01, 0.01)
+    stated = {"game": "kaos", "ppo": {"learning_rate": 0.002}}
+    assert load_config(stated, [START]).ppo.learning_rate == (0.002, 0.002)
 
 
 @pytest.mark.parametrize("start", ["null", "champion"])
@@ -95,3 +95,19 @@ def test_the_first_updates_stay_near_the_start(config, wrecking):
         for more in ([], [wrecking])
     )
     assert 0 < safe < wrecked / 4
+
+
+def test_a_config_of_defaults_fine_tunes_alike_when_written_out():
+    written = load_config({"game": "super_kaos"}).to_mapping()
+    tuned = load_config({"game": "super_kaos"}, [START]).ppo
+    assert load_config(written, [START, "network={}"]).ppo == tuned
+    assert tuned.learning_rate == (1e-4, 1e-5)
+
+
+def test_a_start_is_not_added_to_a_config_whose_rate_would_wreck_it():
+    older = {"game": "kaos", "ppo": {"learning_rate": [8e-3, 5e-5]}}
+    with pytest.raises(ValueError, match=r"learning_rate is 0\.008, which would wreck"):
+        load_config(older, [START])
+    for rate in "ppo.learning_rate=5e-3", "fine_tune.ppo.learning_rate=5e-3":
+        assert load_config(older, [START, rate]).ppo.learning_rate == (5e-3, 5e-3)
+    assert load_config(older | {"start_from": "champion_v1"}).ppo.learning_rate[0] == 8e-3

@@ -1,6 +1,7 @@
 """A config's values, the file and line or option that gave each, and overrides of them."""
 
 import copy
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -81,7 +82,7 @@ class Document:
         """A copy with the overrides applied, in which errors in their values name them."""
         values, places = copy.deepcopy(self.values), dict(self.places)
         assignments = as_assignments(overrides)
-        _refuse_contradictions(assignments)
+        refuse_contradictions(assignments)
         for new in assignments:
             keys = _assign(values, new)
             places = {old: at for old, at in places.items() if old[: len(keys)] != keys}
@@ -96,14 +97,16 @@ def as_assignments(overrides: Iterable[Override]) -> list[Assignment]:
     return [new if isinstance(new, Assignment) else read_assignment(new) for new in several]
 
 
-def _refuse_contradictions(assignments: list[Assignment]) -> None:
-    for number, old in enumerate(assignments, 1):
-        later = [new for new in assignments[number:] if old.keys[: len(new.keys)] == new.keys]
-        if later and not old.is_default:
-            new = later[-1]
-            standing = Document({"": new.value}).get(("", *old.keys[len(new.keys) :]))
-            if not np.array_equal(standing, old.value):
-                raise ValueError(f"{old.name} contradicts {new.name}; give only one")
+def refuse_contradictions(assignments: list[Assignment]) -> None:
+    """Refuse two values for one key. A later section replaces the whole of an earlier one."""
+    for old, new in itertools.combinations(assignments, 2):
+        outer, inner = (old, new) if len(old.keys) < len(new.keys) else (new, old)
+        if old.is_default or inner.keys[: len(outer.keys)] != outer.keys:
+            continue
+        stated = Document({"": outer.value}).get(("", *inner.keys[len(outer.keys) :]))
+        adds_a_key = stated is None and outer is old
+        if not adds_a_key and not np.array_equal(stated, inner.value):
+            raise ValueError(f"{old.name} contradicts {new.name}; give only one")
 
 
 def read_document(path: str | Path, fractions: bool = True) -> Document:

@@ -11,7 +11,14 @@ from kaos_agents._core import OWN, NetworkConfig, load_weights
 from kaos_env._base import BadValue, brief, check_format, unknown, user_path
 from kaos_env._core import default_game, letters
 
-from .document import Assignment, Document, Override, as_assignments, read_document
+from .document import (
+    Assignment,
+    Document,
+    Override,
+    as_assignments,
+    read_document,
+    refuse_contradictions,
+)
 from .sections import PPO_FROM_A_START, FineTune
 from .train_config import CONFIG_FORMAT, TrainConfig
 from .yaml_text import Keys
@@ -21,6 +28,9 @@ SEATING_KEYS = "opponents", "same_table", "keep", "every"
 _NOT_PRESETS = {"own_board"}
 _PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
 _CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
+_STEPS, _HORIZON, _RATE = ("steps",), ("ppo", "schedule_steps"), ("ppo", "learning_rate")
+_MAX_RATE_FROM_A_START = 3e-3
+"""The highest learning rate with which a recipe of ours fine-tunes."""
 _SHAPING, _START, _FINE_TUNE = ("ppo", "shaping"), ("start_from",), ("fine_tune",)
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | TrainConfig
@@ -48,18 +58,34 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
     """
     base, changes = _document(config), as_assignments(overrides)
     document = base.overridden(changes)
+    has_a_rate = base.get(_FINE_TUNE + _RATE) or document.get(_FINE_TUNE + _RATE)
     if has_start := document.get(_START) is not None:
+        refuse_contradictions([*map(_as_it_applies, changes)])
         tuned = replace(base.overridden(_fine_tuning(document)), assignments=())
         document = tuned.overridden(new for new in changes if new.keys[:1] != _FINE_TUNE)
-    for key, rival in (_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP):
+    rivals = [(_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP)]
+    if base.get(_HORIZON) == base.get(_STEPS):  # schedules that end with the run go on doing so
+        rivals.append((_STEPS, _HORIZON))
+    for key, rival in rivals:
         if (
             document.assignment_of(key)
             and document.get(rival)
             and not document.assignment_of(rival)
         ):
             document = document.overridden([Assignment(rival, None, "")])
-    document = _without_overruled_shaping(document)
-    return _completed_by_its_start(document) if has_start else document
+    for section in _SHAPING, ("league", "settings"):
+        document = _without_overruled_settings(document, section)
+    if not has_start:
+        return _with_defaults_for_a_start(document)
+    completed = _completed_by_its_start(document)
+    if base.get(_START) is None and not has_a_rate:
+        _refuse_a_rate_for_new_networks(completed)
+    return completed
+
+
+def _as_it_applies(new: Assignment) -> Assignment:
+    """With a start, `fine_tune.ppo.gamma` is a value for `ppo.gamma`."""
+    return new._replace(keys=new.keys[1:]) if new.keys[:1] == _FINE_TUNE and new.keys[2:] else new
 
 
 def _fine_tuning(document: Document) -> list[Assignment]:
@@ -78,20 +104,41 @@ def _fine_tuning(document: Document) -> list[Assignment]:
     ]
 
 
-def _without_overruled_shaping(document: Document) -> Document:
-    """An override of a reward setting takes the place of the config's schedule for it."""
-    if not isinstance(shaping := document.get(_SHAPING), Mapping):
+def _without_overruled_settings(document: Document, section: tuple[str, str]) -> Document:
+    """An override of a game's setting replaces the config's schedule or list of values for it."""
+    if not isinstance(varied := document.get(section), Mapping):
         return document
-    given = {key for key in shaping if document.assignment_of(("game", key))}
+    given = {key for key in varied if document.assignment_of(("game", key))}
     if "card_reward" in given:  # else a discount that was meant to fade with it would stay
         given.add("shaping_gamma")
     kept = {
-        key: ends
-        for key, ends in shaping.items()
-        if key not in given or document.assignment_of((*_SHAPING, key))
+        k: v for k, v in varied.items() if k not in given or document.assignment_of((*section, k))
     }
-    ppo = {**document.values["ppo"], "shaping": kept}
-    return replace(document, values=document.values | {"ppo": ppo})
+    outer, inner = section
+    return replace(
+        document, values=document.values | {outer: {**document.values[outer], inner: kept}}
+    )
+
+
+def _with_defaults_for_a_start(document: Document) -> Document:
+    """Put them into `fine_tune`, so that a copy with every key written out means the same."""
+    defaults = [
+        Assignment((*_FINE_TUNE, "ppo", key), value, "")
+        for key, value in PPO_FROM_A_START.items()
+        if document.get(("ppo", key)) is None and document.get((*_FINE_TUNE, "ppo", key)) is None
+    ]
+    return replace(document.overridden(defaults), assignments=document.assignments)
+
+
+def _refuse_a_rate_for_new_networks(document: Document) -> None:
+    """For a start that was added to a config which states no rate for fine-tuning."""
+    rate = max(checked_config(document).ppo.learning_rate)
+    if rate > _MAX_RATE_FROM_A_START and not document.assignment_of(_RATE):
+        cause = (
+            f"ppo.learning_rate is {rate:g}, which would wreck the network of start_from; copy a "
+            "preset's fine_tune section into the config, or give ppo.learning_rate as an override"
+        )
+        raise document.blame(BadValue(cause, _RATE))
 
 
 def _completed_by_its_start(document: Document) -> Document:
@@ -118,6 +165,8 @@ def idle_overrides(document: Document, config: TrainConfig) -> list[str]:
         reasons |= {("league", k): "league.opponents has no earlier" for k in ("keep", "every")}
     if not config.seats_opponents:
         reasons |= {("league", k): "league.learner_seats takes every seat" for k in SEATING_KEYS}
+    if config.game.settings.max_cycles and config.league.max_cycles:
+        reasons[_LEAGUE_CAP] = "game.max_cycles takes its place"
     if config.start_from is None:
         reasons[_FINE_TUNE] = "the config has no start_from"
     if config.network.kind == OWN:

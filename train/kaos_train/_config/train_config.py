@@ -151,8 +151,6 @@ class TrainConfig(Schema):
         This is no validator, since a stored run that has such keys must still resume.
         """
         cap, games = self.game.settings.max_cycles, self.training_games()
-        if cap and self.league.max_cycles:
-            raise ValueError("game.max_cycles contradicts league.max_cycles; give only one")
         if set(games[: self.ppo.games]) != set(games):
             raise ValueError(
                 f"ppo.games is {self.ppo.games}, too few to play all that league.players and "

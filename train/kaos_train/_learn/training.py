@@ -175,7 +175,9 @@ def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> b
         with _errors_naming(path):
             stored = checked_config(Document(dict(metadata["config"])))
             networks = {**session.networks, **stored_networks(stored, arrays, metadata)}
-        config, before = load_config(stored, overrides), stored.to_mapping()
+        horizon = stored.ppo.schedule_steps  # it stays when the run is extended
+        kept = Assignment(("ppo", "schedule_steps"), horizon, str(path), is_default=True)
+        config, before = load_config(stored, [kept, *overrides]), stored.to_mapping()
         changed = [key for key, value in config.to_mapping().items() if value != before[key]]
         if fixed := ", ".join(key for key in changed if key not in _CHANGEABLE):
             raise ValueError(f"a resumed run can change {', '.join(_CHANGEABLE)}, not {fixed}")
