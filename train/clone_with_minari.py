@@ -25,6 +25,8 @@ from torch import Tensor, nn
 import kaos_agents
 import kaos_env
 import kaos_train
+from kaos_env._core import make_game
+from kaos_env._play import Actor
 
 ENV_IDS = {
     "kaos": "kaos/Kaos-v0",
@@ -35,19 +37,15 @@ WIDTH = 256
 BATCH = 512
 
 
-def play_episode(env: gymnasium.Env[Any, Any], teacher: Any, seed: int) -> EpisodeBuffer:
+def play_episode(env: gymnasium.Env[Any, Any], teacher: Actor, seed: int) -> EpisodeBuffer:
     """The seed and the actions play the episode again. There is a mask for each observation."""
     rng = np.random.default_rng([seed, 1])
     observation, info = env.reset(seed=seed)
     observations, masks, steps = [observation], [info["action_mask"]], []
-    memory = [teacher.initial_state(1)] if hasattr(teacher, "initial_state") else []
-    terminated = truncated = False
+    seat, terminated, truncated = np.zeros(1, np.intp), False, False
+    teacher.forget(seat)
     while not (terminated or truncated):
-        chosen = teacher.act(observation[None].copy(), masks[-1][None].copy(), rng, *memory)
-        if memory:
-            chosen, *memory = chosen
-        if (action := int(chosen[0])) not in masks[-1].nonzero()[0]:
-            raise ValueError(f"the teacher chose the masked action {action}")
+        action = int(teacher.act(seat, observation[None].copy(), masks[-1][None], rng)[0])
         observation, reward, terminated, truncated, info = env.step(action)
         observations.append(observation)
         masks.append(info["action_mask"])
@@ -96,11 +94,12 @@ def record(
         raise ValueError("give the opponent as a name, a run folder or a weights file")
     env_id = ENV_IDS[game.removesuffix("_v0")]
     env = gymnasium.make(env_id, opponents=against, **settings)
+    seated = Actor(teacher, 1, make_game(game, settings))  # it plays by these rules, or is refused
     seeds = np.random.default_rng(seed).integers(2**31, size=episodes).tolist()
     name = getattr(teacher, "name", type(teacher).__name__)
     return minari.create_dataset_from_buffers(
         dataset_id,
-        [play_episode(env, teacher, episode_seed) for episode_seed in seeds],
+        [play_episode(env, seated, episode_seed) for episode_seed in seeds],
         env=env,
         eval_env=env,
         algorithm_name=name,

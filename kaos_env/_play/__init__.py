@@ -2,6 +2,7 @@
 
 from .actor import Actor
 from .fitting import (
+    TABLE_CALLS,
     TABLE_GAME,
     TABLE_PLAYER,
     at_this_table,

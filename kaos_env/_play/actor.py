@@ -12,7 +12,7 @@ from kaos_env._base import brief
 from kaos_env._core import Game
 from kaos_env.stored import picklable
 
-from .fitting import TABLE_GAME, TABLE_PLAYER, fit_policy
+from .fitting import TABLE_CALLS, TABLE_GAME, TABLE_PLAYER, fit_policy
 from .policy import Actions, Masks, Observations, Policy, policy_name, reads_in_place
 
 
@@ -39,8 +39,10 @@ class Actor:
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         game, player = TABLE_GAME.set(self._table_game), TABLE_PLAYER.set(self.player)
         try:
+            TABLE_CALLS[id(game)] = self._table_game
             return method(*arguments)
         finally:
+            TABLE_CALLS.pop(id(game), None)
             TABLE_GAME.reset(game)
             TABLE_PLAYER.reset(player)
 

@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -155,3 +156,39 @@ def test_a_policy_that_decodes_without_settings_reads_the_rules_of_its_table():
     kaos_train.evaluate(Reader(), "super_kaos", against="random", games=2, **rules)
     assert (read, told) == ({5}, {kaos_env.describe_rules("super_kaos", **rules)})
     assert kaos_env.describe_rules("super_kaos") not in told
+
+
+class Threaded:
+    """A user's policy that calls one of ours on a thread of its own."""
+
+    def __init__(self, policy):
+        self.policy = policy
+
+    def act(self, *arguments):
+        with ThreadPoolExecutor(1) as threads:
+            return threads.submit(self.policy.act, *arguments).result()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **rules: kaos_agents.load("timed", GAME, **rules),
+        lambda **rules: kaos_agents.from_function(lambda _, mask, __: mask.argmax(), GAME, **rules),
+    ],
+)
+def test_on_a_thread_of_the_users_a_policy_needs_the_rules_of_the_table(make):
+    def play(policy):
+        return kaos_train.evaluate(policy, GAME, against="random", games=2, max_cycles=2, **RULES)
+
+    assert play(Threaded(make(**RULES)))[0].games == 2
+    with pytest.raises(ValueError, match="other rules than those of the table"):
+        play(Threaded(make()))
+
+
+def test_a_thread_of_the_users_does_not_hide_a_text_policys_fallback():
+    policy = Threaded(kaos_agents.from_text(lambda _: "Error 429", "spin_race"))
+    with (
+        pytest.warns(UserWarning, match="no readable"),
+        pytest.raises(ValueError, match="own choices"),
+    ):
+        kaos_train.evaluate(policy, "spin_race", against="random", games=20)

@@ -65,6 +65,17 @@ def test_what_a_dataset_cannot_hold_is_refused_before_any_game(script, tmp_path)
     assert not any(tmp_path.iterdir())
 
 
+def test_a_teacher_plays_by_the_datasets_rules_or_is_refused(script):
+    def actions(name, **made_with):
+        teacher, rules = kaos_agents.load("timed", "super_kaos", **made_with), {"sand_spread": 12}
+        dataset = script.record(name, teacher, "super_kaos", "timed", 2, max_cycles=60, **rules)
+        return [episode.actions.tolist() for episode in dataset.iterate_episodes()]
+
+    assert actions("plain-v0") == actions("fitted-v0", sand_spread=12)
+    with pytest.raises(ValueError, match="was made for kaos_v0"):
+        script.record("other-v0", kaos_agents.load("champion", "kaos"), "super_kaos", "timed", 1)
+
+
 def test_a_namesake_is_not_measured_as_the_teacher(script, capsys):
     teacher = Counter()
     teacher.name = "lookahead"

@@ -7,7 +7,7 @@ import numpy as np
 
 from kaos_env._base import View, brief
 from kaos_env._core import GAMES, Game, default_game, game_type, make_game
-from kaos_env._play import TABLE_GAME, Masks, Observations, Policy, check_same_game
+from kaos_env._play import TABLE_GAME, Masks, Observations, Policy, check_same_game, table_game
 from kaos_env.stored import picklable
 
 Decide = Callable[[View, Masks, np.random.Generator], int]
@@ -48,7 +48,7 @@ class FunctionPolicy:
         sizes = np.shape(observation)[-1], np.shape(action_mask)[-1]
         for kind in map(game_type, self._games):
             if sizes == (kind.layout.size, kind.num_actions):
-                game = TABLE_GAME.get() or self._named or default_game(kind.name)
+                game = table_game(self, table or self._named or default_game(kind.name))
                 pairs = zip(game.layout.checked_rows(observation), action_mask, strict=True)
                 actions = [self._function(game.decode(row), mask, rng) for row, mask in pairs]
                 return np.array(actions)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kaos_env._base import View, brief, whole_number
 from kaos_env._core import Game, make_game, read_answer
-from kaos_env._play import TABLE_PLAYER, Masks, Observations, Policy, table_game
+from kaos_env._play import TABLE_CALLS, TABLE_PLAYER, Masks, Observations, Policy, table_game
 from kaos_env.stored import picklable
 
 MAX_RETRIES = 100
@@ -99,7 +99,7 @@ class TextPolicy:
     def _count_unreadable(self, told: str) -> None:
         self.unreadable += 1
         seated = TABLE_PLAYER.get()  # a user's wrapper may hide `fell_back` from the table
-        is_hidden = seated is not None and getattr(seated, "fell_back", None) is not self.fell_back
+        is_hidden = bool(TABLE_CALLS) and getattr(seated, "fell_back", None) is not self.fell_back
         if self._strict_since or is_hidden:
             since = self._strict_since or (0, 0)
             decisions, unreadable = self.decisions - since[0], self.unreadable - since[1]
