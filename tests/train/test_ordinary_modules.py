@@ -80,8 +80,25 @@ class Noisy(Base):
         return logits + torch.randn_like(logits), value.detach()
 
 
+class Squeezing(nn.Module):
+    def __init__(self, observation_space, action_space):
+        super().__init__()
+        self.first = nn.Linear(observation_space.shape[0], int(action_space.n))
+
+    def forward(self, observation):
+        logits = self.first(observation)
+        return logits, logits[:, :1].squeeze()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(
-    ("make", "optimizer"), [(Everything, "adam"), (Everything, "soap"), (Noisy, "adam")]
+    ("make", "optimizer"),
+    [
+        (Everything, "adam"),
+        (Everything, "soap"),
+        (Noisy, "adam"),
+        (lambda *spaces: torch.jit.script(Squeezing(*spaces)), "adam"),
+    ],
 )
 def test_it_trains_resumes_exactly_and_loads(make, optimizer):
     class Keep(BaseCallback):
@@ -97,6 +114,7 @@ def test_it_trains_resumes_exactly_and_loads(make, optimizer):
     assert not torch.equal(keep.first, keep.module.first.weight)
     batch = play(started("kaos", 4), 3)
     observation, loaded = batch.observation[:, 0], kaos_agents.load(folder, "kaos", network=make)
+    assert loaded.value(observation[:1]).shape == (1,)
     keep.module.eval()
     torch.manual_seed(0)
     expected = keep.module(torch.tensor(observation))[0].detach()

@@ -67,7 +67,7 @@ def _copy_of(module: "nn.Module") -> "nn.Module":
             return func(*args, **kwargs or {})
 
     try:
-        with Detached():
+        with Detached(), torch.no_grad():  # else a scripted module's copy hangs on the original
             return copy.deepcopy(module)
     except (TypeError, RuntimeError) as error:
         raise ValueError(f"copies of the module play, but copy.deepcopy fails: {error}") from None
@@ -97,7 +97,8 @@ def call_module(
     count, remembers = len(observation), has_memory(module)
     answer = module(observation, memory) if remembers else module(observation)
     after = [tuple(memory.shape)] * remembers
-    allowed = [[(count, actions), value, *after] for value in ((count,), (count, 1))]
+    values = [(count,), (count, 1)] + [()] * (count == 1)  # as `squeeze` leaves a single value
+    allowed = [[(count, actions), value, *after] for value in values]
     if _shapes(answer) not in allowed:
         names = "(logits, value, state)" if remembers else "(logits, value)"
         raise ValueError(
@@ -122,7 +123,9 @@ class OwnBase(BaseNetwork):
         buffers = {f"module.{name}" for name, _ in module.named_buffers(remove_duplicate=False)}
         for name in sorted(arrays.keys() - buffers):  # an attention mask holds infinities
             self._require_finite(name)
-        self.module = _copy_of(module).cpu().requires_grad_(False)
+        self.module = _copy_of(module).cpu()
+        for parameter in self.module.parameters():  # a scripted module has no `requires_grad_`
+            parameter.requires_grad_(False)
         self.module.eval()
         self.module.zero_grad()
         weights = {name: torch.tensor(a) for name, a in section(arrays, "module.").items()}
