@@ -119,3 +119,11 @@ def test_a_wrapper_cannot_hide_the_fallback():
     assert kaos_train.evaluate(Wrapper(model(lambda n: n == 5)), against="random", **RACE)[0].wins
     with pytest.raises(ValueError, match="would not measure its own choices"):
         kaos_train.evaluate(Wrapper(model(lambda _: True)), against="random", **RACE)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("scratch_folder")
+def test_no_response_is_trained_against_the_fallback():
+    silent = kaos_agents.from_text(lambda _: None, "spin_race", retries=0)
+    with pytest.raises(ValueError, match="would not measure its own choices"):
+        kaos_train.exploit(silent, "spin_race", steps=256, overrides=["ppo.games=8"], games=4)

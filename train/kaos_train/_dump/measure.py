@@ -129,7 +129,7 @@ def dump_report(
     for name, player in zip(names, players, strict=True):
         facts = View(policy=name, weights_sha256=weights_hash(player), **shared)
         measure = partial(_measure, player, rules, opponents, facts, fixed, timing_test, bound)
-        with refusing_unreadable(player):
+        with refusing_unreadable(player, *rivals):
             report, answers = counting_answers({name: player}, partial(measure, progress))
         report.facts["warnings"] = [*facts.warnings, *answer_notes([answers])]
         reports.append(report)

@@ -133,7 +133,7 @@ class Suite(Report):
         facts, recipes = self.facts, [recipe for _, recipe in self._recipes()]
         notes = [f"Each run played {facts.games:,} games a scenario. Intervals are 95%."]
         notes += ["Cite the full suite, not the quick one."] * facts.quick
-        if any(recipe.runs[1:] for recipe in recipes):
+        if facts.suite_version > 1 and any(recipe.runs[1:] for recipe in recipes):
             notes.append(
                 "The intervals are across the runs. Those of the interquartile mean and of the "
                 f"chance to be better need {statistics.MIN_RUNS} runs."

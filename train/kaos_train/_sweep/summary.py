@@ -14,7 +14,7 @@ from kaos_env._base import View
 from kaos_env._core import game_type
 from kaos_env.stored import picklable
 from kaos_train import _reports
-from kaos_train._eval import shares_of
+from kaos_train._eval import answer_notes, shares_of
 from kaos_train._reports import CsvRows, Figure, Report
 
 from .figures import FIGURES, figures_of, truncated_in
@@ -157,6 +157,7 @@ class Sweep(Report):
         beside = f", beside {', '.join(varied)} (from --vary)" if varied else ""
         notes = [f"Settings{beside}: {text}." for text in texts]
         notes += self._measure_notes()
+        notes += answer_notes(score.get("answers", {}) for run in self.runs for score in run.scores)
         if self._has_cap:
             notes.append("game.max_cycles capped the games in training alone.")
         return notes + self.warnings
