@@ -63,7 +63,11 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
         refuse_contradictions([*map(_as_it_applies, changes)])
         tuned = replace(base.overridden(_fine_tuning(document)), assignments=())
         document = tuned.overridden(new for new in changes if new.keys[:1] != _FINE_TUNE)
-    rivals = [(_PLAYERS, _LEAGUE_PLAYERS), (_CAP, _LEAGUE_CAP), (_LEAGUE_CAP, _CAP)]
+    rivals: list[tuple[Keys, Keys]] = [
+        (_PLAYERS, _LEAGUE_PLAYERS),
+        (_CAP, _LEAGUE_CAP),
+        (_LEAGUE_CAP, _CAP),
+    ]
     if base.get(_HORIZON) == base.get(_STEPS):  # schedules that end with the run go on doing so
         rivals.append((_STEPS, _HORIZON))
     for key, rival in rivals:
