@@ -111,7 +111,7 @@ def test_json_is_a_list_that_records_what_was_played():
 def test_options_take_several_values_or_are_repeated(words):
     scores = as_json("evaluate", *words.split(), *QUICK)
     assert [score["against"] for score in scores] == ["collector", "random"]
-    assert (scores[0]["settings"]["max_cycles"], scores[0]["fair_share"]) == (9, 0.5)
+    assert [scores[0]["settings"][key] for key in ("max_cycles", "num_players")] == [9, 2]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def _settings_files(scratch_folder):
         (["random", "--settings", "nameless.yaml"], "super_kaos_v0"),
         (["random", "--settings", "named.yaml"], "kaos_v0"),
         (["random", "--settings", "nameless.yaml", "--set", "game.name=kaos"], "kaos_v0"),
-        (["random", "--settings", "named.yaml", "--game", "spin_race"], "spin_race_v0"),
+        (["random", "--settings", "nameless.yaml", "--game", "spin_race"], "spin_race_v0"),
         ([RUN, "--settings", "nameless.yaml"], "spin_race_v0"),
     ],
 )

@@ -37,7 +37,8 @@ def test_in_python(home):
 
 
 def test_on_the_command_line(home):
-    printed("train", "~/tiny.yaml", "--out=~/run", "--games", 2, "--settings=~/tiny.yaml")
+    (home / "rules.yaml").write_text("sand_spread: 1")
+    printed("train", "~/tiny.yaml", "--out=~/run", "--games", 2, "--settings=~/rules.yaml")
     printed("watch", "~/run", "--record=~/game.json")
     printed("watch", "--replay=~/game.json", "--gif=~/game.gif", "--steps", 0)
     table = FIXTURES / "dish_table_1.safetensors"

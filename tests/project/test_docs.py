@@ -45,6 +45,8 @@ def run_line(line):
         assert words[0] == "pip" or f"\n{words[1]}:" in (ROOT / "Makefile").read_text()
     elif Path(words[0]).name == "kaos":
         shorter = SHORTER.get(words[1], "").split()
+        if words[1] == "watch" and {"--board", "--record"} & set(words):  # they have no speed
+            shorter = []
         if words[1] == "train":
             shorter += ["--steps", "4096"] if "--resume" in words else ["--steps", "1"]
             shorter += [] if "--resume" in words else ["--set", "ppo.games=256"]
@@ -147,6 +149,6 @@ def test_the_manual_lists_every_command_preset_and_config_key():
     assert all(f"`{name}`" in (ROOT / "docs/training.md").read_text("utf-8") for name in presets())
     keys = {"bots", "latest", "earlier"}
     for name, value in TrainConfig.checked({"game": "kaos"}).to_mapping().items():
-        is_section = isinstance(value, dict) and name != "game"
+        is_section = isinstance(value, dict) and name not in ("game", "fine_tune")
         keys |= {f"{name}.{key}" for key in value} if is_section else {name}
     assert first_column("training.md", "The config") == keys

@@ -1,8 +1,10 @@
 """The timing test, held against policies that must pass it and policies that must fail it."""
 
+import itertools
 import json
 import pickle
 import re
+import signal
 import threading
 
 import numpy as np
@@ -400,12 +402,12 @@ def test_threads_change_no_result_and_never_call_a_users_policy(monkeypatch):
 def test_an_interruption_does_not_wait_for_the_remaining_batches(monkeypatch):
     monkeypatch.setattr(played, "GAMES_AT_ONCE", 20)
     monkeypatch.setattr(played, "cores", lambda: 2)
-    finished = []
+    finished, calls = [], itertools.count()
 
     def advance(games):
-        if threading.current_thread() is threading.main_thread():
-            raise KeyboardInterrupt
         finished.append(games)
+        if next(calls) == 2:
+            signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
         played.play_games(load("timed"), GAME, load("timed"), 4000, 0, advance)
