@@ -399,7 +399,9 @@ def test_threads_change_no_result_and_never_call_a_users_policy(monkeypatch):
     assert len(threads) > 1
 
 
-def test_an_interruption_does_not_wait_for_the_remaining_batches(monkeypatch):
+def test_an_interruption_does_not_wait_for_the_remaining_batches(monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setattr(played, "GAMES_AT_ONCE", 20)
     monkeypatch.setattr(played, "cores", lambda: 2)
     finished, calls = [], itertools.count()
