@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from kaos_agents._core import OWN, NetworkConfig, load_weights
 from kaos_env._base import BadValue, brief, check_format, unknown, user_path
-from kaos_env._core import default_game, letters
+from kaos_env._core import letters
 
 from .document import (
     Assignment,
@@ -175,10 +175,8 @@ def idle_overrides(document: Document, config: TrainConfig) -> list[str]:
         reasons[_FINE_TUNE] = "the config has no start_from"
     if config.network.kind == OWN:
         reasons["network", "layers"] = "your own module has its own layers"
-    settings, usual = config.game.dump_settings(), default_game(config.game.name).dump_settings()
-    for key in config.ppo.shaping:
-        if settings[key] != usual[key]:
-            reasons["game", key] = f"ppo.shaping.{key} takes its place"
+    for key in config.overruled_rewards:
+        reasons["game", key] = f"ppo.shaping.{key} takes its place"
     return [
         f"{new.name} does nothing: {reason}"
         for keys, reason in reasons.items()

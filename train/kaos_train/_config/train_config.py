@@ -138,6 +138,12 @@ class TrainConfig(Schema):
     def seats_opponents(self) -> bool:
         return self.league.learner_seats < max(self.player_counts)
 
+    @property
+    def overruled_rewards(self) -> list[str]:
+        """The reward settings that `game` changes, though `ppo.shaping` takes their place."""
+        settings, usual = self.game.dump_settings(), default_game(self.game.name).dump_settings()
+        return [key for key in self.ppo.shaping if settings[key] != usual[key]]
+
     def training_cap(self, game: Game) -> int | None:
         """`max_cycles` in training. The league's grows with the hourglass and with the board."""
         cap = self.game.settings.max_cycles
@@ -156,8 +162,7 @@ class TrainConfig(Schema):
                 f"ppo.games is {self.ppo.games}, too few to play all that league.players and "
                 f"league.settings ask for; give at least {len(games)}"
             )
-        settings, usual = self.game.dump_settings(), default_game(self.game.name).dump_settings()
-        trained = [game.dump_settings() for game in games]
+        settings, trained = self.game.dump_settings(), [game.dump_settings() for game in games]
         notes = [
             f"the run is measured at {key}={brief(settings[key])} (game.{key}), but its league "
             "never trains there"
@@ -166,8 +171,7 @@ class TrainConfig(Schema):
         ]
         notes += [
             f"training follows ppo.shaping.{key}, and not game.{key}"
-            for key in self.ppo.shaping
-            if settings[key] != usual[key]
+            for key in self.overruled_rewards
         ]
         if cap and max(map(_length, games)) > max(cap / _USUAL_MAX_STEPS, 1):
             notes.append(
