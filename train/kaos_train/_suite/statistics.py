@@ -66,11 +66,9 @@ def worst(runs: Sequence[Sequence[View]]) -> Estimate:
 
 
 def interquartile_mean(scores: Scores) -> Estimate:
-    def middle_mean(runs: Scores) -> float:
-        cut = runs.size // 4
-        return float(np.sort(runs, axis=None)[cut : runs.size - cut].mean())
+    from scipy.stats import trim_mean
 
-    value, low, high = _bootstrap(middle_mean, scores)
+    value, low, high = _bootstrap(lambda runs: float(trim_mean(runs.ravel(), 0.25)), scores)
     return value, max(low, 0.0), high
 
 
