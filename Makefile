@@ -2,7 +2,7 @@
 #     make train ARGS="--steps 300000"        make test ARGS="-k race"
 PYTHON ?= python3
 ARGS ?=
-# The index to take torch from. On Linux, that of its CPU build saves gigabytes: see docs/install.md.
+# The index to take torch from. On Linux, that of its CPU build saves gigabytes: see docs/start/install.md.
 TORCH_INDEX ?=
 
 # Tests run side by side, a process a core, so each gets one thread.
@@ -14,7 +14,7 @@ PYTEST = $(ONE_THREAD) $(<D)/bin/python -m pytest
 BYTECODE = $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 INSTALL = $(@D)/bin/python -m pip install --quiet $(BYTECODE) --constraint constraints.txt
 
-.PHONY: train test test-quick lint test-frameworks test-torchrl-tianshou-supersuit test-rllib test-install test-lowest
+.PHONY: train test test-quick lint docs test-frameworks test-torchrl-tianshou-supersuit test-rllib test-install test-lowest
 .PRECIOUS: %/.torch
 
 train: .venv/.installed
@@ -31,6 +31,12 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
+
+# A warning, such as for a broken link, fails the build. Every page is read again, so that a
+# warning is not lost on the second run.
+docs: .venv/.docs
+	.venv/bin/python -m sphinx --fail-on-warning --fresh-env --quiet docs site
+	@echo "Open site/index.html in a browser."
 
 test-frameworks: test-torchrl-tianshou-supersuit test-rllib
 
@@ -59,6 +65,10 @@ test-lowest: .venv-lowest/.installed
 
 .venv/.dev: .venv/.torch pyproject.toml
 	$(INSTALL) --editable '.[dev]'
+	@touch .venv/.installed .venv/.docs $@
+
+.venv/.docs: .venv/.torch pyproject.toml
+	$(INSTALL) --editable '.[docs]'
 	@touch .venv/.installed $@
 
 .venv-frameworks/.installed: .venv-frameworks/.torch pyproject.toml tests/frameworks/requirements.txt

@@ -35,6 +35,6 @@ __all__ = [
     "super_kaos_v0",
 ]
 
-_publish(__name__, *map(globals().get, __all__))
+_publish(__name__, *map(globals().get, __all__))  # pickles then refer to `kaos_env.NAME`
 _register_games()
-_sys.meta_path.append(_OldModules())
+_sys.meta_path.append(_OldModules())  # resolves the module names in pickles from version 0.1

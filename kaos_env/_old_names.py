@@ -1,11 +1,14 @@
-"""Makes the modules that version 0.1's pickles and Gymnasium specs name importable."""
+"""An import hook for the module names of version 0.1.
+
+Pickles and Gymnasium specs written by that version refer to modules that have since moved.
+"""
 
 import importlib
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-MOVED = {
+MOVED_MODULES = {
     "kaos_env._actor": "kaos_env._play",
     "kaos_env._aec": "kaos_env._envs",
     "kaos_env._batch": "kaos_env._core",
@@ -32,7 +35,9 @@ MOVED = {
     "kaos_train._tournament": "kaos_train._eval.cross_play",
     "kaos_train._training": "kaos_train._learn",
 }
-RENAMED = {
+"""For each old module, the modules that replace it, separated by spaces."""
+
+RENAMED_CLASSES = {
     "Batch": "InnerBatch",
     "Model": "Schema",
     "Design": "NetworkConfig",
@@ -42,14 +47,23 @@ RENAMED = {
     "_SB3Policy": "SB3Policy",
     "_RecurrentSB3Policy": "RecurrentSB3Policy",
 }
+"""The current name of each class that had another name in version 0.1."""
 
 
 class OldModules(MetaPathFinder, Loader):
+    """An importer for the old modules in `MOVED_MODULES`.
+
+    It creates an empty module, and copies in the public names of the modules that replaced the old
+    one. It also adds each renamed class under its old name.
+    """
+
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
-        return ModuleSpec(fullname, self) if fullname in MOVED else None
+        return ModuleSpec(fullname, self) if fullname in MOVED_MODULES else None
 
     def exec_module(self, module: ModuleType) -> None:
-        names = vars(module)
-        for home in map(importlib.import_module, MOVED[module.__name__].split()):
-            names |= {name: value for name, value in vars(home).items() if name[0] != "_"}
-        names |= {old: names[new] for old, new in RENAMED.items() if new in names}
+        namespace = vars(module)
+        for new_module in map(importlib.import_module, MOVED_MODULES[module.__name__].split()):
+            namespace |= {name: value for name, value in vars(new_module).items() if name[0] != "_"}
+        namespace |= {
+            old: namespace[new] for old, new in RENAMED_CLASSES.items() if new in namespace
+        }

@@ -1,106 +1,167 @@
-"""The games for people, hand-written bots and language models: by name, and in words."""
+"""Functions that convert observations and actions to and from named fields and text.
+
+They are meant for people, scripted bots and language models.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from kaos_env._base import View, whole_number
-from kaos_env._core import Game, bare_name, default_game, game_type, make_game, read_answer
-from kaos_env._play import TABLE_GAME
+from kaos_env._core import Game, bare_name, default_game, game_type, make_game, parse_answer
+from kaos_env._play import CURRENT_GAME
 
 
 def layout(game: str) -> dict[str, slice]:
-    """The slice of the observation vector that holds each field, by name.
+    """Return where each field lies in a game's observation vector.
 
     Args:
-        game: `kaos`, `super_kaos` or `spin_race`.
+        game: The game's name: `kaos`, `super_kaos` or `spin_race`.
+
+    Returns:
+        A dict that maps each field's name to its `slice` of the observation vector.
     """
     return dict(game_type(game).layout.slices)
 
 
 def decode(game: str, observation: Any, **settings: Any) -> View:
-    """Decode an observation into named integers and lists of them, read by key or attribute.
+    """Decode an observation vector into named fields.
 
     Args:
-        game: `kaos`, `super_kaos` or `spin_race`.
-        observation: One seat's observation, as the Dict or the Box.
-        **settings: The game's settings. In the Kaos games they give `view.rules`.
+        game: The game's name: `kaos`, `super_kaos` or `spin_race`.
+        observation: One seat's observation: the vector, or a dict with the key `observation`.
+        **settings: The game's settings. If you give none, the defaults apply. But if you call
+            `decode` without settings inside a policy that kaos-env is running, it uses the
+            settings of the game being played.
+
+    Returns:
+        A dict of the observation's fields, called a *view*. You can also read a field as an
+        attribute, as in `view.ticks_left`. The values are integers or lists of integers, with the
+        scaling removed. The manual's page for each game lists the fields under "Observation space".
+        In Kaos and Super Kaos, the view's attribute `rules` shows which rules were used.
+
+    Raises:
+        ValueError: If the observation has the wrong shape or is not finite.
     """
-    played = _game(game, observation, settings)
-    return played.decode(played.layout.checked(observation))
+    game_def = _resolve_game(game, observation, settings)
+    return game_def.decode(game_def.layout.validate_observation(observation))
 
 
 def describe_action(game: str, action: Any, observation: Any = None, **settings: Any) -> str:
-    """Describe an action in the game's words.
+    """Describe an action in text.
 
     Args:
-        game: `kaos`, `super_kaos` or `spin_race`.
-        action: The action's number.
-        observation: The acting seat's Dict, Box or decoded view. With it, an offer names its cards.
-        **settings: The game's settings, such as `push_steps`. A view brings its own as defaults.
+        game: The game's name: `kaos`, `super_kaos` or `spin_race`.
+        action: The action, as an integer in the game's action space.
+        observation: The acting seat's observation: the vector, the dict or the view that `decode`
+            returns. If it is given, the description of an offer names the cards.
+        **settings: The game's settings, such as `push_steps`, as in `decode`. If `observation` is a
+            view, its rules are used for any setting that you omit.
+
+    Returns:
+        A short phrase that `parse_action` can read.
+
+    Raises:
+        ValueError: If the action is out of range or the observation is invalid.
     """
-    played = _game(game, observation, settings)
-    single = action[()] if isinstance(action, np.ndarray) else action
-    number = whole_number("action", single, 0, played.num_actions - 1)
-    view = None if observation is None else _view(played, observation)
-    return played.describe_action(number, view)
+    game_def = _resolve_game(game, observation, settings)
+    scalar = action[()] if isinstance(action, np.ndarray) else action
+    action_index = whole_number("action", scalar, 0, game_def.num_actions - 1)
+    view = None if observation is None else _as_view(game_def, observation)
+    return game_def.describe_action(action_index, view)
 
 
 def describe_observation(game: str, observation: Any, **settings: Any) -> str:
-    """Describe an observation in the game's words.
+    """Describe an observation in text.
 
     Args:
-        game: `kaos`, `super_kaos` or `spin_race`.
-        observation: One seat's observation, as the Dict, the Box or `decode`'s view.
-        **settings: The game's settings, such as `penalty_steps`. A view brings its own as defaults.
+        game: The game's name: `kaos`, `super_kaos` or `spin_race`.
+        observation: One seat's observation: the vector, the dict or the view that `decode` returns.
+        **settings: The game's settings, such as `penalty_steps`, as in `decode`. If `observation`
+            is a view, its rules are used for any setting that you omit.
+
+    Returns:
+        Several lines of text that describe what the seat sees.
+
+    Raises:
+        ValueError: If the observation is invalid, for example because it has been normalised.
     """
-    played = _game(game, observation, settings)
-    return played.describe_observation(_view(played, observation))
+    game_def = _resolve_game(game, observation, settings)
+    return game_def.describe_observation(_as_view(game_def, observation))
 
 
 def describe_rules(game: str, **settings: Any) -> str:
-    """Describe a game's rules, and how to write an action that `parse_action` reads.
+    """Describe a game's rules in text, for example for a language model's prompt.
 
     Args:
-        game: `kaos`, `super_kaos` or `spin_race`.
-        **settings: The game's settings, such as `num_players`. The text follows them.
+        game: The game's name: `kaos`, `super_kaos` or `spin_race`.
+        **settings: The settings to describe, such as `num_players`. They work as in `decode`.
+
+    Returns:
+        The rules, and instructions for writing an action that `parse_action` can read.
     """
-    return _game(game, None, settings).describe_rules()
+    return _resolve_game(game, None, settings).describe_rules()
 
 
 def parse_action(game: str, text: str, observation: Any = None, **settings: Any) -> int:
-    """Find the action that a text names. Raises `ValueError` with the reason if there is none.
+    """Return the action that a text names.
 
     Args:
-        game: `kaos`, `super_kaos` or `spin_race`.
-        text: What `describe_action` writes, or a longer answer that ends in `Action:` and that.
-        observation: The acting seat's Dict, Box or decoded view. With it, an offer may name its
-            cards, and an action that is illegal now is refused.
+        game: The game's name: `kaos`, `super_kaos` or `spin_race`.
+        text: An action in the wording of `describe_action`. It may also be a longer answer that
+            ends with `Action:` followed by the action.
+        observation: The acting seat's observation: the vector, the dict or the view that `decode`
+            returns. If you give it, the text may name the cards of an offer, and an illegal action
+            raises an error.
         **settings: The game's settings, as for `describe_action`.
+
+    Returns:
+        The action, as an integer in the game's action space.
+
+    Raises:
+        ValueError: If the text does not name exactly one action, or the action is illegal for the
+            given observation. The message gives the reason.
     """
-    played = _game(game, observation, settings)
-    return read_answer(played, text, None if observation is None else _view(played, observation))
+    game_def = _resolve_game(game, observation, settings)
+    return parse_answer(
+        game_def, text, None if observation is None else _as_view(game_def, observation)
+    )
 
 
-def _game(name: str, observation: Any, settings: dict[str, Any]) -> Game:
-    """Without settings, the rules are those of the table that is asking a policy for an action."""
-    kind, table = game_type(name), TABLE_GAME.get()
+def _resolve_game(name: str, observation: Any, settings: dict[str, Any]) -> Game:
+    """Return the `Game` whose rules apply to a call.
+
+    The first of these sources that is available is used:
+
+    1. `settings`. If `observation` is a view, its non-default rules fill in the missing settings.
+    2. The game that a policy is playing, if the call comes from that policy.
+    3. The default settings.
+    """
+    game_class, running_game = game_type(name), CURRENT_GAME.get()
     if isinstance(observation, View):
-        known, rules = kind.settings_type.model_fields, getattr(observation, "rules", {})
-        changed = {k: v for k, v in rules.items() if k in known and v != known[k].default}
+        fields, rules = game_class.settings_type.model_fields, getattr(observation, "rules", {})
+        changed = {k: v for k, v in rules.items() if k in fields and v != fields[k].default}
         settings = changed | settings
     if settings:
         return make_game(name, settings)
-    return table if table and table.name == kind.name else default_game(kind.name)
+    return (
+        running_game
+        if running_game and running_game.name == game_class.name
+        else default_game(game_class.name)
+    )
 
 
-def _view(game: Game, observation: Any) -> View:
-    """As `decode`, but it also takes a view, and refuses numbers that are out of range."""
+def _as_view(game: Game, observation: Any) -> View:
+    """Check an observation's range and decode it. If it is already a view, return it unchanged."""
     if isinstance(observation, View):
         if not observation.keys() <= game.layout.fields.keys():
-            raise ValueError(f"this view was decoded for another game than {bare_name(game.name)}")
+            raise ValueError(
+                f"this view was decoded for another game, not for {bare_name(game.name)}"
+            )
         return observation
-    row = game.layout.checked(observation)
-    if not game.layout.space().contains(row):
-        raise ValueError("this is no observation as the game gave it; has it been normalised?")
-    return game.decode(row)
+    vector = game.layout.validate_observation(observation)
+    if not game.layout.space().contains(vector):
+        raise ValueError(
+            "the observation is outside the game's observation space; has it been normalised?"
+        )
+    return game.decode(vector)

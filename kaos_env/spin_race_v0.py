@@ -1,4 +1,4 @@
-"""PettingZoo environments of the spinning-top race. The manual lists the settings."""
+"""PettingZoo environments of the spinning-top race. The manual lists the game's settings."""
 
 from typing import Any
 
@@ -8,18 +8,33 @@ __all__ = ["env", "parallel_env"]
 
 
 def parallel_env(**settings: Any) -> ParallelGame:
-    """Make a PettingZoo parallel environment of the race, in which all agents act at once.
+    """Create a PettingZoo parallel environment of the race.
+
+    Each step takes an action from every agent. Only the holder of the top has a decision to make,
+    and the other agents play action 0, which means "wait".
 
     Args:
-        **settings: The game's settings, such as `num_players`.
+        **settings: The game's settings, such as `num_players` (default 4) or `render_mode`.
+
+    Returns:
+        A PettingZoo `ParallelEnv`. Call its `reset` before the first step.
+
+    Raises:
+        ValueError: If a setting is unknown or has an invalid value.
     """
     return ParallelGame("spin_race_v0", **settings)
 
 
 def env(**settings: Any) -> AECGame:
-    """Make a PettingZoo AEC environment of the race, in which the agents act one by one.
+    """Create a PettingZoo AEC environment of the race, in which the agents act one at a time.
 
     Args:
-        **settings: The game's settings, such as `num_players`.
+        **settings: The game's settings, such as `num_players` (default 4) or `render_mode`.
+
+    Returns:
+        A PettingZoo `AECEnv`. Call its `reset` before the first step.
+
+    Raises:
+        ValueError: If a setting is unknown or has an invalid value.
     """
     return AECGame("spin_race_v0", **settings)

@@ -1,4 +1,8 @@
-"""The names that pickles and Gymnasium specs refer to. They stay the same when our code moves."""
+"""Stable names for the classes that pickles and Gymnasium specs refer to.
+
+A pickle refers to this module instead of the module that defines its class, so it still loads
+after the class has moved.
+"""
 
 import copyreg
 import importlib
@@ -7,9 +11,13 @@ from typing import Any, TypeVar
 __all__ = ["restore"]
 
 FORMAT = 2
-"""Of an object's state in a pickle. Format 1 names our modules; `_old_names.py` finds those."""
+"""The format version of pickled state.
 
-_HOMES = {
+Pickles in format 1 refer to internal modules directly. `_old_names.py` keeps their old
+names importable.
+"""
+
+_CLASSES_BY_MODULE = {
     "kaos_env._base.view": "View",
     "kaos_env._core.batch": "Batch InnerBatch Renderer",
     "kaos_env._play": "Actor Pool RandomPolicy Table",
@@ -37,37 +45,49 @@ _HOMES = {
     "kaos_train._suite.report": "Suite",
     "kaos_train._sweep.summary": "Sweep",
 }
-"""Where each class that users can store is imported from. Its name here must never change."""
+"""For each module, its picklable classes, separated by spaces. Class names must never change."""
 
-Class = TypeVar("Class", bound=type[Any])
+ClassT = TypeVar("ClassT", bound=type[Any])
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
+    """Import and return the picklable class with this name."""
+    for module, names in _CLASSES_BY_MODULE.items():
         if name in names.split():
             return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def restore(kind: str, version: int, *arguments: Any) -> Any:
-    """Create the empty object that `pickle` then gives its state. Only `pickle` calls this.
+    """Create an empty instance of a pickled class, whose state `pickle` then fills in.
+
+    Only `pickle` calls this function. You do not need to call it yourself.
 
     Args:
-        kind: The name of the object's class.
-        version: The format of the state.
-        *arguments: For the class's `__new__`.
+        kind: The name of the object's class, such as `"Batch"`.
+        version: The format version of the pickled state.
+        *arguments: Further arguments for the `__new__` method of the class.
+
+    Returns:
+        An uninitialised instance of the class.
+
+    Raises:
+        ValueError: If the pickle is in a newer format than the installed kaos-env can read.
     """
     if version > FORMAT:
         raise ValueError(
-            f"this {kind} was pickled by a newer kaos-env, in format {version}; this one reads "
-            f"formats up to {FORMAT}, so upgrade it"
+            f"this {kind} was pickled by a newer kaos-env, in format {version}; the installed "
+            f"version reads formats up to {FORMAT}, so upgrade kaos-env"
         )
     cls = __getattr__(kind)
     return cls.__new__(cls, *arguments)
 
 
-def picklable(cls: Class) -> Class:
-    """Have a class of `_HOMES` pickled through `restore`. A subclass of it is pickled as usual."""
+def picklable(cls: ClassT) -> ClassT:
+    """Make instances of a class pickle through `restore`. Use this as a class decorator.
+
+    The class must be listed in `_CLASSES_BY_MODULE`. The decorator does not affect subclasses.
+    """
 
     def reduce(instance: Any) -> Any:
         _, (_, *arguments), *state = instance.__reduce_ex__(2)
@@ -78,6 +98,9 @@ def picklable(cls: Class) -> Class:
 
 
 def publish(package: str, *exports: Any) -> None:
-    """Have a package's public functions and classes pickled under its name, not their module's."""
+    """Set `__module__` of a package's public functions and classes to the package's name.
+
+    Pickles then refer to the public package instead of an internal module.
+    """
     for export in filter(callable, exports):
         export.__module__ = package

@@ -1,4 +1,4 @@
-"""PettingZoo environments of Super Kaos. The manual lists the settings."""
+"""PettingZoo environments of Super Kaos. The manual lists the game's settings."""
 
 from typing import Any
 
@@ -8,18 +8,30 @@ __all__ = ["env", "parallel_env"]
 
 
 def parallel_env(**settings: Any) -> ParallelGame:
-    """Make a PettingZoo parallel environment of Super Kaos, in which all agents act at once.
+    """Create a PettingZoo parallel environment of Super Kaos, in which all agents act at once.
 
     Args:
-        **settings: The game's settings, such as `num_players`.
+        **settings: The game's settings, such as `num_players` (default 6) or `render_mode`.
+
+    Returns:
+        A PettingZoo `ParallelEnv`. Call its `reset` before the first step.
+
+    Raises:
+        ValueError: If a setting is unknown or has an invalid value.
     """
     return ParallelGame("super_kaos_v0", **settings)
 
 
 def env(**settings: Any) -> AECGame:
-    """Make a PettingZoo AEC environment of Super Kaos, in which the agents act one by one.
+    """Create a PettingZoo AEC environment of Super Kaos, in which the agents act one at a time.
 
     Args:
-        **settings: The game's settings, such as `num_players`.
+        **settings: The game's settings, such as `num_players` (default 6) or `render_mode`.
+
+    Returns:
+        A PettingZoo `AECEnv`. Call its `reset` before the first step.
+
+    Raises:
+        ValueError: If a setting is unknown or has an invalid value.
     """
     return AECGame("super_kaos_v0", **settings)

@@ -30,7 +30,7 @@ from kaos_agents._core.linear import Linear
 from kaos_env._core import game_type
 from kaos_env.kaos import MAX_SQUARES, MAX_TICKS
 from kaos_env.kaos._cards import MAX_LANES, MAX_STEPS, MOTIFS, REDEALS
-from kaos_env.spin_race import Dish, _terms
+from kaos_env.spin_race import Dish, _constants
 from kaos_env.spin_race._dish import MAX_SCORE
 from plain_networks import HEADS, some_outputs
 
@@ -198,7 +198,7 @@ def test_any_observation_inside_its_space(kind):
     encoder, rng = NetworkConfig(kind=kind).encoder("kaos"), np.random.default_rng(0)
     high = encoder.game.layout.space().high
     rows = (high * rng.choice([0, 0.01, 0.3, 0.6, 1], (20_000, len(high)))).astype(np.float32)
-    assert encoder.read(rows)[1].max() < encoder.sizes()[1]
+    assert encoder.hide_and_encode(rows)[1].max() < encoder.sizes()[1]
 
 
 @pytest.mark.parametrize("size", [1, 63, 64, 65, 256])
@@ -272,8 +272,15 @@ def test_any_settings(game):
         ),
         (
             "spin_race",
-            {"track": "." * _terms.MAX_SQUARES, "dish": {"scores": {0: 1, 1: 1, MAX_SCORE: 1}}},
-            {"squares": [0, _terms.MAX_SQUARES - 9, _terms.MAX_SQUARES - 1, _terms.MAX_SQUARES]},
+            {"track": "." * _constants.MAX_SQUARES, "dish": {"scores": {0: 1, 1: 1, MAX_SCORE: 1}}},
+            {
+                "squares": [
+                    0,
+                    _constants.MAX_SQUARES - 9,
+                    _constants.MAX_SQUARES - 1,
+                    _constants.MAX_SQUARES,
+                ]
+            },
         ),
     ],
 )

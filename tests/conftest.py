@@ -69,7 +69,7 @@ def check_timing_lines(scratch_folder):
         verdict, _, wins, picture = printed.splitlines()[-4:]
         assert "when to dump" in verdict
         assert "when shown a wrong time" in wins
-        assert (scratch_folder / picture.removeprefix("The picture is in ")).stat().st_size > 0
+        assert (scratch_folder / picture.removeprefix("The plot is in ")).stat().st_size > 0
 
     return check
 

@@ -10,7 +10,7 @@ from plain.kaos import counts
 
 ONE_MOTIF_A_LANE = [[motif] * 16 for motif in MOTIFS]
 RING, HOME = 15, 30
-ACCEPT_ALL, ONLY, SWITCH, BONUS, PUSH = 256, 256, 263, 271, 271
+ACCEPT_ALL, ONLY, TOGGLE_ACCEPT, BONUS, PUSH = 256, 256, 263, 271, 271
 
 
 def digits(cards):

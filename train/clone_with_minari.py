@@ -1,10 +1,10 @@
-"""Record a policy's games as a Minari dataset, and clone its behaviour from that:
+"""Record a policy's games as a Minari dataset, and train a behaviour clone on that dataset.
 
     pip install "minari[hdf5]"
     python train/clone_with_minari.py record kaos/champion-v0 --teacher champion_v1
     python train/clone_with_minari.py clone kaos/champion-v0
 
-Minari keeps its datasets in ~/.minari, or where MINARI_DATASETS_PATH says.
+Minari stores datasets in ~/.minari, or in the folder that MINARI_DATASETS_PATH names.
 """
 
 import argparse
@@ -34,18 +34,22 @@ ENV_IDS = {
     "spin_race": "kaos/SpinRace-v0",
 }
 WIDTH = 256
-BATCH = 512
+BATCH_SIZE = 512
 
 
 def play_episode(env: gymnasium.Env[Any, Any], teacher: Actor, seed: int) -> EpisodeBuffer:
-    """The seed and the actions play the episode again. There is a mask for each observation."""
+    """Record one episode of `teacher`, the policy to imitate, including the action masks.
+
+    The stored seed and actions are enough to replay the episode.
+    """
     rng = np.random.default_rng([seed, 1])
     observation, info = env.reset(seed=seed)
     observations, masks, steps = [observation], [info["action_mask"]], []
-    seat, terminated, truncated = np.zeros(1, np.intp), False, False
-    teacher.forget(seat)
+    # An Actor can play many seats, which it calls rows. This one has only row 0.
+    rows, terminated, truncated = np.zeros(1, np.intp), False, False
+    teacher.reset_recurrent_state(rows)
     while not (terminated or truncated):
-        action = int(teacher.act(seat, observation[None].copy(), masks[-1][None], rng)[0])
+        action = int(teacher.act(rows, observation[None].copy(), masks[-1][None], rng)[0])
         observation, reward, terminated, truncated, info = env.step(action)
         observations.append(observation)
         masks.append(info["action_mask"])
@@ -63,14 +67,20 @@ def play_episode(env: gymnasium.Env[Any, Any], teacher: Actor, seed: int) -> Epi
 
 
 def check_new_id(dataset_id: str) -> None:
-    """Minari checks an id only after it has made the folder, which then breaks its listing."""
+    """Raise `ValueError` unless Minari can store a new dataset under this id.
+
+    Minari itself checks an id only after it has created the folder. The leftover folder then stops
+    Minari from listing any dataset.
+    """
     try:
         namespace = parse_dataset_id(dataset_id)[0]
-    except (ValueError, TypeError):  # the latter if the version is missing
+    except (ValueError, TypeError):  # Minari raises TypeError if the version is missing
         raise ValueError(
-            f"{dataset_id!r} is no Minari id; write as in kaos/champion-v0, "
+            f"{dataset_id!r} is not a valid Minari id; use the form kaos/champion-v0, "
             "with a namespace of two or more letters"
         ) from None
+    # Minari treats any folder with a "data" subfolder as a dataset, and does not search that folder
+    # for more datasets.
     for level in namespace_hierarchy(namespace):
         folder = get_dataset_path(level)
         if level.endswith("/") or folder.name == "data" or (folder / "data").exists():
@@ -88,26 +98,33 @@ def record(
     seed: int = 0,
     **settings: Any,
 ) -> minari.MinariDataset:
-    """The opponents go by name, so that the dataset can hold all of its environment."""
+    """Record `episodes` games of `teacher` against the opponent `against` as a new dataset.
+
+    The opponent must be a name or a path, not an object, so that the dataset can store everything
+    that is needed to recreate the environment. `settings` are the game's settings.
+    """
     check_new_id(dataset_id)
     if not isinstance(against, str):
         raise ValueError("give the opponent as a name, a run folder or a weights file")
     env_id = ENV_IDS[game.removesuffix("_v0")]
     env = gymnasium.make(env_id, opponents=against, **settings)
-    seated = Actor(teacher, 1, make_game(game, settings))  # it plays by these rules, or is refused
+    # Actor adapts the teacher to these settings, or raises ValueError if the teacher cannot play.
+    actor = Actor(teacher, 1, make_game(game, settings))
     seeds = np.random.default_rng(seed).integers(2**31, size=episodes).tolist()
     name = getattr(teacher, "name", type(teacher).__name__)
     return minari.create_dataset_from_buffers(
         dataset_id,
-        [play_episode(env, seated, episode_seed) for episode_seed in seeds],
+        [play_episode(env, actor, episode_seed) for episode_seed in seeds],
         env=env,
         eval_env=env,
         algorithm_name=name,
-        description=f"One seat of {game}, played by {name} among {against}.",
+        description=f"One seat of {game}, played by {name} against {against}.",
     )
 
 
 class Clone(nn.Module):
+    """An MLP policy. In the Kaos games, `OfferHead` scores each offer from the cards in it."""
+
     def __init__(self, game: str, features: int, actions: int) -> None:
         super().__init__()
         self.name = "clone"
@@ -118,35 +135,36 @@ class Clone(nn.Module):
             nn.Linear(inputs, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH), nn.ReLU()
         )
 
-    def forward(self, seen: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, obs: Tensor, mask: Tensor) -> Tensor:
         if self.offers:
-            logits = self.head(self.body(torch.cat([seen, self.offers.inputs(seen)], 1)), seen)
+            logits = self.head(self.body(torch.cat([obs, self.offers.inputs(obs)], 1)), obs)
         else:
-            logits = self.head(self.body(seen))
+            logits = self.head(self.body(obs))
         return torch.where(mask > 0, logits, -torch.inf)
 
     @torch.no_grad()
     def act(self, observation: Any, action_mask: Any, rng: np.random.Generator) -> Any:
+        """Sample an action for each observation. This method makes the module a kaos-env policy."""
         logits = self(torch.as_tensor(observation), torch.as_tensor(action_mask)).numpy()
         return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
 
 
 def clone(dataset: minari.MinariDataset, game: str, epochs: int, seed: int = 0) -> Clone:
-    """Fit the recorded actions by their likelihood among the legal ones."""
+    """Train a network on the recorded actions, with a cross-entropy loss over legal actions."""
     torch.manual_seed(seed)
     parts = [
         (episode.observations[:-1], episode.infos["action_mask"][:-1], episode.actions)
         for episode in dataset.iterate_episodes()
         if episode.infos
     ]
-    seen, masks, actions = (torch.as_tensor(np.concatenate(p)) for p in zip(*parts, strict=True))
-    network = Clone(game, seen.shape[1], masks.shape[1])
+    obs, masks, actions = (torch.as_tensor(np.concatenate(p)) for p in zip(*parts, strict=True))
+    network = Clone(game, obs.shape[1], masks.shape[1])
     optimizer = torch.optim.AdamW(network.parameters(), lr=3e-3, weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, total_iters=epochs)
     for epoch in range(epochs):
         losses = []
-        for rows in torch.randperm(len(actions)).split(BATCH):
-            loss = nn.functional.cross_entropy(network(seen[rows], masks[rows]), actions[rows])
+        for rows in torch.randperm(len(actions)).split(BATCH_SIZE):
+            loss = nn.functional.cross_entropy(network(obs[rows], masks[rows]), actions[rows])
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -157,17 +175,19 @@ def clone(dataset: minari.MinariDataset, game: str, epochs: int, seed: int = 0) 
 
 
 def clone_and_compare(dataset_id: str, epochs: int, games: int, seed: int) -> None:
+    """Train a clone on a dataset, and print the win rates of the clone and of its teacher."""
     dataset = minari.load_dataset(dataset_id)
     settings = dict(dataset.env_spec.kwargs)
     game, against = settings.pop("game"), settings.pop("opponents")
     student = clone(dataset, game, epochs, seed)
     print(kaos_train.evaluate(student, game, against=against, games=games, **settings))
-    if name := dataset.storage.metadata.get("teacher"):  # only one that was loaded by this name
+    # The `record` command stores the teacher's name. A dataset made from Python has none.
+    if name := dataset.storage.metadata.get("teacher"):
         teacher = kaos_agents.load(name, game, **settings)
         print(kaos_train.evaluate(teacher, game, against=against, games=games, **settings))
 
 
-def count(text: str) -> int:
+def positive_int(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
     return int(text)
@@ -180,25 +200,32 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     recording, cloning = commands.add_parser("record"), commands.add_parser("clone")
     for command in recording, cloning:
-        command.add_argument("dataset", help="its Minari id, as in kaos/champion-v0")
+        command.add_argument("dataset", help="a Minari dataset id, such as kaos/champion-v0")
         command.add_argument("--seed", type=int, default=0)
-    recording.add_argument("--teacher", default="champion_v1", help="a name, a run or weights")
+    recording.add_argument(
+        "--teacher",
+        default="champion_v1",
+        help="policy to record: a name, run folder or weights file",
+    )
     recording.add_argument("--game", choices=ENV_IDS, default="super_kaos")
-    recording.add_argument("--against", default="champion", help="who plays the other seats")
-    recording.add_argument("--episodes", type=count, default=2000)
-    recording.add_argument("--settings", type=json.loads, default={}, help="the game's, as JSON")
-    cloning.add_argument("--epochs", type=count, default=12)
-    cloning.add_argument("--games", type=count, default=4000, help="to measure each in")
-    given = parser.parse_args()
-    warnings.filterwarnings("ignore", "`(author|code_permalink)")  # for datasets to publish
+    recording.add_argument("--against", default="champion", help="policy in the other seats")
+    recording.add_argument("--episodes", type=positive_int, default=2000)
+    recording.add_argument("--settings", type=json.loads, default={}, help="game settings, as JSON")
+    cloning.add_argument("--epochs", type=positive_int, default=12)
+    cloning.add_argument(
+        "--games", type=positive_int, default=4000, help="evaluation games per policy"
+    )
+    args = parser.parse_args()
+    # Minari warns about missing metadata that matters only for published datasets.
+    warnings.filterwarnings("ignore", "`(author|code_permalink)")
     try:
-        if given.command == "clone":
-            clone_and_compare(given.dataset, given.epochs, given.games, given.seed)
+        if args.command == "clone":
+            clone_and_compare(args.dataset, args.epochs, args.games, args.seed)
             return
-        teacher = kaos_agents.load(given.teacher, given.game, **given.settings)
-        table = given.game, given.against, given.episodes, given.seed
-        dataset = record(given.dataset, teacher, *table, **given.settings)
-        dataset.storage.update_metadata({"teacher": given.teacher})
+        teacher = kaos_agents.load(args.teacher, args.game, **args.settings)
+        record_args = args.game, args.against, args.episodes, args.seed
+        dataset = record(args.dataset, teacher, *record_args, **args.settings)
+        dataset.storage.update_metadata({"teacher": args.teacher})
         print(f"{dataset.total_episodes:,} episodes, {dataset.total_steps:,} decisions")
     except (ValueError, FileNotFoundError) as error:
         parser.error(str(error))

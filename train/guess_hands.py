@@ -1,9 +1,12 @@
-"""Score what `reset(observations=...)` knows of hidden cards:  python train/guess_hands.py
+"""Measure how well `reset(observations=...)` guesses hidden cards:  python train/guess_hands.py
 
-A policy fills every seat of real games. At each tick, games are drawn from seat 0's observation,
-and forecast which rival holds each of the picture cards that the seat lacks. Their Brier score is
-held against that of an even deal. The skill is the share of the even deal's avoidable error that
-is gone: 0 for a guess that knows nothing, and 1 for one that is exact.
+One policy plays all the seats of some real games. At each tick, the script samples games that are
+consistent with seat 0's observation. From these samples, it forecasts which rivals hold the cards
+of seat 0's picture motif.
+
+The forecast's Brier score is compared with that of a uniform baseline, which spreads the cards
+evenly over the rivals. The printed skill score is 0 for a forecast that is no better than the
+baseline, and 1 for a forecast that matches the true hands.
 """
 
 import argparse
@@ -14,46 +17,63 @@ from numpy.typing import NDArray
 import kaos_agents
 import kaos_env
 
-TICKS = 15
+TICKS = 15  # the default number of ticks in a round
 
 
-def errors(
+def forecast_errors(
     policy: str, game: str, players: int, games: int, draws: int, seed: int
 ) -> NDArray[np.float64]:
-    """Summed errors as [ours or even, first round or later, ticks played, game]."""
+    """Play `games` games, and return the summed Brier errors of the forecast and the baseline.
+
+    Each forecast averages `draws` sampled games. The result has shape `[2, 2, TICKS, games]`, and
+    these axes:
+
+    0. The method: 0 is the forecast, and 1 is the baseline.
+    1. The round: 0 is the first round, and 1 is all later rounds.
+    2. The number of ticks already played in the round.
+    3. The game.
+    """
     real = kaos_env.make_batch(game, games, num_players=players, autoreset=False, max_cycles=150)
-    drawn = kaos_env.make_batch(game, games * draws, num_players=players)
+    sampled = kaos_env.make_batch(game, games * draws, num_players=players)
     player, rng = kaos_agents.load(policy, game, num_players=players), np.random.default_rng(seed)
     real.reset(seed)
-    drawn.reset(seed + 1)
-    summed = np.zeros((2, 2, TICKS, games))
+    sampled.reset(seed + 1)
+    totals = np.zeros((2, 2, TICKS, games))
     while real.deciding.any():
-        truth = real.state_dict()
+        true_state = real.state_dict()
         trading = np.flatnonzero(real.deciding.all(axis=1))
-        rows = real.observation[trading, 0]
-        where = np.arange(drawn.num_games) < len(rows) * draws
-        drawn.reset(where=where, observations=rows.repeat(draws, axis=0))
-        pictures = np.array([kaos_env.decode(game, row).picture_motif for row in rows], int)
-        held = truth["hands"][trading, 1:, pictures]
-        guessed = drawn.state_dict()["hands"][np.flatnonzero(where), 1:, pictures.repeat(draws)]
-        forecast = guessed.reshape(len(rows), draws, players - 1).mean(axis=1)
-        later, played = (
-            truth["revealed_hands"][trading].any(axis=(1, 2)),
-            TICKS - truth["ticks_left"][trading],
+        obs = real.observation[trading, 0]
+        in_use = np.arange(sampled.num_games) < len(obs) * draws
+        sampled.reset(where=in_use, observations=obs.repeat(draws, axis=0))
+        motifs = np.array([kaos_env.decode(game, single).picture_motif for single in obs], int)
+        true_counts = true_state["hands"][trading, 1:, motifs]
+        sampled_counts = sampled.state_dict()["hands"][
+            np.flatnonzero(in_use), 1:, motifs.repeat(draws)
+        ]
+        forecast = sampled_counts.reshape(len(obs), draws, players - 1).mean(axis=1)
+        is_later_round, ticks_played = (
+            true_state["revealed_hands"][trading].any(axis=(1, 2)),
+            TICKS - true_state["ticks_left"][trading],
         )
-        for which, counts in enumerate([forecast, held.mean(axis=1, keepdims=True)]):
-            # For n cards, the summed Brier score is this plus that of a forecast that is exact.
-            excess = ((counts - held) ** 2).sum(axis=1) / np.maximum(held.sum(axis=1), 1)
-            summed[which, later.astype(int), played, trading] += excess
-        seen, masks = np.concatenate(real.observation), np.concatenate(real.action_mask)
-        real.step(player.act(seen, masks, rng).reshape(games, players))
-    return summed
+        for method, counts in enumerate([forecast, true_counts.mean(axis=1, keepdims=True)]):
+            # Dividing `counts` by their total gives the probability that each rival holds a given
+            # card. `excess` is the Brier score of these probabilities, summed over the cards,
+            # minus the score that the true counts would get.
+            excess = ((counts - true_counts) ** 2).sum(axis=1) / np.maximum(
+                true_counts.sum(axis=1), 1
+            )
+            totals[method, is_later_round.astype(int), ticks_played, trading] += excess
+        all_obs, masks = np.concatenate(real.observation), np.concatenate(real.action_mask)
+        real.step(player.act(all_obs, masks, rng).reshape(games, players))
+    return totals
 
 
-def skill(ours: NDArray[np.float64], even: NDArray[np.float64]) -> tuple[float, float]:
-    """The skill and the half-width of its 95% interval, from each game's summed errors."""
-    ratio = ours.sum() / even.sum()
-    return float(1 - ratio), float(1.96 * np.sqrt(((ours - ratio * even) ** 2).sum()) / even.sum())
+def skill(forecast: NDArray[np.float64], baseline: NDArray[np.float64]) -> tuple[float, float]:
+    """Return the skill score and the half-width of its 95% interval, from per-game errors."""
+    ratio = forecast.sum() / baseline.sum()
+    return float(1 - ratio), float(
+        1.96 * np.sqrt(((forecast - ratio * baseline) ** 2).sum()) / baseline.sum()
+    )
 
 
 def main() -> None:
@@ -62,15 +82,16 @@ def main() -> None:
     parser.add_argument("--game", default="super_kaos", choices=["kaos", "super_kaos"])
     parser.add_argument("--players", type=int, default=6)
     parser.add_argument("--games", type=int, default=400)
-    parser.add_argument("--draws", type=int, default=64, help="for each forecast")
+    parser.add_argument("--draws", type=int, default=64, help="sampled games per forecast")
     parser.add_argument("--seed", type=int, default=1)
-    ours, even = errors(**vars(parser.parse_args()))
+    forecast, baseline = forecast_errors(**vars(parser.parse_args()))
     print("ticks played    first round   later rounds     all rounds")
     for tick in range(TICKS):
         rounds = [
-            skill(ours[r, tick].sum(axis=0), even[r, tick].sum(axis=0)) for r in ([0], [1], [0, 1])
+            skill(forecast[r, tick].sum(axis=0), baseline[r, tick].sum(axis=0))
+            for r in ([0], [1], [0, 1])
         ]
-        print(f"{tick:>12}", *(f"{value:6.2f} +- {half:.2f}" for value, half in rounds))
+        print(f"{tick:>12}", *(f"{value:6.2f} +- {half_width:.2f}" for value, half_width in rounds))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
-"""Train a game's champion_v1 from its recipe:  python train/train_champion.py super_kaos
+"""Train a game's champion_v1 network:  python train/train_champion.py super_kaos
 
-A recipe is a list of phases, and a phase has one or more stages that run side by side. A stage is
-a preset and the keys that differ from it, and becomes a run folder that later stages can name.
-After a stop, the same command goes on from the stages' checkpoints.
+Each game has a recipe in configs/kaos_configs/champion_v1: a list of phases that run in order.
+A phase has one or more stages, which can run in parallel. A stage is one training run: a preset,
+and the config keys that override it. Later stages can use its run folder.
+
+If training is interrupted, run the same command again to resume from the stages' checkpoints.
 """
 
 import argparse
@@ -20,41 +22,55 @@ from ruamel.yaml import YAML
 RECIPES = Path(str(resources.files("kaos_configs") / "champion_v1"))
 
 
-def arguments_for(name: str, stage: dict[str, Any], scale: float) -> list[str]:
-    """Those of `kaos train` that begin the stage."""
-    keys = {"threads": 1, "ppo.shards": 1, **stage, "steps": max(round(scale * stage["steps"]), 1)}
-    preset = keys.pop("preset")
-    return [preset, "--out", name, "--set", *(f"{k}={json.dumps(v)}" for k, v in keys.items())]
+def start_arguments(name: str, stage: dict[str, Any], scale: float) -> list[str]:
+    """Return the `kaos train` arguments that start a stage. `scale` multiplies its steps."""
+    overrides = {
+        "threads": 1,
+        "ppo.shards": 1,
+        **stage,
+        "steps": max(round(scale * stage["steps"]), 1),
+    }
+    preset = overrides.pop("preset")
+    return [preset, "--out", name, "--set", *(f"{k}={json.dumps(v)}" for k, v in overrides.items())]
 
 
 def run_stage(folder: Path, name: str, stage: dict[str, Any], scale: float) -> None:
-    has_begun = (folder / name / "checkpoint.safetensors").exists()
-    arguments = ["--resume", name] if has_begun else arguments_for(name, stage, scale)
+    """Start or resume a stage in a subprocess, and append its output to NAME.log."""
+    has_checkpoint = (folder / name / "checkpoint.safetensors").exists()
+    arguments = ["--resume", name] if has_checkpoint else start_arguments(name, stage, scale)
+    # `--games 0` skips the evaluation and the timing test after training.
     command = [sys.executable, "-m", "kaos_train", "train", "--games", "0", *arguments]
-    print(f"{'resuming' if has_begun else 'starting'} {folder / name}", flush=True)
+    print(f"{'resuming' if has_checkpoint else 'starting'} {folder / name}", flush=True)
     with open(folder / f"{name}.log", "a") as log:
         if subprocess.run(command, cwd=folder, stdout=log, stderr=log, check=False).returncode:
-            raise SystemExit(f"the stage {name} did not finish; {log.name} says why")
+            raise SystemExit(f"the stage {name} did not finish; see {log.name} for the reason")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("game", choices=sorted(file.stem for file in RECIPES.glob("*.yaml")))
-    parser.add_argument("--out", type=Path, help="by default runs/champion_v1/GAME")
-    parser.add_argument("--workers", type=int, default=2, help="stages that run at once")
-    parser.add_argument("--scale", type=float, default=1.0, help="of the steps, for a trial")
-    given = parser.parse_args()
-    if given.workers < 1 or not 0 < given.scale <= 100:
-        parser.error("give --workers from 1 up, and a --scale above 0 and at most 100")
-    folder = given.out or Path("runs", "champion_v1", given.game)
+    parser.add_argument("--out", type=Path, help="output folder (default: runs/champion_v1/GAME)")
+    parser.add_argument(
+        "--workers", type=int, default=2, help="number of stages to run in parallel"
+    )
+    parser.add_argument(
+        "--scale",
+        type=float,
+        default=1.0,
+        help="multiply all step counts by this, e.g. 0.01 for a trial",
+    )
+    args = parser.parse_args()
+    if args.workers < 1 or not 0 < args.scale <= 100:
+        parser.error("--workers must be at least 1, and --scale must be above 0 and at most 100")
+    folder = args.out or Path("runs", "champion_v1", args.game)
     folder.mkdir(parents=True, exist_ok=True)
-    phases = YAML(typ="safe").load(RECIPES / f"{given.game}.yaml")
-    pool = ThreadPoolExecutor(given.workers)
+    phases = YAML(typ="safe").load(RECIPES / f"{args.game}.yaml")
+    pool = ThreadPoolExecutor(args.workers)
     try:
         for phase in phases:
-            list(pool.map(partial(run_stage, folder, scale=given.scale), phase, phase.values()))
+            list(pool.map(partial(run_stage, folder, scale=args.scale), phase, phase.values()))
     except KeyboardInterrupt:
-        raise SystemExit("stopped; the same command goes on from here") from None
+        raise SystemExit("stopped; run the same command again to resume") from None
     finally:
         pool.shutdown(cancel_futures=True)
     print(folder / list(phases[-1])[-1] / "weights.safetensors")

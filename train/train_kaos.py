@@ -1,7 +1,8 @@
-"""Train a Super Kaos agent with stock MaskablePPO, and measure it:  python train/train_kaos.py
+"""Train and evaluate a Super Kaos agent with standard MaskablePPO:  python train/train_kaos.py
 
-This is the short way to bring your own SB3 code. `kaos train super_kaos` adds a league, a faster
-learner, a network made for offers, and checkpoints.
+Copy this script as a starting point for your own Stable-Baselines3 code. The command
+`kaos train super_kaos` does more: it adds a league of opponents, a faster PPO implementation, a
+network designed for offers, and checkpoints.
 """
 
 import argparse
@@ -23,7 +24,8 @@ def train(steps: int, seed: int) -> MaskablePPO:
     env = kaos_train.make_vec_env(
         GAME,
         num_games=512,
-        opponents=kaos_agents.training_pool(GAME),  # self-play alone learns no timing
+        # Train against bots, because an agent does not learn when to dump from self-play alone.
+        opponents=kaos_agents.training_pool(GAME),
         max_cycles=400,
         progress_reward=0.2,
         card_reward=0.2,
@@ -31,7 +33,7 @@ def train(steps: int, seed: int) -> MaskablePPO:
     )
     model = MaskablePPO(
         "MlpPolicy",
-        VecMonitor(env),  # logs the mean return; success_rate is the share of games won
+        VecMonitor(env),  # logs the mean return, and the win rate as success_rate
         n_steps=32,
         batch_size=1024,
         n_epochs=2,
@@ -48,18 +50,21 @@ def train(steps: int, seed: int) -> MaskablePPO:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=3_000_000, help="the learner's decisions")
-    parser.add_argument("--games", type=int, default=1000, help="games against each bot")
+    parser.add_argument(
+        "--steps", type=int, default=3_000_000, help="number of decisions to train on"
+    )
+    parser.add_argument("--games", type=int, default=1000, help="evaluation games against each bot")
     parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    policy = kaos_agents.from_sb3(train(arguments.steps, arguments.seed))
+    args = parser.parse_args()
+    policy = kaos_agents.from_sb3(train(args.steps, args.seed))
     against = ["random", "collector", "timed"]
-    print(kaos_train.evaluate(policy, GAME, against=against, games=arguments.games))
-    report = kaos_train.dump_report(policy, games=min(8 * arguments.games, 10_000), positions=0)
+    print(kaos_train.evaluate(policy, GAME, against=against, games=args.games))
+    # The timing test checks whether the agent has learned to dump as the end of the round nears.
+    report = kaos_train.dump_report(policy, games=min(8 * args.games, 10_000), positions=0)
     print(f"\n{report.summary()}")
-    picture = Path("runs", f"stock-sb3-{arguments.seed}-{time.time():.0f}", "timing.png")
-    report.save_picture(picture)
-    print(f"The picture is in {picture}")
+    plot_path = Path("runs", f"stock-sb3-{args.seed}-{time.time():.0f}", "timing.png")
+    report.save_picture(plot_path)
+    print(f"The plot is in {plot_path}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""PPO with RLlib's env runner and learner in one process: all seats share one module.
+"""PPO for Kaos with RLlib, in a single process. All seats share one network.
 
 pip install "ray[rllib]"
 python train/train_rllib.py
@@ -7,7 +7,8 @@ python train/train_rllib.py
 import os
 from typing import Any
 
-os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # never start Ray; this is read when ray is imported
+# Stop RLlib from starting Ray. This variable must be set before ray is imported.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ import kaos_train
 from kaos_env import kaos_v0
 
 PLAYERS = 4
-ROLLOUT = 256  # ticks; each is a decision of every seat
+ROLLOUT_TICKS = 256  # in each tick, every seat makes one decision
 
 
 class KaosEnv(ParallelPettingZooEnv):
@@ -34,10 +35,11 @@ class KaosEnv(ParallelPettingZooEnv):
 
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
-    """Takes the Dict observation, and never plays a masked action.
+    """An actor-critic module that reads the Dict observation and masks illegal actions.
 
-    It scores each of the 8 slots, and an offer as the sum over the slots in it. That learns far
-    faster than an output for each of the 256 offers.
+    The first 256 actions are offers, one for each subset of the 8 hand slots. The actor scores each
+    slot, and an offer's logit is the sum of its slots' scores. This learns far faster than a
+    separate output for each offer. The 23 actions that are not offers get one output each.
     """
 
     def setup(self) -> None:
@@ -60,7 +62,7 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
     def act(
         self, observation: NDArray[Any], action_mask: NDArray[Any], rng: np.random.Generator
     ) -> Any:
-        """Makes the module a policy, which `kaos_train.evaluate` can seat."""
+        """Sample an action for each observation. This method makes the module a kaos-env policy."""
         logits = self.logits(torch.tensor(observation), torch.tensor(action_mask)).numpy()
         return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
 
@@ -74,7 +76,7 @@ def train(rollouts: int = 20, seed: int = 0) -> MaskedModule:
     }
     config = (
         PPOConfig()
-        # RLlib's own check of an environment plays an action without looking at the mask.
+        # RLlib's environment check ignores the action mask, so it would play an illegal action.
         .environment(KaosEnv, env_config=settings, disable_env_checking=True)
         .env_runners(num_env_runners=0, num_envs_per_env_runner=8)
         .multi_agent(policies={"shared"}, policy_mapping_fn=lambda *_, **__: "shared")
@@ -87,11 +89,11 @@ def train(rollouts: int = 20, seed: int = 0) -> MaskedModule:
 
     for _ in range(rollouts):
         runner.module.set_state(learner.module.get_state())
-        episodes = runner.sample(num_timesteps=ROLLOUT)
+        episodes = runner.sample(num_timesteps=ROLLOUT_TICKS)
         learner.update(
             episodes=episodes, num_epochs=3, minibatch_size=256, shuffle_batch_per_epoch=True
         )
-        runner.get_metrics()  # until they are read, the runner keeps every episode
+        runner.get_metrics()  # the runner keeps every episode in memory until this is called
     runner.stop()
     module: MaskedModule = learner.module["shared"]
     return module

@@ -1,9 +1,10 @@
-"""Super Kaos with a network of your own: stock MaskablePPO against a pool that grows.
+"""Train a custom Super Kaos network with standard MaskablePPO, against bots and itself.
 
     python train/train_sb3_self_play.py
 
-The pool starts with the league's bots, since copies of itself alone teach a policy habits that
-fail against anyone else. After each generation a frozen copy of the learner joins them.
+The pool of opponents starts with scripted bots, because pure self-play learns trading habits that
+fail against other opponents. Training runs in periods called generations. After each generation, a
+frozen copy of the learner is added to the pool.
 """
 
 import argparse
@@ -26,15 +27,18 @@ import kaos_agents
 import kaos_train
 
 GAME, PLAYERS = "super_kaos", 6
-GENERATIONS, STEPS = 10, 600_000
+GENERATIONS, STEPS = 10, 600_000  # STEPS is the number of decisions in each generation
 
-# About even over offers of 0 to 4 cards, though 70 actions offer four cards and one offers none.
-SIZES = [offer.bit_count() for offer in range(256)]
-PRIOR = torch.tensor([1 / math.comb(8, n) if n <= 4 else 1e-3 for n in SIZES] + [5e-3] * 23)
+# An unnormalised prior over the actions, for exploration. The first 256 actions are offers, one for
+# each subset of the 8 cards in the hand. Each offer size from 0 to 4 gets the same total weight,
+# so the single empty offer weighs as much as all 70 offers of four cards. Larger offers get little
+# weight, and so do the 23 actions that are not offers.
+OFFER_SIZES = [offer.bit_count() for offer in range(256)]
+PRIOR = torch.tensor([1 / math.comb(8, n) if n <= 4 else 1e-3 for n in OFFER_SIZES] + [5e-3] * 23)
 
 
 class Residual(BaseFeaturesExtractor):
-    """Your network goes here."""
+    """A small residual network. Replace it with your own architecture."""
 
     def __init__(self, observation_space: spaces.Box, width: int = 64) -> None:
         super().__init__(observation_space, width)
@@ -47,10 +51,11 @@ class Residual(BaseFeaturesExtractor):
 
 
 class ActorCritic(nn.Module):
-    """Gives logits and values where SB3's own extractor gives features for them."""
+    """A replacement for SB3's `MlpExtractor` that returns logits and values, not features."""
 
     def __init__(self) -> None:
         super().__init__()
+        # OfferHead computes input features from an observation, and logits from the last layer.
         self.head = kaos_train.OfferHead(96)
         inputs = spaces.Box(-torch.inf, torch.inf, (self.head.num_inputs,))
         self.actor = Residual(inputs, 96)
@@ -68,6 +73,8 @@ class ActorCritic(nn.Module):
 
 
 class OfferPolicy(MaskableActorCriticPolicy):
+    """An SB3 policy that uses the outputs of `ActorCritic` directly as logits and values."""
+
     action_dist: Any
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -78,19 +85,25 @@ class OfferPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Adds a pull towards `PRIOR` to the entropy, so that rare offers are still tried."""
+        """Evaluate actions as SB3 does, but subtract a cross-entropy term from the entropy.
+
+        The term pulls the policy towards `PRIOR`, so that rare offers keep being explored.
+        """
         values, log_prob, entropy = super().evaluate_actions(obs, actions, action_masks)
         prior = nn.functional.normalize(
             PRIOR * (1 if action_masks is None else action_masks), 1, -1
         )
-        pull = (prior * self.action_dist.distribution.logits).sum(-1)
-        return values, log_prob, entropy + 2 * pull
+        prior_log_prob = (prior * self.action_dist.distribution.logits).sum(-1)
+        return values, log_prob, entropy + 2 * prior_log_prob
 
 
 def train(
     generations: int = GENERATIONS, steps: int = STEPS, seed: int = 0, out: Path | None = None
 ) -> kaos_agents.Pool:
-    """The pool, with the latest generation last. Each learns from `steps` decisions."""
+    """Train for `generations` generations of `steps` decisions each, and return the pool.
+
+    The pool's last policy is the final agent. If `out` is given, the model is saved there.
+    """
     pool = kaos_agents.training_pool(GAME)
 
     def make_envs(card_reward: float) -> VecEnv:
@@ -100,9 +113,12 @@ def train(
             pool,
             num_players=PLAYERS,
             card_reward=card_reward,
-            shaping_gamma=1.0,  # above the discount, so that holding cards pays too
+            # The card reward is potential-based shaping. With shaping_gamma equal to PPO's gamma
+            # (0.99), it would not change the best policy. With 1.0, it adds a small reward for each
+            # step in which the agent keeps useful cards.
+            shaping_gamma=1.0,
             progress_reward=0.2,
-            max_cycles=400,  # some tables of bots never finish
+            max_cycles=400,  # some games between bots would never end
             illegal_actions="raise",
         )
 
@@ -112,18 +128,20 @@ def train(
         n_steps=4,
         batch_size=1024,
         n_epochs=1,
-        gae_lambda=0.4,  # low, as the luck of later swaps would drown the worth of this one
+        gae_lambda=0.4,  # low, because later swaps mostly add noise to an action's advantage
         seed=seed,
         device="cpu",
     )
     for generation in range(generations):
-        left = 1 - generation / generations  # the card reward, the rate and the bonus all fade
-        envs = make_envs(card_reward=1.6 * left)
+        # The card reward, the learning rate and the entropy bonus all decay with `remaining`.
+        remaining = 1 - generation / generations
+        envs = make_envs(card_reward=1.6 * remaining)
         envs.seed(seed * generations + generation)
         model.set_env(envs)
-        model.lr_schedule, model.ent_coef = FloatSchedule(3e-3 * left), 0.01 * left
+        model.lr_schedule, model.ent_coef = FloatSchedule(3e-3 * remaining), 0.01 * remaining
         model.learn(steps)
-        pool.add(kaos_agents.from_sb3(model), weight=0.1)  # a bot has 1, and plays far faster
+        # Each bot has weight 1. A copy gets less, because a network takes far longer to run.
+        pool.add(kaos_agents.from_sb3(model), weight=0.1)
         print(f"generation {generation + 1} of {generations}", flush=True)
     if out:
         with out.open("wb") as file:
@@ -133,25 +151,30 @@ def train(
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--steps", type=int, default=GENERATIONS * STEPS, help="decisions in all")
-    parser.add_argument("--games", type=int, default=2000, help="against each bot at the end")
+    parser.add_argument(
+        "--steps", type=int, default=GENERATIONS * STEPS, help="number of decisions to train on"
+    )
+    parser.add_argument("--games", type=int, default=2000, help="evaluation games against each bot")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, help="a new file for the model's .zip")
+    parser.add_argument("--out", type=Path, help="save the model to this new .zip file")
     args = parser.parse_args()
     if min(args.steps, args.games) < 1 or not 0 <= args.seed < 2**28:
         parser.error("--steps and --games must be at least 1, and --seed from 0 to 2^28 - 1")
     if args.out and (args.out.exists() or not args.out.parent.is_dir()):
-        parser.error(f"--out is {args.out}; give a new file in a folder that exists")
+        parser.error(f"--out must be a new file in an existing folder; got {args.out}")
     torch.set_num_threads(1)
     torch.distributions.Distribution.set_default_validate_args(False)  # saves time
 
-    agent = train(steps=math.ceil(args.steps / GENERATIONS), seed=args.seed, out=args.out).policies[
-        -1
-    ]
-    print("Trained against its copies and the training pool, with collector and variants of timed.")
+    final_pool = train(steps=math.ceil(args.steps / GENERATIONS), seed=args.seed, out=args.out)
+    agent = final_pool.policies[-1]
+    print(
+        "The training pool includes collector and variants of timed, "
+        "so the opponents below are not held out."
+    )
     print(kaos_train.evaluate(agent, GAME, against=["collector", "timed"], games=args.games))
+    # The timing test checks whether the agent has learned to dump as the end of the round nears.
     report = kaos_train.dump_report(agent, games=min(4 * args.games, 10_000), positions=0)
     print(f"\n{report.summary()}")
-    picture = Path("runs", f"sb3-{args.seed}-{time.time():.0f}", "timing.png")
-    report.save_picture(picture)
-    print(f"The picture is in {picture}")
+    plot_path = Path("runs", f"sb3-{args.seed}-{time.time():.0f}", "timing.png")
+    report.save_picture(plot_path)
+    print(f"The plot is in {plot_path}")

@@ -1,8 +1,11 @@
-"""Train a race agent with stock MaskablePPO, and measure it:  python train/train_spin_race.py
+"""Train and evaluate a race agent with standard MaskablePPO:  python train/train_spin_race.py
 
-This is the short way to bring your own SB3 code. With two players the solver then says exactly
-how far the agent is from perfect play. `kaos train spin_race` adds a league, a faster learner and
+Copy this script as a starting point for your own Stable-Baselines3 code. The command
+`kaos train spin_race` does more: it adds a league of opponents, a faster PPO implementation and
 checkpoints.
+
+The script uses two players, because the two-player race can be solved exactly. It ends by computing
+the agent's exact win rate against perfect play.
 """
 
 import argparse
@@ -29,14 +32,14 @@ def train(steps: int, seed: int) -> MaskablePPO:
     )
     model = MaskablePPO(
         "MlpPolicy",
-        VecMonitor(env),  # logs the mean return; success_rate is the share of games won
+        VecMonitor(env),  # logs the mean return, and the win rate as success_rate
         n_steps=8,
         batch_size=2048,
         n_epochs=2,
         learning_rate=LinearSchedule(3e-3, 1e-4, end_fraction=1.0),
         ent_coef=0.002,
         gamma=0.98,
-        gae_lambda=0.1,  # the balls' luck in later rounds says nothing about this spin
+        gae_lambda=0.1,  # low, because later spins only add noise to an action's advantage
         seed=seed,
         verbose=1,
     )
@@ -45,15 +48,17 @@ def train(steps: int, seed: int) -> MaskablePPO:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=2_000_000, help="the learner's decisions")
-    parser.add_argument("--games", type=int, default=20_000, help="games against each bot")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    policy = kaos_agents.from_sb3(train(arguments.steps, arguments.seed))
-    bots = ["random", "lookahead"]
-    print(
-        kaos_train.evaluate(policy, GAME, against=bots, games=arguments.games, num_players=PLAYERS)
+    parser.add_argument(
+        "--steps", type=int, default=2_000_000, help="number of decisions to train on"
     )
+    parser.add_argument(
+        "--games", type=int, default=20_000, help="evaluation games against each bot"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    policy = kaos_agents.from_sb3(train(args.steps, args.seed))
+    bots = ["random", "lookahead"]
+    print(kaos_train.evaluate(policy, GAME, against=bots, games=args.games, num_players=PLAYERS))
     solver: Any = kaos_agents.load("optimal", GAME, num_players=PLAYERS)
     print(f"Against perfect play it wins exactly {solver.exact_win_rate(policy, solver):.2%}")
 

@@ -1,9 +1,9 @@
-"""MaskablePPO behind SuperSuit's wrappers and vectorisers: one network plays all seats.
+"""MaskablePPO for Kaos with SuperSuit's wrappers and vectorisers. One network plays all seats.
 
 pip install supersuit
 python train/train_supersuit.py
 
-`kaos_train.make_vec_env` does this job faster. This way is for those who need the wrappers.
+`kaos_train.make_vec_env` gives a faster VecEnv. Use this script if you need SuperSuit's wrappers.
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ GAMES = 8
 
 
 class MaskedVecEnv(SB3VecEnvWrapper):
-    """Adds what SuperSuit's VecEnv lacks: a seed, and masks, which it takes from the infos."""
+    """SuperSuit's VecEnv, extended with seeding and with action masks taken from the infos."""
 
     first_seed: int | None = None
 
@@ -53,12 +53,12 @@ def make_vec_env() -> VecEnv:
         num_players=PLAYERS,
         card_reward=1.0,
         progress_reward=0.2,
-        flat_observation=True,  # most wrappers take a Box alone
+        flat_observation=True,  # most wrappers accept only a Box observation space
         illegal_actions="raise",
     )
     env = supersuit.clip_reward_v0(env, lower_bound=-3, upper_bound=3)
-    seats = supersuit.pettingzoo_env_to_vec_env_v1(env)
-    return MaskedVecEnv(supersuit.concat_vec_envs_v1(seats, GAMES))
+    vec_env = supersuit.pettingzoo_env_to_vec_env_v1(env)
+    return MaskedVecEnv(supersuit.concat_vec_envs_v1(vec_env, GAMES))
 
 
 def train(steps: int = 40_000, seed: int = 0) -> Policy:

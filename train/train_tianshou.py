@@ -1,4 +1,4 @@
-"""DQN with Tianshou on the AEC form: all seats share one network.
+"""DQN for Kaos with Tianshou, on PettingZoo's AEC interface. All seats share one network.
 
 pip install tianshou
 python train/train_tianshou.py
@@ -25,9 +25,11 @@ GAMES = 8
 
 
 class Network(nn.Module):
-    """Values an offer as the position's value plus a value for each slot in the offer.
+    """A Q-network whose Q-values are a state value plus an advantage.
 
-    That learns far faster than an output for each of the 256 offers.
+    Of the 279 actions, the first 256 are offers, one for each subset of the 8 hand slots. An
+    offer's advantage is the sum of its slots' scores. This learns far faster than a separate output
+    for each offer. The 23 actions that are not offers get one output each.
     """
 
     def __init__(self, features: int) -> None:
@@ -44,7 +46,7 @@ class Network(nn.Module):
     def act(
         self, observation: NDArray[Any], action_mask: NDArray[Any], rng: np.random.Generator
     ) -> Any:
-        """Makes the network a policy, which `kaos_train.evaluate` can seat."""
+        """Return the greedy legal actions. This method makes the network a kaos-env policy."""
         values, _ = self(observation)
         return np.where(action_mask, values.numpy(), -np.inf).argmax(axis=1)
 
@@ -64,9 +66,11 @@ def make_algorithm(env: PettingZooEnv) -> MultiAgentOffPolicyAlgorithm:
             model=network, action_space=env.action_space, eps_training=0.3
         ),
         optim=AdamOptimizerFactory(lr=2e-3),
-        gamma=0.8,  # for each seat's step, so 0.41 a tick: the shaping pays at once
-        # Rewards come at the last seat's step. A return over one step of every seat carries
-        # them to all, and ends at the seat's own next observation.
+        # In the AEC interface, a tick takes one step per seat, so the discount per tick is
+        # 0.8 ** 4 = 0.41. Such a short horizon works because the shaping rewards are immediate.
+        gamma=0.8,
+        # A tick's rewards arrive with the last seat's step. An n-step return over PLAYERS steps
+        # includes them for every seat, and ends at that seat's next observation.
         n_step_return_horizon=PLAYERS,
         target_update_freq=100,
     )
@@ -85,7 +89,7 @@ def train(steps: int = 20_000, seed: int = 0) -> Network:
             training_collector=Collector(algorithm, envs, buffer, exploration_noise=True),
             max_epochs=1,
             epoch_num_steps=steps,
-            collection_step_num_env_steps=10 * GAMES * PLAYERS,  # whole ticks
+            collection_step_num_env_steps=10 * GAMES * PLAYERS,  # a whole number of ticks
             update_step_num_gradient_steps_per_sample=0.02,
             batch_size=256,
         )

@@ -1,4 +1,4 @@
-"""PPO for Super Kaos with TorchRL, on one seat in each game of Gymnasium's vector form.
+"""PPO for Super Kaos with TorchRL, on a Gymnasium vector env. The agent has one seat per game.
 
 pip install torchrl
 python train/train_torchrl.py
@@ -27,17 +27,26 @@ import kaos_agents
 import kaos_train
 
 GAME, PLAYERS = "super_kaos", 6
-GAMES, ROLLOUT, ROLLOUTS = 1024, 4096, 1200  # a rollout has 4 decisions from each game
-STAGES = 10  # each has a lower card reward, so that in the end the race counts most
+GAMES, ROLLOUT_SIZE, ROLLOUTS = 1024, 4096, 1200  # a rollout has 4 decisions per parallel game
+# Training runs in stages. Each stage lowers the shaping reward for collecting useful cards, so that
+# progress and winning matter more.
+STAGES = 10
 
-# About even over offers of 0 to 4 cards, though 70 actions offer four cards and one offers none.
-SIZES = [offer.bit_count() for offer in range(256)]
-PRIOR = torch.tensor([1 / math.comb(8, n) if n <= 4 else 1e-3 for n in SIZES] + [5e-3] * 23)
+# An unnormalised prior over the actions, for exploration. The first 256 actions are offers, one for
+# each subset of the 8 cards in the hand. Each offer size from 0 to 4 gets the same total weight,
+# so the single empty offer weighs as much as all 70 offers of four cards. Larger offers get little
+# weight, and so do the 23 actions that are not offers.
+OFFER_SIZES = [offer.bit_count() for offer in range(256)]
+PRIOR = torch.tensor([1 / math.comb(8, n) if n <= 4 else 1e-3 for n in OFFER_SIZES] + [5e-3] * 23)
 
 
-class Exploring(MaskedCategorical):  # type: ignore[misc]
+class ExploringCategorical(MaskedCategorical):  # type: ignore[misc]
     def entropy(self) -> Any:
-        """Adds a pull towards `PRIOR`, which does not fade as an offer grows rare."""
+        """Return the entropy, minus twice the cross-entropy from `PRIOR` to the policy.
+
+        The entropy's gradient vanishes as an action becomes rare. The cross-entropy still has a
+        gradient there, so rare offers keep being explored.
+        """
         log_probs = self.logits.where(self.mask, 0)
         prior = nn.functional.normalize(PRIOR * self.mask, p=1, dim=-1)
         return ((2 * prior - self.probs) * log_probs).sum(-1)
@@ -48,12 +57,13 @@ def layer(inputs: int, outputs: int) -> nn.Module:
 
 
 class Network(nn.Module):
-    """Gives the logits. `features` is the width of the actor's layers."""
+    """An actor and a critic. `forward` returns the actor's logits."""
 
-    def __init__(self, features: int = 96) -> None:
+    def __init__(self, width: int = 96) -> None:
         super().__init__()
-        self.head = kaos_train.OfferHead(features)
-        self.actor = nn.Sequential(layer(self.head.num_inputs, features), layer(features, features))
+        # OfferHead computes input features from an observation, and logits from the last layer.
+        self.head = kaos_train.OfferHead(width)
+        self.actor = nn.Sequential(layer(self.head.num_inputs, width), layer(width, width))
         self.critic = nn.Sequential(
             layer(self.head.num_inputs, 64), layer(64, 32), nn.Linear(32, 1)
         )
@@ -68,7 +78,7 @@ class Network(nn.Module):
     def act(
         self, observation: NDArray[Any], action_mask: NDArray[Any], rng: np.random.Generator
     ) -> Any:
-        """Makes the network a policy, which `kaos_train.evaluate` can seat."""
+        """Sample an action for each observation. This method makes the module a kaos-env policy."""
         logits = self(torch.tensor(observation)).numpy()
         return np.where(action_mask, logits + rng.gumbel(size=logits.shape), -np.inf).argmax(1)
 
@@ -81,7 +91,9 @@ def make_env(card_reward: float, games: int = GAMES, max_cycles: int = 400) -> A
         autoreset_mode="Disabled",  # TorchRL resets the games that end
         num_players=PLAYERS,
         card_reward=card_reward,
-        shaping_gamma=1.0,  # above the discount, so that holding cards pays too
+        # shaping_gamma is higher than PPO's gamma of 0.99, so the agent is rewarded for keeping
+        # useful cards as well as for getting them.
+        shaping_gamma=1.0,
         progress_reward=0.2,
         max_cycles=max_cycles,
         illegal_actions="raise",
@@ -100,7 +112,7 @@ def train(rollouts: int = ROLLOUTS, seed: int = 0) -> Network:
             TensorDictModule(lambda mask: mask.bool(), ["action_mask"], ["mask"]),
         ),
         in_keys=["logits", "mask"],
-        distribution_class=Exploring,
+        distribution_class=ExploringCategorical,
         return_log_prob=True,
     )
     critic = TensorDictModule(network.value, ["observation"], ["state_value"])
@@ -115,54 +127,64 @@ def train(rollouts: int = ROLLOUTS, seed: int = 0) -> Network:
     )
     optimizer = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99))
 
-    for stage, numbers in enumerate(torch.arange(rollouts).chunk(STAGES)):
-        lefts = (1 - numbers / rollouts).tolist()  # the card reward, rate and bonus all fade
-        env = make_env(card_reward=1.6 * lefts[0])
+    for stage, rollout_ids in enumerate(torch.arange(rollouts).chunk(STAGES)):
+        # The card reward, the learning rate and the entropy bonus all decay linearly.
+        remaining_fractions = (1 - rollout_ids / rollouts).tolist()
+        env = make_env(card_reward=1.6 * remaining_fractions[0])
         env.set_seed(seed * STAGES + stage)
         collector = Collector(
             env,
             actor,
-            frames_per_batch=ROLLOUT,
+            frames_per_batch=ROLLOUT_SIZE,
             total_frames=-1,
             auto_register_policy_transforms=False,
         )
-        for left, rollout in zip(lefts, collector, strict=False):
+        for remaining, rollout in zip(remaining_fractions, collector, strict=False):
             with torch.no_grad():
                 decisions = advantage(rollout).flatten()
-            optimizer.param_groups[0]["lr"] = 3e-3 * left
-            for rows in torch.randperm(ROLLOUT).split(1024):
-                terms = loss(decisions[rows])
-                bonus = left * terms["loss_entropy"]
+            optimizer.param_groups[0]["lr"] = 3e-3 * remaining
+            for indices in torch.randperm(ROLLOUT_SIZE).split(1024):
+                terms = loss(decisions[indices])
+                bonus = remaining * terms["loss_entropy"]
                 optimizer.zero_grad()
                 (terms["loss_objective"] + terms["loss_critic"] + bonus).backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 0.5)
                 optimizer.step()
         collector.shutdown()
-        print(f"{numbers[-1] + 1} of {rollouts} rollouts", flush=True)
+        print(f"{rollout_ids[-1] + 1} of {rollouts} rollouts", flush=True)
     return network
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--steps", type=int, default=ROLLOUTS * ROLLOUT, help="decisions in all")
-    parser.add_argument("--games", type=int, default=2000, help="against each bot at the end")
+    parser.add_argument(
+        "--steps",
+        type=int,
+        default=ROLLOUTS * ROLLOUT_SIZE,
+        help="number of decisions to train on",
+    )
+    parser.add_argument("--games", type=int, default=2000, help="evaluation games against each bot")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, help="a new file for the network's state_dict")
+    parser.add_argument("--out", type=Path, help="save the network's state_dict to this new file")
     args = parser.parse_args()
     if min(args.steps, args.games) < 1 or not 0 <= args.seed < 2**28:
         parser.error("--steps and --games must be at least 1, and --seed from 0 to 2^28 - 1")
     if args.out and (args.out.exists() or not args.out.parent.is_dir()):
-        parser.error(f"--out is {args.out}; give a new file in a folder that exists")
+        parser.error(f"--out must be a new file in an existing folder; got {args.out}")
     torch.set_num_threads(1)
     torch.distributions.Distribution.set_default_validate_args(False)  # saves time
 
-    agent = train(math.ceil(args.steps / ROLLOUT), args.seed)
+    agent = train(math.ceil(args.steps / ROLLOUT_SIZE), args.seed)
     if args.out:
         torch.save(agent.state_dict(), args.out)
-    print("Trained against the training pool, which has collector and variants of timed.")
+    print(
+        "The training pool includes collector and variants of timed, "
+        "so the opponents below are not held out."
+    )
     print(kaos_train.evaluate(agent, GAME, against=["collector", "timed"], games=args.games))
+    # The timing test checks whether the agent has learned to dump as the end of the round nears.
     report = kaos_train.dump_report(agent, games=min(4 * args.games, 10_000), positions=0)
     print(f"\n{report.summary()}")
-    picture = Path("runs", f"torchrl-{args.seed}-{time.time():.0f}", "timing.png")
-    report.save_picture(picture)
-    print(f"The picture is in {picture}")
+    plot_path = Path("runs", f"torchrl-{args.seed}-{time.time():.0f}", "timing.png")
+    report.save_picture(plot_path)
+    print(f"The plot is in {plot_path}")

@@ -1,4 +1,4 @@
-"""Policies for kaos-env: bots, the exact race solver, trained networks, and users' own."""
+"""Policies for kaos-env: bots, pretrained networks, search, and wrappers for custom policies."""
 
 from kaos_agents._core import load, training_pool
 from kaos_agents._wrappers import from_function, from_sb3, from_text

@@ -1,5 +1,5 @@
-# Kaos in a few minutes:  kaos train kaos
-# super_kaos.yaml explains the keys.
+# Trains a Kaos agent in a few minutes:  kaos train kaos
+# The comments in super_kaos.yaml explain the keys.
 format: 1
 
 game:
@@ -39,8 +39,9 @@ league:
   same_table: 0.6
   max_cycles: 400
 
-fine_tune: # with start_from, these keys replace those above
-  network: null
+# If start_from names a trained network, the keys under fine_tune replace the keys above.
+fine_tune:
+  network: null # use the architecture of the start_from network
   game:
     progress_reward: 0
     card_reward: 0

@@ -1,4 +1,5 @@
-# The recipe of the shipped Kaos champion. super_kaos.yaml explains the keys.
+# The config of the pretrained Kaos policy named champion:  kaos train kaos_champion
+# The comments in super_kaos.yaml explain the keys.
 format: 1
 
 game:
@@ -30,19 +31,22 @@ ppo:
   gae_lambda: 0.4
 
 league:
-  players: [2, 3, 4, 5, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 8] # in turn; large tables are hardest
+  # The parallel games are divided between these player counts. Games with many players are the
+  # hardest, so those counts are listed more often.
+  players: [2, 3, 4, 5, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 8, 8]
   opponents:
     bots: 0.4
     collector: 0.45
-    latest: 0.08 # the learner as it is now
-    earlier: 0.07 # the learner as it was
+    latest: 0.08 # self-play against the current learner
+    earlier: 0.07 # self-play against earlier versions of the learner
   same_table: 0.6
-  keep: 2 # earlier versions
-  every: 5_000_000 # steps between two of them
+  keep: 2 # the number of earlier versions to keep
+  every: 5_000_000 # a new version is stored at this interval, in steps
   max_cycles: 400
 
-fine_tune: # with start_from, these keys replace those above
-  network: null
+# If start_from names a trained network, the keys under fine_tune replace the keys above.
+fine_tune:
+  network: null # use the architecture of the start_from network
   game:
     progress_reward: 0
     card_reward: 0

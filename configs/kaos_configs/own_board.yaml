@@ -1,19 +1,19 @@
-# A board of your own, for Kaos and Super Kaos. Copy this file, and type in the lanes of your box.
+# A custom board for Kaos and Super Kaos. Copy this file, and enter the lanes of your own board.
 #
-#   kaos watch --settings own_board.yaml --board board.png              draws it, to check it
-#   kaos evaluate timed --game super_kaos --settings own_board.yaml     plays on it
-#   kaos train super_kaos --settings own_board.yaml                     trains on it
+# Draw the board, to check it:  kaos watch --settings own_board.yaml --board board.png
+# Evaluate a policy on it:      kaos evaluate timed --game super_kaos --settings own_board.yaml
+# Train an agent on it:         kaos train super_kaos --settings own_board.yaml
 
 format: 1
 
 game:
-  # Any of the game's settings may stand here. `name: super_kaos` would make --game needless.
+  # You can put any of the game's settings here. If you add `name: super_kaos`, you can omit --game.
   num_players: 4
 
-  # A lane a line, from the start square out to the ring; the pawn comes back the same way.
-  # All lanes have one length, and there is at least one for each player. Each game deals them
-  # to the seats at random. The motifs are computer, glass, hamburger, teddy, baby_bottle,
-  # roller_skates, bicycle and sunglasses.
+  # Each line is one lane. It lists the motifs from the start square to the ring, and the pawn
+  # returns along the same squares. All lanes must have the same length, and there must be at least
+  # one lane per player. The lanes are dealt to the seats at random. The motifs are
+  # computer, glass, hamburger, teddy, baby_bottle, roller_skates, bicycle and sunglasses.
   board:
     - [computer, glass, sunglasses, hamburger, bicycle, teddy]
     - [glass, hamburger, computer, teddy, sunglasses, baby_bottle]

@@ -1,38 +1,45 @@
-# The spinning-top race in a few minutes:  kaos train spin_race
-# Copy this file to change it, or change one key with  --set game.num_players=2
+# Trains an agent for the spinning-top race in a few minutes:  kaos train spin_race
+# To change the config, copy this file, or override single keys:  --set game.num_players=2
+#
+# A schedule is written as [first, last]. Its value changes linearly from the first training step
+# to the last.
 format: 1
 
 game:
   name: spin_race
   num_players: 4
-  progress_reward: 0.02 # for each square gained on the rivals' mean; a win gives 1
+  # The weight of a shaping reward: the squares gained, minus the rivals' mean gain. A win gives 1.
+  progress_reward: 0.02
 
-steps: 12_000_000 # the learner's decisions in all
+steps: 12_000_000 # the total number of decisions that the learner trains on
 seed: 0
-threads: 2 # at most one a core is used; up to ppo.shards, the weights do not depend on it
+# The thread count is limited to the number of cores. Training produces the same weights with any
+# number of threads from 1 to ppo.shards.
+threads: 2
 
 network:
   kind: mlp
-  layers: [64, 64]
-  value_layers: [64, 64]
+  layers: [64, 64] # the hidden layers of the policy
+  value_layers: [64, 64] # the hidden layers of the critic
 
 ppo:
-  games: 4096 # played side by side
-  shards: 2 # parts for the threads to share
-  rollout_steps: 4 # decisions in each game between two updates
+  games: 4096 # the number of games played in parallel
+  shards: 2 # the games and minibatches are split into this many parts, which the threads share
+  rollout_steps: 4 # learner decisions per game between two updates
   minibatch: 2048
   epochs: 1
-  learning_rate: [3e-3, 1e-4] # at the first step and at the last
-  entropy: [0.01, 0.0] # the entropy bonus, likewise
+  learning_rate: [3e-3, 1e-4] # a schedule
+  entropy: [0.01, 0.0] # a schedule for the weight of the entropy bonus
   gamma: 0.98
-  gae_lambda: 0.1 # low, since the balls' luck in later rounds says nothing about this spin
+  gae_lambda: 0.1 # low, because later spins only add noise to an action's advantage
 
-league:
-  opponents: # each one's share of the other seats
-    bots: 1.0 # lookahead and random
+league: # the opponents in training
+  opponents: # each opponent's relative share of the other seats
+    bots: 1.0 # a pool of the lookahead and random bots
 
-fine_tune: # with start_from, these keys replace those above
-  network: null # the start's own
+# If start_from names a trained network, the keys under fine_tune replace the keys above.
+fine_tune:
+  network: null # use the architecture of the start_from network
   game:
     progress_reward: 0
   ppo:

@@ -1,11 +1,12 @@
-# The recipe of the race's shipped champion, one network for 2-6 players:
-#   kaos train spin_race_champion
-# It learns from rewards alone, and never meets the solver.
+# The config of the pretrained race policy named champion:  kaos train spin_race_champion
+# It trains one network for 2 to 6 players. The network learns from rewards alone, and never plays
+# against the exact solver (the optimal policy). The comments in spin_race.yaml explain the keys.
 format: 1
 
 game:
   name: spin_race
-  progress_reward: 0.02 # for each square gained on the rivals' mean; a win gives 1
+  # The weight of a shaping reward: the squares gained, minus the rivals' mean gain. A win gives 1.
+  progress_reward: 0.02
 
 steps: 32_000_000
 seed: 0
@@ -27,15 +28,16 @@ ppo:
   gae_lambda: 0.1
 
 league:
-  players: [2, 3, 4, 5, 6, 6] # the games take these counts in turn
+  players: [2, 3, 4, 5, 6, 6] # the parallel games are divided between these player counts
   opponents:
     bots: 0.3
     lookahead: 0.3
-    latest: 0.4 # the only opponent that passes with a purpose
-  same_table: 0.5
+    latest: 0.4 # self-play, because no bot passes the top strategically
+  same_table: 0.5 # the probability that a single opponent fills all the other seats of a game
 
-fine_tune: # with start_from, these keys replace those above
-  network: null # the start's own
+# If start_from names a trained network, the keys under fine_tune replace the keys above.
+fine_tune:
+  network: null # use the architecture of the start_from network
   game:
     progress_reward: 0
   ppo:

@@ -1,4 +1,5 @@
-# The recipe of the shipped Super Kaos champion. super_kaos.yaml explains the keys.
+# The config of the pretrained Super Kaos policy named champion:  kaos train super_kaos_champion
+# The comments in super_kaos.yaml explain the keys.
 format: 1
 
 game:
@@ -30,24 +31,26 @@ ppo:
   gae_lambda: 0.4
 
 league:
-  players: [4, 5, 6, 6, 6, 6, 7, 8] # the games take these counts in turn
+  players: [4, 5, 6, 6, 6, 6, 7, 8] # the parallel games are divided between these player counts
   opponents:
     bots: 0.3
-    # These call 2 cards and fall quiet early. At tables that call 3, it pays to break up a set
-    # just to match that count, and at tables that trade to the end, to dump at the last tick.
+    # The next two bots prefer to swap 2 cards, and stop trading early. They discourage two habits:
+    # - Breaking up a bonus set just to offer 3 cards, which pays if the rivals always swap 3.
+    # - Delaying the dump until the last tick, which pays if the rivals trade until then.
     timed,favourite=2,dump_at=6,stop_at=4: 0.35
     miser,favourite=2: 0.1
     miser: 0.1
     timed: 0.05
-    latest: 0.05 # the learner as it is now
-    earlier: 0.05 # the learner as it was
+    latest: 0.05 # self-play against the current learner
+    earlier: 0.05 # self-play against earlier versions of the learner
   same_table: 0.6
-  keep: 2 # earlier versions
-  every: 5_000_000 # steps between two of them
+  keep: 2 # the number of earlier versions to keep
+  every: 5_000_000 # a new version is stored at this interval, in steps
   max_cycles: 400
 
-fine_tune: # with start_from, these keys replace those above
-  network: null
+# If start_from names a trained network, the keys under fine_tune replace the keys above.
+fine_tune:
+  network: null # use the architecture of the start_from network
   game:
     progress_reward: 0
     card_reward: 0

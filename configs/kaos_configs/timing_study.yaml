@@ -1,5 +1,6 @@
-# One run of the study in docs/timing.md: the Super Kaos champion, fine-tuned under other rules.
-# super_kaos.yaml explains the keys.
+# One run of the study in docs/results/timing_study.md. It fine-tunes the Super Kaos champion, and
+# the study repeats it under different rules.
+# The comments in super_kaos.yaml explain the keys.
 format: 1
 
 game:
@@ -19,15 +20,15 @@ ppo:
   epochs: 1
   focus: 0.3
   optimizer: soap
-  learning_rate: [3e-3, 5e-5] # high at first, so that the champion's habits can give way
+  learning_rate: [3e-3, 5e-5] # high at first, so that the champion's strategy can change
   entropy: [0.01, 0.001]
   exploration: [0.01, 0]
   gamma: 0.99
   gae_lambda: 0.4
 
 league:
-  opponents: # bots, since they fit themselves to each hourglass
-    timed: 0.8 # the table at which the study measures
+  opponents: # only bots, because they adapt to any number of ticks per round
+    timed: 0.8 # the opponent that the study evaluates against
     bots: 0.2
   same_table: 0.8
   max_cycles: 400

@@ -1,23 +1,32 @@
-"""What knows no game: checks of input, stored files, seeds and small pieces of English."""
+"""Game-independent utilities: input validation, file storage, seeds and text formatting."""
 
 from . import checks, files
-from .checks import BadValue, Number, Schema, Whole, brief, integer_array, unknown, whole_number
+from .checks import (
+    BadValue,
+    Number,
+    Schema,
+    WholeNumber,
+    integer_array,
+    short_repr,
+    unknown_name_message,
+    whole_number,
+)
 from .files import (
     AnyPath,
     Arrays,
+    arrays_with_prefix,
     check_format,
     checksum,
     decode_text,
-    errors_naming,
+    os_errors_with_path,
     pack_arrays,
     partial_path,
     pop_checksum,
     read_arrays,
-    section,
     user_path,
     with_checksum,
     write_atomically,
 )
-from .seeds import Seed, check_seed, check_seeds, fixed_seed
+from .seeds import Seed, check_seed, check_seeds, resolve_seed
+from .text import format_count, format_list
 from .view import View
-from .words import counted, listed

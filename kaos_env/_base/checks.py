@@ -1,4 +1,4 @@
-"""Errors that name the bad value and what is allowed."""
+"""Input validation, with error messages that name the bad value and say what is allowed."""
 
 import difflib
 import math
@@ -11,83 +11,104 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
-_BRIEF = reprlib.Repr()
-_BRIEF.maxlevel, _BRIEF.maxlist, _BRIEF.maxstring = 2, 8, 80
-_MAX_TO_DESCRIBE = 100_000
+_SHORT_REPR = reprlib.Repr()
+_SHORT_REPR.maxlevel, _SHORT_REPR.maxlist, _SHORT_REPR.maxstring = 2, 8, 80
+_LARGE_ARRAY_SIZE = 100_000
+"""The number of elements above which a bad value is too costly to convert for an error message."""
 
 
-def brief(value: object) -> str:
-    """A value's repr, shortened to fit in an error message."""
+def short_repr(value: object) -> str:
+    """Return the repr of a value, shortened to fit in an error message."""
     if isinstance(value, np.generic | np.ndarray):
-        if value.size > _MAX_TO_DESCRIBE:
+        if value.size > _LARGE_ARRAY_SIZE:
             return "a large array"
         value = value.tolist()
     try:
-        return _BRIEF.repr(value)
+        return _SHORT_REPR.repr(value)
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return "a huge number"
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """The message for a name that is not among the known ones, with the nearest of them."""
-    names = list(known)
-    close = difflib.get_close_matches(name[:100], names, n=1) if isinstance(name, str) else []
-    hint = f"; did you mean {close[0]!r}?" if close else "."
-    return f"unknown {kind} {brief(name)}{hint} Choose from: {', '.join(names) or 'none'}"
+def unknown_name_message(kind: str, name: object, valid_names: Iterable[str]) -> str:
+    """Return the error message for an unknown name, suggesting the closest valid name."""
+    names = list(valid_names)
+    closest = difflib.get_close_matches(name[:100], names, n=1) if isinstance(name, str) else []
+    hint = f"; did you mean {closest[0]!r}?" if closest else "."
+    return f"unknown {kind} {short_repr(name)}{hint} Choose from: {', '.join(names) or 'none'}"
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """Return `value` as an int. Raise `ValueError` unless it is an integer in [low, high]."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ValueError(f"{name} is {brief(value)}; give a whole number from {low} to {high:,}")
+        raise ValueError(
+            f"{name} is {short_repr(value)}; give a whole number from {low} to {high:,}"
+        )
     return int(value)
 
 
 def integer_array(name: str, value: object, shape: tuple[int, ...]) -> NDArray[np.integer[Any]]:
-    return _array(name, value, shape, "iu", "integers")
+    """Return `value` as an integer array of this shape, or raise `ValueError`."""
+    return _check_array(name, value, shape, "iu", "integer")
 
 
 def boolean_array(name: str, value: object, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    return _array(name, value, shape, "b", "booleans")
+    """Return `value` as a boolean array of this shape, or raise `ValueError`."""
+    return _check_array(name, value, shape, "b", "boolean")
 
 
-def _array(name: str, value: Any, shape: tuple[int, ...], kinds: str, words: str) -> NDArray[Any]:
+def _check_array(
+    name: str, value: Any, shape: tuple[int, ...], dtype_kinds: str, type_name: str
+) -> NDArray[Any]:
+    """Convert `value` to an array, and check its shape and its `dtype.kind`."""
     details = ""
     try:
-        if not (isinstance(value, list | tuple) and _is_far_larger(value, shape)):
+        if not (isinstance(value, list | tuple) and _is_far_too_large(value, shape)):
             array = np.asarray(value)
-            if array.dtype.kind in kinds and array.shape == shape:
+            if array.dtype.kind in dtype_kinds and array.shape == shape:
                 return array
             details = f", of shape {array.shape} and type {array.dtype}"
     except (TypeError, ValueError):
         pass
-    wanted = f"{words} of shape {shape}" if shape else f"a single one of the {words}"
-    raise ValueError(f"{name} is {brief(value)}{details}; give {wanted}")
+    expected = f"{type_name}s of shape {shape}" if shape else f"a single {type_name}"
+    raise ValueError(f"{name} is {short_repr(value)}{details}; give {expected}")
 
 
-def _is_far_larger(lists: Any, shape: tuple[int, ...]) -> bool:
-    """Guards `np.asarray`: a few nested lists that repeat each other could fill the memory."""
+def _is_far_too_large(lists: Any, shape: tuple[int, ...]) -> bool:
+    """Return whether nested lists would make an array far larger than `shape`.
+
+    Call this before `np.asarray`, which could run out of memory: `[[0] * 10**5] * 10**5` takes 2 MB
+    as lists, but 80 GB as an array. Lists with two or more extra dimensions also return True.
+    """
     size = 1
     for _ in range(len(shape) + 2):
         if not (isinstance(lists, list | tuple) and lists):
-            return size > math.prod(shape) + _MAX_TO_DESCRIBE
+            return size > math.prod(shape) + _LARGE_ARRAY_SIZE
         size, lists = size * len(lists), lists[0]
     return True
 
 
-def _number(value: object) -> object:
+def _check_number(value: object) -> object:
     if isinstance(value, bool | np.bool_) or not isinstance(value, Real):
         raise ValueError("give a number")
     return value.item() if isinstance(value, np.generic) else value
 
 
-Whole = Annotated[int, pydantic.BeforeValidator(_number)]
-"""An integer, NumPy's too, or a float without a fraction such as 1e6. No bool and no text."""
+WholeNumber = Annotated[int, pydantic.BeforeValidator(_check_number)]
+"""An integer field. It accepts NumPy integers and whole floats (1e6), but not bools or strings."""
 
-Number = Annotated[float, pydantic.BeforeValidator(_number), pydantic.Field(allow_inf_nan=False)]
+Number = Annotated[
+    float, pydantic.BeforeValidator(_check_number), pydantic.Field(allow_inf_nan=False)
+]
+"""A finite float field. It accepts any real number, but not bools or strings."""
 
 
 class BadValue(ValueError):
-    """A value that a schema refuses. `keys` is its path, by which a config can name the line."""
+    """The error raised when a `Schema` rejects a value.
+
+    Attributes:
+        keys: The path of keys that leads to the value. The config loader uses it to find the
+            value's line in the file.
+    """
 
     def __init__(self, message: str, keys: tuple[int | str, ...] = ()) -> None:
         super().__init__(message)
@@ -95,36 +116,37 @@ class BadValue(ValueError):
 
 
 class Schema(pydantic.BaseModel):
-    """A frozen pydantic model of a user's input, in which an unknown key is an error."""
+    """A frozen pydantic model for user input. An unknown key is an error."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, values: Any) -> Any:
+    def _reject_unknown_keys(cls, values: Any) -> Any:
         if isinstance(values, dict) and (keys := [k for k in values if k not in cls.model_fields]):
-            raise BadValue(unknown("setting", keys[0], cls.model_fields), (keys[0],))
+            raise BadValue(unknown_name_message("setting", keys[0], cls.model_fields), (keys[0],))
         return values
 
     @classmethod
     def checked(cls, values: object) -> Self:
-        """The model of these values, or a `BadValue` that describes the first fault."""
+        """Validate `values` and return the model. Raise `BadValue` for the first error."""
         try:
             return cls.model_validate(values)
         except pydantic.ValidationError as error:
-            raise _describe(error.errors()[0]) from None
+            raise _to_bad_value(error.errors()[0]) from None
 
 
-def _describe(fault: Any) -> BadValue:
-    keys, cause = tuple(fault["loc"]), fault.get("ctx", {}).get("error")
+def _to_bad_value(error: Any) -> BadValue:
+    """Convert one entry of `ValidationError.errors()` to a readable `BadValue`."""
+    keys, cause = tuple(error["loc"]), error.get("ctx", {}).get("error")
     name = ".".join(map(str, keys))
-    if isinstance(cause, BadValue):  # it names its own value
+    if isinstance(cause, BadValue):  # its message already cites the value
         return BadValue(f"{name}: {cause}" if name else str(cause), keys + cause.keys)
-    if fault["type"] == "missing":
+    if error["type"] == "missing":
         return BadValue(f"{name} is missing", keys)
-    problem = str(cause) if cause else fault["msg"].replace("Input should", "it should")
-    if fault["type"] == "model_type":
+    problem = str(cause) if cause else error["msg"].replace("Input should", "it should")
+    if error["type"] == "model_type":
         problem = "give a mapping of keys to values"
     if cause and not name:
         return BadValue(problem)
-    return BadValue(f"{name or 'the input'} is {brief(fault['input'])}: {problem}", keys)
+    return BadValue(f"{name or 'the input'} is {short_repr(error['input'])}: {problem}", keys)

@@ -7,9 +7,11 @@ from kaos_env.stored import picklable
 
 @picklable
 class View(dict[str, Any]):
-    """A decoded observation. `view["hand"]` and `view.hand` are the same.
+    """A dict whose keys are also attributes, so `view["hand"]` is the same as `view.hand`.
 
-    In the Kaos games, `view.rules` has the settings that no observation holds. It is no key.
+    Decoded observations and `Batch.events` are views. A decoded observation of Kaos or Super Kaos
+    also has the attribute `rules`, which is not a key. It contains the settings that the
+    observation vector does not show, such as `ticks_per_round`.
     """
 
     def __getattr__(self, name: str) -> Any:

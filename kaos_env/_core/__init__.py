@@ -1,20 +1,20 @@
-"""What every game shares: `Game`, the engine, observation layouts, positions and `Batch`."""
+"""The code that all games share: `Game`, the engine, observation layouts, positions, `Batch`."""
 
 from . import engine, seating
-from .answers import read_answer
-from .batch import Batch, InnerBatch, aligned_floats, checked_positions, make_batch, reset_options
+from .answers import parse_answer
+from .batch import Batch, InnerBatch, aligned_floats, make_batch, reset_options, validate_positions
 from .engine import (
-    FITS,
+    ALREADY_WON,
     FLAG,
     MAX_SEATS,
     NOBODY,
-    WON,
+    RESAMPLE_OK,
     Actions,
     BatchArrays,
     Compiled,
     Flags,
     Records,
-    Room,
+    ScratchBuffer,
 )
 from .game import (
     MAX_CYCLES,
@@ -27,7 +27,24 @@ from .game import (
     is_reward,
     is_rule,
 )
-from .layout import Field, Layout, Place, get, get_at, put, put_at, put_word
+from .layout import (
+    Field,
+    FieldLocation,
+    Layout,
+    read_field,
+    read_field_at,
+    write_field,
+    write_field_at,
+    write_packed_field,
+)
 from .position import global_state
-from .registry import GAMES, bare_name, default_game, game_type, letters, make_game, versioned_name
-from .render import RENDER_METADATA, STEPS_REMEMBERED, Renderer
+from .registry import (
+    GAMES,
+    bare_name,
+    default_game,
+    game_type,
+    make_game,
+    normalise_name,
+    versioned_name,
+)
+from .render import RENDER_HISTORY_STEPS, RENDER_METADATA, Renderer

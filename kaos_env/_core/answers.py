@@ -1,22 +1,32 @@
-"""Finds the action in an answer as people and language models write it.
+"""A parser that finds the action in a free-text answer from a person or a language model.
 
-There is one rule. Thinking and stated reasons are dropped. The final answer that is left must name
-exactly one action, and leave no card or count unexplained. The patterns are its vocabulary.
+The parser skips to the end of the last thinking block, such as <think>...</think>. It then reads
+the text after the last label, such as "Action:", or all the remaining text if there is no label.
+That text must name exactly one action. An action under an earlier label must be the same, unless
+the writer took it back or replaced it with a final answer. Remarks after the action may explain it,
+but must not add to it or take it back. The regular expressions below define the English wording
+that the parser recognises.
+
+Several functions work on the *outline* of a sentence, in which `@` replaces each phrase that names
+cards, and `#` replaces each count that stands alone. For example, "offer 2 teddy and a bike" has
+the outline "offer @ and @". In the race, a spin's strength and direction take the place of cards.
+
+A text agent sees the error messages in its next prompt, so changing them changes its behaviour.
 """
 
 import re
 from collections import deque
 from collections.abc import Iterator
 
-from kaos_env._base import View, brief
+from kaos_env._base import View, short_repr
 
 from .game import Game
 from .markup import REASON_LABEL, plain_text
 
-MAX_ANSWER = 100_000
-_MAX_ACTION = 1000
+MAX_ANSWER_LENGTH = 100_000
+_MAX_ACTION_LENGTH = 1000
 
-# What comes before an action.
+# A label that introduces the answer, such as "action:" or "my final answer is".
 _LABEL = re.compile(
     r"(?:^|(?<=[.!?] )|(?<=answer: )|(?<=[^\w\s',:)]) ?(?=[a-z ]{6,40}:))"
     r"(?:(?:so|therefore|thus|here is|here's|assistant:),? )?"
@@ -24,6 +34,7 @@ _LABEL = re.compile(
     r"(?:action|answer)(?: is:? (?!to )| [-=] |(?: is)?(?::|$))",
     re.M,
 )
+# The words that may come before an action's verb, such as "so i will".
 _LEAD_IN = (
     r"(?:(?:my |final )*(?:move|decision|choice|conclusion): )?"
     r"(?:(?:since|because|given|based on|as(?= i | my )) (?:(?!\bif |when |unless ).){1,200}?, "
@@ -32,9 +43,10 @@ _LEAD_IN = (
     r"(?:let's |(?:the|my) (?:best )?(?:action|move) is(?: to|:) |(?:i think )?"
     r"i(?: will| would|'ll|'d|(?: choo?se| decide| would like|'d like| am going) to)? )?"
 )
-_OPTIONS = re.compile(r"(?:\bnot|n't|avoid|could|options?(?: \w+)?):$")
+# A heading, such as "options:" or "avoid:", above actions that are listed but not chosen.
+_OPTIONS_HEADING = re.compile(r"(?:\bnot|n't|avoid|could|options?(?: \w+)?):$")
 
-# Lists of cards. The names of the cards are the game's `nouns`.
+# The counts, filler words and separators in a list of cards. `Game.nouns` matches the card names.
 _COUNT = (
     r"(?<![\d.])x?\d+x?(?![.\d]*%|\.\d)|one|two|three|four|five|six|seven|eight"
     r"|all|both|pair|couple|twice|whole|another|nothing|everything"
@@ -42,13 +54,14 @@ _COUNT = (
 _FILLER = "a|an|my|the|x|of|cards?|rival|more|other|spare|extra|last"
 _JOINER = r"(?:[,;+&]|\b(?:and|plus|then)\b)"
 
-# How a stated reason starts. A comma starts one only before a clause that explains.
-_HEADING = re.compile(
+# A heading that introduces a reason, such as "reason:" or "note:".
+_REASON_HEADING = re.compile(
     rf"(?:{REASON_LABEL}|note|comment|confidence|strategy|keep|alternative(?: \w+)?)(?::|$) ?"
 )
 _BECAUSE = r"(?:because|since|so that|in order to|to(?! rival| player))\b"
-_EXPLAINS = (
-    rf"{_BECAUSE}|{_HEADING.pattern}"
+# The start of an explanatory clause, such as "because", "this keeps" or "i need".
+_EXPLANATION = (
+    rf"{_BECAUSE}|{_REASON_HEADING.pattern}"
     r"|(?:(?:with )?this|that|these|it|they|which|by|not|hopefully|good luck)\b"
     r"|(?:keep|leav|break|hop|hold|avoid|aim|do)ing "
     r"|i(?:'ll)? (?:\w+ |don't |do not )?(?:have|hold|keep|need|want|hope)"
@@ -58,17 +71,23 @@ _EXPLAINS = (
     r"(?!(?:the |a |much )?(?:better|best)(?! chance| odds| shot)"
     r"|offer|giv|going|my |what |in |part )"
 )
-_REASON_STARTS = re.compile(rf",? (?={_BECAUSE})|(?:,? as|,? so|([,;])) (?={_EXPLAINS})")
+# The point in a line where a reason starts. A comma counts only if an explanation follows it.
+_REASON_START = re.compile(rf",? (?={_BECAUSE})|(?:,? as|,? so|([,;])) (?={_EXPLANATION})")
+# An aside: text in brackets or after a dash. A bare count, as in "teddy (2)", is not an aside.
 _ASIDE = re.compile(
     rf" ?\((?!(?:[x\u00d7] ?)?(?:{_COUNT})(?: cards?)?\))([^()]*)\)?"
     r"|(?: ?\u2014| [-\u2013]+ (?!\d+(?:,|\.?$))) ?(.*)"
 )
-# A statement about anything but the writer or a card, known by its verb's ending.
-_STATES = re.compile(rf"(?!@|i\b|{_JOINER})(?:(?!{_BECAUSE})\S+ ){{1,6}}?\w\w+(?:[^\Wsiu]s|ed) ")
-_CONTRAST = re.compile(rf"^(?:but|however),? (?!th(?:at|is)|it |i will|i'll|i keep)(?={_EXPLAINS})")
+# An outline such as "nobody wants @": the subject is not "i" or a card, and the verb ends in "s" or
+# "ed".
+_STATEMENT = re.compile(rf"(?!@|i\b|{_JOINER})(?:(?!{_BECAUSE})\S+ ){{1,6}}?\w\w+(?:[^\Wsiu]s|ed) ")
+# A leading "but" or "however" that only introduces an explanation.
+_CONTRAST = re.compile(
+    rf"^(?:but|however),? (?!th(?:at|is)|it |i will|i'll|i keep)(?={_EXPLANATION})"
+)
 
-# What no reason may hide: a change of mind, or further cards.
-_TAKES_BACK = re.compile(
+# A change of mind, such as "no wait" or "actually". It is rejected even inside a reason.
+_RETRACTION = re.compile(
     r"^(?:but|however|or)\b|\b(?:no wait|actually|hmm+|oops|sorry"
     r"|(?:scratch|ignore|cancel|forget|disregard|change|make) (?:that|this|it|my)|changed my"
     r"|correction|i meant?|second thought|on reflection|never ?mind|reconsider|hold on|better yet"
@@ -77,152 +96,199 @@ _TAKES_BACK = re.compile(
     r"|(?:that|this)(?:'s| is| was| would be) (?:wrong|a mistake|bad|illegal|not right))\b"
     r"|\b(?:no|nope|wait)(?:[,.!]| ?[-\u2013\u2014] |$)"
 )
-_ADDS = re.compile(
+# Wording that adds cards to the action, such as "also". It is rejected even inside a reason.
+_ADDS_CARDS = re.compile(
     r"\b(?:(?<!this )(?<!it )also(?! keep)|plus|as well|add(?:s|ed|ing)?|includ\w+|throw(?:ing)? in"
     r"|(?:along|together) with|with (?:it|them)|too(?! (?!because|since|as|to)\w))\b"
 )
-_GIVES = re.compile(
+# Wording in an outline that says a card is given away, such as "@ is useless, so it goes".
+_GIVES_CARDS = re.compile(
     r"@.*\b(?:(?:it|they) (?:\w+ )?go(?:es)?|(?:in|into|to|of) (?:the|my) offer"
     r"|i offer$|(?:offer|give|trade|swap|discard|rid of) (?:it|them))\b"
     r"|\boffered\b.*@|(?<!if )\bi(?: will|'ll)?(?: now)? (?:offer|give) @"
 )
-# What shows an action to be one of several, or only weighed.
-_BRANCHES = re.compile(r"(?m)^or\b|\b(?:if\b|otherwise|next|another|alternativ|example|observat)")
-_WEIGHS = re.compile(
+# Wording that presents an action as one of several alternatives, such as "if" or "otherwise".
+_ALTERNATIVES = re.compile(
+    r"(?m)^or\b|\b(?:if\b|otherwise|next|another|alternativ|example|observat)"
+)
+# Wording that shows the writer is only considering an action, such as "but" or "that would".
+_HEDGE = re.compile(
     r"\bbut\b|(?<!see )\bif\b"
     r"|^(?:that|this|it)(?: would| seems| loses| has| is|'s)\b(?! (?:the |my )?\w+est\b)"
 )
 
 
-def read_answer(game: Game, text: object, view: View | None) -> int:
-    """The one action that a text names. Raises `ValueError` with a reason for its writer."""
+def parse_answer(game: Game, text: object, view: View | None) -> int:
+    """Return the one action that `text` names.
+
+    If `view` is given, the action must be legal for the seat with that decoded observation.
+
+    Raises:
+        ValueError: If the text does not clearly name exactly one action. The message is addressed
+            to the writer of the text.
+    """
     if not isinstance(text, str):
-        raise ValueError(f"{brief(text)} is no text")
-    if len(text) > MAX_ANSWER:
-        raise ValueError(f"the answer has {len(text):,} characters; the limit is {MAX_ANSWER:,}")
+        raise ValueError(f"the answer must be a string; got {short_repr(text)}")
+    if len(text) > MAX_ANSWER_LENGTH:
+        raise ValueError(
+            f"the answer has {len(text):,} characters; the limit is {MAX_ANSWER_LENGTH:,}"
+        )
     verb = rf"(?:{'|'.join(game.verbs)})\b(?!-)"
-    first, *labelled = _LABEL.split(plain_text(text))
-    answer = (labelled[-1] if labelled else first).strip()
-    named, rest = _actions(game, answer, verb, view)
-    if not named:
+    before_labels, *labelled = _LABEL.split(plain_text(text))
+    answer = (labelled[-1] if labelled else before_labels).strip()
+    actions, trailing = _find_actions(game, answer, verb, view)
+    if not actions:
         verbs = ", ".join(game.verbs)
-        raise ValueError(f"{brief(answer)} names no action; start with one of: {verbs}")
-    for earlier in _still_standing(labelled):
+        raise ValueError(f"{short_repr(answer)} names no action; start with one of: {verbs}")
+    for earlier in _unretracted_answers(labelled):
         if re.match(_LEAD_IN + verb, earlier):
-            named = _actions(game, earlier, verb, view)[0] | named
-    if len(named) > 1:
-        one, other, *_ = map(brief, named.values())
-        raise ValueError(f"the answer names both {one} and {other}; give one action")
-    [(action, words)] = named.items()
+            actions = _find_actions(game, earlier, verb, view)[0] | actions
+    if len(actions) > 1:
+        first, second, *_ = map(short_repr, actions.values())
+        raise ValueError(f"the answer names both {first} and {second}; give one action")
+    [(action, action_text)] = actions.items()
     under_heading = False
-    for number, sentence in enumerate(each.lstrip("(") for each in rest if each):
-        under_heading |= bool(_HEADING.match(sentence))
-        remark = _CONTRAST.sub("", sentence) if number else sentence
-        is_stated = under_heading and remark == sentence
-        # Without a label or a heading, only a reason that does not weigh the action may follow it.
-        is_last = re.match(_EXPLAINS, remark) and not _WEIGHS.search(remark)
+    for index, sentence in enumerate(part.lstrip("(") for part in trailing if part):
+        under_heading |= bool(_REASON_HEADING.match(sentence))
+        remark = _CONTRAST.sub("", sentence) if index else sentence
+        # A sentence under a heading such as "reason:" may mention cards more freely. This does not
+        # apply if a leading "but" or "however" was removed from the sentence.
+        is_headed_reason = under_heading and remark == sentence
+        # If the answer has no label and no such heading, only explanations may follow the action,
+        # and they must not express doubt.
+        is_explanation = re.match(_EXPLANATION, remark) and not _HEDGE.search(remark)
         if (
-            not (labelled or under_heading or is_last)
-            or _TAKES_BACK.search(remark)
-            or _is_unexplained(game, remark, words, is_stated)
+            not (labelled or under_heading or is_explanation)
+            or _RETRACTION.search(remark)
+            or _has_unexplained_cards(game, remark, action_text, is_headed_reason)
         ):
             raise ValueError(
-                f"{brief(sentence)} may change the action before it; give your reasons first, and "
-                "end with the whole action"
+                f"{short_repr(sentence)} comes after the action and might change it; give your "
+                "reasons first, and end with the complete action"
             )
     return action
 
 
-def _still_standing(labelled: list[str]) -> Iterator[str]:
-    """Of labels and their texts in turn, the earlier texts, back to one that was replaced."""
-    for label, earlier in zip(labelled[-2:0:-2], labelled[-3::-2], strict=True):
-        is_taken_back = any(map(_TAKES_BACK.search, re.split(r"\n|(?<=\.) ", earlier)))
-        if label == "final" or (is_taken_back and not _BRANCHES.search(earlier)):
+def _unretracted_answers(labelled: list[str]) -> Iterator[str]:
+    """Yield the earlier labelled answers with which the last answer must agree, latest first.
+
+    `labelled` has two items for each label: its adjective or None, and the text after the label.
+    For "action: wait" followed by "final answer: pass", it is `[None, "wait", "final", "pass"]`.
+    If the writer took an answer back or replaced it with a final answer, that answer and all
+    earlier ones are left out.
+    """
+    for next_adjective, earlier in zip(labelled[-2:0:-2], labelled[-3::-2], strict=True):
+        is_retracted = any(map(_RETRACTION.search, re.split(r"\n|(?<=\.) ", earlier)))
+        if next_adjective == "final" or (is_retracted and not _ALTERNATIVES.search(earlier)):
             return
         yield earlier.strip()
 
 
-def _actions(
+def _find_actions(
     game: Game, answer: str, verb: str, view: View | None
 ) -> tuple[dict[int, str], list[str]]:
-    """The actions that an answer names, with their words, and what it says after the last."""
-    sentences, named, rest = _sentences(answer, verb), dict[int, str](), list[str]()
-    failure, in_options = None, False
+    """Find the actions that an answer names. `verb` is a pattern for the game's action verbs.
+
+    Returns:
+        A dict that maps each action to the text that names it, and the list of remarks and
+        sentences that follow the last action.
+    """
+    sentences, actions, trailing = _split_sentences(answer, verb), dict[int, str](), list[str]()
+    prose_error, in_options = None, False
     while sentences:
-        found = re.match(f"{_LEAD_IN}({verb}[^?]*)$", sentence := sentences.popleft())
-        in_options |= bool(_OPTIONS.search(sentence))
-        if not found or (in_options and not found.start(1)):
-            rest.append(sentence)  # before the action this is reasoning, which may name any cards
+        match = re.match(f"{_LEAD_IN}({verb}[^?]*)$", sentence := sentences.popleft())
+        in_options |= bool(_OPTIONS_HEADING.search(sentence))
+        if not match or (in_options and not match.start(1)):
+            # `trailing` starts again at each action, which drops the reasoning before that action.
+            trailing.append(sentence)
             continue
-        words, remarks = _action_and_remarks(game, found[1], sentences)
+        text, remarks = _split_action_and_remarks(game, match[1], sentences)
         try:
-            named[game.parse_action(words, view)], rest, failure = words, remarks, None
+            actions[game.parse_action(text, view)], trailing, prose_error = text, remarks, None
         except ValueError as error:
-            # Prose such as "Take care" may come before the action, or in a later paragraph.
-            is_prose = not named or ("" in rest and not found.start(1))
-            if not is_prose or re.match(r"\w+\W+(?:only )?[@#]", _outline(game, words)):
+            # Ordinary prose can start with an action verb, as in "Take care". Such prose is
+            # allowed before the action, and after it if a blank line separates the two.
+            is_prose = not actions or ("" in trailing and not match.start(1))
+            if not is_prose or re.match(r"\w+\W+(?:only )?[@#]", _outline(game, text)):
                 raise
-            rest.append(sentence)
-            failure = None if named else error
-    if failure:
-        raise failure
-    return named, rest
+            trailing.append(sentence)
+            prose_error = None if actions else error
+    if prose_error:  # no action was found, so the supposed prose was probably meant as the action
+        raise prose_error
+    return actions, trailing
 
 
-def _sentences(answer: str, verb: str) -> deque[str]:
-    """An empty one stands for a blank line."""
-    answer = re.sub(r"(\bnot|n't|\bi:?|\bor:?)\n+", r"\1 ", answer)  # no sentence ends so
-    answer = re.sub(r"^offer\s+cards:", "offer:", answer)  # two keys of JSON
-    found = re.split(rf"\n|(?<=[.!?]) |, (?=(?:so|but|therefore),? {_LEAD_IN}{verb})", answer)
-    # "Wait" is mostly an interjection. As an action it stands alone, and first or last.
-    has_other = any(re.match(rf"{_LEAD_IN}(?!wait){verb}", each) for each in found)
-    ends = () if has_other else (found[0], found[-1])
-    waits = [each for each in ends if re.match(rf"wait(?:\.?$| \(|,? {_BECAUSE})", each)]
-    return deque(f"oh {s}" if s.startswith("wait") and s not in waits else s for s in found)
+def _split_sentences(answer: str, verb: str) -> deque[str]:
+    """Split an answer into sentences. A blank line becomes an empty string."""
+    answer = re.sub(r"(\bnot|n't|\bi:?|\bor:?)\n+", r"\1 ", answer)  # these cannot end a sentence
+    answer = re.sub(r"^offer\s+cards:", "offer:", answer)  # from {"action": "offer", "cards": ...}
+    sentences = re.split(rf"\n|(?<=[.!?]) |, (?=(?:so|but|therefore),? {_LEAD_IN}{verb})", answer)
+    # "Wait" is usually an interjection. It is an action only if the answer names no other action,
+    # and the first or last sentence is "wait", alone or with a reason. Any other sentence that
+    # starts with "wait" becomes "oh wait ...", so that it does not start with an action verb.
+    has_other_action = any(re.match(rf"{_LEAD_IN}(?!wait){verb}", part) for part in sentences)
+    first_and_last = () if has_other_action else (sentences[0], sentences[-1])
+    wait_actions = [
+        part for part in first_and_last if re.match(rf"wait(?:\.?$| \(|,? {_BECAUSE})", part)
+    ]
+    return deque(
+        f"oh {s}" if s.startswith("wait") and s not in wait_actions else s for s in sentences
+    )
 
 
-def _action_and_remarks(game: Game, line: str, following: deque[str]) -> tuple[str, list[str]]:
-    """An action's words, and the remarks in it. A list takes further lines from `following`."""
-    words, remarks, is_list = "", [], False
+def _split_action_and_remarks(
+    game: Game, line: str, following: deque[str]
+) -> tuple[str, list[str]]:
+    """Split the line that starts an action into the action's text and a list of remarks.
+
+    For example, "offer teddy because i need glasses" gives the text "offer teddy" and one remark.
+    `following` contains the lines after `line`. Any of them that continue the action's list of
+    cards are removed from `following` and added to the text.
+    """
+    text, remarks, is_list = "", [], False
     while True:
-        if len(words) + len(line) > _MAX_ACTION:
-            raise ValueError(f"{brief(words or line)} is too long for an action")
-        more, *reason = _split_reason(game, line)
-        lacks_count = len(re.findall(game.nouns, more)) > len(re.findall(_COUNT, more))
+        if len(text) + len(line) > _MAX_ACTION_LENGTH:
+            raise ValueError(f"{short_repr(text or line)} is too long for an action")
+        line_text, *reason = _split_reason(game, line)
+        lacks_count = len(re.findall(game.nouns, line_text)) > len(re.findall(_COUNT, line_text))
         for aside in map("".join, _ASIDE.findall(line)):
             outline = _outline(game, aside)
-            goes_on = re.match(rf"(?:with )?[@#]|{_JOINER}|(?:or|but) ", outline)
-            may_count = lacks_count and "#" in outline and (words or more).startswith("offer")
-            remarks.append(aside if goes_on or may_count else f"because {aside}")
-        words, remarks = f"{words}, {more}" if words else more, remarks + reason
-        is_open = bool(re.search(rf"(?:{_JOINER}|:|^offer)$", words))
-        while is_open and following and not following[0]:
+            continues_action = re.match(rf"(?:with )?[@#]|{_JOINER}|(?:or|but) ", outline)
+            may_be_count = (
+                lacks_count and "#" in outline and (text or line_text).startswith("offer")
+            )
+            # The prefix "because" marks an aside as a reason, unless it might belong to the action.
+            remarks.append(aside if continues_action or may_be_count else f"because {aside}")
+        text, remarks = f"{text}, {line_text}" if text else line_text, remarks + reason
+        is_unfinished = bool(re.search(rf"(?:{_JOINER}|:|^offer)$", text))
+        while is_unfinished and following and not following[0]:
             following.popleft()
-        is_list |= is_open
+        is_list |= is_unfinished
         line = following[0] if following else ""
-        listed = _outline(game, _split_reason(game, line)[0])
-        is_cards = re.fullmatch(rf"(?:{_JOINER}|[@# .])+", listed)
-        is_item = is_cards or (is_list and line and not re.match(_EXPLAINS, line))
-        if reason or words.endswith((".", "!")):
-            is_item = is_list and listed.startswith("@")
-        if not is_item:
-            if re.search(rf"{_JOINER}$", words):
-                raise ValueError(f"{brief(words)} seems cut short; give the whole action")
-            return re.sub(r"[^\w)]+$", "", words), remarks
+        next_outline = _outline(game, _split_reason(game, line)[0])
+        is_only_cards = re.fullmatch(rf"(?:{_JOINER}|[@# .])+", next_outline)
+        continues_list = is_only_cards or (is_list and line and not re.match(_EXPLANATION, line))
+        if reason or text.endswith((".", "!")):
+            continues_list = is_list and next_outline.startswith("@")
+        if not continues_list:
+            if re.search(rf"{_JOINER}$", text):
+                raise ValueError(f"{short_repr(text)} seems unfinished; give the complete action")
+            return re.sub(r"[^\w)]+$", "", text), remarks
         following.popleft()
 
 
 def _split_reason(game: Game, line: str) -> list[str]:
-    """A line without its asides: what comes before its reason, and that reason if it has one."""
-    for found in _REASON_STARTS.finditer(line := _ASIDE.sub("", line)):
-        reason = line[found.end() :]
-        if not (found[1] and _outline(game, reason).startswith(("@", "#"))):  # a list goes on
-            return [line[: found.start()], reason]
+    """Remove the asides from a line, and return `[text]` or `[text, reason]`."""
+    for match in _REASON_START.finditer(line := _ASIDE.sub("", line)):
+        reason = line[match.end() :]
+        # A card or count after a comma or semicolon continues a list, and is not a reason.
+        if not (match[1] and _outline(game, reason).startswith(("@", "#"))):
+            return [line[: match.start()], reason]
     return [line]
 
 
 def _outline(game: Game, sentence: str) -> str:
-    """With `@` for each phrase that names a card or a spin, and `#` for each count on its own."""
+    """Return the sentence's outline, with `@` for cards or a spin, and `#` for a lone count."""
     marked = re.sub(rf"(?<![a-z])(?:{game.nouns})\b", "@", sentence)
     marked = re.sub(rf"\b(?:{_COUNT})\b", "#", marked)
     word = rf"(?:[@#]|\b(?:{_FILLER})\b)"
@@ -230,28 +296,37 @@ def _outline(game: Game, sentence: str) -> str:
     return re.sub(phrase, lambda m: "@" if "@" in m[0] else "#" if "#" in m[0] else m[0], marked)
 
 
-def _is_unexplained(game: Game, sentence: str, action: str, under_heading: bool) -> bool:
-    """Whether a sentence after the action has a card or count that is no part of a reason."""
+def _has_unexplained_cards(game: Game, sentence: str, action: str, is_headed_reason: bool) -> bool:
+    """Return whether a sentence after the action names a card or count that might change it.
+
+    `action` is the text of the action. `is_headed_reason` is whether the sentence stands under a
+    heading such as "reason:".
+    """
     heading = r"^(?:because )?(?:(?!keep)\w+: (?=.*[\w@#]))?"
     outline = re.sub(rf"{heading}|[^\w%@#]+$", "", _outline(game, sentence))
     if not re.search("[@#]", outline):
-        return bool(re.match(rf"{_JOINER} ?(?:a |an |the |my )?\w+$", outline))  # perhaps misspelt
-    if not (under_heading or re.match(_BECAUSE, sentence)):
+        # A single word after "and" or a comma may be a misspelt card.
+        return bool(re.match(rf"{_JOINER} ?(?:a |an |the |my )?\w+$", outline))
+    if not (is_headed_reason or re.match(_BECAUSE, sentence)):
+        # The sentence must read like an explanation, and must not propose another action.
         verbs = "|".join(game.verbs)
         proposes = (
             rf"\b(?:better(?! chance| odds| shot)|prefer|should|(?<!@ )(?:{verbs})(?: \w+)? [@#])"
         )
-        explains = re.match(_EXPLAINS, sentence) or _STATES.match(outline)
+        explains = re.match(_EXPLANATION, sentence) or _STATEMENT.match(outline)
         if not explains or re.search(proposes, outline):
             return True
-    is_new = not any(noun[:4] in action for noun in re.findall(game.nouns, sentence))
-    if "@" in outline and (_ADDS.search(outline) or (is_new and _GIVES.search(outline))):
+    has_only_new_cards = not any(noun[:4] in action for noun in re.findall(game.nouns, sentence))
+    if "@" in outline and (
+        _ADDS_CARDS.search(outline) or (has_only_new_cards and _GIVES_CARDS.search(outline))
+    ):
         return True
-    # In a reason, a card stands in a clause or goes on with that clause's list.
+    # A reason may name cards inside a clause, as in "i hold @ and @". A card that stands alone, as
+    # in "it is useless, and @", might be meant as a part of the action.
     parts = ["", "", *re.split(rf"((?: ?(?:{_JOINER}|\bor\b))+) ?", outline)]
-    for before, joiner, part in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
-        in_list = before.endswith(("@", part)) and (joiner != ", and" or before in ("@", "#"))
-        is_item = joiner and re.match(rf"with @|@ ?(?:{_BECAUSE}|as |[-\u2013\u2014])", part)
-        if is_item or (part in ("@", "#") and not in_list):
+    for previous, joiner, part in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        in_clause = previous.endswith(("@", part)) and (joiner != ", and" or previous in ("@", "#"))
+        adds_card = joiner and re.match(rf"with @|@ ?(?:{_BECAUSE}|as |[-\u2013\u2014])", part)
+        if adds_card or (part in ("@", "#") and not in_clause):
             return True
     return False

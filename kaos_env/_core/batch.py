@@ -1,4 +1,8 @@
-"""Many games of one kind, stepped together. Every other form of the environments runs on this."""
+"""The `Batch` class: many games stepped together. Every other interface runs on a batch.
+
+A batch stores each game in progress as one *record* of a NumPy structured array. Its `Game` object
+describes the rules and settings that all those games share.
+"""
 
 import copy
 import math
@@ -12,82 +16,145 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from kaos_env._base import Seed, View, brief, check_seeds, checks
-from kaos_env._jit import MAX_THREADS, locked, run_shared, streams
+from kaos_env._base import Seed, View, check_seeds, checks, short_repr
+from kaos_env._jit import MAX_THREADS, locked, rng_states, run_in_threads
 from kaos_env.stored import picklable
 
 from . import position
-from .engine import FLAG, NOBODY, OPTIONS, BatchArrays, Flags, Records, first_outside
+from .engine import FLAG, NOBODY, OPTIONS, BatchArrays, Flags, Records, first_out_of_range
 from .game import MAX_CYCLES, Game, is_rule
 from .registry import make_game
 from .render import Renderer
 
 Positions = Sequence[Mapping[str, Any] | None] | None
 MAX_BYTES = 16 * 2**30
-_RESULTS = "reward", "terminated", "truncated", "winner"
-_VIEWS = "observation", "action_mask", "deciding", "final_observation"
-_BY_SEAT = "observation", "action_mask", "deciding", "reward"
-_LINKED = "_arrays", "events", "_lock"
-_OWN = {*_RESULTS, *_VIEWS, *_LINKED, "num_games", "num_players", "threads", "_game", "_games"}
-_OWN |= {"_all", "_options", "_raises", "_renderer", "_started"}
-_batches: "weakref.WeakSet[Batch]" = weakref.WeakSet()
+_RESULT_ARRAYS = "reward", "terminated", "truncated", "winner"
+_OBSERVATION_ARRAYS = "observation", "action_mask", "deciding", "final_observation"
+_PER_SEAT_ARRAYS = "observation", "action_mask", "deciding", "reward"
+_TRANSIENT_ATTRS = "_arrays", "events", "_lock"
+"""The attributes that copies and pickles leave out. `_create_transient_attrs` rebuilds them."""
+# The attributes that `Batch` itself sets. Any other attribute, such as one that a user sets, is
+# pickled under the key "added".
+_BASE_ATTRS = {
+    *_RESULT_ARRAYS,
+    *_OBSERVATION_ARRAYS,
+    *_TRANSIENT_ATTRS,
+    "num_games",
+    "num_players",
+    "threads",
+    "_game",
+    "_games",
+}
+_BASE_ATTRS |= {"_all", "_options", "_raises", "_renderer", "_started"}
+_live_batches: "weakref.WeakSet[Batch]" = weakref.WeakSet()
+"""All the batches in this process, so that `_after_fork` can repair their locks."""
 
 
 def make_batch(
     game: str, num_games: int = 1, *, threads: int = 1, autoreset: bool = True, **settings: Any
 ) -> "Batch":
-    """Make many games that are stepped together. Call `reset` before `step`.
+    """Create a batch of games that are stepped together.
+
+    A batch is the fastest interface to the games. You choose the actions of every seat in every
+    game, and read the results from NumPy arrays. Call `Batch.reset` before the first `Batch.step`.
+    For example::
+
+        batch = kaos_env.make_batch("super_kaos", num_games=256, num_players=6)
+        batch.reset(seed=0)
+        batch.step(batch.action_mask.argmax(axis=2))  # the first legal action of each seat
+        print(batch.reward.shape)  # (256, 6)
 
     Args:
-        game: `kaos`, `super_kaos` or `spin_race`.
-        num_games: How many games the batch holds.
-        threads: How many threads share a step. It changes the speed, never a result.
-        autoreset: Whether a game that ends is restarted within the same step.
-        **settings: The game's settings, such as `num_players`.
+        game: The name of the game: `"kaos"`, `"super_kaos"` or `"spin_race"`. A versioned name
+            such as `"super_kaos_v0"` is also accepted.
+        num_games: The number of games in the batch. A batch may use at most 16 GiB of memory.
+        threads: The number of threads that run each step, from 1 to 256. It affects only the speed,
+            never the results.
+        autoreset: If True, a game that ends is replaced by a new game within the same step. If
+            False, it stays in its final state until you reset it.
+        **settings: The game's settings, such as `num_players`, `max_cycles` or `render_mode`.
+
+    Returns:
+        A `Batch` that has not been reset yet.
+
+    Raises:
+        ValueError: If the game is unknown, an argument or setting is invalid, or the batch does not
+            fit in memory.
     """
     return Batch(make_game(game, settings), num_games, threads=threads, autoreset=autoreset)
 
 
 def reset_options(options: object, *keys: str) -> list[Any]:
-    """The values that an environment's `reset` was given for these keys. Others are ignored."""
+    """Return the value of each key in the `options` of a `reset` call, or None if it is absent.
+
+    Other keys in `options` are ignored.
+    """
     if options is None:
         return [None] * len(keys)
     if not isinstance(options, Mapping):
-        raise ValueError(f"options is {brief(options)}; give a dict or None")
+        raise ValueError(f"options is {short_repr(options)}; give a dict or None")
     return [options.get(key) for key in keys]
 
 
-def checked_positions(positions: object, count: int) -> Sequence[Any]:
+def validate_positions(positions: object, count: int) -> Sequence[Any]:
+    """Return `positions` if it is a list or tuple of length `count`, or raise `ValueError`."""
     if not isinstance(positions, list | tuple) or len(positions) != count:
         advice = f"give a list with a position or None for each of the {count} games that are reset"
-        raise ValueError(f"positions is {brief(positions)}; {advice}")
+        raise ValueError(f"positions is {short_repr(positions)}; {advice}")
     return positions
 
 
 def bytes_per_game(game: Game) -> int:
+    """Return the memory that one game takes in a batch: its record and its per-seat outputs."""
+    # Each seat has two float32 observations (8 bytes per feature), an int8 mask, and 9 bytes for
+    # its float64 reward and its `deciding` flag.
     return game.record.itemsize + game.num_players * (8 * game.layout.size + game.num_actions + 9)
 
 
 @picklable
 class Batch:
-    """Many games that are stepped together. Make one with `make_batch`.
+    """A batch of games that have the same settings and are stepped together.
 
-    Each step overwrites the arrays below. Calls from several threads run one after another.
+    Create a batch with `make_batch`, and call `reset` before the first `step`. Both methods return
+    None and write their results into the arrays listed below. Each call overwrites those arrays in
+    place, so copy any values that you want to keep.
 
-    Args:
-        game: The game with its checked settings.
-        num_games, threads, autoreset: As for `make_batch`.
+    The course of a game depends only on the seed, the game's index and its actions. It does not
+    depend on the number of threads or on the other games in the batch.
+
+    Method calls from several threads are safe, and run one after another. Reading the arrays takes
+    no lock, so another thread's `step` may be overwriting them. A batch can be copied and pickled,
+    and the copy continues exactly as the original would.
 
     Attributes:
-        observation: float32 `[games, seats, features]`: what each seat sees.
-        action_mask: int8 `[games, seats, actions]`: 1 for each legal action.
-        deciding: bool `[games, seats]`: whether the seat has a choice, and need not just wait.
-        reward: float64 `[games, seats]`: the last step's rewards.
-        terminated: bool `[games]`: whether the last step won the game.
-        truncated: bool `[games]`: whether the last step reached `max_cycles` with no winner.
-        winner: int64 `[games]`: the seat that won in the last step, or -1.
-        final_observation: As `observation`: the last one of a game that has just ended.
-        events: What happened in the last step, as `[games, seats]` arrays by name.
+        num_games: The number of games in the batch.
+        num_players: The number of seats in each game.
+        threads: The number of threads that run each step. It is at most `num_games`.
+        observation: Each seat's observation, as a float32 array of shape
+            `(num_games, num_players, observation_size)`. After an autoreset, it is the first
+            observation of the new game.
+        action_mask: Each seat's legal actions, as an int8 array of shape
+            `(num_games, num_players, num_actions)`. A legal action is 1 and an illegal action is 0.
+        deciding: Whether each seat has a decision to make, as a bool array of shape
+            `(num_games, num_players)`. Where it is False, the seat can only wait (action 0) or the
+            game is over.
+        reward: Each seat's reward for the last step, as a float64 array of shape
+            `(num_games, num_players)`. The winner gets 1 and every other seat gets
+            `-1 / (num_players - 1)`. Any shaping rewards from the settings are added.
+        terminated: Whether a player won the game in the last step, as a bool array of shape
+            `(num_games,)`.
+        truncated: Whether the game reached `max_cycles` without a winner in the last step, as a
+            bool array of shape `(num_games,)`.
+        winner: The seat that won in the last step, or -1, as an int64 array of shape
+            `(num_games,)`.
+        final_observation: The last observations of the games that ended in the last step, with the
+            same shape and dtype as `observation`. It is valid only where `terminated` or
+            `truncated` is True.
+        events: What happened in the last step, as a dict of arrays of shape
+            `(num_games, num_players)`. `events["action"]` is the action that was played, or -1 if
+            the game was not stepped. `events["illegal"]` is whether the given action was illegal
+            and was replaced. The other keys depend on the game, such as `"swapped"` in Kaos and
+            `"score"` in the race. The manual's page for each game lists them under "Events".
     """
 
     _why_not_started = "no game has started"
@@ -95,50 +162,59 @@ class Batch:
     def __init__(
         self, game: Game, num_games: int, *, threads: int = 1, autoreset: bool = True
     ) -> None:
-        most = MAX_BYTES // bytes_per_game(game)
+        """Allocate the batch. Users call `make_batch` instead.
+
+        Args:
+            game: The object that describes the game and its validated settings.
+            num_games: The number of games in the batch.
+            threads: The number of threads that run each step.
+            autoreset: Whether a game that ends is replaced by a new game within the same step.
+        """
+        max_games = MAX_BYTES // bytes_per_game(game)
         try:
-            self.num_games = checks.whole_number("num_games", num_games, 1, most)
+            self.num_games = checks.whole_number("num_games", num_games, 1, max_games)
         except ValueError as error:
             raise ValueError(f"{error} (a batch takes at most {MAX_BYTES >> 30} GiB)") from None
         if not isinstance(autoreset, bool | np.bool_):
-            raise ValueError(f"autoreset is {brief(autoreset)}; give True or False")
+            raise ValueError(f"autoreset is {short_repr(autoreset)}; give True or False")
         self.num_players = game.num_players
         self.threads = min(checks.whole_number("threads", threads, 1, MAX_THREADS), self.num_games)
         self._game = game
         self._started = False
         self._renderer: Renderer | None = None
+        # Whether an illegal action raises an error.
         self._raises = game.settings.illegal_actions == "raise"
         options = game.max_cycles, game.settings.progress_reward, *game.shaping, autoreset
         self._options = np.array([options], OPTIONS)
         try:
             self._allocate()
         except MemoryError:
-            needed = self.num_games * bytes_per_game(game) / 2**30
-            message = f"num_games is {num_games}, which needs {needed:.1f} GiB: more than is free"
+            gib = self.num_games * bytes_per_game(game) / 2**30
+            message = f"num_games is {num_games}, which needs {gib:.1f} GiB; not enough free memory"
             raise ValueError(message) from None
 
     def _allocate(self) -> None:
-        seats, size = (self.num_games, self.num_players), self._game.layout.size
-        self.observation = aligned_floats((*seats, size))
-        self.action_mask = np.zeros((*seats, self._game.num_actions), np.int8)
-        self.deciding = np.zeros(seats, np.bool_)
-        self.final_observation = np.zeros((*seats, size), np.float32)
-        self.reward = np.zeros(seats, np.float64)
+        per_seat, size = (self.num_games, self.num_players), self._game.layout.size
+        self.observation = aligned_floats((*per_seat, size))
+        self.action_mask = np.zeros((*per_seat, self._game.num_actions), np.int8)
+        self.deciding = np.zeros(per_seat, np.bool_)
+        self.final_observation = np.zeros((*per_seat, size), np.float32)
+        self.reward = np.zeros(per_seat, np.float64)
         self.terminated = np.zeros(self.num_games, np.bool_)
         self.truncated = np.zeros(self.num_games, np.bool_)
         self.winner = np.full(self.num_games, NOBODY, np.int64)
-        self._all = np.ones(self.num_games, np.bool_)
+        self._all = np.ones(self.num_games, np.bool_)  # the mask that selects all games
         self._games: Records = np.zeros(self.num_games, self._game.record)
         self._games["players"] = self.num_players
-        self._link()
+        self._create_transient_attrs()
 
-    def _link(self) -> None:
-        """Make what a copy or a pickle leaves out: the lock, and the views of the arrays."""
+    def _create_transient_attrs(self) -> None:
+        """Create the lock, the tuple of arrays for the kernels, and the array views in `events`."""
         self._lock = threading.RLock()
-        _batches.add(self)
-        views = self.observation, self.action_mask, self.deciding, self.final_observation
+        _live_batches.add(self)
+        outputs = self.observation, self.action_mask, self.deciding, self.final_observation
         results = self.reward, self.terminated, self.truncated, self.winner
-        self._arrays: BatchArrays = self._games, self._game.rules, self._options, views, results
+        self._arrays: BatchArrays = self._games, self._game.rules, self._options, outputs, results
         self.events = View()
         for name in self._game.record.names or ():
             if name.startswith("event_"):
@@ -152,8 +228,8 @@ class Batch:
     @locked
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         other = memo[id(self)] = object.__new__(type(self))
-        vars(other).update(copy.deepcopy(_unlinked(vars(self)), memo))
-        other._link()
+        vars(other).update(copy.deepcopy(_without_transient(vars(self)), memo))
+        other._create_transient_attrs()
         return other
 
     @locked
@@ -164,9 +240,10 @@ class Batch:
             "options": {"threads": self.threads, "autoreset": self._options["autoreset"].item()},
             "max_cycles": self.max_cycles,
             "state_dict": self.state_dict() if self._started else None,
-            "drawn": {name: self._games[name].copy() for name in self._game.drawn_fields},
+            # The record fields that are needed only to draw the games.
+            "drawn": {name: self._games[name].copy() for name in self._game.render_only_fields},
             "renderer": self._renderer,
-            "added": {name: value for name, value in vars(self).items() if name not in _OWN},
+            "added": {name: value for name, value in vars(self).items() if name not in _BASE_ATTRS},
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -182,36 +259,42 @@ class Batch:
             self._games[name] = values
 
     def _set_format_1_state(self, state: dict[str, Any]) -> None:
-        """Load an old pickle: raw attributes, with records in that release's layout."""
+        """Load a pickle from version 0.1, which stores `vars(batch)` and an older record dtype."""
         Batch.__init__(self, state["_game"], state["num_games"])
-        for name, value in _unlinked(state).items():
+        for name, value in _without_transient(state).items():
             if name == "_games":
                 for field in value.dtype.names:
                     self._games[field] = value[field]
-            elif name in _OWN and isinstance(value, np.ndarray):
+            elif name in _BASE_ATTRS and isinstance(value, np.ndarray):
                 getattr(self, name)[:] = value
             else:
                 setattr(self, name, value)
 
     @property
     def game(self) -> str:
-        """The game's name, with its version."""
+        """The versioned name of the game, such as `"super_kaos_v0"`."""
         return self._game.name
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Every setting, ready for JSON and for `make_batch`."""
+        """All the game's settings, including defaults, as a new JSON-serialisable dict.
+
+        `make_batch(batch.game, **batch.settings)` creates a batch with the same settings.
+        """
         return {**self._game.dump_settings(), "max_cycles": self.max_cycles}
 
     @property
     def state_space(self) -> spaces.Box:
-        """The space of one row of `state()`."""
+        """The `Box` space of one game's global state, which is one row of `state()`."""
         size = sum(math.prod(part.shape) for part in self._game.parts.values())
         return spaces.Box(0.0, 1.0, (size,), np.float32)
 
     @property
     def max_cycles(self) -> int:
-        """The number of steps after which a game is truncated."""
+        """The number of steps after which a game without a winner is truncated.
+
+        You can assign an integer from 1 to `10**15`. The new limit also applies to running games.
+        """
         return int(self._options["max_cycles"][0])
 
     @max_cycles.setter
@@ -228,28 +311,51 @@ class Batch:
         positions: Positions = None,
         observations: ArrayLike | None = None,
     ) -> None:
-        """Start new games. After an error nothing has changed.
+        """Start new games, optionally from given positions or observations.
+
+        For the games that are reset, this writes `observation`, `action_mask` and `deciding`, and
+        clears `reward`, `terminated`, `truncated`, `winner` and `events`. If an error is raised,
+        the batch is unchanged.
 
         Args:
-            seed: One for all games, or a list with a seed or None for every game, in which a seed
-                deals what it deals to a single game. With None a game's random stream goes on.
-            where: bool `[games]`: the games to reset. None for all.
-            positions: A position or None for each game that is reset, in index order.
-            observations: float32 `[games, features]`: one seat's observation for each game that is
-                reset, or for every game. Seat 0 then sees exactly that, and the rest is drawn.
+            seed: A non-negative integer, a list or None.
+
+                - An integer seeds all the games that are reset, and gives each game a different
+                  random stream.
+                - A list has an integer or None for every game in the batch. If entry i is the
+                  integer s, game i starts as a single environment does after `reset(seed=s)`.
+                - None, alone or in a list, continues a game's random stream. At the first reset,
+                  it gives the game an unpredictable seed.
+
+            where: The games to reset, as a bool array of shape `(num_games,)`. The default, None,
+                resets all games. The first reset must include all games.
+            positions: A list with a position or None for each game that is reset, in index order.
+                A position is a dict like the one that `snapshot` returns. Keys that it leaves out
+                take their values from a newly dealt game. None starts a normal new game.
+            observations: One seat's observation for each game, as a float32 array of shape
+                `(n, observation_size)`. Give one row for each game that is reset. Alternatively,
+                give `num_games` rows, and the rows of the other games are ignored. Each game starts
+                in a position in which seat 0 has exactly that observation. What the observation
+                hides is sampled at random. The batch must have the settings of the game that was
+                observed.
+
+        Raises:
+            ValueError: If an argument is invalid, a position or observation is impossible or
+                already won, or both `positions` and `observations` are given.
+            RuntimeError: If the first reset does not include all games.
         """
         if positions is not None and observations is not None:
             raise ValueError("give positions or observations, not both")
-        chosen = self._to_start(where)
-        games = _take(self._games, np.flatnonzero(chosen))
-        self._seed(games, chosen, seed, fresh=not self._started)
+        selected = self._select_for_reset(where)
+        games = _take_records(self._games, np.flatnonzero(selected))
+        self._seed_games(games, selected, seed, first_reset=not self._started)
         if observations is None:
             self._game.kernels.deal(games, self._game.rules)
         else:
-            position.place_observations(self._game, games, observations, chosen)
+            position.sample_from_observations(self._game, games, observations, selected)
         if positions is not None:
-            self._place(games, positions, np.flatnonzero(chosen))
-        self._start(games, chosen)
+            self._apply_positions(games, positions, np.flatnonzero(selected))
+        self._install_games(games, selected)
 
     def copy_from(
         self,
@@ -259,179 +365,290 @@ class Batch:
         where: ArrayLike | None = None,
         seed: Seed = None,
     ) -> None:
-        """Replace games by copies of others, step counts too. After an error nothing has changed.
+        """Replace games in this batch with copies of games from `source`.
+
+        A copy includes the original's step count and hidden information. The results of its last
+        step are cleared, as in `reset`. If an error is raised, the batch is unchanged.
 
         Args:
-            source: A batch with the same game and rules. It may be this one.
-            indices: The source's game for each game that is replaced, for every game, or one for
-                all. With None, each game copies the one at its own index.
-            where: bool `[games]`: the games to replace. None for all.
-            seed: With None a copy has the original's luck: the same actions give the same game.
-                A seed, or a list as for `reset`, gives each copy new luck of its own.
+            source: A batch with the same game and rules, which may be this batch. Its size, reward
+                settings and step limit may differ.
+            indices: The indices of the games in `source` to copy.
+
+                - None, the default, copies source game i to game i.
+                - An integer copies one source game over all the games that are replaced.
+                - A sequence has one index for each game that is replaced. You can also give one
+                  index for every game in this batch. The entries for which `where` is False are
+                  then ignored.
+
+            where: The games to replace, as a bool array of shape `(num_games,)`. The default, None,
+                replaces all games.
+            seed: With None, each copy keeps the original's random state, so the same actions lead
+                to the same game. An integer or a list, as in `reset`, gives the copies new random
+                streams.
+
+        Raises:
+            ValueError: If the source has another game or other rules, or an argument is invalid.
+            RuntimeError: If the source has never been reset, or if this batch has never been reset
+                and `where` leaves out some games.
         """
         if not isinstance(source, Batch):
-            raise ValueError(f"source is {brief(source)}; give a batch")
-        chosen = self._to_start(where)
-        targets = np.flatnonzero(chosen)
-        picked = targets if indices is None else _for_each_chosen(indices, chosen)
-        if len(outside := picked[(picked < 0) | (picked >= source.num_games)]):
+            raise ValueError(f"source is {short_repr(source)}; give a batch")
+        selected = self._select_for_reset(where)
+        targets = np.flatnonzero(selected)
+        originals = targets if indices is None else _indices_for_selected(indices, selected)
+        if len(invalid := originals[(originals < 0) | (originals >= source.num_games)]):
             advice = f"the source's games go from 0 to {source.num_games - 1}"
-            raise ValueError(f"there is no game {outside[0]} to copy; {advice}")
-        games = Batch._copies_for(source, self._game, picked)
-        with self._lock:  # only now, so that batches that copy from each other cannot deadlock
-            self._seed(games, chosen, seed, fresh=False)
-            self._start(games, chosen)
+            raise ValueError(f"there is no game {invalid[0]} to copy; {advice}")
+        games = Batch._copy_records(source, self._game, originals)
+        # Take this lock only after the source's lock is released. Otherwise two batches that copy
+        # from each other could deadlock.
+        with self._lock:
+            self._seed_games(games, selected, seed, first_reset=False)
+            self._install_games(games, selected)
 
     @locked
-    def _copies_for(self, game: Game, indices: NDArray[Any]) -> Records:
-        if self.game != game.name:
-            raise ValueError(f"the source plays {self.game}, and this batch {game.name}")
-        for (key, value), (_, needed) in zip(self._game.settings, game.settings, strict=True):
-            if value != needed and is_rule(key):
-                fault = f"{key} is {brief(value)} in the source, and {brief(needed)} here"
-                raise ValueError(f"{fault}; copies need the same rules")
+    def _copy_records(self, target: Game, indices: NDArray[Any]) -> Records:
+        """Return copies of the records at `indices`. Raise an error if `target` has other rules."""
+        if self.game != target.name:
+            raise ValueError(f"the source plays {self.game}, but this batch plays {target.name}")
+        for (key, value), (_, target_value) in zip(
+            self._game.settings, target.settings, strict=True
+        ):
+            if value != target_value and is_rule(key):
+                raise ValueError(
+                    f"{key} is {short_repr(value)} in the source, and {short_repr(target_value)} "
+                    "in this batch; both batches must have the same rules"
+                )
         self._require_reset()
-        return _take(self._games, indices.astype(np.intp))
+        return _take_records(self._games, indices.astype(np.intp))
 
-    def _to_start(self, where: ArrayLike | None) -> Flags:
-        chosen = self._chosen("where", where)
-        if not (self._started or chosen.all()):
+    def _select_for_reset(self, where: ArrayLike | None) -> Flags:
+        """Return the mask of the games to reset. The first reset must select all of them."""
+        selected = self._game_mask("where", where)
+        if not (self._started or selected.all()):
             raise RuntimeError("reset all games once before resetting some of them")
-        return chosen
+        return selected
 
-    def _seed(self, games: Records, chosen: Flags, seed: Seed, fresh: bool) -> None:
-        """Start the chosen games' random streams. Those with no seed go on, unless `fresh`."""
+    def _seed_games(self, games: Records, selected: Flags, seed: Seed, first_reset: bool) -> None:
+        """Set the RNG states in `games`, which contains the records of the selected games.
+
+        A game without a seed keeps its RNG state, except at the first reset, when it is seeded from
+        the operating system's entropy.
+        """
         seed = check_seeds(seed, self.num_games)
         if isinstance(seed, tuple):
-            for i, index in enumerate(np.flatnonzero(chosen)):
-                if seed[index] is not None or fresh:
-                    games["rng"][i] = streams(seed[index], 1)[0]
-        elif seed is not None or fresh:
-            games["rng"] = streams(seed, self.num_games)[chosen]
+            for i, index in enumerate(np.flatnonzero(selected)):
+                if seed[index] is not None or first_reset:
+                    games["rng"][i] = rng_states(seed[index], 1)[0]
+        elif seed is not None or first_reset:
+            games["rng"] = rng_states(seed, self.num_games)[selected]
 
-    def _start(self, games: Records, chosen: Flags) -> None:
-        _as_bytes(self._games)[chosen] = _as_bytes(games)
+    def _install_games(self, games: Records, selected: Flags) -> None:
+        """Write `games` into the selected games' records, and update their outputs."""
+        _as_bytes(self._games)[selected] = _as_bytes(games)
         self._started = True
-        self._game.kernels.show(self._arrays, chosen)
+        self._game.kernels.observe(self._arrays, selected)
 
-    def _place(self, games: Records, positions: object, indices: NDArray[np.intp]) -> None:
-        for i, given in enumerate(checked_positions(positions, len(games))):
-            if given is not None:
+    def _apply_positions(
+        self, games: Records, positions: object, indices: NDArray[np.intp]
+    ) -> None:
+        """Write positions over newly dealt games. `indices` are used in error messages only."""
+        for i, start_position in enumerate(validate_positions(positions, len(games))):
+            if start_position is not None:
                 try:
-                    position.place_position(self._game, games[i : i + 1], given)
+                    position.apply_position(self._game, games[i : i + 1], start_position)
                 except ValueError as error:
-                    which = f" for game {indices[i]}" if self.num_games > 1 else ""
-                    raise ValueError(f"bad position{which}: {error}") from None
-        self._game.kernels.refresh(games, self._game.rules)
+                    game_label = f" for game {indices[i]}" if self.num_games > 1 else ""
+                    raise ValueError(f"bad position{game_label}: {error}") from None
+        self._game.kernels.update_derived(games, self._game.rules)
 
     def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> None:
-        """Play one action for each game and seat. After an error nothing has changed.
+        """Play one action for every seat in every active game.
+
+        The results are written into the batch's arrays, such as `observation`, `reward` and
+        `terminated`. A game that is inactive or already over is not stepped: its state stays the
+        same, its rewards are 0, and `terminated` and `truncated` are False. If an error is raised,
+        the batch is unchanged.
+
+        By default an illegal action is replaced by the lowest-numbered legal action, and is marked
+        in `events["illegal"]`. With the setting `illegal_actions="raise"` it is an error.
 
         Args:
-            actions: Integers, `[games, seats]`. Those of games that stand still are not read.
-            active: bool `[games]`: the games to step; None for all. Ended games stand still too.
-        """
-        with self._lock:  # quicker than the decorator
-            self._require_reset()
-            chosen = self._chosen("active", active)
-            self._play(self._check(actions, chosen), chosen)
+            actions: An integer array of shape `(num_games, num_players)`. A seat that has no
+                decision to make plays 0. The actions of games that are not stepped are ignored.
+            active: The games to step, as a bool array of shape `(num_games,)`. The default, None,
+                steps all games.
 
-    def _check(self, actions: ArrayLike, active: Flags | None = None) -> NDArray[np.int64]:
-        """The actions as int64 for the kernels. Raises if one is out of range or refused."""
+        Raises:
+            ValueError: If an argument has the wrong shape or dtype, an action is out of range, or
+                an action is illegal and `illegal_actions` is `"raise"`.
+            RuntimeError: If the batch has not been reset.
+        """
+        with self._lock:  # faster than the `locked` decorator
+            self._require_reset()
+            selected = self._game_mask("active", active)
+            self._step_unchecked(self._check_actions(actions, selected), selected)
+
+    def _check_actions(self, actions: ArrayLike, active: Flags | None = None) -> NDArray[np.int64]:
+        """Validate actions, and return them as an int64 array for the kernels.
+
+        Raise `ValueError` if an action is out of range, or is illegal and `illegal_actions` is
+        `"raise"`.
+        """
         active = self._all if active is None else active
-        given = checks.integer_array("actions", actions, self.reward.shape)
-        played = np.require(given, np.int64, ("C", "A", "W"))
-        bad = first_outside(played, active, self._games["over"], self._game.num_actions)
+        raw = checks.integer_array("actions", actions, self.reward.shape)
+        checked = np.require(raw, np.int64, ("C", "A", "W"))
+        bad = first_out_of_range(checked, active, self._games["over"], self._game.num_actions)
         if bad >= 0:
-            raise self._refusal(given, bad, f"actions go from 0 to {self._game.num_actions - 1}")
-        bad = self._game.kernels.first_refused(self._games, played, active) if self._raises else -1
+            raise self._action_error(raw, bad, f"actions go from 0 to {self._game.num_actions - 1}")
+        bad = (
+            self._game.kernels.first_illegal_action(self._games, checked, active)
+            if self._raises
+            else -1
+        )
         if bad >= 0:
             legal = np.flatnonzero(self.action_mask[divmod(bad, self.num_players)])
-            raise self._refusal(given, bad, f"it is illegal now; the mask allows {brief(legal)}")
-        return played
+            raise self._action_error(
+                raw, bad, f"it is illegal now; the mask allows {short_repr(legal)}"
+            )
+        return checked
 
-    def _play(self, actions: NDArray[np.int64], active: Flags | None = None) -> None:
-        """Step with actions that have been checked. The caller holds the lock."""
+    def _step_unchecked(self, actions: NDArray[np.int64], active: Flags | None = None) -> None:
+        """Step the games with actions that are already validated. The caller must hold the lock."""
         arguments = self._arrays, actions, self._all if active is None else active
-        run_shared(self._game.kernels.step, arguments, self.num_games, self.threads)
+        run_in_threads(self._game.kernels.step, arguments, self.num_games, self.threads)
 
-    def _refusal(self, actions: NDArray[Any], flat_index: int, cause: str) -> ValueError:
+    def _action_error(self, actions: NDArray[Any], flat_index: int, cause: str) -> ValueError:
         index, seat = divmod(flat_index, self.num_players)
-        which = f" in game {index}" if self.num_games > 1 else ""
-        return ValueError(f"player_{seat}{which} played action {actions[index, seat]}: {cause}")
+        in_game = f" in game {index}" if self.num_games > 1 else ""
+        return ValueError(f"player_{seat}{in_game} played action {actions[index, seat]}: {cause}")
 
-    def _chosen(self, name: str, flags: ArrayLike | None) -> Flags:
+    def _game_mask(self, name: str, flags: ArrayLike | None) -> Flags:
+        """Validate a boolean mask over the games. None selects all games."""
         if flags is None:
             return self._all
-        chosen = checks.boolean_array(name, flags, self._all.shape)
-        return chosen.copy()  # it may be one of our outputs
+        selected = checks.boolean_array(name, flags, self._all.shape)
+        return selected.copy()  # `flags` may be an array that we overwrite, such as `terminated`
 
     def _require_reset(self) -> None:
         if not self._started:
             raise RuntimeError(f"{self._why_not_started}: call reset() first")
 
-    def _one(self, index: int) -> Records:
+    def _record_at(self, index: int) -> Records:
+        """Validate the index, and return the one-element slice that contains that game's record."""
         self._require_reset()
         index = checks.whole_number("the game's index", index, 0, self.num_games - 1)
         return self._games[index : index + 1]
 
     @locked
     def snapshot(self, index: int = 0) -> dict[str, Any]:
-        """One game's position, ready for JSON and for `reset`. It holds no random state.
+        """Return the position of one game as a JSON-serialisable dict.
+
+        Pass the position to `reset` to start a game from it. A position includes hidden information
+        such as all hands, but not the random state or the step count.
 
         Args:
-            index: The game's index in the batch.
+            index: The index of the game in the batch.
+
+        Returns:
+            A dict whose keys depend on the game. The key `"winner"` is the winning seat, or None
+            if nobody has won.
+
+        Raises:
+            ValueError: If `index` is out of range.
+            RuntimeError: If the batch has not been reset.
         """
-        return position.snapshot(self._game, self._one(index))
+        return position.snapshot(self._game, self._record_at(index))
 
     @locked
     def render(self, index: int = 0) -> Any:
-        """Render one game in `render_mode`. A batch shows nothing until this is called.
+        """Render one game, in the mode given by the `render_mode` setting.
+
+        A batch never renders by itself, even in `"human"` mode. Call this after each step that you
+        want to see.
 
         Args:
-            index: The game's index in the batch.
+            index: The index of the game in the batch.
+
+        Returns:
+            A string in `"ansi"` mode, or a uint8 array of shape `(height, width, 3)` in
+            `"rgb_array"` mode. In `"human"` mode the game is shown in a window, and the result is
+            None. If `render_mode` is None, the method warns and returns None.
+
+        Raises:
+            ValueError: If `index` is out of range.
+            RuntimeError: If the batch has not been reset.
         """
-        self._one(index)
+        self._record_at(index)
         if self._renderer is None:
             self._renderer = Renderer(self._game.settings)
-        self._renderer.turn_to(index)
+        self._renderer.select_game(index)
         return self._renderer.render(self._game, self._games, self.observation)
 
     @locked
     def close(self) -> None:
-        """Close the window that `render` opened, if there is one."""
+        """Close the window that `render` opened, if there is one. The batch remains usable."""
         if self._renderer is not None:
             self._renderer.close()
 
     @locked
     def state(self) -> NDArray[np.float32]:
-        """Each game's global state, hidden cards included, for centralised critics."""
+        """Return the global state of every game, for use by a centralised critic.
+
+        The state is the whole position, including hidden cards. Per-seat values are in absolute
+        seat order, not relative to any one player.
+
+        Returns:
+            A new float32 array of shape `(num_games, state_size)`, with values in [0, 1].
+            `state_size` is `state_space.shape[0]`, and depends on the number of players.
+
+        Raises:
+            RuntimeError: If the batch has not been reset.
+        """
         self._require_reset()
         return position.global_state(self._game, self._games)
 
     @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """A checkpoint for `load_state_dict`, random state included, as new NumPy arrays."""
+        """Return a checkpoint of all games, which `load_state_dict` can restore.
+
+        The checkpoint contains each game's position, step count and random state, and the results
+        and events of the last step. It does not contain the settings.
+
+        Returns:
+            A dict that maps names to new NumPy arrays.
+
+        Raises:
+            RuntimeError: If the batch has not been reset.
+        """
         self._require_reset()
         arrays = {
             "format": np.array([position.STATE_FORMAT]),
             "game": np.frombuffer(self.game.encode(), np.uint8),
             "rng": self._games["rng"],
             "final_observation": self.final_observation,
-            **{f"last_{name}": getattr(self, name) for name in _RESULTS},
+            **{f"last_{name}": getattr(self, name) for name in _RESULT_ARRAYS},
             **{f"event_{name}": values for name, values in self.events.items()},
         }
         for key, part in position.stored_parts(self._game).items():
-            values = position.values_of(self._games, key, part)
+            values = position.part_values(self._games, key, part)
             arrays[key] = values.astype(np.int8) if values.dtype == np.bool_ else values
         return {key: values.copy() for key, values in arrays.items()}
 
     @locked
     def load_state_dict(self, arrays: Mapping[str, ArrayLike]) -> None:
-        """Resume exactly from a checkpoint. After an error nothing has changed.
+        """Restore all games from a checkpoint, so that they continue exactly as they would have.
+
+        The batch does not need to be reset first. If an error is raised, the batch is unchanged.
 
         Args:
-            arrays: The `state_dict()` of a batch with the same game, size and settings.
+            arrays: The result of `state_dict()` on a batch with the same game, settings and number
+                of games.
+
+        Raises:
+            ValueError: If the checkpoint is for another game, has the wrong format, keys, shapes or
+                dtypes, or contains an impossible position.
         """
         scratch = Batch(self._game, self.num_games)
         scratch.reset(0)
@@ -445,12 +662,12 @@ class Batch:
         except ValueError as error:
             raise ValueError(f"bad state_dict: {error}") from None
         scratch._games["rng"] = loaded["rng"]
-        self._game.kernels.refresh(scratch._games, self._game.rules)
+        self._game.kernels.update_derived(scratch._games, self._game.rules)
         self._games[:] = scratch._games
         self._started = True
-        self._game.kernels.show(self._arrays, self._all)
+        self._game.kernels.observe(self._arrays, self._all)
         self.final_observation[:] = loaded["final_observation"]
-        for name in _RESULTS:
+        for name in _RESULT_ARRAYS:
             getattr(self, name)[:] = loaded[f"last_{name}"]
         for name, values in self.events.items():
             values[:] = loaded[f"event_{name}"]
@@ -458,7 +675,7 @@ class Batch:
 
 @picklable
 class InnerBatch(Batch):
-    """A batch with the further members that our environments and tables need. Not for users."""
+    """A batch with the extra methods that the environments and `Table` need. It is not public."""
 
     @property
     def lock(self) -> threading.RLock:
@@ -466,7 +683,7 @@ class InnerBatch(Batch):
 
     @property
     def records(self) -> Records:
-        """The live game records, not a copy. After writing to them, call `observe`."""
+        """The batch's game records, not a copy. Call `observe` after writing to them."""
         return self._games
 
     @property
@@ -477,19 +694,22 @@ class InnerBatch(Batch):
         return self._game
 
     require_reset = Batch._require_reset
-    check = Batch._check
-    play = Batch._play
+    check = Batch._check_actions
+    """Validate actions. `check` followed by `play` does the work of `step`, without locking."""
+    play = Batch._step_unchecked
 
     @staticmethod
     def join(batches: Sequence["InnerBatch"]) -> dict[str, NDArray[Any]]:
-        """Move the batches' records and outputs into one array each, and return those by name.
+        """Concatenate the batches' records and outputs, and return the joined arrays by name.
 
-        What has an entry for each seat gets a row for each. A single batch stays where it is.
+        Each batch's own arrays become views of the joined arrays, so a step updates both. In a
+        joined per-seat array such as `reward`, the game and seat axes are flattened into one.
+        `winner` and `final_observation` are not joined. With only one batch, nothing is copied.
         """
         joined = {}
-        for name in "_games", "terminated", "truncated", *_BY_SEAT:
+        for name in "_games", "terminated", "truncated", *_PER_SEAT_ARRAYS:
             arrays = [getattr(batch, name) for batch in batches]
-            parts = [a.reshape(-1, *a.shape[2:]) if name in _BY_SEAT else a for a in arrays]
+            parts = [a.reshape(-1, *a.shape[2:]) if name in _PER_SEAT_ARRAYS else a for a in arrays]
             joined[name] = parts[0]
             if len(batches) > 1:
                 edges = np.cumsum([len(part) for part in parts])
@@ -499,35 +719,39 @@ class InnerBatch(Batch):
                 for batch, old, new in zip(batches, arrays, np.split(whole, edges), strict=False):
                     setattr(batch, name, new.reshape(old.shape))
                     getattr(batch, name)[:] = old
-                    batch._link()
+                    batch._create_transient_attrs()
         return joined
 
-    def restart(self, chosen: Flags) -> None:
-        """As `reset(where=chosen)` once the batch has started, with no checks and no lock."""
-        games = _take(self._games, chosen.nonzero()[0])
+    def restart(self, selected: Flags) -> None:
+        """Reset the selected games like `reset(where=selected)`, but without checks or locking.
+
+        The batch must have been reset before.
+        """
+        games = _take_records(self._games, selected.nonzero()[0])
         self._game.kernels.deal(games, self._game.rules)
-        self._start(games, chosen)
+        self._install_games(games, selected)
 
     def observe(self) -> None:
-        """Write the observations and masks anew from the records."""
-        self._game.kernels.show(self._arrays, self._all)
+        """Recompute all observations and masks from the records, and clear results and events."""
+        self._game.kernels.observe(self._arrays, self._all)
 
     def render_with(self, renderer: Renderer) -> Any:
+        """Render a game of this batch with the caller's renderer."""
         if renderer.mode is not None:
             self._require_reset()
         return renderer.render(self._game, self._games, self.observation)
 
-    def reward_as(self, game: Game) -> None:
-        """From now on, shape the rewards with the weights of another game of this kind."""
+    def set_reward_weights(self, game: Game) -> None:
+        """Use the reward-shaping weights and discount of `game` for all later steps."""
         weights = ["progress_reward", "shaping_reward", "shaping_gamma"]
         self._options[weights] = game.settings.progress_reward, *game.shaping
 
     def reseed(self, seed: int) -> None:
-        """Restart the games' random streams. Their positions stay as they are."""
-        self._games["rng"] = streams(seed, self.num_games)
+        """Reseed the games' random streams, without changing their positions."""
+        self._games["rng"] = rng_states(seed, self.num_games)
 
     def last_info(self, index: int, seat: int) -> dict[str, Any]:
-        """A seat's `info`, which is the final one if its game has ended."""
+        """Return a seat's `info` dict as of the last step, read from game `index`'s record."""
         game = self._games[index]
         return {
             "winner": int(game["winner"]),
@@ -537,28 +761,35 @@ class InnerBatch(Batch):
         }
 
 
-def _for_each_chosen(indices: Any, chosen: Flags) -> NDArray[np.integer[Any]]:
-    """Indices that are given as one, as one for every game, or as one for each chosen game."""
-    count = int(chosen.sum())
+def _indices_for_selected(indices: Any, selected: Flags) -> NDArray[np.integer[Any]]:
+    """Return one source index for each selected game.
+
+    `indices` may take any of the forms that `Batch.copy_from` accepts, except None.
+    """
+    count = int(selected.sum())
     if not isinstance(indices, list | tuple | range) and np.ndim(indices) == 0:
         return np.full(count, checks.integer_array("indices", indices, ()))
-    if len(indices) == len(chosen):
-        return checks.integer_array("indices", indices, chosen.shape)[chosen]
+    if len(indices) == len(selected):
+        return checks.integer_array("indices", indices, selected.shape)[selected]
     return checks.integer_array("indices", indices if len(indices) else np.arange(0), (count,))
 
 
 def _as_bytes(games: Records) -> NDArray[np.uint8]:
-    """A row for each record. NumPy copies these many times as fast as it copies field by field."""
+    """View records as rows of bytes, which NumPy copies much faster than structured records."""
     return games.view(np.uint8).reshape(len(games), games.itemsize)
 
 
-def _take(games: Records, indices: NDArray[np.intp]) -> Records:
+def _take_records(games: Records, indices: NDArray[np.intp]) -> Records:
+    """Return a copy of the records at `indices`."""
     return _as_bytes(games)[indices].reshape(-1).view(games.dtype)
 
 
 def _after_fork() -> None:
-    """Replace each lock that another thread held at the fork; its games may be half stepped."""
-    for batch in _batches:
+    """In a forked child, replace each batch lock that another thread held during the fork.
+
+    Such a batch may be in the middle of a step, so it is also marked as needing a reset.
+    """
+    for batch in _live_batches:
         if batch._lock.acquire(blocking=False):
             batch._lock.release()
         else:
@@ -570,13 +801,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def _unlinked(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in attributes.items() if name not in _LINKED}
+def _without_transient(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if name not in _TRANSIENT_ATTRS}
 
 
 def aligned_floats(shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """Zeros that start on a cache line, so that a vector store need not touch two."""
+    """Return float32 zeros that start at a 64-byte cache line, which speeds up SIMD writes."""
     count = math.prod(shape)
-    buffer = np.zeros(count + 16, np.float32)
+    buffer = np.zeros(count + 16, np.float32)  # 16 floats are one spare cache line
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + count].reshape(shape)

@@ -1,16 +1,23 @@
-"""What a step does in any game: check the actions, play, reward, truncate, restart, observe.
+"""The game-independent part of a step: action checks, rewards, truncation, autoreset.
 
-Each game wraps these templates in kernels of its own, and hands them its compiled functions:
+A game in progress is one record of a NumPy structured array. The functions marked `@template` loop
+over such records, and take a game's compiled rule functions as arguments. Kaos and the race each
+call the templates from their own kernels.
 
-- `deal(game, rules)` starts a new game in the record, and leaves its events alone;
-- `clear_events(game)` blanks the game's own events;
-- `resolve(game, seat, action)` maps an action in range to the one that is played. For an
-  illegal one it gives `~a`, where a is the lowest-numbered legal action;
-- `play(game, rules)` plays `game.event_action`, and sets `game.winner` on a win;
-- `potential(game, rules, seat)` is what reward shaping is based on;
-- `observe(game, rules, observation, mask, deciding)` writes every seat's view;
-- `resample(game, rules, row, room)` draws a position in which seat 0 may see the row. It gives
-  `FITS`, `WON`, or the index of a feature that no position has.
+A game supplies the seven functions below. `game` is one record, and `rules` contains the settings.
+The record's `event_*` fields report what happened in the last step.
+
+- `deal(game, rules)` starts a new game in the record. It does not change the event fields.
+- `clear_events(game)` resets the event fields that are specific to this game.
+- `resolve(game, seat, action)` takes an action that is in range, and returns the action to play.
+  For an illegal action it returns the negative number `~a`, where `a` is the lowest legal action.
+- `play(game, rules)` plays the actions in `game.event_action`, and sets `game.winner` on a win.
+- `potential(game, rules, seat)` returns the seat's potential, for potential-based reward shaping.
+- `observe(game, rules, observation, mask, deciding)` writes these three outputs for every seat.
+- `resample(game, rules, observation, buffer)` samples a position in which seat 0 could have this
+  observation. It returns `RESAMPLE_OK` on success, and `ALREADY_WON` if the observation shows a
+  finished game. If no position has this observation, it returns an index into `observation` that
+  lies in an impossible field.
 """
 
 from collections.abc import Callable
@@ -19,13 +26,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import Record, Work, claim, inline, kernel, packed, template
+from kaos_env._jit import Record, WorkRanges, claim, inline, kernel, packed, template
 
 MAX_SEATS = 8
 NOBODY = -1
-FITS, WON = -1, -2
+"""The index that stands for no seat or no game, as in `winner` while nobody has won."""
+RESAMPLE_OK, ALREADY_WON = -1, -2
+"""The return codes of `resample`. See the module docstring."""
 FLAG = np.uint8
-"""For yes-or-no events, since a record in Numba can hold no array of booleans."""
+"""The dtype of boolean events. Numba does not support boolean arrays inside a record."""
 
 COMMON_FIELDS: list[tuple[Any, ...]] = [
     ("rng", np.uint64),
@@ -38,7 +47,7 @@ COMMON_FIELDS: list[tuple[Any, ...]] = [
     ("winner", np.int8),
     ("over", np.bool_),
 ]
-"""The start of every game's record. A field `event_x` appears as `batch.events["x"]`."""
+"""The first fields of every game's record. A field `event_x` is exposed as `batch.events["x"]`."""
 
 OPTIONS = np.dtype(
     [
@@ -50,47 +59,66 @@ OPTIONS = np.dtype(
     ],
     align=True,
 )
+"""The dtype of the options that apply to all games of a batch."""
 
 Compiled: TypeAlias = Callable[..., Any]
+"""A function that Numba has compiled."""
 Records: TypeAlias = NDArray[np.void]
 Actions: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
-Room: TypeAlias = NDArray[np.int64]
-"""Two rows of `MAX_SEATS` for a kernel's own use, since it cannot allocate."""
-Views: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int8], Flags, NDArray[np.float32]]
-"""Observation, action mask, deciding, final observation."""
-Results: TypeAlias = tuple[NDArray[np.float64], Flags, Flags, NDArray[np.int64]]
-"""Reward, terminated, truncated, winner."""
-BatchArrays: TypeAlias = tuple[Records, Any, NDArray[np.void], Views, Results]
-"""A batch as kernels see it: the games, their rules, one `OPTIONS`, and the outputs."""
+"""A boolean array, such as a mask over games. It is unrelated to the dtype `FLAG`."""
+ScratchBuffer: TypeAlias = NDArray[np.int64]
+"""A scratch buffer of shape `(2, MAX_SEATS)`. Kernels need it because they cannot allocate."""
+ObservationArrays: TypeAlias = tuple[
+    NDArray[np.float32], NDArray[np.int8], Flags, NDArray[np.float32]
+]
+"""A batch's `observation`, `action_mask`, `deciding` and `final_observation`."""
+ResultArrays: TypeAlias = tuple[NDArray[np.float64], Flags, Flags, NDArray[np.int64]]
+"""A batch's `reward`, `terminated`, `truncated` and `winner`."""
+BatchArrays: TypeAlias = tuple[Records, Any, NDArray[np.void], ObservationArrays, ResultArrays]
+"""A batch as kernels receive it: game records, rules, one `OPTIONS` record, and the outputs."""
 
 
 @inline
 def seats(game: Record) -> range:
-    """The game's seats. Told that they are few, the compiler makes no code for long loops."""
+    """Return the range of the game's seats.
+
+    The `min` tells the compiler that a loop over the seats is short, which keeps the code small.
+    """
     return range(min(game.players, MAX_SEATS))
 
 
 @inline
-def prefetch_next(rows: NDArray[Any], seat: int, size: int) -> None:
-    """Start to fetch the next game's row for this seat. A whole game's at once would stall."""
-    packed.prefetch(rows, (len(rows) + seat) * size, size)
+def prefetch_next(rows: NDArray[Any], seat: int, row_size: int) -> None:
+    """Prefetch one seat's observation or mask of the next game into the CPU cache.
+
+    `rows` contains the current game's observations or masks, with one row per seat. The next game's
+    rows follow it in memory. Each call prefetches only one row, because prefetching all the rows at
+    once would make the CPU wait.
+    """
+    packed.prefetch(rows, (len(rows) + seat) * row_size, row_size)
 
 
 @kernel
-def first_outside(actions: Actions, active: Flags, over: Flags, limit: int) -> int:
-    """The flat index of the first action out of range in a game that would be stepped, or -1."""
+def first_out_of_range(actions: Actions, active: Flags, over: Flags, num_actions: int) -> int:
+    """Return the flat index of the first out-of-range action, or -1 if there is none.
+
+    Games that are inactive or over are skipped.
+    """
     for index in range(actions.shape[0]):
         if active[index]:
             for seat in range(actions.shape[1]):
-                if not 0 <= actions[index, seat] < limit and not over[index]:
+                if not 0 <= actions[index, seat] < num_actions and not over[index]:
                     return int(index * actions.shape[1] + seat)
     return -1
 
 
 @template
-def first_refused(resolve: Compiled, games: Records, actions: Actions, active: Flags) -> int:
-    """The flat index of the first illegal action in a game that would be stepped, or -1."""
+def first_illegal_action(resolve: Compiled, games: Records, actions: Actions, active: Flags) -> int:
+    """Return the flat index of the first illegal action, or -1 if there is none.
+
+    Games that are inactive or over are skipped.
+    """
     for index in range(len(games)):
         game: Record = games[index]
         if active[index] and not game.over:
@@ -102,8 +130,9 @@ def first_refused(resolve: Compiled, games: Records, actions: Actions, active: F
 
 @template
 def deal_games(deal: Compiled, games: Records, rules: Any) -> None:
+    """Start a new game in every record."""
     for index in range(len(games)):
-        _restart(games[index])
+        _reset_common_fields(games[index])
         deal(games[index], rules)
 
 
@@ -113,42 +142,47 @@ def resample_games(
     observe: Compiled,
     games: Records,
     rules: Any,
-    rows: NDArray[np.float32],
-    scratch: tuple[NDArray[np.float32], NDArray[np.int8], Flags, Room],
+    targets: NDArray[np.float32],
+    scratch: tuple[NDArray[np.float32], NDArray[np.int8], Flags, ScratchBuffer],
 ) -> tuple[int, int]:
-    """Start each game from its row. Returns the first game that fails, with `resample`'s answer.
+    """Sample a position for each `games[i]` in which seat 0 has the observation `targets[i]`.
 
-    Each position is observed and compared with its row, so none is given out that shows another.
+    Each position is verified by computing seat 0's observation and comparing it with the target.
+
+    Returns:
+        `(i, status)` for the first game i that failed. `status` is `ALREADY_WON`, or an index into
+        `targets[i]` that lies in an impossible field. If no game failed, `(NOBODY, RESAMPLE_OK)`.
     """
-    observation, mask, deciding, room = scratch
+    observation, mask, deciding, buffer = scratch
     for index in range(len(games)):
-        game, row = games[index], rows[index]
-        _restart(game)
-        fault = resample(game, rules, row, room)
-        if fault == FITS:
+        game, target = games[index], targets[index]
+        _reset_common_fields(game)
+        status = resample(game, rules, target, buffer)
+        if status == RESAMPLE_OK:
             observe(game, rules, observation, mask, deciding)
-            fault = _first_difference(observation[0], row)
-        if fault != FITS:
-            return index, fault
-    return NOBODY, FITS
+            status = _first_difference(observation[0], target)
+        if status != RESAMPLE_OK:
+            return index, status
+    return NOBODY, RESAMPLE_OK
 
 
 @inline
-def _first_difference(one: NDArray[np.float32], other: NDArray[np.float32]) -> int:
+def _first_difference(left: NDArray[np.float32], right: NDArray[np.float32]) -> int:
+    """Return the first index at which two arrays differ, or `RESAMPLE_OK` if they are equal."""
     same = True
-    for feature in range(len(one)):  # with no branch, so that it is vectorised
-        same &= one[feature] == other[feature]
-    feature = FITS if same else 0
-    while not same and one[feature] == other[feature]:
+    for feature in range(len(left)):  # branch-free, so that the loop is vectorised
+        same &= left[feature] == right[feature]
+    feature = RESAMPLE_OK if same else 0
+    while not same and left[feature] == right[feature]:
         feature += 1
     return feature
 
 
 @template
-def show_games(
+def observe_games(
     clear_events: Compiled, observe: Compiled, arrays: BatchArrays, where: Flags
 ) -> None:
-    """Clear the chosen games' results and events, and write their observations and masks."""
+    """Clear the selected games' results and events, and write their observations and masks."""
     games, rules, _, (observation, mask, deciding, _), results = arrays
     for index in range(len(games)):
         if where[index]:
@@ -156,7 +190,7 @@ def show_games(
             _clear_results(game, results, index)
             clear_events(game)
             observe(game, rules, observation[index], mask[index], deciding[index])
-            _stop_if_over(game, deciding[index])
+            _clear_deciding_if_over(game, deciding[index])
 
 
 @template
@@ -170,10 +204,13 @@ def step_games(
     arrays: BatchArrays,
     actions: Actions,
     active: Flags,
-    work: Work,
+    work: WorkRanges,
     thread: int,
 ) -> None:
-    """Step the games that this thread can claim."""
+    """Do one thread's share of a batch step.
+
+    The thread claims a few games at a time from `work`, and steps them. See `_jit/threads.py`.
+    """
     games, rules, all_options, (observation, mask, deciding, final_observation), results = arrays
     options: Record = all_options[0]
     shaped = options.progress_reward != 0 or options.shaping_reward != 0
@@ -181,7 +218,7 @@ def step_games(
     while start < stop:
         for index in range(np.uint64(start), np.uint64(stop)):  # unsigned indices are quicker
             game: Record = games[index]
-            _prefetch_events(game, 8 * games.itemsize)
+            _prefetch_events(game, 8 * games.itemsize)  # eight games ahead
             _clear_results(game, results, index)
             clear_events(game)
             if not active[index] or game.over:
@@ -203,21 +240,23 @@ def step_games(
                     discounted = options.shaping_gamma * after
                     reward[seat] += _shaping_value(game, options, seat, total, discounted)
             _check_end(game, options, results, index)
-            while True:  # twice for a game that restarts; one call keeps the kernel small
+            # After an autoreset, this loop runs a second time to observe the new game. `observe` is
+            # inlined, so calling it in two places instead would make the kernel much larger.
+            while True:
                 observe(game, rules, observation[index], mask[index], deciding[index])
                 if not game.over:
                     break
                 packed.copy_all(final_observation[index], observation[index])
                 if not options.autoreset:
-                    _stop_if_over(game, deciding[index])
+                    _clear_deciding_if_over(game, deciding[index])
                     break
-                _restart(game)
+                _reset_common_fields(game)
                 deal(game, rules)
         start, stop = claim(work, thread, stop - start)
 
 
 @inline
-def _restart(game: Record) -> None:
+def _reset_common_fields(game: Record) -> None:
     game.step_count = 0
     game.winner = NOBODY
     game.over = False
@@ -227,13 +266,18 @@ def _restart(game: Record) -> None:
 
 
 @inline
-def _prefetch_events(game: Record, bytes_on: int) -> None:
-    """Start to fetch a later game's events, which are cleared even if it stands still."""
-    packed.prefetch(game.event_action, bytes_on // 2, 96)  # in int16, so three cache lines
+def _prefetch_events(game: Record, bytes_ahead: int) -> None:
+    """Load the event fields of the record `bytes_ahead` bytes after `game` into the CPU cache.
+
+    A step clears these fields in every game, even an inactive one.
+    """
+    # The offset and length count int16 items of 2 bytes each. 96 items cover three cache lines.
+    packed.prefetch(game.event_action, bytes_ahead // 2, 96)
 
 
 @inline
-def _clear_results(game: Record, results: Results, index: int) -> None:
+def _clear_results(game: Record, results: ResultArrays, index: int) -> None:
+    """Reset one game's entries in `results`, and its events `action` and `illegal`."""
     reward, terminated, truncated, winner = results
     terminated[index] = truncated[index] = False
     winner[index] = NOBODY
@@ -246,6 +290,7 @@ def _clear_results(game: Record, results: Results, index: int) -> None:
 
 @inline
 def _record_action(game: Record, seat: int, resolved: int) -> None:
+    """Store the result of `resolve` as the seat's action, and count it if it was illegal."""
     if resolved < 0:
         resolved = ~resolved
         game.event_illegal[seat] = True
@@ -263,14 +308,18 @@ def _total_progress(game: Record) -> int:
 
 @inline
 def _shaping_value(game: Record, options: Record, seat: int, total: int, potential: float) -> float:
-    """The seat's weighted lead and potential. Its shaping reward is the change in this."""
+    """Return the weighted sum of the seat's lead and its potential.
+
+    The lead is the seat's progress minus its rivals' mean progress. `total` is the progress of all
+    seats together. A step's shaping reward is this sum after the step minus this sum before it.
+    """
     lead = game.progress[seat] - (total - game.progress[seat]) / (game.players - 1)
     return float(options.progress_reward * lead + options.shaping_reward * potential)
 
 
 @inline
-def _check_end(game: Record, options: Record, results: Results, index: int) -> None:
-    """End the game on a win or at the step limit."""
+def _check_end(game: Record, options: Record, results: ResultArrays, index: int) -> None:
+    """Count the step, and end the game at a win or the step limit. A win adds the final rewards."""
     reward, terminated, truncated, winner = results
     game.step_count += 1
     if game.winner != NOBODY:
@@ -283,7 +332,7 @@ def _check_end(game: Record, options: Record, results: Results, index: int) -> N
 
 
 @inline
-def _stop_if_over(game: Record, deciding: Flags) -> None:
+def _clear_deciding_if_over(game: Record, deciding: Flags) -> None:
     if game.over:
         for seat in seats(game):
             deciding[seat] = False

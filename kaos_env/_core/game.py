@@ -1,4 +1,8 @@
-"""The interface that each game implements: settings, a record, kernels, and a position's parts."""
+"""The `Game` base class, which each game implements, and the types of its members.
+
+A game in progress is stored as one *record* of a NumPy structured array. Each key of a position,
+such as `progress`, is called a *part* of the position.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -9,7 +13,7 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
-from kaos_env._base import BadValue, Number, Schema, View, Whole, brief
+from kaos_env._base import BadValue, Number, Schema, View, WholeNumber, short_repr
 
 from .engine import Compiled, Records
 from .layout import Layout
@@ -20,117 +24,146 @@ if TYPE_CHECKING:
 
 MAX_CYCLES = 10**15
 MAX_TURN_TEXT = 1650
+"""The maximum length of the text that `Game.describe_turn` returns, in characters."""
 Weight = Annotated[Number, pydantic.Field(ge=-1e6, le=1e6)]
-_NOT_RULES = "max_cycles", "illegal_actions", "flat_observation", "render_mode", "render_seat"
+"""The field type of a reward weight."""
+_NON_RULE_SETTINGS = (
+    "max_cycles",
+    "illegal_actions",
+    "flat_observation",
+    "render_mode",
+    "render_seat",
+)
 
 
 def is_reward(setting: str) -> bool:
+    """Return whether a setting configures reward shaping."""
     return setting.endswith("_reward") or setting.startswith("shaping_")
 
 
 def is_rule(setting: str) -> bool:
-    """Whether a setting changes the game itself, and not only rewards, limits or interfaces."""
-    return not is_reward(setting) and setting not in _NOT_RULES
+    """Return whether a setting changes the rules, rather than rewards, limits or the interface."""
+    return not is_reward(setting) and setting not in _NON_RULE_SETTINGS
 
 
 class Settings(Schema):
-    """A game extends these with its own, and gives `num_players` its default."""
+    """The settings that all games have.
+
+    Each game subclasses this to add its own settings and to give `num_players` a default.
+    """
 
     player_counts: ClassVar[range]
-    """Those that the game takes with its default rules."""
+    """The player counts that the game supports with its default rules."""
 
-    num_players: Whole
-    max_cycles: Annotated[Whole, pydantic.Field(ge=1, le=MAX_CYCLES)] | None = None
+    num_players: WholeNumber
+    max_cycles: Annotated[WholeNumber, pydantic.Field(ge=1, le=MAX_CYCLES)] | None = None
     progress_reward: Weight = 0.0
     illegal_actions: Literal["replace", "raise"] = "replace"
     flat_observation: bool = False
     render_mode: Literal["ansi", "rgb_array", "human"] | None = None
-    render_seat: Whole | None = None
+    render_seat: WholeNumber | None = None
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """Format 1 pickled the settings themselves, and so lacks those that are newer."""
+        """Load settings from a format 1 pickle, using defaults for settings that it lacks."""
         defaults = {name: field.default for name, field in type(self).model_fields.items()}
         super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
 
     @pydantic.model_validator(mode="after")
-    def _has_a_seat_for_each(self) -> Self:
+    def _check_num_players(self) -> Self:
         if self.num_players not in (counts := self.player_counts):
-            takes = f"this game takes {counts[0]} to {counts[-1]}"
-            raise BadValue(f"num_players is {brief(self.num_players)}: {takes}", ("num_players",))
+            allowed = f"this game takes {counts[0]} to {counts[-1]}"
+            raise BadValue(
+                f"num_players is {short_repr(self.num_players)}: {allowed}", ("num_players",)
+            )
         return self
 
     @pydantic.model_validator(mode="after")
-    def _renders_for_a_seat(self) -> Self:
+    def _check_render_seat(self) -> Self:
         if self.render_seat not in (None, *range(self.num_players)):
-            seats = f"give a seat from 0 to {self.num_players - 1}, or None for a spectator's view"
-            raise BadValue(f"render_seat is {brief(self.render_seat)}; {seats}", ("render_seat",))
+            advice = f"give a seat from 0 to {self.num_players - 1}, or None for a spectator's view"
+            raise BadValue(
+                f"render_seat is {short_repr(self.render_seat)}; {advice}", ("render_seat",)
+            )
         return self
 
 
 class Kernels(NamedTuple):
-    """A game's compiled entry points. Most wrap a template of the engine."""
+    """A game's compiled functions, which Python calls. Most of them call a loop in `engine.py`.
+
+    The description of each kernel starts with its arguments. `games` is an array of records.
+    """
 
     deal: Compiled
-    """(games, rules)"""
-    refresh: Compiled
-    """(games, rules): recompute the fields that are derived from the position's parts."""
+    """`(games, rules)`: start a new game in each record."""
+    update_derived: Compiled
+    """`(games, rules)`: recompute the record fields that are derived from the position's parts."""
     resample: Compiled
-    """(games, rules, rows, scratch)"""
-    show: Compiled
-    """(arrays, where)"""
-    first_refused: Compiled
-    """(games, actions, active)"""
+    """`(games, rules, observations, scratch)`: sample positions that match the observations."""
+    observe: Compiled
+    """`(arrays, where)`: clear the selected games' results, and write their observations."""
+    first_illegal_action: Compiled
+    """`(games, actions, active)`: return the flat index of the first illegal action, or -1."""
     step: Compiled
-    """(arrays, actions, active, work, thread), as `run_shared` calls it"""
+    """`(arrays, actions, active, work, thread)`: step the games. `run_in_threads` calls this."""
     seat_states: Compiled | None = None
-    """(games, rules, rules_of, indices, seats, out), with the rules of several batches in one
-    array. None where an observation hides nothing, and so is the seat's state."""
+    """`(games, rules, rules_of, indices, seats, out)`: write global states for a critic.
+
+    `out[i]` receives the state of game `indices[i]` as seen from seat `seats[i]`. The games may
+    come from batches with different rules, so game g uses `rules[rules_of[g]]`. The kernel is None
+    if observations hide nothing, because the observation is then the state.
+    """
 
 
 @dataclass(frozen=True)
 class Part:
-    """One key of a position: integers from `low` to `high`, the first `shape` of a field."""
+    """The specification of one key of a position: an integer array with values in [low, high].
+
+    The values are stored in a field of the game record. That field may be larger than `shape`, for
+    example because it has room for `MAX_SEATS` seats. Only its leading entries are then used.
+    """
 
     shape: tuple[int, ...]
     low: int
     high: int
     field: str | None = None
-    """The record's field, where its name is not the key."""
+    """The name of the record field, if it differs from the position key."""
 
 
 class Game(ABC):
-    """A game with its checked settings: the one immutable value that `make_game` returns.
+    """An immutable description of a game and its validated settings, returned by `make_game`.
 
-    A game in progress is not this, but a record of the dtype `record`.
+    A `Game` does not store a game in progress. That is stored in a record of the dtype `record`.
     """
 
     name: ClassVar[str]
-    """With its version, as in `super_kaos_v0`."""
+    """The versioned name, such as `super_kaos_v0`."""
     title: ClassVar[str]
+    """The name to display, such as `Super Kaos`."""
     settings_type: ClassVar[type[Settings]]
     layout: ClassVar[Layout]
     seat_state_layout: ClassVar[Layout]
-    """Of the whole truth from one seat, which the vector forms give to critics."""
+    """The layout of a centralised critic's input: the global state, relative to one seat."""
     num_actions: ClassVar[int]
-    """Action 0 is always the one that waits."""
+    """The size of the action space. In every game, action 0 means waiting."""
     verbs: ClassVar[tuple[str, ...]]
-    """The words with which an action in words can start."""
+    """The words that can start an action written as text, such as `offer` or `spin`."""
     nouns: ClassVar[str]
-    """A pattern for what an action names besides numbers, such as the motifs."""
+    """A regular expression for the nouns in an action written as text, such as `teddy`."""
     record: ClassVar[np.dtype[np.void]]
+    """The structured dtype that stores one game in progress."""
     kernels: ClassVar[Kernels]
-    drawn_fields: ClassVar[tuple[str, ...]] = ()
-    """Fields of the record that only pictures read. A pickle has them beside `state_dict()`."""
+    render_only_fields: ClassVar[tuple[str, ...]] = ()
+    """The record fields that only rendering reads. Pickles store them; `state_dict()` does not."""
 
     rules: Any
-    """What the kernels need of the settings: arrays, or a plain tuple of them."""
+    """The settings in the form that kernels read: an array, or a plain tuple of arrays."""
     parts: Mapping[str, Part]
-    """A whole position. Snapshots, `state()` and `state_dict()` are made from these."""
+    """The parts of a position, by key. They define `snapshot()`, `state()` and `state_dict()`."""
     default_max_cycles: int
     board_scale: float
-    """The distance to the finish, relative to that on the default board."""
+    """The distance to the finish, divided by that distance on the default board."""
     shaping: tuple[float, float] = (0.0, 1.0)
-    """The weight of `potential` in the reward, and its discount."""
+    """The weight and the discount factor of the potential-based shaping reward."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -142,20 +175,20 @@ class Game(ABC):
 
     @property
     def hides_information(self) -> bool:
-        """Whether a seat's observation tells less than the whole position."""
+        """Whether a seat's observation leaves out part of the position."""
         return self.kernels.seat_states is not None
 
     def dump_settings(self) -> dict[str, Any]:
-        """Every setting, ready for JSON."""
+        """Return all settings as a JSON-serialisable dict."""
         return self.settings.model_dump(mode="json")
 
-    def given_settings(self) -> dict[str, Any]:
-        """The settings that were not left to their defaults, ready for JSON."""
+    def explicit_settings(self) -> dict[str, Any]:
+        """Return the explicitly given settings as a JSON-serialisable dict."""
         return self.settings.model_dump(mode="json", exclude_unset=True)
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
-        """The same game with some settings changed. Raises `BadValue` if they do not fit."""
-        return type(self)(self.settings.checked({**self.given_settings(), **changes}))
+        """Return this game with some settings changed. Raise `BadValue` if they are invalid."""
+        return type(self)(self.settings.checked({**self.explicit_settings(), **changes}))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Game) and self._key() == other._key()
@@ -170,58 +203,83 @@ class Game(ABC):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"settings": self.given_settings()}
+        return {"settings": self.explicit_settings()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, self.settings_type.checked(state["settings"]))
 
-    def completed(self, position: Mapping[str, Any], one: Records) -> Mapping[str, Any]:
-        """A user's position, with what it leaves open inside a part drawn for this new game."""
+    def complete_position(self, position: Mapping[str, Any], record: Records) -> Mapping[str, Any]:
+        """Return a user's position with its unspecified entries filled in at random.
+
+        An example is a hand given as None. `record` is a one-element array that contains the newly
+        dealt game to which the position will be written.
+        """
         return position
 
     @abstractmethod
     def check(self, games: Records) -> None:
-        """Raise `ValueError` if a game is impossible, though each of its parts is in range."""
+        """Raise `ValueError` if any of the game records is an impossible position.
+
+        The caller has already checked that each part is within its range.
+        """
 
     @abstractmethod
     def decode(self, observation: NDArray[np.float32]) -> View:
-        """One observation as named integers."""
+        """Convert one observation to a `View` of named integers."""
 
     @abstractmethod
     def text(self, game: np.void) -> str:
-        """The `ansi` view of a game."""
+        """Return the spectator's `ansi` rendering of `game`, which is one game record."""
 
     @abstractmethod
     def describe_action(self, action: int, view: View | None) -> str:
-        """An action in range, in words: as it is for the seat with this view, if one is given."""
+        """Describe an action, which must be in range.
+
+        If `view` is given, describe what the action means for the seat with that observation.
+        """
 
     @abstractmethod
     def describe_observation(self, view: View) -> str:
-        """A decoded observation in words."""
+        """Describe a decoded observation as text."""
 
     @abstractmethod
     def describe_rules(self) -> str:
-        """The rules under these settings, and how to write an action."""
+        """Describe the rules under these settings, and how to write an action as text."""
 
     @abstractmethod
     def describe_turn(self, view: View) -> str:
-        """What a deciding seat sees and may write, in at most `MAX_TURN_TEXT` characters."""
+        """Describe what a deciding seat sees and which actions it may write.
+
+        The text has at most `MAX_TURN_TEXT` characters.
+        """
 
     @abstractmethod
-    def parse_action(self, words: str, view: View | None) -> int:
-        """The action that a sentence in lower case names. With a view, it must be legal."""
+    def parse_action(self, text: str, view: View | None, /) -> int:
+        """Return the action that a lower-case sentence names, or raise `ValueError`.
+
+        If `view` is given, the action must also be legal for the seat with that observation.
+        """
 
     def stall_detector(self) -> Callable[[np.void], str]:
-        """Make a function to call with one game's record at its start and after each step.
+        """Return a function that detects when a game has stalled.
 
-        While the game is stalled, and a setting would help, it gives a notice; else "".
+        Call the function with one game's record, at the start and after each step. It normally
+        returns an empty string. During a stall that a different setting would prevent, it returns
+        a notice for the user.
         """
         return lambda _: ""
 
     @abstractmethod
     def artist(self, options: "ViewOptions") -> "Artist[Any]":
-        """Make the game's artist. Import it in the method, so that pygame is loaded only now."""
+        """Create the `Artist` that draws this game.
+
+        Import the artist's class inside this method, so that pygame is loaded only when needed.
+        """
 
     @abstractmethod
     def controls(self, seat: int, timed: bool) -> "Controls":
-        """Make the controls for a human player. Import them in the method too."""
+        """Create the `Controls` with which a person plays `seat`.
+
+        `timed` is whether decisions have a real-time limit. Import the class inside this method, so
+        that pygame is loaded only when needed.
+        """

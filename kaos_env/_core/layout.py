@@ -1,4 +1,7 @@
-"""Observation layouts: one table of named fields serves the kernels, the bots and the manual."""
+"""Observation layouts: the named fields that make up an observation vector.
+
+A game defines its `Layout` once. The kernels, the bots, `decode` and the manual all use it.
+"""
 
 from collections import namedtuple
 from collections.abc import Mapping
@@ -15,10 +18,11 @@ from kaos_env._jit import inline, kernel, packed
 
 @dataclass(frozen=True)
 class Field:
-    """`size` numbers from `low` to `high`, stored divided by `scale`.
+    """One field of an observation: `size` integers in [low, high], stored divided by `scale`.
 
-    The bounds hold for every setting, so a game has one observation space. A scale is a power of
-    two, so the integers come back exactly.
+    The bounds are valid for all settings, so each game has a single observation space. `scale` is a
+    power of two, so the integers can be recovered exactly from float32. `meaning` is the field's
+    description in the manual.
     """
 
     name: str
@@ -29,8 +33,8 @@ class Field:
     low: int = 0
 
 
-class Place(NamedTuple):
-    """A field's offset and scale, for kernels. `unit` is 1 / `scale`."""
+class FieldLocation(NamedTuple):
+    """A field's offset and scale, in a form that kernels can read. `unit` is `1 / scale`."""
 
     start: int
     unit: float
@@ -38,7 +42,7 @@ class Place(NamedTuple):
 
 
 class Layout:
-    """The fields of an observation, one after another."""
+    """The fields of an observation vector, in the order in which they are stored."""
 
     def __init__(self, *fields: Field) -> None:
         self.fields = {field.name: field for field in fields}
@@ -47,58 +51,73 @@ class Layout:
         for field in fields:
             self.slices[field.name] = slice(self.size, self.size + field.size)
             self.size += field.size
-        places = [Place(self.slices[f.name].start, 1 / f.scale, float(f.scale)) for f in fields]
-        self.places: Any = namedtuple("Places", self.fields)(*places)
-        """For kernels: a `Place` for each field, by name."""
+        locations = [
+            FieldLocation(self.slices[f.name].start, 1 / f.scale, float(f.scale)) for f in fields
+        ]
+        self.locations: Any = namedtuple("Locations", self.fields)(*locations)
+        """A named tuple with the `FieldLocation` of each field, for use in kernels."""
         bounds = np.array([(f.low / f.scale, f.high / f.scale) for f in fields], np.float32)
         self._bounds = np.repeat(bounds, [field.size for field in fields], axis=0).T.copy()
 
     def space(self) -> spaces.Box:
+        """Return a new `Box` space for one observation."""
         return spaces.Box(self._bounds[0].copy(), self._bounds[1].copy(), dtype=np.float32)
 
     def integers(self, observations: NDArray[np.float32], name: str) -> NDArray[np.int64]:
-        """One field of any number of observations, unscaled. A field of size 1 loses its axis."""
+        """Return one field of an array of observations as unscaled integers.
+
+        The result has shape `(..., size)`. For a field of size 1 the last axis is dropped.
+        """
         field = self.fields[name]
         values = np.rint(observations[..., self.slices[name]] * field.scale).astype(np.int64)
         return values[..., 0] if field.size == 1 else values
 
-    def checked(self, observation: Any) -> NDArray[np.float32]:
-        """Check one observation, given as the Dict or the Box, and return it as the Box."""
+    def validate_observation(self, observation: Any) -> NDArray[np.float32]:
+        """Validate one observation, and return it as a float32 array.
+
+        The observation may be an array, or a PettingZoo dict with the key `observation`. Its values
+        must be finite, but their bounds are not checked.
+        """
         if isinstance(observation, Mapping):
             observation = observation.get("observation", observation)
         try:
-            row = np.asarray(observation, np.float32)
+            array = np.asarray(observation, np.float32)
         except (TypeError, ValueError):
-            needed = "an observation is an array, or a dict with the key 'observation'"
-            raise ValueError(f"{needed}, not {type(observation).__name__}") from None
-        if row.shape != (self.size,):
-            needed = f"one seat's observation of this game has shape ({self.size},)"
-            raise ValueError(f"the observation has shape {row.shape}; {needed}")
-        if not np.isfinite(row).all():
-            raise ValueError("the observation holds a NaN or an infinity")
-        return row
+            expected = "an observation must be an array, or a dict with the key 'observation'"
+            raise ValueError(f"{expected}, not {type(observation).__name__}") from None
+        if array.shape != (self.size,):
+            expected = f"one seat's observation of this game has shape ({self.size},)"
+            raise ValueError(f"the observation has shape {array.shape}; {expected}")
+        if not np.isfinite(array).all():
+            raise ValueError("the observation contains a NaN or an infinity")
+        return array
 
-    def checked_rows(self, observations: Any) -> NDArray[np.float32]:
-        """Check a policy's input, bounds too, as kernels use its values as array indices."""
-        rows = np.require(observations, np.float32, ("C", "A", "W"))
-        if rows.ndim != 2 or rows.shape[1] != self.size:
-            needed = f"(n, {self.size})"
-            raise ValueError(f"the observations have shape {rows.shape}; this game's have {needed}")
-        if not _within(rows, *self._bounds):
+    def validate_observations(self, observations: Any) -> NDArray[np.float32]:
+        """Validate a batch of observations, and return it as a contiguous float32 array.
+
+        The bounds are checked too, because kernels use observed values as array indices.
+        """
+        array = np.require(observations, np.float32, ("C", "A", "W"))
+        if array.ndim != 2 or array.shape[1] != self.size:
+            expected = f"(n, {self.size})"
+            raise ValueError(
+                f"the observations have shape {array.shape}; this game needs {expected}"
+            )
+        if not _all_within_bounds(array, *self._bounds):
             raise ValueError(
                 "an observation is NaN or outside the game's observation space; "
-                "give observations as the game gives them, not normalised"
+                "give the raw observations from the environment, not normalised ones"
             )
-        return rows
+        return array
 
     def field_at(self, feature: int) -> str:
-        """The name of the field that holds a feature."""
-        return next(name for name, place in self.slices.items() if feature < place.stop)
+        """Return the name of the field that contains `observation[feature]`."""
+        return next(name for name, span in self.slices.items() if feature < span.stop)
 
-    def view(self, row: NDArray[np.float32]) -> View:
-        """Every field of one observation, as an integer or a list of them."""
+    def view(self, observation: NDArray[np.float32]) -> View:
+        """Decode one observation. A field of size 1 becomes an int, and a larger one a list."""
         values = View()
-        numbers = row.tolist()
+        numbers = observation.tolist()
         for name, field in self.fields.items():
             entries = [round(number * field.scale) for number in numbers[self.slices[name]]]
             values[name] = entries[0] if field.size == 1 else entries
@@ -106,35 +125,49 @@ class Layout:
 
 
 @kernel
-def _within(rows: NDArray[np.float32], low: NDArray[np.float32], high: NDArray[np.float32]) -> bool:
+def _all_within_bounds(
+    observations: NDArray[np.float32], low: NDArray[np.float32], high: NDArray[np.float32]
+) -> bool:
     within = True
-    for row in range(len(rows)):
+    for row in range(len(observations)):
         for i in range(len(low)):
-            within &= (rows[row, i] >= low[i]) & (rows[row, i] <= high[i])
+            within &= (observations[row, i] >= low[i]) & (observations[row, i] <= high[i])
     return within
 
 
 @inline
-def put(row: NDArray[np.float32], place: Place, value: float) -> None:
-    row[place.start] = np.float32(value) * np.float32(place.unit)
+def write_field(observation: NDArray[np.float32], location: FieldLocation, value: float) -> None:
+    """Scale a value and write it to a field of size 1."""
+    observation[location.start] = np.float32(value) * np.float32(location.unit)
 
 
 @inline
-def put_at(row: NDArray[np.float32], place: Place, index: int, value: float) -> None:
-    row[place.start + index] = np.float32(value) * np.float32(place.unit)
+def write_field_at(
+    observation: NDArray[np.float32], location: FieldLocation, index: int, value: float
+) -> None:
+    """Scale a value and write it to entry `index` of a field."""
+    observation[location.start + index] = np.float32(value) * np.float32(location.unit)
 
 
 @inline
-def put_word(row: NDArray[np.float32], place: Place, word: int) -> None:
-    """Write a packed word. Its last entry spills into the next field if this one has only 7."""
-    packed.store_scaled(row, place.start, word, place.unit)
+def write_packed_field(
+    observation: NDArray[np.float32], location: FieldLocation, word: int
+) -> None:
+    """Scale the eight values packed in `word` (see `_jit/packed.py`), and write them to a field.
+
+    If the field has only 7 entries, the eighth value overwrites the start of the next field, so
+    write that field afterwards.
+    """
+    packed.store_scaled(observation, location.start, word, location.unit)
 
 
 @inline
-def get_at(row: NDArray[np.float32], place: Place, index: int) -> int:
-    return int(row[place.start + index] * np.float32(place.scale))
+def read_field_at(observation: NDArray[np.float32], location: FieldLocation, index: int) -> int:
+    """Read entry `index` of a field as an unscaled integer."""
+    return int(observation[location.start + index] * np.float32(location.scale))
 
 
 @inline
-def get(row: NDArray[np.float32], place: Place) -> int:
-    return get_at(row, place, 0)
+def read_field(observation: NDArray[np.float32], location: FieldLocation) -> int:
+    """Read a field of size 1 as an unscaled integer."""
+    return read_field_at(observation, location, 0)

@@ -1,17 +1,23 @@
-"""A language model's reply as plain text, without its thinking and its markup."""
+"""Conversion of a language model's reply to plain text, without thinking blocks or markup.
+
+A thinking block is the reasoning that a model writes before its answer, as in <think>...</think>.
+"""
 
 import re
 import unicodedata
 
 REASON_LABEL = r"reason(?:s|ing)?|rationale|explanation|justification|analysis|thoughts?|why"
-_THINKING = "think|thought|reason|analysis|reflection|scratch|monologue|draft|plan"
-# An opening or closing mark, such as <think>, [/THINK] or <|end_of_thought|>.
-_MARK = re.compile(
-    rf"[<\u25c1][\w/|:]{{0,12}}?({_THINKING})[\w|]{{0,9}}(?: [^<>\n]{{0,80}}\")?[>\u25b7]"
+_THINKING_WORDS = "think|thought|reason|analysis|reflection|scratch|monologue|draft|plan"
+# A tag that opens or closes a thinking block, such as <think>, [/THINK] or <|end_of_thought|>.
+_THINKING_TAG = re.compile(
+    rf"[<\u25c1][\w/|:]{{0,12}}?({_THINKING_WORDS})[\w|]{{0,9}}(?: [^<>\n]{{0,80}}\")?[>\u25b7]"
     r"|\[/?(think|thought)\w{0,3}\]"
 )
-# Other ways to mark thinking become the usual one. A reason in tags is dropped on its own.
-_BEFORE_THINKING = [
+# Replacements applied first. Most of them convert other thinking markers to <think> and </think>.
+# The last two replacements remove the tags of a reason, as in <plan>...</plan>, or the whole of
+# <reason>...</reason>. Otherwise the reason would count as a thinking block, and an action written
+# before it would be dropped.
+_NORMALISE_THINKING = [
     (r"\r\n?", "\n"),
     (r"<\|channel\|?>(?:analysis|thought|commentary)|\Aanalysis(?=\w)", "<think>"),
     (r"<\|channel\|>final|<channel\|>|assistantfinal|\.\.\.done thinking\.", "</think>"),
@@ -21,47 +27,55 @@ _BEFORE_THINKING = [
     (r"(action[:>].{0,200}\s*+)<(plan|reflection)>([^<:]*+)</\2>\s*$", r"\1\nreason: \3"),
     (rf"<({REASON_LABEL})>[^<]*</\1>", "\n"),
 ]
-_AFTER_THINKING = [
-    (rf'"(?:{REASON_LABEL}|thinking)"\s*:\s*"(?:[^"\\]|\\.)*+"', '"reason":'),  # in JSON
-    (r"""[{,]\s*["']([\w ]{1,40})["']\s*:""", r"\n\1:"),  # the keys of JSON
+# Replacements applied to the text that follows the last thinking block.
+_STRIP_MARKUP = [
+    (rf'"(?:{REASON_LABEL}|thinking)"\s*:\s*"(?:[^"\\]|\\.)*+"', '"reason":'),  # JSON reason
+    (r"""[{,]\s*["']([\w ]{1,40})["']\s*:""", r"\n\1:"),  # JSON keys
     (r"<(?:final_?)?(?:answer|action)>|\\boxed\{", "\naction:"),
     (r"</(?:final_?)?(?:answer|action)>", "\nreason:"),
-    (r"</?[a-z|][\w|]{0,30}/?>|```[a-z]*(?=\n)|\\n(?![a-z]*\{)", "\n"),  # tags and fences
-    (r"~~[^~]*~~", ""),  # struck out
-    (r"\\u00d7", "\u00d7"),  # as JSON writes it
+    (r"</?[a-z|][\w|]{0,30}/?>|```[a-z]*(?=\n)|\\n(?![a-z]*\{)", "\n"),  # tags and code fences
+    (r"~~[^~]*~~", ""),  # struck-through text
+    (r"\\u00d7", "\u00d7"),  # a JSON-escaped multiplication sign
     (r"[-=]+>", "\u2192"),
     (r"[\u2018\u2019]", "'"),
     (r"[\u2010\u2011]", "-"),
     (r"(?:[^\S\n]|\\(?:text|math)\w*\{|\\[][() ]|[][*_`#$>\"\u201c\u201d{}\ufeff\u200b])+", " "),
     (r"(?<=\bi)'m\b", " am"),
     (r"\bi am (offer|spin)n?ing\b", r"i \1"),
-    (r"(?<![a-z])'|'(?![a-z])", ""),  # quotes, but no apostrophes
+    (r"(?<![a-z])'|'(?![a-z])", ""),  # single quotes, but not apostrophes
     (r"(?m)^ *(?:(?:[-\u2022\u2192\u2705]|\d\d?[.)]) +)?| (?=[,.:;!?](?!\d))| $", ""),  # bullets
     (" +", " "),
 ]
 
 
 def plain_text(reply: str) -> str:
-    """In lower case. Raises `ValueError` if the reply was cut off in its thinking or its JSON."""
-    text = _replaced(unicodedata.normalize("NFKC", reply).lower().lstrip(), _BEFORE_THINKING)
-    unfinished: list[str] = []
+    """Return the reply as lower-case plain text, starting after its last thinking block.
+
+    Raises:
+        ValueError: If the reply was cut off inside a thinking block, a JSON object or a LaTeX box.
+            A text agent sees the message in its next prompt.
+    """
+    text = _apply_replacements(
+        unicodedata.normalize("NFKC", reply).lower().lstrip(), _NORMALISE_THINKING
+    )
+    open_tags: list[str] = []
     start = 0
-    for mark in _MARK.finditer(text):
-        name = mark[1] or mark[2]
-        if not re.search("/|end", mark[0]):
-            unfinished.append(name)
-        else:  # the opening mark may have been in the prompt
-            while unfinished and unfinished.pop() != name:
+    for tag in _THINKING_TAG.finditer(text):
+        name = tag[1] or tag[2]
+        if not re.search("/|end", tag[0]):
+            open_tags.append(name)
+        else:  # a closing tag; its opening tag may have been in the prompt
+            while open_tags and open_tags.pop() != name:
                 pass
-            start = mark.end()
-    if unfinished:
-        raise ValueError("the answer ends before its thinking does; be briefer")
+            start = tag.end()
+    if open_tags:
+        raise ValueError("the answer was cut off inside a thinking block; be briefer")
     if re.search(r"""\{\s*["']|boxed\{""", text[start:].rpartition("}")[2]):
-        raise ValueError("the answer ends before its last '}'; be briefer")
-    return _replaced(text[start:], _AFTER_THINKING).strip()
+        raise ValueError("the answer was cut off before the closing '}'; be briefer")
+    return _apply_replacements(text[start:], _STRIP_MARKUP).strip()
 
 
-def _replaced(text: str, replacements: list[tuple[str, str]]) -> str:
+def _apply_replacements(text: str, replacements: list[tuple[str, str]]) -> str:
     for pattern, replacement in replacements:
         text = re.sub(pattern, replacement, text)
     return text

@@ -1,10 +1,10 @@
-"""The games by name. A game's code is imported when it is first asked for."""
+"""The registry of games by name. A game's code is imported on first use."""
 
 import functools
 import pkgutil
 import re
 
-from kaos_env._base import unknown
+from kaos_env._base import unknown_name_message
 
 from .game import Game
 
@@ -15,37 +15,42 @@ GAMES = {
 }
 
 
-def letters(name: str) -> str:
-    """A name in lower case, without spaces, hyphens and underscores."""
+def normalise_name(name: str) -> str:
+    """Normalise a name: lower-case it, and remove spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", name).lower()
 
 
 def versioned_name(name: object) -> str:
-    """`super_kaos_v0` for that, `super_kaos`, `Super Kaos`, `super-kaos` or `SuperKaos-v0`."""
+    """Return a game's name as it appears in `GAMES`. Raise `ValueError` for an unknown game.
+
+    For example, `super_kaos`, `Super Kaos`, `super-kaos` and `SuperKaos-v0` give `super_kaos_v0`.
+    """
     if isinstance(name, str):
-        given = letters(name)
-        for known in GAMES:
-            if known.replace("_", "") in (given, f"{given}v0"):
-                return known
-    raise ValueError(unknown("game", name, map(bare_name, GAMES)))
+        normalised = normalise_name(name)
+        for registered in GAMES:
+            if registered.replace("_", "") in (normalised, f"{normalised}v0"):
+                return registered
+    raise ValueError(unknown_name_message("game", name, map(bare_name, GAMES)))
 
 
 def bare_name(name: str) -> str:
-    """The name as people write it, in which no version means version 0."""
+    """Return a name without the suffix `_v0`. A name with no version means version 0."""
     return name.removesuffix("_v0")
 
 
 def game_type(name: object) -> type[Game]:
-    found: type[Game] = pkgutil.resolve_name(GAMES[versioned_name(name)])
-    return found
+    """Import and return the `Game` subclass for a name."""
+    game_class: type[Game] = pkgutil.resolve_name(GAMES[versioned_name(name)])
+    return game_class
 
 
 def make_game(name: object, settings: object) -> Game:
-    """Check a game's name and a dict of its settings, as a user or a file gave them."""
-    kind = game_type(name)
-    return kind(kind.settings_type.checked(settings))
+    """Validate a game name and a dict of settings from a user or file, and return the `Game`."""
+    game_class = game_type(name)
+    return game_class(game_class.settings_type.checked(settings))
 
 
 @functools.cache
 def default_game(name: str) -> Game:
+    """Return the named game with its default settings."""
     return make_game(name, {})

@@ -1,4 +1,7 @@
-"""The render modes, for every form of the environments. Only pictures load pygame."""
+"""The render modes of all environment interfaces. Only graphical modes import pygame.
+
+A *record* is the element of a batch's NumPy structured array that stores one game in progress.
+"""
 
 from collections import deque
 from typing import TYPE_CHECKING, Any
@@ -16,17 +19,20 @@ if TYPE_CHECKING:
     from kaos_env._visual import Artist, Window
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}
-STEPS_REMEMBERED = MAX_SEATS + 1
-"""The history that a picture may need: a reveal, and then a bonus choice by each seat."""
+RENDER_HISTORY_STEPS = MAX_SEATS + 1
+"""The number of recent steps that are kept for drawing.
+
+One frame of Super Kaos may show a reveal, followed by one step per seat for choosing a bonus.
+"""
 
 
 @picklable
 class Renderer:
-    """Shows the game at one index of a batch's records, which it only reads."""
+    """The renderer of one game of a batch. It reads the batch's records and never changes them."""
 
     def __init__(self, settings: Settings, index: int = 0) -> None:
         self.mode, self._seat, self._index = settings.render_mode, settings.render_seat, index
-        self._history: deque[np.void] = deque(maxlen=STEPS_REMEMBERED)
+        self._history: deque[np.void] = deque(maxlen=RENDER_HISTORY_STEPS)
         self._artist: Artist[Any] | None = None
         self._window: Window | None = None
 
@@ -35,34 +41,42 @@ class Renderer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if vars(self).pop("_batch", None):  # format 1
+        if vars(self).pop("_batch", None):  # a format 1 pickle
             self.mode = vars(self).pop("_mode")
 
-    def turn_to(self, index: int) -> None:
-        """Show another game from now on."""
+    def select_game(self, index: int) -> None:
+        """Switch to rendering the game at another index of the batch."""
         if index != self._index:
             self._index = index
             self._history.clear()
 
     def update(self, game: Game, records: Records) -> None:
-        """Call after each reset and step."""
-        if self.mode in ("rgb_array", "human") and self._remember(records) and self.mode == "human":
-            self._show(game, moving=True)
+        """Remember the game's new state for drawing. In `human` mode, also animate the last step.
+
+        Call this after each reset and each step.
+        """
+        if (
+            self.mode in ("rgb_array", "human")
+            and self._update_history(records)
+            and self.mode == "human"
+        ):
+            self._show_in_window(game, animate=True)
 
     def render(self, game: Game, records: Records, observations: NDArray[np.float32]) -> Any:
+        """Render the game. Return text for `ansi`, an image for `rgb_array`, and otherwise None."""
         if self.mode is None:
-            gymnasium.logger.warn("render() shows nothing, as render_mode is None")
+            gymnasium.logger.warn("render() shows nothing, because render_mode is None")
             return None
         if self.mode == "ansi" and self._seat is None:
             return game.text(records[self._index])
         if self.mode == "ansi":
             return game.describe_observation(game.decode(observations[self._index, self._seat]))
-        changed = self._remember(records)
+        changed = self._update_history(records)
         if self.mode == "human":
-            self._show(game, moving=changed)
+            self._show_in_window(game, animate=changed)
             return None
         artist = self._get_artist(game)
-        return artist.paint(artist.outcome(self._history), {}).pixels()
+        return artist.paint(artist.summary_scene(self._history), {}).pixels()
 
     def close(self) -> None:
         """Close the window, if there is one."""
@@ -70,10 +84,13 @@ class Renderer:
             self._window.close()
         self._window = None
 
-    def _remember(self, records: Records) -> bool:
-        """Bring the history up to date. Returns whether the game has changed."""
+    def _update_history(self, records: Records) -> bool:
+        """Add the game's record to the history if it has changed, and return whether it has.
+
+        The history starts again if the record is not from the very next step, as after a reset.
+        """
         record = records[self._index].copy()
-        if self._history and _same_but_for_events(self._history[-1], record):
+        if self._history and _equal_ignoring_events(self._history[-1], record):
             return False
         if self._history and self._history[-1]["step_count"] + 1 != record["step_count"]:
             self._history.clear()
@@ -88,7 +105,8 @@ class Renderer:
             self._artist = game.artist(ViewOptions(names, self._seat))
         return self._artist
 
-    def _show(self, game: Game, moving: bool) -> None:
+    def _show_in_window(self, game: Game, animate: bool) -> None:
+        """Show the game in a window. If `animate` is true, animate the last step first."""
         from kaos_env._visual import Window, has_display
 
         artist = self._get_artist(game)
@@ -97,12 +115,17 @@ class Renderer:
                 gymnasium.logger.warn("there is no display to show the game on; use rgb_array")
                 return
             self._window = Window(game.title, artist.size)
-        scene, seconds = artist.waiting(self._history)
-        shots = [*artist.film(self._history), (scene, seconds)] if moving else [(scene, 0.0)]
-        self._window.play(artist, shots)
+        scene, seconds = artist.position_scene(self._history)
+        timed_scenes = (
+            [*artist.animate_step(self._history), (scene, seconds)] if animate else [(scene, 0.0)]
+        )
+        self._window.play(artist, timed_scenes)
 
 
-def _same_but_for_events(one: np.void, other: np.void) -> bool:
-    """Compare records without their events, which a game loses if it sits out a batch's step."""
-    names = (name for name in one.dtype.names or () if not name.startswith("event_"))
-    return all(np.array_equal(one[name], other[name]) for name in names)
+def _equal_ignoring_events(record: np.void, other: np.void) -> bool:
+    """Return whether two records are equal, ignoring their `event_*` fields.
+
+    Those fields can differ although nothing was played: `Batch.step` clears them in inactive games.
+    """
+    names = (name for name in record.dtype.names or () if not name.startswith("event_"))
+    return all(np.array_equal(record[name], other[name]) for name in names)

@@ -1,4 +1,4 @@
-"""Enters the games in the frameworks' registries."""
+"""Registration of the games with Gymnasium and PettingZoo."""
 
 import gymnasium
 import pettingzoo
@@ -7,9 +7,9 @@ from kaos_env._core import GAMES
 
 
 def gymnasium_id(name: str) -> str:
-    """`kaos/SuperKaos-v0` for `super_kaos_v0`."""
-    *words, version = name.split("_")
-    return f"kaos/{''.join(word.capitalize() for word in words)}-{version}"
+    """Return a game's Gymnasium ID, such as `kaos/SuperKaos-v0` for `super_kaos_v0`."""
+    *parts, version = name.split("_")
+    return f"kaos/{''.join(part.capitalize() for part in parts)}-{version}"
 
 
 def register_games() -> None:
@@ -21,6 +21,6 @@ def register_games() -> None:
             kwargs={"game": name},
         )
         if hasattr(pettingzoo, "register"):  # new in PettingZoo 1.27
-            identifier = "kaos/" + "-".join(name.rsplit("_", 1))
-            pettingzoo.register("aec", identifier, f"kaos_env.{name}:env")
-            pettingzoo.register("parallel", identifier, f"kaos_env.{name}:parallel_env")
+            pettingzoo_id = "kaos/" + "-".join(name.rsplit("_", 1))
+            pettingzoo.register("aec", pettingzoo_id, f"kaos_env.{name}:env")
+            pettingzoo.register("parallel", pettingzoo_id, f"kaos_env.{name}:parallel_env")

@@ -1,7 +1,10 @@
-"""The kernels' cache on disk. Whatever goes wrong with it costs a compilation and nothing more.
+"""The disk cache for compiled kernels. If the cache fails, the kernel is just compiled again.
 
-Numba's own cache notices neither a change in another file nor `NUMBA_BOUNDSCHECK`. Its files have
-no checksum, and share an index that two processes can write at once.
+This replaces Numba's cache, which has three problems:
+
+- It does not notice a change to a function in another file, or to `NUMBA_BOUNDSCHECK`.
+- Its files have no checksum.
+- Its files share an index file, which two processes can write at the same time.
 """
 
 import contextlib
@@ -30,10 +33,19 @@ _NullCache: Any = caching.NullCache
 
 @functools.cache
 def cache_folder() -> Path | None:
-    """The first writable folder for kernels and other results that can be made again."""
-    chosen = os.environ.get("KAOS_CACHE_DIR") or _config.CACHE_DIR
-    usual = platformdirs.user_cache_path("kaos-env"), Path(__file__).parents[1] / "__pycache__"
-    return next(filter(_is_writable, [user_path(chosen), *usual] if chosen else usual), None)
+    """Return the folder for compiled kernels and other results that can be recomputed.
+
+    The result is the first of these folders that is writable, or None if none of them is:
+
+    1. `KAOS_CACHE_DIR`, or `NUMBA_CACHE_DIR` if `KAOS_CACHE_DIR` is not set.
+    2. The user's cache folder.
+    3. The package's `__pycache__`.
+    """
+    configured = os.environ.get("KAOS_CACHE_DIR") or _config.CACHE_DIR
+    defaults = platformdirs.user_cache_path("kaos-env"), Path(__file__).parents[1] / "__pycache__"
+    return next(
+        filter(_is_writable, [user_path(configured), *defaults] if configured else defaults), None
+    )
 
 
 def _is_writable(folder: Path) -> bool:
@@ -47,7 +59,10 @@ def _is_writable(folder: Path) -> bool:
 
 @functools.cache
 def source_hash(package: str) -> str | None:
-    """A hash of a package's source when it was first asked for. None if it has no source files."""
+    """Return a hash of a package's source files, or None if it has no source files.
+
+    The hash is computed once per process, so it does not reflect later edits.
+    """
     spec = find_spec(package)
     root = Path(spec.origin) if spec and spec.origin else None
     if root is None or root.name != "__init__.py" or not root.is_file():
@@ -59,17 +74,28 @@ def source_hash(package: str) -> str | None:
 
 
 class KernelCache(_NullCache):  # type: ignore[misc]
-    """A file with a checksum for each signature, in a folder named after the source."""
+    """A Numba cache that stores one checksummed file per kernel signature.
+
+    The files are in a folder named after a hash of the source code, the versions of Python, Numba
+    and NumPy, and the bounds-check setting.
+    """
 
     def __init__(self, function: Callable[..., Any], folder: Path, packages: list[str]) -> None:
         self._name = f"{function.__module__}.{function.__name__}"
         self._folder, self._packages = folder, packages
 
     @classmethod
-    def of(cls, function: Callable[..., Any]) -> Any:
-        """The cache of a module-level kernel. It keeps nothing if it could not tell a change."""
-        own, root = function.__module__.partition(".")[0], cache_folder()
-        packages = [own] if own == "kaos_env" else sorted({"kaos_env", "kaos_agents", own})
+    def for_kernel(cls, function: Callable[..., Any]) -> Any:
+        """Return the cache for a kernel.
+
+        The result is a null cache, which stores nothing, in three cases: no folder is writable,
+        source files are missing, or the kernel is not defined at module level. In the last two
+        cases, the source hash could miss a change to the kernel.
+        """
+        package, root = function.__module__.partition(".")[0], cache_folder()
+        packages = (
+            [package] if package == "kaos_env" else sorted({"kaos_env", "kaos_agents", package})
+        )
         hashes = list(map(source_hash, packages))
         if root is None or None in hashes or function.__qualname__ != function.__name__:
             return _NullCache()
@@ -91,7 +117,11 @@ class KernelCache(_NullCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        """Code is not kept if it holds addresses, or if its source changed while we ran."""
+        """Save a compiled kernel.
+
+        Nothing is saved if the code contains memory addresses of this process, or if the source
+        files have changed since they were hashed.
+        """
         with contextlib.suppress(Exception):
             is_current = all(source_hash(p) == source_hash.__wrapped__(p) for p in self._packages)
             if is_current and not cres.library.has_dynamic_globals:

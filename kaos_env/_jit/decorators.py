@@ -1,7 +1,7 @@
-"""The decorators that make Numba functions.
+"""Decorators that compile functions with Numba.
 
-Compiled functions run without Numba's reference counting, which would cost more than the rules
-do. They therefore cannot allocate arrays: the caller passes in all the room that they need.
+Numba's reference counting is turned off, because it would take more time than the game rules do.
+Compiled functions therefore cannot allocate arrays: the caller passes in every buffer they need.
 """
 
 import functools
@@ -16,7 +16,7 @@ from numba.extending import register_jitable
 from .cache import KernelCache, cache_folder
 
 Record: TypeAlias = Any
-"""One element of a structured array, whose fields a kernel reads as attributes."""
+"""One element of a NumPy structured array. Compiled code reads its fields as attributes."""
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,57 +25,64 @@ _njit: Any = functools.partial(numba.njit, _nrt=False, no_cfunc_wrapper=True, er
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    """Compile a function that Python calls. The result releases the GIL and is cached on disk."""
     if _config.DISABLE_JIT:
-        return cast(F, _needs_the_jit)
+        return cast(F, _raise_jit_disabled)
     compiled = _njit(function, nogil=True)
-    compiled._cache = KernelCache.of(function)
+    compiled._cache = KernelCache.for_kernel(function)
     _NOTICE.kernels.add(compiled)
     return cast(F, compiled)
 
 
-def _needs_the_jit(*_: object) -> None:
+def _raise_jit_disabled(*_: object) -> None:
     raise ValueError(
         "NUMBA_DISABLE_JIT is set, but the games use vector instructions that only run compiled; "
-        "unset it. NUMBA_BOUNDSCHECK=1 checks the kernels' indices"
+        "unset it. To check the kernels' array indices, set NUMBA_BOUNDSCHECK=1 instead"
     )
 
 
 def inline(function: F) -> F:
-    """Compile a function that kernels call. It becomes part of each of them."""
+    """Compile a helper that kernels call. It is inlined into each caller."""
     return cast(F, _njit(function, forceinline=True))
 
 
 def jitable(function: F) -> F:
-    """As `inline` in a kernel, and plain Python elsewhere, where it may also take arrays."""
+    """Make a helper callable both from kernels and from Python.
+
+    In a kernel it is compiled like an `inline` function. Called from Python it runs uncompiled, so
+    it can also take NumPy arrays in place of scalars.
+    """
     return register_jitable(_nrt=False, forceinline=True)(function)
 
 
 def fastmath(function: F) -> F:
-    """As `inline`, but float sums may be reordered, so that their loops can be vectorised."""
+    """Compile a helper whose float sums may be reordered, so that its loops can be vectorised."""
     return cast(F, _njit(function, fastmath={"reassoc"}))
 
 
 def template(function: F) -> F:
     """Compile a function that takes other compiled functions as arguments.
 
-    Its body is copied into the caller before typing, so that the caller can still be cached.
+    A kernel that passes functions as arguments normally cannot be cached. Numba copies a template's
+    body into the calling kernel before type inference, so that kernel can still be cached.
     """
     return cast(F, _njit(function, inline="always"))
 
 
 class _CompileNotice(event.Listener):
-    """Prints once in a process that kernels are compiling, to explain the wait."""
+    """A listener that prints a notice when the first kernel compiles, to explain the delay."""
 
     def __init__(self) -> None:
         self.kernels: set[object] = set()
-        self._said = False
+        self._printed = False
 
     def on_start(self, event: Any) -> None:
-        if not self._said and event.data["dispatcher"] in self.kernels:
-            self._said = True
-            kept = "once" if cache_folder() else "at every start until KAOS_CACHE_DIR is writable"
-            print(f"kaos-env: compiling kernels, which is done {kept} ...", file=sys.stderr)
+        if not self._printed and event.data["dispatcher"] in self.kernels:
+            self._printed = True
+            when = (
+                "only once" if cache_folder() else "on every run until KAOS_CACHE_DIR is writable"
+            )
+            print(f"kaos-env: compiling kernels (this happens {when}) ...", file=sys.stderr)
 
     def on_end(self, event: Any) -> None:
         pass

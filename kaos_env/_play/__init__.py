@@ -1,16 +1,16 @@
-"""Policies at play: the protocol, sampling, pools, seating opponents at a table, and replays."""
+"""Running policies in games: the `Policy` protocol, opponent pools, `Table` and replays."""
 
 from .actor import Actor
 from .fitting import (
-    TABLE_CALLS,
-    TABLE_GAME,
-    TABLE_PLAYER,
-    at_this_table,
+    ACTIVE_POLICY_CALLS,
+    CURRENT_GAME,
+    CURRENT_POLICY,
     check_same_game,
+    current_game,
     fit_policy,
-    table_game,
+    fit_to_current_game,
 )
-from .joined import Joined
+from .joined import JoinedBatches
 from .policy import (
     Actions,
     Masks,
@@ -20,8 +20,8 @@ from .policy import (
     policy_name,
     weights_hash,
 )
-from .pool import Pool, members, policies_at
+from .pool import Pool, flatten_policies, members
 from .replay import Recorder, Replay, read_replay
 from .sampling import RandomPolicy, sample_actions
 from .table import Opponents, Table
-from .turns import LEARNER, Indices
+from .table_kernels import LEARNER, Indices

@@ -1,4 +1,4 @@
-"""Calls a policy for chosen rows, keeps its hidden state, and checks the actions it returns."""
+"""`Actor`, which calls a policy, stores its recurrent state and checks the actions it returns."""
 
 import copy
 from collections.abc import Callable
@@ -8,93 +8,113 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from kaos_env._base import brief
+from kaos_env._base import short_repr
 from kaos_env._core import Game
 from kaos_env.stored import picklable
 
-from .fitting import TABLE_CALLS, TABLE_GAME, TABLE_PLAYER, fit_policy
-from .policy import Actions, Masks, Observations, Policy, policy_name, reads_in_place
+from .fitting import ACTIVE_POLICY_CALLS, CURRENT_GAME, CURRENT_POLICY, fit_policy
+from .policy import Actions, Masks, Observations, Policy, can_act_on_rows, policy_name
 
 
 @picklable
 class Actor:
-    """A policy that may play any of `rows` seats, with a hidden state (`_memory`) for each.
+    """A wrapper that runs one policy for many seats.
 
-    The state is an array with a row for each seat, or tuples, lists and dicts of such arrays.
+    The seats may belong to different games. They are numbered from 0 to `num_rows - 1`, and a
+    seat's number is called its row.
+
+    For a recurrent policy, `_memory` stores the recurrent state of every seat. It is an array that
+    is indexed by row, or a nested structure (tuples, lists and dicts) of such arrays.
     """
 
     fell_back: frozenset[int] = frozenset()
-    """The rows in which a text policy has so far had an action played that it did not name."""
+    """The rows in which a text agent's reply could not be parsed and was replaced by a fallback."""
 
-    def __init__(self, policy: Policy, rows: int, game: Game | None = None) -> None:
+    def __init__(self, policy: Policy, num_rows: int, game: Game | None = None) -> None:
         self.policy: Any = policy
-        self.sit_at(game)
-        self._memory = self._new_memory(rows) if hasattr(policy, "initial_state") else None
+        self.set_game(game)
+        self._memory = self._initial_state(num_rows) if hasattr(policy, "initial_state") else None
 
-    def sit_at(self, game: Game | None) -> None:
+    def set_game(self, game: Game | None) -> None:
+        """Set the game that is being played, and adapt the policy to its rules."""
         self._table_game = game
+        """The game that is being played, or None if it is unknown."""
         self.player: Any = fit_policy(self.policy, game)
-        """What plays: the policy, or its copy for the game's rules."""
+        """The policy that is actually called: `policy`, or a copy adapted to the game's rules."""
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        game, player = TABLE_GAME.set(self._table_game), TABLE_PLAYER.set(self.player)
+        """Call a method of the policy, with `CURRENT_GAME` and `CURRENT_POLICY` set meanwhile."""
+        game_token, player_token = (
+            CURRENT_GAME.set(self._table_game),
+            CURRENT_POLICY.set(self.player),
+        )
         try:
-            TABLE_CALLS[id(game)] = self._table_game
+            ACTIVE_POLICY_CALLS[id(game_token)] = self._table_game
             return method(*arguments)
         finally:
-            TABLE_CALLS.pop(id(game), None)
-            TABLE_GAME.reset(game)
-            TABLE_PLAYER.reset(player)
+            ACTIVE_POLICY_CALLS.pop(id(game_token), None)
+            CURRENT_GAME.reset(game_token)
+            CURRENT_POLICY.reset(player_token)
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
-        """The probability of each action, from a policy that has `probabilities`."""
-        answer = self._call(self.player.probabilities, observation, action_mask)
-        return np.asarray(answer, np.float64)
+        """Call the policy's `probabilities` method, and return the result `[n, actions]`."""
+        probs = self._call(self.player.probabilities, observation, action_mask)
+        return np.asarray(probs, np.float64)
 
-    def _new_memory(self, count: int) -> Any:
-        def rows(part: Any) -> NDArray[Any]:
+    def _initial_state(self, count: int) -> Any:
+        """Return the policy's initial recurrent state for `count` seats, after checking it."""
+
+        def checked_copy(part: Any) -> NDArray[Any]:
             if np.shape(part)[:1] != (count,):
                 shape = np.shape(part)
-                raise self._error(f"gave shape {shape} from initial_state; it needs {count} rows")
+                raise self._error(
+                    f"returned shape {shape} from initial_state; the first axis must be {count}"
+                )
             return np.asarray(part).copy()
 
-        return _tree_map(rows, self.policy.initial_state(count))
+        return _tree_map(checked_copy, self.policy.initial_state(count))
 
-    def memory_arrays(self) -> list[NDArray[Any]]:
-        """The arrays of the hidden state, in the order in which `load_memory` takes them."""
+    def recurrent_state_arrays(self) -> list[NDArray[Any]]:
+        """Return the recurrent state's arrays, in the order that `load_recurrent_state` expects."""
         arrays: list[NDArray[Any]] = []
         if self._memory is not None:
             _tree_map(arrays.append, self._memory)
         return arrays
 
-    def load_memory(self, arrays: list[NDArray[Any]]) -> None:
-        if [a.shape for a in arrays] != [a.shape for a in self.memory_arrays()]:
-            raise self._error("has a state of another shape than the one that was stored")
-        given = iter(arrays)
-        self._memory = _tree_map(lambda _: next(given).copy(), self._memory)
+    def load_recurrent_state(self, arrays: list[NDArray[Any]]) -> None:
+        """Replace the recurrent state with copies of the arrays from `recurrent_state_arrays`."""
+        if [a.shape for a in arrays] != [a.shape for a in self.recurrent_state_arrays()]:
+            raise self._error("cannot load the stored recurrent state, because its shape differs")
+        remaining = iter(arrays)
+        self._memory = _tree_map(lambda _: next(remaining).copy(), self._memory)
 
     @property
-    def remembers(self) -> bool:
+    def is_recurrent(self) -> bool:
+        """Whether the policy is recurrent."""
         return self._memory is not None
 
-    def forget(self, rows: NDArray[np.intp]) -> None:
-        """Reset these seats' hidden state to the initial one."""
-        if self.remembers and len(rows):
-            self._remember(rows, self._new_memory(len(rows)))
+    def reset_recurrent_state(self, rows: NDArray[np.intp]) -> None:
+        """Reset the recurrent state of the given rows to the initial state."""
+        if self.is_recurrent and len(rows):
+            self._store_state(rows, self._initial_state(len(rows)))
 
-    def _remember(self, rows: NDArray[np.intp], memory: Any) -> None:
-        def write(kept: NDArray[Any], new: Any) -> NDArray[Any]:
-            shape = len(rows), *kept.shape[1:]
+    def _store_state(self, rows: NDArray[np.intp], state: Any) -> None:
+        """Write `state` into the given rows of the stored recurrent state."""
+
+        def write(stored: NDArray[Any], new: Any) -> NDArray[Any]:
+            shape = len(rows), *stored.shape[1:]
             if np.shape(new) != shape:
-                raise ValueError(f"shape {np.shape(new)} where {shape} is needed")
-            kept = kept.astype(np.result_type(kept, np.asarray(new)), copy=False)
-            kept[rows] = new
-            return kept
+                raise ValueError(f"expected shape {shape}, got {np.shape(new)}")
+            stored = stored.astype(np.result_type(stored, np.asarray(new)), copy=False)
+            stored[rows] = new
+            return stored
 
         try:
-            self._memory = _tree_map(write, self._memory, memory)
+            self._memory = _tree_map(write, self._memory, state)
         except (LookupError, TypeError, ValueError) as error:
-            raise self._error(f"gave a state that is unlike its initial_state: {error}") from None
+            raise self._error(
+                f"returned a state that does not match its initial_state: {error}"
+            ) from None
 
     def act(
         self,
@@ -102,29 +122,38 @@ class Actor:
         observation: Observations,
         action_mask: Masks,
         rng: Generator,
-        shown: Masks | None = None,
-        remember: bool = True,
+        policy_mask: Masks | None = None,
+        update_state: bool = True,
     ) -> Actions:
-        """The policy's actions for these seats, whose observations and masks are given.
+        """Return the policy's actions `[n]` for n seats, after checking that they are legal.
 
-        `shown` is a narrower mask for the policy to see. It may still play any legal action.
-        With `remember=False` the hidden state stays as it is.
+        Args:
+            rows: The seats' rows, which select their recurrent states.
+            observation: The seats' observations `[n, features]`.
+            action_mask: The seats' action masks `[n, actions]`.
+            rng: The generator that the policy samples from.
+            policy_mask: A stricter mask to show the policy instead of `action_mask`. The returned
+                actions are still checked against `action_mask`.
+            update_state: Whether to update the recurrent state and `fell_back`.
         """
-        mask = action_mask.copy() if shown is None else shown  # the policy may write into it
+        # The policy gets a copy of the mask, because it might modify it.
+        mask = action_mask.copy() if policy_mask is None else policy_mask
         if self._memory is None:
-            answer = self._call(self.player.act, observation, mask, rng)
-            if remember and isinstance(failed := getattr(self.player, "fell_back", None), list):
-                self.fell_back |= frozenset(rows[failed].tolist())
-            return self._checked(answer, action_mask)
-        state = _tree_map(lambda memory: memory[rows], self._memory)
-        if not remember:
-            state = copy.deepcopy(state)  # its rows may hold objects that the policy changes
-        answer = self._call(self.player.act, observation, mask, rng, state)
-        if not isinstance(answer, tuple) or len(answer) != 2:
+            output = self._call(self.player.act, observation, mask, rng)
+            if update_state and isinstance(
+                fallbacks := getattr(self.player, "fell_back", None), list
+            ):
+                self.fell_back |= frozenset(rows[fallbacks].tolist())
+            return self._checked_actions(output, action_mask)
+        state = _tree_map(lambda array: array[rows], self._memory)
+        if not update_state:
+            state = copy.deepcopy(state)  # the arrays may contain objects that the policy modifies
+        output = self._call(self.player.act, observation, mask, rng, state)
+        if not isinstance(output, tuple) or len(output) != 2:
             raise self._error("has initial_state, so its act must return (actions, state)")
-        actions = self._checked(answer[0], action_mask)
-        if remember:
-            self._remember(rows, answer[1])
+        actions = self._checked_actions(output[0], action_mask)
+        if update_state:
+            self._store_state(rows, output[1])
         return actions
 
     def act_on_rows(
@@ -133,54 +162,69 @@ class Actor:
         masks: Masks,
         rows: NDArray[np.intp],
         rng: Generator,
-        seats: NDArray[np.intp] | None = None,
+        state_rows: NDArray[np.intp] | None = None,
     ) -> Actions:
-        """As `act`, from the live arrays of all seats. Only a trusted policy gets to see those.
+        """Return the policy's actions for `rows`, given the observations and masks of all seats.
 
-        `seats` are the rows of the hidden state, if they are not `rows`.
+        A policy that passes `can_act_on_rows` reads the full arrays directly. Any other policy
+        gets a copy of the given rows. `state_rows` selects the recurrent states, and defaults to
+        `rows`.
         """
-        if reads_in_place(self.policy):
+        if can_act_on_rows(self.policy):
             actions: Actions = self.player.act_on_rows(observations, masks, rows, rng)
             return actions
         copies = observations.take(rows, axis=0), masks.take(rows, axis=0)
-        return self.act(rows if seats is None else seats, *copies, rng)
+        return self.act(rows if state_rows is None else state_rows, *copies, rng)
 
-    def _checked(self, answer: Any, mask: Masks) -> Actions:
+    def _checked_actions(self, output: Any, mask: Masks) -> Actions:
+        """Return a policy's output as int64 actions. Raise `ValueError` unless all are legal."""
         try:
-            actions = np.asarray(answer)
+            actions = np.asarray(output)
         except (TypeError, ValueError):
             actions = np.empty(0)
         if actions.shape != (len(mask),):
-            found = f"{brief(answer)} of shape {actions.shape} for {len(mask)} observations"
-            raise self._error(f"returned {found}; the shape must be ({len(mask)},)")
+            got = f"{short_repr(output)} of shape {actions.shape} for {len(mask)} observations"
+            raise self._error(f"returned {got}; the shape must be ({len(mask)},)")
         if actions.dtype.kind not in "iu":
             has_nan = actions.dtype.kind == "f" and np.isnan(actions).any()
-            found = "NaN" if has_nan else f"{actions.dtype} values"
-            raise self._error(f"returned {found}; actions are integers")
-        outside = (actions < 0) | (actions >= mask.shape[1])
-        if outside.any():
-            limit = mask.shape[1] - 1
-            raise self._error(f"returned action {actions[outside][0]}; they go from 0 to {limit}")
+            got = "NaN" if has_nan else f"{actions.dtype} values"
+            raise self._error(f"returned {got}; actions must be integers")
+        out_of_range = (actions < 0) | (actions >= mask.shape[1])
+        if out_of_range.any():
+            last_action = mask.shape[1] - 1
+            raise self._error(
+                f"returned action {actions[out_of_range][0]}; "
+                f"actions must be from 0 to {last_action}"
+            )
         masked = mask[np.arange(len(mask)), actions] == 0
         if masked.any():
-            legal = brief(np.flatnonzero(mask[masked][0]))
-            raise self._error(f"returned the masked action {actions[masked][0]}; legal: {legal}")
+            legal = short_repr(np.flatnonzero(mask[masked][0]))
+            raise self._error(
+                f"returned the masked action {actions[masked][0]}; the legal actions are {legal}"
+            )
         return actions.astype(np.int64, copy=False)
 
-    def _error(self, what: str) -> ValueError:
-        return ValueError(f"the policy {policy_name(self.policy)!r} {what}")
+    def _error(self, problem: str) -> ValueError:
+        return ValueError(f"the policy {policy_name(self.policy)!r} {problem}")
 
 
 def _tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """Map a function over the arrays of a nested state, and their counterparts in `others`."""
+    """Apply `function` to each array in the nested structure `tree`, and keep the structure.
+
+    Each of `others` has the same structure. Its matching array is passed as an extra argument.
+    """
     if isinstance(tree, dict):
         return {key: _tree_map(function, tree[key], *(o[key] for o in others)) for key in tree}
-    if isinstance(tree, tuple | list) and tree and all(map(_is_nested, tree)):
+    if isinstance(tree, tuple | list) and tree and all(map(_is_subtree, tree)):
         parts = [_tree_map(function, *group) for group in zip(tree, *others, strict=True)]
         return tree._make(parts) if hasattr(tree, "_make") else type(tree)(parts)
     return function(tree, *others)
 
 
-def _is_nested(part: object) -> bool:
-    """Tells a tuple of arrays from a plain list with a value for each seat."""
+def _is_subtree(part: object) -> bool:
+    """Return whether `_tree_map` should visit this item of a list or tuple separately.
+
+    This is true for a non-empty dict or tuple, and for an array with at least one axis. It is false
+    for a number, so a list such as `[0.1, 0.2]` counts as a single array.
+    """
     return bool(part if isinstance(part, dict | tuple) else getattr(part, "shape", ()))

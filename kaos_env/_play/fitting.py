@@ -1,4 +1,10 @@
-"""Makes every policy of ours play by the game and the rules of the table at which it sits."""
+"""Adapting a policy to the game and the rules that it is asked to play.
+
+To "fit" a policy here means to adapt it to the rules. No training is involved.
+
+kaos-env calls policies through an `Actor`, which stores the game in `CURRENT_GAME` during each
+call. A built-in policy can therefore look up the rules, even when a user's policy wraps it.
+"""
 
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
@@ -7,58 +13,77 @@ from kaos_env._core import Game, is_rule
 
 from .policy import Policy, check_policy, policy_name
 
-Fitted = TypeVar("Fitted")
+PolicyT = TypeVar("PolicyT")
 
-TABLE_GAME: ContextVar[Game | None] = ContextVar("table_game", default=None)
-"""Set while an `Actor` calls a policy, so that it also reaches ours inside a user's wrapper."""
-TABLE_PLAYER: ContextVar[Any] = ContextVar("table_player", default=None)
-"""The policy that the `Actor` calls, which may be a user's wrapper around ours."""
-TABLE_CALLS: dict[object, Game | None] = {}
-"""The games of the calls in progress on all threads. A wrapper's own threads inherit no context."""
+CURRENT_GAME: ContextVar[Game | None] = ContextVar("current_game", default=None)
+"""The game being played while an `Actor` calls a policy, and None at other times."""
+CURRENT_POLICY: ContextVar[Any] = ContextVar("current_policy", default=None)
+"""The policy that the `Actor` is calling. It may be a user's wrapper around a built-in policy."""
+ACTIVE_POLICY_CALLS: dict[object, Game | None] = {}
+"""The game of each `Actor` call in progress, on any thread.
+
+A user's wrapper may call a built-in policy on a new thread, where `CURRENT_GAME` is not set. This
+dict lets us detect that the built-in policy would then play by the wrong rules.
+"""
 
 
 def fit_policy(policy: Any, game: Game | None) -> Policy:
-    """The policy as it plays this game, or a `ValueError`. The object itself is never changed.
+    """Return the policy adapted to `game`, without modifying the original.
 
-    A class whose play depends on the game has `for_game(game)`, which may return a copy.
+    If a policy's behaviour depends on the rules, its class defines `for_game(game)`, which may
+    return a copy. Raises `ValueError` if `policy` is not a policy or cannot play this game.
     """
     if game is not None and hasattr(type(policy), "for_game"):
         policy = policy.for_game(game)
     return check_policy(policy)
 
 
-def at_this_table(policy: Fitted) -> Fitted:
-    """As `fit_policy`, for the table that is asking for an action, if there is one."""
+def fit_to_current_game(policy: PolicyT) -> PolicyT:
+    """Return the policy adapted to `CURRENT_GAME`. If no game is set, return it unchanged."""
     if any(fit_policy(policy, game) is not policy for game in _games_of_other_threads()):
-        raise _on_another_thread(policy)
-    return cast(Fitted, fit_policy(policy, TABLE_GAME.get()))
+        raise _other_thread_error(policy)
+    return cast(PolicyT, fit_policy(policy, CURRENT_GAME.get()))
 
 
-def table_game(policy: object, own: Game) -> Game:
-    """The game of the table that is asking for an action, or else the policy's own."""
-    if any(_rules(game) != _rules(own) for game in _games_of_other_threads()):
-        raise _on_another_thread(policy)
-    game = TABLE_GAME.get() or own
-    check_same_game(policy, own.name, game)
+def current_game(policy: object, default: Game) -> Game:
+    """Return the game that `policy` is being asked to play.
+
+    `default` is the game that the policy was made for. It is returned outside an `Actor` call.
+
+    Raises:
+        ValueError: If the policy was made for another game, such as Kaos instead of Super Kaos.
+            On a thread where `CURRENT_GAME` is not set, the policy cannot adapt, so any difference
+            in the rules raises too.
+    """
+    if any(_rules_key(game) != _rules_key(default) for game in _games_of_other_threads()):
+        raise _other_thread_error(policy)
+    game = CURRENT_GAME.get() or default
+    check_same_game(policy, default.name, game)
     return game
 
 
 def _games_of_other_threads() -> list[Game]:
-    return [] if TABLE_GAME.get() else [game for game in TABLE_CALLS.copy().values() if game]
+    """Return the games of other threads' `Actor` calls, or [] if `CURRENT_GAME` is set."""
+    return (
+        [] if CURRENT_GAME.get() else [game for game in ACTIVE_POLICY_CALLS.copy().values() if game]
+    )
 
 
-def _rules(game: Game) -> object:
+def _rules_key(game: Game) -> object:
+    """Return a value that is equal for games with the same rules, ignoring the player count."""
     return game.name, {k: v for k, v in game.settings if is_rule(k) and k != "num_players"}
 
 
-def _on_another_thread(policy: object) -> ValueError:
+def _other_thread_error(policy: object) -> ValueError:
     return ValueError(
-        f"the policy {policy_name(policy)!r} was made for other rules than those of the table, and "
-        "is called on a thread of your own; make it with the table's game and settings"
+        f"the policy {policy_name(policy)!r} was made for different rules from the game being "
+        "played, and cannot adapt because your code calls it on a separate thread; create it with "
+        "the same game and settings"
     )
 
 
 def check_same_game(policy: object, made_for: str, game: Game) -> None:
+    """Raise `ValueError` unless `game` has the name `made_for`."""
     if made_for != game.name:
         name = policy_name(policy)
         raise ValueError(f"the policy {name!r} was made for {made_for}, not {game.name}")

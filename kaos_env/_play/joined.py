@@ -1,4 +1,4 @@
-"""Several batches that are read and stepped as one."""
+"""`JoinedBatches`, which reads and steps several batches as if they were one batch."""
 
 import copy
 import functools
@@ -11,65 +11,85 @@ from numpy.typing import NDArray
 from kaos_env._core import Flags, InnerBatch, Records
 
 from .policy import Observations
-from .turns import Indices
+from .table_kernels import Indices
 
 
-class Joined:
-    """The live arrays of all the batches, by game or by row: the seats numbered straight through.
+class JoinedBatches:
+    """Several batches whose arrays are concatenated, so that they can be used as one batch.
 
-    Each batch goes on with views of these, so it can belong to only one `Joined`.
+    The games are numbered consecutively across the batches. The seats of all the games are also
+    numbered consecutively, and these numbers are called rows. With 4 players in each game, game 1
+    has the rows 4 to 7. The arrays are indexed by game or by row.
+
+    Each batch's own arrays become views of the concatenated arrays, so a batch can belong to only
+    one `JoinedBatches`.
     """
 
     def __init__(self, batches: Sequence[InnerBatch]) -> None:
         self.batches = batches
-        whole = InnerBatch.join(batches)
-        self.records, self.deciding = whole["_games"], whole["deciding"]
-        self.observations, self.masks = whole["observation"], whole["action_mask"]
-        self.outputs = self.deciding, whole["reward"], whole["terminated"], whole["truncated"]
+        arrays = InnerBatch.join(batches)
+        self.records, self.deciding = arrays["_games"], arrays["deciding"]
+        self.observations, self.masks = arrays["observation"], arrays["action_mask"]
+        self.outputs = self.deciding, arrays["reward"], arrays["terminated"], arrays["truncated"]
+        """The results of the last step: two arrays indexed by row, then two indexed by game."""
         sizes = [batch.num_games for batch in batches]
         self.batch_of = np.repeat(np.arange(len(sizes)), sizes)
+        """For each game, the index of its batch."""
         self.first_games = np.cumsum(sizes) - sizes
+        """For each batch, the number of its first game."""
         self.edges = np.cumsum([0, *self.records["players"].tolist()])
-        """Each game's first row, and then the number of rows."""
-        self._game_of = np.repeat(np.arange(sum(sizes)), np.diff(self.edges))
+        """The first row of each game, followed by the total number of rows."""
+        self._game_of_row = np.repeat(np.arange(sum(sizes)), np.diff(self.edges))
         self.actions = np.zeros(self.edges[-1], np.int64)
-        """By row: what `play` plays."""
+        """For each row, the action for the next call of `play`. Action 0 means waiting."""
         self.playing = np.zeros(sum(sizes), np.bool_)
-        """The games that `play` steps."""
+        """For each game, whether `play` steps it."""
         actions = np.split(self.actions, self.edges[self.first_games[1:]])
         playing = np.split(self.playing, self.first_games[1:])
-        self._inputs = [
-            (batch, part.reshape(batch.reward.shape), active)
-            for batch, part, active in zip(batches, actions, playing, strict=True)
+        self._batch_inputs = [
+            (batch, batch_actions.reshape(batch.reward.shape), active)
+            for batch, batch_actions, active in zip(batches, actions, playing, strict=True)
         ]
-        self._raises = any(b.get_game().settings.illegal_actions == "raise" for b in batches)
+        """Each batch, with views of its parts of `actions` and `playing`."""
+        self._raises_on_illegal = any(
+            b.get_game().settings.illegal_actions == "raise" for b in batches
+        )
 
-    def _with_any(self, games: Flags) -> list[int]:
-        """The numbers of the batches that have one of these games."""
-        found: list[int] = np.logical_or.reduceat(games, self.first_games).nonzero()[0].tolist()
-        return found
+    def _batches_containing(self, games: Flags) -> list[int]:
+        """Return the indices of the batches in which the mask `games` is true for any game."""
+        indices: list[int] = np.logical_or.reduceat(games, self.first_games).nonzero()[0].tolist()
+        return indices
 
-    def give(self, rows: Indices, actions: NDArray[Any]) -> None:
-        """Set these rows' actions, and let all others wait. Raises if a playing game refuses."""
-        limit = self.masks.shape[1]
-        if self._raises or actions.min() < 0 or actions.max() >= limit:
+    def set_actions(self, rows: Indices, actions: NDArray[Any]) -> None:
+        """Set the actions of `rows`, and make all other rows wait.
+
+        Raises `ValueError` if an action is out of range. With `illegal_actions="raise"`, an illegal
+        action raises too. Only the games in `playing` are checked.
+        """
+        num_actions = self.masks.shape[1]
+        if self._raises_on_illegal or actions.min() < 0 or actions.max() >= num_actions:
+            # Give the other rows a legal action, so that only `rows` can fail the check.
             self.actions[:] = self.masks.argmax(axis=1)
             self.actions[rows] = actions
-            for batch, part, active in self._inputs:
-                batch.check(part, active)
+            for batch, batch_actions, active in self._batch_inputs:
+                batch.check(batch_actions, active)
         self.actions.fill(0)
         self.actions[rows] = actions
 
     def play(self) -> None:
-        """Step the playing games once, and let all rows wait again."""
-        for number in self._with_any(self.playing) if self.batches[1:] else [0]:
-            batch, actions, active = self._inputs[number]
+        """Step the games in `playing` once, and then reset every row's action to wait."""
+        for index in self._batches_containing(self.playing) if self.batches[1:] else [0]:
+            batch, actions, active = self._batch_inputs[index]
             batch.play(actions, active)
         self.actions.fill(0)
 
     def reset(self, seed: Any, where: Flags, positions: Sequence[Any] | None) -> None:
-        """As `Batch.reset`, with a checked seed. These games are then the playing ones."""
-        if positions is not None and self.batches[1:]:  # so that a bad one changes nothing
+        """Reset the games that `where` selects, and mark exactly those games as `playing`.
+
+        The arguments are those of `Batch.reset`, except that `seed` must already have been checked.
+        """
+        # Try the positions on copies first, so that an invalid position changes no batch.
+        if positions is not None and self.batches[1:]:
             self._reset([copy.copy(batch) for batch in self.batches], seed, where, positions)
         self._reset(self.batches, seed, where, positions)
         self.playing[:] = where
@@ -81,11 +101,14 @@ class Joined:
         return np.concatenate(rules, dtype=rules[0].dtype)
 
     def states(self, rows: Indices) -> Observations:
-        """A new array of the whole truth from these rows' seats."""
+        """Return a new array with a global state for each row, arranged relative to that seat."""
         game = self.batches[0].get_game()
         if game.kernels.seat_states is None:
             return self.observations.take(rows, axis=0)
-        games, out = self._game_of[rows], np.empty((len(rows), game.seat_state_layout.size), "f4")
+        games, out = (
+            self._game_of_row[rows],
+            np.empty((len(rows), game.seat_state_layout.size), "f4"),
+        )
         seats = rows - self.edges[games]
         game.kernels.seat_states(self.records, self._rules, self.batch_of, games, seats, out)
         return out
@@ -93,14 +116,15 @@ class Joined:
     def _reset(
         self, batches: Sequence[InnerBatch], seed: Any, where: Flags, positions: Any
     ) -> None:
-        for number in self._with_any(where):
-            batch, first = batches[number], self.first_games[number]
+        for index in self._batches_containing(where):
+            batch, first = batches[index], self.first_games[index]
             games = slice(first, first + batch.num_games)
             if seed is None and positions is None and batch.started:
                 batch.restart(where[games])
                 continue
+            # An integer seed is offset by `index << 64`, so that each batch gets a different seed.
             batch.reset(
-                seed + (number << 64) if isinstance(seed, int) else seed and seed[games],
+                seed + (index << 64) if isinstance(seed, int) else seed and seed[games],
                 where=where[games],
                 positions=positions and positions[where[:first].sum() : where[: games.stop].sum()],
             )

@@ -1,11 +1,11 @@
-"""The protocol that every policy follows."""
+"""The `Policy` protocol, and functions that inspect a policy."""
 
 from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._base import brief
+from kaos_env._base import short_repr
 
 Observations: TypeAlias = NDArray[np.float32]
 Masks: TypeAlias = NDArray[np.int8]
@@ -13,40 +13,59 @@ Actions: TypeAlias = NDArray[np.int64]
 
 
 class Policy(Protocol):
-    """Chooses an action for each row of observations.
+    """The protocol of a policy: an object that chooses actions for a batch of observations.
 
-    A recurrent policy also has `initial_state(n)`, which gives the hidden state of n seats, and
-    is then called as `actions, state = act(observation, action_mask, rng, state)`.
+    Any object with a matching `act` method is a policy. It does not need to inherit from this
+    class.
+
+    A recurrent policy also has a method `initial_state(n)`, which returns the initial recurrent
+    state of n seats. That state is an array whose first axis has size n, or a nested structure
+    (tuples, lists and dicts) of such arrays. The policy is then called as
+    `actions, state = act(observation, action_mask, rng, state)`. kaos-env stores the state of each
+    seat, and resets it at the start of each game.
+
+    A policy may also have a string attribute `name`, which is shown in reports and error messages.
+    The default is the name of its class.
     """
 
     def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
-        """Choose a legal action for each of n seats, and return them as `[n]` integers.
+        """Choose a legal action for each of n seats.
 
         Args:
-            observation: float32 `[n, features]`.
-            action_mask: int8 `[n, actions]`: 1 for each legal action.
-            rng: The generator for any sampling, so that a seed reproduces the play.
+            observation: A float32 array `[n, features]` with one observation for each seat.
+            action_mask: An int8 array `[n, actions]` with 1 for each legal action.
+            rng: The generator to use for all sampling, so that a seed reproduces the games.
+
+        Returns:
+            The actions, as an integer array or a list of shape `[n]`.
         """
 
 
 def policy_name(policy: object) -> str:
+    """Return a policy's `name` attribute, or the name of its class if it has none."""
     name = getattr(policy, "name", None)
     return name if isinstance(name, str) else type(policy).__name__
 
 
 def weights_hash(policy: object) -> str | None:
-    """The SHA-256 of a network's weights. A bot has none."""
-    found = getattr(policy, "sha256", None)
-    return found if isinstance(found, str) else None
+    """Return the SHA-256 digest of a network's weights, or None for any other policy."""
+    digest = getattr(policy, "sha256", None)
+    return digest if isinstance(digest, str) else None
 
 
-def reads_in_place(policy: Any) -> bool:
-    """Whether a policy is trusted to read its rows in a table's live arrays, and to play legally.
+def can_act_on_rows(policy: Any) -> bool:
+    """Return whether a policy is trusted to read the games' arrays without copies or checks.
 
-    The class that defines its `act` then also defines `act_on_rows(observations, masks, rows,
-    rng)`, which gives the same int64 actions. A subclass from another package is not trusted.
+    A policy is trusted if all of these are true:
+
+    - The class that defines its `act` also defines `act_on_rows(observations, masks, rows, rng)`.
+    - That class is in the same package as the policy's own class. This excludes users' subclasses.
+    - `act` has not been replaced on the instance.
+    - The policy is not recurrent.
+
+    `act_on_rows` must read only the given rows, and return the same legal int64 actions as `act`.
     """
-    owner = next((kind for kind in type(policy).__mro__ if "act" in vars(kind)), object)
+    owner = next((cls for cls in type(policy).__mro__ if "act" in vars(cls)), object)
     return (
         "act_on_rows" in vars(owner)
         and owner.__module__.partition(".")[0] == type(policy).__module__.partition(".")[0]
@@ -56,9 +75,11 @@ def reads_in_place(policy: Any) -> bool:
 
 
 def check_policy(policy: Any) -> Policy:
+    """Return `policy` unchanged. Raise `ValueError` unless it is an object with `act`."""
     if isinstance(policy, type) or not callable(getattr(policy, "act", None)):
         raise ValueError(
-            f"{brief(policy)} is no policy: give an object with an `act` method. "
-            "kaos_agents.load makes one from a name, and kaos_agents.from_function from a function"
+            f"{short_repr(policy)} is not a policy; a policy is an object with an `act` method. "
+            "Use kaos_agents.load to create one from a name, or kaos_agents.from_function to "
+            "create one from a function"
         )
     return cast(Policy, policy)

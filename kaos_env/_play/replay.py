@@ -1,4 +1,7 @@
-"""Recorded games: a seed and the actions, in a small JSON file that the engine plays again."""
+"""Recording and replaying games.
+
+A replay is a small JSON file with a seed and the actions, from which the engine reproduces a game.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -8,7 +11,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pydantic
 
-from kaos_env._base import Schema, brief, files
+from kaos_env._base import Schema, files, short_repr
 from kaos_env._core import MAX_SEATS, Game, InnerBatch, make_game, versioned_name
 from kaos_env._version import __version__
 
@@ -17,19 +20,23 @@ from .policy import Policy, policy_name, weights_hash
 from .sampling import RandomPolicy
 
 REPLAY_FORMAT = 2
-"""Format 1 has no position."""
+"""The current version of the replay format. Format 1 has no `position` field."""
 MAX_STEPS = 20_000
 MAX_BYTES = 16 * 2**20
-LIKELIEST = 3
+NUM_LIKELIEST_ACTIONS = 3
 _STREAM = 0x5EE
-"""Keeps the policies' random stream apart from that of the game."""
+"""A constant mixed into the policies' seed, so that their random stream differs from the game's."""
 
-_Count = Annotated[int, pydantic.Field(strict=True, ge=0, le=10_000)]
+_Action = Annotated[int, pydantic.Field(strict=True, ge=0, le=10_000)]
 _Percent = Annotated[int, pydantic.Field(strict=True, ge=0, le=100)]
-_Likeliest = Annotated[list[tuple[_Count, _Percent]], pydantic.Field(max_length=LIKELIEST)]
+_LikeliestActions = Annotated[
+    list[tuple[_Action, _Percent]], pydantic.Field(max_length=NUM_LIKELIEST_ACTIONS)
+]
 
 
 class Replay(Schema):
+    """The contents of a replay file: everything that is needed to reproduce one game."""
+
     kind: Literal["replay"] = "replay"
     format: int = REPLAY_FORMAT
     version: str = __version__
@@ -37,37 +44,42 @@ class Replay(Schema):
     settings: dict[str, Any]
     seed: Annotated[int, pydantic.Field(strict=True, ge=0)]
     position: dict[str, Any] | None = None
-    """The start, as `reset` was given it. The seed draws what it leaves out."""
+    """The start position that was passed to `reset`. Any missing keys are sampled from `seed`."""
     players: list[str]
     weights: list[str | None]
-    """By seat: the SHA-256 of a network's weights."""
-    actions: list[Annotated[list[_Count], pydantic.Field(max_length=MAX_SEATS)]]
-    """By step, then by seat."""
-    odds: list[dict[int, _Likeliest]]
-    """By step, then by seat: the likeliest actions before it, with probabilities in percent."""
+    """For each seat, the SHA-256 digest of its network's weights, or None if it has no network."""
+    actions: list[Annotated[list[_Action], pydantic.Field(max_length=MAX_SEATS)]]
+    """The actions that were played, indexed by step and then by seat."""
+    odds: list[dict[int, _LikeliestActions]]
+    """The policies' most probable actions as `(action, percent)`, by step and then by seat."""
     end: dict[str, Any]
-    """The last position, which playing again must reach."""
+    """The final position. Replaying the actions must lead to it."""
 
     def get_game(self) -> Game:
         return make_game(self.game, self.settings)
 
     def records(self) -> Iterator[np.void]:
-        """The record at the start and after each step. Raises `ValueError` on any mismatch."""
-        batch = _started(self.get_game(), self.seed, self.position)
+        """Replay the game, and yield its record at the start and after each step.
+
+        Raises `ValueError` if an action is invalid, or the game does not end as recorded.
+        """
+        batch = _start_batch(self.get_game(), self.seed, self.position)
         yield batch.records[0].copy()
         for step, actions in enumerate(self.actions):
             if batch.records["over"][0]:
-                raise ValueError(f"the game ends after {step} of its {len(self.actions)} steps")
+                raise ValueError(
+                    f"the game ends after {step} steps, but {len(self.actions)} are recorded"
+                )
             try:
                 batch.step([actions])
             except ValueError as error:
                 raise ValueError(f"in step {step}, {error}") from None
             yield batch.records[0].copy()
         if batch.snapshot() != self.end:
-            raise ValueError("its actions do not lead to the end that it records")
+            raise ValueError("the actions do not lead to the recorded final position")
 
-    def last_stall(self) -> str:
-        """The game's last notice of a stall. Empty if it gave none."""
+    def last_stall_notice(self) -> str:
+        """Return the last stall warning of the replayed game, or an empty string if it has none."""
         notices = map(self.get_game().stall_detector(), self.records())
         return ["", *filter(None, notices)][-1]
 
@@ -77,29 +89,34 @@ class Replay(Schema):
         files.write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
-def _started(game: Game, seed: int, position: dict[str, Any] | None) -> InnerBatch:
+def _start_batch(game: Game, seed: int, position: dict[str, Any] | None) -> InnerBatch:
     batch = InnerBatch(game, 1, autoreset=False)
     batch.reset(seed, positions=None if position is None else [position])
     return batch
 
 
 def read_replay(path: Path, game: str | None = None) -> Replay:
-    """A replay that has been played through, or a `ValueError` that names the file."""
+    """Read a replay file, and verify it by replaying the game.
+
+    If `game` is given, the replay must be of that game. Every `ValueError` names the file.
+    """
     values = _read_json(path)
     if not isinstance(values, dict) or values.get("kind") != "replay":
-        raise ValueError(f"{path}: this is no replay; `kaos watch --record FILE` writes one")
+        raise ValueError(
+            f"{path}: this is not a replay file; record one with `kaos watch --record FILE`"
+        )
     files.check_format(path, "replay", values.get("format"), REPLAY_FORMAT)
-    wanted = None if game is None else versioned_name(game)
+    expected_game = None if game is None else versioned_name(game)
     try:
         if isinstance(values.get("actions"), list) and len(values["actions"]) > MAX_STEPS:
             raise ValueError(f"it has {len(values['actions']):,} steps; the limit is {MAX_STEPS:,}")
-        is_valid = files.pop_checksum(values)
+        checksum_ok = files.pop_checksum(values)
         replay = Replay.checked(values)
-        if wanted not in (None, versioned_name(replay.game)):
-            raise ValueError(f"it is a game of {replay.game}, not of {wanted}")
-        _check(replay)
-        if not is_valid:
-            raise ValueError("it is damaged or was edited; after an edit, remove its checksum")
+        if expected_game not in (None, versioned_name(replay.game)):
+            raise ValueError(f"it is a game of {replay.game}, not of {expected_game}")
+        _check_replay(replay)
+        if not checksum_ok:
+            raise ValueError("it is damaged or was edited; if you edited it, remove its checksum")
     except ValueError as error:
         raise ValueError(f"{path}: cannot use this replay: {error}") from None
     return replay
@@ -113,25 +130,34 @@ def _read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path}: cut short, damaged, or no replay ({error})") from None
+        raise ValueError(
+            f"{path}: the file is truncated, damaged or not a replay ({error})"
+        ) from None
 
 
-def _check(replay: Replay) -> None:
+def _check_replay(replay: Replay) -> None:
+    """Raise `ValueError` if a replay is inconsistent or cannot be played to its recorded end."""
     game = replay.get_game()
     if len(replay.players) != game.num_players:
         raise ValueError(f"it names {len(replay.players)} players for {game.num_players} seats")
     if len(replay.odds) != len(replay.actions):
-        raise ValueError(f"it has odds for {len(replay.odds)} of {len(replay.actions)} steps")
-    for odds in replay.odds:
-        for seat, likeliest in odds.items():
-            if not 0 <= seat < game.num_players or any(a >= game.num_actions for a, _ in likeliest):
-                raise ValueError(f"the odds {brief(odds)} name an unknown seat or action")
+        raise ValueError(
+            f"its 'odds' list has {len(replay.odds)} entries for {len(replay.actions)} steps"
+        )
+    for by_seat in replay.odds:
+        for seat, likeliest_actions in by_seat.items():
+            if not 0 <= seat < game.num_players or any(
+                a >= game.num_actions for a, _ in likeliest_actions
+            ):
+                raise ValueError(
+                    f"the 'odds' entry {short_repr(by_seat)} has an unknown seat or action"
+                )
     for _ in replay.records():
         pass
 
 
 class Recorder:
-    """Plays and records one game, with a policy in each seat, or None for a human player."""
+    """A game that is recorded as it is played. A policy of None means a human player."""
 
     def __init__(
         self,
@@ -140,35 +166,37 @@ class Recorder:
         seed: int,
         position: dict[str, Any] | None = None,
     ) -> None:
-        self.batch = _started(game, seed, position)
+        self.batch = _start_batch(game, seed, position)
         self.names = ["you" if policy is None else policy_name(policy) for policy in policies]
         self._seed, self._position, self._policies = seed, position, policies
         self._actors = [None if policy is None else Actor(policy, 1, game) for policy in policies]
         self._rng = np.random.default_rng([seed, _STREAM])
         self._actions: list[list[int]] = []
-        self._odds: list[dict[int, list[tuple[int, int]]]] = []
+        self._likeliest_actions: list[dict[int, list[tuple[int, int]]]] = []
 
     @property
     def over(self) -> bool:
+        """Whether the game has ended or has reached the maximum length of a replay."""
         return bool(self.batch.records["over"][0]) or len(self._actions) >= MAX_STEPS
 
-    def step(self, persons_action: int = 0) -> None:
-        actions, odds = [0] * len(self._actors), {}
+    def step(self, human_action: int = 0) -> None:
+        """Play and record one step. A human player who has a decision plays `human_action`."""
+        actions, likeliest_by_seat = [0] * len(self._actors), {}
         for seat in np.flatnonzero(self.batch.deciding[0]).tolist():
             actor = self._actors[seat]
             if actor is None:
-                actions[seat] = persons_action
+                actions[seat] = human_action
                 continue
-            seen, mask = self.batch.observation[:, seat], self.batch.action_mask[:, seat]
-            if likeliest := _likeliest(actor, seen.copy(), mask.copy()):
-                odds[seat] = likeliest
-            actions[seat] = actor.act(np.zeros(1, np.intp), seen.copy(), mask, self._rng).item()
+            obs, mask = self.batch.observation[:, seat], self.batch.action_mask[:, seat]
+            if likeliest_actions := _most_probable_actions(actor, obs.copy(), mask.copy()):
+                likeliest_by_seat[seat] = likeliest_actions
+            actions[seat] = actor.act(np.zeros(1, np.intp), obs.copy(), mask, self._rng).item()
         self.batch.step([actions])
         self._actions.append(actions)
-        self._odds.append(odds)
+        self._likeliest_actions.append(likeliest_by_seat)
 
     def replay(self) -> Replay:
-        """The game so far."""
+        """Return a `Replay` of the game so far."""
         return Replay(
             game=self.batch.game,
             settings={k: v for k, v in self.batch.settings.items() if not k.startswith("render_")},
@@ -177,20 +205,24 @@ class Recorder:
             players=self.names,
             weights=list(map(weights_hash, self._policies)),
             actions=self._actions,
-            odds=self._odds,
+            odds=self._likeliest_actions,
             end=self.batch.snapshot(),
         )
 
 
-def _likeliest(actor: Actor, observation: Any, mask: Any) -> list[tuple[int, int]]:
-    """The top actions with their percentages. Empty for random play and for recurrent policies."""
+def _most_probable_actions(actor: Actor, observation: Any, mask: Any) -> list[tuple[int, int]]:
+    """Return a policy's most probable actions as `(action, percent)` pairs.
+
+    The list is empty if the policy is `RandomPolicy`, is recurrent, or has no `probabilities`
+    method.
+    """
     policy = actor.policy
     skipped = isinstance(policy, RandomPolicy) or hasattr(policy, "initial_state")
     if skipped or not hasattr(policy, "probabilities"):
         return []
     probs = actor.probabilities(observation, mask)
     if probs.shape != mask.shape or not ((probs >= 0) & (probs <= 1.001)).all():
-        fault = f"the policy {policy_name(policy)!r} gave the probabilities {brief(probs)}"
-        raise ValueError(f"{fault}; they need the shape {mask.shape} and values from 0 to 1")
-    best = np.argsort(-probs[0], kind="stable")[:LIKELIEST].tolist()
+        problem = f"the policy {policy_name(policy)!r} gave the probabilities {short_repr(probs)}"
+        raise ValueError(f"{problem}; they must have shape {mask.shape} and values from 0 to 1")
+    best = np.argsort(-probs[0], kind="stable")[:NUM_LIKELIEST_ACTIONS].tolist()
     return [(action, percent) for action in best if (percent := round(100 * probs[0, action]))]

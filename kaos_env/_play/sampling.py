@@ -1,4 +1,4 @@
-"""Sampling an action from each row of weights or of a mask, and the random policy."""
+"""Sampling actions from weights or action masks, and the uniformly random policy."""
 
 from typing import Any
 
@@ -12,46 +12,49 @@ from .policy import Actions, Masks, Observations
 
 
 def sample_actions(weights: NDArray[Any], rng: np.random.Generator) -> Actions:
-    """Sample a column index for each row, with probabilities in proportion to its weights."""
+    """Sample an action from each row of `weights`, in proportion to the actions' weights."""
     actions = np.empty(len(weights), np.int64)
-    choose = _sample_from_mask if weights.dtype == np.int8 else _sample
-    choose(np.ascontiguousarray(weights), rng.random(len(weights)), actions)
+    sample = _sample_from_mask if weights.dtype == np.int8 else _sample_from_weights
+    sample(np.ascontiguousarray(weights), rng.random(len(weights)), actions)
     return actions
 
 
 @kernel
-def _sample_from_mask(masks: Masks, fractions: NDArray[np.float64], actions: Actions) -> None:
-    """As `_sample`, but faster: integers are summed in vectors, and skipped eight at a time."""
+def _sample_from_mask(masks: Masks, uniforms: NDArray[np.float64], actions: Actions) -> None:
+    """Do what `_sample_from_weights` does, but faster, by summing 8 mask entries at a time."""
     width = masks.shape[1]
     for row in range(len(masks)):
         mask, total = masks[row], 0
         for column in range(width):
             total += mask[column]
-        left, action = int(fractions[row] * total), 0
+        remaining, action = int(uniforms[row] * total), 0
         for start in range(0, width - 7, 8):
-            eight = packed.total(packed.load(mask[start:]))
-            if eight > left:
+            block_sum = packed.total(packed.load(mask[start:]))
+            if block_sum > remaining:
                 break
-            left, action = left - eight, start + 8
-        while action < width and mask[action] <= left:
-            left, action = left - mask[action], action + 1
+            remaining, action = remaining - block_sum, start + 8
+        while action < width and mask[action] <= remaining:
+            remaining, action = remaining - mask[action], action + 1
         actions[row] = action if action < width else 0
 
 
 @kernel
-def _sample(weights: NDArray[Any], fractions: NDArray[np.float64], actions: Actions) -> None:
+def _sample_from_weights(
+    weights: NDArray[Any], uniforms: NDArray[np.float64], actions: Actions
+) -> None:
+    """Fill `actions` by inverse CDF sampling, with one uniform random number for each row."""
     for row in range(len(weights)):
         total = 0.0
         for action in range(weights.shape[1]):
             total += weights[row, action]
-        left = fractions[row] * total
+        remaining = uniforms[row] * total
         actions[row] = 0
         for action in range(weights.shape[1]):
-            left -= weights[row, action]
-            if left < 0:
+            remaining -= weights[row, action]
+            if remaining < 0:
                 actions[row] = action
                 break
-        else:  # rounding used up the total
+        else:  # rounding errors selected no action, so take the last one with a positive weight
             for action in range(weights.shape[1]):
                 if weights[row, action] > 0:
                     actions[row] = action
@@ -59,7 +62,7 @@ def _sample(weights: NDArray[Any], fractions: NDArray[np.float64], actions: Acti
 
 @picklable
 class RandomPolicy:
-    """Plays each legal action with equal probability, in any game."""
+    """A policy for any game that plays each legal action with equal probability."""
 
     name = "random"
 

@@ -1,6 +1,6 @@
-"""The one driver that seats opponents, and advances games to the learners' next decision.
+"""`Table`, which plays the opponents' seats and advances games to the learners' next decision.
 
-The Gymnasium forms, the VecEnv and evaluation all run on it.
+The Gymnasium interfaces, the SB3 `VecEnv` and evaluation all run on it.
 """
 
 import itertools
@@ -14,35 +14,44 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kaos_env._base import Seed, check_seeds, integer_array, section, whole_number
-from kaos_env._core import Flags, Game, InnerBatch, Records, checked_positions
+from kaos_env._base import Seed, arrays_with_prefix, check_seeds, integer_array, whole_number
+from kaos_env._core import Flags, Game, InnerBatch, Records, validate_positions
 from kaos_env._jit import locked
 from kaos_env.stored import picklable
 
 from .actor import Actor
 from .fitting import fit_policy
-from .joined import Joined
-from .policy import Masks, Observations, Policy, policy_name, reads_in_place
+from .joined import JoinedBatches
+from .policy import Masks, Observations, Policy, can_act_on_rows, policy_name
 from .pool import Pool
 from .sampling import RandomPolicy
-from .turns import LEARNER, TO_DRAW, seat_games, settle, sort_asked
+from .table_kernels import LEARNER, RANDOM_SEAT, assign_seats, collect_results, group_rows_by_policy
 
 Opponents: TypeAlias = Policy | str | Sequence[Policy | str] | Pool | None
-_KEPT = "seated", "rows", "terminated", "truncated", "_owed"
-_REBUILT = "joined", "_asked", "_squads", "_in_squads"
-_NOT_IN_THE_POOL = "the table seats an opponent that the pool does not have"
+_SAVED_ARRAYS = "seated", "rows", "terminated", "truncated", "_owed"
+_DERIVED_ATTRIBUTES = "joined", "_deciding_rows", "_groups", "_grouped_policies"
+_NOT_IN_THE_POOL = "a seat is assigned to an opponent that is not in the pool"
 _STREAM = 0x7AB1E
-"""Keeps the table's random stream apart from that of the games with the same seed."""
+"""A constant mixed into the table's seed, so that its random stream differs from the games'."""
 
 
 @picklable
 class Table:
-    """Games in which `learner_seats` seats are the caller's and the others are opponents'.
+    """A set of games in which the caller plays some seats and opponents play the others.
 
-    The batches, which may differ in their player counts, must not reset by themselves. Their
-    games are numbered straight through, and so are their seats, which are called rows here. An
-    ended game stays as it is until `reset`, so its last observation can still be read.
-    A batch belongs to one table.
+    The caller's seats are called learners. The games are numbered consecutively across the batches.
+    The seats of all the games are also numbered consecutively, and these numbers are called rows.
+    With 4 players in each game, game 1 has the rows 4 to 7.
+
+    A game that has ended keeps its final state until `reset`, so its last observation can still be
+    read.
+
+    Args:
+        batches: Batches that all play the same game. Their player counts may differ. They must have
+            `autoreset=False`, and must not belong to another table.
+        opponents: One policy for all the other seats, a list of policies (seated clockwise from the
+            first learner), a `Pool`, or None for random play. A name can stand for a policy.
+        learner_seats: The number of learners in each game.
     """
 
     def __init__(
@@ -52,75 +61,88 @@ class Table:
         sizes = [batch.num_games for batch in batches]
         self.num_games = sum(sizes)
         self.players = np.repeat([batch.num_players for batch in batches], sizes)
+        """The number of players in each game."""
         self.learner_seats = whole_number("learner_seats", learner_seats, 1, self.players.min())
         self.first_row = np.cumsum(self.players) - self.players
-        self._link()
+        """The row of seat 0 in each game."""
+        self._build_derived()
         self._in_seat_order = isinstance(opponents, list | tuple)
+        """Whether the pool's policies are seated in order, instead of being sampled."""
         self.pool = self._as_pool(opponents)
-        for policy in self.pool.policies:  # so that one for another game is refused at once
+        for policy in self.pool.policies:  # fail early if a policy was made for another game
             fit_policy(policy, self.game)
         self._actors: list[Actor] = []
         self.rng = np.random.default_rng(0)
         self._started = False
 
         self.seated = np.full(self.players.sum(), LEARNER)
-        """For each row, the index in the pool of the policy that plays it."""
+        """For each row, the pool index of the policy that plays it, or `LEARNER`."""
         self.rows = np.zeros((self.num_games, self.learner_seats), np.intp)
-        """The learners' rows."""
+        """The learners' rows, `[games, learner_seats]`."""
         self.terminated = np.zeros(self.num_games, np.bool_)
         self.truncated = np.zeros(self.num_games, np.bool_)
         self._owed = np.zeros(self.rows.shape)
+        """The learners' accumulated rewards that `step` has not returned yet."""
         self.watchers: dict[int, Callable[[Game, Records], None]] = {}
-        """By game: what to call after it is reset and after each step, skipped ones too."""
+        """Callbacks by game index. Each is called after every reset and engine step of its game."""
 
-    def _link(self) -> None:
-        """Make what a copy or a pickle leaves out."""
-        self.joined = Joined(self.batches)
-        self._asked = np.zeros(self.players.sum(), np.intp)
-        self._squads: list[tuple[int, int, Any]] = []
-        self._in_squads: list[Policy] = []
+    def _build_derived(self) -> None:
+        """Create the attributes that are left out of copies and pickles."""
+        self.joined = JoinedBatches(self.batches)
+        self._deciding_rows = np.zeros(self.players.sum(), np.intp)
+        """A buffer for the rows in which an opponent has to decide, sorted by policy."""
+        self._groups: list[tuple[int, int, Any]] = []
+        """The cached result of `_policy_groups`."""
+        self._grouped_policies: list[Policy] = []
+        """The policies for which `_groups` was computed."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _REBUILT}
+        return {
+            name: value for name, value in vars(self).items() if name not in _DERIVED_ATTRIBUTES
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._link()
+        self._build_derived()
         for actor in self._actors:
-            actor.sit_at(self.game)
+            actor.set_game(self.game)
 
     def _as_pool(self, opponents: Any) -> Pool:
         if isinstance(opponents, Pool):
             return opponents
         if not self._in_seat_order:
-            return Pool([RandomPolicy() if opponents is None else self._loaded(opponents)])
+            return Pool([RandomPolicy() if opponents is None else self._load_if_named(opponents)])
         for players in np.unique(self.players):
             if len(opponents) not in (players - 1, players - self.learner_seats):
                 raise ValueError(
-                    f"opponents lists {len(opponents)} policies, but a game of {players} needs "
-                    f"{players - 1}; give that many, one policy for all seats, or a Pool"
+                    f"opponents lists {len(opponents)} policies, but a game with {players} players "
+                    f"needs {players - self.learner_seats}; give a list of that length, a single "
+                    "policy, or a Pool"
                 )
-        return Pool(list(map(self._loaded, opponents)) or [RandomPolicy()])
+        return Pool(list(map(self._load_if_named, opponents)) or [RandomPolicy()])
 
-    def _loaded(self, opponent: Any) -> Any:
-        """A name, unlike a policy, can stand in the JSON of a Gymnasium spec."""
+    def _load_if_named(self, opponent: Any) -> Any:
+        """Load an opponent that is given by name, and return any other opponent unchanged.
+
+        Names are accepted because a Gymnasium spec can store a name as JSON, but not a policy.
+        """
         if isinstance(opponent, str):
             return pkgutil.resolve_name("kaos_agents._core:load_policy")(opponent, self.game)
         return opponent
 
     @property
     def _lock(self) -> threading.RLock:
-        """The first batch's lock stands for all."""
+        """The first batch's lock, which guards all the batches."""
         return self.batches[0].lock
 
     @property
     def game(self) -> Game:
-        """The first batch's. The others differ only in their player counts and step limits."""
+        """The first batch's `Game`. Other batches differ only in player count and step limit."""
         return self.batches[0].get_game()
 
     @property
     def actors(self) -> Sequence[Actor]:
-        """Those of the opponents that have played so far."""
+        """The `Actor` that runs each of the pool's policies. Actors are created on first use."""
         return self._actors
 
     @property
@@ -133,35 +155,42 @@ class Table:
         return np.asarray(self.rows - self.first_row[:, None])
 
     def observation(self, games: ArrayLike | slice = slice(None)) -> Observations:
-        """A new array of the learners' observations, ordered by game and then by learner."""
+        """Return a copy of the learners' observations, ordered by game and then by learner."""
         return self.joined.observations.take(self.rows[games].ravel(), 0)  # type: ignore[index]
 
     def action_mask(self, games: ArrayLike | slice = slice(None)) -> Masks:
+        """Return a new array of the learners' action masks, in the order of `observation`."""
         return self.joined.masks.take(self.rows[games].ravel(), 0)  # type: ignore[index]
 
     def state(self, games: ArrayLike | slice = slice(None)) -> Observations:
-        """As `observation`, but the whole truth from each learner's seat: `seat_state_layout`."""
+        """Return a new array of the learners' global states, in the order of `observation`.
+
+        Each state is relative to the learner's seat, and follows the game's `seat_state_layout`.
+        """
         return self.joined.states(self.rows[games].ravel())  # type: ignore[index]
 
     def locate(self, game: int) -> tuple[InnerBatch, int]:
-        """A game's batch, and its index there."""
-        number = self.joined.batch_of[game]
-        return self.batches[number], int(game - self.joined.first_games[number])
+        """Return the batch that contains a game, and the game's index in that batch."""
+        batch_index = self.joined.batch_of[game]
+        return self.batches[batch_index], int(game - self.joined.first_games[batch_index])
 
     def last_infos(self, games: ArrayLike) -> dict[str, NDArray[Any]]:
-        """The learners' infos by key, ordered as `observation`. They are final in ended games."""
-        each, records = np.repeat(games, self.learner_seats), self.joined.records
-        seats = self.rows[np.asarray(games)].ravel() - self.first_row[each]
+        """Return the learners' infos as one array for each key, in the order of `observation`.
+
+        For a game that has ended, these are the final values.
+        """
+        game_indices, records = np.repeat(games, self.learner_seats), self.joined.records
+        seats = self.rows[np.asarray(games)].ravel() - self.first_row[game_indices]
         return {
-            "winner": records["winner"][each].astype(np.int64),
-            "progress": records["progress"][each, seats].astype(np.int64),
-            "illegal_actions": records["illegal_count"][each, seats],
-            "TimeLimit.truncated": self.truncated[each],
+            "winner": records["winner"][game_indices].astype(np.int64),
+            "progress": records["progress"][game_indices, seats].astype(np.int64),
+            "illegal_actions": records["illegal_count"][game_indices, seats],
+            "TimeLimit.truncated": self.truncated[game_indices],
             "seat": seats,
         }
 
     def field(self, name: str) -> NDArray[Any]:
-        """A field of every game's record, such as `winner`, `step_count` or `progress`."""
+        """Return a copy of one record field for every game, such as `winner` or `progress`."""
         return self.joined.records[name].copy()
 
     @locked
@@ -173,11 +202,18 @@ class Table:
         seats: ArrayLike | list[list[int] | None] | None = None,
         positions: Sequence[Mapping[str, Any] | None] | None = None,
     ) -> None:
-        """Start games, seat everyone, and advance to the learners' first decision.
+        """Start new games, assign the seats, and advance to the learners' first decision.
 
-        `seats` (`[games, learner_seats]`, random where None) and `positions` are for the games that
-        are reset. The first batch gets the seed itself; a list has one for every game. A game can
-        end before a learner has decided anything; its next step then only hands over the rewards.
+        A game can end before any learner has made a decision. The next `step` then plays no action
+        in that game, but returns its rewards.
+
+        Args:
+            seed: One integer, or a list with a seed or None for every game. An integer seeds the
+                first batch as it is. Each later batch adds its own offset to that integer.
+            where: A boolean mask of the games to reset. None resets all games.
+            seats: The learners' seats in each game that is reset, `[games, learner_seats]`. None
+                chooses random seats in all games. An entry of None does so in one game.
+            positions: A start position or None for each game that is reset.
         """
         seed = check_seeds(seed, self.num_games)
         where = np.ones(self.num_games, np.bool_) if where is None else where.copy()
@@ -185,134 +221,170 @@ class Table:
         if seats is not None:
             seats = self._checked_seats(seats, games)
         if positions is not None:
-            checked_positions(positions, len(games))
+            validate_positions(positions, len(games))
         self.joined.reset(seed, where, positions)
-        own_rngs = {}
+        game_rngs = {}
         if isinstance(seed, tuple):
-            own_rngs = {i: _rng(seed[g]) for i, g in enumerate(games) if seed[g] is not None}
+            game_rngs = {i: _table_rng(seed[g]) for i, g in enumerate(games) if seed[g] is not None}
         if isinstance(seed, int):
-            self.rng = _rng(seed)
+            self.rng = _table_rng(seed)
         elif not self._started:
-            self.rng = _rng(None)
+            self.rng = _table_rng(None)
         self._started = True
-        self._seat(games, seats, own_rngs)
+        self._assign_seats(games, seats, game_rngs)
         self._owed[games] = 0
-        self._advance(self._settle())
+        self._advance(self._collect_results())
 
     def reseed(self, seed: int) -> None:
-        """Restart the random streams of the games and the opponents. The positions stay."""
-        for number, batch in enumerate(self.batches):
-            batch.reseed(seed + (number << 64))
-        self.rng = _rng(seed)
+        """Reseed the games and the opponents, without changing the positions."""
+        for index, batch in enumerate(self.batches):
+            batch.reseed(seed + (index << 64))  # a different seed for each batch
+        self.rng = _table_rng(seed)
 
     def _checked_seats(self, seats: Any, games: NDArray[np.intp]) -> NDArray[np.intp]:
-        if isinstance(seats, list) and any(free := [row is None for row in seats]):
+        """Return `seats` as a checked array, with `RANDOM_SEAT` for games whose entry is None."""
+        if isinstance(seats, list) and any(is_random := [row is None for row in seats]):
             filled = [[0] * self.learner_seats if row is None else row for row in seats]
-            return np.where(np.array(free)[:, None], TO_DRAW, self._checked_seats(filled, games))
-        given = integer_array("seats", seats, (len(games), self.learner_seats))
-        if len(outside := np.argwhere((given < 0) | (given >= self.players[games, None]))):
-            game, slot = outside[0]
-            whole_number("seat", given[game, slot], 0, self.players[games[game]] - 1)
-        return given.astype(np.intp)
+            return np.where(
+                np.array(is_random)[:, None], RANDOM_SEAT, self._checked_seats(filled, games)
+            )
+        seat_array = integer_array("seats", seats, (len(games), self.learner_seats))
+        if len(
+            out_of_range := np.argwhere(
+                (seat_array < 0) | (seat_array >= self.players[games, None])
+            )
+        ):
+            game, learner = out_of_range[0]
+            # This call always raises, with the standard message for a value that is out of range.
+            whole_number("seat", seat_array[game, learner], 0, self.players[games[game]] - 1)
+        return seat_array.astype(np.intp)
 
-    def _seat(
-        self, games: NDArray[np.intp], seats: Any, own_rngs: dict[int, np.random.Generator]
+    def _assign_seats(
+        self, games: NDArray[np.intp], seats: Any, game_rngs: dict[int, np.random.Generator]
     ) -> None:
-        """Seat learners and opponents. A game with its own generator is seated as if alone."""
+        """Seat the learners and opponents of `games`, and reset the opponents' recurrent states.
+
+        `game_rngs[i]` is the generator of `games[i]`, and exists only if that game was given its
+        own seed. The learners of such a game get the same seats as in a single environment with
+        that seed. The first of these generators then replaces `self.rng`.
+        """
         shape = len(games), self.players.max()
-        seats = np.full((len(games), self.learner_seats), TO_DRAW) if seats is None else seats
-        lots = self.rng.random(shape) if TO_DRAW in seats else np.zeros(shape)
-        if own_rngs and TO_DRAW in seats:
-            lots[list(own_rngs)] = [rng.random(shape[1]) for rng in own_rngs.values()]
-        self.rng = next(iter(own_rngs.values()), self.rng)
-        drawn = np.zeros(shape, np.intp)
+        seats = np.full((len(games), self.learner_seats), RANDOM_SEAT) if seats is None else seats
+        uniforms = self.rng.random(shape) if RANDOM_SEAT in seats else np.zeros(shape)
+        if game_rngs and RANDOM_SEAT in seats:
+            uniforms[list(game_rngs)] = [rng.random(shape[1]) for rng in game_rngs.values()]
+        self.rng = next(iter(game_rngs.values()), self.rng)
+        sampled = np.zeros(shape, np.intp)
         if len(self.pool) > 1 and not self._in_seat_order:
-            drawn[:] = self.pool.draw(*shape, self.rng)
+            sampled[:] = self.pool.draw(*shape, self.rng)
         edges, in_order = self.joined.edges, self._in_seat_order
-        seat_games(games, edges, seats, lots, drawn, in_order, self.rows, self.seated)
-        if any(actor.remembers for actor in self._actors):
-            places, players = np.arange(shape[1]), self.players[games, None]
-            clockwise = self.first_row[games, None] + (self.seats[games, :1] + places) % players
-            rows = clockwise[places < players]
+        assign_seats(games, edges, seats, uniforms, sampled, in_order, self.rows, self.seated)
+        if any(actor.is_recurrent for actor in self._actors):
+            offsets, players = np.arange(shape[1]), self.players[games, None]
+            clockwise = self.first_row[games, None] + (self.seats[games, :1] + offsets) % players
+            rows = clockwise[offsets < players]
             for index, actor in enumerate(self._actors):
-                actor.forget(rows[self.seated[rows] == index])
+                actor.reset_recurrent_state(rows[self.seated[rows] == index])
 
     @locked
     def step(self, actions: ArrayLike, active: Flags | None = None) -> NDArray[np.float64]:
-        """Play the learners' actions, and advance to their next decision or the game's end.
+        """Play the learners' actions, and advance each game to a learner's decision or its end.
 
-        Actions and the returned rewards are `[games, learner_seats]`. The rewards include those of
-        the steps in which the learners could only wait. A bad action changes nothing.
+        Args:
+            actions: Integers `[games, learner_seats]`. An invalid action raises `ValueError`, and
+                leaves the games unchanged.
+            active: A boolean mask of the games to step. None steps all games that have not ended.
+
+        Returns:
+            The rewards `[games, learner_seats]`. Steps in which the learners can only wait are
+            skipped, and their rewards are included.
         """
         self.batches[0].require_reset()
-        given, playing = integer_array("actions", actions, self.rows.shape), self.joined.playing
+        action_array, playing = (
+            integer_array("actions", actions, self.rows.shape),
+            self.joined.playing,
+        )
         np.logical_not(self.ended, out=playing)
         if active is not None:
             playing &= active
-        self.joined.give(self.rows, given)  # before any opponent samples
+        # `set_actions` checks the actions, so any error is raised before an opponent uses `rng`.
+        self.joined.set_actions(self.rows, action_array)
         self._advance(bool(playing.any()))
         rewards = self._owed.copy() if active is None else np.where(active[:, None], self._owed, 0)
         self._owed -= rewards
         return rewards
 
-    def _advance(self, goes_on: bool) -> None:
-        """Step the playing games until each has ended, or a learner has to decide in it."""
-        while goes_on:
-            self._ask_opponents()
+    def _advance(self, any_playing: bool) -> None:
+        """Step the games in `joined.playing` until each has ended or needs a learner's decision."""
+        while any_playing:
+            self._choose_opponent_actions()
             self.joined.play()
-            goes_on = self._settle()
+            any_playing = self._collect_results()
 
-    def _ask_opponents(self) -> None:
-        """Fill in the opponents' actions, policy by policy in the order of the pool."""
+    def _choose_opponent_actions(self) -> None:
+        """Write the opponents' actions into `joined.actions`, calling policies in pool order."""
         joined, ends = self.joined, np.empty(len(self.pool), np.intp)
-        games = joined.playing, joined.edges, joined.deciding
-        if not sort_asked(*games, self.seated, self._asked, ends):
+        joined_arrays = joined.playing, joined.edges, joined.deciding
+        if not group_rows_by_policy(*joined_arrays, self.seated, self._deciding_rows, ends):
             raise ValueError(_NOT_IN_THE_POOL)
-        starts = [0, *ends.tolist()]
-        for first, stop, squad in self._current_squads():
-            if starts[first] < starts[stop]:
-                rows = self._asked[starts[first] : starts[stop]]
-                if squad:
-                    actions = squad(joined.observations, rows, self.seated[rows] - first, self.rng)
+        starts = [0, *ends.tolist()]  # the index in `_deciding_rows` of each policy's first row
+        for first_policy, stop_policy, group_act in self._policy_groups():
+            if starts[first_policy] < starts[stop_policy]:
+                rows = self._deciding_rows[starts[first_policy] : starts[stop_policy]]
+                if group_act:
+                    actions = group_act(
+                        joined.observations, rows, self.seated[rows] - first_policy, self.rng
+                    )
                 else:
-                    seen = joined.observations, joined.masks
-                    actions = self._actor(first).act_on_rows(*seen, rows, self.rng)
+                    inputs = joined.observations, joined.masks
+                    actions = self._actor(first_policy).act_on_rows(*inputs, rows, self.rng)
                 joined.actions[rows] = actions
 
-    def _current_squads(self) -> list[tuple[int, int, Any]]:
-        """The pool in ranges of policies that act in one call, or of one policy with None.
+    def _policy_groups(self) -> list[tuple[int, int, Any]]:
+        """Split the pool into groups of consecutive policies that can act in a single call.
 
-        Trusted neighbours with the same `squad_key` act together. Their `squad(policies)` gives a
-        function of `(observations, rows, which policy by row, rng)` that plays as they do in turn.
+        Consecutive policies form a group if they pass `can_act_on_rows` and have the same
+        `batching_key`. Such policies have a method `batched_act(policies)`, which returns a
+        function `(observations, rows, policy_indices, rng)` for the whole group. That function
+        gives the same actions as calling the policies one by one.
+
+        Returns:
+            A tuple `(start, stop, function)` for each group, where `start:stop` is its range in the
+            pool. `function` is None for a group of one policy.
         """
         policies: list[Any] = self.pool.policies
-        known = self._in_squads
-        if len(known) != len(policies) or not all(map(operator.is_, known, policies)):
+        cached = self._grouped_policies
+        if len(cached) != len(policies) or not all(map(operator.is_, cached, policies)):
             keys = [
-                getattr(policy, "squad_key", index) if reads_in_place(policy) else index
+                getattr(policy, "batching_key", index) if can_act_on_rows(policy) else index
                 for index, policy in enumerate(policies)
             ]
-            squads = []
+            groups = []
             for _, group in itertools.groupby(range(len(keys)), keys.__getitem__):
                 first, *others = indices = list(group)
                 members = [self._actor(index).player for index in indices] if others else None
-                squads.append((first, first + len(indices), members and members[0].squad(members)))
-            self._squads, self._in_squads = squads, list(policies)
-        return self._squads
+                groups.append(
+                    (first, first + len(indices), members and members[0].batched_act(members))
+                )
+            self._groups, self._grouped_policies = groups, list(policies)
+        return self._groups
 
-    def _settle(self) -> bool:
-        """Book what the playing games have just done, and say whether any of them goes on."""
+    def _collect_results(self) -> bool:
+        """Collect the last step's rewards and end flags, and call `watchers`.
+
+        Returns whether any game needs another step.
+        """
         playing = self.joined.playing
-        changed = [game for game in self.watchers if playing[game]]
+        watched = [game for game in self.watchers if playing[game]]
         results = self._owed, self.terminated, self.truncated
-        goes_on = settle(playing, self.rows, self.joined.outputs, *results)
-        for game in changed:
+        any_playing = collect_results(playing, self.rows, self.joined.outputs, *results)
+        for game in watched:
             batch = self.locate(game)[0]
             self.watchers[game](batch.get_game(), batch.records)
-        return goes_on
+        return any_playing
 
     def _actor(self, index: int) -> Actor:
-        """The actor of one of the pool's policies. The pool may have changed since last time."""
+        """Return the `Actor` of a policy in the pool, creating it if the policy is new."""
         for policy in self.pool.policies[len(self._actors) :]:
             self._actors.append(Actor(policy, len(self.seated), self.game))
         if self._actors[index].policy is not self.pool.policies[index]:
@@ -321,37 +393,43 @@ class Table:
 
     @locked
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """The games, the seating and the opponents' hidden states as arrays, but not `rng`."""
-        arrays = {name: getattr(self, name).copy() for name in _KEPT}
-        for number, batch in enumerate(self.batches):
-            arrays |= {f"{number}.{key}": value for key, value in batch.state_dict().items()}
+        """Return the games, the seating and the opponents' recurrent states as arrays.
+
+        The result leaves out `rng` and any recurrent state that is not numeric.
+        """
+        arrays = {name: getattr(self, name).copy() for name in _SAVED_ARRAYS}
+        for batch_index, batch in enumerate(self.batches):
+            arrays |= {f"{batch_index}.{key}": value for key, value in batch.state_dict().items()}
         for index in range(len(self.pool)):
-            memory = self._actor(index).memory_arrays()
-            if all(array.dtype.kind in "biuf" for array in memory):
-                arrays |= {f"memory.{index}.{n}": array.copy() for n, array in enumerate(memory)}
+            state = self._actor(index).recurrent_state_arrays()
+            if all(array.dtype.kind in "biuf" for array in state):
+                arrays |= {f"memory.{index}.{n}": array.copy() for n, array in enumerate(state)}
         return arrays
 
     @locked
     def load_state_dict(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        for name in _KEPT:
+        """Restore the table from the result of `state_dict`."""
+        for name in _SAVED_ARRAYS:
             if np.shape(arrays.get(name, ())) != getattr(self, name).shape:
                 raise ValueError(f"the table's {name} is missing or has the wrong shape")
         self._checked_seats(arrays["rows"] - self.first_row[:, None], np.arange(self.num_games))
         if not LEARNER <= arrays["seated"].min() <= arrays["seated"].max() < len(self.pool):
             raise ValueError(_NOT_IN_THE_POOL)
-        for number, batch in enumerate(self.batches):
-            batch.load_state_dict(section(arrays, f"{number}."))
-        for name in _KEPT:
+        for batch_index, batch in enumerate(self.batches):
+            batch.load_state_dict(arrays_with_prefix(arrays, f"{batch_index}."))
+        for name in _SAVED_ARRAYS:
             getattr(self, name)[:] = arrays[name]
         for index, actor in enumerate(map(self._actor, range(len(self.pool)))):
-            keys = [f"memory.{index}.{n}" for n in range(len(actor.memory_arrays()))]
+            keys = [f"memory.{index}.{n}" for n in range(len(actor.recurrent_state_arrays()))]
             if not all(key in arrays for key in keys):
                 name = policy_name(actor.policy)
-                warnings.warn(f"no memory of {name} was stored, so it starts afresh", stacklevel=2)
+                warnings.warn(
+                    f"the recurrent state of {name} was not stored, so it is reset", stacklevel=2
+                )
             elif keys:
-                actor.load_memory([arrays[key] for key in keys])
+                actor.load_recurrent_state([arrays[key] for key in keys])
         self._started = True
 
 
-def _rng(seed: int | None) -> np.random.Generator:
+def _table_rng(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else [seed, _STREAM])

@@ -1,6 +1,6 @@
-"""The windows, GIFs and pages of `kaos watch` and `kaos play`. Importing this loads pygame."""
+"""The windows, GIFs and web pages of `kaos watch` and `kaos play`. Importing this loads pygame."""
 
-from .page import as_page
+from .captions import with_seat_numbers
+from .page import render_page
 from .playing import HumanGame
-from .telling import with_seat_numbers
-from .watching import FASTEST, SLOWEST, as_gif, in_window
+from .watching import FASTEST, SLOWEST, play_in_window, render_gif

@@ -1,4 +1,4 @@
-"""A person's game against policies."""
+"""An interactive game between a human player and policies."""
 
 import math
 from collections import deque
@@ -10,136 +10,154 @@ import numpy as np
 import pygame
 
 from kaos_env import _visual as visual
-from kaos_env._core import NOBODY, STEPS_REMEMBERED
+from kaos_env._core import NOBODY, RENDER_HISTORY_STEPS
 from kaos_env._play import Observations, Recorder
 from kaos_env._visual import MARGIN, PANEL_HEIGHT, Box, Button, Canvas, button, style
 
-_CLOCK_STEPS = 10
-"""How often a second the picture of a running clock changes."""
+_TIMER_FPS = 10
+"""Number of times per second that the time left is redrawn."""
 
 
 class HumanGame:
-    """A human's game in a window. It steps on their decision, on a timeout, or on others' turns.
+    """A window in which a human plays one seat of a game.
 
-    `hint` gives a line of advice for the seat's observation. The sand stands still while it shows.
+    The game advances when the human decides, when the time for a step runs out, or when only other
+    seats have to act.
+
+    Args:
+        recorder: The recorder that runs the game and plays the other seats.
+        seat: The human's seat.
+        timed: Whether each step has a real-time limit. A game without an hourglass ignores it.
+        hint: A function that returns a line of advice for the seat's observation. The timer is
+            paused while a hint is shown.
     """
 
     def __init__(
         self, recorder: Recorder, seat: int, timed: bool, hint: Callable[[Observations], str]
     ) -> None:
-        self._find_hint = hint
+        self._get_hint = hint
         self._recorder, self._seat = recorder, seat
         self._batch, self._game = recorder.batch, recorder.batch.get_game()
         self._artist = self._game.artist(visual.ViewOptions(recorder.names, seat))
         self._controls = self._game.controls(seat, timed)
         self._detect_stall = self._game.stall_detector()
-        self._history: deque[np.void] = deque(maxlen=STEPS_REMEMBERED)
-        width, self._top = self._artist.size
-        self.window = visual.Window(self._game.title, (width, self._top + PANEL_HEIGHT))
+        self._history: deque[np.void] = deque(maxlen=RENDER_HISTORY_STEPS)
+        width, self._panel_y = self._artist.size
+        self.window = visual.Window(self._game.title, (width, self._panel_y + PANEL_HEIGHT))
         self.buttons: list[Button] = []
-        """The buttons now shown, in the panel's coordinates."""
-        self._spent = 0.0
-        self._shown: tuple[Any, ...] = ()
-        self._refresh()
+        """The buttons that are currently shown, in the control panel's coordinates."""
+        self._elapsed_seconds = 0.0
+        self._drawn_state: tuple[Any, ...] = ()
+        self._load_state()
 
     def run(self) -> None:
+        """Run the game until the window is closed."""
         with closing(self.window):
-            for seconds in self.window.beats():
-                self.beat(seconds)
+            for seconds in self.window.frame_times():
+                self.run_frame(seconds)
 
-    def beat(self, seconds: float) -> None:
-        """Advance the game by `seconds`, redraw, and handle the clicks and keys since then."""
+    def run_frame(self, seconds: float) -> None:
+        """Run one frame: advance the game by `seconds`, redraw, and handle pending input."""
         self._advance(seconds)
         self._draw()
         for event in self.window.events():
-            if pressed := next((each for each in self.buttons if self._hits(event, each)), None):
+            if pressed := next(
+                (candidate for candidate in self.buttons if self._activates(event, candidate)), None
+            ):
                 pressed.press()
                 if self.window.closed:
                     return
-                self._shown = ()
+                self._drawn_state = ()
                 self._advance(0)
                 self._draw()
 
-    def _hits(self, event: pygame.event.Event, target: Button) -> bool:
+    def _activates(self, event: pygame.event.Event, target: Button) -> bool:
+        """Return whether a key press or a mouse click activates the `target` button."""
         if event.type == pygame.KEYDOWN:
             return bool(target.key) and pygame.key.name(event.key).strip("[]") == target.key
-        x, y = self.window.on_canvas(event.pos)
-        return target.box.holds((x, y - self._top))
+        x, y = self.window.to_canvas_coordinates(event.pos)
+        return target.box.contains((x, y - self._panel_y))
 
-    def _refresh(self) -> None:
+    def _load_state(self) -> None:
+        """Read the game's new state into the window. This runs at the start and after each step."""
         self.hint = ""
-        """The one now shown."""
+        """The hint that is currently shown, or an empty string."""
         self._history.append(self._batch.records[0].copy())
-        self._stall = self._detect_stall(self._history[-1])
+        self._stall_notice = self._detect_stall(self._history[-1])
         self._deciding = bool(self._batch.deciding[0, self._seat]) and not self._recorder.over
-        self._controls.see(self._game.decode(self._batch.observation[0, self._seat]))
-        scene, seconds = self._artist.waiting(self._history)
-        last_shot = scene, 0.0 if self._deciding else seconds
-        self._animation = visual.Animation([*self._artist.film(self._history), last_shot])
+        self._controls.set_view(self._game.decode(self._batch.observation[0, self._seat]))
+        scene, seconds = self._artist.position_scene(self._history)
+        last_frame = scene, 0.0 if self._deciding else seconds
+        self._animation = visual.Animation([*self._artist.animate_step(self._history), last_frame])
         self._animation.advance(0)
 
     def _advance(self, seconds: float) -> None:
+        """Advance the animation and the timer by `seconds`, and play every step that is due."""
         self._animation.advance(seconds)
-        self._spent += 0 if self.hint else seconds
+        self._elapsed_seconds += 0 if self.hint else seconds
         while not self._recorder.over:
-            limit = self._controls.seconds
+            limit = self._controls.time_limit
             if limit is None:
-                self._spent = 0.0
+                self._elapsed_seconds = 0.0
                 if not (self._controls.decided if self._deciding else self._animation.ended):
                     return
-            elif self._spent >= limit:
-                self._spent -= limit
+            elif self._elapsed_seconds >= limit:
+                self._elapsed_seconds -= limit
             else:
                 return
             self._recorder.step(self._controls.action)
-            self._refresh()
+            self._load_state()
 
     def _draw(self) -> None:
-        limit = None if self._recorder.over else self._controls.seconds
-        clock = limit and int(self._spent * _CLOCK_STEPS)
-        picture_key = self._animation.shot, self._animation.ended, clock, self._stall
-        if picture_key == self._shown:
+        """Redraw the window if its content has changed."""
+        limit = None if self._recorder.over else self._controls.time_limit
+        timer_frame = limit and int(self._elapsed_seconds * _TIMER_FPS)
+        draw_state = self._animation.frame, self._animation.ended, timer_frame, self._stall_notice
+        if draw_state == self._drawn_state:
             return
-        self._shown = picture_key
+        self._drawn_state = draw_state
         width = self._artist.size[0]
-        canvas = Canvas((width, self._top + PANEL_HEIGHT))
+        canvas = Canvas((width, self._panel_y + PANEL_HEIGHT))
         panel = Canvas((width, PANEL_HEIGHT), style.PANEL)
-        elapsed = None if limit is None else self._spent / limit
-        canvas.paste(self._artist.paint(self._animation.shot, {}, elapsed))
-        visual.notice(canvas, self._stall)
+        elapsed_fraction = None if limit is None else self._elapsed_seconds / limit
+        canvas.paste(self._artist.paint(self._animation.frame, {}, elapsed_fraction))
+        visual.notice(canvas, self._stall_notice)
         self.buttons = self._draw_panel(panel)
         panel.text("Esc: quit", (width - MARGIN, 20), 11, style.MUTED, "right")
-        canvas.paste(panel, (0, self._top))
+        canvas.paste(panel, (0, self._panel_y))
         self.window.show(canvas)
 
     def _draw_hint(self, panel: Canvas) -> Button:
-        """Draw its button, and to the left the hint, over the panel's headings."""
+        """Draw the hint button, and any hint to its left. Return the button."""
         box = Box(panel.size[0] - MARGIN - 146, 8, 80, 24)
         if self.hint:
             line = Box(MARGIN - 6, 5, box.x - MARGIN - 2, 30)
             panel.rect(line, style.GOLD, 6)
             panel.text(self.hint, line.centre, 15, style.INK, "centre", line.width)
-        button(panel, box, "T: go on" if self.hint else "T: hint", "", self._switch_hint)
-        return Button("Hint", box, "t", self._switch_hint)
+        button(panel, box, "T: go on" if self.hint else "T: hint", "", self._toggle_hint)
+        return Button("Hint", box, "t", self._toggle_hint)
 
-    def _switch_hint(self) -> None:
-        seen = self._batch.observation[0, self._seat].copy()
-        self.hint = "" if self.hint else self._find_hint(seen)
+    def _toggle_hint(self) -> None:
+        observation = self._batch.observation[0, self._seat].copy()
+        self.hint = "" if self.hint else self._get_hint(observation)
 
     def _draw_panel(self, panel: Canvas) -> list[Button]:
-        if self._deciding and (self._animation.ended or self._controls.urgent):
+        """Draw the controls, a skip button or the game's result, and return the buttons drawn."""
+        if self._deciding and (self._animation.ended or self._controls.accepts_input_early):
             return [*self._controls.draw(panel), self._draw_hint(panel)]
         middle = panel.size[0] / 2
         if not (self._recorder.over and self._animation.ended):
             panel.text("Nothing to decide just now", (middle, 84), 16, style.MUTED, "centre")
-            box = Box.around((middle, 22), 160, 36)  # where a late click meets no other button
+            # Skip disappears when the animation ends. No other button takes its place, so that a
+            # late click cannot press another button by accident.
+            box = Box.around((middle, 22), 160, 36)
             return [button(panel, box, "Skip", "return", lambda: self._animation.advance(math.inf))]
         winner = int(self._history[-1]["winner"])
         if winner == NOBODY:
-            words = "The game is out of steps, with no winner"
+            message = "The game is out of steps, with no winner"
         else:
-            words = "You win!" if winner == self._seat else f"Player {winner} wins"
+            message = "You win!" if winner == self._seat else f"Player {winner} wins"
         colour = style.GOLD if winner == self._seat else style.PAPER
-        panel.text(words, (middle, 44), 28, colour, "centre")
+        panel.text(message, (middle, 44), 28, colour, "centre")
         box = Box.around((middle, 100), 160, 44)
-        return [button(panel, box, "Close", "q", self.window.close, main=True)]
+        return [button(panel, box, "Close", "q", self.window.close, highlighted=True)]

@@ -1,12 +1,15 @@
-"""What all games' pictures share: canvas, colours, controls, window. Importing it loads pygame."""
+"""Drawing code that all games share: the canvas, colours, controls and the window.
+
+Importing this package loads pygame.
+"""
 
 import os
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # else SIGTERM would only close the window
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # so that SIGTERM ends the process
 
 from . import style
-from .artist import FPS, Artist, History, TopActions, ViewOptions, eased
+from .artist import FPS, Artist, History, LikeliestActions, ViewOptions, smoothstep
 from .canvas import Box, Canvas, Pixels, Point, arc, between, polar
 from .controls import PANEL_HEIGHT, Button, Controls, button
 from .gif import encode_gif

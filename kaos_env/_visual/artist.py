@@ -1,4 +1,4 @@
-"""What a game gives the shared code so that it can be watched."""
+"""The interface that a game implements so that it can be drawn and animated."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,56 +12,72 @@ from .canvas import Canvas, Size
 FPS = 25
 Scene = TypeVar("Scene")
 History: TypeAlias = Sequence[np.void]
-"""A game's record after each of its latest steps, with the present one last."""
-TopActions: TypeAlias = Mapping[int, Sequence[tuple[int, int]]]
-"""By seat: the likeliest actions, each with its probability in percent."""
+"""A game's state, as a NumPy record, after each of its recent steps. The current state is last."""
+LikeliestActions: TypeAlias = Mapping[int, Sequence[tuple[int, int]]]
+"""Each seat's most probable actions, as `(action, probability in percent)` pairs."""
 
 
 @dataclass(frozen=True)
 class ViewOptions:
-    """The players' names, whose view is drawn, and how."""
+    """The options for drawing a game."""
 
     names: Sequence[str]
+    """The name of the player in each seat."""
     viewer: int | None = None
-    """The seat whose view this is; None for a spectator, who sees everything."""
-    with_top_actions: bool = False
-    """Leave room for likeliest actions."""
+    """The seat whose view is drawn, or None for a spectator, who sees everything."""
+    with_likeliest_actions: bool = False
+    """Whether to reserve space for each seat's most probable actions."""
     fps: float = FPS
+    """The frame rate of animations."""
 
 
 class Artist(ABC, Generic[Scene]):
-    """Turns records into scenes, which hold only what the viewer may know, and paints those."""
+    """A game's renderer, which builds scenes from game records and paints them.
+
+    A scene is the data for one frame. It contains only what the viewer is allowed to know.
+    """
 
     size: Size
+    """The width and height of a painted scene, in pixels."""
 
     def __init__(self, options: ViewOptions) -> None:
         self.options = options
 
     @abstractmethod
-    def film(self, history: History) -> Iterator[tuple[Scene, float]]:
-        """Animate the last step: scenes, each with its duration in seconds."""
+    def animate_step(self, history: History) -> Iterator[tuple[Scene, float]]:
+        """Yield the scenes that animate the last step, each with its duration in seconds."""
 
     @abstractmethod
-    def outcome(self, history: History) -> Scene:
-        """The one scene that best tells what the last step did."""
+    def summary_scene(self, history: History) -> Scene:
+        """Return one scene that shows what happened in the last step, for use as a still image."""
 
     @abstractmethod
-    def waiting(self, history: History) -> tuple[Scene, float]:
-        """The scene in which the next actions are chosen, and the seconds it takes to read."""
+    def position_scene(self, history: History) -> tuple[Scene, float]:
+        """Return the scene of the position after the last step, and its duration in seconds.
+
+        This scene follows the step's animation, and is shown while the players decide.
+        """
 
     @abstractmethod
-    def paint(self, scene: Scene, top_actions: TopActions, elapsed: float | None = None) -> Canvas:
-        """Draw a scene. Where a clock runs, `elapsed` is the share of the step's time gone."""
+    def paint(
+        self, scene: Scene, likeliest_actions: LikeliestActions, elapsed: float | None = None
+    ) -> Canvas:
+        """Draw a scene.
+
+        If a human is playing against a time limit, `elapsed` is the fraction of the current step's
+        time that has passed.
+        """
 
     @abstractmethod
     def board(self) -> Canvas:
-        """The whole board, with nothing on it."""
+        """Draw the whole board, without pawns or other pieces."""
 
-    def motion(self, seconds: float) -> Iterator[tuple[float, float]]:
-        """For each frame of a movement: the share that is done, and the frame's duration."""
+    def motion_frames(self, seconds: float) -> Iterator[tuple[float, float]]:
+        """Split a movement into frames. Return `(fraction completed, seconds)` for each frame."""
         count = max(round(seconds * self.options.fps), 1)
         return (((frame + 1) / count, seconds / count) for frame in range(count))
 
 
-def eased(share: float) -> float:
-    return share * share * (3 - 2 * share)
+def smoothstep(fraction: float) -> float:
+    """Apply smoothstep easing to a fraction from 0 to 1."""
+    return fraction * fraction * (3 - 2 * fraction)

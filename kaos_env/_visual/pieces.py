@@ -1,4 +1,4 @@
-"""What the pictures of all games have in common: pawns, labels, and action probabilities."""
+"""Elements that the images of all games share: pawns, labels and action probabilities."""
 
 from functools import cache
 
@@ -9,7 +9,7 @@ MARGIN = 16
 
 
 @cache
-def _pawn(seat: int) -> Canvas:
+def _pawn_sprite(seat: int) -> Canvas:
     sprite, colour = Canvas((80, 100), None), SEATS[seat]
     sprite.polygon([(30, 30), (50, 30), (72, 88), (68, 96), (12, 96), (8, 88)], colour, INK, 5)
     sprite.circle((40, 21), 20, colour, INK, 5)
@@ -18,11 +18,12 @@ def _pawn(seat: int) -> Canvas:
 
 
 def pawn(canvas: Canvas, seat: int, foot: Point, height: float) -> None:
-    canvas.stamp(_pawn(seat), (foot[0], foot[1] - height / 2), height * 0.8)
+    """Draw a seat's pawn, with the middle of its base at `foot`."""
+    canvas.stamp(_pawn_sprite(seat), (foot[0], foot[1] - height / 2), height * 0.8)
 
 
 def disc(canvas: Canvas, seat: int, centre: Point, radius: float) -> None:
-    """A seat's number on its colour."""
+    """Draw a disc in the seat's colour, with the seat's number on it."""
     canvas.circle(centre, radius, SEATS[seat], INK)
     canvas.text(str(seat), (centre[0], centre[1] + 0.5), radius * 1.35, INK, "centre")
 
@@ -33,26 +34,28 @@ def star(canvas: Canvas, centre: Point, radius: float, colour: Colour = GOLD) ->
 
 
 def tag(
-    canvas: Canvas, words: str, centre: Point, colour: Colour, size: float, ink: Colour = INK
+    canvas: Canvas, text: str, centre: Point, colour: Colour, size: float, ink: Colour = INK
 ) -> None:
-    box = Box.around(centre, text_width(words, size) + size, size * 1.4)
+    """Draw text on a rounded, coloured background."""
+    box = Box.around(centre, text_width(text, size) + size, size * 1.4)
     canvas.rect(box, colour, box.height / 2)
-    canvas.text(words, centre, size, ink, "centre")
+    canvas.text(text, centre, size, ink, "centre")
 
 
-def notice(canvas: Canvas, words: str) -> None:
-    """A line in the upper right corner of a game's picture, above its news. It may be empty."""
-    if words:
-        width = text_width(words, 12) + 12
-        tag(canvas, words, (canvas.size[0] - MARGIN - width / 2, 11), GOLD, 12)
+def notice(canvas: Canvas, text: str) -> None:
+    """Draw a notice in the top right corner, above the headline. Empty text draws nothing."""
+    if text:
+        width = text_width(text, 12) + 12
+        tag(canvas, text, (canvas.size[0] - MARGIN - width / 2, 11), GOLD, 12)
 
 
-def heading(canvas: Canvas, words: str, at: Point) -> None:
-    canvas.text(words.upper(), at, 10, MUTED)
+def heading(canvas: Canvas, text: str, at: Point) -> None:
+    """Draw a small heading in capital letters."""
+    canvas.text(text.upper(), at, 10, MUTED)
 
 
 def probability_bar(canvas: Canvas, box: Box, percent: int) -> float:
-    """One of a policy's likeliest actions, as a bar. Returns where the action's name may start."""
+    """Draw an action's probability as a bar, and return the x coordinate for the action's label."""
     canvas.rect(box._replace(width=max(box.width * percent / 100, 2)), RAISED, 3)
     colour = SKY if percent >= 50 else PAPER
     canvas.text(f"{percent}%", (box.x + 33, box.centre[1]), 11, colour, "right")

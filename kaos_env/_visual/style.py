@@ -1,16 +1,19 @@
-"""The colours of every picture. No meaning rests on colour alone: text or shape repeats it."""
+"""The colours of all game images.
+
+No information is shown by colour alone. Text or a shape always shows it too.
+"""
 
 from typing import TypeAlias
 
 Colour: TypeAlias = tuple[int, int, int]
 
-TABLE = 20, 33, 52
+TABLE = 20, 33, 52  # the background
 PANEL = 32, 50, 76
-RAISED = 48, 72, 106
-FAINT = 84, 108, 142
-MUTED = 158, 178, 204
-PAPER = 253, 248, 236
-INK = 28, 30, 42
+RAISED = 48, 72, 106  # buttons and bars on a panel
+FAINT = 84, 108, 142  # outlines
+MUTED = 158, 178, 204  # secondary text
+PAPER = 253, 248, 236  # light text and shapes
+INK = 28, 30, 42  # dark text and outlines
 GOLD = 255, 200, 61
 GOOD = 104, 219, 154
 BAD = 255, 122, 112
@@ -30,6 +33,7 @@ SEATS = (
 )
 
 
-def blend(one: Colour, other: Colour, share: float) -> Colour:
-    red, green, blue = (round(a + (b - a) * share) for a, b in zip(one, other, strict=True))
+def blend(start: Colour, end: Colour, fraction: float) -> Colour:
+    """Interpolate linearly between two colours."""
+    red, green, blue = (round(a + (b - a) * fraction) for a, b in zip(start, end, strict=True))
     return red, green, blue

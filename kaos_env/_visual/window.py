@@ -1,4 +1,4 @@
-"""The window, and the timing of what it shows."""
+"""The pygame window, and the timing of animations."""
 
 import os
 import sys
@@ -12,48 +12,59 @@ from .artist import Artist
 from .canvas import Canvas, Point, Size
 from .style import TABLE
 
-Shot = TypeVar("Shot")
-_UNSEEN_DRIVERS = "dummy", "offscreen", "evdev"
+Frame = TypeVar("Frame")
+_INVISIBLE_DRIVERS = "dummy", "offscreen", "evdev"
 _FRAME_SLEEP = 0.015
 """Seconds of sleep between two frames."""
-_LONGEST_FRAME = 0.5
-"""A longer stall, as when kernels compile, does not count against the person's time."""
+_MAX_FRAME_SECONDS = 0.5
+"""The upper limit on the time between two frames, as `Window.frame_times` reports it.
+
+Without this limit, a long pause, such as compiling the kernels, would use up a human player's time.
+"""
 
 
 def has_display() -> bool:
-    """Whether a window can open. SDL's invisible drivers count only if the user asked for one."""
-    asked = bool(os.environ.get("SDL_VIDEODRIVER"))
+    """Return whether a window can be opened.
+
+    Some SDL video drivers, such as `dummy`, show nothing on a screen. Such a driver counts as a
+    display only if the user has chosen it with `SDL_VIDEODRIVER`.
+    """
+    driver_requested = bool(os.environ.get("SDL_VIDEODRIVER"))
     servers = os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
-    if sys.platform == "linux" and not (asked or servers):
-        return False  # before SDL's search for one prints errors of its own
+    if sys.platform == "linux" and not (driver_requested or servers):
+        return False  # return early, because SDL prints errors when it finds no display
     try:
         pygame.display.init()
     except pygame.error:
         return False
-    return asked or pygame.display.get_driver() not in _UNSEEN_DRIVERS
+    return driver_requested or pygame.display.get_driver() not in _INVISIBLE_DRIVERS
 
 
-class Animation(Generic[Shot]):
-    """Frames (shots) with their durations in seconds. A slow machine drops the late ones."""
+class Animation(Generic[Frame]):
+    """A sequence of timed frames. `frame` is the frame to show now.
 
-    def __init__(self, shots: Iterable[tuple[Shot, float]]) -> None:
-        self._shots = iter(shots)
-        self.shot, self._left = next(self._shots)
+    Each frame comes with its duration in seconds. If the machine is too slow, frames are skipped.
+    """
+
+    def __init__(self, frames: Iterable[tuple[Frame, float]]) -> None:
+        self._frames = iter(frames)
+        self.frame, self._seconds_left = next(self._frames)
         self.ended = False
-        """Whether the last shot has had its time."""
+        """Whether the last frame has been shown for its full duration."""
 
     def advance(self, seconds: float) -> None:
-        self._left -= seconds
-        while self._left <= 0 and not self.ended:
-            following = next(self._shots, None)
-            if following is None:
+        """Advance the time by `seconds`, and move on to the frame that is then due."""
+        self._seconds_left -= seconds
+        while self._seconds_left <= 0 and not self.ended:
+            next_frame = next(self._frames, None)
+            if next_frame is None:
                 self.ended = True
             else:
-                self.shot, self._left = following[0], self._left + following[1]
+                self.frame, self._seconds_left = next_frame[0], self._seconds_left + next_frame[1]
 
 
 class Window:
-    """pygame's one window, which fits a canvas to whatever size the user drags it to."""
+    """A resizable window that scales a canvas to fit. pygame has only one window per process."""
 
     def __init__(self, title: str, size: Size) -> None:
         self._title, self._size = title, size
@@ -63,12 +74,15 @@ class Window:
         self.closed = False
 
     def _screen(self) -> pygame.Surface:
-        """Opens the window, also after another environment has closed it."""
+        """Return the window's surface, and open the window first if necessary.
+
+        The window is also reopened if another environment has closed it.
+        """
         if not pygame.display.get_init() or pygame.display.get_surface() is None:
             self._surface = None
         if self._surface is None:
             width, height = self._size
-            desktop = pygame.display.get_desktop_sizes()[0] if self.is_seen else (10**6, 10**6)
+            desktop = pygame.display.get_desktop_sizes()[0] if self.is_visible else (10**6, 10**6)
             scale = min(1, 0.95 * desktop[0] / width, 0.9 * desktop[1] / height)
             pygame.display.set_caption(self._title)
             pygame.display.set_mode((int(width * scale), int(height * scale)), pygame.RESIZABLE)
@@ -77,9 +91,10 @@ class Window:
         return self._surface
 
     @property
-    def is_seen(self) -> bool:
+    def is_visible(self) -> bool:
+        """Whether the video driver shows the window on a screen."""
         pygame.display.init()
-        return pygame.display.get_driver() not in _UNSEEN_DRIVERS
+        return pygame.display.get_driver() not in _INVISIBLE_DRIVERS
 
     def show(self, canvas: Canvas) -> None:
         screen, self._canvas = self._screen(), canvas
@@ -89,7 +104,10 @@ class Window:
         pygame.display.flip()
 
     def events(self) -> list[pygame.event.Event]:
-        """Key presses and left clicks. Escape and the close button close the window."""
+        """Return the pending key presses and left clicks.
+
+        Escape and the close button close the window, and then no events are returned.
+        """
         self._screen()
         inputs = []
         for event in pygame.event.get():
@@ -103,31 +121,32 @@ class Window:
                 self.show(self._canvas)
         return inputs
 
-    def on_canvas(self, position: Point) -> Point:
+    def to_canvas_coordinates(self, position: Point) -> Point:
+        """Convert a point from window coordinates to canvas coordinates."""
         scale = self._size[0] / max(self._area.width, 1)
         return (position[0] - self._area.x) * scale, (position[1] - self._area.y) * scale
 
-    def play(self, artist: Artist[Any], shots: list[tuple[Any, float]]) -> None:
-        """Show scenes in real time; or the last at once, where no one can see them."""
+    def play(self, artist: Artist[Any], frames: list[tuple[Any, float]]) -> None:
+        """Play timed scenes in real time. If the window is invisible, draw only the last scene."""
         if self.closed:
             return
-        animation, shown = Animation(shots if self.is_seen else [(shots[-1][0], 0.0)]), None
-        for seconds in self.beats():
+        animation, shown = Animation(frames if self.is_visible else [(frames[-1][0], 0.0)]), None
+        for seconds in self.frame_times():
             animation.advance(seconds)
-            if animation.shot is not shown:
-                shown = animation.shot
+            if animation.frame is not shown:
+                shown = animation.frame
                 self.show(artist.paint(shown, {}))
             self.events()
             if animation.ended:
                 return
 
-    def beats(self) -> Iterator[float]:
-        """The frame loop: yields the seconds since the last frame, until the window closes."""
-        earlier = time.monotonic()
+    def frame_times(self) -> Iterator[float]:
+        """Yield the seconds since the previous frame, repeatedly, until the window is closed."""
+        previous = time.monotonic()
         while not self.closed:
             now = time.monotonic()
-            yield min(now - earlier, _LONGEST_FRAME)
-            earlier = now
+            yield min(now - previous, _MAX_FRAME_SECONDS)
+            previous = now
             time.sleep(_FRAME_SLEEP)
 
     def close(self) -> None:

@@ -1,6 +1,6 @@
 """Kaos and Super Kaos. Users reach them through `kaos_v0`, `super_kaos_v0` and `make_batch`."""
 
-from . import _cards as terms
+from . import _cards as constants
 from ._cards import (
     BONUS_SET,
     HAND_SIZE,
@@ -21,4 +21,4 @@ from ._observation import AT, LAYOUT, offer_action
 from ._parsing import parse_cards, parse_motifs
 from ._seat_state import SEAT_STATE
 from ._stall import STUCK_ROUNDS
-from ._words import MOTIF_NAMES
+from ._text import MOTIF_NAMES

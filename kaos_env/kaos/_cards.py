@@ -1,10 +1,22 @@
-"""The terms of Kaos and Super Kaos: cards, actions, the game's record, and a hand's score.
+"""Constants, record types and hand scoring of Kaos and Super Kaos.
 
-A seat's *motif order* is the picture motif, then the others from most cards to fewest, ties by
-lower index; a motif's *rank* is its place in that order. The cards lie in the slots in that order.
-The hand's *shape* has bit s set where a motif ends just before slot s, so bit 0 means that no
-picture card is held. Offers of the same cards are *twins*; the shape alone decides which those are.
-As an index, a shape or an offer is masked with 0xFF, which spares Numba's test for a negative one.
+The modules of this package use these terms:
+
+- A seat's *motif order* starts with its picture motif. The other motifs follow, from most cards
+  held to fewest, and the lower motif index comes first in a tie. The cards fill the hand's eight
+  slots in this order.
+- A motif's *rank* is its index in the motif order, so the picture motif has rank 0.
+- A hand's *shape* is a bit mask of the boundaries between its motifs. Bit s (1 to 7) is set if
+  slots s - 1 and s contain different motifs. Bit 0 is set if the hand has no picture card.
+- Different offers can give away the same cards. If slots 2 to 4 all contain a glass, three offers
+  give away one glass. The *canonical offer* is the one that uses the lowest slots, here slot 2.
+- A *bonus choice* is a step of Super Kaos in which one seat, the *chooser*, uses its bonus. It
+  either moves further or pushes a rival.
+- In names such as `bonus_steps` and `steps_to_motif`, *steps* are squares on a lane.
+- A *packed* value is eight small integers in one int64, a byte each (see `kaos_env._jit.packed`).
+
+Kernels write `& 0xFF` or `& 7` after some indices, so that Numba can skip its check for a negative
+index.
 """
 
 from typing import Any, NamedTuple
@@ -13,7 +25,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import FLAG, MAX_SEATS, engine
-from kaos_env._jit import Record, entry, inline, jitable, only, packed
+from kaos_env._jit import Record, entry, inline, jitable, packed, single_entry
 
 MOTIFS = (
     "computer",
@@ -29,10 +41,14 @@ NUM_MOTIFS = len(MOTIFS)
 HAND_SIZE = 8
 MAX_RIVALS = MAX_SEATS - 1
 SQUARES_IN_VIEW = 8
+"""Number of squares ahead of its pawn that a seat observes."""
 
 MAX_PICTURE_CARDS = 5
+"""In Super Kaos, at most this many picture cards count towards a move."""
 BONUS_SET = 3
-SAND_SECONDS = 30
+"""Number of cards in a bonus set."""
+HOURGLASS_SECONDS = 30
+"""The length of a round in real time, when a human plays."""
 REDEALS = "never", "when_stuck", "each_round"
 NEVER, WHEN_STUCK, EACH_ROUND = range(len(REDEALS))
 
@@ -40,25 +56,30 @@ MAX_LANES = 64
 MAX_SQUARES = 1024
 MAX_TICKS = 4096
 MAX_STEPS = 60
-"""Of a bonus, a push or a penalty. A push and a penalty together must fit `event_steps`."""
-OLDEST_SWAP = 32
+"""Upper limit of `bonus_steps`, `push_steps` and `penalty_steps`.
 
-# Actions. An offer's bits are its slots, and a rival's number k is added to the last three.
-NUM_OFFERS = 256
+It ensures that a push plus a penalty fits in the int8 field `event_steps`.
+"""
+MAX_SWAP_AGE = 32
+"""The ticks since a seat's last swap are counted up to this limit."""
+
+# The actions. Rival numbers k run from 1 to 7.
+NUM_OFFERS = 256  # actions 0 to 255 are offers, in which bit s is set if slot s is offered
 ACCEPT_ALL = 256
-ACCEPT_ONLY = 256
-SWITCH = 263
+ACCEPT_ONLY = 256  # ACCEPT_ONLY + k accepts only rival k
+TOGGLE_ACCEPT = 263  # TOGGLE_ACCEPT + k starts or stops accepting rival k
 TAKE_BONUS = 271
-PUSH = 271
+PUSH = 271  # PUSH + k pushes rival k back
 NUM_ACTIONS = 279
 
 _BY_SEAT = (MAX_SEATS,)
-_ROW_BY_SEAT = (MAX_SEATS, 8)
+_EIGHT_PER_SEAT = (MAX_SEATS, 8)
 
 RECORD = np.dtype(
     [
         *engine.COMMON_FIELDS,
-        # What the last step did. It lies by the common events, as each step clears both.
+        # Events of the last step. docs/reference/kaos.md describes them under "Events". They are
+        # stored near the events in COMMON_FIELDS, because every step clears both groups.
         ("event_queue", np.int8, _BY_SEAT),
         ("event_partner", np.int8, _BY_SEAT),
         ("event_swapped", np.int8, _BY_SEAT),
@@ -67,34 +88,39 @@ RECORD = np.dtype(
         ("event_bonus", FLAG, _BY_SEAT),
         ("event_penalty", FLAG, _BY_SEAT),
         ("event_pushed", np.int8, _BY_SEAT),
-        # The position.
+        # The position. docs/reference/kaos.md describes these fields under "Positions".
         ("ticks_left", np.int16),
         ("first_mover", np.int8),
         ("chooser", np.int8),
         ("lanes", np.int8, _BY_SEAT),
-        ("hands", np.int8, _ROW_BY_SEAT),
+        ("hands", np.int8, _EIGHT_PER_SEAT),
         ("calls", np.int16, _BY_SEAT),
-        ("accepts", np.int8, _ROW_BY_SEAT),
+        ("accepts", np.int8, _EIGHT_PER_SEAT),
         ("swap_partners", np.int8, _BY_SEAT),
         ("swap_ages", np.int8, _BY_SEAT),
-        ("swap_gave", np.int8, _ROW_BY_SEAT),
-        ("swap_got", np.int8, _ROW_BY_SEAT),
-        ("revealed_hands", np.int8, _ROW_BY_SEAT),
+        ("swap_gave", np.int8, _EIGHT_PER_SEAT),
+        ("swap_got", np.int8, _EIGHT_PER_SEAT),
+        ("revealed_hands", np.int8, _EIGHT_PER_SEAT),
         ("revealed_pictures", np.int8, _BY_SEAT),
-        # Derived from the position, and kept because it seldom changes. Each int64 is packed.
-        ("pictures", np.int8, _BY_SEAT),
+        # Values derived from the position, cached because they seldom change. Each int64 is packed.
+        ("pictures", np.int8, _BY_SEAT),  # each seat's picture motif
         ("call_sizes", np.int8, _BY_SEAT),
-        ("shapes", np.int16, _BY_SEAT),
+        ("shapes", np.int16, _BY_SEAT),  # each hand's shape (see the module docstring)
         ("motif_orders", np.int64, _BY_SEAT),
-        ("motifs_ahead", np.int64, _BY_SEAT),
-        ("steps_to_motif", np.int64, _BY_SEAT),
+        ("motifs_ahead", np.int64, _BY_SEAT),  # the motifs on the next 8 squares
+        ("steps_to_motif", np.int64, _BY_SEAT),  # the distance to the next square with each motif
     ],
     align=True,
 )
+"""The state of one game in progress."""
 
 
 class Variant(NamedTuple):
-    """The rules that an observation does not tell. The defaults are those of the rulebook."""
+    """The settings that bots and text descriptions need in addition to an observation.
+
+    The defaults are those of the Super Kaos rulebook. `bonus_rules` is False in Kaos, and `redeal`
+    is an index into `REDEALS`. The other fields are the game settings of the same names.
+    """
 
     bonus_rules: bool = True
     bonus_steps: int = 2
@@ -107,7 +133,7 @@ class Variant(NamedTuple):
 
 RULEBOOK = Variant()
 VARIANT_FIELDS = list(Variant.__annotations__.items())
-"""To kernels, any record with these fields is a `Variant`."""
+"""The fields of `Variant`. Kernels can use any record with these fields as a `Variant`."""
 
 RULES = np.dtype(
     [
@@ -120,25 +146,36 @@ RULES = np.dtype(
     ],
     align=True,
 )
-"""The settings for kernels. `ring` and `home` are the progress at which each is reached."""
+"""The settings as a record that kernels can read.
+
+`ring` and `home` are the values of `progress` at which a pawn reaches the far end of its lane
+and the finish.
+"""
 
 
 class Score(NamedTuple):
-    """What a hand earns if the sand runs out now. For arrays of hands, each field is an array."""
+    """What a hand earns if the time runs out now. For arrays of hands, each field is an array."""
 
     cards: Any
-    """The picture cards that count."""
+    """Number of picture cards, capped at 5 in Super Kaos."""
     steps: Any
-    """The pawn's move, without the bonus steps. It is 0 or less for the penalty."""
+    """Squares that the pawn moves, without any bonus. For a penalty, it is `-penalty_steps`."""
     bonus: Any
+    """Whether the hand earns the bonus."""
     penalty: Any
+    """Whether the hand gets the penalty."""
 
 
 @jitable
 def score_hand(picture_cards: Any, most_alike: Any, variant: Variant) -> Score:
-    """Score a hand by its picture cards and by the most cards that it has of any other motif.
+    """Score a hand, or an array of hands.
 
-    It has no branches, so that kernels, bots and arrays of hands can all use it.
+    The function has no branches, so that it works in kernels, in bots and on arrays.
+
+    Args:
+        picture_cards: Number of picture cards in the hand.
+        most_alike: Number of cards of the hand's most common other motif.
+        variant: The rules to score by.
     """
     is_super = variant.bonus_rules > 0
     excess = picture_cards - MAX_PICTURE_CARDS
@@ -150,14 +187,18 @@ def score_hand(picture_cards: Any, most_alike: Any, variant: Variant) -> Score:
 
 
 OFFER_SLOTS = (np.arange(NUM_OFFERS)[:, None] >> np.arange(HAND_SIZE) & 1).astype(np.int8)
-"""[offer, slot]: 1 where the offer takes the slot."""
+"""Indexed by `[offer, slot]`: 1 if the offer includes the slot."""
 OFFER_SIZES = OFFER_SLOTS.sum(axis=1).astype(np.int8)
 SLOT_RANKS = np.minimum(OFFER_SLOTS.cumsum(axis=1), NUM_MOTIFS - 1).astype(np.int8)
-"""[shape, slot]: the rank of the motif in the slot."""
+"""Indexed by `[shape, slot]`: the rank of the motif in the slot."""
 
 
-def _lowest_twins() -> NDArray[np.uint8]:
-    """Slide each offered card down its motif's slots, until none can move."""
+def _canonical_offers() -> NDArray[np.uint8]:
+    """Compute the canonical offer for every shape and offer.
+
+    An offered slot is replaced by the slot below it, if that slot has the same motif and is not
+    offered. This is repeated until nothing changes.
+    """
     offers = np.tile(np.arange(NUM_OFFERS, dtype=np.uint8), (NUM_OFFERS, 1))
     same_as_below = ~offers.T & 0xFE
     while (sliding := offers & ~(offers << 1) & same_as_below).any():
@@ -165,24 +206,29 @@ def _lowest_twins() -> NDArray[np.uint8]:
     return offers
 
 
-SHOWN_TWIN = _lowest_twins()
-"""[shape, offer]: the offer of the same cards that takes each motif's lowest slots."""
-OFFER_MASKS = np.equal(SHOWN_TWIN, np.arange(NUM_OFFERS)).astype(np.int8)
+CANONICAL_OFFERS = _canonical_offers()
+"""Indexed by `[shape, offer]`: the canonical offer that gives away the same cards."""
+OFFER_MASKS = np.equal(CANONICAL_OFFERS, np.arange(NUM_OFFERS)).astype(np.int8)
+"""Indexed by `[shape, offer]`: 1 if the offer is canonical. The action mask allows only these."""
 
+# `sort_hand` sorts the motifs by the key `8 * card count + (7 - motif)`, in descending order.
 _TIE_BREAKS = 0x0001020304050607
-_FIRST = 0x78
+"""The packed values `7 - motif`, which put the lower motif index first in a tie."""
+_PICTURE_FIRST = 0x78
+"""The bits that are set in the picture motif's key, to make that key the largest."""
 _BITS = int.from_bytes(bytes(1 << bit for bit in range(8)), "little", signed=True)
+"""A packed value whose entry i is `1 << i`."""
 
 
 @inline
 def sort_hand(game: Record, seat: int) -> None:
-    """Recompute a seat's motif order and shape, after its cards or picture motif changed."""
+    """Recompute a seat's motif order and shape after its cards or its picture motif changed."""
     hand = packed.load(game.hands[seat])
-    keys = hand * 8 + _TIE_BREAKS | only(game.pictures[seat], _FIRST)
-    order = ~packed.sort(keys) & 7 * packed.ONES
+    keys = hand * 8 + _TIE_BREAKS | single_entry(game.pictures[seat], _PICTURE_FIRST)
+    order = ~packed.sort(keys) & 7 * packed.ONES  # recover each motif from its key's low 3 bits
     running_totals = packed.running_totals(packed.pick(hand, order))
-    shape = packed.pick(_BITS, running_totals)  # a bit for each total
-    for width in 32, 16, 8:
+    shape = packed.pick(_BITS, running_totals)  # one bit for the slot after each motif
+    for width in 32, 16, 8:  # OR the eight bytes together
         shape |= shape >> width & (1 << width) - 1
     game.motif_orders[seat] = order
     game.shapes[seat] = shape & 0xFF
@@ -190,16 +236,16 @@ def sort_hand(game: Record, seat: int) -> None:
 
 @inline
 def slot_motifs(game: Record, seat: int) -> int:
-    """The motif in each slot, packed."""
+    """Return a packed value with the motif of the card in each of the seat's slots."""
     ranks = packed.load(SLOT_RANKS[game.shapes[seat] & 0xFF])
     return int(packed.pick(game.motif_orders[seat], ranks))
 
 
 @inline
 def called_cards(game: Record, seat: int) -> int:
-    """The number of cards of each motif in the seat's call, packed."""
+    """Return the cards in the seat's call, as a packed count per motif."""
     motifs, offer = slot_motifs(game, seat), game.calls[seat]
     cards = 0
     for slot in range(HAND_SIZE):
-        cards += only(entry(motifs, slot), offer >> slot & 1)
+        cards += single_entry(entry(motifs, slot), offer >> slot & 1)
     return cards

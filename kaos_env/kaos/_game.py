@@ -1,4 +1,4 @@
-"""Kaos and Super Kaos as `Game`s: their kernels, and the settings as kernels read them."""
+"""The `Game` classes of Kaos and Super Kaos, and their compiled kernels."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -8,25 +8,26 @@ from numpy.typing import NDArray
 
 from kaos_env._base import View
 from kaos_env._core import Actions, BatchArrays, Flags, Game, Kernels, Records, engine
-from kaos_env._jit import Record, Work, all_done, kernel
+from kaos_env._jit import Record, WorkRanges, all_done, kernel
 from kaos_env.stored import picklable
 
-from . import _cards as terms
+from . import _cards as constants
 from . import _dialogue as dialogue
 from ._cards import MOTIFS, RECORD, RULES, Variant
-from ._observation import LAYOUT, Rows, decode, observe
-from ._position import check_position, parts, with_hands_dealt
+from ._observation import LAYOUT, Observations, decode, observe
+from ._position import check_position, deal_missing_hands, position_parts
 from ._resample import resample
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
 from ._seat_state import SEAT_STATE, write_seat_states
 from ._settings import BONUS_SETTINGS, DEFAULT_BOARD, KaosSettings, SuperKaosSettings
 from ._stall import StallDetector
-from ._words import describe_action, describe_observation, text
+from ._text import describe_action, describe_observation, render_ansi
 
 if TYPE_CHECKING:
     from kaos_env._visual import Artist, Controls, ViewOptions
 
 ROUNDS_BEFORE_TRUNCATION = 200
+"""The default `max_cycles` is this many times `ticks_per_round`."""
 
 
 @kernel
@@ -35,31 +36,40 @@ def _deal(games: Records, rules: Rules) -> None:
 
 
 @kernel
-def _refresh(games: Records, rules: Rules) -> None:
+def _update_derived(games: Records, rules: Rules) -> None:
+    """Recompute the fields that are derived from each game's position.
+
+    Several offers can contain the same cards in different slots, and the action mask allows only
+    one of them. This kernel also rewrites each seat's call (its unmatched offer) as that offer.
+    """
     for index in range(len(games)):
         game: Record = games[index]
         update_derived(game, rules[0])
         for seat in range(game.players):
-            set_call(game, seat, terms.SHOWN_TWIN[game.shapes[seat], game.calls[seat]])
+            set_call(game, seat, constants.CANONICAL_OFFERS[game.shapes[seat], game.calls[seat]])
 
 
 @kernel
-def _resample(games: Records, rules: Rules, rows: Rows, scratch: Any) -> tuple[int, int]:
-    return engine.resample_games(resample, observe, games, rules, rows, scratch)
+def _resample(
+    games: Records, rules: Rules, observations: Observations, scratch: Any
+) -> tuple[int, int]:
+    return engine.resample_games(resample, observe, games, rules, observations, scratch)
 
 
 @kernel
-def _show(arrays: BatchArrays, where: Flags) -> None:
-    engine.show_games(clear_events, observe, arrays, where)
+def _observe_games(arrays: BatchArrays, where: Flags) -> None:
+    engine.observe_games(clear_events, observe, arrays, where)
 
 
 @kernel
-def _first_refused(games: Records, actions: Actions, active: Flags) -> int:
-    return engine.first_refused(resolve, games, actions, active)
+def _first_illegal_action(games: Records, actions: Actions, active: Flags) -> int:
+    return engine.first_illegal_action(resolve, games, actions, active)
 
 
 @kernel
-def _step(arrays: BatchArrays, actions: Actions, active: Flags, work: Work, thread: int) -> bool:
+def _step(
+    arrays: BatchArrays, actions: Actions, active: Flags, work: WorkRanges, thread: int
+) -> bool:
     engine.step_games(
         deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
     )
@@ -68,16 +78,26 @@ def _step(arrays: BatchArrays, actions: Actions, active: Flags, work: Work, thre
 
 @picklable
 class Kaos(Game):
+    """The game Kaos with validated settings. See `Game` for the meaning of each member."""
+
     name = "kaos_v0"
     title = "Kaos"
     settings_type: ClassVar[type[KaosSettings]] = KaosSettings
     layout = LAYOUT
     seat_state_layout = SEAT_STATE
-    num_actions = terms.NUM_ACTIONS
+    num_actions = constants.NUM_ACTIONS
     verbs, nouns = dialogue.VERBS, dialogue.NOUNS
     parse_action = staticmethod(dialogue.parse_action)
     record = RECORD
-    kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step, write_seat_states)
+    kernels = Kernels(
+        _deal,
+        _update_derived,
+        _resample,
+        _observe_games,
+        _first_illegal_action,
+        _step,
+        write_seat_states,
+    )
     bonus_rules: ClassVar[bool] = False
     settings: KaosSettings
 
@@ -85,10 +105,12 @@ class Kaos(Game):
         super().__init__(settings)
         board = [[MOTIFS.index(motif) for motif in lane] for lane in settings.board]
         lanes, squares = len(board), len(board[0])
+        # `variant` has the rule options as a named tuple. `rules` has the same options, plus the
+        # board and the round's length, as a record for the kernels.
         self.variant = Variant(
             self.bonus_rules,
             sand_spread=settings.sand_spread,
-            redeal=terms.REDEALS.index(settings.redeal),
+            redeal=constants.REDEALS.index(settings.redeal),
             **{key: value for key, value in settings if key in BONUS_SETTINGS},
         )
         self.rules = np.zeros(1, RULES)
@@ -98,50 +120,57 @@ class Kaos(Game):
         rules["ticks_per_round"] = settings.ticks_per_round
         rules["num_lanes"], rules["ring"], rules["home"] = lanes, squares - 1, 2 * squares - 2
         rules["board"][:lanes, :squares] = board
-        self.parts = parts(self.num_players, rules)
+        # The shape and the value range of each key of a position.
+        self.parts = position_parts(self.num_players, rules)
         self.default_max_cycles = ROUNDS_BEFORE_TRUNCATION * settings.ticks_per_round
         self.board_scale = (squares - 1) / (len(DEFAULT_BOARD[0]) - 1)
         self.shaping = settings.card_reward, settings.shaping_gamma
 
-    def completed(self, position: Mapping[str, Any], one: Records) -> Mapping[str, Any]:
-        return with_hands_dealt(position, one)
+    def complete_position(self, position: Mapping[str, Any], record: Records) -> Mapping[str, Any]:
+        return deal_missing_hands(position, record)
 
     def check(self, games: Records) -> None:
         check_position(games, self.num_players, self.rules[0], self.variant)
 
     def decode(self, observation: NDArray[np.float32]) -> View:
         view, settings = decode(observation), self.settings
-        rules = View(
+        rule_settings = View(
             ticks_per_round=settings.ticks_per_round,
             sand_spread=settings.sand_spread,
             redeal=settings.redeal,
         )
         if view.bonus_rules:
-            rules.update((key, getattr(self.variant, key)) for key in BONUS_SETTINGS)
-        vars(view)["rules"] = rules
+            rule_settings.update((key, getattr(self.variant, key)) for key in BONUS_SETTINGS)
+        vars(view)["rules"] = rule_settings
         return view
 
     def describe_action(self, action: int, view: View | None) -> str:
-        return describe_action(action, view, self._variant_in(view))
+        return describe_action(action, view, self._variant_for(view))
 
     def describe_observation(self, view: View) -> str:
-        return describe_observation(view, self._variant_in(view))
+        return describe_observation(view, self._variant_for(view))
 
     def describe_rules(self) -> str:
         return dialogue.describe_rules(self.title, self.settings, self.variant)
 
     def describe_turn(self, view: View) -> str:
-        return dialogue.describe_turn(view, self._variant_in(view))
+        return dialogue.describe_turn(view, self._variant_for(view))
 
-    def _variant_in(self, view: View | None) -> Variant:
-        """The two games share a layout, so either describes the observations of both."""
+    def _variant_for(self, view: View | None) -> Variant:
+        """Return the rules by which to describe the decoded observation `view`.
+
+        They are this game's rules, except that `bonus_rules` comes from the observation. Kaos and
+        Super Kaos share one observation layout, so either game can describe both.
+        """
         return self.variant._replace(bonus_rules=bool(view.bonus_rules)) if view else self.variant
 
     def text(self, game: np.void) -> str:
-        return text(self.title, game, self.rules[0])
+        return render_ansi(self.title, game, self.rules[0])
 
     def stall_detector(self) -> Callable[[np.void], str]:
-        return StallDetector() if self.variant.redeal == terms.NEVER else super().stall_detector()
+        return (
+            StallDetector() if self.variant.redeal == constants.NEVER else super().stall_detector()
+        )
 
     def artist(self, options: "ViewOptions") -> "Artist[Any]":
         from ._visual import KaosArtist
@@ -156,6 +185,8 @@ class Kaos(Game):
 
 @picklable
 class SuperKaos(Kaos):
+    """The game Super Kaos, which adds bonus sets, pushes and penalties to Kaos."""
+
     name = "super_kaos_v0"
     title = "Super Kaos"
     settings_type = SuperKaosSettings

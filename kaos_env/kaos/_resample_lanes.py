@@ -1,23 +1,37 @@
-"""Draws different lanes for the seats, among those that fit the pawns and their picture motifs.
+"""Sampling of a different lane for each seat, consistent with the pawns and the picture motifs.
 
-A set of lanes is an integer with a bit for each.
+A set of lanes is an integer bit mask. Seat 0 is the observing seat, and `seat_0_lanes` is the set
+of lanes that show the motifs that it sees ahead of its pawn. `scratch` is a buffer of two rows,
+each with one entry per seat.
+
+A *bonus choice* is a step of Super Kaos in which one seat, the *chooser*, decides how to use its
+bonus. It interrupts the moves of the reveal.
 """
 
-from kaos_env._core import NOBODY, Room
-from kaos_env._jit import Record, below, entry, inline, only, packed, shuffled
+from kaos_env._core import NOBODY, ScratchBuffer
+from kaos_env._jit import Record, entry, inline, packed, random_below, shuffled, single_entry
 
 from ._rules import moved_to, rival, score
 
-_OPTIONS, _STARTS = range(2)
-"""The rows of the room. By seat: the lanes that fit it, and its progress when the sand ran out."""
-_EVEN_DRAWS = 6
-_GUESSED_PASTS = 200
+_CANDIDATES, _STARTS = range(2)
+"""The rows of `scratch`.
+
+Row `_CANDIDATES` contains the set of lanes that each seat could have. Row `_STARTS` contains each
+seat's progress before the moves of this round.
+"""
+_REJECTION_ATTEMPTS = 6
+"""How often `_assign_distinct_lanes` tries rejection sampling."""
+_HISTORY_ATTEMPTS = 200
+"""How often `sample_chooser_and_lanes` guesses the moves that have already been made."""
 _PUSH_ONE_IN = 3
+"""An unobserved bonus choice is guessed to be a push with probability 1 / `_PUSH_ONE_IN`."""
 _IMPOSSIBLE = -(2**20)
+"""The value in row `_STARTS` for a seat whose guessed moves cannot have led to its progress."""
 
 
 @inline
 def lanes_showing(rules: Record, progress: int, motif: int) -> int:
+    """Return the set of lanes on which a pawn with the given progress stands on `motif`."""
     lanes, square = 0, min(progress, rules.home - progress)
     for lane in range(rules.num_lanes):
         lanes |= (rules.board[lane, square] == motif) << lane
@@ -25,130 +39,158 @@ def lanes_showing(rules: Record, progress: int, motif: int) -> int:
 
 
 @inline
-def draw_lanes(game: Record, rules: Record, own_lanes: int, room: Room) -> bool:
-    """While the sand runs, each pawn stands on its picture motif. False if no lanes fit."""
+def sample_lanes(game: Record, rules: Record, seat_0_lanes: int, scratch: ScratchBuffer) -> bool:
+    """Sample the lanes during trading, when each pawn stands on its picture motif.
+
+    Returns False if no assignment of lanes fits.
+    """
     for seat in range(game.players):
-        room[_STARTS, seat] = game.progress[seat]
-    return _fit_starts(game, rules, own_lanes, room)
+        scratch[_STARTS, seat] = game.progress[seat]
+    return _assign_lanes_from_starts(game, rules, seat_0_lanes, scratch)
 
 
 @inline
-def draw_chooser_and_lanes(
-    game: Record, rules: Record, own_lanes: int, choosing: int, room: Room
+def sample_chooser_and_lanes(
+    game: Record, rules: Record, seat_0_lanes: int, choosing: int, scratch: ScratchBuffer
 ) -> bool:
-    """At a bonus choice some pawns have moved, and others' choices were not seen.
+    """Sample the chooser and the lanes at a bonus choice. `choosing` is 1 if seat 0 is choosing.
 
-    So guess who chooses and what was chosen before, take the moves back, and keep the first guess
-    that lanes fit. A made-up position may have no such past. False if no one can be choosing.
+    The seats before the chooser have already moved, so their pawns may no longer stand on their
+    picture motifs. The observation does not show how those seats used their bonuses. Each attempt
+    therefore guesses the chooser and the earlier choices, undoes the moves, and looks for lanes
+    that fit.
+
+    If all attempts fail, the rivals get any free lanes. That can happen if a user wrote a position
+    that cannot arise in play. Returns False if no seat can be the chooser.
     """
     choosers = 0
     for seat in range(game.players):
-        choosers |= only(seat, score(game, rules, seat).bonus and (seat == 0) == (choosing > 0))
+        choosers |= single_entry(
+            seat, score(game, rules, seat).bonus and (seat == 0) == (choosing > 0)
+        )
     if choosers == 0:
         return False
-    for _ in range(_GUESSED_PASTS):
-        game.chooser = packed.entry_at(choosers, below(game, packed.total(choosers)))
-        _take_moves_back(game, rules, room)
-        if _fit_starts(game, rules, own_lanes, room):
+    for _ in range(_HISTORY_ATTEMPTS):
+        game.chooser = packed.entry_containing(choosers, random_below(game, packed.total(choosers)))
+        _undo_moves(game, rules, scratch)
+        if _assign_lanes_from_starts(game, rules, seat_0_lanes, scratch):
             return True
-    room[_OPTIONS] = ~(-2 << rules.num_lanes - 1)
-    room[_OPTIONS, 0] = own_lanes
-    return _match(game, room)
+    scratch[_CANDIDATES] = ~(-2 << rules.num_lanes - 1)  # the set of all lanes
+    scratch[_CANDIDATES, 0] = seat_0_lanes
+    return _assign_distinct_lanes(game, scratch)
 
 
 @inline
-def _take_moves_back(game: Record, rules: Record, room: Room) -> None:
-    starts = room[_STARTS]
+def _undo_moves(game: Record, rules: Record, scratch: ScratchBuffer) -> None:
+    """Guess each pawn's progress before this round's moves, and write it to row `_STARTS`."""
+    starts = scratch[_STARTS]
     for seat in range(game.players):
         starts[seat] = game.progress[seat]
     seat = int(game.chooser)
     while seat != game.first_mover:
         seat = rival(game, seat, game.players - 1)
-        hand = score(game, rules, seat)
-        pushes = hand.bonus and below(game, _PUSH_ONE_IN) == 0
+        hand_score = score(game, rules, seat)
+        pushes = hand_score.bonus and random_below(game, _PUSH_ONE_IN) == 0
         if pushes:
-            pushed = rival(game, seat, 1 + below(game, game.players - 1))
+            pushed = rival(game, seat, 1 + random_below(game, game.players - 1))
             starts[pushed] = _moved_from(game, rules, starts[pushed], -rules.push_steps)
-        steps = hand.steps + rules.bonus_steps * (hand.bonus and not pushes)
+        steps = hand_score.steps + rules.bonus_steps * (hand_score.bonus and not pushes)
         starts[seat] = _moved_from(game, rules, starts[seat], steps)
 
 
 @inline
 def _moved_from(game: Record, rules: Record, progress: int, steps: int) -> int:
-    """A progress from which the steps lead here. The start and the ring cut a move back short."""
+    """Undo a move of `steps` squares, and return the earlier progress, or `_IMPOSSIBLE`.
+
+    A backward move stops at the start or at the ring. If the pawn is on one of those squares,
+    several answers are possible, and one is sampled.
+    """
     before = progress - steps
     if steps < 0 and progress in (0, rules.ring):
-        before = progress + below(game, 1 - steps)
+        before = progress + random_below(game, 1 - steps)
     fits = 0 <= before < rules.home and moved_to(rules, before, steps) == progress
     return before if fits else _IMPOSSIBLE
 
 
 @inline
-def _fit_starts(game: Record, rules: Record, own_lanes: int, room: Room) -> bool:
+def _assign_lanes_from_starts(
+    game: Record, rules: Record, seat_0_lanes: int, scratch: ScratchBuffer
+) -> bool:
+    """Assign lanes so that each pawn stood on its picture motif before this round's moves.
+
+    Row `_STARTS` gives each pawn's progress at that time. Returns False if no assignment fits.
+    """
     for seat in range(game.players):
-        start = room[_STARTS, seat]
+        start = scratch[_STARTS, seat]
         lanes = 0 if start == _IMPOSSIBLE else lanes_showing(rules, start, game.pictures[seat])
-        room[_OPTIONS, seat] = lanes if seat else lanes & own_lanes
-        if room[_OPTIONS, seat] == 0:
+        scratch[_CANDIDATES, seat] = lanes if seat else lanes & seat_0_lanes
+        if scratch[_CANDIDATES, seat] == 0:
             return False
-    return _match(game, room)
+    return _assign_distinct_lanes(game, scratch)
 
 
 @inline
-def _match(game: Record, room: Room) -> bool:
-    """Give each seat one of its options, no two alike. False if that cannot be done.
+def _assign_distinct_lanes(game: Record, scratch: ScratchBuffer) -> bool:
+    """Assign each seat one of its candidate lanes, all different. Return False if impossible.
 
-    Drawing until no two collide is exactly even, but hopeless where many seats share few lanes.
+    Rejection sampling is tried first, because it is exactly uniform. It almost always fails when
+    many seats share few candidates, so the fallback is bipartite matching in a random seat order.
     """
-    for _ in range(_EVEN_DRAWS):
+    for _ in range(_REJECTION_ATTEMPTS):
         taken = collided = 0
         for seat in range(game.players):
-            game.lanes[seat] = lane = _any_of(game, room[_OPTIONS, seat])
+            game.lanes[seat] = lane = _sample_lane(game, scratch[_CANDIDATES, seat])
             collided |= taken & 1 << lane
             taken |= 1 << lane
         if collided == 0:
             return True
     game.lanes[: game.players] = NOBODY
     order = shuffled(game, game.players)
-    for place in range(game.players):  # noqa: SIM110 (Numba has no generator expressions)
-        if not _make_room(game, room, entry(order, place)):
+    for index in range(game.players):
+        if not _augment_assignment(game, scratch, entry(order, index)):
             return False
     return True
 
 
 @inline
-def _make_room(game: Record, room: Room, newcomer: int) -> bool:
-    """Give a seat a lane, by the shortest chain of seats that each take the next one's."""
+def _augment_assignment(game: Record, scratch: ScratchBuffer, new_seat: int) -> bool:
+    """Assign a lane to `new_seat` along a shortest augmenting path. Return False if none exists.
+
+    A breadth-first search finds a chain of seats in which each seat takes the lane of the next, and
+    the last seat takes a free lane.
+    """
     taken = 0
     for seat in range(game.players):
-        taken |= _lane_of(game, seat)
-    queue, queued, asked_by = newcomer, 1 << newcomer, 0
-    place, length = 0, 1
-    while place < length:
-        seat, place = entry(queue, place), place + 1
-        free = room[_OPTIONS, seat] & ~taken
+        taken |= _lane_bit(game, seat)
+    queue, queued, parents = new_seat, 1 << new_seat, 0
+    head, length = 0, 1
+    while head < length:
+        seat, head = entry(queue, head), head + 1
+        free = scratch[_CANDIDATES, seat] & ~taken
         if free:
-            lane = _any_of(game, free)
+            lane = _sample_lane(game, free)
             while lane != NOBODY:
                 game.lanes[seat], lane = lane, game.lanes[seat]
-                seat = entry(asked_by, seat)
+                seat = entry(parents, seat)
             return True
         for other in range(game.players):
-            if room[_OPTIONS, seat] & _lane_of(game, other) and not queued >> other & 1:
-                queue |= only(length, other)
+            if scratch[_CANDIDATES, seat] & _lane_bit(game, other) and not queued >> other & 1:
+                queue |= single_entry(length, other)
                 queued |= 1 << other
-                asked_by |= only(other, seat)
+                parents |= single_entry(other, seat)
                 length += 1
     return False
 
 
 @inline
-def _lane_of(game: Record, seat: int) -> int:
+def _lane_bit(game: Record, seat: int) -> int:
+    """Return the set that contains only the seat's lane, or the empty set if it has none yet."""
     return 0 if game.lanes[seat] == NOBODY else 1 << int(game.lanes[seat])
 
 
 @inline
-def _any_of(game: Record, lanes: int) -> int:
-    for _ in range(below(game, packed.bit_count(lanes))):
+def _sample_lane(game: Record, lanes: int) -> int:
+    """Sample one lane uniformly from a non-empty set of lanes."""
+    for _ in range(random_below(game, packed.bit_count(lanes))):
         lanes = packed.without_lowest_bit(lanes)
     return int(packed.lowest_bit(lanes))

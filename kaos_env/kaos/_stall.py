@@ -1,17 +1,22 @@
-"""Notices a game in which the players block each other."""
+"""Detection of stalled games, in which the players block each other's progress."""
 
 import numpy as np
 
 STUCK_ROUNDS = 12
-"""The rounds with no move forward, since a pawn last got further than before, that make a stall.
+"""A game counts as stalled after this many rounds in which no pawn moves forward.
 
-Those are the rounds after which `when_stuck` would deal again. Pawns that only wander, as under
-random play, have few of them.
+These rounds need not be consecutive. The counter is reset only when a pawn gets further than it has
+been before. If a pawn only regains lost ground, the counter stays as it is for that round. Pawns
+that move back and forth, as under random play, are therefore seldom reported as stalled.
 """
 
 
 class StallDetector:
-    """Call it with one game's record at its start and after each step. It gives a notice, or ""."""
+    """A callable that tracks one game and reports whether it is stalled.
+
+    Call it with the game's record at the start and after each step. It returns a notice for the
+    user while the game is stalled, and an empty string otherwise.
+    """
 
     def __init__(self) -> None:
         self._furthest = np.array(-1)

@@ -1,4 +1,4 @@
-"""The race as a `Game`: its kernels, the parts of a position, and its checks."""
+"""`SpinRace`, the race's `Game` class, and its Numba kernels."""
 
 import functools
 from typing import TYPE_CHECKING, Any
@@ -7,21 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import Actions, BatchArrays, Flags, Game, Kernels, Part, Records, engine
-from kaos_env._jit import Work, all_done, kernel
+from kaos_env._jit import WorkRanges, all_done, kernel
 from kaos_env.stored import picklable
 
 from . import _dialogue as dialogue
+from ._constants import COLUMN, FIRST_SPIN, NUM_ACTIONS, PARAMS, PLAIN, RECORD, WAIT, Rules
 from ._dish import NUM_SPINS, Dish
+from ._dish_table import GAME_NAME, Outcomes, dish_outcomes
 from ._observation import LAYOUT, Rows, decode, observe, resample
-from ._physics import Paths, dish_record, trace
+from ._physics import SpinPaths, dish_record, trace_spin
 from ._rules import clear_events, deal, play, potential, resolve
 from ._scores import alias_table
 from ._settings import RaceSettings
-from ._spin_table import GAME_NAME, Outcomes, outcomes_of
 from ._tallies import Tallies
-from ._terms import COLUMN, FIRST_SPIN, NUM_ACTIONS, PLAIN, RECORD, SETUP, WAIT, Rules
+from ._text import describe_action, describe_observation, render_ansi
 from ._track import COLOURS, DEFAULT_TRACK, write_track
-from ._words import describe_action, describe_observation, text
 
 if TYPE_CHECKING:
     from kaos_env._visual import Artist, Controls, ViewOptions
@@ -32,8 +32,8 @@ def _deal(games: Records, rules: Rules) -> None:
     engine.deal_games(deal, games, rules)
 
 
-def _refresh(games: Records, rules: Rules) -> None:
-    """Nothing to do: the race's record has no derived fields."""
+def _update_derived(games: Records, rules: Rules) -> None:
+    """Do nothing, because the race's record has no derived fields."""
 
 
 @kernel
@@ -42,17 +42,19 @@ def _resample(games: Records, rules: Rules, rows: Rows, scratch: Any) -> tuple[i
 
 
 @kernel
-def _show(arrays: BatchArrays, where: Flags) -> None:
-    engine.show_games(clear_events, observe, arrays, where)
+def _observe_games(arrays: BatchArrays, where: Flags) -> None:
+    engine.observe_games(clear_events, observe, arrays, where)
 
 
 @kernel
-def _first_refused(games: Records, actions: Actions, active: Flags) -> int:
-    return engine.first_refused(resolve, games, actions, active)
+def _first_illegal_action(games: Records, actions: Actions, active: Flags) -> int:
+    return engine.first_illegal_action(resolve, games, actions, active)
 
 
 @kernel
-def _step(arrays: BatchArrays, actions: Actions, active: Flags, work: Work, thread: int) -> bool:
+def _step(
+    arrays: BatchArrays, actions: Actions, active: Flags, work: WorkRanges, thread: int
+) -> bool:
     engine.step_games(
         deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
     )
@@ -61,13 +63,17 @@ def _step(arrays: BatchArrays, actions: Actions, active: Flags, work: Work, thre
 
 @picklable
 class SpinRace(Game):
+    """The spinning-top race, with one particular set of validated settings."""
+
     name = GAME_NAME
     title = "The spinning-top race"
     settings_type = RaceSettings
     layout = seat_state_layout = LAYOUT
     num_actions = NUM_ACTIONS
     record = RECORD
-    kernels = Kernels(_deal, _refresh, _resample, _show, _first_refused, _step)
+    kernels = Kernels(
+        _deal, _update_derived, _resample, _observe_games, _first_illegal_action, _step
+    )
     decode = staticmethod(decode)
     describe_action = staticmethod(describe_action)
     describe_observation = staticmethod(describe_observation)
@@ -75,20 +81,23 @@ class SpinRace(Game):
     parse_action = staticmethod(dialogue.parse_action)
     verbs, nouns = dialogue.VERBS, dialogue.NOUNS
     default_max_cycles = 3000
-    drawn_fields = "live_action", "live_seed"
+    render_only_fields = "live_action", "live_seed"
     settings: RaceSettings
 
     def __init__(self, settings: RaceSettings) -> None:
         super().__init__(settings)
         self.track, self.dish = settings.track, settings.dish
         self.board_scale = len(self.track) / len(DEFAULT_TRACK)
-        self._setups = setups = np.zeros(1, SETUP)
-        self.setup: np.void = setups[0]
-        write_track(self.setup, self.track)
+        self._params_array = params_array = np.zeros(1, PARAMS)
+        self.params: np.void = params_array[0]
+        """The `PARAMS` record, which describes the track, the dish and the physics mode."""
+        write_track(self.params, self.track)
         if isinstance(self.dish, Dish):
-            setups["dish"], setups["joint"] = dish_record(self.dish), True
-        setups["live"] = settings.physics == "live"
+            # The balls in a physical dish collide, so their scores must be sampled jointly.
+            params_array["dish"], params_array["joint"] = dish_record(self.dish), True
+        params_array["live"] = settings.physics == "live"
         by_seat, last_seat = (settings.num_players,), settings.num_players - 1
+        # The keys of a position, each with its shape and its lowest and highest value.
         self.parts = {
             "squares": Part(by_seat, 0, len(settings.track) + 1, "progress"),
             "holder": Part((), 0, last_seat),
@@ -99,51 +108,68 @@ class SpinRace(Game):
 
     @functools.cached_property
     def rules(self) -> Rules:
-        """Made on first use, since the table of a new dish takes a simulation."""
-        if self.setup["live"]:
-            return self._setups, np.zeros((NUM_SPINS, 1), COLUMN)
-        return self._setups, _columns(self.dish, self.num_players)
+        """The arrays that the kernels read: the `PARAMS` record, and a table for sampling scores.
+
+        They are created on first use, because building the table for a custom dish is slow.
+        """
+        if self.params["live"]:
+            return self._params_array, np.zeros((NUM_SPINS, 1), COLUMN)
+        return self._params_array, _cached_alias_table(self.dish, self.num_players)
 
     def outcomes(self, players: int) -> Outcomes:
-        """The distribution of this dish's scores for a player count, also under live physics."""
+        """Return the distribution of the balls' scores for a player count.
+
+        It is also available with `physics="live"`, although the game does not sample from it then.
+        """
         return _outcomes(self.dish, players)
 
-    def last_spin(self, game: np.void, interval: float = 0.02) -> Paths | None:
-        """The paths of a game's latest spin, if it has had one with live physics."""
+    def last_spin(self, game: np.void, interval: float = 0.02) -> SpinPaths | None:
+        """Return the paths of the top and the balls in a game's latest spin.
+
+        The paths have a point about every `interval` seconds. Returns None before the first spin,
+        and always if `physics` is not "live".
+        """
         if game["live_action"] == WAIT:
             return None
-        kind, seed = int(game["live_action"]) - FIRST_SPIN, int(game["live_seed"])
-        return trace(self.setup["dish"], kind, self.num_players, seed, interval)
+        spin_index, seed = int(game["live_action"]) - FIRST_SPIN, int(game["live_seed"])
+        return trace_spin(self.params["dish"], spin_index, self.num_players, seed, interval)
 
     def check(self, games: Records) -> None:
         players, seats, track = self.num_players, np.arange(self.num_players), self.track
         squares, ages = games["progress"][:, :players], games["age_rank"][:, :players]
         past_the_line = squares > len(track)
-        if len(found := np.argwhere(past_the_line != (seats == games["winner"][:, None]))):
+        if len(invalid := np.argwhere(past_the_line != (seats == games["winner"][:, None]))):
             raise ValueError(
-                f"squares does not fit the game at seat {found[0, 1]}: {len(track) + 1} is past "
-                f"the line, which ends it, so a game in progress has 0 to {len(track)}"
+                f"squares[{invalid[0, 1]}] is invalid: square {len(track) + 1} is past the finish "
+                "line. The winner's pawn must be on that square, and every other pawn must be on "
+                f"a square from 0 to {len(track)}"
             )
-        coloured = np.array([False, *(mark != PLAIN for mark in track), False])
-        if len(found := np.argwhere(coloured[squares])):
-            game, seat = found[0]
+        coloured = np.array([False, *(kind != PLAIN for kind in track), False])
+        if len(invalid := np.argwhere(coloured[squares])):
+            game, seat = invalid[0]
             square = squares[game, seat]
-            fault = f"seat {seat} on square {square}, which is {COLOURS[track[square - 1]]}"
-            raise ValueError(f"squares puts {fault}; no pawn rests on a coloured square")
-        rising = np.sort(squares)
-        if len(found := rising[:, 1:][(rising[:, 1:] == rising[:, :-1]) & (rising[:, 1:] > 0)]):
-            fault = f"two pawns on square {found[0]}"
-            raise ValueError(f"squares puts {fault}; only the start holds several")
-        if len(found := ages[(np.sort(ages) != seats).any(axis=1)]):
-            ranks = found[0]
-            raise ValueError(f"age_rank is {ranks.tolist()}; give each of 0 to {players - 1} once")
+            problem = f"seat {seat} on square {square}, which is {COLOURS[track[square - 1]]}"
+            raise ValueError(f"the position has {problem}; a pawn cannot rest on a coloured square")
+        sorted_squares = np.sort(squares)
+        if len(
+            invalid := sorted_squares[:, 1:][
+                (sorted_squares[:, 1:] == sorted_squares[:, :-1]) & (sorted_squares[:, 1:] > 0)
+            ]
+        ):
+            problem = f"two pawns on square {invalid[0]}"
+            raise ValueError(f"the position has {problem}; only the start square can be shared")
+        if len(invalid := ages[(np.sort(ages) != seats).any(axis=1)]):
+            ranks = invalid[0]
+            raise ValueError(
+                f"age_rank must contain each of 0 to {players - 1} once; got {ranks.tolist()}"
+            )
 
     def describe_rules(self) -> str:
         probs = self.outcomes(self.num_players).score_probs()
         return dialogue.describe_rules(self.title, self.num_players, self.track, probs)
 
     def text(self, game: np.void) -> str:
-        return text(self.title, game, self.track)
+        return render_ansi(self.title, game, self.track)
 
     def artist(self, options: "ViewOptions") -> "Artist[Any]":
         from ._visual import RaceArtist
@@ -157,9 +183,10 @@ class SpinRace(Game):
 
 
 def _outcomes(dish: Dish | Tallies, players: int) -> Outcomes:
-    return outcomes_of(dish, players) if isinstance(dish, Dish) else dish.outcomes()
+    return dish_outcomes(dish, players) if isinstance(dish, Dish) else dish.outcomes()
 
 
 @functools.lru_cache(maxsize=64)
-def _columns(dish: Dish | Tallies, players: int) -> NDArray[np.void]:
+def _cached_alias_table(dish: Dish | Tallies, players: int) -> NDArray[np.void]:
+    """Return the cached alias table for sampling a dish's scores."""
     return alias_table(_outcomes(dish, players))

@@ -37,13 +37,13 @@ def run_named(*names):
 )
 def test_every_command_refuses_it(words):
     run_named("champion")
-    assert "give those as ./champion" in refusal(*words.split())
+    assert "write ./champion to use the weights" in refusal(*words.split())
 
 
 @pytest.mark.parametrize("name", ["timed", "Timed", "timed,dump_at=4"])
 def test_a_folder_named_as_a_bot_is_refused_but_loads_as_a_path(name):
     weights = run_named(name)
-    with pytest.raises(ValueError, match="both a shipped policy and weights"):
+    with pytest.raises(ValueError, match="both a built-in policy and weights"):
         kaos_agents.load(name, GAME)
     for path in f"./{name}", Path(name):
         assert kaos_train.evaluate(path, against="random", games=1)[0].weights_sha256 == weights
@@ -53,7 +53,7 @@ def test_a_weights_file_is_ambiguous_too_and_other_files_are_not():
     shutil.copy(RUN / "weights.safetensors", "miser")
     Path("random").write_text("notes")
     Path("timed").mkdir()
-    with pytest.raises(ValueError, match="both a shipped policy and weights"):
+    with pytest.raises(ValueError, match="both a built-in policy and weights"):
         kaos_agents.load("miser", GAME)
     for name in "random", "timed":
         assert kaos_agents.load(name, GAME).name == name
@@ -74,7 +74,7 @@ def test_a_path_that_is_also_a_policy_in_a_module_is_refused():
     words = "--against", "random", "--games", 1
     assert as_json("evaluate", "mine:bot", *words)[0]["weights_sha256"] == weights
     Path("mine.py").write_text("bot = None")
-    assert "give the path as ./mine:bot" in refusal("evaluate", "mine:bot", *words)
+    assert "to use the path, write ./mine:bot" in refusal("evaluate", "mine:bot", *words)
 
 
 @pytest.mark.slow

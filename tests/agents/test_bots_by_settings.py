@@ -13,14 +13,14 @@ from command_line import printed
 from every_game import gym_env, started
 from kaos_agents._core import roster_of
 from kaos_agents.kaos import _planner
-from kaos_env.kaos import OFFER_SLOTS, RULEBOOK, terms
+from kaos_env.kaos import OFFER_SLOTS, RULEBOOK, constants
 from plain.kaos import counts
 
 GAME = "super_kaos_v0"
 BOTS = list(roster_of(GAME).bots)
 DUMPERS = ["cautious", "timed", "miser", "sniper", "spoiler"]
-BONUS = PUSH = terms.TAKE_BONUS
-ONE_MOTIF_A_LANE = [[motif] * 16 for motif in terms.MOTIFS]
+BONUS = PUSH = constants.TAKE_BONUS
+ONE_MOTIF_A_LANE = [[motif] * 16 for motif in constants.MOTIFS]
 SET_WITH = {0: "11123456", 1: "01112345", 2: "00111234", 3: "00011123", 4: "00001112"}
 """By picture cards: a hand with a set."""
 
@@ -92,7 +92,7 @@ def test_the_default_of_build_from_follows_bonus_from():
 @pytest.mark.parametrize("bonus_steps", [1, 2, 3])
 def test_a_bot_keeps_the_motif_on_which_the_bonus_lands_it(bonus_steps):
     """Four picture cards and 1, 2 or 3 steps more lead to motif 5, 6 or 7."""
-    board = [list(terms.MOTIFS * 2), *ONE_MOTIF_A_LANE[1:]]
+    board = [list(constants.MOTIFS * 2), *ONE_MOTIF_A_LANE[1:]]
     kept = [
         card
         for card in "567"
@@ -123,7 +123,7 @@ def test_the_sniper_accepts_everyone_from_the_middle_of_an_average_round():
         accepts[0, 1] = 0
         position = {"ticks_left": ticks_left, "calls": [128] + [0] * 5, "accepts": accepts.tolist()}
         batch = table("00123456", position=position, **settings)
-        return action("sniper", batch) == terms.ACCEPT_ALL
+        return action("sniper", batch) == constants.ACCEPT_ALL
 
     assert [opens_up(t) for t in (7, 8)] == [True, False]
     assert [opens_up(t, sand_spread=8) for t in (9, 10)] == [True, False]

@@ -57,7 +57,7 @@ def test_the_weights_are_small_and_come_from_the_committed_recipe(game):
     assert path.stat().st_size < 2_000_000
     assert kaos_agents.load("champion", game).config == config.network
     assert facts["seed"] == config.seed
-    assert 0 <= facts["steps"] - config.steps < config.rollout
+    assert 0 <= facts["steps"] - config.steps < config.rollout_size
 
 
 @pytest.mark.parametrize("bot", roster_of("super_kaos").bots)

@@ -126,8 +126,8 @@ def best_response():
 @pytest.mark.parametrize(
     ("make", "game", "cause"),
     [
-        (lambda: kaos_agents.load("timed", GAME), "kaos", "'timed' is no bot of kaos_v0"),
-        (lambda: kaos_agents.load("lookahead", "spin_race"), GAME, "no bot of super_kaos_v0"),
+        (lambda: kaos_agents.load("timed", GAME), "kaos", "'timed' is not a bot for kaos_v0"),
+        (lambda: kaos_agents.load("lookahead", "spin_race"), GAME, "not a bot for super_kaos_v0"),
         (lambda: kaos_agents.load("champion", "kaos"), GAME, "made for kaos_v0, not super_"),
         (lambda: kaos_agents.load("champion", GAME), "spin_race", "made for super_kaos_v0"),
         (lambda: kaos_agents.load("search,rollouts=1", "kaos"), GAME, "made for kaos_v0"),
@@ -181,7 +181,7 @@ def test_on_a_thread_of_the_users_a_policy_needs_the_rules_of_the_table(make):
         return kaos_train.evaluate(policy, GAME, against="random", games=2, max_cycles=2, **RULES)
 
     assert play(Threaded(make(**RULES)))[0].games == 2
-    with pytest.raises(ValueError, match="other rules than those of the table"):
+    with pytest.raises(ValueError, match="different rules from the game being played"):
         play(Threaded(make()))
 
 
@@ -189,6 +189,6 @@ def test_a_thread_of_the_users_does_not_hide_a_text_policys_fallback():
     policy = Threaded(kaos_agents.from_text(lambda _: "Error 429", "spin_race"))
     with (
         pytest.warns(UserWarning, match="no readable"),
-        pytest.raises(ValueError, match="own choices"),
+        pytest.raises(ValueError, match="depend on fallback actions"),
     ):
         kaos_train.evaluate(policy, "spin_race", against="random", games=20)

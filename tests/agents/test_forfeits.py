@@ -100,14 +100,14 @@ def test_a_dump_report_counts_a_stray_failure_and_stops_at_many():
         return kaos_train.dump_report(policy, games=0, positions=2, rollouts=0, ticks_per_round=4)
 
     assert "no readable answer in 1 of" in report(lambda reply: reply == 3).json_text()
-    with pytest.raises(ValueError, match=r"in 3 of 5 decisions, so this would not measure"):
+    with pytest.raises(ValueError, match=r"in 3 of 5 decisions, so the result would depend on"):
         report(lambda reply: reply % 2)
 
 
 def test_advice_from_a_model_that_never_answers_is_refused():
     batch = kaos_env.make_batch("spin_race")
     batch.reset(0, positions=[{"holder": 0}])
-    with pytest.raises(ValueError, match="would not measure its own choices"):
+    with pytest.raises(ValueError, match="would depend on fallback actions"):
         kaos_train.advise(model(lambda _: True), batch.observation[0, 0], "spin_race", rollouts=4)
 
 
@@ -117,7 +117,7 @@ def test_a_wrapper_cannot_hide_the_fallback():
             self.act = policy.act
 
     assert kaos_train.evaluate(Wrapper(model(lambda n: n == 5)), against="random", **RACE)[0].wins
-    with pytest.raises(ValueError, match="would not measure its own choices"):
+    with pytest.raises(ValueError, match="would depend on fallback actions"):
         kaos_train.evaluate(Wrapper(model(lambda _: True)), against="random", **RACE)
 
 
@@ -125,5 +125,5 @@ def test_a_wrapper_cannot_hide_the_fallback():
 @pytest.mark.usefixtures("scratch_folder")
 def test_no_response_is_trained_against_the_fallback():
     silent = kaos_agents.from_text(lambda _: None, "spin_race", retries=0)
-    with pytest.raises(ValueError, match="would not measure its own choices"):
+    with pytest.raises(ValueError, match="would depend on fallback actions"):
         kaos_train.exploit(silent, "spin_race", steps=256, overrides=["ppo.games=8"], games=4)

@@ -11,7 +11,7 @@ from every_game import every_game, legal, same
 from kaos_agents.kaos._bots import Timed
 from kaos_env._core import make_game
 from kaos_env._play import Pool, Table
-from kaos_train._vec_env import batches_of
+from kaos_train._vec_env import split_into_batches
 
 
 class Wrapper:
@@ -27,7 +27,7 @@ class Wrapper:
 
 def table_of(game, opponents):
     games = [make_game(game, {"num_players": n, "max_cycles": 40}) for n in (4, 6)]
-    table = Table(batches_of(games, 24), opponents)
+    table = Table(split_into_batches(games, 24), opponents)
     table.reset(0)
     return table
 
@@ -86,7 +86,7 @@ def test_a_policy_with_act_on_rows_gets_the_live_arrays():
     [("collector", "kaos", "spin_race"), ("lookahead", "spin_race", "kaos")],
 )
 def test_a_bot_refuses_the_table_of_another_game(name, own, other):
-    with pytest.raises(ValueError, match=f"is no bot of {other}"):
+    with pytest.raises(ValueError, match=f"is not a bot for {other}"):
         played(table_of(other, kaos_agents.load(name, own)), 2)
 
 

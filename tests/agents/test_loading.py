@@ -61,7 +61,7 @@ def test_a_network_samples_its_probabilities_unless_it_is_greedy(game):
         ("timed,dump=4", "super_kaos", "did you mean 'dump_at'"),
         ("timed,dump_at=-1", "super_kaos", "dump_at is -1"),
         ("timed,dump_at=soon", "super_kaos", "dump_at is 'soon'"),
-        ("timed,answer=0,5", "super_kaos", "with a point in decimals"),
+        ("timed,answer=0,5", "super_kaos", "use a decimal point"),
         ("timed,dump_at=1,dump_at=2", "super_kaos", "dump_at is given twice"),
         ("random,x=1", "kaos", "unknown setting 'x'"),
         ("runs/none", "kaos", "no such weights file"),
@@ -130,7 +130,7 @@ def test_any_sb3_model_becomes_a_frozen_policy_that_honours_masks(algorithm):
 
 
 def test_what_is_no_model_or_function_is_refused():
-    with pytest.raises(ValueError, match="no Stable-Baselines3 model"):
+    with pytest.raises(ValueError, match="not a Stable-Baselines3 model"):
         kaos_agents.from_sb3("model.zip")
-    with pytest.raises(ValueError, match="no function"):
+    with pytest.raises(ValueError, match="not a function"):
         kaos_agents.from_function("timed")

@@ -10,7 +10,7 @@ import kaos_train
 from command_line import TINY_RUN
 from kaos_agents._core import NetworkConfig
 from kaos_env._core import InnerBatch, make_game
-from kaos_env._play import Joined
+from kaos_env._play import JoinedBatches
 from kaos_env.kaos import SEAT_STATE
 
 ENCODER = NetworkConfig(kind="offers_v1").encoder("super_kaos")
@@ -19,7 +19,7 @@ ENCODER = NetworkConfig(kind="offers_v1").encoder("super_kaos")
 def played(players):
     """The observations and the states of all seats, at each step of some games among bots."""
     batch = InnerBatch(make_game("super_kaos", {"num_players": players}), 8)
-    live, rng = Joined([batch]), np.random.default_rng(0)
+    live, rng = JoinedBatches([batch]), np.random.default_rng(0)
     bot, steps = kaos_agents.load("timed", "super_kaos"), []
     batch.reset(0)
     for _ in range(120):
@@ -34,7 +34,7 @@ def test_the_critic_is_not_told_how_a_hand_scores():
     for field in "steps", "bonus", "penalty", "next_cards":
         assert states[:, SEAT_STATE.slices[field]].any()
         blanked[:, SEAT_STATE.slices[field]] = 0
-    assert (ENCODER.read_truth(states) == ENCODER.read_truth(blanked)).all()
+    assert (ENCODER.encode_critic_state(states) == ENCODER.encode_critic_state(blanked)).all()
 
 
 def test_the_encoding_is_frozen():
@@ -42,7 +42,7 @@ def test_the_encoding_is_frozen():
     digest = hashlib.sha256()
     for players in 4, 6, 8:
         observations, states = played(players)
-        for array in *ENCODER.read(observations), ENCODER.read_truth(states):
+        for array in *ENCODER.hide_and_encode(observations), ENCODER.encode_critic_state(states):
             digest.update(np.rint(array.astype(np.float64) * 1680).astype("<i4").tobytes())
     assert digest.hexdigest()[:16] == "1869f7370bf40bdd"
 
@@ -57,7 +57,7 @@ def test_numpy_judges_as_the_learner_did():
     folder = kaos_train.train(TINY_RUN, overrides=overrides, progress=False)
     trainer = Trainer(load_config(TINY_RUN, [*overrides, f"start_from={folder}"]))
     trainer.start()
-    judged = trainer.network().judge(trainer.model._last_obs, trainer.env.state())
+    judged = trainer.network().critic_value(trainer.model._last_obs, trainer.env.state())
     trainer.advance()
     assert judged == pytest.approx(trainer.model.rollout_buffer.values[0], abs=1e-5)
     assert judged.std() > 0

@@ -11,7 +11,7 @@ import kaos_train
 from command_line import refusal
 from kaos_agents.spin_race import _solver
 from kaos_env.spin_race import Dish
-from kaos_env.spin_race._spin_table import outcomes_of
+from kaos_env.spin_race._dish_table import dish_outcomes
 from plain.spin_race import PASS, TRACK, PlainRace
 
 RNG = np.random.default_rng(0)
@@ -106,7 +106,7 @@ def test_of_two_sure_wins_optimal_takes_the_nearer():
 
 def test_the_solver_gives_up_on_values_that_do_not_settle(monkeypatch):
     monkeypatch.setattr(_solver, "_MAX_ROUNDS", 0)
-    with pytest.raises(ValueError, match="not settled after 100 sweeps"):
+    with pytest.raises(ValueError, match="not converged after 100 sweeps"):
         load("optimal", track="....", dish={"scores": [999, 1]})
 
 
@@ -167,7 +167,7 @@ class Miscounting(Unsure):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "cause"),
-    [(Unsure, "plays at random"), (Remembering, "has a memory"), (Miscounting, "do not sum to 1")],
+    [(Unsure, "is stochastic"), (Remembering, "is recurrent"), (Miscounting, "do not sum to 1")],
 )
 def test_a_policy_without_an_exact_value_is_named(optimal, policy, cause):
     with pytest.raises(ValueError, match=f"'{policy.__name__}'.*{cause}"):
@@ -186,13 +186,13 @@ def test_optimal_says_why_it_cannot_play_with_more_than_two(optimal):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["optimal", "lookahead"])
 def test_a_bot_notices_a_track_of_another_length(name):
-    with pytest.raises(ValueError, match="track of 60 squares, but sees one of 70"):
+    with pytest.raises(ValueError, match="track of 60 squares, but the observed track has 70"):
         load(name).act(*views([{"squares": [65, 0]}], track="." * 70), RNG)
 
 
 def exact_leads(squares):
     """Lookahead's measure for each spin, from every joint outcome played by the plain reading."""
-    outcomes, players = outcomes_of(Dish(), len(squares)), len(squares)
+    outcomes, players = dish_outcomes(Dish(), len(squares)), len(squares)
     position = {"squares": squares, "age_rank": list(range(players)), "holder": 0, "passes": 0}
     weights = 2 ** (np.array(squares[1:]) / 5)
 

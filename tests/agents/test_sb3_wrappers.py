@@ -97,7 +97,7 @@ def assert_same_inputs(policy, envs, got):
         actor.act(np.arange(2), raw, masks, rng)
         assert same(got[-1], dict(expected) if isinstance(expected, dict) else expected)
         expected, _, dones, _ = envs.step(legal(masks, rng))
-        actor.forget(np.flatnonzero(dones))
+        actor.reset_recurrent_state(np.flatnonzero(dones))
         ends += dones.sum()
     assert ends >= 2
 
@@ -160,7 +160,7 @@ def test_wrappers_that_do_not_come_along_are_refused():
         (behind(gymnasium.wrappers.FrameStackObservation, 2), GAME),
         (kaos_agents.from_sb3(trained("normalize stack")), "kaos"),
     ]:
-        with pytest.raises(ValueError, match=r"another game, or behind a wrapper that stacks"):
+        with pytest.raises(ValueError, match=r"another game, or with a wrapper that stacks"):
             kaos_train.evaluate(policy, game, against="random", games=2)
 
 

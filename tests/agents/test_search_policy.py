@@ -10,7 +10,7 @@ import kaos_env
 import kaos_train
 from command_line import TINY_RUN, as_json
 from every_game import every_game
-from kaos_agents._core import Rollouts, choose
+from kaos_agents._core import Rollouts, select_candidate
 from kaos_env._core import make_game
 from kaos_env._play import Recorder
 
@@ -68,7 +68,9 @@ def test_the_actions_meet_the_same_worlds_and_the_same_luck(base):
 
 def test_it_departs_only_as_far_as_the_evidence_goes():
     def played(probs, gaps):
-        return choose(np.array([probs]), np.array([[np.zeros(len(gaps[0])), *gaps]], float))[0]
+        return select_candidate(
+            np.array([probs]), np.array([[np.zeros(len(gaps[0])), *gaps]], float)
+        )[0]
 
     one_error_ahead, ten_ahead = [1] * 55 + [-1] * 45, [0.1] * 100
     assert played([0.5, 0.4], [one_error_ahead]) == 1
@@ -137,7 +139,7 @@ def test_one_call_takes_several_player_counts_and_seats_that_wait():
 
 def test_an_observation_from_other_rules_is_refused_with_the_remedy():
     rows, masks = seen("kaos", [None], ticks_per_round=6)
-    with pytest.raises(ValueError, match="settings of the game that the row came from"):
+    with pytest.raises(ValueError, match="settings of the game that the observation came from"):
         kaos_agents.load("search", "kaos").act(rows, masks, np.random.default_rng(0))
 
 
@@ -161,7 +163,7 @@ def test_a_run_can_be_the_base_and_brings_its_game(network):
         ("search,base=champoin", "did you mean 'champion'"),
         ("search,base=search", "a search inside a search"),
         ("search,rivals=search", "a search inside a search"),
-        ("search,base=timed,until=turn", "needs the value of a network"),
+        ("search,base=timed,until=turn", "base must be a feed-forward network"),
         ("search,until=never", "'turn', 'round' or 'game'"),
         ("search,depth=2", "unknown setting 'depth'"),
     ],
@@ -176,5 +178,5 @@ def test_a_value_rises_with_the_lead():
     values = kaos_agents.load("champion", "super_kaos").value(rows)
     assert values.shape == (3,)
     assert values[0] < values[2]
-    with pytest.raises(ValueError, match="reads the whole truth"):
+    with pytest.raises(ValueError, match="has a centralised critic"):
         kaos_agents.load("champion_v1", "super_kaos").value(rows)

@@ -6,7 +6,7 @@ import pytest
 import kaos_agents
 import kaos_env
 import kaos_train
-from kaos_agents._core.rollouts import Outcomes, results_first
+from kaos_agents._core.rollouts import Outcomes, outcome_adjusted_returns
 from kaos_env.kaos import TAKE_BONUS
 
 BASES = "champion_v1", "champion", "random"
@@ -74,6 +74,6 @@ def test_a_spin_that_always_wins_beats_those_that_nearly_always_do(base):
 def test_no_value_of_any_scale_is_above_a_win_or_below_a_loss(values):
     returns = np.array([[[0.2], [1.4], [values[0]], [values[1]]]])  # the loss earned more squares
     winners = np.array([[[0], [3], [-1], [-1]]], float)
-    win, loss, *others = results_first(Outcomes(returns, {"winner": winners})).ravel()
+    win, loss, *others = outcome_adjusted_returns(Outcomes(returns, {"winner": winners})).ravel()
     assert loss < min(others) < max(others) < win
     assert tuple(others) == values

@@ -107,7 +107,7 @@ def test_the_prompt_has_the_rules_of_the_table():
 
 
 def test_bad_input_is_named():
-    with pytest.raises(ValueError, match="'model' is no function"):
+    with pytest.raises(ValueError, match="'model' is not a function"):
         kaos_agents.from_text("model", "kaos")
     with pytest.raises(ValueError, match="retries is -1"):
         kaos_agents.from_text(mute, "kaos", retries=-1)

@@ -76,7 +76,7 @@ def test_the_hint_says_what_an_urgent_dump_saves():
     position = {"hands": [CARDS, *[None] * 5], "lanes": [*range(6)], "progress": [8] * 6}
     row = first_seat("super_kaos", position | {"ticks_left": 1, "calls": [0, 3, 1, 7, 0, 0]})[0]
     hint = kaos_train.advise("champion_v1", row, "super_kaos", rollouts=100).hint()
-    assert "(dump): the penalty in" in hint
+    assert "(dump): penalty risk" in hint
 
 
 def test_at_the_last_tick_dumping_is_worth_more_and_escapes_the_penalty():
@@ -108,7 +108,7 @@ def test_what_is_given_of_the_rivals_counts():
 
     assert worth(0, 1, 2, 3) > worth(20, 21, 22, 23) + 0.15
     words = "--rivals", "8,8,8", "--rivals-on", "Glasses", "baby bottle,teddy"
-    assert "pictures" not in as_json(*DILEMMA, *words)["situation"]
+    assert "picture motifs" not in as_json(*DILEMMA, *words)["situation"]
 
 
 def test_the_worths_in_the_race_are_near_the_solvers():
@@ -131,9 +131,9 @@ def test_it_says_whether_the_gap_can_be_told():
 
     alike, one_wins = advice([1] * 7), advice([[1] * 7] * 5 + [{6: 1}] + [[1] * 7] * 2)
     assert not alike.is_clear
-    assert "too small to tell" in str(alike)
+    assert "not statistically significant" in str(alike)
     assert (one_wins.is_clear, one_wins.action) == (True, 6)
-    assert "too small to tell" not in str(one_wins)
+    assert "not statistically significant" not in str(one_wins)
 
 
 def test_a_policy_of_ones_own_advises_too():
@@ -172,36 +172,36 @@ def test_a_position_file_is_seen_from_one_seat(tmp_path):
         ("--hand '8 glass'", "--hand needs --on"),
         ("--calls 2", "--calls needs --hand and --on"),
         ("--squares 1 2 --on glass", "two ways to give a position"),
-        ("--squares 1 2 --game kaos", "so give --hand and --on"),
-        ("--squares 1 4", "no pawn rests on a coloured square"),
+        ("--squares 1 2 --game kaos", "; give --hand and --on"),
+        ("--squares 1 4", "a pawn cannot rest on a coloured square"),
         ("--squares 1 2 --players 3", "2 squares for 3 players"),
         ("--squares 1 2 --set game.num_players=3", "--squares"),
         ("--squares 1 2 --position any.json", "two ways to give a position"),
         ("--seat 1", "--seat needs --position"),
-        ("--on glass --hand HAND --rivals 1 2 3 --rivals-on glass teddy", "names 2 of 3 rivals"),
+        ("--on glass --hand HAND --rivals 1 2 3 --rivals-on glass teddy", "3 in all; got 2"),
         ("--on glass --hand HAND --rivals 1 2 3 --set game.num_players=6", "--rivals"),
-        ("--squares 1 2 --against search", "is a search already"),
+        ("--squares 1 2 --against search", "cannot use the search policy"),
         ("--squares 1 2 --against ''", "policy"),
         ("--squares 14", "--squares: "),
         ("--on glass teddy --hand HAND", "--on names 2 motifs"),
         ("--squares 1 2 --passes 2", "--passes is 2"),
-        ("--squares 1 2.5", "give whole numbers"),
+        ("--squares 1 2.5", "--squares must be whole numbers"),
         ("--squares 1 2 --rollouts 1", "rollouts is 1"),
-        ("search --squares 1 2", "is a search already"),
+        ("search --squares 1 2", "cannot use the search policy"),
         ("--on glass --hand '3 glass, 4 teddy'", "has 7 cards"),
-        ("--on glass --hand '7 glass, teddy'", "the deck of 6 players has 6"),
+        ("--on glass --hand '7 glass, teddy'", "the deck for 6 players has only 6"),
         ("--on glass --hand '4 glass, 4 tedy'", "did you mean 'teddy'"),
-        ("--on glass --hand '4 glass, 4'", "a count of no motif"),
-        ("--on glass --hand '4 glass teddy 4'", "a count of no motif"),
-        ("--on glass --hand '-4 glass, 4 teddy'", "no whole number"),
+        ("--on glass --hand '4 glass, 4'", "a count without a motif"),
+        ("--on glass --hand '4 glass teddy 4'", "a count without a motif"),
+        ("--on glass --hand '-4 glass, 4 teddy'", "negative or fractional count"),
         ("--on glas --hand HAND", "did you mean 'glass'"),
-        ("--on glass --hand HAND --game spin_race", "so give --squares"),
+        ("--on glass --hand HAND --game spin_race", "; give --squares"),
         ("--on glass --hand HAND --progress 30", "from 0 to 29"),
         ("--on glass --hand HAND --ticks-left 0", "from 1 to 15"),
-        ("--on glass --hand HAND --calls 2", "nobody calls before"),
+        ("--on glass --hand HAND --calls 2", "no calls in the first tick"),
         ("--on glass --hand HAND --ticks-left 2 --calls 9", "from 0 to 8"),
         ("--on glass --hand HAND --ticks-left 2 --calls 1 2 3 4 5 6", "there are 5 rivals"),
-        ("--on glass --hand HAND --players 6 --rivals 3", "names 1 of 5 rivals"),
+        ("--on glass --hand HAND --players 6 --rivals 3", "5 in all; got 1"),
         ("--on glass --hand HAND --rivals 0 0 0 --rivals-on glass bike teddy", "in one lane"),
     ],
 )

@@ -167,7 +167,7 @@ def test_an_sb3_model_is_a_policy():
         ("mine.bots:masked", "masked action 271"),
         ("mine.bots:Misshapen", "shape"),
         ("mine.bots:Needy", "'size'"),
-        ("mine.bots:number", "no policy"),
+        ("mine.bots:number", "not a policy"),
         ("mine.bots:lowest", "did you mean 'Lowest'"),
         ("mine/bots.py:Lowest", "as in mine.bots:Lowest"),
         ("mine.absent:bot", "No module named"),
@@ -192,23 +192,23 @@ def test_the_traceback_can_be_had():
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("evaluate random", "give --game"),
+        ("evaluate random", "set --game"),
         ("evaluate random --game super_caos", "did you mean 'super_kaos'"),
         ("evaluate timd --game super_kaos", "did you mean 'timed'"),
         ("evaluate runs/absent --game kaos", "runs/absent"),
         ("evaluate random --game super_kaos --players 3", "--players: num_players is 3"),
         ("evaluate random --game kaos --games 1,5", "decimal comma"),
-        ("evaluate random --game kaos --games many", "no whole number"),
+        ("evaluate random --game kaos --games many", "not a whole number"),
         ("evaluate random --game kaos --seed -1", "seed is -1"),
         ("evaluate random --game kaos --set max_cycles=5", "game.KEY=VALUE"),
         ("evaluate random --game kaos --set game.tick_per_round=5", "mean 'ticks_per_round'"),
         ("evaluate random --game kaos --settings absent.yaml", "absent.yaml: cannot read"),
         ("evaluate random --game kaos --settings bad.yaml", "bad.yaml, line 4: board: lane 1"),
-        ("evaluate random --game kaos --settings empty.yaml", "holds no settings"),
+        ("evaluate random --game kaos --settings empty.yaml", "contains no settings"),
         ("evaluate random --game kaos --settings new.yaml", "newer kaos-env"),
         ("evaluate mine.bots:crashing --game kaos --picture a.txt", "ends in .png"),
         ("evaluate mine.bots:crashing --game kaos --records mine", "folder"),
-        ("evaluate mine.bots:crashing --game kaos --records bad.yaml/a.csv", "is no folder"),
+        ("evaluate mine.bots:crashing --game kaos --records bad.yaml/a.csv", "is not a folder"),
         ("tournament random --game kaos", "2 to 64 policies"),
         ("tournament random random --game kaos --workers 0", "workers is 0"),
         ("tournament random random --game kaos --scheduler ''", "tcp://HOST:PORT"),
@@ -247,7 +247,7 @@ def test_training_ends_with_a_table_and_the_run_brings_its_game():
     score = as_json("evaluate", "random", "--against", "my run", "--players", 2, "--games", 4)[0]
     assert (score["settings"]["ticks_per_round"], score["fair_share"]) == (4, 0.5)
     assert "trained for kaos_v0" in refusal("evaluate", "my run", "--game", "super_kaos")
-    assert "already holds a run" in refusal("train", "tiny.yaml", "--out", "my run")
+    assert "already contains a run" in refusal("train", "tiny.yaml", "--out", "my run")
     with locked_folder(Path("my run")):
         assert "in use" in refusal("train", "--resume", "my run")
     assert Path("my run/weights.safetensors").read_bytes() == weights
@@ -282,6 +282,6 @@ def test_an_interrupted_run_says_how_to_resume(sent, status, monkeypatch):
     monkeypatch.setattr(Trainer, "advance", interrupt_the_second)
     stopped = kaos("train", "tiny.yaml", "--out", "it's a run")
     assert (stopped.exit_code, "stopped after 128 steps" in stopped.stderr) == (status, True)
-    again = shlex.split(stopped.stderr.partition("Go on with: kaos ")[2])
+    again = shlex.split(stopped.stderr.partition("To resume, run: kaos ")[2])
     assert "win rate" in printed(*again, "--games", 4)
     assert read_checkpoint(Path("it's a run"))[1]["steps"] == 256

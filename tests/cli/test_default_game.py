@@ -38,7 +38,7 @@ def test_the_watched_game(words, game):
     ("command", "cause"),
     [
         (["dump-report", "random", "--games", 1, "--positions", 0], "Kaos has no bonus sets"),
-        (["bench", "--only", "no-such-row"], "no row plays kaos_v0"),
+        (["bench", "--only", "no-such-row"], "does not support kaos_v0"),
     ],
 )
 def test_a_game_that_the_command_cannot_play_is_not_swapped_for_its_default(command, cause, naming):

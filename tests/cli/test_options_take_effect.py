@@ -47,9 +47,9 @@ def test_a_sweep_trains_at_the_counts_that_it_names():
 
 
 def test_a_sweep_tells_of_a_varied_key_that_had_no_effect():
-    with pytest.warns(UserWarning, match="very same weights"):
+    with pytest.warns(UserWarning, match="trained identical weights"):
         result = sweep(TINY_RUN, seeds=[0], vary={"league.every": [999, 9999]}, games=2, workers=1)
-    assert "same weights: league.every=999; league.every=9999" in str(result)
+    assert "identical weights: league.every=999; league.every=9999" in str(result)
 
 
 SWEEP = "sweep tiny.yaml --seeds 0 --games 2 --workers 1"
@@ -67,10 +67,10 @@ EVALUATE = "evaluate random --against random --games 2 --set game.max_cycles=2"
         ("train tiny.yaml --set league.learner_seats=3 --opponents random", "takes every seat"),
         (
             "train tiny.yaml --set game.max_cycles=9 league.max_cycles=5",
-            "game.max_cycles takes its place",
+            "game.max_cycles takes precedence",
         ),
         ("train tiny.yaml --settings other.yaml", "'super_kaos' contradicts the game"),
-        ("train kaos --set league.keep=1", "league.opponents has no earlier"),
+        ("train kaos --set league.keep=1", "gives 'earlier' no share"),
         ("train kaos --set fine_tune.ppo.focus=1", "the config has no start_from"),
         (f"{SWEEP} --set seed=5", "--set seed=5 contradicts seeds"),
         (f"{SWEEP} --set ppo.epochs=3 --vary ppo.epochs=1", "contradicts varied ppo.epochs"),
@@ -98,8 +98,8 @@ def test_a_sweep_takes_an_option_that_counts_in_some_of_its_runs():
 @pytest.mark.parametrize(
     ("words", "warning"),
     [
-        ("train tiny.yaml --set league.players=[2,4]", "but its league never trains there"),
-        ("train capped.yaml --set game.ticks_per_round=60", "400, which may cut many games"),
+        ("train tiny.yaml --set league.players=[2,4]", "no training game in its league"),
+        ("train capped.yaml --set game.ticks_per_round=60", "400, which may truncate many"),
     ],
 )
 def test_a_likely_slip_gets_a_warning(words, warning):
@@ -136,7 +136,7 @@ def test_options_that_agree_get_none(words):
 
 
 def test_objects_contradict_an_override_of_the_leagues_opponents():
-    with pytest.raises(ValueError, match="contradicts the argument opponents"):
+    with pytest.raises(ValueError, match="contradicts the given opponents"):
         train(
             TINY_RUN,
             overrides=["league.opponents={bots: 1}"],
@@ -188,7 +188,7 @@ def test_a_runs_cap_reaches_no_measurement():
         exploit("./run", config=TINY_RUN, games=4).facts,
     ]
     assert {result["settings"]["max_cycles"] for result in results} == {200 * 4}
-    assert "capped the games in training alone" in str(swept)
+    assert "limited only the training games" in str(swept)
     printed("watch", "./run", "--record", "game.json")
     assert len(json.loads(Path("game.json").read_text())["actions"]) > 2
 

@@ -139,8 +139,8 @@ def test_a_stall_is_told():
 
 @pytest.mark.slow
 def test_a_game_that_does_not_fit_ends_early_and_says_where_to_go_on(monkeypatch):
-    assert page.MAX_PACKED_BYTES * 4 / 3 < 9.7e6
-    monkeypatch.setattr(page, "MAX_PACKED_BYTES", 150_000)
+    assert page.MAX_COMPRESSED_BYTES * 4 / 3 < 9.7e6
+    monkeypatch.setattr(page, "MAX_COMPRESSED_BYTES", 150_000)
     with pytest.warns(UserWarning, match="the page ends at step") as warned:
         game = watched(replay=STORED)
     assert 1 < len(game["steps"]) < game["length"]
@@ -169,7 +169,7 @@ def test_watching_loads_no_torch():
     ("words", "cause"),
     [
         ("--html game.gif", "game.gif: give a name that ends in .html"),
-        ("--html file/game.html", "file is no folder"),
+        ("--html file/game.html", "file is not a folder"),
         ("--html a.html --board a.png", "--board plays no game"),
     ],
 )
@@ -184,19 +184,19 @@ def test_a_bad_path_is_refused_before_the_game_is_played(monkeypatch, words, cau
     ("keywords", "cause"),
     [
         ({"policies": []}, "policies is empty"),
-        ({"policies": 3}, "3 is no policy"),
-        ({"policies": ["random"] * 7}, "7 policies are named for 6 seats; .* num_players"),
+        ({"policies": 3}, "3 is not a policy"),
+        ({"policies": ["random"] * 7}, "7 policies were given for only 6 seats; .* num_players"),
         ({"game": "chess"}, "unknown game 'chess'"),
         ({"players": 4}, "unknown setting 'players'"),
         ({"seed": -1}, "^seed is -1"),
         ({"seat": 6}, "^seat is 6"),
-        ({"speed": "fast"}, "^speed is 'fast'"),
-        ({"steps": 1.5}, "^steps is 1.5"),
-        ({"start": None}, "^start is None"),
+        ({"speed": "fast"}, "^speed must be .*; got 'fast'"),
+        ({"steps": 1.5}, "^steps must be .*; got 1.5"),
+        ({"start": None}, "^start must be .*; got None"),
         ({"start": 3, "max_cycles": 2}, "^start is 3, but the game has only 2 steps"),
-        ({"replay": STORED, "seed": 0}, "a replay brings its own"),
+        ({"replay": STORED, "seed": 0}, "the replay file already defines the game"),
         ({"replay": STORED, "game": "kaos"}, "not of kaos_v0"),
-        ({"replay": 3}, "^replay is 3"),
+        ({"replay": 3}, "^replay must be .*; got 3"),
     ],
 )
 def test_bad_arguments_are_named(keywords, cause):

@@ -88,9 +88,9 @@ def test_the_picture_is_the_one_that_we_draw_and_the_odds_are_the_policys(tab, g
         tab.get_by_role("slider").fill(str(step))
         png = tab.locator("canvas").evaluate("canvas => canvas.toDataURL()").partition(",")[2]
         shown = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB")
-        assert same(np.array(shown), view.artist.paint(*view.still(step)).pixels())
+        assert same(np.array(shown), view.artist.paint(*view.summary_frame(step)).pixels())
         percents = [f"{percent}%" for odds in replay.odds[step].values() for _, percent in odds]
-        assert tab.locator(".odds b").all_inner_texts() == percents != []
+        assert tab.locator(".probs b").all_inner_texts() == percents != []
 
 
 def test_the_buttons_and_the_slider(tab, made):

@@ -36,7 +36,7 @@ class Person:
         self.recorder = Recorder(make_game(game, settings), policies, 4, position)
         self.batch = self.recorder.batch
         self.match = HumanGame(self.recorder, 1, timed, lambda seen: f"A hint {seen.shape}")
-        self.match.beat(0)
+        self.match.run_frame(0)
         self.canvas = pygame.display.get_surface().get_rect()
 
     @property
@@ -53,12 +53,12 @@ class Person:
         scale, (x, y) = area.width / self.canvas.width, self.buttons[name].box.centre
         position = area.x + x * scale, area.y + (self.canvas.height - PANEL_HEIGHT + y) * scale
         pygame.event.post(pygame.event.Event(pygame.MOUSEBUTTONDOWN, button=1, pos=position))
-        self.match.beat(0)
+        self.match.run_frame(0)
 
     def press(self, *keys):
         for key in keys:
             post_key(key)
-        self.match.beat(0)
+        self.match.run_frame(0)
 
 
 @pytest.fixture(autouse=True)
@@ -119,29 +119,29 @@ def test_a_holder_who_must_spin_cannot_pass():
 @pytest.mark.parametrize("ticks", [15, 4, 480])
 def test_the_sand_runs_for_30_seconds_once_it_is_started(ticks):
     person = Person("kaos", "random", timed=True, num_players=2, ticks_per_round=ticks)
-    person.match.beat(100)
+    person.match.run_frame(100)
     assert person.played == []
     person.press("space")
     for seconds in 15, 14.99:
-        person.match.beat(seconds)
+        person.match.run_frame(seconds)
     assert len(person.played) == ticks - 1
-    person.match.beat(0.02)
+    person.match.run_frame(0.02)
     assert len(person.played) == ticks
-    person.match.beat(100)
+    person.match.run_frame(100)
     assert len(person.played) == ticks
-    assert "Start the sand" in person.buttons
+    assert "Start trading" in person.buttons
 
 
 def test_sand_that_runs_out_early_stops_the_clock_and_shows_the_reveal():
     person = Person("kaos", "random", timed=True, num_players=2, sand_spread=14)
     person.press("space")
-    person.match.beat(2)
+    person.match.run_frame(2)
     while not person.batch.events.moved.any():
-        person.match.beat(2)
+        person.match.run_frame(2)
     ticks = len(person.played)
     assert (ticks < 15, list(person.buttons)) == (True, ["Skip"])
-    person.match.beat(100)
-    assert (len(person.played), "Start the sand" in person.buttons) == (ticks, True)
+    person.match.run_frame(100)
+    assert (len(person.played), "Start trading" in person.buttons) == (ticks, True)
 
 
 def test_the_standing_call_of_a_position_stays_on_offer():
@@ -153,17 +153,17 @@ def test_the_standing_call_of_a_position_stays_on_offer():
 def test_untimed_play_waits_at_each_tick():
     person = Person("kaos", "random", num_players=2)
     person.press("space")
-    person.match.beat(1000)
+    person.match.run_frame(1000)
     assert person.played == [0]
 
 
 def test_marked_cards_stay_on_offer_until_they_are_swapped():
     person = Person("kaos", "collector", timed=True, num_players=4)
-    for name in "card 5", "card 0", "card 7", "card 0", "Start the sand":
+    for name in "card 5", "card 0", "card 7", "card 0", "Start trading":
         person.click(name)
     while not person.played or person.batch.events.partner[0, 1] < 0:
-        person.match.beat(2)
-    person.match.beat(2)
+        person.match.run_frame(2)
+    person.match.run_frame(2)
     *offers, after = person.played
     assert set(offers) == {0b10100000}
     assert after == 0
@@ -194,7 +194,7 @@ def test_clicks_find_their_buttons_in_a_window_of_another_size():
     person = Person("kaos", "random", num_players=2)
     pygame.display.set_mode((500, 700), pygame.RESIZABLE)
     pygame.event.post(pygame.event.Event(pygame.WINDOWSIZECHANGED))
-    person.match.beat(0)
+    person.match.run_frame(0)
     assert pygame.display.get_surface().get_width() == 500 < person.canvas.width
     person.click("card 7")
     person.click("Play the tick")
@@ -202,14 +202,14 @@ def test_clicks_find_their_buttons_in_a_window_of_another_size():
 
 
 def test_the_command_seats_the_person_and_records_the_game(monkeypatch, tmp_path):
-    def beats(window):
+    def frame_times(window):
         yield 0
         for key in "k", "space", "space", "escape":
             post_key(key)
             yield 0
         assert window.closed
 
-    monkeypatch.setattr(Window, "beats", beats)
+    monkeypatch.setattr(Window, "frame_times", frame_times)
     words = "play --players 4 --seat 2 --against gambler timed --untimed --seed 1 --record"
     said = printed(*words.split(), tmp_path / "game.json")
     assert said == "No one has won after 2 steps, with seed 1.\n"
@@ -233,11 +233,11 @@ def test_with_no_display_it_says_so_and_points_to_the_gif(monkeypatch, command, 
 def test_the_sand_stands_still_while_a_hint_is_shown(words):
     person = Person("kaos", "collector", timed=True, num_players=4)
     person.press("space", "t", "k")
-    person.match.beat(60)
+    person.match.run_frame(60)
     assert "A hint (192,)" in words
     assert person.played == []
     person.click("Hint")
-    person.match.beat(2)
+    person.match.run_frame(2)
     assert (person.played, person.match.hint) == ([0b10000000], "")
 
 
@@ -256,13 +256,13 @@ def test_the_sand_stands_still_while_a_hint_is_shown(words):
 def test_the_hint_is_the_champions_and_leaves_the_game_as_it_is(
     monkeypatch, tmp_path, words, position, keys, hint
 ):
-    def beats(window):
+    def frame_times(window):
         yield 0
         for key in *keys, "escape":
             post_key(key)
             yield 0
 
-    monkeypatch.setattr(Window, "beats", beats)
+    monkeypatch.setattr(Window, "frame_times", frame_times)
     (file := tmp_path / "start.json").write_text(json.dumps(position))
     said = printed("play", "--position", file, "--seat", 1, "--untimed", "--seed", 1)
     assert any(re.match(hint, line) for line in words)

@@ -46,7 +46,7 @@ def test_watch_starts_from_a_snapshot_and_its_replay_does_too(game, dump):
 
 
 def test_play_starts_from_a_position(monkeypatch):
-    monkeypatch.setattr(Window, "beats", lambda window: iter([0]))
+    monkeypatch.setattr(Window, "frame_times", lambda window: iter([0]))
     file = written({"progress": [0, 5]})
     replay = recorded("play", "--against", "random", "--game", "kaos", "--position", file)
     assert replay.position == {"progress": replay.end["progress"]} == {"progress": [0, 5]}
@@ -71,13 +71,13 @@ def test_the_second_formats_replay_still_plays_to_its_end(name):
     ("text", "options", "cause"),
     [
         (None, "", "cannot read it"),
-        ("", "", "holds no position"),
-        ("[1, 2]", "", "line 1: it holds"),
-        ('{"progress": [1,', "", "no valid YAML"),
+        ("", "", "contains no position"),
+        ("[1, 2]", "", "line 1: the file must contain"),
+        ('{"progress": [1,', "", "invalid YAML"),
         ("#" * 2**21 + "#", "", "the limit is 2 MiB"),
         ("progres: [0, 0]", "", "did you mean 'progress'"),
-        ("progress: [0, 31]", "", "progress holds 31"),
-        ("progress: [0]", "", "lists 1 under 'progress'.* takes 2 to 8"),
+        ("progress: [0, 31]", "", "progress contains 31"),
+        ("progress: [0]", "", "'progress' has length 1.* takes 2 to 8"),
         ("progress: [0, 0]", "--players 3", r"shape \(3,\) \(Kaos, 3 players\)"),
         ("winner: 1", "", "a finished game"),
     ],
@@ -95,7 +95,7 @@ def test_a_bad_position_is_named_with_its_file_before_any_work(command, text, op
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("watch --replay a.json --position start.json", "a replay brings its own game and start"),
+        ("watch --replay a.json --position start.json", "the replay file already defines the game"),
         ("watch --board a.png --position start.json", "--board plays no game"),
         ("evaluate random --game kaos --seat 1", "a seat needs a position"),
         ("evaluate random --game kaos --seat 3 --position start.json", "seat is 3"),
@@ -155,7 +155,7 @@ def test_evaluate_takes_a_file_and_refuses_what_is_no_position():
     file = Path(written({"squares": [3, 5]}))
     score = evaluate("random", "spin_race", against="random", games=2, position=file)[0]
     assert (score.position, score.settings["num_players"]) == ({"squares": [3, 5]}, 2)
-    with pytest.raises(ValueError, match="position is 3; give a dict"):
+    with pytest.raises(ValueError, match=r"position must be a dict .*; got 3"):
         evaluate("random", "kaos", position=3)
 
 

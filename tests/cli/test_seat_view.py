@@ -45,11 +45,11 @@ def test_a_seed_that_is_drawn_for_a_seats_view_cannot_be_searched_for():
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("--seat 0 --record a.json", "with every hand, so give no --seat"),
-        ("--steps 3 --start -5 --record a.json", "give no --start or --steps"),
-        ("--board a.png --seed 0 --speed 2", "plays no game, so give no --seed or --speed"),
+        ("--seat 0 --record a.json", "with every hand; remove --seat"),
+        ("--steps 3 --start -5 --record a.json", "remove --start and --steps"),
+        ("--board a.png --seed 0 --speed 2", "plays no game; remove --seed and --speed"),
         ("--seat 0 --set game.render_seat=1 --gif a.gif", "render_seat is 1"),
-        ("--replay a.json --players 4", "give no --players"),
+        ("--replay a.json --players 4", "remove --players"),
     ],
 )
 def test_options_that_contradict_each_other_are_refused(words, cause):

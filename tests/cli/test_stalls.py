@@ -10,7 +10,7 @@ from command_line import printed, refusal
 from every_game import Idle
 from kaos_env._core import make_game
 from kaos_env._play import Recorder, read_replay
-from kaos_env._viewer.watching import Player, ReplayView
+from kaos_env._viewer.watching import Playback, ReplayView
 from kaos_env._visual import Window
 from kaos_env.kaos._stall import STUCK_ROUNDS
 
@@ -37,7 +37,7 @@ def test_watch_tells_of_a_stall_in_every_form(monkeypatch):
 def test_the_window_tells_of_it_from_the_step_at_which_it_is_one(words):
     printed("watch", *IDLE.split(), "--record", "game.json")
     for step, stalled in (2 * STUCK_ROUNDS - 1, False), (2 * STUCK_ROUNDS, True):
-        Player(ReplayView(read_replay(Path("game.json")), 0, step, step), 1).picture()
+        Playback(ReplayView(read_replay(Path("game.json")), 0, step, step), 1).draw()
         assert any(ADVICE in line for line in words) == stalled
 
 
@@ -72,13 +72,13 @@ def test_a_healthy_game_gets_no_advice(game):
 
 @pytest.mark.slow
 def test_play_tells_of_it_while_it_happens_and_at_the_end(monkeypatch, words):
-    def beats(window):
+    def frame_times(window):
         while not any(ADVICE in line for line in words):
             assert len(words) < 10**5
             pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_SPACE))
             yield 100
 
-    monkeypatch.setattr(Window, "beats", beats)
+    monkeypatch.setattr(Window, "frame_times", frame_times)
     said = printed("play", "--untimed", "--against", *IDLE.split())
     assert f"after {2 * STUCK_ROUNDS} steps" in said
     assert ADVICE in said

@@ -15,7 +15,7 @@ from command_line import printed, refusal
 from every_game import FIXTURES, every_game, same
 from kaos_env._core import make_game
 from kaos_env._play import RandomPolicy, Recorder, read_replay
-from kaos_env._viewer.watching import Player, ReplayView
+from kaos_env._viewer.watching import Playback, ReplayView
 from kaos_env._visual import Window
 
 STORED = FIXTURES / "replay_1_super_kaos.json"
@@ -80,7 +80,7 @@ def test_one_seed_gives_one_game_and_the_policies_sit_in_order():
 def test_the_gif_holds_the_pictures_and_their_times():
     watch("--gif game.gif --start 3 --steps 1 --speed 2 --replay", STORED)
     showing = ReplayView(read_replay(STORED), None, 3, 4, fps=6.25)
-    shots = [*showing.shots(3), *showing.shots(4)]
+    shots = [*showing.frames(3), *showing.frames(4)]
     with Image.open("game.gif") as gif:
         assert gif.info["loop"] == 0
         frames = [
@@ -102,7 +102,7 @@ def test_likeliest_actions_are_kept_and_shown_to_whoever_may_know_them():
 
     def picture(shown, viewer):
         showing = ReplayView(shown, viewer, 0, 2)
-        return showing.artist.paint(*next(showing.shots(0))[0]).pixels()
+        return showing.artist.paint(*next(showing.frames(0))[0]).pixels()
 
     for viewer, sees in (None, True), (0, True), (1, False):
         assert same(picture(replay, viewer), picture(other, viewer)) != sees
@@ -116,9 +116,9 @@ def test_a_policy_with_bad_probabilities_is_named():
 
 
 def test_the_window_runs_to_the_end_and_obeys_its_keys(monkeypatch):
-    steps, picture = [], Player.picture
+    steps, picture = [], Playback.draw
 
-    def beats(window):
+    def frame_times(window):
         yield 0
         for key in "right", "right", "left", "", "home", "space", "up", *[""] * 4, "escape":
             if key:
@@ -127,9 +127,9 @@ def test_the_window_runs_to_the_end_and_obeys_its_keys(monkeypatch):
             if not window.closed:
                 yield 10
 
-    monkeypatch.setattr(Window, "is_seen", True)
-    monkeypatch.setattr(Window, "beats", beats)
-    monkeypatch.setattr(Player, "picture", lambda p: steps.append(p.step) or picture(p))
+    monkeypatch.setattr(Window, "is_visible", True)
+    monkeypatch.setattr(Window, "frame_times", frame_times)
+    monkeypatch.setattr(Playback, "draw", lambda p: steps.append(p.step) or picture(p))
     watch("--steps 3 --replay", STORED)
     assert [step for step, _ in itertools.groupby(steps)] == [0, 1, 2, 1, 0, 1, 2, 3]
     assert not pygame.display.get_init()
@@ -162,14 +162,14 @@ def test_a_users_board_is_drawn_whole(game, text, squares):
     [
         ("random --gif game.png", "ends in .gif"),
         ("random --seat 6 --gif a.gif", "--seat is 6"),
-        ("random --speed nan --gif a.gif", "--speed is nan"),
+        ("random --speed nan --gif a.gif", "--speed must be .*; got nan"),
         ("random --start 99999 --gif a.gif", "--start is 99999"),
-        ("random --steps -1 --gif a.gif", "--steps is -1"),
+        ("random --steps -1 --gif a.gif", "--steps must be .*; got -1"),
         ("random random random --game kaos --players 2 --gif a.gif", "3 policies .* 2 seats"),
         ("timd --gif a.gif", "did you mean 'timed'"),
-        ("random --set game.ticks_per_round=500 --gif a.gif --seed 0", "a GIF holds 1,000"),
+        ("random --set game.ticks_per_round=500 --gif a.gif --seed 0", "at most 1,000 steps"),
         ("--board a.png --gif a.gif", "--board plays no game"),
-        ("--replay a.json --seed 0", "a replay brings its own"),
+        ("--replay a.json --seed 0", "the replay file already defines the game"),
         ("--replay a.json", "a.json: there is no such replay file"),
     ],
 )
@@ -197,21 +197,23 @@ def lengthened(values):
 
 BAD_REPLAYS = {
     "format 3 comes from a newer kaos-env": lambda _: edited(format=3, actions="anything"),
-    "which is no version": lambda _: edited(format="1"),
-    "cut short": lambda _: STORED.read_text()[:-40],
+    "format must be a positive integer": lambda _: edited(format="1"),
+    "truncated": lambda _: STORED.read_text()[:-40],
     "damaged": lambda _: "[" * 100_000,
-    "this is no replay": lambda _: "[]",
+    "this is not a replay": lambda _: "[]",
     "the limit is 16 MiB": lambda _: " " * (16 * 2**20 + 1),
     "the limit is 20,000": lambda _: edited(actions=[[]] * 20_001),
     "unknown game 'this:s'": lambda _: edited(game="this:s"),
     "unknown setting 'num_games'": lambda _: edited(settings={"num_games": 10**9}),
-    "bad position: progress holds 99": lambda _: edited(position={"progress": [99] * 4}),
+    "bad position: progress contains 99": lambda _: edited(position={"progress": [99] * 4}),
     "seed is -1": lambda _: edited(seed=-1),
     "names 1 players for 4 seats": lambda _: edited(players=["a"]),
-    "odds for 0 of": lambda _: edited(odds=[]),
+    "'odds' list has 0 entries": lambda _: edited(odds=[]),
     "unknown seat or action": lambda v: edited(odds=[{"0": [[279, 5]]}] * len(v["odds"])),
     "in step 0, player_0 played action 279": lambda _: edited(actions=[[279] * 4], odds=[{}]),
-    "do not lead to the end": lambda v: edited(actions=v["actions"][:3], odds=v["odds"][:3]),
+    "do not lead to the recorded final position": lambda v: edited(
+        actions=v["actions"][:3], odds=v["odds"][:3]
+    ),
     "the game ends after": lengthened,
 }
 

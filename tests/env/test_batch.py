@@ -252,7 +252,7 @@ def test_a_bad_state_dict_is_named_and_changes_nothing(game):
         (started(game, 2, num_players=5).state_dict(), "this batch needs"),
         (good | {"format": np.array([2])}, "its format is"),
         (good | {"extra": np.zeros(1)}, "unknown key 'extra'"),
-        (good | {"winner": np.array([0, 50])}, "winner holds 50"),
+        (good | {"winner": np.array([0, 50])}, "winner contains 50"),
         ({key: array for key, array in good.items() if key != "rng"}, "rng is missing"),
         (None, "give a mapping"),
     ]:

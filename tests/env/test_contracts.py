@@ -355,7 +355,7 @@ def test_a_member_works_as_in_the_reference(contract, member):
 @pytest.mark.parametrize("name", ["reset", "step", "np_random_seed"])
 def test_what_a_single_game_of_a_batch_cannot_do_is_refused_with_the_reason(name):
     for call in vector_env(GAME, 2).call, make_vec_env(GAME, 2).env_method:
-        with pytest.raises(AttributeError, match=f"together, so a single one has no '{name}'"):
+        with pytest.raises(AttributeError, match=f"has no attribute '{name}', because all games"):
             call(name)
 
 

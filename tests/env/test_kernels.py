@@ -153,8 +153,8 @@ print(playthrough.transcript("super_kaos_v0", *playthrough.read("super_kaos_v0")
 
 
 BEYOND_THE_LIMITS = [
-    ("make_batch('kaos', board=[['teddy'] * 10**6] * 10**6)", "1000000 lanes; the limit is 64"),
-    ("make_batch('kaos', board=[['teddy'] * 10**7] * 8)", "give 2 to 1024"),
+    ("make_batch('kaos', board=[['teddy'] * 10**6] * 10**6)", "at most 64 lanes; got 1000000"),
+    ("make_batch('kaos', board=[['teddy'] * 10**7] * 8)", "must have 2 to 1024"),
     ("make_batch('kaos', board=bomb)", "lane 0, square 0: unknown motif"),
     ("make_batch('kaos', ticks_per_round=10**9)", "less than or equal to 4096"),
     ("make_batch('kaos', max_cycles=10**5000)", "max_cycles is"),
@@ -163,7 +163,7 @@ BEYOND_THE_LIMITS = [
     ("make_batch('spin_race', track='.' * 10**7)", "10,000,000 squares"),
     ("make_batch('kaos', 10**12)", "a batch takes at most 16 GiB"),
     ("make_batch('spin_race', 10**12)", "a batch takes at most 16 GiB"),
-    ("make_batch('kaos', 10**6)", "more than is free"),
+    ("make_batch('kaos', 10**6)", "not enough free memory"),
     ("make_batch('kaos').reset(positions=[{'hands': bomb}])", "hands is"),
     ("make_batch('kaos').reset(positions=[{'hands': broadcast_to(0, 10**11)}])", "hands is"),
 ]

@@ -82,7 +82,7 @@ def test_an_assigned_generator_can_be_wound_back_and_a_seed_overrules_it(make, s
     assert same(played(env, step), first)
     env.np_random = np.random.default_rng(5)
     assert same(played(env, step, 3), played(make(GAME), step, 3))
-    with pytest.raises(ValueError, match="np_random is 5; give a numpy"):
+    with pytest.raises(ValueError, match=r"np_random must be a numpy.*; got 5"):
         env.np_random = 5
 
 

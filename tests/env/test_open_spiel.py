@@ -108,7 +108,9 @@ def test_a_game_is_the_engines_step_for_step(name):
                     actions[0, move.player] = move.action
                 else:
                     stream = int(batch.records["rng"][0]).to_bytes(8, "little")
-                    batch.records["rng"] = kaos_env.open_spiel._mixed(stream + bytes([move.action]))
+                    batch.records["rng"] = kaos_env.open_spiel._hash_to_seed(
+                        stream + bytes([move.action])
+                    )
             assert [m.player for m in played if m.player >= 0] == [*batch.deciding[0].nonzero()[0]]
             batch.step(actions)
             seen = [state.observation_tensor(p) for p in range(game.num_players())]
@@ -235,7 +237,7 @@ def test_parameters_are_settings_also_through_the_games_string(name, parameters,
 def test_bad_input_is_named():
     for parameters, message in (
         ({"players": 9}, "num_players is 9"),
-        ({"board": "[glass"}, "board is no JSON"),
+        ({"board": "[glass"}, "board is not valid JSON"),
         ({"max_cycles": 2**30}, "max_cycles is 1073741824"),
     ):
         with pytest.raises(ValueError, match=message):

@@ -70,11 +70,11 @@ def test_a_list_fills_the_seats_clockwise_from_the_learner(game, seat):
 @pytest.mark.parametrize(
     ("opponents", "message"),
     [
-        ([Lowest()] * 2, "lists 2 policies, but a game of 6 needs 5"),
+        ([Lowest()] * 2, "lists 2 policies, but a game with 6 players needs 5"),
         ([], "lists 0 policies"),
         ("tmed", "unknown .* policy 'tmed'"),
-        (Lowest, "is no policy"),
-        ([Lowest()] * 4 + [None], "None is no policy"),
+        (Lowest, "is not a policy"),
+        ([Lowest()] * 4 + [None], "None is not a policy"),
     ],
 )
 def test_what_is_no_opponents_is_refused_at_once(opponents, message):
@@ -113,16 +113,23 @@ def test_a_policy_that_is_added_to_a_pool_plays_from_the_next_game_on(game, coun
 
 @pytest.mark.parametrize("weights", [[1], [1, -1], [0, 0], [1, np.nan], [1, np.inf], ["a", "b"]])
 def test_bad_weights_are_refused(weights):
-    with pytest.raises(ValueError, match="give a number from 0 up for each of the 2 policies"):
+    with pytest.raises(ValueError, match="a non-negative number for each of the 2 policies"):
         Pool([Lowest(), Lowest()], weights)
 
 
 def test_a_pool_holds_only_policies_and_survives_a_bad_addition():
-    for policies, message in ([], "empty"), (Lowest(), "give a list"), ("timed", "give a list"):
+    for policies, message in (
+        ([], "empty"),
+        (Lowest(), "must be a list"),
+        ("timed", "must be a list"),
+    ):
         with pytest.raises(ValueError, match=message):
             Pool(policies)
     pool = Pool([Lowest()])
-    for policy, weight, message in (print, 1, "is no policy"), (Lowest(), -1, "number from 0 up"):
+    for policy, weight, message in (
+        (print, 1, "is not a policy"),
+        (Lowest(), -1, "non-negative number"),
+    ):
         with pytest.raises(ValueError, match=message):
             pool.add(policy, weight)
     assert (len(pool), pool.weights) == (1, (1,))
@@ -131,7 +138,7 @@ def test_a_pool_holds_only_policies_and_survives_a_bad_addition():
 def test_a_seated_policy_that_left_the_pool_is_missed():
     table = table_of("kaos", Pool([Lowest(), Lowest()], [0, 1]))
     table.pool.policies.pop()
-    with pytest.raises(ValueError, match="that the pool does not have"):
+    with pytest.raises(ValueError, match="that is not in the pool"):
         advance(table, 1)
 
 
@@ -214,17 +221,23 @@ def cheat(mask):
         (Faulty(lambda mask: mask), "the shape must be"),
         (Faulty(lambda mask: (mask.argmax(1), None)), "the shape must be"),
         (Faulty(lambda mask: np.full(len(mask), np.nan)), "returned NaN"),
-        (Faulty(lambda mask: mask.argmax(1) + 0.5), "actions are integers"),
-        (Faulty(lambda mask: np.full(len(mask), -1)), "returned action -1; they go from 0 to"),
+        (Faulty(lambda mask: mask.argmax(1) + 0.5), "actions must be integers"),
+        (
+            Faulty(lambda mask: np.full(len(mask), -1)),
+            "returned action -1; actions must be from 0 to",
+        ),
         (Faulty(lambda mask: mask.argmin(1)), "returned the masked action"),
         (Faulty(cheat), "returned the masked action"),
         (Faulty(lambda mask: mask.argmax(1), np.zeros), r"must return \(actions, state\)"),
-        (Faulty(lambda mask: 0, lambda n: np.zeros(n + 1)), "from initial_state; it needs"),
-        (Faulty(lambda mask: (mask.argmax(1), 0), np.zeros), "unlike its initial_state"),
-        (Faulty(lambda mask: (mask.argmax(1), mask), np.zeros), "unlike its initial_state"),
+        (
+            Faulty(lambda mask: 0, lambda n: np.zeros(n + 1)),
+            "from initial_state; the first axis must",
+        ),
+        (Faulty(lambda mask: (mask.argmax(1), 0), np.zeros), "does not match its initial_state"),
+        (Faulty(lambda mask: (mask.argmax(1), mask), np.zeros), "does not match its initial_state"),
         (
             Faulty(lambda mask: (mask.argmax(1), {}), lambda n: {"h": np.zeros(n)}),
-            "unlike its initial_state",
+            "does not match its initial_state",
         ),
     ],
 )

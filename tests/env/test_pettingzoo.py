@@ -203,8 +203,8 @@ def test_the_actions_must_be_those_of_the_agents(game):
     actions = legal_by_agent(env.reset(seed=0)[0], np.random.default_rng(0))
     for bad, message in [
         ({a: action for a, action in actions.items() if a != "player_2"}, "player_2 has no action"),
-        (actions | {"player_9": 0}, "'player_9' is no agent"),
-        (list(actions.values()), "give a dict"),
+        (actions | {"player_9": 0}, "'player_9' is not an agent"),
+        (list(actions.values()), "actions must be a dict"),
     ]:
         with pytest.raises(ValueError, match=message):
             env.step(bad)

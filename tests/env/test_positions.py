@@ -112,10 +112,10 @@ def bad_positions(game):
     yield [good], "give a dict"
     for key in KEYS[game]:
         yield {key + "z": good[key]}, f"unknown position key '{key}z'; did you mean '{key}'"
-        yield {key: np.add(good[key], 256).tolist()}, rf"{key} holds \d+; its values go from"
-        yield {key: np.subtract(good[key], 99).tolist()}, f"{key} holds -"
+        yield {key: np.add(good[key], 256).tolist()}, rf"{key} contains \d+; its values must be"
+        yield {key: np.subtract(good[key], 99).tolist()}, f"{key} contains -"
         for value in np.add(good[key], 0.5).tolist(), [good[key]], None, "0", 2**80:
-            yield {key: value}, f"{key} is .*; give .*integers"
+            yield {key: value}, f"{key} is .*; give .*integer"
 
 
 @every_game

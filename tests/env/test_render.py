@@ -144,7 +144,7 @@ def pictures_of_a_tick(hands, actions, viewer):
     batch.step([actions])
     artist = batch.get_game().artist(ViewOptions("abcd", viewer, fps=5))
     history = [batch.records[0]]
-    scenes = [scene for scene, _ in artist.film(history)] + [artist.outcome(history)]
+    scenes = [scene for scene, _ in artist.animate_step(history)] + [artist.summary_scene(history)]
     return [artist.paint(scene, {}).pixels() for scene in scenes] + [batch.render()]
 
 
@@ -188,14 +188,14 @@ def test_the_reveal_tells_the_moves_that_the_engine_makes():
     )
     for artist, history in itertools.chain(*games):
         before, record = history[-2:]
-        film = [scene for scene, _ in artist.film(history)]
+        film = [scene for scene, _ in artist.animate_step(history)]
         if record["event_partner"].max() >= 0:
             held = [np.bincount(row.cards, minlength=8) for row in film[0].rows]
             assert same(held, list(before["hands"]))
             assert [row.progress for row in film[0].rows] == before["progress"].tolist()
             swaps += 1
         for seat in np.flatnonzero(record["event_moved"]):
-            steps, note = artist.outcome(history).rows[seat].verdict
+            steps, note = artist.summary_scene(history).rows[seat].move_label
             notes.add(note.partition(" ")[0])
             assert film[-1].rows[seat].progress == record["progress"][seat]
             assert (note == "penalty") == record["event_penalty"][seat]
@@ -212,10 +212,10 @@ def test_the_reveal_tells_the_moves_that_the_engine_makes():
 def test_each_ball_lies_in_a_pit_of_its_score_and_each_pawn_ends_on_its_square(physics):
     bumps = seated = spins = 0
     for artist, history in histories("spin_race", "random", num_players=6, physics=physics):
-        record, film = history[-1], [scene for scene, _ in artist.film(history)]
+        record, film = history[-1], [scene for scene, _ in artist.animate_step(history)]
         assert list(film[0].squares) == history[-2]["progress"][:6].tolist()
         assert list(film[-1].squares) == record["progress"][:6].tolist()
-        state, pits = artist.outcome(history).state, np.array(Dish().all_pits())
+        state, pits = artist.summary_scene(history).state, np.array(Dish().all_pits())
         for ball, score in zip(state.balls, record["last_scores"], strict=False):
             if score:
                 assert pits[np.hypot(*(pits[:, :2] - ball).T) < 0.01, 2].tolist() == [score]
@@ -246,11 +246,11 @@ def lanes(count, length):
 def test_the_smallest_and_the_largest_boards_are_drawn(game, settings):
     steps = list(itertools.islice(histories(game, "random", **settings), 6))
     artist, history = steps[-1]
-    film = [*artist.film(history)]
+    film = [*artist.animate_step(history)]
     assert film
     for scene, _ in film[::25]:
         assert is_a_picture(artist.paint(scene, {}).pixels())
-    assert artist.paint(artist.outcome(history), {}).pixels().shape[1::-1] == artist.size
+    assert artist.paint(artist.summary_scene(history), {}).pixels().shape[1::-1] == artist.size
     assert max(artist.size) <= 1600
 
 
@@ -267,4 +267,4 @@ def test_a_game_that_has_restarted_looks_like_a_new_one(game):
     "name", ["", "a\0b\nc", "\ud800", "\N{ZERO WIDTH SPACE}", "W" * 10**5], ids=range(5)
 )
 def test_any_name_is_written_within_its_room(name):
-    assert Canvas((120, 20)).text(name, (0, 10), 14, room=100) <= 100
+    assert Canvas((120, 20)).text(name, (0, 10), 14, max_width=100) <= 100

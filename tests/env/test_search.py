@@ -92,19 +92,19 @@ def test_a_batchs_own_observations_may_be_given(game):
 
 def bad_rows(game):
     good = play(started(game, 2), 20).observation[:, 0]
-    yield good[0], r"has shape \(\d+,\); give one seat's Box for each game"
-    yield {"observation": good}, "observations is .*; give one seat's Box"
+    yield good[0], r"has shape \(\d+,\); give one observation for each game"
+    yield {"observation": good}, "observations is .*; give one observation"
     yield good * np.nan, "NaN or outside"
     yield (
         [good[0], started(game, num_players=5).observation[0, 0]],
         r"game 1: its num_players \(5\)",
     )
-    yield [good[0], good[1] * 0.99], "game 1: its .* fits no position"
+    yield [good[0], good[1] * 0.99], "game 1: its .* is impossible in this batch"
     won, rng = started(game, autoreset=False), np.random.default_rng(0)
     while not won.terminated[0]:
         won.step(legal(won.action_mask, rng))
     for row in won.observation[0]:
-        yield [good[0], row], "game 1: it shows a game that is won"
+        yield [good[0], row], "game 1: it shows a game that is already won"
 
 
 @every_game

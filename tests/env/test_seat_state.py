@@ -9,8 +9,8 @@ import kaos_train
 from every_game import TABLES, every_game, legal, same, vector_env
 from kaos_env._core import game_type, make_game
 from kaos_env._play import Table
-from kaos_env.kaos import terms
-from kaos_train._vec_env import batches_of
+from kaos_env.kaos import constants
+from kaos_train._vec_env import split_into_batches
 
 
 def motif_order(hand, picture):
@@ -25,7 +25,7 @@ def plain_state(game, position, own):
 
     def motif_at(seat, square):
         lane = settings.board[position["lanes"][seat]]
-        return terms.MOTIFS.index(lane[min(square, 2 * ring - square)])
+        return constants.MOTIFS.index(lane[min(square, 2 * ring - square)])
 
     def turn(seat):
         return (seat - position["first_mover"]) % players
@@ -41,20 +41,20 @@ def plain_state(game, position, own):
         hand, picture, square = hands[seat], pictures[seat], progress[seat]
         most_alike = max(np.delete(hand, picture))
         is_due = ticks or turn(seat) >= turn(position["chooser"])
-        score = terms.score_hand(hand[picture] if is_due else 0, most_alike, game.variant)
+        score = constants.score_hand(hand[picture] if is_due else 0, most_alike, game.variant)
         steps = score.steps + game.variant.bonus_steps * score.bonus
         end = np.clip(square + steps, ring if square >= ring else 0, 2 * ring)
         ahead = range(square + 1, square + 9)
         return {
             "hands": [hand[motif] for motif in order],
-            "called": [called[seat].count(motif) for motif in order],
+            "called_cards": [called[seat].count(motif) for motif in order],
             "accepts": [position["accepts"][seat][other] for other in seats] + [0] * (8 - players),
             "ahead": [order.index(motif_at(seat, s)) + 1 if s <= 2 * ring else 0 for s in ahead],
             "seats": 1,
             "picture_ranks": order.index(picture),
             "picture_cards": hand[picture],
             "most_alike": most_alike,
-            "calls": len(called[seat]),
+            "call_sizes": len(called[seat]),
             "on_offer": sum(called[other].count(picture) for other in seats if other != seat),
             "steps": steps,
             "bonus": score.bonus,
@@ -62,7 +62,7 @@ def plain_state(game, position, own):
             "next_cards": hand[motif_at(seat, end)],
             "progress": square,
             "to_home": 2 * ring - square,
-            "turns": turn(seat),
+            "move_order": turn(seat),
             "choosing": seat == position["chooser"],
         }
 
@@ -93,7 +93,7 @@ def test_a_kaos_state_is_the_position_from_the_seat(game):
     games = [make_game(game, each) for each in settings]
     bot = kaos_agents.load("sniper" if is_super else "collector", game)
     bot.unreported_rules = lambda _: None
-    table = Table(batches_of(games, 2 * len(games)), bot, learner_seats=2)
+    table = Table(split_into_batches(games, 2 * len(games)), bot, learner_seats=2)
     table.reset(0)
     layout, rng, seen = game_type(game).seat_state_layout, np.random.default_rng(0), []
     for step in range(150):

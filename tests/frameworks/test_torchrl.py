@@ -22,7 +22,7 @@ def test_a_short_run_beats_random_and_ends_with_its_reports(
     monkeypatch.setattr("sys.argv", [SCRIPT.name, "--steps", "40000", "--games", "6"])
     agent = runpy.run_path(str(SCRIPT), run_name="__main__")["agent"]
     printed = capsys.readouterr().out
-    assert all(words in printed for words in ("Trained against", "collector"))
+    assert all(words in printed for words in ("not held out", "collector"))
     check_timing_lines(printed)
     result = kaos_train.evaluate(agent, "super_kaos", against="random", games=60)[0]
     assert result.ci_low > result.fair_share

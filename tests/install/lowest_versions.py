@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 
 PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
-TOOL_EXTRAS = "test", "dev"  # for working on the project, and no promise to its users
+TOOL_EXTRAS = "test", "dev", "docs"  # for working on the project, and no promise to its users
 
 
 def requirements(pyproject):

@@ -74,7 +74,7 @@ def as_a_user(environment, folder):
 
 @pytest.fixture(scope="class")
 def light_environment(environment):
-    """By the two commands of docs/install.md."""
+    """By the two commands of docs/start/install.md."""
     pip(environment, "--requirement", ROOT / "requirements-light.txt")
     pip(environment, "--no-deps", ROOT)
     yield environment
@@ -94,7 +94,7 @@ class TestLight:
             ("tournament champion_v1 random --game spin_race --games 6 --workers 2", "random"),
             ("suite champion_v1 --game spin_race --quick --workers 1", "score"),
             (f"dump-report timed {FEW_DUMPS} --picture dump.png", "dump"),
-            ("advise --game spin_race --squares 14 20 9 --rollouts 4", "chance"),
+            ("advise --game spin_race --squares 14 20 9 --rollouts 4", "probability"),
             ("bench --quick --only learner bots", f"run: {GET_THEM}"),
         ],
     )

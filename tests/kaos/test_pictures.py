@@ -39,16 +39,16 @@ def played(steps, position=LAST_TICK, seed=0, **settings):
 
 
 def scenes(artist, history):
-    return [scene for scene, _ in artist.film(history)]
+    return [scene for scene, _ in artist.animate_step(history)]
 
 
 @pytest.mark.parametrize("steps", [0, 5])
 def test_a_penalty_of_any_length_is_shown_as_one(steps):
     batch, history = played([[0] * 4], penalty_steps=steps)
     film = scenes(artist_of(batch), history)
-    assert film[0].rows[1].verdict == (-steps, "penalty")
+    assert film[0].rows[1].move_label == (-steps, "penalty")
     assert film[-1].rows[1].progress == 8 - steps
-    assert "Player 1 has a set but too few picture cards: the penalty" in {s.news for s in film}
+    assert "Player 1 has a set but too few picture cards: the penalty" in {s.headline for s in film}
 
 
 @pytest.mark.parametrize(("bonus", "push"), [(0, 5), (1, 0)])
@@ -56,14 +56,14 @@ def test_the_bonus_and_the_push_have_their_own_lengths(words, bonus, push):
     settings = {"bonus_from": 3, "bonus_steps": bonus, "push_steps": push}
     batch, history = played([[0] * 4], **settings)
     artist, controls = artist_of(batch), batch.get_game().controls(1, False)
-    artist.paint(artist.outcome(history), {1: [(271, 90)]})
-    controls.see(batch.get_game().decode(batch.observation[0, 1]))
+    artist.paint(artist.summary_scene(history), {1: [(271, 90)]})
+    controls.set_view(batch.get_game().decode(batch.observation[0, 1]))
     controls.draw(Canvas((976, 150)))
     more = ["0 more steps", "1 more step"][bonus]
     assert {more, f"Player 1 chooses: {more}, or a push", "set: bonus"} <= set(words)
     assert f"Your bonus: move {3 + bonus}, or move 3 and push a rival {push} back" in words
     taken = played([[0] * 4, [0, 271, 0, 0]], **settings)[1]
-    assert artist.outcome(taken).rows[1].verdict == (3 + bonus, "with bonus")
+    assert artist.summary_scene(taken).rows[1].move_label == (3 + bonus, "with bonus")
     pushed = played([[0] * 4, [0, 274, 0, 0]], **settings)[1]
     assert scenes(artist, pushed)[-1].rows[0].progress == 8 - push == pushed[-1]["progress"][0]
 
@@ -72,7 +72,7 @@ def test_the_bonus_and_the_push_have_their_own_lengths(words, bonus, push):
 def test_only_the_set_of_a_penalty_hand_is_dumped(words, bonus_from, is_dump):
     batch, history = played([], bonus_from=bonus_from)
     artist = artist_of(batch)
-    artist.paint(artist.outcome(history), {1: [(0b11000, 90)]})
+    artist.paint(artist.summary_scene(history), {1: [(0b11000, 90)]})
     assert ("dump" in words) == is_dump
 
 
@@ -89,7 +89,7 @@ def test_only_the_set_of_a_penalty_hand_is_dumped(words, bonus_from, is_dump):
 def test_uncertain_sand_is_shown_as_a_range(words, ticks, elapsed, left):
     batch, history = played([], {"ticks_left": ticks}, sand_spread=5)
     artist = artist_of(batch)
-    artist.paint(artist.outcome(history), {}, elapsed)
+    artist.paint(artist.summary_scene(history), {}, elapsed)
     assert f"Trading: {left} left" in words
     assert ("dashed: the sand may run out" in words) == (ticks > 1)
 
@@ -104,7 +104,7 @@ def test_a_round_that_ends_early_shows_its_last_swaps_and_its_reveal():
 
     early = next(films(3, sand_spread=5))
     assert early == next(films(1))
-    assert (early[0].news, early[0].swaps) == ("Last swaps", ((0, 3, 1),))
+    assert (early[0].headline, early[0].swaps) == ("Last swaps", ((0, 3, 1),))
 
 
 @pytest.mark.slow
@@ -132,7 +132,7 @@ def test_a_redeal_comes_after_all_that_the_step_would_show_without_it(redeal):
         for viewer in None, 1:
             *film, shuffling = scenes(artist_of(batch, viewer), history)
             assert film == scenes(artist_of(twin, viewer), [*history[:-1], twin.records[0]])
-            assert shuffling.news.endswith("all cards are dealt again")
+            assert shuffling.headline.endswith("all cards are dealt again")
             assert {row.cards for row in shuffling.rows} == {None}
         if history[-1]["event_partner"][0] >= 0:
             seen.add("a repeated call" if actions[0] == 256 else "an offer")
@@ -145,11 +145,11 @@ def test_the_new_deal_is_announced_and_hidden_from_the_rivals(words):
     def shown(seed):
         batch, history = played([[1, 0, 0, 1]], seed=seed, redeal="each_round")
         artist = artist_of(batch, 2)
-        waiting = artist.waiting(history)[0]
+        waiting = artist.position_scene(history)[0]
         assert [row.cards is None for row in waiting.rows] == [True, True, False, True]
         assert same(np.bincount(waiting.rows[2].cards, minlength=8), history[-1]["hands"][2])
         artist.paint(waiting, {})
-        return history[-1]["hands"], [*scenes(artist, history), artist.outcome(history)]
+        return history[-1]["hands"], [*scenes(artist, history), artist.summary_scene(history)]
 
     (hands, film), (other_hands, other_film) = shown(0), shown(1)
     assert not same(hands, other_hands)
@@ -162,4 +162,4 @@ def test_without_the_record_before_a_redeal_only_the_new_deal_is_shown(before):
     batch, history = played([[1, 0, 0, 1]], redeal="each_round")
     artist, earlier = artist_of(batch), played([], LAST_TICK | before)[1] if before else []
     assert scenes(artist, [*earlier, history[-1]]) == []
-    assert artist.outcome([*earlier, history[-1]]) == artist.waiting(history)[0]
+    assert artist.summary_scene([*earlier, history[-1]]) == artist.position_scene(history)[0]

@@ -66,7 +66,7 @@ def test_what_the_seat_can_work_out_is_exact(game, players):
 @pytest.mark.slow
 @pytest.mark.parametrize(("game", "players"), [("super_kaos", 6), ("kaos", 4)])
 def test_among_champions_the_guess_beats_an_even_deal_at_each_tick(game, players):
-    ours, even = guess_hands.errors("champion", game, players, games=48, draws=32, seed=2)
+    ours, even = guess_hands.forecast_errors("champion", game, players, games=48, draws=32, seed=2)
     for tick in range(guess_hands.TICKS):
         skill, half_width = guess_hands.skill(ours[:, tick].sum(0), even[:, tick].sum(0))
         assert skill > half_width, tick
@@ -162,7 +162,7 @@ def test_a_made_up_bonus_choice_that_no_moves_lead_to_is_still_taken():
 )
 def test_a_row_of_other_settings_is_refused(settings, field):
     rows = play(started("kaos"), 3).observation[:, 0]
-    with pytest.raises(ValueError, match=f"its {field} .* needs the settings of the game"):
+    with pytest.raises(ValueError, match=f"its {field} .* must have the settings of the game"):
         started("kaos", **settings).reset(observations=rows)
     with pytest.raises(ValueError, match="its bonus_rules"):
         started("super_kaos").reset(observations=rows)

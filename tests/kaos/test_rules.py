@@ -19,7 +19,7 @@ from short_game import (
     ONLY,
     PUSH,
     RING,
-    SWITCH,
+    TOGGLE_ACCEPT,
     Game,
     digits,
     reveal,
@@ -92,11 +92,11 @@ def test_the_picture_motif_is_under_the_pawn_on_the_way_out_and_back():
 @pytest.mark.parametrize(
     ("board", "message"),
     [
-        (ONE_MOTIF_A_LANE[:5], "board has 5 lanes; 6 players need one each"),
+        (ONE_MOTIF_A_LANE[:5], "a lane for each of the 6 players; got 5 lanes"),
         ([*ONE_MOTIF_A_LANE, ["teddy"] * 3], "lane 8 has 3 squares and lane 0 has 16"),
-        ([["teddy"]] * 6, "lane 0 has 1 squares; give 2 to"),
+        ([["teddy"]] * 6, "lane 0 must have 2 to 1024 squares; got 1"),
         ([["teddy", "tedy"]] * 6, "square 1: unknown motif 'tedy'; did you mean 'teddy'"),
-        ("teddy", "give a list of lanes"),
+        ("teddy", "must be a list of lanes"),
     ],
 )
 def test_a_bad_board_is_refused_with_its_cause(board, message):
@@ -107,11 +107,11 @@ def test_a_bad_board_is_refused_with_its_cause(board, message):
 @pytest.mark.parametrize(
     ("position", "message"),
     [
-        ({"hands": [[2] * 8, *[[1] * 8] * 3]}, "gives seat 0 16 cards"),
-        ({"hands": [[2, 0, *[1] * 6]] * 4}, "holds 8 cards of computer"),
+        ({"hands": [[2] * 8, *[[1] * 8] * 3]}, "in hands, seat 0 has 16 cards"),
+        ({"hands": [[2, 0, *[1] * 6]] * 4}, "contains 8 cards of computer"),
         ({"lanes": [0, 1, 2, 1]}, "lane 1 to two seats"),
         ({"progress": [0, HOME, 0, 0]}, "30 is home"),
-        ({"ticks_left": 0}, "needs a whole snapshot"),
+        ({"ticks_left": 0}, "must have every key that snapshot"),
         ({"ticks_left": 16}, "from 0 to 15"),
     ],
 )
@@ -174,7 +174,7 @@ def test_a_partner_action_repeats_the_call_under_the_new_choice():
 
 
 def test_both_must_accept():
-    for refusal in (SWITCH + 1, 0), (0, SWITCH + 5):
+    for refusal in (TOGGLE_ACCEPT + 1, 0), (0, TOGGLE_ACCEPT + 5):
         game = Game(A, B).step(*refusal)
         assert game.step("6", "7").hand() == A
         assert game.step(*(action or ACCEPT_ALL for action in refusal)).hand() == "00123457"
@@ -183,8 +183,8 @@ def test_both_must_accept():
 def test_the_partner_actions():
     game = Game(A)
     assert game.step(ONLY + 2).view().accepts == [0, 1, 0, 0, 0]
-    assert game.step(SWITCH + 5).view().accepts == [0, 1, 0, 0, 1]
-    assert game.step(SWITCH + 2).view().accepts == [0, 0, 0, 0, 1]
+    assert game.step(TOGGLE_ACCEPT + 5).view().accepts == [0, 1, 0, 0, 1]
+    assert game.step(TOGGLE_ACCEPT + 2).view().accepts == [0, 0, 0, 0, 1]
     assert game.step("6").view().accepts == [0, 0, 0, 0, 1]
     assert game.step(ACCEPT_ALL).view().accepts == [1] * 5
 
@@ -232,7 +232,7 @@ def test_the_mask_shows_one_of_each_offers_twins_and_the_others_are_played_as_it
 
 @pytest.mark.parametrize(
     ("cards", "message"),
-    [([0, 0, 0], "3 of motif 0 .* holds 2"), ([8], "from 0 to 7"), (3, "give a list")],
+    [([0, 0, 0], "3 of motif 0 .* holds 2"), ([8], "from 0 to 7"), (3, "must be a list")],
 )
 def test_offer_action_refuses_cards_that_are_not_held(cards, message):
     with pytest.raises(ValueError, match=message):
@@ -243,7 +243,7 @@ def test_offer_action_refuses_cards_that_are_not_held(cards, message):
 def test_only_other_phases_and_missing_rivals_are_illegal(players):
     game = Game("00001112", players=players, ticks_left=1, settings={"illegal_actions": "replace"})
     rivals = range(1, players)
-    trading = [*range(257), *(ONLY + k for k in rivals), *(SWITCH + k for k in rivals)]
+    trading = [*range(257), *(ONLY + k for k in rivals), *(TOGGLE_ACCEPT + k for k in rivals)]
     assert [action for action in game.legal() if action >= 256] == trading[256:]
     before, during = game.batch.snapshot(0), game.step().batch.snapshot(0)
     choosing = [BONUS, *(PUSH + k for k in rivals)]

@@ -30,9 +30,9 @@ def test_the_defaults():
         ("super_kaos", {"bonus_from": 0}, "bonus_from is 0"),
         ("super_kaos", {"bonus_from": 6}, "bonus_from is 6"),
         ("super_kaos", {"bonus_from": 5, "num_players": 4}, "takes 5 to 8.* 5 picture cards"),
-        ("super_kaos", {"bonus_from": 1, "num_players": 2}, "takes 3 to 8.* a set is 3 alike"),
-        ("kaos", {"sand_spread": 15}, "sand_spread is 15, and ticks_per_round is 15; .* 0 to 14"),
-        ("kaos", {"sand_spread": -1}, "sand_spread is -1"),
+        ("super_kaos", {"bonus_from": 1, "num_players": 2}, "takes 3 to 8.* set needs 3 cards"),
+        ("kaos", {"sand_spread": 15}, "0 to 14, because ticks_per_round is 15 .*; got 15"),
+        ("kaos", {"sand_spread": -1}, "sand_spread must be from 0 to 14, .*; got -1"),
         ("kaos", {"sand_spread": True}, "sand_spread is True: give a number"),
         ("kaos", {"redeal": "Often"}, "redeal is 'Often': .*'never', 'when_stuck' or 'each_round'"),
         ("kaos", {"redeal": True}, "redeal is True"),
@@ -255,10 +255,10 @@ def test_at_a_bonus_choice_it_is_the_hand_that_was_shown():
 @pytest.mark.parametrize(
     ("hands", "message"),
     [
-        ([MINE, None], "hands has 2 entries; give one for each of 4 seats"),
-        ([MINE, MINE, None, None], "hands holds 6 cards of computer; with 4 players"),
-        ([None, [1, 1, 1, 0, 0, 0, 0, 0], None, None], "the hand of seat 1 is .* 8 in all"),
-        ([None, [9, -1, 0, 0, 0, 0, 0, 0], None, None], "the hand of seat 1 is .* 8 in all"),
+        ([MINE, None], "hands must have an entry for each of the 4 seats; got 2"),
+        ([MINE, MINE, None, None], "hands contains 6 cards of computer; with 4 players"),
+        ([None, [1, 1, 1, 0, 0, 0, 0, 0], None, None], "hand of seat 1 must .* total of 8"),
+        ([None, [9, -1, 0, 0, 0, 0, 0, 0], None, None], "hand of seat 1 must .* total of 8"),
         ([[3, 3, 2], None, None, None], r"the hand of seat 0 is .* shape \(8,\)"),
     ],
 )

@@ -5,6 +5,7 @@ import inspect
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,11 @@ from kaos_train._config import TrainConfig
 from kaos_train._config.loading import presets
 
 ROOT = Path(__file__).parents[2]
-MANUAL = sorted((ROOT / "docs").glob("*.md"))
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+every_page = pytest.mark.parametrize(
+    "page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix()
+)
 
 # What is added to a command to shorten it. A later option overrules an earlier one.
 SHORTER = {
@@ -34,6 +37,7 @@ SHORTER = {
     "advise": "--rollouts 4",
     "bench": "--quick --only copy",
 }
+SHORTER_SCRIPTS = {"record": "--episodes 2", "clone": "--epochs 1 --games 2"}
 SET_UP = ("make ", "pip install ")
 
 
@@ -53,8 +57,17 @@ def run_line(line):
         if "timing_study" in words:
             shorter += ["--seeds", "0", "--steps", "1", "--games", "2", "--set", "ppo.games=16"]
         printed(*words[1:], *shorter)
+    elif words[0] == "python":
+        shorter = SHORTER_SCRIPTS[words[2]].split()
+        subprocess.run([sys.executable, ROOT / words[1], *words[2:], *shorter], check=True)
     else:
         subprocess.run(line, shell=True, check=True)
+
+
+def code_blocks(text):
+    """The language and the code of each block, without Sphinx's directives."""
+    blocks = re.findall(r"^```(\S*)[^\n]*\n(.*?)^```", text, re.M | re.S)
+    return [(language, code) for language, code in blocks if not language.startswith("{")]
 
 
 @pytest.mark.slow
@@ -62,10 +75,10 @@ def run_line(line):
 @pytest.mark.usefixtures("small_suite", "no_curves")
 def test_the_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "docs" / "images").mkdir(parents=True)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
     names = {}
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-    assert {language for language, _ in blocks} <= {"python", "sh", "text"}
+    blocks = code_blocks(page.read_text("utf-8"))
+    assert {language for language, _ in blocks} <= {"python", "sh", "text", "yaml"}
     for language, code in blocks:
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
@@ -90,16 +103,38 @@ def test_the_links_lead_somewhere(page):
                 ]
 
 
-def test_the_readme_links_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []
+def test_the_contents_link_every_page():
+    contents = (ROOT / "docs/index.md").read_text("utf-8")
+    pages = [page.relative_to(ROOT / "docs").as_posix() for page in MANUAL]
+    assert [page for page in pages if f"({page})" not in contents] == ["index.md"]
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda page: page.name)
+def test_a_guide_opens_with_an_example_that_runs(page):
+    opening = page.read_text("utf-8").split("\n## ")[0]
+    assert code_blocks(opening)[0][0] in ("python", "sh")
+
+
+def test_the_walks_through_the_source_name_functions_that_exist():
+    text = (ROOT / "docs/contributing.md").read_text("utf-8")
+    stages = re.findall(r"^\| \d+ \| `(?:\w+\.)?(\w+)` in `(\S+)`", text, re.M)
+    assert len(stages) > 15
+    for function, file in stages:
+        [path] = (
+            p for p in (ROOT / "kaos_env" / file, ROOT / "train/kaos_train" / file) if p.exists()
+        )
+        assert f"def {function}(" in path.read_text("utf-8")
+
+
+def test_the_citation_is_for_this_version():
+    assert f"\nversion: {kaos_env.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
     ("game", "page"), [("kaos", "kaos"), ("super_kaos", "kaos"), ("spin_race", "spin_race")]
 )
 def test_the_observation_table_is_the_layout(game, page):
-    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    text = (ROOT / "docs/reference" / f"{page}.md").read_text("utf-8")
     rows = re.findall(r"^\| `(\w+)` \| (\d+):(\d+) \| (\d+) \| (.*) \|$", text, re.M)
     assert {name: slice(int(a), int(b)) for name, a, b, *_ in rows} == kaos_env.layout(game)
     fields = game_type(game).layout.fields.values()
@@ -108,16 +143,9 @@ def test_the_observation_table_is_the_layout(game, page):
 
 def first_column(page, heading):
     """The names in code font in the first column of the tables under a heading."""
-    section = (ROOT / "docs" / page).read_text("utf-8").split(f"\n## {heading}\n")[1]
+    section = (ROOT / "docs" / page).read_text("utf-8").split(f"# {heading}\n")[1]
     cells = re.findall(r"^\| (.*?) \|", section.split("\n## ")[0], re.M)
     return {name for cell in cells for name in re.findall(r"`([\w. -]+)[^`]*`", cell)}
-
-
-@pytest.mark.parametrize("package", ["kaos_env", "kaos_agents", "kaos_train"])
-def test_the_api_page_lists_what_is_exported(package):
-    module = importlib.import_module(package)
-    assert first_column("api.md", f"`{package}`") == set(module.__all__)
-    assert all(getattr(module, name).__doc__ for name in module.__all__)
 
 
 def public_callables():
@@ -145,10 +173,12 @@ def test_every_public_parameter_is_documented():
 
 
 def test_the_manual_lists_every_command_preset_and_config_key():
-    assert first_column("api.md", "The `kaos` command") == {f"kaos {name}" for name in COMMANDS}
-    assert all(f"`{name}`" in (ROOT / "docs/training.md").read_text("utf-8") for name in presets())
-    keys = {"bots", "latest", "earlier"}
+    assert first_column("reference/commands.md", "Commands") == {
+        f"kaos {name}" for name in COMMANDS
+    }
+    assert first_column("guides/training.md", "Choose a preset") >= set(presets())
+    keys = set()
     for name, value in TrainConfig.checked({"game": "kaos"}).to_mapping().items():
         is_section = isinstance(value, dict) and name not in ("game", "fine_tune")
         keys |= {f"{name}.{key}" for key in value} if is_section else {name}
-    assert first_column("training.md", "The config") == keys
+    assert first_column("reference/configs.md", "Keys") == keys

@@ -10,7 +10,7 @@ import pytest
 
 @pytest.mark.parametrize(("max_cycles", "paid"), [(None, [-1, 1]), (3, [0, 0])])
 def test_it_passes_on_the_final_reward_and_how_the_game_ended(max_cycles, paid, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "frameworks.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/frameworks.md").read_text("utf-8")
     monkeypatch.setattr(gymnasium.envs.registration, "registry", dict(gymnasium.registry))
     exec(re.search(r"## EPyMARL.*?```python\n(.*?)```", page, re.S)[1], {})
     rules = {"num_players": 2, "board": [["glass", "teddy", "bicycle", "computer"]] * 4}

@@ -41,5 +41,5 @@ def test_it_runs(tmp_path, scratch_folder, monkeypatch):
     (ending,) = (cell for cell in notebook.cells if cell.id == "dump-code")
     assert "has not learned when to dump" in ending.outputs[0].text
     assert "win rate" in shown["train-code"]["text/html"]
-    assert "The search plays row" in shown["advice-code"]["text/html"]
+    assert "The recommended action is row" in shown["advice-code"]["text/html"]
     assert re.match("<iframe .*runs.+super_kaos.*timed", shown["watch-code"]["text/html"], re.S)

@@ -31,7 +31,7 @@ def test_the_light_install_is_the_whole_one_without_the_training_libraries():
 
 
 def test_the_manual_gives_the_versions_of_the_frameworks_that_are_tested():
-    manual = (ROOT / "docs/frameworks.md").read_text("utf-8").lower()
+    manual = (ROOT / "docs/guides/frameworks.md").read_text("utf-8").lower()
     files = (ROOT / "tests/frameworks").glob("requirements*.txt")
     pins = re.findall(r"(\w+)\]?==(\S+)", "".join(file.read_text("utf-8") for file in files))
     assert len(pins) == 4

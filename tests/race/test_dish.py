@@ -9,18 +9,18 @@ from scipy import stats
 import kaos_env
 from every_game import started_inner
 from kaos_env.spin_race import Dish
+from kaos_env.spin_race._dish_table import Outcomes, dish_outcomes
 from kaos_env.spin_race._physics import (
-    GONE,
+    IN_PIT,
     NO_PIT,
+    OUT_OF_DISH,
     ROLLING,
-    SEATED,
     SPIN,
     dish_record,
     launch,
     run,
 )
 from kaos_env.spin_race._scores import alias_table
-from kaos_env.spin_race._spin_table import Outcomes, outcomes_of
 
 FLAT = {"depth": 0, "rolling_resistance": 0.001, "drag": 0}
 TWO_PITS = {
@@ -40,7 +40,7 @@ class Scene:
             self.spin[name][: len(balls)] = values / (1000 if name in "xy" else 1)
 
     def seat(self, ball, pit):
-        self.spin["state"][ball], self.spin["pit"][ball] = SEATED, pit
+        self.spin["state"][ball], self.spin["pit"][ball] = IN_PIT, pit
         return self
 
     def run(self, seconds=60):
@@ -52,7 +52,7 @@ class Scene:
 
     @property
     def scores(self):
-        values = self.dish["pit_values"][self["pit"]] * (self["state"] == SEATED)
+        values = self.dish["pit_values"][self["pit"]] * (self["state"] == IN_PIT)
         return values[: self["balls"]].tolist()
 
 
@@ -126,7 +126,7 @@ def test_a_ball_knocked_out_that_finds_no_other_pit_scores_nothing():
 )
 def test_the_chance_to_jump_the_rim_rises_with_the_radial_speed(speed, chance):
     scenes = [Scene((93.9, 0, speed, 0.1), seed=s, **FLAT).run(0.004) for s in range(400)]
-    gone = [scene["state"][0] == GONE for scene in scenes]
+    gone = [scene["state"][0] == OUT_OF_DISH for scene in scenes]
     assert np.mean(gone) == pytest.approx(chance, abs=0.06 if 0 < chance < 1 else 0)
     for scene, has_left in zip(scenes[:20], gone, strict=False):
         assert scene.scores == [0]
@@ -196,7 +196,7 @@ def chance_of_fit(scores, chances):
 
 
 def table_chances(players):
-    return outcomes_of(Dish(), players).pair_probs()
+    return dish_outcomes(Dish(), players).pair_probs()
 
 
 @pytest.mark.slow
@@ -221,7 +221,7 @@ def test_the_table_is_drawn_from_with_its_joint_chances_at_every_seat(players):
 
 
 def test_balls_in_one_dish_depend_on_each_other():
-    alone = outcomes_of(Dish(), 2).score_probs()
+    alone = dish_outcomes(Dish(), 2).score_probs()
     assert chance_of_fit(spin_scores(4000, 2), alone[:, :, None] * alone[:, None, :]) < 1e-6
 
 

@@ -9,8 +9,8 @@ import kaos_env
 from command_line import as_json, printed, refusal
 from every_game import FIXTURES
 from kaos_env._base import pack_arrays, read_arrays
-from kaos_env.spin_race import Dish, _game, _spin_table, build_table, read_table
-from kaos_env.spin_race._spin_table import SHIPPED, outcomes_of
+from kaos_env.spin_race import Dish, _dish_table, _game, build_table, read_table
+from kaos_env.spin_race._dish_table import DEFAULT_TABLE_PATH, dish_outcomes
 
 FIXTURE = FIXTURES / "dish_table_1.safetensors"
 OWN_DISH = {"pits": [{"distance": 50, "angle": 0, "value": 9}], "pit_repeats": 20, "samples": 100}
@@ -18,13 +18,13 @@ OWN_DISH = {"pits": [{"distance": 50, "angle": 0, "value": 9}], "pit_repeats": 2
 
 def forget():
     """As a new process starts."""
-    outcomes_of.cache_clear()
-    _game._columns.cache_clear()
+    dish_outcomes.cache_clear()
+    _game._cached_alias_table.cache_clear()
 
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(_spin_table, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(_dish_table, "cache_folder", lambda: tmp_path)
     forget()
     yield tmp_path
     forget()
@@ -38,7 +38,7 @@ def scores_of(**settings):
 
 
 def test_the_shipped_table_is_the_default_dishs_and_needs_no_building(cache, capsys):
-    table = read_table(SHIPPED)
+    table = read_table(DEFAULT_TABLE_PATH)
     assert table.dish == Dish()
     assert list(table.by_players) == [2, 3, 4, 5, 6]
     assert all((cell.counts.sum(axis=1) == 60_000).all() for cell in table.by_players.values())
@@ -70,7 +70,10 @@ def test_a_damaged_cache_is_named_and_built_anew(cache, capsys):
     first = scores_of()
     (path,) = cache.glob("*.safetensors")
     whole = path.read_bytes()
-    for damaged, cause in (whole[:-10], "cut short"), (FIXTURE.read_bytes(), "this is the table"):
+    for damaged, cause in (
+        (whole[:-10], "the file is incomplete"),
+        (FIXTURE.read_bytes(), "this is the table"),
+    ):
         path.write_bytes(damaged)
         forget()
         assert scores_of() == first
@@ -80,18 +83,18 @@ def test_a_damaged_cache_is_named_and_built_anew(cache, capsys):
 
 def test_a_cache_that_can_be_neither_locked_nor_replaced_costs_only_the_build(cache):
     dish = Dish(samples=100)
-    first = outcomes_of(dish, 2)
+    first = dish_outcomes(dish, 2)
     (table,) = cache.glob("*.safetensors")
     for path in table, table.with_suffix(".lock"):
         path.unlink(missing_ok=True)
         path.mkdir()
-    outcomes_of.cache_clear()
-    assert (outcomes_of(dish, 2).counts == first.counts).all()
+    dish_outcomes.cache_clear()
+    assert (dish_outcomes(dish, 2).counts == first.counts).all()
 
 
 def test_a_custom_dish_plays_where_nothing_is_writable(cache, monkeypatch):
     first = scores_of()
-    monkeypatch.setattr(_spin_table, "cache_folder", lambda: None)
+    monkeypatch.setattr(_dish_table, "cache_folder", lambda: None)
     forget()
     assert scores_of() == first
 
@@ -113,14 +116,14 @@ def test_the_fixture_of_format_1_opens():
 def test_a_table_that_is_cut_short_is_refused_by_name(tmp_path, kept):
     path = tmp_path / "short.safetensors"
     path.write_bytes(FIXTURE.read_bytes()[:kept])
-    assert f"{path}: cut short" in refusal("dish", "--table", path)
+    assert f"{path}: the file is incomplete" in refusal("dish", "--table", path)
 
 
 @pytest.mark.parametrize(
     ("facts", "arrays", "cause"),
     [
         ({"format": 2}, {}, "comes from a newer kaos-env"),
-        ({"kind": "weights"}, {}, "no dish table file"),
+        ({"kind": "weights"}, {}, "not a dish table file"),
         ({"game": "kaos_v0"}, {}, "for the game 'kaos_v0'"),
         ({"dish": {"radius": 0}}, {}, "radius is 0"),
         ({}, {"counts_2": np.zeros((8, 3), np.int32)}, "for 2 players are damaged"),
@@ -151,7 +154,7 @@ def test_the_command_shows_the_scores(tmp_path):
     assert text.splitlines()[-1].split() == ["wild_cw", "8", "25.0%", "75.0%", "1.50"]
     assert picture.read_bytes().startswith(b"\x89PNG")
     assert list(csv.reader(records.read_text().splitlines()))[3] == ["gentle_ccw", "2", "0.75"]
-    assert "tallies have no table" in refusal(
+    assert "got a dish of score tallies" in refusal(
         "dish", "--set", tally, "--rebuild", tmp_path / FIXTURE.name
     )
     assert "give --players 2" in refusal("dish", "--table", FIXTURE)

@@ -148,7 +148,7 @@ def test_a_fresh_process_needs_no_import_first(version, name, tmp_path):
 
 
 def test_every_class_in_the_table_is_found_and_pickled_through_it():
-    for name in " ".join(stored._HOMES.values()).split():
+    for name in " ".join(stored._CLASSES_BY_MODULE.values()).split():
         assert getattr(stored, name) in copyreg.dispatch_table
 
 

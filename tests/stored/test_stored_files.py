@@ -70,9 +70,9 @@ def test_a_newer_a_short_and_a_foreign_file_are_refused_by_name(run, kind, comma
     assert f"{path}: {kind} format 2 comes from a newer" in refusal(*command, run)
     for length in 0, 5, 200, len(whole) - 1:
         path.write_bytes(whole[:length])
-        assert f"{path}: cut short" in refusal(*command, run)
+        assert f"{path}: the file is incomplete" in refusal(*command, run)
     shutil.copy(FIXTURES / "dish_table_1.safetensors", path)
-    assert f"{path}: this is no {kind} file" in refusal(*command, run)
+    assert f"{path}: this is not a {kind} file" in refusal(*command, run)
 
 
 def test_weights_for_another_game_are_refused(run):
@@ -85,7 +85,7 @@ def test_weights_for_another_game_are_refused(run):
     ("change", "cause"),
     [
         (lambda arrays, _: arrays.pop("policy.0.bias"), "needs policy.0.bias"),
-        (lambda arrays, _: arrays["policy.1.bias"].fill(np.nan), "holds a NaN"),
+        (lambda arrays, _: arrays["policy.1.bias"].fill(np.nan), "contains a NaN"),
         (lambda _, facts: facts["network"].update(kind="os:system"), "unknown network kind"),
         (lambda _, facts: facts.update(game="chess"), "unknown game 'chess'"),
         (lambda _, facts: facts.update(settings=[1]), "give a mapping"),
@@ -109,7 +109,7 @@ def test_damaged_weights_are_refused(run, change, cause):
         (lambda _, facts: facts.pop("config"), "checkpoint is damaged"),
         (
             lambda _, facts: facts["config"]["league"].update(opponents={"this:s": 1}),
-            "no config makes us import",
+            "code is never imported from a config",
         ),
     ],
 )

@@ -13,7 +13,7 @@ from every_game import FIXTURES
 from kaos_train import sweep, train
 from kaos_train._config import as_assignments
 from kaos_train._sweep.planning import plan
-from kaos_train._sweep.results import in_their_folders
+from kaos_train._sweep.results import match_existing_folders
 
 SUPER_KAOS = ["game.name=super_kaos", "game.num_players=4"]
 FINE_TUNED = ["start_from=./start", "ppo.learning_rate=1e-3", "ppo.entropy=0.01"]
@@ -22,7 +22,9 @@ pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def is_found(*overrides, config=TINY_RUN, seed=0):
-    (run,) = in_their_folders(plan(config, [seed], {}, as_assignments(overrides)), Path("sweep"))
+    (run,) = match_existing_folders(
+        plan(config, [seed], {}, as_assignments(overrides)), Path("sweep")
+    )
     return Path("sweep", run.name).exists()
 
 

@@ -13,7 +13,7 @@ from command_line import TINY_RUN, as_json, printed, refusal
 from kaos_env import spin_race_v0, super_kaos_v0
 from kaos_env._core import make_game
 from kaos_train._bench import batches, peers, pettingzoo_loops, rows, timing
-from kaos_train._bench.figures import Goal, short
+from kaos_train._bench.metrics import format_compact
 from kaos_train._bench.start_up import start_up_seconds
 
 BRIEFLY = "--repeats", 2, "--seconds", 0.001
@@ -21,10 +21,10 @@ RACE = make_game("spin_race", {})
 CHOOSING = random.Random, "randrange", 10_000
 
 
-class Scripted(timing.Side):
+class Scripted(timing.Workload):
     """Takes a second a step, and makes the given numbers of agent-steps in it."""
 
-    observation = "none"
+    observation_label = "none"
 
     def __init__(self, name, rates, games=1, log=None):
         self.name, self.games = name, games
@@ -37,13 +37,13 @@ class Scripted(timing.Side):
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr(batches, "_SETTLING_STEPS", 128)
+    monkeypatch.setattr(batches, "_MAX_WARM_UP_STEPS", 128)
     monkeypatch.setattr(rows, "BATCH", 64)
 
 
 @pytest.fixture
 def run():
-    return rows.Bench(3, 0, 10_000, {n: make_game(n, {}) for n in rows.TITLES}, lambda: None)
+    return rows.BenchContext(3, 0, 10_000, {n: make_game(n, {}) for n in rows.TITLES}, lambda: None)
 
 
 class Clock:
@@ -82,16 +82,16 @@ def totals(side, steps):
 def test_sides_take_turns_in_changing_order_after_a_warm_up():
     log = []
     sides = Scripted("a", [9, 1, 2, 3], log=log), Scripted("b", [9, 4, 5, 6], log=log)
-    rates = timing.in_turns(sides, 3, 0, lambda: None)
+    rates = timing.time_alternately(sides, 3, 0, lambda: None)
     assert "".join(log) == "ab" + "ab" + "ba" + "ab"
     assert rates.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_a_ratio_is_the_median_of_the_ratios_within_each_repeat(run):
     ours, theirs = Scripted("a", [1, 10, 40, 90]), Scripted("b", [1, 10, 10, 45])
-    row = rows.Comparison("a", "b", Goal(3), lambda _: ours, lambda _: theirs)
-    [figure] = row("row", run)
-    assert (figure.spread, figure.met) == ((2, 1.5, 3), False)
+    row = rows.Comparison("a", "b", lambda _: ours, lambda _: theirs)
+    [metric] = row("row", run)
+    assert (metric.spread, metric.lower_is_better) == ((2, 1.5, 3), False)
 
 
 def test_a_side_gets_its_best_batch_size(run):
@@ -102,7 +102,7 @@ def test_a_side_gets_its_best_batch_size(run):
 
 
 def test_a_batch_counts_deciding_seats_and_leaves_out_the_choosing(monkeypatch):
-    side, clock = batches.BatchSide(RACE, 200, 2), Clock(monkeypatch, batches)
+    side, clock = batches.BatchWorkload(RACE, 200, 2), Clock(monkeypatch, batches)
     clock.charge(side.batch, "step", 1)
     clock.charge(batches, "random_actions", 1000)
     assert totals(side, 5) == (5 * 200, 5)
@@ -111,8 +111,8 @@ def test_a_batch_counts_deciding_seats_and_leaves_out_the_choosing(monkeypatch):
 
 
 def test_the_copy_moves_all_that_the_batch_writes(monkeypatch):
-    side = batches.BatchSide(RACE, 10, 1)
-    copy = batches.CopySide(side)
+    side = batches.BatchWorkload(RACE, 10, 1)
+    copy = batches.CopyWorkload(side)
     side.step()
     copied = spy(monkeypatch, np, "copyto")
     assert copy.step()[0] == 10 * 4
@@ -125,7 +125,10 @@ def test_the_copy_moves_all_that_the_batch_writes(monkeypatch):
 @pytest.mark.parametrize("flat", [False, True])
 def test_the_parallel_loop_counts_no_waiting_seat_and_times_the_resets(monkeypatch, flat):
     env = spin_race_v0.parallel_env(max_cycles=5, illegal_actions="raise", flat_observation=flat)
-    side, clock = pettingzoo_loops.ParallelSide("race", env), Clock(monkeypatch, pettingzoo_loops)
+    side, clock = (
+        pettingzoo_loops.ParallelWorkload("race", env),
+        Clock(monkeypatch, pettingzoo_loops),
+    )
     for owner, name, cost in (env, "step", 1), (env, "reset", 100), CHOOSING:
         clock.charge(owner, name, cost)
     assert totals(side, 10) == (10, 10 + 2 * 100)
@@ -133,7 +136,7 @@ def test_the_parallel_loop_counts_no_waiting_seat_and_times_the_resets(monkeypat
 
 def test_the_aec_loop_counts_no_waiting_or_finished_seat(monkeypatch):
     env = spin_race_v0.env(max_cycles=5, illegal_actions="raise")
-    side, clock = pettingzoo_loops.AECSide("race", env), Clock(monkeypatch, pettingzoo_loops)
+    side, clock = pettingzoo_loops.AECWorkload("race", env), Clock(monkeypatch, pettingzoo_loops)
     costs = (env, "step", 1), (env, "last", 1), (env, "reset", 100), CHOOSING
     for owner, name, cost in costs:
         clock.charge(owner, name, cost)
@@ -142,19 +145,19 @@ def test_the_aec_loop_counts_no_waiting_or_finished_seat(monkeypatch):
 
 
 def test_every_trading_seat_counts():
-    side = pettingzoo_loops.ParallelSide("kaos", super_kaos_v0.parallel_env())
+    side = pettingzoo_loops.ParallelWorkload("kaos", super_kaos_v0.parallel_env())
     assert totals(side, 15)[0] == 15 * 6
 
 
 def test_growth_is_ours_divided_by_that_of_the_copy(run, monkeypatch):
     ours, copy = {1000: 8, 10_000: 4}, {1000: 16, 10_000: 2}
-    monkeypatch.setattr(rows, "BatchSide", lambda _, n, threads: Scripted("a", [ours[n]], n))
-    monkeypatch.setattr(rows, "CopySide", lambda s: Scripted("b", [copy[s.games]], s.games))
+    monkeypatch.setattr(rows, "BatchWorkload", lambda _, n, threads: Scripted("a", [ours[n]], n))
+    monkeypatch.setattr(rows, "CopyWorkload", lambda s: Scripted("b", [copy[s.games]], s.games))
     growth, memory = rows.ROWS["scaling"]("scaling", run)
-    assert (growth.spread.median, growth.met) == (2 / 8, True)
-    assert memory.met
-    outputs = 6 * (4 * run.games[rows.KAOS].layout.size + 279)
-    assert [outputs < size < 3 * outputs for size in run.bytes_a_game.values()] == [True] * 2
+    assert (growth.spread.median, growth.lower_is_better) == (2 / 8, True)
+    assert 1 <= memory.spread.median <= 1.1
+    outputs = 6 * (4 * run.games[rows.SUPER_KAOS].layout.size + 279)
+    assert [outputs < size < 3 * outputs for size in run.bytes_per_game.values()] == [True] * 2
 
 
 @pytest.mark.slow
@@ -180,6 +183,7 @@ def test_the_command_takes_settings_and_records_every_sample(tmp_path):
         ours, theirs = figure["sides"]
         assert figure["samples"] == np.divide(ours["samples"], theirs["samples"]).tolist()
         assert ours["observation"].endswith("float32, mask of 279")
+        assert not {"goal", "met"} & figure.keys()
     with (tmp_path / "b.csv").open() as file:
         assert len(list(csv.DictReader(file))) == 2 * 3 * 2
     assert cores is None or os.sched_getaffinity(0) == cores
@@ -215,7 +219,7 @@ def test_the_learners_differ_in_their_class_alone(monkeypatch):
     monkeypatch.setattr(learners, "PRESET", TINY_RUN)
     built = spy(monkeypatch, learners, "build_model")
     game = make_game("kaos", {"ticks_per_round": 3})
-    ours, stock = (learners.LearnerSide(stock, game) for stock in (False, True))
+    ours, stock = (learners.LearnerWorkload(stock, game) for stock in (False, True))
     ((our_config,), our_model), ((stock_config,), stock_model) = built
     assert type(stock_model) is MaskablePPO is not type(our_model)
     assert our_config == stock_config
@@ -227,8 +231,8 @@ def test_the_learners_differ_in_their_class_alone(monkeypatch):
 @pytest.mark.parametrize(
     ("module", "make", "counted"),
     [
-        ("pgx", lambda: peers.PgxSide(8), range(800, 801)),
-        ("pyspiel", peers.OpenSpielSide, range(40, 70)),
+        ("pgx", lambda: peers.PgxWorkload(8), range(800, 801)),
+        ("pyspiel", peers.OpenSpielWorkload, range(40, 70)),
         ("rlcard", peers.leduc_aec, range(40, 70)),
     ],
 )
@@ -239,7 +243,7 @@ def test_a_peer_plays_on_through_many_games(module, make, counted):
 
 def test_figures_keep_three_digits():
     values = 0.617, 12.34, 999.6, 36_249, 7.7e6
-    assert list(map(short, values)) == ["0.62", "12.3", "1.00k", "36.2k", "7.70M"]
+    assert list(map(format_compact, values)) == ["0.62", "12.3", "1.00k", "36.2k", "7.70M"]
 
 
 @pytest.mark.parametrize(
@@ -247,10 +251,10 @@ def test_figures_keep_three_digits():
     [
         (["--only", "pxg"], "did you mean 'pgx'"),
         (["--repeats", 0], "repeats is 0"),
-        (["--seconds", "nan"], "seconds is nan"),
-        (["--only", "race", "--players", 5], "none of these rows plays"),
-        (["--game", "kaos"], "no row plays kaos_v0"),
-        (["--set", "game.render_mode=human"], "draws nothing"),
+        (["--seconds", "nan"], "seconds must be above 0 and at most 60; got nan"),
+        (["--only", "race", "--players", 5], "no selected row plays that game"),
+        (["--game", "kaos"], "does not support kaos_v0"),
+        (["--set", "game.render_mode=human"], "does not render games"),
     ],
 )
 def test_bad_input_is_named(words, cause):

@@ -42,7 +42,7 @@ def test_the_shipped_weights_are_small_and_come_from_the_last_stage(game):
     assert str(facts["network"]["layers"]) in network
     assert facts["seed"] == last["seed"]
     sizes = [f"{key}={last[key]}" for key in ("ppo.games", "ppo.rollout_steps") if key in last]
-    assert 0 <= facts["steps"] - last["steps"] < load_config(last["preset"], sizes).rollout
+    assert 0 <= facts["steps"] - last["steps"] < load_config(last["preset"], sizes).rollout_size
 
 
 @pytest.mark.slow

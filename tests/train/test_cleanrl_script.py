@@ -27,17 +27,17 @@ def played(script):
     agent = script.Agent(envs.state_space.shape[0])
     torch.nn.init.normal_(agent.head.prices.weight)  # so that the memory sways the actions
     start = torch.tensor(envs.reset(seed=0)[0]), torch.tensor(agent.initial_state(4))
-    first, *start = script.play(agent, envs, *start, rng)
-    return agent, first, script.play(agent, envs, *start, rng)[0]
+    first, *start = script.collect_rollout(agent, envs, *start, rng)
+    return agent, first, script.collect_rollout(agent, envs, *start, rng)[0]
 
 
 def test_the_memory_lasts_for_one_game_and_is_replayed_in_the_update(played):
     agent, first, rollout = played
-    wiped = (rollout.memory == 0).all(-1)
+    wiped = (rollout.hidden == 0).all(-1)
     assert wiped.any()
     assert wiped.tolist() == [first.ended[-1].tolist(), *rollout.ended[:-1].tolist()]
 
-    log_probs, _ = agent(rollout.observation, rollout.mask, rollout.memory[0], rollout.ended)
+    log_probs, _ = agent(rollout.observation, rollout.mask, rollout.hidden[0], rollout.ended)
     replayed = log_probs.detach().gather(-1, rollout.action[..., None])[..., 0]
     np.testing.assert_allclose(replayed, rollout.log_prob, atol=1e-4)
 
@@ -47,7 +47,7 @@ def test_as_a_policy_it_remembers_what_it_did_in_training(played):
     memory = agent.initial_state(4)
     for seen, mask in zip(rollout.observation[:2].numpy(), rollout.mask.numpy(), strict=False):
         _, memory = agent.act(seen, mask, np.random.default_rng(0), memory)
-    np.testing.assert_allclose(memory, rollout.memory[2], atol=1e-6)
+    np.testing.assert_allclose(memory, rollout.hidden[2], atol=1e-6)
 
 
 def test_a_truncated_game_is_worth_the_value_of_its_last_position(script, played):
@@ -60,7 +60,7 @@ def test_a_truncated_game_is_worth_the_value_of_its_last_position(script, played
         seen, rewards, _, truncated, _ = envs.step(actions)
     assert truncated.all()
     value = agent.value(torch.tensor(seen), torch.tensor(envs.state())).detach().numpy()
-    target = (script.advantages_of(rollout, torch.ones(4)) + rollout.value)[2]
+    target = (script.compute_gae(rollout, torch.ones(4)) + rollout.value)[2]
     np.testing.assert_allclose(target, rewards + script.GAMMA * value, atol=1e-5)
 
 
@@ -74,7 +74,7 @@ def test_advantages_sum_the_errors_up_to_the_end_of_a_game(script):
     )
     gamma, decay = script.GAMMA, script.GAMMA * script.LAMBDA
     expected = [1 + gamma * 0.25 - 0.5 + decay * 1.75, 1.75, 3 + gamma * 10 - 4]
-    advantages = script.advantages_of(rollout, torch.tensor([10.0]))
+    advantages = script.compute_gae(rollout, torch.tensor([10.0]))
     assert advantages.flatten().tolist() == pytest.approx(expected)
 
 
@@ -93,7 +93,7 @@ def test_a_short_run_beats_random_and_ends_with_its_reports(
     monkeypatch.setattr("sys.argv", [SCRIPT.name, "--steps", "1", "--games", "6"])
     agent = runpy.run_path(str(SCRIPT), run_name="__main__")["agent"]
     printed = capsys.readouterr().out
-    assert all(words in printed for words in ("Trained against", "collector"))
+    assert all(words in printed for words in ("not held out", "collector"))
     check_timing_lines(printed)
     result = kaos_train.evaluate(agent, "super_kaos", against="random", games=60)[0]
     assert result.ci_low > result.fair_share

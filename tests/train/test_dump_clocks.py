@@ -9,9 +9,10 @@ import pytest
 
 import kaos_agents
 from command_line import as_json, printed, refusal
+from kaos_agents.kaos import _hands as hands
 from kaos_env._core import make_game
 from kaos_train import dump_report, evaluate
-from kaos_train._dump import cells, clocks, hands
+from kaos_train._dump import cells, clocks
 from kaos_train._dump.played import DECISION
 
 pytestmark = pytest.mark.slow
@@ -41,7 +42,7 @@ def test_without_games_it_comes_from_the_positions_and_spans_the_ticks_not_tried
     assert [tick for tick in report.ticks if 10 < tick < 14] == [11, 13]
     time = report.dump_time[3]
     assert (time.ticks_left, time.ci_low, time.ci_high, report.clock_test) == (11, 11, 12, None)
-    assert "in the fixed positions best" in str(report)
+    assert "starts to dump in the fixed positions" in str(report)
 
 
 def decisions(rates, games, rng):
@@ -130,12 +131,12 @@ def test_a_clock_hides_just_what_it_forbids_from_a_policy_with_memory(bonus_from
         policy, None, game, 200, 0, make_actor=lambda *made: clocks.ClockedActor(clock, *made)
     )
     seen, masks, actions = map(np.concatenate, zip(*policy.seen, strict=True))
-    hand, sand = hands.hands_in(seen), hands.ticks_left(seen)
+    hand, sand = hands.hand_counts(seen), hands.ticks_left(seen)
     bound = (cards <= hand[:, 0]) & (hand[:, 0] < bonus_from) & (hand[:, 1] >= 3) & (sand > 0)
     dumped = hands.is_dump(hand, hands.offers_made(seen, actions))
     assert (dumped == (sand <= 2))[bound].all()
     assert (actions[bound] >= 256).any()
-    assert (clock.decisions, clock.broken) == (bound.sum(), 0)
+    assert (clock.decisions, clock.violations) == (bound.sum(), 0)
     both = masks[:, 0] & masks[:, 255]  # offering nothing holds, and offering all dumps
     assert (both == ~bound)[sand > 0].all()
 

@@ -14,14 +14,15 @@ import kaos_env
 import kaos_train
 from command_line import as_json, printed, refusal
 from every_game import Idle, rows_of
+from kaos_agents.kaos import _hands as hands
 from kaos_env._core import make_game
 from kaos_env._play import Table
 from kaos_env.kaos import RULEBOOK
-from kaos_train._dump import cells, hands, played
-from kaos_train._dump.kinds import kinds_in
+from kaos_train._dump import cells, played
+from kaos_train._dump.kinds import penalty_hand_kinds
 from kaos_train._dump.positions import fixed_positions
 from kaos_train._dump.rollouts import TRIAL
-from kaos_train._reports import share_interval
+from kaos_train._reports import wilson_interval
 
 pytestmark = pytest.mark.slow
 
@@ -114,7 +115,7 @@ def test_the_cells_words_and_picture_follow_bonus_from(players, bonus_from, tmp_
         bonus_from
     ] in text
     assert (f"{most} card" in text, f"{bonus_from} cards" in text) == (True, False)
-    assert "the sand can run out after any tick with 3 or fewer" in text
+    assert "The time can run out after any tick with 3 or fewer" in text
     assert "in the last" not in text
     report.save_picture(tmp_path / "d.svg")
     picture = (tmp_path / "d.svg").read_text()
@@ -122,7 +123,7 @@ def test_the_cells_words_and_picture_follow_bonus_from(players, bonus_from, tmp_
 
 
 def test_every_such_state_is_counted_once_across_several_batches(monkeypatch):
-    monkeypatch.setattr(played, "GAMES_AT_ONCE", 12)
+    monkeypatch.setattr(played, "GAMES_PER_BATCH", 12)
     seen = Counter()
     report = dump_report(dumps_at(2, seen), games=30, positions=0, **SHORT)
     assert {cell: report.played[cell].dump.count for cell in report.played} == seen
@@ -225,7 +226,7 @@ def test_a_pawn_goes_back_just_where_the_engine_moves_it_back(squares, penalty):
         env.step(dict.fromkeys(env.agents, 0))
         moved.append(env.snapshot()["progress"][0] < progress)
         assert hands.would_go_back(seen, game.variant) == moved[-1]
-    assert ("goes_back" in kinds_in(game)) == any(moved)
+    assert ("goes_back" in penalty_hand_kinds(game)) == any(moved)
 
 
 def test_a_round_that_is_cut_short_has_no_outcome():
@@ -370,7 +371,7 @@ def test_copies_of_a_decision_in_one_game_do_not_narrow_its_interval(hits):
     alone, copied = cells.share(dumped, games), cells.share(dumped.repeat(8), games.repeat(8))
     assert (copied.count, copied.rate) == (800, hits / 100)
     for share in alone, copied:
-        assert (share.ci_low, share.ci_high) == pytest.approx(share_interval(hits, 100))
+        assert (share.ci_low, share.ci_high) == pytest.approx(wilson_interval(hits, 100))
 
 
 @pytest.mark.parametrize("games", [5, 10, 30])
@@ -385,7 +386,7 @@ def test_a_cell_of_few_games_holds_the_true_share_95_times_in_100(games, rate, l
         held.append(share.ci_low <= rate <= share.ci_high)
         widths.append(share.ci_high - share.ci_low)
     assert np.mean(held) > 0.94
-    assert np.mean(widths) < 1.25 * np.diff(share_interval(rate * games, games))
+    assert np.mean(widths) < 1.25 * np.diff(wilson_interval(rate * games, games))
 
 
 def test_a_few_positions_that_agree_prove_nothing():
@@ -408,10 +409,10 @@ def test_the_command_gives_a_table_json_a_picture_and_rows(tmp_path):
     words += "--set", "game.board=" + json.dumps([["glass", "teddy", "bicycle"]] * 8)
     files = "--picture", tmp_path / "t.svg", "--details-picture", tmp_path / "d.svg"
     table = printed(*words, *files, "--records", tmp_path / "d.csv")
-    assert "Ticks left on the hourglass" in (tmp_path / "t.svg").read_text()
+    assert "Ticks left, as shown to the policy" in (tmp_path / "t.svg").read_text()
     assert "against timed + cautious; 8 players" in table
     assert "fewer than 1,000 decisions" in table
-    assert "Win rate in points" in table
+    assert "in points of win rate" in table
     assert "When does timed,dump_at=2 dump?" in (tmp_path / "d.svg").read_text()
     result, played_only = as_json(*words), (*words[:4], "--positions", 0, "--no-timing-test")
     again, other = (as_json(*played_only, "--seed", s) for s in (1, 2))
@@ -448,7 +449,10 @@ def test_a_report_with_next_to_no_data_is_still_drawn(counts, tmp_path):
         (["--rollouts", 10**6], "rollouts is 1000000"),
         (["--rollouts", 0, "--win-rates"], "win rates come from the rollouts"),
         (["--details-picture", "d.txt"], "give a name that ends in .png"),
-        (["--details-picture", "d.png", "--picture", "./d.png"], "needs a file of its own"),
+        (
+            ["--details-picture", "d.png", "--picture", "./d.png"],
+            "--details-picture must differ from",
+        ),
         (["--against", "timid"], "did you mean 'timed'"),
     ],
 )

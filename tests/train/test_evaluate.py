@@ -13,7 +13,7 @@ import kaos_env
 from every_game import Idle, rows_of
 from kaos_train import evaluate
 from kaos_train._eval import match
-from kaos_train._reports import mean_interval, share_interval
+from kaos_train._reports import mean_interval, wilson_interval
 
 SHORT = {"board": [["glass", "teddy", "bicycle", "computer"]] * 8, "ticks_per_round": 4}
 
@@ -33,12 +33,12 @@ def test_the_games_are_those_that_the_batch_plays_to_their_end():
     assert result[0].wins == (winners == np.arange(90) % 3).sum()
     assert 0 < result[0].truncated == (winners < 0).sum() < 90
     assert result[0].win_rate == result[0].wins / 90
-    assert "Truncated games are undecided" in str(result)
+    assert "Truncated games have no winner" in str(result)
 
 
 @pytest.mark.slow
 def test_seats_rotate_across_chunks_and_no_chunk_repeats_another(monkeypatch):
-    monkeypatch.setattr(match, "GAMES_AT_ONCE", 50)
+    monkeypatch.setattr(match, "GAMES_PER_BATCH", 50)
     rows = rows_of(evaluate(Idle(), "kaos", against=Idle(), games=130, num_players=4, **SHORT))
     assert [(row["game"], row["seat"]) for row in rows] == [(i, i % 4) for i in range(130)]
     assert [row["winner"] for row in rows[:50]] != [row["winner"] for row in rows[50:100]]
@@ -112,7 +112,7 @@ def test_bad_input(arguments, cause):
 @pytest.mark.parametrize(("hits", "trials"), [(0, 10), (3, 10), (10, 10), (1667, 10_000)])
 def test_the_interval_of_a_share_is_wilsons(hits, trials):
     expected = stats.binomtest(hits, trials).proportion_ci(method="wilson")
-    assert share_interval(hits, trials) == pytest.approx(tuple(expected))
+    assert wilson_interval(hits, trials) == pytest.approx(tuple(expected))
 
 
 def test_the_interval_of_a_mean_is_students():

@@ -8,12 +8,12 @@ import pytest
 from command_line import TINY_RUN
 from kaos_env._base import View
 from kaos_train import evaluate, sweep, tournament
-from kaos_train._eval import share_figures
+from kaos_train._eval import fair_share_stats
 from kaos_train._eval.cross_play import Tournament
 from kaos_train._eval.match import OUTCOME
 from kaos_train._suite import measure, statistics
 from kaos_train._suite.report import Suite
-from kaos_train._suite.scenarios import ITSELF, Scenario, rival
+from kaos_train._suite.scenarios import ITSELF, Scenario, load_rival
 
 CAPPED = {"num_players": 4, "max_cycles": 22}
 """Most races are longer than this."""
@@ -73,7 +73,7 @@ def test_a_sweep_averages_its_seeds_shares(monkeypatch):
 
 def test_the_suite_counts_decided_games_at_a_half_table_too():
     scenario = Scenario("half", ("random", ITSELF, "random"), {"max_cycles": 22})
-    player = rival("random", scenario.game("spin_race_v0"))
+    player = load_rival("random", scenario.game("spin_race_v0"))
     match = measure._play(player, scenario, "spin_race_v0", 2000, 0)
     ratio, low, high = statistics.ratio(match)
     assert match.win_rate < 0.25
@@ -88,7 +88,7 @@ def test_a_scenario_with_no_decided_game_gives_no_score(tmp_path):
             for scenario, wins, cut in (("open", 4, 0), ("stalled", 0, truncated))
         ]
         for row in rows:
-            share = share_figures(row.wins, 9, row.truncated, 0.5)["fair_share"]
+            share = fair_share_stats(row.wins, 9, row.truncated, 0.5)["fair_share"]
             row.update(win_rate=row.wins / 9, seat_share=0.5, fair_share=share)
         return View(policy=name, weights_sha256=None, rows=rows)
 
@@ -96,7 +96,7 @@ def test_a_scenario_with_no_decided_game_gives_no_score(tmp_path):
     result = Suite(facts, [run("a", 9), run("b", 3)], [run("c", 0)])
     assert (result.score, result.worst, result.iqm, result.chance_better) == (None,) * 4
     assert result.runs[1].score == pytest.approx(4 / 9)
-    assert "no decided game in stalled, so it has no score" in str(result)
+    assert "no score, because none of its games in stalled" in str(result)
     assert "nan" not in str(result)
     result.save_picture(tmp_path / "a.svg")
     assert "stalled (12 and 0 truncated)" in (tmp_path / "a.svg").read_text()

@@ -106,7 +106,7 @@ def test_a_config_of_defaults_fine_tunes_alike_when_written_out():
 
 def test_a_start_is_not_added_to_a_config_whose_rate_would_wreck_it():
     older = {"game": "kaos", "ppo": {"learning_rate": [8e-3, 5e-5]}}
-    with pytest.raises(ValueError, match=r"learning_rate is 0\.008, which would wreck"):
+    with pytest.raises(ValueError, match=r"learning_rate is 0\.008, which is too high"):
         load_config(older, [START])
     for rate in "ppo.learning_rate=5e-3", "fine_tune.ppo.learning_rate=5e-3":
         assert load_config(older, [START, rate]).ppo.learning_rate == (5e-3, 5e-3)

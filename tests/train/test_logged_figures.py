@@ -11,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from command_line import TINY_RUN
 from kaos_train._config import load_config
 from kaos_train._learn.trainer import Trainer
-from kaos_train._runs import history_of, learning_curve, read_checkpoint, recent_wins
+from kaos_train._runs import format_recent_wins, learning_curve, read_checkpoint, read_history
 from tiny_runs import train
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("scratch_folder")]
@@ -39,7 +39,7 @@ class Games(BaseCallback):
 
 
 def history(folder):
-    return history_of(*read_checkpoint(folder))
+    return read_history(*read_checkpoint(folder))
 
 
 def mean(rows, name):
@@ -92,7 +92,7 @@ def test_equal_players_win_their_fair_share_of_the_decided_games():
     shown = (
         f"{last['games/times_fair_share']:.2f} x fair share, {last['games/truncated']:.0%} undec"
     )
-    assert shown in recent_wins([last])
+    assert shown in format_recent_wins([last])
 
 
 def test_with_no_decided_game_there_is_no_ratio():
@@ -100,13 +100,13 @@ def test_with_no_decided_game_there_is_no_ratio():
     *_, last = csv.DictReader((folder / "progress.csv").read_text("utf-8-sig").splitlines())
     assert (last["games/win_rate"], last["games/times_fair_share"]) == ("0.0", "")
     assert last["games/undecided"] == last["games/ended"] != "0"
-    assert recent_wins(history(folder)) == "100% undecided"
+    assert format_recent_wins(history(folder)) == "100% undecided"
 
 
 def test_the_rows_of_version_0_2_get_the_fair_share_of_the_decided_games():
     names = ["steps", "games/ended", "games/times_fair_share", "games/truncated"]
     rows = np.array([[1, 8, 0.25, 0.75], [2, 3, 0, 1], [3, 0, np.nan, np.nan]])
-    read = history_of({"history": rows}, {"metrics": names})
+    read = read_history({"history": rows}, {"metrics": names})
     assert [row["games/undecided"] for row in read] == [6, 3, 0]
     np.testing.assert_equal([row["games/times_fair_share"] for row in read], [1, np.nan, np.nan])
 

@@ -55,7 +55,7 @@ def test_the_recovered_environment_plays_the_episodes_again(script, game, agains
 
 def test_what_a_dataset_cannot_hold_is_refused_before_any_game(script, tmp_path):
     for bad in "kaos/test", "k/test-v0", "/kaos/test-v0", "../test-v0", "kaos//test-v0", "-v0":
-        with pytest.raises(ValueError, match="is no Minari id"):
+        with pytest.raises(ValueError, match="is not a valid Minari id"):
             script.record(bad, None, "kaos", "random", 1)
     for hidden in "data/test-v0", "kaos/data/test-v0", "kaos//old/test-v0":
         with pytest.raises(ValueError, match="give another namespace"):

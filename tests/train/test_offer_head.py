@@ -50,7 +50,7 @@ class Net(torch.nn.Module):
 @pytest.mark.parametrize("array", [np.asarray, torch.tensor])
 def test_the_inputs_and_logits_are_those_of_the_kernel(seen, array):
     rows, parts = seen[0], ENCODER.parts()
-    inputs, tags = ENCODER.read(rows)
+    inputs, tags = ENCODER.hide_and_encode(rows)
     assert inputs.any(axis=0)[:-2].all(), np.flatnonzero(~inputs.any(axis=0))
     assert len(np.unique(tags)) > 0.85 * ENCODER.sizes()[1]
     np.testing.assert_allclose(offer_inputs(array(rows)), inputs, atol=1e-6)
@@ -62,7 +62,7 @@ def test_the_inputs_and_logits_are_those_of_the_kernel(seen, array):
 
 def test_the_gradient_is_that_of_the_kernel(seen):
     rows, masks = (array[::17].copy() for array in seen)
-    rng, tags = np.random.default_rng(0), ENCODER.read(rows)[1]
+    rng, tags = np.random.default_rng(0), ENCODER.hide_and_encode(rows)[1]
     prices = rng.standard_normal((len(rows), ENCODER.sizes()[1]), np.float32)
     actions, each = legal(masks, rng), np.arange(len(rows))
     log_probs = np.log(action_probs(prices, tags, ENCODER.head, masks)[each, actions])

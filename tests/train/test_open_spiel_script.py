@@ -27,7 +27,7 @@ def script(monkeypatch):
 def test_the_script_plays_on_both_sides(script_output):
     text = script_output("play_open_spiel.py", "--games", 2, "--simulations", 3)
     assert re.search(r"^random +2 +[\d.]+%", text, re.M)
-    assert re.search(r"it wins \d of 2 among random", text)
+    assert re.search(r"bot wins \d of 2 against random", text)
 
 
 def test_the_command_takes_the_bot(monkeypatch, tmp_path):
@@ -85,5 +85,5 @@ def test_a_policy_of_ours_plays_by_the_rules_of_open_spiels_game(script):
     dish = {"scores": {spin: {6 * (spin == SPINS[-1]): 1} for spin in SPINS}}
     plain, fitted = (kaos_agents.load("lookahead", "spin_race", **s) for s in ({}, {"dish": dish}))
     assert history(plain) == history(fitted)
-    with pytest.raises(ValueError, match="is no bot of spin_race"):
+    with pytest.raises(ValueError, match="is not a bot for spin_race"):
         history(kaos_agents.load("collector", "kaos"))

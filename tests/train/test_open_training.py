@@ -112,10 +112,10 @@ def test_a_sweep_tells_a_growing_cap_from_a_fixed_one():
         ("league.settings.card_reward=[1]", "unknown rule"),
         ("ppo.shaping.ticks_per_round=[1, 2]", "unknown shaping setting"),
         ("ppo.shaping.shaping_gamma=[1, 2]", "shaping_gamma"),
-        ("league.opponents={bots: [1, 0]}", "at both ends"),
+        ("league.opponents={bots: [1, 0]}", "start and when they end"),
         ("ppo.shards=0", "shards"),
         ("network.critic=truth", "critic"),
-        ("start_from=collector", "no network"),
+        ("start_from=collector", "not a network"),
     ],
 )
 def test_a_bad_key_is_refused_by_its_place(override, cause):
@@ -158,12 +158,12 @@ def test_an_object_takes_a_names_share_and_must_be_given_again():
     assert shares(folder) == {"mine": 0.25, "latest": 0.75}
     with pytest.raises(ValueError, match=r"Give it again: opponents=\{'mine': policy\}"):
         train(resume=folder, steps=512)
-    with pytest.raises(ValueError, match="another mine"):
+    with pytest.raises(ValueError, match="the opponent mine differs"):
         train(resume=folder, steps=512, opponents={"mine": Last()})
     for name in "stranger", "bots":
-        with pytest.raises(ValueError, match=f"gives '{name}' no share"):
+        with pytest.raises(ValueError, match=f"given for '{name}', but that name has no share"):
             train(TINY_RUN, opponents={name: Idle()})
-    with pytest.raises(ValueError, match="is no policy"):
+    with pytest.raises(ValueError, match="is not a policy"):
         train(TINY_RUN, overrides=[league], opponents={"mine": "random"})
 
 
@@ -182,11 +182,11 @@ def test_the_command_line_names_the_opponents():
     assert league("tiny.yaml", "--opponents", "latest", mine) == {"latest": 0.5, mine: 0.5}
     assert league("mine.yaml", "--opponents", mine) == {mine: 0.25, "latest": 0.75}
     assert league("tiny.yaml", "--set", f"league.opponents={{'{mine}': 2}}") == {mine: 1}
-    assert "'random', which has no share" in refusal(
+    assert "'random', which is not in the league" in refusal(
         "train", "mine.yaml", "--opponents", mine, "random"
     )
     assert f"--opponents {mine}" in refusal("train", "--resume", runs[-1])
-    assert "no share" in refusal("train", "--resume", runs[-1], "--opponents", mine, "random")
+    assert "is not in" in refusal("train", "--resume", runs[-1], "--opponents", mine, "random")
     printed("train", "--resume", runs[-1], "--opponents", mine, "--steps", 128, "--games", 0)
 
 
@@ -287,7 +287,7 @@ def test_the_threads_that_share_the_shards_change_nothing(monkeypatch):
     league = "league.opponents={bots: 1, planner: 1, latest: 1, earlier: 1}"
     config = load_config(LEAGUE_RUN, [*SUPER_KAOS, league, "network.kind=offers", "ppo.shards=3"])
     model = Trainer(load_config(config, ["threads=3"])).model
-    assert map not in (model.map_games, model.map_update)
+    assert map not in (model.map_shards, model.map_update)
     shared = train(config, overrides=["threads=3"], steps=128)
     train(resume=shared, overrides=["threads=2"], steps=256)
     assert same(state(shared), state(train(config)))
@@ -308,7 +308,7 @@ for n in 1, 2:
 def test_a_pool_that_its_owner_may_add_to_plays_on_one_thread(monkeypatch):
     monkeypatch.setattr("kaos_train._learn.hardware.cores", lambda: 2)
     model = trainer("ppo.shards=2", "threads=2", opponents=kaos_agents.training_pool("kaos")).model
-    assert model.map_games is map is not model.map_update
+    assert model.map_shards is map is not model.map_update
 
 
 def test_the_shards_are_one_vec_env_with_games_of_their_own():

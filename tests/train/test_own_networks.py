@@ -15,7 +15,7 @@ from command_line import TINY_RULES, TINY_RUN, as_json, printed, refusal
 from every_game import play, same, started
 from kaos_env._play import read_replay
 from kaos_train._config import load_config
-from kaos_train._learn.actor_critic import Steps
+from kaos_train._learn.actor_critic import SequenceBatch
 from kaos_train._learn.trainer import Trainer
 from own_modules import Plain, Remembering
 from tiny_runs import resumes_exactly, state, train
@@ -33,7 +33,9 @@ with_memory = pytest.mark.parametrize(
 def trainer(overrides, make=None):
     """Its games are cut short at different steps, and its policy is far from uniform."""
     own = ["network.kind=own"] * bool(make)
-    made = Trainer(load_config(TINY_RUN, ["game.max_cycles=11", *overrides, *own]), make=make)
+    made = Trainer(
+        load_config(TINY_RUN, ["game.max_cycles=11", *overrides, *own]), module_factory=make
+    )
     with torch.no_grad():
         for parameter in made.model.policy.parameters():
             parameter.add_(0.3 * torch.randn_like(parameter))
@@ -153,12 +155,12 @@ def test_a_module_must_be_named_again_and_be_the_same(tiny_yaml):
     cause = refusal("train", "--resume", own, "--network", "own_modules:Remembering")
     assert "another module" in cause
     assert "damaged" not in cause
-    assert "our kinds" in refusal("sweep", own / "config.yaml")
-    assert "our kinds" in refusal("exploit", "random", "--game", "kaos", "--start-from", own)
+    assert "only the built-in network kinds" in refusal("sweep", own / "config.yaml")
+    assert "built-in kinds" in refusal("exploit", "random", "--game", "kaos", "--start-from", own)
     for other in "champion", "collector":
-        with pytest.raises(ValueError, match="no network="):
+        with pytest.raises(ValueError, match="without network="):
             kaos_agents.load(other, "kaos", network=Plain)
-    with pytest.raises(ValueError, match="give no module"):
+    with pytest.raises(ValueError, match="a custom module cannot be used"):
         train(resume=train(TINY_RUN, steps=64), network=Plain)
     further = train(TINY_RUN, steps=64, network=Plain, seed=1, overrides=[f"start_from={own}"])
     assert same(*(state(run)[0]["network/module.fixed.weight"] for run in (own, further)))
@@ -178,8 +180,8 @@ class Stateless(Remembering):
     ("make", "overrides", "cause"),
     [
         ("own_modules:Plain", [], "give a class or function"),
-        (torch.nn.Linear(1, 1), [], "made already"),
-        (lambda *spaces: 3, [], "network made 3"),
+        (torch.nn.Linear(1, 1), [], "already an instance of Linear"),
+        (lambda *spaces: 3, [], "network returned 3"),
         (lambda *spaces: torch.nn.Tanh(), [], "no parameters"),
         (Short, [], r"must return \(logits, value\) of shapes \[\(2, 279\), \(2,\)\]"),
         (Stateless, [], "initial_state"),
@@ -215,7 +217,7 @@ def test_playing_and_learning_have_the_memory_of_the_rollout(overrides, make):
     learner.advance()
     assert abs(learner.advance()["train/approx_kl"]) < 1e-6
     assert buffer.episode_starts[1:].any()
-    memory, fresh = buffer.first_memory, network.initial_state(8)
+    memory, fresh = buffer.first_recurrent_state, network.initial_state(8)
     assert not same(memory, fresh)
     for step, starts in enumerate(buffer.episode_starts > 0):
         memory = np.where(starts, fresh.T, memory.T).T
@@ -228,10 +230,12 @@ def test_playing_and_learning_have_the_memory_of_the_rollout(overrides, make):
 @with_memory
 def test_the_gradient_goes_back_in_time_until_the_games_start(overrides, make):
     network = trainer(overrides, make).model.policy.mlp_extractor
-    inputs = torch.tensor(network.encoder.read(seen()[0][:6])[0]).view(3, 2, -1)
+    inputs = torch.tensor(network.encoder.hide_and_encode(seen()[0][:6])[0]).view(3, 2, -1)
     memory = network.initial_state(2).requires_grad_()
     starts = torch.tensor([[False, False], [False, True], [False, False]])
-    outputs = network.evaluate(Steps(inputs, starts, memory, inputs[..., :0]), slice(4, 6))[0]
+    outputs = network.evaluate(SequenceBatch(inputs, starts, memory, inputs[..., :0]), slice(4, 6))[
+        0
+    ]
     outputs.square().sum().backward()
     assert memory.grad.flatten(1).any(dim=1).tolist() == [True, False]
 
@@ -276,7 +280,7 @@ def test_the_critic_reads_the_truth_and_the_actor_never_does(overrides, make):
         return model.rollout_buffer, first
 
     (true, first), (false, _) = rollout(0), rollout(1)
-    assert same(true.truth[0], first)
+    assert same(true.global_states[0], first)
     assert (true.values != false.values).mean() > 0.9
     assert same([true.actions, true.log_probs], [false.actions, false.log_probs])
 
@@ -318,7 +322,7 @@ def test_an_offer_head_with_a_champions_weights_plays_as_it(game):
     np.testing.assert_allclose(probs, champion.probabilities(observation, mask), atol=1e-4)
     torch.testing.assert_close(head(features[None, :5], rows[None, :5])[0], logits[:5])
     torch.testing.assert_close(head(features[0], rows[0]), logits[0], atol=1e-4, rtol=0)
-    with pytest.raises(ValueError, match="all but their last sizes"):
+    with pytest.raises(ValueError, match="all dimensions except the last"):
         head(features[:2], rows)
     with pytest.raises(ValueError, match="192"):
         head(features, rows[:, :121])

@@ -20,7 +20,7 @@ from kaos_train import dump_report, evaluate, exploit, sweep, tournament, train
 from kaos_train._config import load_config
 from kaos_train._eval.ratings import fit_ratings
 from kaos_train._reports import as_text, plain_table
-from kaos_train._runs import history_of, read_checkpoint
+from kaos_train._runs import read_checkpoint, read_history
 from kaos_train._runs.curve import write_curve
 
 CUT = {"ticks_per_round": 7, "max_cycles": 9}
@@ -91,7 +91,7 @@ def test_a_sweeps_rows_sum_up_the_truncated_games(results):
 
 def test_the_learning_curve_names_them_too():
     config = load_config(TINY_RUN, ["game.max_cycles=2"])
-    history = history_of(*read_checkpoint(train(config, progress=False)))
+    history = read_history(*read_checkpoint(train(config, progress=False)))
     write_curve(Path("curve.svg"), history, config)
     assert "max_cycles=2, ticks_per_round=4" in words_in("curve.svg")
     assert "120 of 120 games were truncated" in words_in("curve.svg")
@@ -153,7 +153,7 @@ def test_a_pairing_without_a_decided_game_is_no_tie():
     fit = fit_ratings(wins, wins + wins.T, 2)
     alone = fit_ratings(wins[:2, :2], np.full((2, 2), 10), 2)
     assert -np.diff(fit.points[:3]) == pytest.approx([-np.diff(alone.points)[0]] * 2, abs=0.1)
-    assert np.isnan([fit.points[3], fit.spread[3], fit.expected[0, 2]]).all()
+    assert np.isnan([fit.points[3], fit.half_width[3], fit.expected[0, 2]]).all()
 
 
 @every_result
@@ -167,7 +167,7 @@ def test_a_narrow_terminal_breaks_no_figure(results, kind, width):
 
 
 def test_figures_that_do_not_fit_go_on_under_the_same_names():
-    table = plain_table("T", ["who", "a", "b", "c", "d"], [["me", *["1.0-2.0"] * 4]], together=2)
+    table = plain_table("T", ["who", "a", "b", "c", "d"], [["me", *["1.0-2.0"] * 4]], group_size=2)
     lines = [line.split() for line in as_text(table, 35).splitlines() if line.strip("-")]
     row = ["me", "1.0-2.0", "1.0-2.0"]
     assert lines == [["T"], ["who", "a", "b"], row, ["who", "c", "d"], row]

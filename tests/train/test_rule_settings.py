@@ -65,7 +65,7 @@ def test_an_inherited_setting_that_no_longer_fits_is_put_down_to_its_run(run, ch
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
-        ("  ticks_per_round: 4\n  sand_spread: 4", "line 4: game: sand_spread is 4"),
+        ("  ticks_per_round: 4\n  sand_spread: 4", "line 4: game: sand_spread must be from 0 to 3"),
         ("league:\n  players:\n  - 4\n  - 3", "line 6: league.players: num_players is 3"),
     ],
 )

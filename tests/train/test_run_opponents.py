@@ -89,7 +89,7 @@ def test_a_checkpoint_without_its_opponents_goes_on_with_a_warning():
     arrays, facts = read_checkpoint(folder)
     del facts["opponents"], facts["league_networks"]
     (folder / "checkpoint.safetensors").write_bytes(pack_arrays("checkpoint", 1, arrays, facts))
-    with pytest.warns(UserWarning, match="no fingerprint of rival"):
+    with pytest.warns(UserWarning, match="no hash that identifies rival"):
         train(resume=folder, steps=320)
     assert read_checkpoint(folder)[1]["steps"] == 320
 
@@ -147,7 +147,7 @@ def test_a_memory_of_objects_cannot_be_stored_and_resuming_says_so():
         def act(self, observation, action_mask, rng, state):
             return super().act(observation, action_mask, rng), state
 
-    with pytest.warns(UserWarning, match="no memory of Noting was stored"):
+    with pytest.warns(UserWarning, match="recurrent state of Noting was not stored"):
         train(resume=train(TINY_RUN, opponents=Noting()), opponents=Noting(), steps=320)
 
 
@@ -164,7 +164,7 @@ def test_a_policy_that_does_not_repeat_itself_is_left_untouched_and_warned_of():
     policy = OwnDice()
     folder = train(TINY_RUN, opponents=policy)
     assert policy.first_call == OwnDice().rng.bit_generator.state
-    with pytest.warns(UserWarning, match="no fingerprint of OwnDice"):
+    with pytest.warns(UserWarning, match="no hash that identifies OwnDice"):
         train(resume=folder, opponents=policy, steps=320)
 
 
@@ -195,7 +195,7 @@ def hold_open(monkeypatch):
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", refuse_held)
-    monkeypatch.setattr("kaos_env._base.files._PAUSES", ())
+    monkeypatch.setattr("kaos_env._base.files._RETRY_DELAYS", ())
     return held
 
 

@@ -143,7 +143,7 @@ def test_a_full_disk_leaves_the_last_checkpoint():
 def test_a_new_run_never_overwrites_one():
     folder = train(TINY_RUN, out="run")
     before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
-    assert "already holds a run" in refusal("train", "kaos", "--out", "run")
+    assert "already contains a run" in refusal("train", "kaos", "--out", "run")
     assert {path: path.read_bytes() for path in before} == before
 
 
@@ -156,7 +156,7 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(monkeypatch):
         return advance(trainer, callback)
 
     monkeypatch.setattr(Trainer, "advance", poisoned)
-    with pytest.raises(FloatingPointError, match=r"NaN.*last good checkpoint, of step 128"):
+    with pytest.raises(FloatingPointError, match=r"(?i)nan.*last good checkpoint, from step 128"):
         train(TINY_RUN, out="run", overrides=["checkpoint_seconds=0"])
     assert steps_saved("run") == 128
     monkeypatch.setattr(Trainer, "advance", advance)
@@ -174,9 +174,9 @@ def test_a_bad_config_leaves_no_folder():
     [
         ({"seed": 1}, "keeps its config, folder and seed"),
         ({"overrides": ["ppo.gamma=0.5"]}, "not ppo"),
-        ({"steps": 64}, "has made 256"),
+        ({"steps": 64}, "has already taken 256"),
         ({"opponents": kaos_agents.load("random", "kaos")}, "against its league"),
-        ({"resume": "nowhere"}, "holds no run to resume"),
+        ({"resume": "nowhere"}, "contains no run to resume"),
     ],
 )
 def test_a_resumed_run_refuses_to_become_another(arguments, cause):

@@ -42,7 +42,7 @@ def test_it_ends_with_win_rates_and_the_timing_test(
 ):
     monkeypatch.setattr("torch.distributions.Distribution._validate_args", True)  # to undo its own
     printed = script_output(SCRIPT.name, "--steps", 1, "--games", 6, "--out", tmp_path / "a.zip")
-    assert all(words in printed for words in ("Trained against", "collector"))
+    assert all(words in printed for words in ("not held out", "collector"))
     check_timing_lines(printed)
     saved = (tmp_path / "a.zip").read_bytes()
     with pytest.raises(SystemExit):

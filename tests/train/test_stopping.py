@@ -24,7 +24,7 @@ from every_game import run_python, same
 from kaos_train import tournament, train
 from kaos_train._learn.trainer import Trainer
 from kaos_train._parallel import Stopped, Workers, stop_signals, stopping
-from kaos_train._parallel.workers import TRIES
+from kaos_train._parallel.workers import MAX_TRIES
 from kaos_train._runs import read_checkpoint
 
 SWEEP = "sweep tiny.yaml --against collector --games 4 --out sweep"
@@ -94,7 +94,7 @@ def test_a_signal_stops_a_sweep_of_two_workers_in_order(stack, number, send):
     send(process.pid, number)
     said = process.communicate(timeout=300)[1]
     assert process.returncode == 128 + number
-    assert [line[:18] for line in said.splitlines()] == ["kaos: stopping, on", "kaos: the sweep wa"]
+    assert [line[:18] for line in said.splitlines()] == ["kaos: stopping aft", "kaos: the sweep wa"]
     assert len(saved_steps()) == 2
     assert min(saved_steps()) > 0
 
@@ -245,7 +245,10 @@ def test_a_scheduler_that_is_lost_is_named(stack, tmp_path):
         scheduler.terminate()
         return int
 
-    with Workers(None, address) as pool, pytest.raises(ConnectionError, match="is gone"):
+    with (
+        Workers(None, address) as pool,
+        pytest.raises(ConnectionError, match="lost the connection"),
+    ):
         pool.run([int], take)
 
 
@@ -360,7 +363,7 @@ def test_no_memory_in_torch_is_one_line_with_the_folder(monkeypatch):
     monkeypatch.setattr(Trainer, "advance", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     said = refusal("train", "tiny.yaml", "--out", "my run").splitlines()[-1]
     assert said.startswith("kaos: there is not enough memory")
-    assert said.endswith("my run keeps the checkpoint of step 0")
+    assert said.endswith("my run keeps the checkpoint from step 0")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
@@ -409,11 +412,11 @@ def test_only_losses_with_no_checkpoint_between_count_against_a_job():
             saves.write("x")
         return times if os.path.getsize("saves") > times else os._exit(9)
 
-    jobs, results = [partial(die_until_saved, TRIES + 1), int], {}
+    jobs, results = [partial(die_until_saved, MAX_TRIES + 1), int], {}
     with Workers(2, None) as pool:
         pool.run(jobs, results.__setitem__, last_saved=lambda _: os.path.getsize("saves"))
-    assert results == {0: TRIES + 1, 1: 0}
+    assert results == {0: MAX_TRIES + 1, 1: 0}
     os.remove("saves")
     with Workers(2, None) as pool, pytest.raises(ChildProcessError, match="status 9"):
         pool.run(jobs, results.__setitem__, last_saved=lambda _: 0)
-    assert os.path.getsize("saves") == TRIES
+    assert os.path.getsize("saves") == MAX_TRIES

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from command_line import TINY_RUN, as_json
 from every_game import Idle
 from kaos_train import dump_report, suite, sweep
-from kaos_train._eval import UNTRAINED_SEED
-from kaos_train._sweep.figures import figures_of
-from kaos_train._sweep.measures import Asked
+from kaos_train._eval import FIRST_EVAL_SEED
+from kaos_train._sweep.measures import RunEvaluator
+from kaos_train._sweep.metrics import compute_metrics
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tiny_yaml", "no_curves")]
 
@@ -28,7 +28,7 @@ def drawn(result):
     return figure.axes
 
 
-@pytest.mark.filterwarnings("ignore:These trained the very same")
+@pytest.mark.filterwarnings("ignore:These combinations trained identical")
 def test_a_study_varies_one_key_at_a_time_and_draws_numbers_on_numeric_axes():
     vary = {"game.penalty_steps": [2, 8, 0], "ppo.optimizer": ["adam", "soap"]}
     result = sweep(
@@ -39,7 +39,7 @@ def test_a_study_varies_one_key_at_a_time_and_draws_numbers_on_numeric_axes():
 
     run = result.runs[3]
     alone = dump_report(
-        result.folder / run.folder, games=80, positions=0, clock_games=80, seed=UNTRAINED_SEED + 1
+        result.folder / run.folder, games=80, positions=0, clock_games=80, seed=FIRST_EVAL_SEED + 1
     )
     assert run.figures["dump_time"] == alone.dump_time[3].ticks_left
     assert run.figures["win_gain"] == 100 * alone.timing_test.win_gain.gain
@@ -56,7 +56,7 @@ def test_a_study_varies_one_key_at_a_time_and_draws_numbers_on_numeric_axes():
     assert "dump_time: the dump time" in str(result)
 
     panels = drawn(result)
-    (times,) = (axes for axes in panels if "the dump time," in axes.get_ylabel())
+    (times,) = (axes for axes in panels if axes.get_ylabel().startswith("the dump time,"))
     assert times.lines[0].get_xydata().tolist() == [[x, rows[x].mean] for x in (0, 2, 8)]
     band = times.collections[0].get_paths()[0].vertices.tolist()
     assert [8, rows[8].ci_low] in band
@@ -69,13 +69,15 @@ def test_a_study_varies_one_key_at_a_time_and_draws_numbers_on_numeric_axes():
 @pytest.mark.usefixtures("small_suite")
 def test_a_measure_that_is_added_costs_no_other_work(monkeypatch):
     words = "sweep tiny.yaml --seeds 0 --against collector --games 8 --workers 1 --out out"
-    plain, asked, answer = as_json(*words.split()), [], Asked.answer
-    monkeypatch.setattr(Asked, "answer", lambda a, name: asked.append(name) or answer(a, name))
+    plain, asked, answer = as_json(*words.split()), [], RunEvaluator.measure
+    monkeypatch.setattr(
+        RunEvaluator, "measure", lambda a, name: asked.append(name) or answer(a, name)
+    )
     with_suite = as_json(*words.split(), "--measure", "quick-suite")
     assert as_json(*words.split()) == plain
     assert as_json(*words.split(), "--measure", "quick_suite") == with_suite
     assert asked == ["quick_suite"]
-    with pytest.warns(UserWarning, match="trained with its own"):
+    with pytest.warns(UserWarning, match="trained with non-default"):
         alone = suite(Path("out", plain["runs"][0]["folder"]), quick=True, workers=1)
     figures = {row["figure"]: row["mean"] for row in with_suite["figures"]}
     assert figures == {"suite_score": alone.score, "suite_worst": alone.worst}
@@ -91,7 +93,7 @@ def clock_answer(leads):
 @pytest.mark.parametrize("seeds", [3, 10])
 def test_clocks_that_are_all_as_good_do_not_seem_to_beat_the_runs(seeds):
     draws = np.random.default_rng(0).normal(0, 0.01, (40, seeds, 16))
-    leads = [figures_of(list(map(clock_answer, runs)))["over_best"] for runs in draws]
+    leads = [compute_metrics(list(map(clock_answer, runs)))["over_best"] for runs in draws]
     assert np.mean([low <= 0 <= high for _, low, high in leads]) >= 0.95
     assert -2.5 / seeds**0.5 < np.mean([lead for lead, _, _ in leads]) < 0
 
@@ -103,7 +105,7 @@ def test_games_cut_short_under_a_clock_are_told_and_alike_names_get_a_panel_each
     result = sweep(config, measures="clock", **QUICK | {"against": rivals, "seeds": [0]})
     test = result.runs[0].measures["clock"]["clock_test"]
     test["clocks"][0]["truncated"] += 1000
-    assert "games of these measures were truncated" in str(result)
+    assert "games in the extra measures were truncated" in str(result)
     assert sum("wins against" in axes.get_title() for axes in drawn(result)) == 2
 
 
@@ -127,7 +129,7 @@ def test_a_grid_gets_a_line_for_each_other_value_and_a_wide_range_a_log_axis():
         (SUPER, {"measures": ["dump"], "games": 10**6}, "with the measure dump"),
         (SUPER, {"measures": ["suit"]}, "did you mean 'suite'"),
         (SUPER, {"measures": ["suite", "quick_suite"]}, "not both"),
-        (SUPER, {"measures": 3}, "measures is 3"),
+        (SUPER, {"measures": 3}, "measures must be a list .*; got 3"),
     ],
 )
 def test_a_measure_that_cannot_be_taken_is_refused_before_the_first_run(config, arguments, cause):

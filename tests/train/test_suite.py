@@ -21,7 +21,7 @@ from kaos_train import _suite, evaluate, suite, train
 from kaos_train._config import load_config
 from kaos_train._config.loading import presets
 from kaos_train._suite import measure, statistics
-from kaos_train._suite.scenarios import HELD_OUT, ITSELF, SUITES, Scenario, held_out, rival
+from kaos_train._suite.scenarios import HELD_OUT, ITSELF, SUITES, Scenario, held_out, load_rival
 
 YARDSTICKS = {"super_kaos_v0": "timed", "kaos_v0": "collector", "spin_race_v0": "lookahead"}
 FROZEN = {
@@ -37,7 +37,7 @@ slow = pytest.mark.slow
 def described(game):
     version = SUITES[game]
     seated = {name for each in version.scenarios for name in each.rivals} - {ITSELF, "optimal"}
-    weights = {n: getattr(rival(n, default_game(game)), "sha256", None) for n in seated}
+    weights = {n: getattr(load_rival(n, default_game(game)), "sha256", None) for n in seated}
     return checksum({"version": version, "weights": weights})[:16]
 
 
@@ -45,9 +45,9 @@ def wins_among_bots(game):
     wins, networks = [], {"champion", *HELD_OUT[game]}
     for number, scenario in enumerate(SUITES[game].scenarios):
         if not networks & set(scenario.rivals):
-            player = rival(YARDSTICKS[game], scenario.game(game))
+            player = load_rival(YARDSTICKS[game], scenario.game(game))
             wins.append(
-                measure._play(player, scenario, game, 60, measure._own_seed(0, number)).wins
+                measure._play(player, scenario, game, 60, measure._scenario_seed(0, number)).wins
             )
     return wins
 
@@ -139,7 +139,7 @@ def test_the_command_compares_two_recipes_alike_on_any_workers(tmp_path):
     assert result["score"] == pytest.approx(np.mean([run["score"] for run in result["runs"]]))
     assert result["iqm_ci_low"] is result["chance_better_ci_high"] is None
     assert result["chance_better"] > 0.5
-    assert f"beats one of random and 1 more in a scenario: {result['chance_better']:.2f}" in table
+    assert f"a run of random and 1 more in a scenario: {result['chance_better']:.2f}" in table
     assert "half_with_networks" in (tmp_path / "s.svg").read_text()
 
 
@@ -162,7 +162,7 @@ def test_a_run_plays_the_frozen_rules_and_is_told_if_it_met_a_held_out_network()
     config = TINY_RUN | {"game": game, "league": {"opponents": {str(file): 1}}}
     with pytest.warns(UserWarning, match="different settings"):
         run = train(config, progress=False)
-    with pytest.warns(UserWarning, match="trained with its own track|wrecker, which is held out"):
+    with pytest.warns(UserWarning, match="with non-default track|wrecker, which is held out"):
         result, itself = suite(run, **QUICK), suite(file, **QUICK)
     assert (len(result.warnings), len(itself.warnings)) == (2, 1)
     assert "track" not in result.rows[0].settings
@@ -175,8 +175,8 @@ def test_the_interquartile_mean_and_the_chance_of_being_better_by_hand():
     no_interval = [np.nan, np.nan]
     assert statistics.interquartile_mean(scores) == pytest.approx([3.5, *no_interval], nan_ok=True)
     chance = pytest.approx([(2 / 6 + 3.5 / 6 + 0 + 1) / 4, *no_interval], nan_ok=True)
-    assert statistics.chance_better(scores, others) == chance
-    assert statistics.chance_better(scores, scores)[0] == 0.5
+    assert statistics.probability_of_improvement(scores, others) == chance
+    assert statistics.probability_of_improvement(scores, scores)[0] == 0.5
 
 
 def simulated_runs(rng, runs, lead=0.0):
@@ -195,7 +195,10 @@ def test_the_bootstrap_intervals_hold_the_truth_where_a_stratified_one_fails(run
         scores, better = simulated_runs(rng, runs), simulated_runs(rng, runs, 0.2)
         apart = np.take_along_axis(scores[None], rng.integers(runs, size=(60, runs, 12)), axis=1)
         control = np.quantile(trim_mean(apart.reshape(60, -1), 0.25, axis=1), [0.025, 0.975])
-        ends = statistics.interquartile_mean(scores), statistics.chance_better(better, scores)
+        ends = (
+            statistics.interquartile_mean(scores),
+            statistics.probability_of_improvement(better, scores),
+        )
         checks = zip((*ends, control), (iqm, chance, iqm), strict=True)
         held.append([found[-2] <= truth <= found[-1] for found, truth in checks])
     of_iqm, of_chance, of_control = np.mean(held, axis=0)
@@ -230,7 +233,7 @@ def test_the_score_and_the_worst_of_equal_scenarios_lie_in_their_intervals(runs)
         (["champion", "champion_v0", "--game", "kaos"], "are the same policy"),
         (["random", "--game", "kaos", "--seed", -1], "seed is -1"),
         (["random", "--game", "kaos", "--players", 3], "No such option"),
-        (["random"] * 101 + ["--game", "kaos"], "101 runs; give 1 to 100"),
+        (["random"] * 101 + ["--game", "kaos"], "1 to 100 runs; got 101"),
     ],
 )
 def test_bad_input_is_named(words, cause):
@@ -238,7 +241,7 @@ def test_bad_input_is_named(words, cause):
 
 
 def test_the_manual_lists_every_scenario():
-    page = (Path(__file__).parents[2] / "docs" / "suite.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/suite.md").read_text("utf-8")
     for game, plan in SUITES.items():
         for scenario in plan.scenarios:
             assert f"| `{scenario.name}` | {scenario.game(game).num_players} |" in page

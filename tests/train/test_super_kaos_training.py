@@ -9,7 +9,7 @@ from PIL import Image
 import kaos_train
 from command_line import kaos, printed
 from kaos_env._base import View
-from kaos_train._commands import closing
+from kaos_train._commands import final_evaluation
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tiny_yaml", "no_curves")]
 
@@ -31,7 +31,7 @@ def test_an_untrained_agent_is_told_so_after_the_win_table():
     assert "win rate" in table
     assert lines[0].startswith("run has not learned when to dump")
     assert advice.endswith("Train it for more steps.")
-    assert picture == f"The picture is in {Path('run/timing.png')}"
+    assert picture == f"The plot is in {Path('run/timing.png')}"
     assert Image.open("run/timing.png").convert("L").entropy() > 0.5
 
     saved = json.loads(Path("run/timing.json").read_text())
@@ -62,7 +62,7 @@ def test_with_json_the_lines_go_to_standard_error():
 )
 def test_the_games_follow_the_win_rate_and_their_length(wins, steps, games, expected):
     match = View(ci_low=wins[0], ci_high=wins[1], mean_steps=steps, games=games)
-    assert closing._timing_games(match) == expected
+    assert final_evaluation._timing_games(match) == expected
 
 
 @pytest.mark.parametrize("words", [(), (*SUPER_KAOS, "game.bonus_from=1")])

@@ -188,7 +188,7 @@ RACE = TINY_RUN | {"game": {"name": "spin_race", "num_players": 2}}
         ({"vary": {"league.opponents": [{"bots": 1}, {"colector": 1}]}}, "mean 'collector'"),
         ({"vary": {"start_from": [None, "nowhere/run"]}}, "no such weights file"),
         ({"vary": {"start_from": [None, "champion"]}}, "whose network is"),
-        ({"vary": {"start_from": [None, "collector"]}}, "no network"),
+        ({"vary": {"start_from": [None, "collector"]}}, "not a network"),
         ({"vary": {"game.num_players": [3, 2]}, "against": [["random"] * 2]}, "needs 1"),
         (
             {
@@ -221,10 +221,10 @@ def test_a_run_that_was_trained_on_or_damaged_is_found_before_the_first_run():
     home = first.folder / first.runs[0].folder
     train(resume=home, steps=512, progress=False)
     assert not (home / "result.json").exists()
-    with pytest.raises(ValueError, match=r"trained on to 512 steps.*sweep's run of 256"):
+    with pytest.raises(ValueError, match=r"trained for 512 steps.*sweep asks for 256"):
         sweep(TINY_RUN, seeds=[0, 1], **QUICK)
     (home / "checkpoint.safetensors").write_bytes(b"")
-    with pytest.raises(ValueError, match="cut short"):
+    with pytest.raises(ValueError, match="the file is incomplete"):
         sweep(TINY_RUN, seeds=[0, 1], **QUICK)
     assert len([*first.folder.glob("*-seed-*")]) == 1
 

@@ -15,12 +15,13 @@ import kaos_agents
 import kaos_env
 from every_game import Idle, rows_of
 from kaos_agents._core import Network
+from kaos_agents.kaos import _hands as hands
 from kaos_env._base import View
 from kaos_env._core import make_game
 from kaos_train import dump_report
-from kaos_train._dump import hands, played, timing
+from kaos_train._dump import played, timing
 from kaos_train._dump.positions import fixed_positions
-from kaos_train._dump.verdict import verdict_of
+from kaos_train._dump.verdict import decide_verdict
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +47,7 @@ class Misreading:
     def act(self, observation, mask, rng):
         ticks = hands.ticks_left(observation)
         shown = np.where(ticks > 0, self.change(ticks), 0)
-        return self.policy.act(hands.with_time(observation, shown, GAME), mask, rng)
+        return self.policy.act(hands.with_ticks_left(observation, shown, GAME), mask, rng)
 
 
 def with_the_hourglass_hidden(name):
@@ -128,13 +129,15 @@ def test_dumping_at_the_last_tick_does_not_make_up_for_holding_before_it():
         def act(self, observation, mask, rng):
             ticks = hands.ticks_left(observation)[:, None]
             allowed = mask * (hands.dumping_actions(observation) == ((ticks >= 9) | (ticks == 1)))
-            bound = hands.faces_the_penalty(observation, GAME.variant) & allowed.any(axis=1)
+            bound = hands.is_trading_with_penalty_hand(observation, GAME.variant) & allowed.any(
+                axis=1
+            )
             return self.policy.act(observation, np.where(bound[:, None], allowed, mask), rng)
 
     test = report_of(Scheduled(), 2000).timing_test
     assert test.dump_rise.ci_low > 0.05
     assert test.win_gain.ci_low > 0
-    assert (test.verdict, "fall by more" in test.reason) == ("not learned", True)
+    assert (test.verdict, "falls by more" in test.reason) == ("not learned", True)
 
 
 def test_a_policy_with_memory_fails_if_only_an_impossible_time_changes_its_dumps():
@@ -156,7 +159,7 @@ def test_a_policy_with_memory_fails_if_only_an_impossible_time_changes_its_dumps
     assert test.dump_rise.ci_low > 0.05
     assert test.win_gain.ci_low > 0
     assert (test.played_early.rate, test.played_late.rate) == (1, 1)
-    assert (test.verdict, "own games" in test.reason) == ("not shown", True)
+    assert (test.verdict, "in normal play" in test.reason) == ("not shown", True)
 
 
 def test_a_policy_fails_if_its_timing_wins_nothing():
@@ -166,17 +169,19 @@ def test_a_policy_fails_if_its_timing_wins_nothing():
         policy = load("timed")
 
         def act(self, observation, mask, rng):
-            own = hands.faces_the_penalty(observation, GAME.variant) | (mask[:, 255] == 0)
+            own = hands.is_trading_with_penalty_hand(observation, GAME.variant) | (
+                mask[:, 255] == 0
+            )
             return np.where(own, self.policy.act(observation, mask, rng), 255)
 
     test = report_of(Losing()).timing_test
     assert test.dump_rise.ci_low > 0.9
-    assert (test.verdict, test.reason) == ("not learned", "it wins almost no game")
+    assert (test.verdict, test.reason) == ("not learned", "it wins almost no games")
 
     test["true_time"] = View(games=9000, truncated=0, win_rate=0.3, ci_low=0.29, ci_high=0.31)
-    assert verdict_of(test, has_memory=False, usual_opponents=True) == (
+    assert decide_verdict(test, is_recurrent=False, default_opponents=True) == (
         "not learned",
-        "the true time does not clearly help it to win",
+        "seeing the true time does not clearly help it to win",
     )
 
 
@@ -239,7 +244,7 @@ def test_a_policy_that_never_leaves_the_start_gets_no_figures(tmp_path):
     assert np.isnan(report.timing_test.dump_rate_late)
     assert json.loads(report.json_text())["timing_test"]["learned_when"] is False
     report.save_picture(tmp_path / "t.svg")
-    assert "It never held a penalty hand in which" in report.summary()
+    assert "It never had a hand in which" in report.summary()
     assert "nan" not in str(report) + "".join(
         re.findall(">(.*)</text", (tmp_path / "t.svg").read_text())
     )
@@ -272,7 +277,7 @@ class Counting:
     def act(self, observation, mask, rng, state):
         trading = hands.ticks_left(observation) > 0
         if not self.reads_the_hourglass:
-            observation = hands.with_time(observation, (15 - state % 15) * trading, GAME)
+            observation = hands.with_ticks_left(observation, (15 - state % 15) * trading, GAME)
         return self.policy.act(observation, mask, rng), state + trading
 
 
@@ -281,7 +286,7 @@ def test_a_policy_with_memory_passes_by_the_hourglass_and_is_not_shown_by_its_ow
     assert rows_of(reading) != rows_of(counting)
     assert reading.played == counting.played  # the questions did not advance its count
     assert (reading.timing_test.verdict, counting.timing_test.verdict) == ("learned", "not shown")
-    assert "not shown" in counting.summary()
+    assert "The test cannot tell" in counting.summary()
     assert counting.timing_test.learned_when is False
 
 
@@ -300,14 +305,14 @@ def test_the_questions_leave_a_memory_of_python_objects_alone():
 
 
 def test_the_questions_do_not_change_the_games(monkeypatch):
-    monkeypatch.setattr(played, "GAMES_AT_ONCE", 25)
+    monkeypatch.setattr(played, "GAMES_PER_BATCH", 25)
     asked, plain = (report_of("champion", 60, timing_test=on) for on in (True, False))
     assert str(asked.played) == str(plain.played)
     assert (asked.timing_test.true_time.games, plain.timing_test) == (60, None)
 
 
 def test_a_blind_network_plays_the_very_same_games_with_a_wrong_time(monkeypatch):
-    monkeypatch.setattr(played, "GAMES_AT_ONCE", 70)
+    monkeypatch.setattr(played, "GAMES_PER_BATCH", 70)
     test = report_of(Misreading("champion_v1", lambda _: 8), 200).timing_test
     assert test.true_time == test.wrong_time
     assert test.true_time.wins > 50
@@ -322,7 +327,7 @@ def test_a_changed_time_is_what_the_engine_shows_at_that_time(ticks):
     for left in range(1, ticks + 1):
         positions.set_up(batch, left, seed=0)
         seen[left] = batch.observation[:, 0].copy()
-        assert (hands.with_time(seen[1], left, game) == seen[left]).all()
+        assert (hands.with_ticks_left(seen[1], left, game) == seen[left]).all()
 
 
 def test_only_the_time_is_wrong_and_only_in_penalty_hands():
@@ -337,7 +342,7 @@ def test_only_the_time_is_wrong_and_only_in_penalty_hands():
     true, masks = np.vstack(batch.observation), np.vstack(batch.action_mask)
     actor = timing.WrongTimeActor(0, policy, len(true), GAME)
     actor.act(np.arange(len(true)), true, masks, np.random.default_rng(0))
-    changed, facing = policy.seen != true, hands.faces_the_penalty(true, GAME.variant)
+    changed, facing = policy.seen != true, hands.is_trading_with_penalty_hand(true, GAME.variant)
     assert (changed[:, TIME].all(axis=1) == facing).all()
     assert changed.sum() == 2 * facing.sum()
     assert set(hands.ticks_left(policy.seen[facing])) == set(range(1, 16)) - {14}
@@ -387,7 +392,7 @@ def test_threads_change_no_result_and_never_call_a_users_policy(monkeypatch):
         return play_out(*arguments)
 
     monkeypatch.setattr(played, "_play_out", noting_the_thread)
-    monkeypatch.setattr(played, "GAMES_AT_ONCE", 20)
+    monkeypatch.setattr(played, "GAMES_PER_BATCH", 20)
     monkeypatch.setattr(played, "cores", lambda: 1)
     alone = report_of("champion_v1", 160).json_text()
     monkeypatch.setattr(played, "cores", lambda: 3)
@@ -402,7 +407,7 @@ def test_threads_change_no_result_and_never_call_a_users_policy(monkeypatch):
 def test_an_interruption_does_not_wait_for_the_remaining_batches(monkeypatch, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    monkeypatch.setattr(played, "GAMES_AT_ONCE", 20)
+    monkeypatch.setattr(played, "GAMES_PER_BATCH", 20)
     monkeypatch.setattr(played, "cores", lambda: 2)
     finished, calls = [], itertools.count()
 

@@ -12,7 +12,7 @@ from kaos_train import tournament
 from kaos_train._config import Setup
 from kaos_train._eval.cross_play import Tournament
 from kaos_train._eval.match import OUTCOME
-from kaos_train._eval.ratings import POINTS, circles, fit_ratings
+from kaos_train._eval.ratings import ELO_SCALE, find_cycles, fit_ratings
 from kaos_train._reports import provenance
 
 SHORT = {"num_players": 4, "board": [["glass", "teddy", "bicycle", "computer"] * 2] * 4}
@@ -43,24 +43,24 @@ def test_each_group_gets_its_shortest_circle():
     beats = np.zeros((8, 8), bool)
     for a, b in (0, 1), (1, 2), (2, 3), (3, 0), (1, 3), (3, 4), (4, 5), (5, 6), (6, 4), (6, 7):
         beats[a, b] = True
-    assert circles(beats) == [[0, 1, 3], [4, 5, 6]]
+    assert find_cycles(beats) == [[0, 1, 3], [4, 5, 6]]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("players", [2, 6])
 def test_the_ratings_intervals_hold_the_true_strengths_95_times_in_100(players):
     points = np.array([-150.0, -20, 50, 120])
-    strength = np.exp(points / POINTS)[:, None]
+    strength = np.exp(points / ELO_SCALE)[:, None]
     chance = strength / (strength + (players - 1) * strength.T)
     rng, games = np.random.default_rng(0), np.full((4, 4), 500)
     fits = [fit_ratings(rng.binomial(games, chance), games, players) for _ in range(300)]
-    assert 0.93 < np.mean([abs(fit.points - points) < fit.spread for fit in fits]) < 0.97
+    assert 0.93 < np.mean([abs(fit.points - points) < fit.half_width for fit in fits]) < 0.97
 
 
 def test_a_policy_that_never_lost_has_a_finite_rating():
     fit = fit_ratings(np.array([[0, 10**6], [0, 0]]), np.full((2, 2), 10**6), 6)
     assert 500 < fit.points[0] == pytest.approx(-fit.points[1])
-    assert fit.spread[0] < fit.points[0] < 3000
+    assert fit.half_width[0] < fit.points[0] < 3000
 
 
 @pytest.mark.slow

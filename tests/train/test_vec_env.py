@@ -86,10 +86,10 @@ def test_stock_maskable_ppo_trains_behind_wrappers_against_a_growing_pool():
     [
         ({"num_games": 0}, "num_games is 0"),
         ({"learner_seats": 7}, "learner_seats is 7"),
-        ({"num_players": []}, "num_players is"),
+        ({"num_players": []}, "num_players must be"),
         ({"num_players": [4, 9]}, "num_players is 9"),
         ({"seed": -1}, "seed is -1"),
-        ({"opponents": 3}, "no policy"),
+        ({"opponents": 3}, "is not a policy"),
     ],
 )
 def test_bad_input(arguments, cause):
@@ -115,8 +115,8 @@ def test_the_learners_of_a_game_share_a_position_and_not_a_seat():
     assert env.get_attr("seat", [0, 1]) == [3, 0]
     before = env.table.state_dict()
     for options, message in [
-        ({"seat": 1}, "0 to 1 play in one game: give each a seat of its own"),
-        ([{"seat": 1}, {}, {}, {}], "a seat of its own, or none"),
+        ({"seat": 1}, "0 to 1 play in the same game, so their seats must be all different"),
+        ([{"seat": 1}, {}, {}, {}], "all different or all None"),
         ([{"seat": 1}, {"seat": 4}, {}, {}], "seat is 4"),
         ([{"position": {"ticks_left": n}} for n in (1, 1, 2, 3)], "different positions"),
         ([{}, {}, {}, {"position": {"x": 1}}], "bad position"),
@@ -135,5 +135,5 @@ def test_text_shows_the_first_game_and_images_need_their_mode():
     env.reset()
     first, second = env.env_method("render")
     assert env.render() == first != second
-    with pytest.warns(UserWarning, match="images need 'rgb_array'"):
+    with pytest.warns(UserWarning, match="get_images needs render_mode 'rgb_array'"):
         assert env.get_images() == [None, None]

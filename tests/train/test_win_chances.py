@@ -43,7 +43,7 @@ def test_games_that_stall_are_shown_and_shared():
     assert found.undecided > 0.75
     assert found.worth == pytest.approx(found.outright + found.undecided / 3)
     assert found.worth == pytest.approx(1 / 3, abs=0.1)
-    assert f"Nobody wins {found.undecided:.1%} of the games" in " ".join(str(advice).split())
+    assert f"{found.undecided:.1%} of the games end without" in " ".join(str(advice).split())
 
 
 def test_a_game_that_is_always_cut_off_is_never_won():
@@ -92,7 +92,7 @@ def test_stored_advice_without_playouts_opens_and_says_what_it_holds(unit, tmp_p
     rows = [View({k: v for k, v in r.items() if k not in ("outright", "undecided")}) for r in new]
     metadata = {key: value for key, value in new.metadata.items() if key != "playouts"}
     old = pickle.loads(pickle.dumps(Advice(rows, metadata | {"unit": unit, "uses_a_value": True})))
-    assert "your chance to win" in str(new)
-    assert "your chance to win" not in str(old)
+    assert "your win probability" in str(new)
+    assert "your win probability" not in str(old)
     assert old.to_json()["rows"] == rows
     assert old.hint()

@@ -111,11 +111,11 @@ def test_a_value_means_the_same_in_a_file_and_on_the_command_line(file, text, va
         ("a:\n  b: 1\n\tc: 2", 3, "tab"),
         ("a: 1\n---\nb: 2", 3, "second document"),
         ("a: [1\nb: 2", 2, "from line 1"),
-        ("a: 1\nb: \a", 2, "no text"),
+        ("a: 1\nb: \a", 2, "not allowed in YAML"),
         ("a: &a [1, *a]", 1, "alias"),
         ("a: 1\nb: {<<: 2}", 2, "takes a mapping"),
         ("a: &a {x: 1}\nb: {<<: *a, y: 1, y: 2}", 2, "duplicate key 'y'"),
-        ("a: 1\n? [b]\n: 2", 2, "give a name"),
+        ("a: 1\n? [b]\n: 2", 2, "must be a name"),
         ("- 1", 1, "key: value"),
         ("a: " + "9" * 5000, 1, "too long"),
     ],
@@ -159,7 +159,12 @@ def test_overrides_reach_into_names_lists_and_new_sections():
 
 @pytest.mark.parametrize(
     ("override", "cause"),
-    [("a", "KEY=VALUE"), ("a..b=1", "KEY=VALUE"), ("a.2=1", "list of 1"), ("a.0.b=1", "no keys")],
+    [
+        ("a", "KEY=VALUE"),
+        ("a..b=1", "KEY=VALUE"),
+        ("a.2=1", "list of length 1"),
+        ("a.0.b=1", "no keys"),
+    ],
 )
 def test_bad_overrides(override, cause):
     with pytest.raises(ValueError, match=f"--set {override}: .*{cause}"):

@@ -1,4 +1,7 @@
-"""Training and evaluation. Each name is imported on first use, so only training loads torch."""
+"""Training, evaluation and analysis of policies.
+
+Each public name is imported on first use, so PyTorch is loaded only when it is needed.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -29,25 +32,29 @@ __all__ = [
     "train",
     "watch",
 ]
-_HOMES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
-_HOMES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
-_HOMES |= {"OfferHead": "_learn", "suite": "_suite", "advise": "_advice", "watch": "_watch"}
+# The private module that defines each public name.
+_MODULES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
+_MODULES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
+_MODULES |= {"OfferHead": "_learn", "suite": "_suite", "advise": "_advice", "watch": "_watch"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    function = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    function = getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
     _publish(__name__, function)
     return function
 
 
 def __dir__() -> list[str]:
-    """Without those that the light install cannot load, on which `help` would stop."""
-    from kaos_agents._core import MissingLibrary, require
+    """List the public names, except those that need a library that is not installed.
+
+    `help(kaos_train)` imports every listed name, and would fail on a missing library.
+    """
+    from kaos_agents._core import MissingLibrary, require_libraries
 
     try:
-        require()
+        require_libraries()
     except MissingLibrary:
-        return [name for name in __all__ if _HOMES[name] not in ("_learn", "_vec_env")]
+        return [name for name in __all__ if _MODULES[name] not in ("_learn", "_vec_env")]
     return list(__all__)

@@ -1,4 +1,4 @@
-"""`python -m kaos_train` is the `kaos` command."""
+"""The entry point of `python -m kaos_train`, which runs the `kaos` command."""
 
 from kaos_train._cli import main
 

@@ -1,4 +1,4 @@
-"""The `kaos` command."""
+"""The `kaos` command: its Typer app, argument parsing and error reporting."""
 
 import functools
 import io
@@ -13,76 +13,85 @@ from typer.core import TyperCommand, TyperGroup
 
 from kaos_agents._core import MissingLibrary
 from kaos_env import __version__
-from kaos_train._commands import COMMANDS, fail, say
+from kaos_train._commands import COMMANDS, fail, print_message
 from kaos_train._parallel import Stopped
 
-_BAD_INPUT = ValueError, OSError, MissingLibrary
+_BAD_INPUT_ERRORS = ValueError, OSError, MissingLibrary
 
 
 class _Command(TyperCommand):
-    """Lets an option that may be repeated also take several values: `--against a b`."""
+    """A command whose repeatable options also accept several values, as in `--against a b`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        further = {
+        """Rewrite `--against a b` as `--against a --against b`, and then parse the arguments."""
+        # An option that takes KEY=VALUE pairs, such as --set, stops at the first later word that is
+        # not `key=...`. Other repeatable options take every word up to the next option.
+        value_patterns = {
             flag: r"[\w.-]+=" if (option.metavar or "").startswith("KEY=") else ""
             for option in self.params
             for flag in option.opts
             if option.multiple and flag.startswith("--")
         }
-        spread: list[str] = []
+        expanded: list[str] = []
         flag, has_value = "", False
-        for place, word in enumerate(args):
-            if word == "--":
-                spread += args[place:]
+        for index, arg in enumerate(args):
+            if arg == "--":
+                expanded += args[index:]
                 break
-            if word.startswith("-"):
-                flag, has_value = word.partition("=")[0], "=" in word
+            if arg.startswith("-"):
+                flag, has_value = arg.partition("=")[0], "=" in arg
             elif not has_value:
                 has_value = True
-            elif flag in further and re.match(further[flag], word):
-                spread.append(flag)
+            elif flag in value_patterns and re.match(value_patterns[flag], arg):
+                expanded.append(flag)
             else:
                 flag = ""
-            spread.append(word)
-        return super().parse_args(ctx, spread)
+            expanded.append(arg)
+        return super().parse_args(ctx, expanded)
 
 
 class _Group(TyperGroup):
-    """Turns bad input into one message and exit status 2, and each warning into one line."""
+    """A command group that reports bad input as a single message, with exit status 2.
+
+    It also prints each distinct warning once, without its source location.
+    """
 
     def invoke(self, ctx: Any) -> Any:
-        say_once = functools.cache(say)
+        print_once = functools.cache(print_message)
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_: say_once(f"warning: {message}")
+                warnings.showwarning = lambda message, *_: print_once(f"warning: {message}")
                 return super().invoke(ctx)
         except Stopped as stop:
             raise typer.Exit(128 + stop.signal_number) from None
         except Exception as error:
-            is_ours = isinstance(error, _BAD_INPUT) or _is_out_of_memory(error)
-            if ctx.params["traceback"] or isinstance(error, BrokenPipeError) or not is_ours:
+            is_user_error = isinstance(error, _BAD_INPUT_ERRORS) or _is_out_of_memory(error)
+            if ctx.params["traceback"] or isinstance(error, BrokenPipeError) or not is_user_error:
                 raise
-            fail(_cause(error), 2)
+            fail(_error_message(error), 2)
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    """torch and the thread library tell it only in the words of a `RuntimeError`."""
-    words = "DefaultCPUAllocator", "bad_alloc", "can't start new"
+    """Return whether the error means that memory ran out.
+
+    torch and `threading` report a lack of memory as a `RuntimeError`, so its message is checked.
+    """
+    markers = "DefaultCPUAllocator", "bad_alloc", "can't start new"
     is_runtime = isinstance(error, RuntimeError)
-    return isinstance(error, MemoryError) or (is_runtime and any(w in str(error) for w in words))
+    return isinstance(error, MemoryError) or (is_runtime and any(s in str(error) for s in markers))
 
 
-def _cause(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     if _is_out_of_memory(error):
-        cause = "there is not enough memory for this; ask for less at once"
-        return ". ".join([cause, *getattr(error, "__notes__", ())])
+        message = "there is not enough memory; use fewer games or workers, or a smaller network"
+        return ". ".join([message, *getattr(error, "__notes__", ())])
     if isinstance(error, OSError) and isinstance(error.filename, str | os.PathLike):
         return f"{error.filename}: {error.strerror}"
     return str(error)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(requested: bool) -> None:
+    if requested:
         typer.echo(f"kaos-env {__version__}")
         raise typer.Exit
 
@@ -101,13 +110,23 @@ app = typer.Typer(
 def _kaos(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+        ),
     ] = False,
     traceback: Annotated[
-        bool, typer.Option("--traceback", help="Show where an error arose, to debug a policy.")
+        bool,
+        typer.Option(
+            "--traceback",
+            help="Show the full Python traceback of an error, for example to debug your own "
+            "policy. Put this option before the command name.",
+        ),
     ] = False,
 ) -> None:
-    """Train, judge and watch agents for Kaos, Super Kaos and the spinning-top race."""
+    """Train, evaluate and watch agents for Kaos, Super Kaos and the spinning-top race.
+
+    Run kaos COMMAND --help to see the options of a command.
+    """
 
 
 for _name, _function in COMMANDS.items():
@@ -116,6 +135,7 @@ for _name, _function in COMMANDS.items():
 
 def main() -> None:
     for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):  # a name may be beyond the terminal's encoding
+        # A file or policy name may contain characters that the terminal cannot encode.
+        if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     app(prog_name="kaos")

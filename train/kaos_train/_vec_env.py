@@ -1,4 +1,7 @@
-"""Our SB3 VecEnv: batches of games, with one trajectory for each learner seat."""
+"""The Stable-Baselines3 (SB3) `VecEnv`.
+
+A learner is a seat that the user's model plays. Each learner in each game is one environment.
+"""
 
 # ruff: noqa: E402
 import os
@@ -13,14 +16,14 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 
-from kaos_agents._core import require
+from kaos_agents._core import require_libraries
 
-require("a VecEnv", ("torch", "stable-baselines3"))
+require_libraries("a VecEnv", ("torch", "stable-baselines3"))
 
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from kaos_env._base import brief, check_seed, integer_array, whole_number
+from kaos_env._base import check_seed, integer_array, short_repr, whole_number
 from kaos_env._core import (
     MAX_SEATS,
     RENDER_METADATA,
@@ -35,7 +38,7 @@ from kaos_env._jit import locked
 from kaos_env._play import Observations, Opponents, Table
 from kaos_env.stored import picklable
 
-_RUNNING: dict[str, Any] = {"TimeLimit.truncated": False}
+_ONGOING_INFO: dict[str, Any] = {"TimeLimit.truncated": False}
 
 
 def make_vec_env(
@@ -46,48 +49,87 @@ def make_vec_env(
     seed: int | None = None,
     **settings: Any,
 ) -> "TableVecEnv":
-    """Make an SB3 VecEnv. Steps in which the learners can only wait are skipped.
+    """Create a Stable-Baselines3 `VecEnv` in which learners play against opponents.
+
+    A learner is a seat that your model plays. Each learner is one environment, so `num_envs` is
+    `num_games * learner_seats`. After each step, a game continues until one of its learners has a
+    decision to make. `step` returns each learner's total reward over that period.
 
     Args:
-        game: `kaos`, `super_kaos` or `spin_race`.
-        num_games: How many games are played at once.
-        opponents: For the other seats: a policy or its name, a list, a `Pool`, or None for random.
-        learner_seats: The environments in each game. Their seats are drawn anew for each game.
-        seed: For the first reset.
-        **settings: The game's. `num_players` may be a list of counts, which games take in turn.
+        game: The game's name: `kaos`, `super_kaos` or `spin_race`.
+        num_games: The number of games that are played at once.
+        opponents: The policies that play the other seats. A single policy, or its name, plays all
+            of them. A list has a policy or name for each of those seats, clockwise from the first
+            learner. With a `Pool`, a policy is sampled for each seat in each game. None means
+            random play.
+        learner_seats: The number of learners in each game, from 1 to the number of players. Their
+            seats are sampled again for each episode.
+        seed: The seed for the first reset. None means a fresh seed.
+        **settings: The game's settings. `num_players` may also be a list: with `[4, 6]`, half of
+            the games have 4 players and half have 6. `threads` sets the number of threads that step
+            the games (default 1).
+
+    Returns:
+        A `VecEnv` that also has `action_masks()`, `state()` and `state_space`.
+
+    Raises:
+        ValueError: If a setting or another argument is invalid.
     """
     counts, threads = settings.pop("num_players", None), settings.pop("threads", 1)
     counts = list(counts) if isinstance(counts, list | tuple | range) else [counts]
     if not counts or not all(np.isscalar(count) or count is None for count in counts):
-        raise ValueError(f"num_players is {counts}; give a count, or a list of counts")
-    games = [make_game(game, settings | ({} if n is None else {"num_players": n})) for n in counts]
-    return TableVecEnv(Table(batches_of(games, num_games, threads), opponents, learner_seats), seed)
+        raise ValueError(
+            f"num_players must be an integer or a non-empty list of integers; got {counts}"
+        )
+    variants = [
+        make_game(game, settings | ({} if n is None else {"num_players": n})) for n in counts
+    ]
+    return TableVecEnv(
+        Table(split_into_batches(variants, num_games, threads), opponents, learner_seats), seed
+    )
 
 
-def batches_of(games: Sequence[Game], num_games: int, threads: int = 1) -> list[InnerBatch]:
-    """A batch for each distinct game, with `num_games` dealt out to `games` in turn."""
-    rounds, extra = divmod(whole_number("num_games", num_games, 1, 10**9), len(games))
+def split_into_batches(
+    variants: Sequence[Game], num_games: int, threads: int = 1
+) -> list[InnerBatch]:
+    """Create batches that divide `num_games` games equally between the variants.
+
+    A variant is a `Game` with a particular player count. Identical variants share one batch.
+    """
+    per_variant, remainder = divmod(whole_number("num_games", num_games, 1, 10**9), len(variants))
     sizes: Counter[Game] = Counter()
-    for place, game in enumerate(games):
-        sizes[game] += rounds + (place < extra)
+    for index, variant in enumerate(variants):
+        sizes[variant] += per_variant + (index < remainder)
     return [InnerBatch(game, n, threads=threads, autoreset=False) for game, n in sizes.items() if n]
 
 
 @picklable
 class TableVecEnv(VecEnv):
-    """Environment `i` is learner `i % learner_seats` of game `i // learner_seats`."""
+    """The Stable-Baselines3 `VecEnv` that `make_vec_env` returns.
+
+    Environment `i` is learner `i % learner_seats` of game `i // learner_seats`. A game that ends is
+    reset in the same step. The last info of an episode has the keys `winner`, `progress`,
+    `illegal_actions`, `seat`, `is_success`, `terminal_observation`, `terminal_state` and
+    `TimeLimit.truncated`. Other infos have only `TimeLimit.truncated`.
+    """
 
     on_step: Callable[[NDArray[np.float64], list[dict[str, Any]]], None] | None = None
-    """Called with each step's rewards and infos, while the table still shows the ended games."""
+    """An optional callback for each step's rewards and infos. It runs before any game is reset."""
 
     def __init__(self, table: Table, seed: int | None = None) -> None:
+        """Create the environment. Users call `make_vec_env` instead.
+
+        Args:
+            table: The `Table` that runs the games and plays the opponents' seats.
+            seed: The seed for the first reset. None means a fresh seed.
+        """
         self.table = table
         self._process: int | None = os.getpid()
-        """The process that made or last reset this object. A copy or a fork has another."""
+        """The ID of the process that created or last reset this object, or None in a copy."""
         game = table.game
         self._renderers = make_renderers(table)
         self._actions: Any = None
-        super().__init__(
+        super().__init__(  # `table.rows` has one entry for each learner in each game
             table.rows.size, game.layout.space(), gymnasium.spaces.Discrete(game.num_actions)
         )
         self.metadata = dict(RENDER_METADATA)
@@ -96,7 +138,7 @@ class TableVecEnv(VecEnv):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _process=None)
-        if "_renderers" not in state:  # format 1 has a renderer for game 0 alone
+        if "_renderers" not in state:  # pickle format 1 stores a renderer for game 0 only
             self._renderers = make_renderers(self.table)
 
     @property
@@ -104,25 +146,44 @@ class TableVecEnv(VecEnv):
         return self.table.batches[0].lock
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Seed the next reset. The first of the seeds that SB3 counts up serves all games."""
+        """Set the seed for the next reset.
+
+        Args:
+            seed: A non-negative integer, or None for a random seed.
+
+        Returns:
+            SB3's list `[seed, seed + 1, ...]`. Only its first entry is used, and it seeds all the
+            games.
+        """
         return super().seed(check_seed(seed))
 
     def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
-        """Give `seat` and `position` to the next reset: in one dict, or in one for each env."""
-        each = options if isinstance(options, list | tuple) else [options] * self.num_envs
-        if len(each) != self.num_envs:
+        """Set the options for the next reset.
+
+        Args:
+            options: One dict for all the environments, or a list with a dict for each. `seat` fixes
+                a learner's seat, and `position` gives the position to start from. None clears the
+                options.
+
+        Raises:
+            ValueError: If the list has the wrong length, or the options of one game's learners
+                conflict. Their seats must be all different or all unset, and they cannot start from
+                different positions.
+        """
+        options_by_env = options if isinstance(options, list | tuple) else [options] * self.num_envs
+        if len(options_by_env) != self.num_envs:
             raise ValueError(
-                f"options lists {len(each)} dicts; give one for each of the {self.num_envs} "
-                "environments, or one dict for all"
+                f"options must be one dict, or a list with one for each of the {self.num_envs} "
+                f"environments; got a list of {len(options_by_env)}"
             )
-        _options_by_game(each, self.table.learner_seats)
-        super().set_options([dict(given or {}) for given in each])
+        _options_by_game(options_by_env, self.table.learner_seats)
+        super().set_options([dict(env_options or {}) for env_options in options_by_env])
 
     @locked
     def reset(self) -> Observations:
         seats, positions = _options_by_game(self._options, self.table.learner_seats)
         seed: Any = self._seeds[0]
-        if seed is None and self._process != os.getpid():  # a copy deals games of its own
+        if seed is None and self._process != os.getpid():  # a copy or fork gets a fresh seed
             seed = np.random.SeedSequence().entropy
         self.table.reset(seed, seats=seats, positions=positions)
         self._process = os.getpid()
@@ -142,7 +203,7 @@ class TableVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         table = self.table
         rewards = table.step(self._actions.reshape(table.rows.shape))
-        infos = list(map(dict.copy, [_RUNNING] * self.num_envs))
+        infos = list(map(dict.copy, [_ONGOING_INFO] * self.num_envs))
         ended = table.ended
         if len(games := np.flatnonzero(ended)):
             self._fill_final_infos(games, infos)
@@ -155,49 +216,74 @@ class TableVecEnv(VecEnv):
         return table.observation(), rewards.ravel().astype(np.float32), dones, infos
 
     def _fill_final_infos(self, games: NDArray[np.intp], infos: list[dict[str, Any]]) -> None:
+        """Write the end-of-episode info of each learner in `games` into `infos`."""
         table = self.table
-        last = table.last_infos(games)
-        last["is_success"] = last["winner"] == last["seat"]
-        columns = {key: values.tolist() for key, values in last.items()}
+        final_infos = table.last_infos(games)
+        final_infos["is_success"] = final_infos["winner"] == final_infos["seat"]
+        columns = {key: values.tolist() for key, values in final_infos.items()}
         columns["terminal_observation"] = table.observation(games)
         columns["terminal_state"] = table.state(games)
-        for env, *values in zip(self._envs_of(games), *columns.values(), strict=True):
+        for env, *values in zip(self._env_indices(games), *columns.values(), strict=True):
             infos[env] = dict(zip(columns, values, strict=True))
 
-    def _envs_of(self, games: NDArray[np.intp]) -> list[int]:
+    def _env_indices(self, games: NDArray[np.intp]) -> list[int]:
+        """Return the environment indices of all the learners in `games`."""
         learners = range(self.table.learner_seats)
         return [game * len(learners) + learner for game in games.tolist() for learner in learners]
 
     def _fill_reset_infos(self, games: NDArray[np.intp]) -> None:
-        for env, mask in zip(self._envs_of(games), self.table.action_mask(games), strict=True):
-            self.reset_infos[env] = {"action_mask": mask.copy()}  # a view would keep all alive
+        for env, mask in zip(self._env_indices(games), self.table.action_mask(games), strict=True):
+            # Copy the mask, because a view would keep the whole array in memory.
+            self.reset_infos[env] = {"action_mask": mask.copy()}
 
     @locked
     def action_masks(self) -> Flags:
-        """The legal actions of every environment."""
+        """Return the action mask of each environment, as `MaskablePPO` needs it.
+
+        Returns:
+            A boolean array `[num_envs, actions]` that is True for each legal action.
+        """
         self.table.batches[0].require_reset()
         return self.table.action_mask().view(np.bool_)
 
     @property
     def state_space(self) -> gymnasium.spaces.Box:
-        """The space of one row of `state()`."""
+        """The `Box` space of one environment's global state, which is one row of `state()`."""
         return self.table.game.seat_state_layout.space()
 
     @locked
     def state(self) -> Observations:
-        """`[num_envs, width]`: the whole truth from each learner's seat, for critics."""
+        """Return the global state of each environment, for a centralised critic.
+
+        The state includes hidden cards, and is arranged relative to the learner's seat. Its size
+        does not depend on the number of players or on other settings. The race hides nothing, so
+        its state equals the observation.
+
+        Returns:
+            A float32 array `[num_envs, state_size]`.
+        """
         self.table.batches[0].require_reset()
         return self.table.state()
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
         if self.render_mode == "rgb_array":
             return self.env_method("render")
-        warnings.warn(f"render_mode is {self.render_mode!r}; images need 'rgb_array'", stacklevel=2)
+        warnings.warn(
+            f"get_images needs render_mode 'rgb_array'; got {self.render_mode!r}", stacklevel=2
+        )
         return [None] * self.num_envs
 
     @locked
     def render(self, mode: str | None = None) -> Any:
-        """All pictures side by side, as in SB3. Text and the window show the first game."""
+        """Render the games according to `render_mode`.
+
+        Args:
+            mode: SB3's `mode` argument. None means `render_mode`.
+
+        Returns:
+            One image with a tile for each environment in `rgb_array` mode, or the text of the first
+            game in `ansi` mode. The `human` mode shows the first game in a window and returns None.
+        """
         if self.render_mode in ("ansi", "human") and mode in (None, self.render_mode):
             return self.table.batches[0].render_with(self._renderers[0])
         return super().render(mode)
@@ -209,21 +295,40 @@ class TableVecEnv(VecEnv):
 
     @locked
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """A member of each single environment, or else of the whole."""
+        """Read an attribute of each selected environment.
+
+        Args:
+            attr_name: The attribute's name, such as `seat` or `max_cycles`. If the individual
+                environments lack the attribute, it is read from this `VecEnv` instead.
+            indices: An environment's index, or several indices. None selects all environments.
+
+        Returns:
+            A list with the value for each selected environment.
+        """
         envs = self._sub_envs(indices)
         if not hasattr(SubEnv, attr_name) and hasattr(self, attr_name):
             return [getattr(self, attr_name) for _ in envs]
         return [getattr(env, attr_name) for env in envs]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Only `max_cycles` can be set, for all environments at once."""
+        """Set an attribute of all the environments.
+
+        Args:
+            attr_name: The attribute's name. Only `max_cycles` can be set.
+            value: The new value.
+            indices: None, or the indices of all the environments.
+
+        Raises:
+            ValueError: If `attr_name` is not `max_cycles`, the value is invalid, or `indices`
+                leaves out an environment.
+        """
         set_attribute(self.table, attr_name, [value for _ in set(self._indices(indices))])
 
     @locked
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        if method_name == "action_masks":  # MaskablePPO asks at every step
+        if method_name == "action_masks":  # a fast path, because MaskablePPO calls it every step
             masks = self.action_masks()
             return list(masks if indices is None else masks[self._indices(indices)])
         return [getattr(env, method_name)(*args, **kwargs) for env in self._sub_envs(indices)]
@@ -238,23 +343,26 @@ class TableVecEnv(VecEnv):
         return [SubEnv(self.table, self._renderers, i, None) for i in self._indices(indices)]
 
 
-def _options_by_game(options: Sequence[object], learners: int) -> tuple[Any, Any]:
-    """Seats and positions as `Table.reset` takes them, from the options of each environment."""
-    given = [reset_options(each, "seat", "position") for each in options]
+def _options_by_game(options: Sequence[object], learner_seats: int) -> tuple[Any, Any]:
+    """Convert each environment's options into the `seats` and `positions` of `Table.reset`."""
+    parsed = [reset_options(env_options, "seat", "position") for env_options in options]
     seats_by_game, positions_by_game = [], []
-    for first in range(0, len(given), learners):
-        seats, positions = map(list, zip(*given[first : first + learners], strict=True))
-        which = f"environments {first} to {first + learners - 1} play in one game"
-        taken = {whole_number("seat", s, 0, MAX_SEATS - 1) for s in seats if s is not None}
-        if len(taken) not in (0, learners):
-            raise ValueError(f"{which}: give each a seat of its own, or none; not {brief(seats)}")
+    for first in range(0, len(parsed), learner_seats):
+        seats, positions = map(list, zip(*parsed[first : first + learner_seats], strict=True))
+        same_game = f"environments {first} to {first + learner_seats - 1} play in the same game"
+        taken_seats = {whole_number("seat", s, 0, MAX_SEATS - 1) for s in seats if s is not None}
+        if len(taken_seats) not in (0, learner_seats):
+            raise ValueError(
+                f"{same_game}, so their seats must be all different or all None; "
+                f"got {short_repr(seats)}"
+            )
         positions = [position for position in positions if position is not None]
         if not all(data_equivalence(p, positions[0], exact=True) for p in positions[1:]):
-            raise ValueError(f"{which}, so they cannot start from different positions")
-        seats_by_game.append(seats if taken else None)
+            raise ValueError(f"{same_game}, so they cannot start from different positions")
+        seats_by_game.append(seats if taken_seats else None)
         positions_by_game.append(positions[0] if positions else None)
-    return _unless_all_none(seats_by_game), _unless_all_none(positions_by_game)
+    return _none_if_all_none(seats_by_game), _none_if_all_none(positions_by_game)
 
 
-def _unless_all_none(values: list[Any]) -> list[Any] | None:
+def _none_if_all_none(values: list[Any]) -> list[Any] | None:
     return values if any(value is not None for value in values) else None

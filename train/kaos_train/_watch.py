@@ -1,4 +1,4 @@
-"""One game to look at: `watch()`, and the steps of it that the commands share."""
+"""The public `watch()` function, and the helpers that it shares with the commands."""
 
 import html
 import os
@@ -10,24 +10,24 @@ from typing import Any, TypeVar
 from kaos_agents._core import Shipped
 from kaos_env._base import (
     AnyPath,
-    brief,
-    counted,
-    fixed_seed,
+    format_count,
+    resolve_seed,
+    short_repr,
     user_path,
     whole_number,
     write_atomically,
 )
 from kaos_env._core import GAMES, Game, default_game
 from kaos_env._play import Policy, Recorder, Replay, read_replay
-from kaos_train._config import Start, as_start, choose_setup, keyword_assignments
+from kaos_train._config import StartPosition, as_start_position, choose_setup, keyword_assignments
 from kaos_train._eval import PolicyLike, as_policy
-from kaos_train._reports import check_output, printable, progress_bar, warn_of_mixed_runs
+from kaos_train._reports import check_output, printable, progress_bar, warn_if_rules_differ
 
-GAME = "super_kaos"
+DEFAULT_GAME = "super_kaos"
 CHAMPION = Shipped("champion_v1")
-PAGE_TYPES = (".html", ".htm")
+HTML_SUFFIXES = (".html", ".htm")
 
-Named = TypeVar("Named")
+Source = TypeVar("Source")
 
 
 def watch(
@@ -44,157 +44,219 @@ def watch(
     progress: bool = False,
     **settings: Any,
 ) -> "Page":
-    """Play one game, and return a page that plays it back. It needs no screen.
+    """Play one game, and return a web page that plays it back.
 
-    Left last in a notebook's cell, the page shows there. Its `save_html(path)` writes it to a file.
+    No display is needed. A notebook shows the page if it is the last expression in a cell.
 
     Args:
-        policies: One policy, or a list from seat 0 on, whose last takes the seats that are left.
-            Each is an object with `act`, a name, a run folder or a weights file. By default
-            `champion_v1`.
-        game: The game's name. By default that of the first run folder or weights file, or else
-            Super Kaos.
-        seed: One seed, one game, the same as in `kaos watch`. None draws one. Only a
-            spectator's page shows it.
-        position: Where the game starts: a `snapshot()` or a part of one, or a JSON or YAML file
-            of it. It gives the default player count.
-        replay: A file from `kaos watch --record` or `kaos play --record`, to show in the place of
-            a new game.
-        seat: Show only what this seat knows.
-        start: The first step shown; -N is N before the end.
-        steps: Show at most this many steps.
-        speed: The speed at which the page starts, from 0.125 to 16.
-        progress: Whether to show a progress bar.
-        **settings: The game's settings. They overrule those that a run brings.
+        policies: One policy, or a list of policies in seat order from seat 0. The last policy also
+            fills the remaining seats. Each is an object with an `act` method, the name of a
+            built-in policy, a run folder or a weights file. None means `champion_v1`.
+        game: The name of the game, such as `"super_kaos"`. None means the game of the first run
+            folder or weights file in `policies`. If there is none, the game is Super Kaos unless
+            `position` describes a race.
+        seed: The random seed. A seed gives the same game as in `kaos watch`. None picks a random
+            seed. If you give `seat`, the page hides the seed, because it would reveal all hands.
+        position: The starting position, as a dict or as the path of a JSON or YAML file. It has the
+            format of `env.snapshot()`, and whatever it leaves out is sampled. The length of its
+            per-seat lists is the default number of players.
+        replay: The path of a file from `kaos watch --record` or `kaos play --record`, to show
+            instead of a new game. It cannot be combined with `policies`, `seed`, `position` or
+            settings.
+        seat: Show only what the player in this seat knows. None shows everything, unless the
+            `render_seat` setting names a seat.
+        start: The first step to show. A negative number counts back from the end of the game.
+        steps: The maximum number of steps to show. None shows all the remaining steps.
+        speed: The initial playback speed, from 0.125 to 16.
+        progress: Whether to show a progress bar while the steps are drawn.
+        **settings: Game settings, such as `num_players=4`. They override the settings from a run
+            folder or weights file.
+
+    Returns:
+        The page. Its method `save_html(path)` writes it to a self-contained HTML file.
+
+    Raises:
+        ValueError: If an argument or a setting is invalid, or if there are more policies than
+            seats.
     """
-    check_showing(start, steps, speed)
+    check_playback_args(start, steps, speed)
     if replay is not None:
-        if settings or any(given is not None for given in (policies, seed, position)):
+        if settings or any(value is not None for value in (policies, seed, position)):
             raise ValueError(
-                "a replay brings its own policies, settings, seed and position; give none"
+                "the replay file already defines the game; "
+                "do not pass policies, seed, position or settings with replay"
             )
         if not isinstance(replay, str | os.PathLike):
-            raise ValueError(f"replay is {brief(replay)}; give the path of a recorded game")
-        shown = read_replay(user_path(replay), game)
-        viewer = viewer_of(shown.get_game(), seat)
+            raise ValueError(
+                f"replay must be the path of a recorded game; got {short_repr(replay)}"
+            )
+        recording = read_replay(user_path(replay), game)
+        viewer = viewer_seat(recording.get_game(), seat)
     else:
-        named: Any = CHAMPION if policies is None else policies
-        named = named if isinstance(named, list | tuple) else [named]
-        if not named:
-            raise ValueError(f"policies is empty; name one, or leave it out for {CHAMPION}")
-        begin = as_start(position)
-        given = [*(begin.assignments() if begin else ()), *keyword_assignments(settings)]
-        chosen = choose_setup(game, named, given, fallback=likely_game(begin)).game
-        viewer = viewer_of(chosen, seat)
-        table = seated(chosen, named, chosen.num_players, as_policy, "a higher num_players")
-        shown = played(chosen, table, seed, begin.checked(chosen) if begin else None, viewer)
-    return Page(shown, viewer, part_of(shown, start, steps), speed, progress)
+        sources: Any = CHAMPION if policies is None else policies
+        sources = sources if isinstance(sources, list | tuple) else [sources]
+        if not sources:
+            raise ValueError(
+                f"policies is empty; give at least one, or pass None to use {CHAMPION}"
+            )
+        initial = as_start_position(position)
+        assignments = [*(initial.assignments() if initial else ()), *keyword_assignments(settings)]
+        setup = choose_setup(game, sources, assignments, fallback=infer_game(initial))
+        viewer = viewer_seat(setup.game, seat)
+        lineup = assign_seats(setup.game, sources, setup.game.num_players, as_policy, "num_players")
+        checked_position = initial.checked(setup.game) if initial else None
+        recording = record_game(setup.game, lineup, seed, checked_position, viewer)
+    return Page(recording, viewer, steps_to_show(recording, start, steps), speed, progress)
 
 
 class Page:
-    """A game as a web page, with a player for it."""
+    """A recorded game as a web page with playback controls, as `watch` returns it.
+
+    A notebook displays the page. Its `repr` says who won, and after how many steps.
+    """
 
     def __init__(
         self,
         replay: Replay,
         viewer: int | None,
-        part: tuple[int, int],
+        step_range: tuple[int, int],
         speed: float,
         progress: bool,
     ) -> None:
-        from kaos_env._viewer import as_page
+        from kaos_env._viewer import render_page
 
-        with progress_bar("Drawing", part[1] - part[0] + 1, progress) as advance:
-            self._html = as_page(replay, viewer, part, float(speed), advance)
-        self._summary = summary(replay, viewer)
+        with progress_bar("Drawing", step_range[1] - step_range[0] + 1, progress) as advance:
+            self._html = render_page(replay, viewer, step_range, float(speed), advance)
+        self._summary = describe_outcome(replay, viewer)
 
     def save_html(self, path: AnyPath) -> None:
-        """Write the page to `path`, whose name ends in `.html`. It needs no other file."""
-        write_atomically(check_output(path, PAGE_TYPES), self._html.encode())
+        """Write the page to a self-contained HTML file, which needs no server or network.
+
+        Args:
+            path: The file to write. Its name must end in `.html` or `.htm`.
+        """
+        write_atomically(check_output(path, HTML_SUFFIXES), self._html.encode())
 
     def __repr__(self) -> str:
         return self._summary
 
     def _repr_html_(self) -> str:
-        """A frame keeps the page's keys and styles from the notebook's. It sets its own height."""
-        look = "display: block; width: 100%; height: 900px; border: 0"
+        """Return the page in an iframe, to isolate its key bindings and styles from a notebook.
+
+        The page adjusts the height of the iframe itself.
+        """
+        style = "display: block; width: 100%; height: 900px; border: 0"
         source = html.escape(self._html)
-        return f'<iframe title="A game to play back" style="{look}" srcdoc="{source}"></iframe>'
+        return f'<iframe title="A game to play back" style="{style}" srcdoc="{source}"></iframe>'
 
 
-def likely_game(start: Start | None) -> str:
-    """The game where nothing names one: the first that has the position's keys."""
-    keys = {*start.position} - {"winner"} if start else set()
-    return next((name for name in (GAME, *GAMES) if keys <= default_game(name).parts.keys()), GAME)
+def infer_game(initial: StartPosition | None) -> str:
+    """Return the name of the game to use when the user names none.
 
-
-def seated(
-    game: Game, named: Sequence[Named], seats: int, load: Callable[[Named, Game], Policy], more: str
-) -> list[Policy]:
-    """A policy for each seat, in order. The last one named also takes the seats that are left.
-
-    A name is loaded once. `more` tells a user how to get more seats.
+    This is Super Kaos, unless the starting position has keys that only another game has.
     """
-    if len(named) > seats:
-        fault = f"{len(named)} policies are named for {counted(seats, 'seat')}"
-        raise ValueError(f"{fault}; name fewer, or give {more}")
-    keys = [entry if isinstance(entry, str) else id(entry) for entry in named]
-    loaded = {key: load(entry, game) for key, entry in dict(zip(keys, named, strict=True)).items()}
-    warn_of_mixed_runs(loaded.values())
-    return [loaded[keys[min(seat, len(keys) - 1)]] for seat in range(seats)]
+    keys = {*initial.position} - {"winner"} if initial else set()
+    return next(
+        (name for name in (DEFAULT_GAME, *GAMES) if keys <= default_game(name).parts.keys()),
+        DEFAULT_GAME,
+    )
 
 
-def played(
+def assign_seats(
+    game: Game,
+    sources: Sequence[Source],
+    num_seats: int,
+    load: Callable[[Source, Game], Policy],
+    players_option: str,
+) -> list[Policy]:
+    """Load a policy for each seat, in order. The last source also fills the remaining seats.
+
+    A source is anything that `load` accepts, such as a bot's name. A repeated source is loaded only
+    once. `players_option` names the option that the user should increase if there are too few
+    seats.
+    """
+    if len(sources) > num_seats:
+        problem = f"{len(sources)} policies were given for only {format_count(num_seats, 'seat')}"
+        raise ValueError(f"{problem}; give fewer policies, or increase {players_option}")
+    keys = [entry if isinstance(entry, str) else id(entry) for entry in sources]
+    loaded = {
+        key: load(entry, game) for key, entry in dict(zip(keys, sources, strict=True)).items()
+    }
+    warn_if_rules_differ(loaded.values())
+    return [loaded[keys[min(seat, len(keys) - 1)]] for seat in range(num_seats)]
+
+
+def record_game(
     game: Game,
     policies: Sequence[Policy],
     seed: int | None,
     position: dict[str, Any] | None,
     viewer: int | None,
 ) -> Replay:
+    """Play one game to its end, and return its replay.
+
+    `viewer` is the seat whose view will be shown, or None for a spectator who sees everything.
+    """
     if seed is None and viewer is not None:
-        seed = secrets.randbits(128)  # too many to search for the one that deals the seat's hand
-    recorder = Recorder(game, policies, fixed_seed(seed), position)
+        # The seed reveals all hands, so it must be too long to guess. Otherwise, the viewer could
+        # try seeds until one of them deals the viewer's hand.
+        seed = secrets.randbits(128)
+    recorder = Recorder(game, policies, resolve_seed(seed), position)
     while not recorder.over:
         recorder.step()
     return recorder.replay()
 
 
-def check_showing(start: object, steps: object, speed: Any, dashes: str = "") -> None:
-    """What can be checked before the game is played. A command's options have `dashes`."""
+def check_playback_args(start: object, steps: object, speed: Any, prefix: str = "") -> None:
+    """Check the playback arguments before the game is played, when its length is still unknown.
+
+    `prefix` goes before an argument's name in error messages. A command passes `"--"`.
+    """
     from kaos_env._viewer import FASTEST, SLOWEST
 
     if not (isinstance(speed, Real) and SLOWEST <= float(speed) <= FASTEST):
-        raise ValueError(f"{dashes}speed is {brief(speed)}; give {SLOWEST} to {FASTEST}")
+        raise ValueError(
+            f"{prefix}speed must be from {SLOWEST} to {FASTEST}; got {short_repr(speed)}"
+        )
     if not isinstance(start, Integral):
-        raise ValueError(f"{dashes}start is {brief(start)}; give a whole number")
+        raise ValueError(f"{prefix}start must be a whole number; got {short_repr(start)}")
     if steps is not None and not (isinstance(steps, Integral) and int(steps) >= 0):
-        raise ValueError(f"{dashes}steps is {brief(steps)}; give a whole number from 0 up")
+        raise ValueError(f"{prefix}steps must be a whole number from 0 up; got {short_repr(steps)}")
 
 
-def viewer_of(game: Game, seat: int | None, dashes: str = "") -> int | None:
+def viewer_seat(game: Game, seat: int | None, prefix: str = "") -> int | None:
+    """Return the seat whose view is shown: `seat`, or else the setting `render_seat`.
+
+    None means a spectator, who sees everything.
+    """
     if seat is None:
         return game.settings.render_seat
     if game.settings.render_seat not in (None, seat):
         other = game.settings.render_seat
-        raise ValueError(f"{dashes}seat is {seat!r}, but render_seat is {other}; give one of them")
-    return whole_number(f"{dashes}seat", seat, 0, game.num_players - 1)
+        raise ValueError(f"{prefix}seat is {seat!r}, but render_seat is {other}; give only one")
+    return whole_number(f"{prefix}seat", seat, 0, game.num_players - 1)
 
 
-def part_of(replay: Replay, start: int, steps: int | None, dashes: str = "") -> tuple[int, int]:
-    """The first and the last step to show."""
+def steps_to_show(
+    replay: Replay, start: int, steps: int | None, prefix: str = ""
+) -> tuple[int, int]:
+    """Return the first and the last step to show."""
     length = len(replay.actions)
     if start > length:
-        raise ValueError(f"{dashes}start is {start}, but the game has only {length} steps")
+        raise ValueError(f"{prefix}start is {start}, but the game has only {length} steps")
     first = max(length + int(start), 0) if start < 0 else int(start)
     return first, length if steps is None else min(first + int(steps), length)
 
 
-def summary(replay: Replay, viewer: int | None = None) -> str:
-    """How the game ended. A seat is not told the seed, which deals its rivals' cards."""
-    winner, steps = replay.end["winner"], counted(len(replay.actions), "step")
+def describe_outcome(replay: Replay, viewer: int | None = None) -> str:
+    """Describe how the game ended, and whether it stalled.
+
+    The seed is shown only to a spectator, because it would reveal the rivals' cards to a player.
+    """
+    winner, steps = replay.end["winner"], format_count(len(replay.actions), "step")
     result = (
         "No one has won" if winner is None else f"Player {winner} ({replay.players[winner]}) won"
     )
     seed = f", with seed {replay.seed}" if viewer is None else ""
     line = printable(f"{result} after {steps}{seed}.")
-    return f"{line}\n{replay.last_stall()}".strip()
+    return f"{line}\n{replay.last_stall_notice()}".strip()

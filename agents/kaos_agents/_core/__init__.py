@@ -1,30 +1,47 @@
-"""What all games' agents share: bots' base class, networks in NumPy, and loading by name."""
+"""Agent code that all games share: the bot base class, NumPy networks, search and loading."""
 
+from .advice_rules import AdviceRules, Dilemma
 from .encoder import Encoder
-from .head import Floats, Head, Room, Tags, add_gradient, choose_actions, room_for, softmax
-from .libraries import MissingLibrary, require, require_torch
+from .head import (
+    FeatureIds,
+    Floats,
+    Head,
+    SoftmaxWorkspace,
+    add_gradient,
+    choose_actions,
+    make_softmax_workspace,
+    softmax,
+)
+from .libraries import MissingLibrary, require_libraries, require_torch
 from .loading import (
+    is_import_path,
     load,
     load_policy,
     load_weights,
     names,
-    names_an_import,
-    names_code,
+    needs_import,
     split_name,
     stored_game,
     training_pool,
 )
 from .network import WEIGHTS_FILE, WEIGHTS_FORMAT, BaseNetwork, Network, NotFinite, RecurrentNetwork
-from .network_config import OWN, NetworkConfig
+from .network_config import CUSTOM_KIND, NetworkConfig
 from .own_network import (
-    MakeModule,
+    ModuleFactory,
     OwnNetwork,
     OwnRecurrentNetwork,
     call_module,
-    initial_memory,
+    initial_module_state,
     make_module,
 )
-from .rollouts import MAX_ROLLOUTS, Figures, Rollouts, chances, choose, likeliest
+from .rollouts import (
+    MAX_ROLLOUTS,
+    FloatArray,
+    Rollouts,
+    actions_by_probability,
+    policy_probs,
+    select_candidate,
+)
 from .roster import Bot, Roster, Shipped, roster_of
 from .search import Search
 from .weights import make_network, read_network

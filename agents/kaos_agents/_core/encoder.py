@@ -1,32 +1,44 @@
-"""Turns observations into network inputs. NumPy and torch share it, so they cannot differ."""
+"""Encoding of observations as network inputs.
+
+Training (torch) and inference (NumPy) use the same encoder, so their inputs cannot differ.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from kaos_env._base import BadValue, unknown
+from kaos_env._base import BadValue, unknown_name_message
 from kaos_env._core import Game
 from kaos_env._play import Masks, Observations
 
-from .head import Floats, Head, Tags
+from .head import FeatureIds, Floats, Head
 
 
 def checked_inputs(
     game: type[Game], observation: Observations, action_mask: Masks
 ) -> tuple[Observations, Masks]:
-    """What a policy's `act` was given, in the form that kernels can read safely."""
-    rows = game.layout.checked_rows(observation)
-    needed = len(rows), game.num_actions
-    if (shape := np.shape(action_mask)) != needed:
-        raise ValueError(f"action_mask has shape {shape}; it needs {needed}")
-    return rows, np.ascontiguousarray(np.not_equal(action_mask, 0)).view(np.int8)
+    """Validate the arguments of a policy's `act`, and return them as arrays that kernels accept."""
+    observations = game.layout.validate_observations(observation)
+    expected = len(observations), game.num_actions
+    if (shape := np.shape(action_mask)) != expected:
+        raise ValueError(f"action_mask must have shape {expected}; got {shape}")
+    return observations, np.ascontiguousarray(np.not_equal(action_mask, 0)).view(np.int8)
 
 
 class Encoder:
-    """The kind `mlp`: the observation goes in as it is, and each output is an action's logit.
+    """The encoder of the `mlp` network kind, and the base class of the other encoders.
 
-    Another kind can re-encode the input, and output a score (a *price*) for each feature (a *tag*)
-    that a part of an action can have. An action's logit is then the sum over its parts' tags.
+    An `mlp` network takes the observation unchanged, and outputs one logit per action.
+
+    A subclass may re-encode the observation, and split each action into *parts*, such as the cards
+    of an offer. The network then outputs one score for each entry in a fixed list of *action
+    features*, such as "a card that a rival wants". For each observation, the encoder assigns three
+    of these features to every part. A part's logit is the sum of its three scores, and an action's
+    logit is the sum of its parts' logits.
+
+    Args:
+        game: The game class.
+        hide: Names of observation fields that are set to 0 before encoding.
     """
 
     head = Head()
@@ -36,38 +48,48 @@ class Encoder:
         self.game = game
         for name in hide:
             if name not in game.layout.slices:
-                raise BadValue(unknown("field to hide", name, game.layout.slices), ("hide",))
+                raise BadValue(
+                    unknown_name_message("field to hide", name, game.layout.slices), ("hide",)
+                )
         self._hidden = [game.layout.slices[name] for name in hide]
 
     def sizes(self) -> tuple[int, int]:
-        """The numbers of inputs and of outputs."""
+        """Return the network's number of inputs and number of outputs."""
         return self.game.layout.size, self.game.num_actions
 
     def parts(self) -> Floats:
-        """`head` as a matrix `[parts, actions]`, with a 1 where the action has the part."""
+        """Return the `[parts, actions]` matrix that has a 1 where an action includes a part."""
         nodes = [*np.eye(self.num_parts + 1, self.num_parts, dtype=np.float32)]
         for left, right in self.head.sums:
             nodes.append(nodes[left] + nodes[right])
         return np.ascontiguousarray(np.array(nodes)[self.head.terms].sum(axis=1).T)
 
     def prior(self) -> Floats:
-        """Each action's weight, above 0, in the exploration prior that training can add."""
+        """Return an unnormalised prior distribution over the actions.
+
+        The config key `ppo.exploration` adds a loss that pulls the policy towards this prior.
+        """
         return np.ones(self.game.num_actions, np.float32)
 
-    def encode(self, rows: Observations) -> tuple[Floats, Tags]:
-        return rows, np.zeros((len(rows), 3, 0), np.uint8)
+    def encode(self, observations: Observations) -> tuple[Floats, FeatureIds]:
+        """Return the network inputs and the action feature indices, without applying `hide`."""
+        return observations, np.zeros((len(observations), 3, 0), np.uint8)
 
-    def truth_size(self) -> int:
+    def state_size(self) -> int:
+        """Return the number of inputs that a centralised critic takes from the global state."""
         return self.game.seat_state_layout.size
 
-    def read_truth(self, states: Floats) -> Floats:
-        """What a central critic reads of some seats' states."""
+    def encode_critic_state(self, states: Floats) -> Floats:
+        """Encode global states, each seen from one seat, as inputs for a centralised critic."""
         return states
 
-    def read(self, rows: Observations) -> tuple[Floats, Tags]:
-        """The network's inputs and the tags, for rows that a game gave or that were checked."""
+    def hide_and_encode(self, observations: Observations) -> tuple[Floats, FeatureIds]:
+        """Zero the fields in `hide`, then return the network inputs and action feature indices.
+
+        The observations must come from a game or have been validated.
+        """
         if self._hidden:
-            rows = rows.copy()
+            observations = observations.copy()
             for field in self._hidden:
-                rows[:, field] = 0
-        return self.encode(rows)
+                observations[:, field] = 0
+        return self.encode(observations)

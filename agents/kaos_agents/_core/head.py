@@ -1,6 +1,7 @@
-"""From a network's outputs to action probabilities, for playing and for training alike.
+"""The policy head: a masked softmax that turns network outputs into action probabilities.
 
-Only the legal actions are scored, which in the Kaos games are about a fifth of all.
+Inference and training both use it. It computes logits only for the legal actions, which in Kaos and
+Super Kaos are about a fifth of all actions. See `Encoder` for *parts* and *action features*.
 """
 
 from typing import NamedTuple
@@ -12,30 +13,41 @@ from kaos_env._jit import fastmath, inline, kernel, packed
 from kaos_env._play import Actions, Masks
 
 Floats = NDArray[np.float32]
-Tags = NDArray[np.uint8]
-"""`[n, 3, parts]`: the outputs whose sum is each part's logit. A plain network has no parts."""
+FeatureIds = NDArray[np.uint8]
+"""Action feature indices `[n, 3, parts]`. The logit of a part is the sum of the three network
+outputs at these indices. An `mlp` network has no parts.
+"""
 
-_FLOOR = np.float32(-60)
-"""Logits are clipped to this far below the highest, which avoids slow subnormal numbers."""
-_LANES = 32
-"""Loops run over a multiple of this, so that all of them is vectorised."""
+_LOGIT_FLOOR = np.float32(-60)
+"""Logits are shifted to a maximum of 0 and then clipped here, to avoid slow subnormal numbers."""
+_SIMD_WIDTH = 32
+"""Loop lengths are padded to a multiple of this number, so that the whole loop is vectorised."""
 _BYTES_TO_BITS = np.uint64(0x0102040810204080)
+"""Multiplying eight bytes of 0 or 1 by this number gathers them as the bits of the highest byte."""
 
 
 class Head(NamedTuple):
-    """How the parts' logits add up to the actions'. With no `terms`, each output is a logit.
+    """A graph of additions that computes the action logits from the logits of the parts.
 
-    The *nodes* are the parts, then a 0, and then the sums.
+    The graph's nodes are numbered in this order: one node per part, one node that is always 0, and
+    one node per row of `sums`. If `terms` is empty, the network outputs are the action logits.
     """
 
     sums: NDArray[np.uint8] = np.zeros((0, 2), np.uint8)
-    """For each sum, the two earlier nodes that it adds."""
+    """`[sum nodes, 2]`: the indices of the two earlier nodes that each sum node adds."""
     terms: NDArray[np.uint8] = np.zeros((0, 3), np.uint8)
-    """For each action, the three nodes that make its logit."""
+    """`[actions, 3]`: the indices of the three nodes that add up to each action's logit."""
 
 
-class Room(NamedTuple):
-    """Where `softmax` leaves its results: the legal actions, and two numbers for each."""
+class SoftmaxWorkspace(NamedTuple):
+    """Scratch buffers that `softmax` fills for one observation.
+
+    Attributes:
+        legal: The legal actions, in increasing order.
+        log_probs: The log-probability of each action in `legal`.
+        probs: The probability of each action in `legal`.
+        nodes: The value of each node of the `Head`.
+    """
 
     legal: NDArray[np.uint16]
     log_probs: Floats
@@ -43,81 +55,100 @@ class Room(NamedTuple):
     nodes: Floats
 
 
-def room_for(masks: Masks) -> Room:
-    size = masks.shape[1] + _LANES
-    floats = (np.zeros(length, np.float32) for length in (size, size, 256))
-    return Room(np.zeros(size, np.uint16), *floats)
+def make_softmax_workspace(masks: Masks) -> SoftmaxWorkspace:
+    """Allocate the scratch buffers for action masks of this width."""
+    size = masks.shape[1] + _SIMD_WIDTH
+    # `Head` numbers its nodes with uint8, so there are at most 256.
+    buffers = (np.zeros(length, np.float32) for length in (size, size, 256))
+    return SoftmaxWorkspace(np.zeros(size, np.uint16), *buffers)
 
 
-def action_probs(outputs: Floats, tags: Tags, head: Head, masks: Masks) -> Floats:
-    """`[n, actions]`. A row with a NaN among its logits, or with no legal action, holds a NaN."""
+def action_probs(outputs: Floats, feature_ids: FeatureIds, head: Head, masks: Masks) -> Floats:
+    """Return the action probabilities, `[n, actions]`.
+
+    An observation's probabilities contain a NaN if it has a NaN logit or no legal action.
+    """
     probs = np.zeros(masks.shape, np.float32)
-    _fill_probs(outputs, tags, head, masks, room_for(masks), probs)
+    _fill_probs(outputs, feature_ids, head, masks, make_softmax_workspace(masks), probs)
     return probs
 
 
 def choose_actions(
-    outputs: Floats, tags: Tags, head: Head, masks: Masks, fractions: NDArray[np.float64]
+    outputs: Floats,
+    feature_ids: FeatureIds,
+    head: Head,
+    masks: Masks,
+    uniforms: NDArray[np.float64],
 ) -> tuple[Actions, Floats]:
-    """For each row, the action at that fraction of the probability, and its log-probability."""
-    chosen = np.empty(len(masks), np.int64), np.empty(len(masks), np.float32)
-    _choose(outputs, tags, head, masks, fractions, room_for(masks), *chosen)
-    return chosen
+    """Sample one action per observation, and return the actions and their log-probabilities.
+
+    `uniforms` has one random number in [0, 1) per observation, for inverse transform sampling.
+    """
+    results = np.empty(len(masks), np.int64), np.empty(len(masks), np.float32)
+    _sample(outputs, feature_ids, head, masks, uniforms, make_softmax_workspace(masks), *results)
+    return results
 
 
 @kernel
 def _fill_probs(
-    outputs: Floats, tags: Tags, head: Head, masks: Masks, room: Room, probs: Floats
+    outputs: Floats,
+    feature_ids: FeatureIds,
+    head: Head,
+    masks: Masks,
+    workspace: SoftmaxWorkspace,
+    probs: Floats,
 ) -> None:
     for row in range(len(masks)):
-        count = softmax(outputs[row], tags[row], head, masks[row], room)
+        count = softmax(outputs[row], feature_ids[row], head, masks[row], workspace)
         for i in range(max(count, 1)):
-            probs[row, room.legal[i]] = room.probs[i]
+            probs[row, workspace.legal[i]] = workspace.probs[i]
 
 
 @kernel
-def _choose(
+def _sample(
     outputs: Floats,
-    tags: Tags,
+    feature_ids: FeatureIds,
     head: Head,
     masks: Masks,
-    fractions: NDArray[np.float64],
-    room: Room,
+    uniforms: NDArray[np.float64],
+    workspace: SoftmaxWorkspace,
     actions: Actions,
     log_probs: Floats,
 ) -> None:
     for row in range(len(masks)):
-        count = softmax(outputs[row], tags[row], head, masks[row], room)
-        left, place = fractions[row] - room.probs[0], 0
-        while left >= 0 and place + 1 < count:
-            place += 1
-            left -= room.probs[place]
-        if left >= 0:  # rounding has left a rest
-            place = int(room.probs[:count].argmax())
-        actions[row], log_probs[row] = room.legal[place], room.log_probs[place]
+        count = softmax(outputs[row], feature_ids[row], head, masks[row], workspace)
+        remaining, index = uniforms[row] - workspace.probs[0], 0
+        while remaining >= 0 and index + 1 < count:
+            index += 1
+            remaining -= workspace.probs[index]
+        if remaining >= 0:  # rounding made the probabilities sum to less than the random number
+            index = int(workspace.probs[:count].argmax())
+        actions[row], log_probs[row] = workspace.legal[index], workspace.log_probs[index]
 
 
 @inline
-def softmax(outputs: Floats, tags: Tags, head: Head, mask: Masks, room: Room) -> int:
-    """Fill the room for one row, and return its number of legal actions."""
-    legal, log_probs, probs, nodes = room
-    count = _list_legal(mask, legal)
-    padded = (count // _LANES + 1) * _LANES if count % _LANES or not count else count
+def softmax(
+    outputs: Floats, feature_ids: FeatureIds, head: Head, mask: Masks, workspace: SoftmaxWorkspace
+) -> int:
+    """Write one observation's softmax to `workspace`, and return the number of legal actions."""
+    legal, log_probs, probs, nodes = workspace
+    count = _list_legal_actions(mask, legal)
+    padded = (count // _SIMD_WIDTH + 1) * _SIMD_WIDTH if count % _SIMD_WIDTH or not count else count
     if len(head.terms):
-        _fill_nodes(outputs, tags, head, nodes)
+        _fill_nodes(outputs, feature_ids, head, nodes)
         for i in range(count):
             terms = head.terms[legal[i]]
             log_probs[i] = nodes[terms[0]] + nodes[terms[1]] + nodes[terms[2]]
     else:
         for i in range(count):
             log_probs[i] = outputs[legal[i]]
-    rest = log_probs[count : count + _LANES]
-    for i in range(_LANES):
-        rest[i] = -np.inf
-    highest = _highest(log_probs[:padded])
+    padding = log_probs[count : count + _SIMD_WIDTH]
+    for i in range(_SIMD_WIDTH):
+        padding[i] = -np.inf
+    max_logit = _max(log_probs[:padded])
     for i in range(padded):
-        gap = log_probs[i] - highest
-        log_probs[i] = _FLOOR if gap < _FLOOR else gap
+        shifted = log_probs[i] - max_logit
+        log_probs[i] = _LOGIT_FLOOR if shifted < _LOGIT_FLOOR else shifted
         probs[i] = _exp(log_probs[i])
     total = _sum(probs[:padded])
     scale, log_total = np.float32(1) / total, np.log(total)
@@ -128,71 +159,96 @@ def softmax(outputs: Floats, tags: Tags, head: Head, mask: Masks, room: Room) ->
 
 
 @inline
-def _list_legal(mask: Masks, legal: NDArray[np.uint16]) -> int:
-    """The mask holds only 0 and 1. A product turns eight of its bytes into eight bits."""
-    count, words = np.uint64(0), len(mask) // 8
-    for first in range(0, words, 8):
+def _list_legal_actions(mask: Masks, legal: NDArray[np.uint16]) -> int:
+    """Write the legal actions to `legal`, and return how many there are.
+
+    The mask must contain only 0 and 1. It is converted to bits, 64 actions at a time.
+    """
+    count, num_words = np.uint64(0), len(mask) // 8
+    for first_word in range(0, num_words, 8):
         bits = np.uint64(0)
-        for word in range(min(words - first, 8)):
-            eight = np.uint64(packed.load(mask[8 * (first + word) :])) * _BYTES_TO_BITS
-            bits |= eight >> np.uint64(56) << np.uint64(8 * word)
-        left = int(np.int64(bits))
-        while left:
-            legal[count] = 8 * first + packed.lowest_bit(left)
-            count, left = count + np.uint64(1), packed.without_lowest_bit(left)
-    for action in range(8 * words, len(mask)):
+        for word in range(min(num_words - first_word, 8)):
+            gathered = np.uint64(packed.load(mask[8 * (first_word + word) :])) * _BYTES_TO_BITS
+            bits |= gathered >> np.uint64(56) << np.uint64(8 * word)
+        remaining = int(np.int64(bits))
+        while remaining:
+            legal[count] = 8 * first_word + packed.lowest_bit(remaining)
+            count, remaining = count + np.uint64(1), packed.without_lowest_bit(remaining)
+    for action in range(8 * num_words, len(mask)):
         legal[count] = action
         count += np.uint64(mask[action] != 0)
     return int(np.int64(count))
 
 
 @inline
-def _fill_nodes(outputs: Floats, tags: Tags, head: Head, nodes: Floats) -> None:
-    parts = tags.shape[1]
-    for part in range(parts):
-        nodes[part] = outputs[tags[0, part]] + outputs[tags[1, part]] + outputs[tags[2, part]]
-    sums = nodes[parts + 1 :]
+def _fill_nodes(outputs: Floats, feature_ids: FeatureIds, head: Head, nodes: Floats) -> None:
+    """Compute the value of each part node and each sum node of `head`."""
+    num_parts = feature_ids.shape[1]
+    for part in range(num_parts):
+        nodes[part] = (
+            outputs[feature_ids[0, part]]
+            + outputs[feature_ids[1, part]]
+            + outputs[feature_ids[2, part]]
+        )
+    sums = nodes[num_parts + 1 :]
     for i in range(len(head.sums)):
         sums[i] = nodes[head.sums[i, 0]] + nodes[head.sums[i, 1]]
 
 
 @inline
-def add_gradient(by_logit: Floats, tags: Tags, head: Head, room: Room, by_output: Floats) -> None:
-    """Take a gradient by the logits of the room's legal actions back to the network's outputs."""
-    legal, nodes = room.legal, room.nodes
+def add_gradient(
+    logit_grads: Floats,
+    feature_ids: FeatureIds,
+    head: Head,
+    workspace: SoftmaxWorkspace,
+    output_grads: Floats,
+) -> None:
+    """Backpropagate gradients from the legal actions' logits, and add them to `output_grads`.
+
+    `logit_grads` has one entry per legal action, in the order that `softmax` wrote to `workspace`.
+    """
+    legal, nodes = workspace.legal, workspace.nodes
     if not len(head.terms):
-        for i in range(len(by_logit)):
-            by_output[legal[i]] += by_logit[i]
+        for i in range(len(logit_grads)):
+            output_grads[legal[i]] += logit_grads[i]
         return
-    parts = tags.shape[1]
-    nodes[: parts + 1 + len(head.sums)] = 0
-    for i in range(len(by_logit)):
+    num_parts = feature_ids.shape[1]
+    nodes[: num_parts + 1 + len(head.sums)] = 0
+    for i in range(len(logit_grads)):
         for term in range(3):
-            nodes[head.terms[legal[i], term]] += by_logit[i]
+            nodes[head.terms[legal[i], term]] += logit_grads[i]
     for i in range(len(head.sums) - 1, -1, -1):
-        for side in range(2):
-            nodes[head.sums[i, side]] += nodes[parts + 1 + i]
-    for part in range(parts):
+        for operand in range(2):
+            nodes[head.sums[i, operand]] += nodes[num_parts + 1 + i]
+    for part in range(num_parts):
         if nodes[part] != 0:
-            for place in range(3):
-                by_output[tags[place, part]] += nodes[part]
-    nodes[parts] = 0
+            for feature in range(3):
+                output_grads[feature_ids[feature, part]] += nodes[part]
+    nodes[num_parts] = 0
 
 
 @inline
 def _exp(x: np.float32) -> np.float32:
-    """exp(x) for x from `_FLOOR` to 0, as 2**k times a Taylor series. libm's is not vectorised."""
-    k = np.rint(x * np.float32(1.44269504))
-    rest = x - k * np.float32(0.693359375) + k * np.float32(2.12194440e-4)  # ln 2, in two parts
+    """Return exp(x) for x in [`_LOGIT_FLOOR`, 0], as `2**k * exp(x - k * ln 2)`.
+
+    The second factor is a Taylor series. This replaces libm's `exp`, which is not vectorised.
+    """
+    k = np.rint(x * np.float32(1.44269504))  # x / ln 2
+    # ln 2 is written as the difference of two constants, for more precision than one float32 has.
+    remainder = x - k * np.float32(0.693359375) + k * np.float32(2.12194440e-4)
     series = np.float32(1 / 720)
     for factorial in 120, 24, 6, 2, 1, 1:
-        series = series * rest + np.float32(1 / factorial)
+        series = series * remainder + np.float32(1 / factorial)
+    # Build 2**k from its float32 bits: the exponent has a bias of 127, and starts at bit 23.
     return np.float32(series * np.int32(np.int32(k) + 127 << 23).view(np.float32))
 
 
 @inline
-def _highest(values: Floats) -> np.float32:
-    """The maximum, found on the floats' bits as integers, since only that loop is vectorised."""
+def _max(values: Floats) -> np.float32:
+    """Return the maximum. The floats are compared as integers, so that the loop is vectorised.
+
+    Flipping the lower 31 bits of each negative float makes the two orders agree.
+    """
     bits = values.view(np.int32)
     best = np.int32(-(2**31))
     for i in range(len(bits)):

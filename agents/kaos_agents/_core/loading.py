@@ -1,184 +1,241 @@
-"""Policies by name. Nothing here imports a module that a name or a file asks for."""
+"""Loading of policies by name or path.
+
+A name may have parameters. In `timed,dump_at=4`, the *base name* is `timed`.
+
+This module never imports a user's code. Only the command line imports a `module:name`.
+"""
 
 import os
 import re
 from pathlib import Path
 from typing import Any, cast
 
-from kaos_env._base import Schema, brief, unknown, user_path
+from kaos_env._base import Schema, short_repr, unknown_name_message, user_path
 from kaos_env._core import Game, bare_name, make_game
 from kaos_env._play import Policy, Pool, RandomPolicy
 
 from .network import WEIGHTS_FILE, BaseNetwork
-from .own_network import MakeModule, OwnBase
+from .own_network import CustomModuleBase, ModuleFactory
 from .roster import Shipped, roster_of
 from .search import RecurrentSearch, Search, SearchOptions
 from .weights import read_network
 
 Source = str | os.PathLike[str]
 _CHAMPIONS = {"champion": "", "champion_v0": "", "champion_v1": "_champion_v1"}
-"""How each one's file is named, after its game."""
-_SHIPPED_WEIGHTS = Path(__file__).parents[1] / "weights"
-_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
+"""The suffix of each champion's weights file, as in `kaos_v0_champion_v1.safetensors`."""
+_CHAMPIONS_FOLDER = Path(__file__).parents[1] / "weights"
+_DOTTED_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 
 class _NetworkOptions(Schema):
+    """The parameters that may follow a network's name, as in `champion,greedy=true`."""
+
     greedy: bool = False
     network: str | None = None
-    """The module, which the command line has imported by this name."""
+    """The `module:name` of a custom torch module. The command line imports it before loading."""
 
 
-def load(name: Source, game: str, *, network: MakeModule | None = None, **settings: Any) -> Policy:
-    """Load a policy by name, from a run folder or from a weights file.
+def load(
+    name: Source, game: str, *, network: ModuleFactory | None = None, **settings: Any
+) -> Policy:
+    """Load a built-in policy by name, or a trained network from a run folder or a weights file.
+
+    Every policy has `act(observation, action_mask, rng)`. A recurrent policy also has
+    `initial_state(n)`, and its `act` takes and returns the recurrent state.
 
     Args:
-        name: A bot, a champion, `search`, `random` or a path. Parameters follow after commas, as
-            in `timed,dump_at=4`. A name that is also a run folder is refused; give `./timed`.
+        name: A built-in name, such as `timed`, `champion_v1`, `search` or `random`, or the path of
+            a run folder or a weights file. A string may end in parameters, as in `timed,dump_at=4`
+            or `champion,greedy=true`. A `pathlib.Path` is always treated as a path.
         game: `kaos`, `super_kaos` or `spin_race`.
-        network: For the weights of a module of your own: what `train` was given to make it.
-        **settings: The game's settings, for when you call `act` yourself. Wherever we seat the
-            policy, it plays by the rules of that table.
+        network: The class or function that was passed to `kaos_train.train` as `network`. Give it
+            only for a run that trained a custom torch module.
+        **settings: The game's settings. They matter only when you call the policy yourself. When
+            kaos-env runs the policy, the policy uses the settings of the game being played.
+
+    Returns:
+        The policy.
+
+    Raises:
+        ValueError: If the name, a parameter or a setting is invalid, or if the weights are damaged
+            or belong to another game. A name is ambiguous, and so invalid, if it matches both a
+            built-in policy and a run in the current folder. Load such a run by its path, such as
+            `./timed`.
     """
     return load_policy(name, make_game(game, settings), network)
 
 
-def load_policy(name: Source, game: Game, make: MakeModule | None = None) -> Policy:
-    policy, (base, parameters) = _load(name, game, make), split_name(name)
+def load_policy(name: Source, game: Game, factory: ModuleFactory | None = None) -> Policy:
+    """Load a policy as `load` does, for a `Game` object. `factory` builds a custom module."""
+    policy, (base_name, parameters) = _load(name, game, factory), split_name(name)
     if not hasattr(policy, "act"):
         raise ValueError(
-            f"{base!r} holds the weights of a module of your own, and no file makes us "
-            "import code. Name the module again: kaos_agents.load(..., network=make) in Python, or "
-            f"{base},network=module:name on the command line"
+            f"{base_name!r} contains the weights of a custom torch module, but not its code. "
+            "Supply the module with kaos_agents.load(..., network=MyModule) in Python, or with "
+            f"{base_name},network=module:name on the command line"
         )
-    if (make or "network" in parameters) and not isinstance(policy, OwnBase | Search):
-        raise ValueError(f"{base!r} is no module of your own, so it takes no network=")
+    if (factory or "network" in parameters) and not isinstance(policy, CustomModuleBase | Search):
+        raise ValueError(f"{base_name!r} is not a custom torch module, so load it without network=")
     return cast(Policy, policy)
 
 
 def load_weights(name: Source, game: Game) -> BaseNetwork:
-    """A network to start from. That of the kind `own` cannot play."""
+    """Load the network that a training config names in `start_from`.
+
+    A custom torch module is loaded as its weights alone, so the result may be unable to act.
+    """
     if not isinstance(network := _load(name, game, None), BaseNetwork):
-        raise ValueError(f"start_from is {os.fspath(name)!r}, which is no network")
+        raise ValueError(f"start_from is {os.fspath(name)!r}, which is not a network")
     return network
 
 
-def _load(name: Source, game: Game, make: MakeModule | None) -> Any:
+def _load(name: Source, game: Game, factory: ModuleFactory | None) -> Any:
     if not isinstance(name, str | os.PathLike):
-        fault = f"the policy is {brief(name)}"
-        raise ValueError(f"{fault}; give a name, a run folder or a weights file")
-    base, parameters = split_name(name)
-    bots, known = roster_of(game.name).bots, _as_shipped(name, base)
-    _refuse_if_ambiguous(name, game.name)
-    is_path = _exists(base) or os.path.dirname(base) or not isinstance(name, str)
-    if known not in names(game.name) and not is_path:
-        kind = f"{bare_name(game.name)} policy"
-        raise ValueError(unknown(kind, base, names(game.name)) + ", a run folder or a weights file")
+        problem = f"the policy is {short_repr(name)}"
+        raise ValueError(f"{problem}; give a name, a run folder or a weights file")
+    base_name, parameters = split_name(name)
+    bots, lookup_name = roster_of(game.name).bots, _lookup_name(name, base_name)
+    _reject_if_ambiguous(name, game.name)
+    is_path = _exists(base_name) or os.path.dirname(base_name) or not isinstance(name, str)
+    if lookup_name not in names(game.name) and not is_path:
+        description = f"{bare_name(game.name)} policy"
+        raise ValueError(
+            unknown_name_message(description, base_name, names(game.name))
+            + ", a run folder or a weights file"
+        )
     policy: Any
     try:
-        if known == "random":
+        if lookup_name == "random":
             Schema.checked(parameters)
             policy = RandomPolicy()
-        elif known in bots:
-            policy = bots[known](game, bots[known].Parameters.checked(parameters))
-        elif known == "search":
-            policy = _search(parameters, game, make)
+        elif lookup_name in bots:
+            policy = bots[lookup_name](game, bots[lookup_name].Parameters.checked(parameters))
+        elif lookup_name == "search":
+            policy = _load_search(parameters, game, factory)
         else:
-            policy = _champion(known, game) if known in _CHAMPIONS else _network(base, game, make)
+            policy = (
+                _load_champion(lookup_name, game)
+                if lookup_name in _CHAMPIONS
+                else _load_network(base_name, game, factory)
+            )
             policy.greedy = _NetworkOptions.checked(parameters).greedy
     except ValueError as error:
         raise ValueError(f"cannot load the policy {os.fspath(name)!r}: {error}") from None
-    is_namesake = not known and base.lower() in names(game.name)  # a path such as Path("champion")
-    policy.name = f"./{base}" if is_namesake else str(os.fspath(name))
+    # A policy from Path("champion") is named "./champion", to tell it from the built-in policy.
+    needs_prefix = not lookup_name and base_name.lower() in names(game.name)
+    policy.name = f"./{base_name}" if needs_prefix else str(os.fspath(name))
     return policy
 
 
 def names(game: str) -> list[str]:
+    """Return the names of a game's built-in policies."""
     return ["random", *roster_of(game).bots, *_CHAMPIONS, "search"]
 
 
-def names_an_import(name: str) -> bool:
-    """Whether it has the form `module:name`, which only the command line follows."""
-    return bool(re.fullmatch(rf"(?:{_NAME}|.+\.py):{_NAME}", name)) and not os.path.exists(name)
+def is_import_path(name: str) -> bool:
+    """Return whether `name` has the form `module:name` and is not an existing path.
+
+    Only the command line imports such names.
+    """
+    return bool(
+        re.fullmatch(rf"(?:{_DOTTED_NAME}|.+\.py):{_DOTTED_NAME}", name)
+    ) and not os.path.exists(name)
 
 
-def names_code(name: str) -> bool:
-    """Likewise, or whether it is a run with `network=module:name`."""
-    return names_an_import(name) or "network" in split_name(name)[1]
+def needs_import(name: str) -> bool:
+    """Return whether `name` is a `module:name` or has the parameter `network=module:name`."""
+    return is_import_path(name) or "network" in split_name(name)[1]
 
 
 def stored_game(name: Source, game: str | None) -> Game | None:
-    """The game and settings that a run folder or a weights file was trained on.
+    """Return the game, with its settings, that a run folder or a weights file was trained on.
 
-    None if the name is no path, or if `load` would take it as a shipped policy of `game`.
+    For `search,base=PATH`, return the game that PATH was trained on. Return None if `name` is not
+    an existing path, or if `load` would treat it as a built-in policy of `game`.
     """
-    base, parameters = split_name(name)
-    known = _as_shipped(name, base)
-    if known == "search" and "base" in parameters:
+    base_name, parameters = split_name(name)
+    lookup_name = _lookup_name(name, base_name)
+    if lookup_name == "search" and "base" in parameters:
         return stored_game(str(parameters["base"]), game)
     if game:
-        _refuse_if_ambiguous(name, game)
-    if isinstance(name, Shipped) or not _exists(base) or (game and known in names(game)):
+        _reject_if_ambiguous(name, game)
+    if isinstance(name, Shipped) or not _exists(base_name) or (game and lookup_name in names(game)):
         return None
-    network: BaseNetwork = read_network(user_path(base))
-    _refuse_if_ambiguous(name, network.game)
+    network: BaseNetwork = read_network(user_path(base_name))
+    _reject_if_ambiguous(name, network.game)
     return network.trained_on
 
 
 def training_pool(game: str, **settings: Any) -> Pool:
-    """Make a new pool of the varied bots that the league trains against.
+    """Create a pool of the varied bots that are used as opponents in training.
+
+    In Kaos and Super Kaos, the pool contains heuristic bots with a range of parameters. In the
+    spinning-top race, it contains `lookahead` and `random`.
 
     Args:
         game: `kaos`, `super_kaos` or `spin_race`.
-        **settings: The game's settings, as for `load`.
+        **settings: The game's settings. They matter only when you call the bots yourself. When
+            kaos-env runs a bot, the bot uses the settings of the game being played.
+
+    Returns:
+        A new `Pool`, which you may modify.
     """
     policies, weights = zip(*roster_of(game).training_bots(make_game(game, settings)), strict=True)
     return Pool(policies, weights)
 
 
-def _search(parameters: dict[str, Any], game: Game, make: MakeModule | None) -> Search:
-    named = {key: str(parameters[key]) for key in ("base", "rivals") if key in parameters}
-    options = SearchOptions.checked(parameters | named)
-    base = load_policy(named.get("base", Shipped(options.base)), game, make)
+def _load_search(parameters: dict[str, Any], game: Game, factory: ModuleFactory | None) -> Search:
+    policy_names = {key: str(parameters[key]) for key in ("base", "rivals") if key in parameters}
+    options = SearchOptions.checked(parameters | policy_names)
+    base = load_policy(policy_names.get("base", Shipped(options.base)), game, factory)
     rivals = load_policy(options.rivals, game) if options.rivals else base
     if isinstance(base, Search) or isinstance(rivals, Search):
-        raise ValueError("a search inside a search would take hours a move; name another policy")
-    kind = RecurrentSearch if hasattr(base, "initial_state") else Search
-    return kind(game, base, rivals, options)
+        raise ValueError(
+            "a search inside a search would take hours per move; "
+            "give another policy as base or rivals"
+        )
+    search_class = RecurrentSearch if hasattr(base, "initial_state") else Search
+    return search_class(game, base, rivals, options)
 
 
-def _champion(name: str, game: Game) -> Any:
-    champion = read_network(_SHIPPED_WEIGHTS / f"{game.name}{_CHAMPIONS[name]}.safetensors")
+def _load_champion(name: str, game: Game) -> Any:
+    champion = read_network(_CHAMPIONS_FOLDER / f"{game.name}{_CHAMPIONS[name]}.safetensors")
     champion.is_shipped = True
     return champion
 
 
-def _network(base: str, game: Game, make: MakeModule | None) -> Any:
-    network = read_network(user_path(base), make)
+def _load_network(path: str, game: Game, factory: ModuleFactory | None) -> Any:
+    network = read_network(user_path(path), factory)
     if network.game != game.name:
         raise ValueError(f"it was trained for {network.game}, not for {game.name}")
     return network
 
 
-def _as_shipped(name: Source, base: str) -> str:
-    """The name as `names` would list it; empty for a path object, which is no shipped policy."""
-    return base.strip().lower() if isinstance(name, str) else ""
+def _lookup_name(name: Source, base_name: str) -> str:
+    """Return `base_name` stripped and in lower case, for comparison with the built-in names.
+
+    A path object never names a built-in policy, so it gives "".
+    """
+    return base_name.strip().lower() if isinstance(name, str) else ""
 
 
-def _refuse_if_ambiguous(name: Source, game: str) -> None:
-    base = split_name(name)[0]
-    first, *others = _as_shipped(name, base).split(",")  # a folder may be `timed,dump_at=4`
-    is_shipped = first in names(game) and all("=" in other for other in others)
-    if is_shipped and not isinstance(name, Shipped) and _holds_weights(Path(base)):
+def _reject_if_ambiguous(name: Source, game: str) -> None:
+    """Raise `ValueError` if `name` is both a built-in policy and the path of some weights."""
+    base_name = split_name(name)[0]
+    # A folder's name may itself look like a name with parameters, such as `timed,dump_at=4`.
+    policy_name, *parameters = _lookup_name(name, base_name).split(",")
+    is_built_in = policy_name in names(game) and all("=" in parameter for parameter in parameters)
+    if is_built_in and not isinstance(name, Shipped) and _contains_weights(Path(base_name)):
         raise ValueError(
-            f"{base!r} names both a shipped policy and weights in the current folder; give those "
-            f"as ./{base}, or rename them to use the shipped policy"
+            f"{base_name!r} names both a built-in policy and weights in the current folder; write "
+            f"./{base_name} to use the weights, or rename them to use the built-in policy"
         )
 
 
-def _holds_weights(path: Path) -> bool:
+def _contains_weights(path: Path) -> bool:
     try:
         return (path / WEIGHTS_FILE).is_file() or bool(path.is_file() and read_network(path))
-    except ValueError:  # some other file
+    except ValueError:  # the file is not a weights file
         return False
 
 
@@ -187,28 +244,32 @@ def _exists(path: str) -> bool:
 
 
 def split_name(name: Source) -> tuple[str, dict[str, Any]]:
-    """`timed,dump_at=4` as a name and its parameters. A path may hold commas of its own."""
-    base = os.fspath(name)
+    """Split a string such as `timed,dump_at=4` into its base name and a dict of its parameters.
+
+    Commas that belong to a path are not treated as separators.
+    """
+    base_name = os.fspath(name)
     parameters: dict[str, Any] = {}
-    while isinstance(name, str) and "," in base and not _exists(base):
-        base, _, last = base.rpartition(",")
-        key, equals, value = (part.strip() for part in last.partition("="))
+    while isinstance(name, str) and "," in base_name and not _exists(base_name):
+        base_name, _, item = base_name.rpartition(",")
+        key, equals, value = (part.strip() for part in item.partition("="))
         if not equals and os.path.dirname(name):
             return os.fspath(name), {}
         if not equals or key in parameters:
-            fault = f"{key} is given twice" if equals else f"{last!r} is no parameter"
+            problem = f"{key} is given twice" if equals else f"{item!r} is not a parameter"
             raise ValueError(
-                f"in the policy {name!r}, {fault}; write each as key=value, with a point in "
-                "decimals, as in timed,answer=0.5"
+                f"in the policy {name!r}, {problem}; write each parameter as key=value. Commas "
+                "separate parameters, so use a decimal point in numbers, as in timed,answer=0.5"
             )
-        parameters[key] = _value(value)
-    return base, parameters
+        parameters[key] = _parse_value(value)
+    return base_name, parameters
 
 
-def _value(text: str) -> object:
-    for number in int, float:
+def _parse_value(text: str) -> object:
+    """Parse a parameter's value as an int, a float or a bool, or else return the text."""
+    for number_type in int, float:
         try:
-            return number(text)
+            return number_type(text)
         except ValueError:
             continue
     return {"true": True, "false": False}.get(text.lower(), text)

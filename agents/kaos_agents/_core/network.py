@@ -1,4 +1,4 @@
-"""Our trained networks, played in NumPy."""
+"""Trained networks as policies. Inference runs in NumPy, so it does not need torch."""
 
 import itertools
 from functools import cached_property
@@ -11,31 +11,53 @@ from numpy.typing import NDArray
 from kaos_env import __version__
 from kaos_env._base import Arrays, files
 from kaos_env._core import Game, make_game
-from kaos_env._play import Actions, Masks, Observations, at_this_table, check_same_game
+from kaos_env._play import Actions, Masks, Observations, check_same_game, fit_to_current_game
 from kaos_env.stored import picklable
 
 from .encoder import checked_inputs
-from .head import Floats, Tags, action_probs, choose_actions
+from .head import FeatureIds, Floats, action_probs, choose_actions
 from .linear import Linear
 from .network_config import NetworkConfig
 
 WEIGHTS_FILE = "weights.safetensors"
 WEIGHTS_FORMAT = 1
-_REBUILT = "trained_on", "config", "network", "design", "_encoder", "_reader", "_parts", "_mlps"
-"""Keys that unpickling rebuilds, or reads without keeping them as attributes."""
-_ROWS_AT_ONCE = 512
-"""Their activations stay in a core's cache."""
+_REBUILT_KEYS = (
+    "trained_on",
+    "config",
+    "network",
+    "design",
+    "_encoder",
+    "_reader",
+    "_parts",
+    "_mlps",
+)
+"""Keys that `__getstate__` and `__setstate__` do not copy, because their values are rebuilt after
+unpickling. Some of these keys occur only in older pickles.
+"""
+_CHUNK_SIZE = 512
+"""Observations per forward pass: few enough that the activations stay in a CPU core's cache."""
 
 
 class NotFinite(FloatingPointError, ValueError):
-    """A network's weights or outputs hold a NaN or an infinity."""
+    """The error raised when a network's weights or outputs contain a NaN or an infinity."""
 
 
 class BaseNetwork:
-    """A policy with fixed weights. It samples its actions, unless it is `greedy`."""
+    """The weights and metadata of a trained network. Subclasses add `act`.
+
+    Attributes:
+        name: The policy's name in results.
+        game: The versioned name of the game that the network was trained on.
+        settings: The settings of that game, as a dict.
+        trained_on: That game and its settings, as a `Game`.
+        config: The network's architecture.
+        arrays: The weights, by name.
+        sha256: The SHA-256 of the weights file, or None if the network was not read from a file.
+        greedy: Whether to play the most probable action instead of sampling.
+    """
 
     is_shipped = False
-    """A champion, which is trained at every player count and never changes."""
+    """Whether this is a champion. Champions are trained at every player count and never change."""
 
     def __init__(self, game: Game, config: NetworkConfig, arrays: Arrays) -> None:
         self.name, self.trained_on, self.config, self.arrays = "network", game, config, arrays
@@ -45,46 +67,51 @@ class BaseNetwork:
         self._encoder = config.encoder(game.name)
         for mlp, widths in config.widths(self._encoder).items():
             for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
-                self._require(f"{mlp}.{layer}.weight", (outputs, inputs))
-                self._require(f"{mlp}.{layer}.bias", (outputs,))
+                self._check_array(f"{mlp}.{layer}.weight", (outputs, inputs))
+                self._check_array(f"{mlp}.{layer}.bias", (outputs,))
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {k: v for k, v in vars(self).items() if k not in _REBUILT}
-        return kept | {"network": self.config.model_dump(mode="json")}
+        state = {k: v for k, v in vars(self).items() if k not in _REBUILT_KEYS}
+        return state | {"network": self.config.model_dump(mode="json")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        shape = state.get("network") or dict(state["design"])  # design: format 1
+        config = state.get("network") or dict(state["design"])  # format 1 calls it "design"
         game = make_game(state["game"], state["settings"])
-        BaseNetwork.__init__(self, game, NetworkConfig.checked(shape), state["arrays"])
-        vars(self).update({k: v for k, v in state.items() if k not in _REBUILT})
+        BaseNetwork.__init__(self, game, NetworkConfig.checked(config), state["arrays"])
+        vars(self).update({k: v for k, v in state.items() if k not in _REBUILT_KEYS})
 
     def for_game(self, game: Game) -> Self:
-        """A network plays its own game under any rules, since it reads only observations."""
+        """Return this network, or raise `ValueError` if it was trained on a different game.
+
+        Any settings of the same game are accepted, because a network reads only observations.
+        """
         check_same_game(self, self.game, game)
         return self
 
-    def _require(self, name: str, shape: tuple[int, ...]) -> None:
+    def _check_array(self, name: str, shape: tuple[int, ...]) -> None:
         array = self.arrays.get(name)
         if array is None or array.shape != shape or array.dtype != np.float32:
             raise ValueError(f"the network needs {name} as float32 of shape {shape}")
-        self._require_finite(name)
+        self._check_array_finite(name)
 
-    def _require_finite(self, name: str) -> None:
+    def _check_array_finite(self, name: str) -> None:
         if not np.isfinite(self.arrays[name]).all():
-            raise NotFinite(f"the network's {name} holds a NaN or an infinity")
+            raise NotFinite(f"the network's {name} contains a NaN or an infinity")
 
     def fingerprint(self) -> str:
-        """A hash of the config, `greedy` and the weights. `sha256` covers the metadata too.
+        """Return a hash of the config, `greedy` and the weights.
 
-        Checkpoints store it, so an optional key of the config counts only where it is in use.
+        Unlike `sha256`, it does not cover the file's metadata. Checkpoints store this hash, so it
+        must not change when `NetworkConfig` gains a key. Any key other than the original four is
+        therefore hashed only if its value is not the default.
         """
-        in_use = self.config.model_dump(exclude_defaults=True)
-        keys = {"kind", "layers", "value_layers", "hide", *in_use}
+        non_default = self.config.model_dump(exclude_defaults=True)
+        keys = {"kind", "layers", "value_layers", "hide", *non_default}
         config = self.config.model_dump(mode="json", include=keys)
         return files.checksum({"network": config, "greedy": self.greedy}, self.arrays)
 
     def to_bytes(self, **metadata: Any) -> bytes:
-        """The contents of a weights file, with any extra metadata."""
+        """Serialise the network as a weights file, adding `metadata` to the standard metadata."""
         metadata |= {
             "game": self.game,
             "settings": self.settings,
@@ -103,27 +130,35 @@ class BaseNetwork:
             for mlp, widths in self.config.widths(self._encoder).items()
         }
 
-    def _run(self, mlp: str, values: Floats) -> Floats:
+    def _run(self, mlp: str, activations: Floats) -> Floats:
+        """Run the MLP named `policy`, `value` or `memory`. The result may have padding columns."""
         for layer in self._mlps[mlp]:
-            values = layer(values)
-        return values
+            activations = layer(activations)
+        return activations
 
-    def _checked(self, observation: Observations, action_mask: Masks) -> tuple[Floats, Masks]:
-        at_this_table(self)  # refuses another game, also from inside a user's wrapper
+    def _checked_inputs(
+        self, observation: Observations, action_mask: Masks
+    ) -> tuple[Floats, Masks]:
+        # Check the game here too, because a user's policy may call `act` without `for_game`.
+        fit_to_current_game(self)
         return checked_inputs(self._encoder.game, observation, action_mask)
 
-    def _probs(self, outputs: Floats, tags: Tags, masks: Masks) -> Floats:
-        return self._finite(action_probs(outputs, tags, self._encoder.head, masks))
+    def _probs(self, outputs: Floats, feature_ids: FeatureIds, masks: Masks) -> Floats:
+        return self._check_no_nan(action_probs(outputs, feature_ids, self._encoder.head, masks))
 
-    def _choose(self, outputs: Floats, tags: Tags, masks: Masks, rng: Generator) -> Actions:
+    def _select_actions(
+        self, outputs: Floats, feature_ids: FeatureIds, masks: Masks, rng: Generator
+    ) -> Actions:
         if self.greedy:
-            return np.asarray(self._probs(outputs, tags, masks).argmax(axis=1))
-        fractions = rng.random(len(masks))
-        actions, log_probs = choose_actions(outputs, tags, self._encoder.head, masks, fractions)
-        self._finite(log_probs)
+            return np.asarray(self._probs(outputs, feature_ids, masks).argmax(axis=1))
+        uniforms = rng.random(len(masks))
+        actions, log_probs = choose_actions(
+            outputs, feature_ids, self._encoder.head, masks, uniforms
+        )
+        self._check_no_nan(log_probs)
         return actions
 
-    def _finite(self, values: Floats) -> Floats:
+    def _check_no_nan(self, values: Floats) -> Floats:
         if np.isnan(values).any():
             raise NotFinite(f"the network {self.name!r} computed a NaN")
         return values
@@ -131,82 +166,178 @@ class BaseNetwork:
 
 @picklable
 class Network(BaseNetwork):
-    """A network without memory."""
+    """A trained feed-forward network, as returned by `kaos_agents.load`.
 
-    def _outputs(self, rows: Observations) -> tuple[Floats, Tags]:
-        inputs, tags = self._encoder.read(rows)
-        return self._run("policy", inputs), tags
+    Attributes:
+        name: The policy's name in results.
+        game: The versioned name of the game that the network was trained on.
+        settings: The settings of that game, as a dict.
+        sha256: The SHA-256 of the weights file.
+        greedy: Whether `act` plays the most probable action instead of sampling. Set it when
+            loading, as in `champion,greedy=true`.
+    """
+
+    def _outputs(self, observations: Observations) -> tuple[Floats, FeatureIds]:
+        """Return the policy MLP's outputs and the action feature indices."""
+        inputs, feature_ids = self._encoder.hide_and_encode(observations)
+        return self._run("policy", inputs), feature_ids
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
-        """The probability that `act` plays each action, as `[n, actions]`.
+        """Return the probability with which `act` plays each action.
 
         Args:
-            observation: float32 `[n, features]`.
-            action_mask: int8 `[n, actions]`: 1 for each legal action.
+            observation: A batch of observations, float32 `[n, features]`.
+            action_mask: int8 `[n, actions]`, with 1 for each legal action.
+
+        Returns:
+            A float64 array `[n, actions]` whose rows sum to 1. Illegal actions have probability 0.
+            If the network is `greedy`, each row is one-hot.
+
+        Raises:
+            ValueError: If an argument has the wrong shape, or an observation is outside the game's
+                observation space.
         """
-        rows, masks = self._checked(observation, action_mask)
-        probs = self._probs(*self._outputs(rows), masks).astype(np.float64)
+        observations, masks = self._checked_inputs(observation, action_mask)
+        probs = self._probs(*self._outputs(observations), masks).astype(np.float64)
         if self.greedy:
             return np.asarray(np.eye(probs.shape[1])[probs.argmax(axis=1)])
         return np.asarray(probs / probs.sum(axis=1, keepdims=True))
 
     def value(self, observation: Observations) -> Floats:
-        """The return that the network expects in each row, as `[n]`, in its training rewards.
+        """Return the critic's estimate of the return from each observation.
+
+        The estimate is in terms of the rewards that the network was trained with, including any
+        reward shaping. It is not a win probability.
 
         Args:
-            observation: float32 `[n, features]`, of seats that have a choice to make.
+            observation: A batch of observations, float32 `[n, features]`. They should come from
+                seats that have a decision to make, because the critic is trained only on those.
+
+        Returns:
+            A float32 array `[n]`.
+
+        Raises:
+            ValueError: If the network has a centralised critic, which also needs the global state.
+                `champion_v1` has one in Kaos and Super Kaos. Also if the observations have the
+                wrong shape or are outside the game's observation space.
         """
         if self.config.critic == "state":
             raise ValueError(
-                f"the critic of {self.name!r} reads the whole truth, not an observation alone; "
-                "kaos_train.advise gives its estimates for one position"
+                f"{self.name!r} has a centralised critic, which needs the global state as well as "
+                "the observation; use kaos_train.advise to evaluate a position"
             )
-        rows = self._encoder.game.layout.checked_rows(observation)
-        return self.judge(rows, rows)
+        observations = self._encoder.game.layout.validate_observations(observation)
+        return self.critic_value(observations, observations)  # this critic ignores `states`
 
-    def judge(self, rows: Observations, states: Floats) -> Floats:
-        """As `value`, for a critic of either kind, with the same seats' states."""
-        inputs = self._encoder.read(rows)[0]
+    def critic_value(self, observations: Observations, states: Floats) -> Floats:
+        """Return the values `[n]` of validated observations, with either kind of critic.
+
+        `states` has the global state as seen from each observing seat. Only a centralised critic
+        reads it.
+        """
+        inputs = self._encoder.hide_and_encode(observations)[0]
         if self.config.critic == "state":
-            inputs = np.concatenate([inputs, self._encoder.read_truth(states)], axis=1)
-        return self._finite(self._run("value", inputs)[:, 0].copy())
+            inputs = np.concatenate([inputs, self._encoder.encode_critic_state(states)], axis=1)
+        return self._check_no_nan(self._run("value", inputs)[:, 0].copy())
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
-        """One action for each row, as in `Policy.act`."""
-        rows, masks = self._checked(observation, action_mask)
-        return self.act_on_rows(rows, masks, np.arange(len(rows)), rng)
+        """Sample a legal action for each observation, or take the most probable if `greedy`.
+
+        Args:
+            observation: A batch of observations, float32 `[n, features]`.
+            action_mask: int8 `[n, actions]`, with 1 for each legal action.
+            rng: The NumPy generator to sample with.
+
+        Returns:
+            The actions, an int64 array `[n]`.
+
+        Raises:
+            ValueError: If an argument has the wrong shape, or an observation is outside the game's
+                observation space.
+        """
+        observations, masks = self._checked_inputs(observation, action_mask)
+        return self.act_on_rows(observations, masks, np.arange(len(observations)), rng)
 
     def act_on_rows(
         self, observations: Observations, masks: Masks, rows: NDArray[np.intp], rng: Generator
     ) -> Actions:
+        """Return the actions for the observations at the indices `rows`, without validation."""
         actions = np.empty(len(rows), np.int64)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            some = rows[start : start + _ROWS_AT_ONCE]
-            outputs = self._outputs(observations.take(some, axis=0))
-            actions[start : start + len(some)] = self._choose(*outputs, masks.take(some, 0), rng)
+        for start in range(0, len(rows), _CHUNK_SIZE):
+            chunk = rows[start : start + _CHUNK_SIZE]
+            outputs = self._outputs(observations.take(chunk, axis=0))
+            actions[start : start + len(chunk)] = self._select_actions(
+                *outputs, masks.take(chunk, 0), rng
+            )
         return actions
 
 
 @picklable
 class RecurrentNetwork(BaseNetwork):
-    """A network with memory: a minimal GRU (Feng and others, 2024), whose gates read the inputs."""
+    """A trained recurrent network, as returned by `kaos_agents.load`.
+
+    The recurrent cell is a minimal GRU (Feng et al., 2024), whose gates depend only on the current
+    input. A recurrent network has no `probabilities` or `value` method.
+
+    Attributes:
+        name: The policy's name in results.
+        game: The versioned name of the game that the network was trained on.
+        settings: The settings of that game, as a dict.
+        sha256: The SHA-256 of the weights file.
+        greedy: Whether `act` plays the most probable action instead of sampling.
+    """
 
     def initial_state(self, count: int) -> Floats:
+        """Return the recurrent state for the start of a game.
+
+        Args:
+            count: The number of seats, each of which has its own state.
+
+        Returns:
+            A float32 array of zeros, `[count, size]`, where `size` is `network.memory` in the
+            training config.
+        """
         return np.zeros((count, self.config.memory), np.float32)
 
-    def _outputs(self, rows: Observations, memory: Floats) -> tuple[Floats, Tags, Floats]:
-        (inputs, tags), size = self._encoder.read(rows), self.config.memory
+    def _outputs(
+        self, observations: Observations, state: Floats
+    ) -> tuple[Floats, FeatureIds, Floats]:
+        """Return the policy MLP's outputs, the action feature indices and the next state."""
+        (inputs, feature_ids), size = (
+            self._encoder.hide_and_encode(observations),
+            self.config.memory,
+        )
+        # The first half of `cell` is the update gate, and the second half is the candidate state.
         cell = np.tanh(self._run("memory", inputs)[:, : 2 * size])
-        memory = memory + (cell[:, :size] + 1) / 2 * (cell[:, size:] - memory)
-        return self._run("policy", np.concatenate([inputs, memory], axis=1)), tags, memory
+        state = state + (cell[:, :size] + 1) / 2 * (cell[:, size:] - state)
+        return self._run("policy", np.concatenate([inputs, state], axis=1)), feature_ids, state
 
     def act(
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Floats
     ) -> tuple[Actions, Floats]:
-        """One action for each row, and the new state, as in `Policy.act`."""
-        rows, masks = self._checked(observation, action_mask)
-        needed = len(rows), *self.initial_state(1).shape[1:]
-        if np.shape(state) != needed:
-            raise ValueError(f"state has shape {np.shape(state)}; it needs {needed}")
-        outputs, tags, memory = self._outputs(rows, np.asarray(state, np.float32))
-        return self._choose(outputs, tags, masks, rng), memory
+        """Choose a legal action for each observation, and advance the recurrent state.
+
+        The action is sampled, unless the network is `greedy`.
+
+        Args:
+            observation: A batch of observations, float32 `[n, features]`.
+            action_mask: int8 `[n, actions]`, with 1 for each legal action.
+            rng: The NumPy generator to sample with.
+            state: The recurrent state of the same n seats, from `initial_state(n)` or from the
+                previous call.
+
+        Returns:
+            A tuple of the actions (int64 `[n]`) and the next state, which has the shape of `state`.
+
+        Raises:
+            ValueError: If an argument has the wrong shape, or an observation is outside the game's
+                observation space.
+        """
+        observations, masks = self._checked_inputs(observation, action_mask)
+        expected = len(observations), *self.initial_state(1).shape[1:]
+        if np.shape(state) != expected:
+            raise ValueError(f"state must have shape {expected}; got {np.shape(state)}")
+        outputs, feature_ids, next_state = self._outputs(
+            observations, np.asarray(state, np.float32)
+        )
+        return self._select_actions(outputs, feature_ids, masks, rng), next_state

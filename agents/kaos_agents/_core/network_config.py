@@ -1,48 +1,63 @@
-"""A network's architecture, as configs and weights files give it."""
+"""The description of a network's architecture, as used in configs and weights files."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from kaos_env._base import BadValue, Schema, Whole, unknown
+from kaos_env._base import BadValue, Schema, WholeNumber, unknown_name_message
 from kaos_env._core import game_type
 
 from .encoder import Encoder
 from .roster import roster_of
 
-OWN = "own"
-"""The kind of a torch module of the user's."""
+CUSTOM_KIND = "own"
+"""The network kind that stands for a custom torch module."""
 
-Widths = Annotated[tuple[Annotated[Whole, Field(ge=1, le=4096)], ...], Field(max_length=8)]
+Widths = Annotated[tuple[Annotated[WholeNumber, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 
 
 class NetworkConfig(Schema):
-    """Two ReLU MLPs, one for the policy and one for the value, and a memory that both may read."""
+    """The architecture of a network: a policy MLP, a value MLP and an optional recurrent cell.
+
+    Both MLPs use ReLU, and both read the recurrent state if there is one.
+    """
 
     kind: Annotated[str, StringConstraints(to_lower=True)] = "mlp"
     layers: Widths = (128, 128)
     value_layers: Widths = (128, 128)
     hide: tuple[str, ...] = ()
-    """Fields of the observation that the network reads as 0."""
-    memory: Annotated[Whole, Field(ge=0, le=4096)] = 0
+    """Observation fields that are set to 0 before the network reads them."""
+    memory: Annotated[WholeNumber, Field(ge=0, le=4096)] = 0
+    """Size of the recurrent state. 0 gives a feed-forward network."""
     critic: Literal["observation", "state"] = "observation"
-    """With `state`, the value's MLP reads the whole truth too."""
+    """`state` gives a centralised critic: the value MLP also reads the global state."""
 
     def encoder(self, game: str) -> Encoder:
-        kinds: dict[str, type[Encoder]] = {"mlp": Encoder, **roster_of(game).networks, OWN: Encoder}
+        """Create the encoder of this network kind for the named game."""
+        kinds: dict[str, type[Encoder]] = {
+            "mlp": Encoder,
+            **roster_of(game).networks,
+            CUSTOM_KIND: Encoder,
+        }
         if self.kind not in kinds:
-            raise BadValue(unknown("network kind", self.kind, kinds), ("kind",))
+            raise BadValue(unknown_name_message("network kind", self.kind, kinds), ("kind",))
         return kinds[self.kind](game_type(game), self.hide)
 
-    def truth_width(self, encoder: Encoder) -> int:
-        return encoder.truth_size() if self.critic == "state" else 0
+    def critic_state_width(self, encoder: Encoder) -> int:
+        """Return how many inputs the critic takes from the global state (0 unless centralised)."""
+        return encoder.state_size() if self.critic == "state" else 0
 
     def widths(self, encoder: Encoder) -> dict[str, tuple[int, ...]]:
-        """The layer sizes of each MLP of ours, from its input to its output."""
+        """Return the layer sizes, from input to output, of the MLPs that kaos-env builds.
+
+        The keys are `policy` and `value`. A recurrent network also has `memory`, the MLP that
+        computes its cell's update gate and candidate state. For a custom torch module, kaos-env
+        builds only `value`, and only if the critic is centralised.
+        """
         inputs, outputs = encoder.sizes()
-        truth = self.truth_width(encoder)
-        value = inputs + self.memory + truth, *self.value_layers, 1
-        if self.kind == OWN:
-            return {"value": value} if truth else {}
-        widths = {"policy": (inputs + self.memory, *self.layers, outputs), "value": value}
+        state_inputs = self.critic_state_width(encoder)
+        value_widths = inputs + self.memory + state_inputs, *self.value_layers, 1
+        if self.kind == CUSTOM_KIND:
+            return {"value": value_widths} if state_inputs else {}
+        widths = {"policy": (inputs + self.memory, *self.layers, outputs), "value": value_widths}
         return widths | ({"memory": (inputs, self.memory, 2 * self.memory)} if self.memory else {})

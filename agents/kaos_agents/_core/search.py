@@ -1,4 +1,4 @@
-"""The policy `search`, which looks ahead from its own observation."""
+"""The `search` policy, which improves on a base policy by Monte Carlo rollouts."""
 
 from typing import Annotated, Any
 
@@ -6,32 +6,58 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from kaos_env._base import Schema, Whole
+from kaos_env._base import Schema, WholeNumber
 from kaos_env._core import Game
-from kaos_env._play import Actions, Masks, Observations, Policy, table_game
+from kaos_env._play import Actions, Masks, Observations, Policy, current_game
 from kaos_env.stored import picklable
 
 from .encoder import checked_inputs
 from .network import Network
-from .rollouts import MAX_ROLLOUTS, Rollouts, Until, chances, choose, likeliest, results_first
+from .rollouts import (
+    MAX_ROLLOUTS,
+    Rollouts,
+    Until,
+    actions_by_probability,
+    outcome_adjusted_returns,
+    policy_probs,
+    select_candidate,
+)
 
-_RETURNS_AT_ONCE = 2**22
-"""Bounds the memory."""
+_MAX_RETURNS_PER_CHUNK = 2**22
+"""The largest number of returns to store at once, which bounds memory use."""
 
 
 class SearchOptions(Schema):
+    """The parameters of `search`, as in `search,base=timed,rollouts=16`.
+
+    Attributes:
+        base: The policy that proposes the candidate actions and plays the seat in rollouts.
+        rivals: The policy that plays the other seats in rollouts. None means `base`.
+        rollouts: The number of games sampled per decision.
+        width: The largest number of candidate actions per decision.
+        until: Where a rollout stops: at the seat's next `turn`, or at the end of the `round` or of
+            the `game`. The default is `turn` if `base` is a feed-forward network, and `round` for
+            any other policy.
+        network: If `base` is a custom torch module, its `module:name`. The command line imports it
+            before loading.
+    """
+
     base: str = "champion_v1"
     rivals: str | None = None
-    rollouts: Annotated[Whole, Field(ge=1, le=MAX_ROLLOUTS)] = 256
-    width: Annotated[Whole, Field(ge=1, le=279)] = 4
+    rollouts: Annotated[WholeNumber, Field(ge=1, le=MAX_ROLLOUTS)] = 256
+    width: Annotated[WholeNumber, Field(ge=1, le=279)] = 4  # Kaos has 279 actions
     until: Until | None = None
     network: str | None = None
-    """The base's module, which the command line has imported by this name."""
 
 
 @picklable
 class Search:
-    """Tries the base's likeliest actions, and plays another than the first only on evidence."""
+    """A policy that tests a base policy's most probable actions by rollouts.
+
+    It plays the most probable action unless another has a significantly higher return. The rollouts
+    start from games that are sampled to match the observation, so the search uses no hidden
+    information.
+    """
 
     def __init__(self, game: Game, base: Policy, rivals: Policy, options: SearchOptions) -> None:
         self.name, self.base, self.rivals, self._game = "search", base, rivals, game
@@ -39,44 +65,71 @@ class Search:
         self._rollouts, self._width = options.rollouts, options.width
         self._until: Until = options.until or ("turn" if isinstance(base, Network) else "round")
         if self._until == "turn" and not isinstance(base, Network):
-            raise ValueError("until=turn needs the value of a network without memory as the base")
+            raise ValueError(
+                "until=turn needs a value estimate, so base must be a feed-forward network"
+            )
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
-        """One action for each row, as in `Policy.act`."""
+        """Choose a legal action for each observation by running rollouts.
+
+        Args:
+            observation: A batch of observations, float32 `[n, features]`.
+            action_mask: int8 `[n, actions]`, with 1 for each legal action.
+            rng: The NumPy generator for the sampled games and the rollouts.
+
+        Returns:
+            The actions, an int64 array `[n]`.
+        """
         return self._search(observation, action_mask, rng, None)
 
     def _search(
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> Actions:
-        game = table_game(self, self._game)
-        rows, masks = checked_inputs(type(game), observation, action_mask)
+        """Return the actions. Only observations with several legal actions get rollouts."""
+        game = current_game(self, self._game)
+        observations, masks = checked_inputs(type(game), observation, action_mask)
         actions: Actions = masks.argmax(axis=1)
-        counts = game.layout.integers(rows, "num_players")
-        has_a_choice = masks.sum(axis=1) > 1
-        at_once = max(_RETURNS_AT_ONCE // (self._rollouts * self._width), 1)
-        for players in np.unique(counts[has_a_choice]).tolist():
-            table = game.with_settings({"num_players": players, "render_seat": None})
-            rollouts = Rollouts(table, self.base, self.rivals, self._until)
-            group = np.flatnonzero(has_a_choice & (counts == players))
-            for some in np.split(group, range(at_once, len(group), at_once)):
-                memory = None if state is None else state[some]
-                actions[some] = self._best(rollouts, rows[some], masks[some], rng, memory)
+        player_counts = game.layout.integers(observations, "num_players")
+        has_choice = masks.sum(axis=1) > 1
+        chunk_size = max(_MAX_RETURNS_PER_CHUNK // (self._rollouts * self._width), 1)
+        for players in np.unique(player_counts[has_choice]).tolist():
+            sized_game = game.with_settings({"num_players": players, "render_seat": None})
+            rollouts = Rollouts(sized_game, self.base, self.rivals, self._until)
+            group = np.flatnonzero(has_choice & (player_counts == players))
+            for chunk in np.split(group, range(chunk_size, len(group), chunk_size)):
+                chunk_state = None if state is None else state[chunk]
+                actions[chunk] = self._best_actions(
+                    rollouts, observations[chunk], masks[chunk], rng, chunk_state
+                )
         return actions
 
-    def _best(
-        self, rollouts: Rollouts, rows: Observations, masks: Masks, rng: Generator, state: Any
+    def _best_actions(
+        self,
+        rollouts: Rollouts,
+        observations: Observations,
+        masks: Masks,
+        rng: Generator,
+        state: Any,
     ) -> Actions:
-        probs = chances(self.base, rollouts.game, rows, masks, rng, state)
-        masks, each = rollouts.candidates(rows, masks, rng), np.arange(len(rows))
-        tried = likeliest(probs, masks, rng)[:, : min(self._width, masks.sum(axis=1).max())]
-        tried = np.where(masks[each[:, None], tried], tried, tried[:, :1])
-        returns = results_first(rollouts.play(rows, tried, self._rollouts, rng, state))
-        return np.asarray(tried[each, choose(probs[each[:, None], tried], returns)])
+        """Roll out each observation's candidate actions, and return the actions to play."""
+        probs = policy_probs(self.base, rollouts.game, observations, masks, rng, state)
+        masks, indices = rollouts.candidates(observations, masks, rng), np.arange(len(observations))
+        candidates = actions_by_probability(probs, masks, rng)[
+            :, : min(self._width, masks.sum(axis=1).max())
+        ]
+        # Observations with fewer candidates are padded with their first candidate.
+        candidates = np.where(masks[indices[:, None], candidates], candidates, candidates[:, :1])
+        returns = outcome_adjusted_returns(
+            rollouts.play(observations, candidates, self._rollouts, rng, state)
+        )
+        return np.asarray(
+            candidates[indices, select_candidate(probs[indices[:, None], candidates], returns)]
+        )
 
 
 @picklable
 class RecurrentSearch(Search):
-    """For a base with memory, which is the search's state."""
+    """A search with a recurrent base policy. Its recurrent state is that of the base policy."""
 
     base: Any
 
@@ -86,6 +139,6 @@ class RecurrentSearch(Search):
     def act(  # type: ignore[override]
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> tuple[Actions, Any]:
-        """One action for each row, and the new state, as in `Policy.act`."""
-        after = self.base.act(observation, action_mask, rng, state)[1]
-        return self._search(observation, action_mask, rng, np.asarray(state)), after
+        """Choose actions as `Search.act` does. Return them with the base policy's next state."""
+        next_state = self.base.act(observation, action_mask, rng, state)[1]
+        return self._search(observation, action_mask, rng, np.asarray(state)), next_state

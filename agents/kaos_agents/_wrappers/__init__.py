@@ -1,4 +1,4 @@
-"""Users' own functions, language models and Stable-Baselines3 models, as policies."""
+"""Wrappers that turn functions, language models and Stable-Baselines3 models into policies."""
 
 from .function import from_function
 from .sb3 import from_sb3

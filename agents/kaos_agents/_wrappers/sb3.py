@@ -1,4 +1,4 @@
-"""A frozen copy of a Stable-Baselines3 model, as a policy."""
+"""Policies that run a frozen copy of a Stable-Baselines3 model."""
 
 import copy
 import functools
@@ -11,47 +11,67 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from kaos_env._base import brief
+from kaos_env._base import short_repr
 from kaos_env._play import Actions, Masks, Observations, Policy, check_policy, sample_actions
 from kaos_env.stored import picklable
 
-from .sb3_inputs import BOX, Frames, Step, initial_frames, input_steps, preprocess
+from .sb3_inputs import OBS_KEY, Frames, Step, initial_frames, input_steps, preprocess
 
 
 def from_sb3(model: Any) -> Policy:
-    """Make a policy from a frozen copy of a Stable-Baselines3 model.
+    """Create a policy from a frozen copy of a Stable-Baselines3 model.
 
-    Actor-critic models sample among the legal actions, also those that know nothing of masks.
-    Q-learning models play the legal action of the highest value.
+    The copy runs on the CPU, and further training of the model does not change it. An actor-critic
+    model samples among the legal actions, even if it was trained without action masks. A Q-learning
+    model plays the legal action with the highest Q-value.
 
     Args:
-        model: A model or its policy. Its `VecNormalize`, `VecFrameStack` and LSTM are copied too.
+        model: An SB3 model with discrete actions, or its `policy` attribute. If the model's
+            environment uses `VecNormalize` or `VecFrameStack`, the policy applies the same
+            preprocessing.
+
+    Returns:
+        The policy. If the model uses an LSTM or frame stacking, the policy is recurrent and has an
+        `initial_state` method. For any other model, it has a `probabilities` method.
+
+    Raises:
+        ValueError: If `model` is not an SB3 model with discrete actions, or if it was trained with
+            preprocessing that this function cannot reproduce. The check can miss such
+            preprocessing, and the policy then gets the wrong inputs without an error. The check
+            works only if the model's last training observations are outside the game's observation
+            space.
     """
     network = getattr(model, "policy", model)
     if not hasattr(network, "obs_to_tensor") or not hasattr(network.action_space, "n"):
-        raise ValueError(f"{brief(model)} is no Stable-Baselines3 model with discrete actions")
+        raise ValueError(
+            f"{short_repr(model)} is not a Stable-Baselines3 model with discrete actions"
+        )
     steps = input_steps(model, network)
-    kind: type[_SB3Copy] = StackedSB3Policy if initial_frames(steps, 1) else SB3Policy
+    policy_class: type[_SB3Copy] = StackedSB3Policy if initial_frames(steps, 1) else SB3Policy
     if hasattr(network, "lstm_actor"):
-        kind = RecurrentSB3Policy
-    return check_policy(kind(type(model).__name__, network, steps))
+        policy_class = RecurrentSB3Policy
+    return check_policy(policy_class(type(model).__name__, network, steps))
 
 
 class _SB3Copy:
+    """Base class of the SB3 policies: a frozen copy of a network, and its preprocessing steps."""
+
     _steps: Sequence[Step] = ()
 
     def __init__(self, name: str, network: Any, steps: Sequence[Step]) -> None:
         self.name = name
-        # The last distribution holds tensors of a graph, which cannot be copied.
-        last = vars(network.action_dist).values() if hasattr(network, "action_dist") else ()
-        left_out = [value for value in last if hasattr(value, "log_prob")] + [network.optimizer]
-        self._network = copy.deepcopy(network, dict.fromkeys(map(id, left_out))).to("cpu")
+        # SB3 caches its last action distribution, whose tensors are part of an autograd graph and
+        # cannot be deep-copied. The `memo` argument of deepcopy replaces that distribution and the
+        # optimiser with None.
+        cached = vars(network.action_dist).values() if hasattr(network, "action_dist") else ()
+        excluded = [value for value in cached if hasattr(value, "log_prob")] + [network.optimizer]
+        self._network = copy.deepcopy(network, dict.fromkeys(map(id, excluded))).to("cpu")
         self._network.requires_grad_(False).set_training_mode(False)
         self._steps = steps
 
     @functools.cached_property
     def sha256(self) -> str:
-        """A digest of the weights, the normalisation and the stacking."""
+        """The SHA-256 of the weights, the normalisation statistics and the frame stacking."""
         weights = [(key, t.double().numpy()) for key, t in self._network.state_dict().items()]
         digest = hashlib.sha256()
         for value in itertools.chain(*weights, *self._steps):
@@ -59,26 +79,29 @@ class _SB3Copy:
             digest.update(f"{array.shape}".encode() + array.tobytes())
         return digest.hexdigest()
 
-    def _tensor(
+    def _to_tensor(
         self, observation: Observations, action_mask: Masks, frames: Frames
     ) -> tuple[Any, Frames]:
-        space, rows = self._network.observation_space, np.asarray(observation)
+        """Preprocess the observations. Return the network's input and the updated frame history."""
+        space, observations = self._network.observation_space, np.asarray(observation)
         try:
-            inputs: dict[str, Any] = {BOX: rows, "action_mask": np.asarray(action_mask)}
+            inputs: dict[str, Any] = {OBS_KEY: observations, "action_mask": np.asarray(action_mask)}
             inputs, frames = preprocess(self._steps, inputs, frames)
-            fits = space.shape in (None, inputs[BOX].shape[1:])
+            fits = space.shape in (None, inputs[OBS_KEY].shape[1:])
         except (KeyError, ValueError):
             fits = False
         if not fits or self._network.action_space.n != len(action_mask[0]):
             shape = space.shape or {key: part.shape for key, part in space.items()}
             raise ValueError(
-                f"the model {self.name} takes observations of shape {shape}, and this game's "
-                f"have {rows.shape[1:]}; was it trained on another game, or behind a wrapper that "
-                "stacks or reshapes them and is not SB3's VecFrameStack?"
+                f"the model {self.name} takes observations of shape {shape}, but this game's "
+                f"observations have shape {observations.shape[1:]}. The model may have been "
+                "trained on another game, or with a wrapper that stacks or reshapes observations. "
+                "The only such wrapper that from_sb3 supports is VecFrameStack"
             )
-        return self._network.obs_to_tensor(inputs[BOX] if space.shape else inputs)[0], frames
+        return self._network.obs_to_tensor(inputs[OBS_KEY] if space.shape else inputs)[0], frames
 
     def _probabilities(self, inputs: Any, action_mask: Masks) -> NDArray[np.float64]:
+        """Return the masked action probabilities. For a Q-learning model they are one-hot."""
         if hasattr(self._network, "get_distribution"):
             logits = self._network.get_distribution(inputs).distribution.logits
             return self._softmax(logits, action_mask)
@@ -99,8 +122,10 @@ class _SB3Copy:
 
 @picklable
 class SB3Policy(_SB3Copy):
+    """A feed-forward SB3 model without frame stacking, as a policy."""
+
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
-        return self._probabilities(self._tensor(observation, action_mask, {})[0], action_mask)
+        return self._probabilities(self._to_tensor(observation, action_mask, {})[0], action_mask)
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         return sample_actions(self.probabilities(observation, action_mask), rng)
@@ -108,7 +133,7 @@ class SB3Policy(_SB3Copy):
 
 @picklable
 class StackedSB3Policy(_SB3Copy):
-    """A model behind `VecFrameStack`. Its hidden state is each seat's earlier frames."""
+    """A model trained with `VecFrameStack`. The recurrent state is each seat's earlier frames."""
 
     def initial_state(self, count: int) -> Frames:
         return initial_frames(self._steps, count)
@@ -116,15 +141,16 @@ class StackedSB3Policy(_SB3Copy):
     def act(
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Frames
     ) -> tuple[Actions, Frames]:
-        inputs, state = self._tensor(observation, action_mask, state)
+        inputs, state = self._to_tensor(observation, action_mask, state)
         return sample_actions(self._probabilities(inputs, action_mask), rng), state
 
 
 @picklable
 class RecurrentSB3Policy(_SB3Copy):
-    """An LSTM model. Its hidden state has the seats first, where torch has the layers first.
+    """An SB3 model with an LSTM, as a policy.
 
-    With frame stacking the state is a pair: the LSTM's, and the earlier frames.
+    The LSTM state has the shape `[seats, 2, layers, width]`, whereas torch puts the layers before
+    the seats. With frame stacking, the recurrent state is the pair `(LSTM state, earlier frames)`.
     """
 
     def initial_state(self, count: int) -> Any:
@@ -139,10 +165,12 @@ class RecurrentSB3Policy(_SB3Copy):
         import torch
 
         lstm, frames = state if isinstance(state, tuple) else (state, {})
-        inputs, frames = self._tensor(observation, action_mask, frames)
-        memory = torch.as_tensor(lstm).permute(1, 2, 0, 3).contiguous()
+        inputs, frames = self._to_tensor(observation, action_mask, frames)
+        torch_state = torch.as_tensor(lstm).permute(1, 2, 0, 3).contiguous()
         episode_starts = torch.zeros(len(lstm))
-        distribution, memory = self._network.get_distribution(inputs, tuple(memory), episode_starts)
+        distribution, torch_state = self._network.get_distribution(
+            inputs, tuple(torch_state), episode_starts
+        )
         probs = self._softmax(distribution.distribution.logits, action_mask)
-        lstm = torch.stack(list(memory)).permute(2, 0, 1, 3).numpy()
+        lstm = torch.stack(list(torch_state)).permute(2, 0, 1, 3).numpy()
         return sample_actions(probs, rng), (lstm, frames) if frames else lstm

@@ -1,4 +1,4 @@
-"""Repeats the preprocessing that SB3's VecEnv wrappers applied to a model's observations."""
+"""The preprocessing that SB3's VecEnv wrappers applied to a model's observations in training."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -10,14 +10,18 @@ from numpy.typing import NDArray
 from kaos_env._core import GAMES, game_type
 from kaos_env.stored import picklable
 
-BOX = "observation"
-"""The key of the Box in the Dict observation. A Box on its own goes by it too."""
+OBS_KEY = "observation"
+"""The key of the feature vector in a Dict observation. This module treats a plain Box observation
+as a dict with only this key.
+"""
 Frames: TypeAlias = dict[int, NDArray[Any]]
-"""The earlier frames of each `Stack`, by its place among the steps. A row for each seat."""
+"""The frame history: each `Stack` step's earlier frames `[seats, ...]`, by the step's index."""
 
 
 @picklable
 class Normalize(NamedTuple):
+    """The normalisation that `VecNormalize` applies to one key of the observation."""
+
     key: str
     mean: NDArray[np.float64]
     std: NDArray[np.float64]
@@ -26,6 +30,11 @@ class Normalize(NamedTuple):
 
 @picklable
 class Stack(NamedTuple):
+    """The frame stacking that `VecFrameStack` applies to one key.
+
+    `frames` is the number of stacked frames, and `width` is the size of one frame.
+    """
+
     key: str
     frames: int
     width: int
@@ -33,10 +42,15 @@ class Stack(NamedTuple):
 
 
 Step: TypeAlias = Normalize | Stack
+"""One preprocessing step."""
 
 
 def input_steps(model: Any, network: Any) -> list[Step]:
-    """The preprocessing steps in order. With no env, they are inferred from the model's space."""
+    """Return a model's preprocessing steps, in the order in which they apply.
+
+    `model` is the SB3 algorithm, and `network` is its SB3 policy. If the model has no environment,
+    frame stacking is inferred from its observation space.
+    """
     from stable_baselines3.common import vec_env
 
     env, wrappers = getattr(model, "env", None), []
@@ -44,14 +58,14 @@ def input_steps(model: Any, network: Any) -> list[Step]:
     while isinstance(layer, vec_env.VecEnvWrapper):
         wrappers.append(layer)
         layer = layer.venv
-    steps = _stacking_of(network.observation_space) if env is None else []
+    steps = _infer_stacking(network.observation_space) if env is None else []
     for wrapper in reversed(wrappers):
         if isinstance(wrapper, vec_env.VecExtractDictObs):
-            steps = [step._replace(key=BOX) for step in steps if step.key == wrapper.key]
+            steps = [step._replace(key=OBS_KEY) for step in steps if step.key == wrapper.key]
         elif isinstance(wrapper, vec_env.VecFrameStack):
             stacked = wrapper.stacked_obs
-            for key, part in _by_key(stacked.observation_space).items():
-                steps.append(Stack(key, stacked.n_stack, part.shape[-1], part.dtype.name))
+            for key, space in _by_key(stacked.observation_space).items():
+                steps.append(Stack(key, stacked.n_stack, space.shape[-1], space.dtype.name))
         elif isinstance(wrapper, vec_env.VecNormalize) and wrapper.norm_obs:
             for key, rms in _by_key(wrapper.obs_rms).items():
                 std = np.sqrt(rms.var + wrapper.epsilon)
@@ -62,69 +76,92 @@ def input_steps(model: Any, network: Any) -> list[Step]:
 
 
 def initial_frames(steps: Sequence[Step], count: int) -> Frames:
-    """Zeros, as `VecFrameStack` starts an episode."""
+    """Return the frame history for `count` seats at the start of an episode, which is all zeros."""
     return {
-        place: np.zeros((count, (step.frames - 1) * step.width), step.dtype)
-        for place, step in enumerate(steps)
+        index: np.zeros((count, (step.frames - 1) * step.width), step.dtype)
+        for index, step in enumerate(steps)
         if isinstance(step, Stack)
     }
 
 
 def preprocess(
-    steps: Sequence[Step], inputs: dict[str, NDArray[Any]], frames: Frames
+    steps: Sequence[Step], inputs: dict[str, NDArray[Any]], history: Frames
 ) -> tuple[dict[str, NDArray[Any]], Frames]:
-    """The network's inputs, and the frames for the next call. `ValueError` if they do not fit."""
-    inputs, kept = dict(inputs), {}
-    for place, step in enumerate(steps):
-        rows = inputs[step.key]
+    """Apply the steps. Return the network's inputs and the frame history for the next call.
+
+    Raises `ValueError` or `KeyError` if the inputs do not match the steps.
+    """
+    inputs, next_history = dict(inputs), {}
+    for index, step in enumerate(steps):
+        values = inputs[step.key]
         if isinstance(step, Normalize):
-            rows = np.clip((rows - step.mean) / step.std, -step.clip, step.clip).astype(np.float32)
+            values = np.clip((values - step.mean) / step.std, -step.clip, step.clip).astype(
+                np.float32
+            )
         else:
-            rows = np.concatenate([frames[place], rows.astype(step.dtype)], axis=1)
-            kept[place] = rows[:, step.width :]
-        inputs[step.key] = rows
-    return inputs, kept
+            values = np.concatenate([history[index], values.astype(step.dtype)], axis=1)
+            next_history[index] = values[:, step.width :]
+        inputs[step.key] = values
+    return inputs, next_history
 
 
 def _by_key(value: Any) -> dict[str, Any]:
-    return dict(sorted(value.items())) if isinstance(value, dict | spaces.Dict) else {BOX: value}
+    """Convert a dict or Dict space to a sorted dict, and anything else to `{OBS_KEY: value}`."""
+    return (
+        dict(sorted(value.items())) if isinstance(value, dict | spaces.Dict) else {OBS_KEY: value}
+    )
 
 
-def _game_box(space: Any) -> tuple[spaces.Box, int] | None:
-    """The Box of the game whose size divides that of a model's input, and how many times."""
-    shape: tuple[int, ...] = getattr(_by_key(space).get(BOX), "shape", None) or ()
+def _match_game_space(space: Any) -> tuple[spaces.Box, int] | None:
+    """Find the game whose observations fit `space`, either singly or as stacked frames.
+
+    Return that game's observation space and the number of frames, or None if no game fits.
+    """
+    shape: tuple[int, ...] = getattr(_by_key(space).get(OBS_KEY), "shape", None) or ()
     for game in map(game_type, GAMES):
         if len(shape) == 1 and shape[0] % game.layout.size == 0:
             return game.layout.space(), shape[0] // game.layout.size
     return None
 
 
-def _stacking_of(space: Any) -> list[Step]:
-    """The frame stacking that a space shows: only `VecFrameStack` repeats each bound in turn."""
-    parts, found = _by_key(space), _game_box(space)
-    if not found or not np.array_equal(parts[BOX].high, found[0].high.repeat(found[1])):
+def _infer_stacking(space: Any) -> list[Step]:
+    """Infer the frame stacking steps from a model's observation space.
+
+    `VecFrameStack` is recognised by the bounds of the space. Suppose that two features have the
+    upper bounds `[a, b]`. Stacking two frames with `VecFrameStack` gives `[a, a, b, b]`. Other
+    stacking wrappers give `[a, b, a, b]`.
+    """
+    subspaces, match = _by_key(space), _match_game_space(space)
+    if not match or not np.array_equal(subspaces[OBS_KEY].high, match[0].high.repeat(match[1])):
         return []
-    frames = found[1]
-    return [Stack(k, frames, box.shape[-1] // frames, box.dtype.name) for k, box in parts.items()]
+    frames = match[1]
+    return [
+        Stack(k, frames, box.shape[-1] // frames, box.dtype.name) for k, box in subspaces.items()
+    ]
 
 
 def _check_last_inputs(model: Any, network: Any) -> None:
-    """Detect lost normalisation from the model's last observations, which its .zip keeps too."""
-    last = _by_key(getattr(model, "_last_obs", None)).get(BOX)
-    found = _game_box(network.observation_space)
-    if last is None or not found:
+    """Raise `ValueError` if the model's last observations are outside the game's space.
+
+    Such observations mean that `input_steps` missed some preprocessing, such as a `VecNormalize`
+    that was not loaded. The check also works for a loaded model, because SB3 saves the last
+    observations in the .zip. `model` is the SB3 algorithm, and `network` is its SB3 policy.
+    """
+    last_obs = _by_key(getattr(model, "_last_obs", None)).get(OBS_KEY)
+    match = _match_game_space(network.observation_space)
+    if last_obs is None or not match:
         return
-    rows = last.reshape(-1, len(found[0].low))
-    if ((found[0].low <= rows) & (rows <= found[0].high)).all():
+    observations = last_obs.reshape(-1, len(match[0].low))
+    if ((match[0].low <= observations) & (observations <= match[0].high)).all():
         return
     if model.env is None:
         raise ValueError(
-            "the model was trained on normalised observations, and a .zip does not hold the "
-            "statistics; load it with its wrappers, as in "
+            "the model was trained on normalised observations, and a .zip does not contain the "
+            "normalisation statistics; load the model with its wrappers, as in "
             "load(path, env=VecNormalize.load(statistics_path, envs))"
         )
     raise ValueError(
-        "the model last saw observations that the game never gives, and of the wrappers that "
-        "change them only VecNormalize and VecFrameStack can be copied; train behind those, or "
-        "write a policy whose `act` changes the observations as your wrapper does"
+        "the model's last observations are outside the game's observation space, so a wrapper "
+        "must have changed them. from_sb3 can copy only VecNormalize and VecFrameStack; train with "
+        "those wrappers, or write a policy whose `act` changes observations as your wrapper does"
     )

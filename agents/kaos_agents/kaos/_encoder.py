@@ -1,248 +1,298 @@
-"""The `offers` network, which scores each offer from the cards in it.
+"""The encoder of the `offers` network, which scores each offer from the cards in it.
 
-An action is made of *parts*: an offer of its cards and its count, any other action of itself
-alone. Each part carries three *tags* that say what it is, such as "a card whose motif lies 4
-steps ahead". The network outputs a score, or *price*, for every tag, and an action's logit is the
-sum of the prices of its parts' tags. What it learns of one offer thus generalises to all.
+An action consists of *parts*. An offer has one part for each of its cards, and one for its *count*,
+which is its number of cards. Any other action is a single part. Each part is described by three
+*action features*, such as "a card whose motif lies 4 squares ahead". The network outputs one score
+per action feature. An action's logit is the sum of the scores of all its features. What the network
+learns about one offer therefore generalises to all offers.
 
-Inputs and tags are plain re-encodings of the observation. None of them knows the bonus rules.
-Weights depend on every line here: a change needs a new network kind.
+A motif's *rank* is its index in the seat's motif order. A rival *wants* its own picture motif, and
+it *showed* its hand at the last reveal.
+
+The inputs and the action features only re-encode the observation. They contain no knowledge of the
+bonus rules. Trained weights depend on every detail of this encoding, so any change needs a new
+network kind.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_agents._core import Encoder, Head, Tags
-from kaos_env._core import get, get_at
+from kaos_agents._core import Encoder, FeatureIds, Head
+from kaos_env._core import read_field, read_field_at
 from kaos_env._jit import entry, inline, kernel
-from kaos_env.kaos import AT, HAND_SIZE, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS, terms
+from kaos_env.kaos import AT, HAND_SIZE, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS, constants
 
-from . import _obs as obs
-from ._obs import Row, Rows
+from . import _obs as reader
+from ._obs import Matrix, Vector
 
 NUM_INPUTS = 104
+"""Number of network inputs. The last two are always 0."""
 
-# The parts are the slots, then the counts 0 to 8, then the actions that are no offers.
+# The parts are numbered in this order: the slots, the counts 0 to 8, and the non-offer actions.
 FIRST_COUNT = HAND_SIZE
 _FIRST_OTHER = FIRST_COUNT + HAND_SIZE + 1
 _NUM_PARTS = _FIRST_OTHER + NUM_ACTIONS - NUM_OFFERS
-PART_OF = _FIRST_OTHER - NUM_OFFERS
+ACTION_TO_PART = _FIRST_OTHER - NUM_OFFERS
+"""Add this offset to a non-offer action to get the index of its part."""
 
-# Each family of tags, by the index of its first tag: where the family before it ends.
+# The action features come in groups. Each constant is the index of a group's first feature.
+# Feature 0 is a blank. It pads a part that has fewer than three features.
 _BLANK = 0
-CARD_ROLE = _BLANK + 1
-CARD_AHEAD = CARD_ROLE + 24
-CARD_DEMAND = CARD_AHEAD + 9
-COUNT = CARD_DEMAND + 12
-COUNT_HEARD = COUNT + 9
-COUNT_SWAPPED = COUNT_HEARD + 6
-PARTNER_KIND = COUNT_SWAPPED + 2
-PARTNER_SHOWED = PARTNER_KIND + 4
-PARTNER_CALLS = PARTNER_SHOWED + 12
-TAKE = PARTNER_CALLS + 6
-PUSH_LEAD = TAKE + 1
-PUSH_LENGTH = PUSH_LEAD + 4
-PUSH_THREAT = PUSH_LENGTH + 6
-NUM_TAGS = PUSH_THREAT + 8
-RULEBOOK_PUSH = terms.RULEBOOK.push_steps
-"""Under any settings, since the tags have room for these lengths only."""
+CARD_ROLE = _BLANK + 1  # the motif's rank, and how many of its cards would remain
+CARD_AHEAD = CARD_ROLE + 24  # the distance to the next square with the motif
+CARD_DEMAND = CARD_AHEAD + 9  # who wants the motif, and whether the last swap brought it
+COUNT = CARD_DEMAND + 12  # the number of cards offered
+COUNT_HEARD = COUNT + 9  # how many rivals call that count, and whether the seat calls it
+COUNT_SWAPPED = COUNT_HEARD + 6  # whether the last swap had that count
+PARTNER_KIND = COUNT_SWAPPED + 2  # accept all, accept only one, start or stop accepting
+PARTNER_SHOWED = PARTNER_KIND + 4  # the cards of the seat's picture motif that the rival showed
+PARTNER_CALLS = PARTNER_SHOWED + 12  # whether the rival calls the same count as the seat
+TAKE = PARTNER_CALLS + 6  # using the bonus to move further
+PUSH_LEAD = TAKE + 1  # how far the rival is behind the leading rival
+PUSH_LENGTH = PUSH_LEAD + 4  # the length of the push, and whether the rival has yet to move
+PUSH_THREAT = PUSH_LENGTH + 6  # how near home the rival's picture cards would bring it
+NUM_FEATURES = PUSH_THREAT + 8
+RULEBOOK_PUSH = constants.RULEBOOK.push_steps
+"""The features always assume this push length, even if the setting `push_steps` differs."""
 
-TagRow = NDArray[np.uint8]
+PartFeatures = NDArray[np.uint8]
+"""The action feature indices of one observation, `[3, parts]`."""
 
 
-def _head() -> Head:
-    """An offer's logit is that of its first four slots, of its last four, and of its count."""
-    zero, sums = _NUM_PARTS, list[tuple[int, int]]()
-    halves = [zero], [zero]
+def _build_head() -> Head:
+    """Build the `Head`, which lists the additions that turn part logits into action logits.
+
+    An offer's logit has three terms: the sum over its cards in slots 0 to 3, the sum over its cards
+    in slots 4 to 7, and the logit of its count. Each half of the hand has only 16 subsets, so the
+    256 offers can share these sums.
+    """
+    zero_node, sums = _NUM_PARTS, list[tuple[int, int]]()
+    # `subset_nodes[half][bits]` is the node that sums the slots of that half which `bits` selects.
+    subset_nodes = [zero_node], [zero_node]
     for slot in range(HAND_SIZE):
-        nodes = halves[slot // 4]
+        nodes = subset_nodes[slot // 4]
         for node in nodes.copy():
-            if node != zero:
+            if node != zero_node:
                 sums.append((node, slot))
-            nodes.append(slot if node == zero else zero + len(sums))
-    counts = FIRST_COUNT + terms.OFFER_SIZES
-    offers = [(halves[0][a % 16], halves[1][a // 16], counts[a]) for a in range(NUM_OFFERS)]
-    others = [(PART_OF + a, zero, zero) for a in range(NUM_OFFERS, NUM_ACTIONS)]
+            nodes.append(slot if node == zero_node else zero_node + len(sums))
+    counts = FIRST_COUNT + constants.OFFER_SIZES
+    offers = [
+        (subset_nodes[0][action % 16], subset_nodes[1][action // 16], counts[action])
+        for action in range(NUM_OFFERS)
+    ]
+    others = [
+        (ACTION_TO_PART + action, zero_node, zero_node) for action in range(NUM_OFFERS, NUM_ACTIONS)
+    ]
     return Head(np.array(sums, np.uint8), np.array([*offers, *others], np.uint8))
 
 
 class OfferEncoder(Encoder):
-    head, num_parts = _head(), _NUM_PARTS
+    """The encoder of the `offers` network kind."""
+
+    head, num_parts = _build_head(), _NUM_PARTS
 
     def sizes(self) -> tuple[int, int]:
-        return NUM_INPUTS, NUM_TAGS
+        return NUM_INPUTS, NUM_FEATURES
 
     def prior(self) -> NDArray[np.float32]:
-        """Weights the counts 0 to 4 about equally, though 70 offers have 4 cards and 1 has none."""
+        """Return a prior that gives each of the counts 0 to 4 about the same total weight.
+
+        A uniform prior would favour large offers: 70 offers have 4 cards, but only one has none.
+        """
         weights = np.full(NUM_ACTIONS, 0.005, np.float32)
-        by_count = np.array([1, 1 / 8, 1 / 28, 1 / 56, 1 / 70] + [1e-3] * 4)
-        weights[:NUM_OFFERS] = by_count[terms.OFFER_SIZES]
+        weight_by_count = np.array([1, 1 / 8, 1 / 28, 1 / 56, 1 / 70] + [1e-3] * 4)
+        weights[:NUM_OFFERS] = weight_by_count[constants.OFFER_SIZES]
         return weights
 
-    def encode(self, rows: Rows) -> tuple[Rows, Tags]:
-        inputs = np.zeros((len(rows), self.sizes()[0]), np.float32)
-        tags = np.zeros((len(rows), 3, _NUM_PARTS), np.uint8)
-        encode(rows, inputs, tags)
-        return inputs, tags
+    def encode(self, observations: Matrix) -> tuple[Matrix, FeatureIds]:
+        inputs = np.zeros((len(observations), self.sizes()[0]), np.float32)
+        feature_ids = np.zeros((len(observations), 3, _NUM_PARTS), np.uint8)
+        encode(observations, inputs, feature_ids)
+        return inputs, feature_ids
 
 
 @kernel
-def encode(rows: Rows, inputs: Rows, tags: NDArray[np.uint8]) -> None:
-    for i in range(len(rows)):
-        row = rows[i]
-        at = _put_hand(row, inputs[i], 0)
-        at = _put_trading(row, inputs[i], at)
-        _put_race(row, inputs[i], at)
-        if get(row, AT.trading):
-            _tag_cards(row, tags[i])
-            _tag_counts(row, tags[i])
-            _tag_partners(row, tags[i])
-        elif get(row, AT.choosing):
-            _tag_choices(row, tags[i])
+def encode(observations: Matrix, inputs: Matrix, feature_ids: NDArray[np.uint8]) -> None:
+    """Fill `inputs` and `feature_ids` for each observation. Both must start as zeros."""
+    for i in range(len(observations)):
+        obs = observations[i]
+        offset = _write_hand(obs, inputs[i], 0)
+        offset = _write_trading(obs, inputs[i], offset)
+        _write_standings(obs, inputs[i], offset)
+        if read_field(obs, AT.trading):
+            _set_card_features(obs, feature_ids[i])
+            _set_count_features(obs, feature_ids[i])
+            _set_partner_features(obs, feature_ids[i])
+        elif read_field(obs, AT.choosing):
+            _set_bonus_features(obs, feature_ids[i])
 
 
 @inline
-def put(inputs: Row, at: int, value: float) -> int:
-    inputs[at] = value
-    return at + 1
+def write(inputs: Vector, offset: int, value: float) -> int:
+    """Write one input at `offset`, and return the next offset."""
+    inputs[offset] = value
+    return offset + 1
 
 
 @inline
-def put_steps(inputs: Row, at: int, value: int, levels: tuple[int, ...]) -> int:
-    """One input for each level: 1 if the value is at most that."""
-    for level in levels:
-        at = put(inputs, at, value <= level)
-    return at
+def write_thresholds(inputs: Vector, offset: int, value: int, thresholds: tuple[int, ...]) -> int:
+    """Write one input per threshold, which is 1 if `value <= threshold`. Return the next offset."""
+    for threshold in thresholds:
+        offset = write(inputs, offset, value <= threshold)
+    return offset
 
 
 @inline
-def _put_one_hot(inputs: Row, at: int, value: int, size: int) -> int:
-    """Inputs for the values 1 to `size`."""
+def _write_one_hot(inputs: Vector, offset: int, value: int, size: int) -> int:
+    """Write a one-hot encoding of the values 1 to `size`. Any other value gives all zeros."""
     if 1 <= value <= size:
-        inputs[at + value - 1] = 1
-    return at + size
+        inputs[offset + value - 1] = 1
+    return offset + size
 
 
 @inline
-def _put_hand(row: Row, inputs: Row, at: int) -> int:
-    hand = obs.hand_of(row)
-    at = _put_one_hot(inputs, at, min(entry(hand, 0), 6), 6)
-    at = put(inputs, at, entry(hand, 0) / 2 - 1)
+def _write_hand(obs: Vector, inputs: Vector, offset: int) -> int:
+    """Write the inputs about the seat's cards, the demand for them and the squares ahead."""
+    hand = reader.hand_of(obs)
+    offset = _write_one_hot(inputs, offset, min(entry(hand, 0), 6), 6)
+    offset = write(inputs, offset, entry(hand, 0) / 2 - 1)
     for rank in range(1, 4):
         for count in range(2, 6 - rank):
-            at = put(inputs, at, entry(hand, rank) >= count)
+            offset = write(inputs, offset, entry(hand, rank) >= count)
     wanted_cards = 0
     for rank in range(NUM_MOTIFS):
-        wanted_cards += entry(hand, rank) * (rank > 0 and get_at(row, AT.wanted, rank) > 0)
-    at = put(inputs, at, wanted_cards / 4)
+        wanted_cards += entry(hand, rank) * (rank > 0 and read_field_at(obs, AT.wanted, rank) > 0)
+    offset = write(inputs, offset, wanted_cards / 4)
     for rank in range(3):
-        at = put(inputs, at, min(get_at(row, AT.wanted, rank), 2))
-    at = _put_one_hot(inputs, at, get_at(row, AT.steps_to_motif, 1), 7)
+        offset = write(inputs, offset, min(read_field_at(obs, AT.wanted, rank), 2))
+    offset = _write_one_hot(inputs, offset, read_field_at(obs, AT.steps_to_motif, 1), 7)
     for steps in range(7):
-        at = put(inputs, at, get_at(row, AT.held_ahead, steps) / 2)
-    return put(inputs, at, entry(hand, obs.rank_wanted_by(row, obs.leader(row))) / 2)
+        offset = write(inputs, offset, read_field_at(obs, AT.held_ahead, steps) / 2)
+    return write(inputs, offset, entry(hand, reader.rank_wanted_by(obs, reader.leader(obs))) / 2)
 
 
 @inline
-def _put_trading(row: Row, inputs: Row, at: int) -> int:
-    at = put(inputs, at, get(row, AT.choosing))
-    at = put(inputs, at, row[AT.sand.start])
-    at = put_steps(inputs, at, get(row, AT.ticks_left), (1, 2, 3, 4, 5, 6, 8, 10, 12, 14))
+def _write_trading(obs: Vector, inputs: Vector, offset: int) -> int:
+    """Write the inputs about the time left, the calls, the last swap and the last reveal."""
+    offset = write(inputs, offset, read_field(obs, AT.choosing))
+    offset = write(inputs, offset, obs[AT.sand.start])
+    offset = write_thresholds(
+        inputs, offset, read_field(obs, AT.ticks_left), (1, 2, 3, 4, 5, 6, 8, 10, 12, 14)
+    )
     for count in range(1, 7):
-        at = put(inputs, at, min(obs.callers(row, count), 2))
-    at = _put_one_hot(inputs, at, min(obs.call_size(row), 5), 5)
-    at = _put_one_hot(inputs, at, min(obs.swap_size(row), 4), 4)
-    at = put_steps(inputs, at, get(row, AT.swap_age), (0, 1, 3))
-    at = put(inputs, at, get_at(row, AT.swap_got, 0))
+        offset = write(inputs, offset, min(reader.num_callers(obs, count), 2))
+    offset = _write_one_hot(inputs, offset, min(reader.call_size(obs), 5), 5)
+    offset = _write_one_hot(inputs, offset, min(reader.swap_size(obs), 4), 4)
+    offset = write_thresholds(inputs, offset, read_field(obs, AT.swap_age), (0, 1, 3))
+    offset = write(inputs, offset, read_field_at(obs, AT.swap_got, 0))
     most_shown = kept_by_rivals = 0
-    for k in range(1, get(row, AT.num_players)):
-        most_shown = max(most_shown, obs.shown_by(row, k, 0))
-        if get_at(row, AT.rival_pictures, k - 1) == get(row, AT.picture_motif):
-            kept_by_rivals += obs.shown_by(row, k, 0)
-    at = put(inputs, at, most_shown / 2)
-    return put(inputs, at, kept_by_rivals / 2)
+    for k in range(1, read_field(obs, AT.num_players)):
+        most_shown = max(most_shown, reader.revealed_count(obs, k, 0))
+        if read_field_at(obs, AT.rival_pictures, k - 1) == read_field(obs, AT.picture_motif):
+            kept_by_rivals += reader.revealed_count(obs, k, 0)
+    offset = write(inputs, offset, most_shown / 2)
+    return write(inputs, offset, kept_by_rivals / 2)
 
 
 @inline
-def _put_race(row: Row, inputs: Row, at: int) -> int:
-    players, to_home, first = get(row, AT.num_players), get(row, AT.to_home), obs.leader(row)
-    at = _put_one_hot(inputs, at, players - 1, 7)
-    at = put(inputs, at, get(row, AT.bonus_rules))
-    at = put(inputs, at, turn(row, 0) / players)
-    at = put(inputs, at, turn(row, 0) < turn(row, first))
-    at = put(inputs, at, min(to_home / 16, 3) - 1)
-    at = put(inputs, at, min(get(row, AT.progress), 2) / 2)
-    at = put(inputs, at, get(row, AT.to_ring) == 0)
-    at = put_steps(inputs, at, to_home, (1, 2, 3, 4, 5, 6, 7, 10, 14))
-    nearest, second, total = obs.rival_to_home(row, first), to_home + 16, 0
+def _write_standings(obs: Vector, inputs: Vector, offset: int) -> int:
+    """Write the inputs about the player count, the move order and the progress of the pawns."""
+    players, to_home, leader = (
+        read_field(obs, AT.num_players),
+        read_field(obs, AT.to_home),
+        reader.leader(obs),
+    )
+    offset = _write_one_hot(inputs, offset, players - 1, 7)
+    offset = write(inputs, offset, read_field(obs, AT.bonus_rules))
+    offset = write(inputs, offset, move_order(obs, 0) / players)
+    offset = write(inputs, offset, move_order(obs, 0) < move_order(obs, leader))
+    offset = write(inputs, offset, min(to_home / 16, 3) - 1)
+    offset = write(inputs, offset, min(read_field(obs, AT.progress), 2) / 2)
+    offset = write(inputs, offset, read_field(obs, AT.to_ring) == 0)
+    offset = write_thresholds(inputs, offset, to_home, (1, 2, 3, 4, 5, 6, 7, 10, 14))
+    leader_to_home, second_to_home, total = reader.rival_to_home(obs, leader), to_home + 16, 0
     for k in range(1, players):
-        total += obs.rival_to_home(row, k)
-        if k != first:
-            second = min(second, obs.rival_to_home(row, k))
-    at = put(inputs, at, min(nearest / 16, 3) - 1)
-    at = put_steps(inputs, at, nearest, (2, 4, 5, 7, 10, 14))
-    for theirs in float(nearest), float(second), total / (players - 1):
-        at = put(inputs, at, min(max((theirs - to_home) / 6, -3), 3))
-    at = put_steps(inputs, at, nearest - to_home, (-7, -3, 0, 3))
-    return put(inputs, at, obs.shown_by(row, first, obs.rank_wanted_by(row, first)) / 2)
+        total += reader.rival_to_home(obs, k)
+        if k != leader:
+            second_to_home = min(second_to_home, reader.rival_to_home(obs, k))
+    offset = write(inputs, offset, min(leader_to_home / 16, 3) - 1)
+    offset = write_thresholds(inputs, offset, leader_to_home, (2, 4, 5, 7, 10, 14))
+    for distance in float(leader_to_home), float(second_to_home), total / (players - 1):
+        offset = write(inputs, offset, min(max((distance - to_home) / 6, -3), 3))
+    offset = write_thresholds(inputs, offset, leader_to_home - to_home, (-7, -3, 0, 3))
+    return write(
+        inputs, offset, reader.revealed_count(obs, leader, reader.rank_wanted_by(obs, leader)) / 2
+    )
 
 
 @inline
-def turn(row: Row, k: int) -> int:
-    """How many move before rival k, or before the seat itself for k = 0."""
-    turn = k - get(row, AT.first_mover)
-    return turn + get(row, AT.num_players) if turn < 0 else turn
+def move_order(obs: Vector, k: int) -> int:
+    """Return how many pawns move before rival k's at the reveal. For the seat itself, k is 0."""
+    order = k - read_field(obs, AT.first_mover)
+    return order + read_field(obs, AT.num_players) if order < 0 else order
 
 
 @inline
-def tag(tags: TagRow, part: int, first: int, second: int, third: int) -> None:
-    tags[0, part], tags[1, part], tags[2, part] = first, second, third
+def set_features(feature_ids: PartFeatures, part: int, first: int, second: int, third: int) -> None:
+    feature_ids[0, part], feature_ids[1, part], feature_ids[2, part] = first, second, third
 
 
 @inline
-def _tag_cards(row: Row, tags: TagRow) -> None:
-    """Tag each slot. An offer takes a motif's lowest slots, so a slot tells how many stay."""
-    hand, leaders_rank, slot = obs.hand_of(row), obs.rank_wanted_by(row, obs.leader(row)), 0
+def _set_card_features(obs: Vector, features: PartFeatures) -> None:
+    """Set the features of each slot: the card's role, its distance ahead and the demand for it.
+
+    The role encodes the motif's rank, and how many cards of the motif remain once this card is
+    offered. That number depends only on the slot, because an offer always takes a motif's cards in
+    slot order. For a motif with three cards, it is 2, 1 and 0 in the three slots.
+    """
+    hand, leader_rank, slot = reader.hand_of(obs), reader.rank_wanted_by(obs, reader.leader(obs)), 0
     for rank in range(NUM_MOTIFS):
-        demand = min(get_at(row, AT.wanted, rank), 2) + 3 * (rank == leaders_rank)
-        demand += 6 * (get_at(row, AT.swap_got, rank) > 0)
-        ahead = CARD_AHEAD + get_at(row, AT.steps_to_motif, rank) if rank else _BLANK
-        for left in range(entry(hand, rank) - 1, -1, -1):
-            role = CARD_ROLE + 6 * min(rank, 3) + min(left, 5)
-            tag(tags, slot & 7, role, ahead, CARD_DEMAND + demand)
+        demand = min(read_field_at(obs, AT.wanted, rank), 2) + 3 * (rank == leader_rank)
+        demand += 6 * (read_field_at(obs, AT.swap_got, rank) > 0)
+        ahead = CARD_AHEAD + read_field_at(obs, AT.steps_to_motif, rank) if rank else _BLANK
+        for remaining in range(entry(hand, rank) - 1, -1, -1):
+            role = CARD_ROLE + 6 * min(rank, 3) + min(remaining, 5)
+            set_features(features, slot & 7, role, ahead, CARD_DEMAND + demand)
             slot += 1
 
 
 @inline
-def _tag_counts(row: Row, tags: TagRow) -> None:
-    tag(tags, FIRST_COUNT, COUNT, _BLANK, _BLANK)
-    called, swapped = obs.call_size(row), obs.swap_size(row)
+def _set_count_features(obs: Vector, features: PartFeatures) -> None:
+    """Set the features of each count (the number of cards in an offer)."""
+    set_features(features, FIRST_COUNT, COUNT, _BLANK, _BLANK)
+    called, swapped = reader.call_size(obs), reader.swap_size(obs)
     for count in range(1, HAND_SIZE + 1):
-        heard = COUNT_HEARD + min(obs.callers(row, count), 2) + 3 * (count == called)
-        tag(tags, FIRST_COUNT + count, COUNT + count, heard, COUNT_SWAPPED + (count == swapped))
+        heard = COUNT_HEARD + min(reader.num_callers(obs, count), 2) + 3 * (count == called)
+        set_features(
+            features, FIRST_COUNT + count, COUNT + count, heard, COUNT_SWAPPED + (count == swapped)
+        )
 
 
 @inline
-def _tag_partners(row: Row, tags: TagRow) -> None:
-    tag(tags, PART_OF + terms.ACCEPT_ALL, PARTNER_KIND, _BLANK, _BLANK)
-    called = obs.call_size(row)
-    for k in range(1, get(row, AT.num_players)):
-        showed = PARTNER_SHOWED + min(obs.shown_by(row, k, 0), 3)
-        calls = PARTNER_CALLS + (0 < called == get_at(row, AT.calls, k - 1))
-        tag(tags, PART_OF + terms.ACCEPT_ONLY + k, PARTNER_KIND + 1, showed, calls)
-        kind = 1 + get_at(row, AT.accepts, k - 1)  # switching on, or off
-        switch = PART_OF + terms.SWITCH + k
-        tag(tags, switch, PARTNER_KIND + 1 + kind, showed + 4 * kind, calls + 2 * kind)
+def _set_partner_features(obs: Vector, features: PartFeatures) -> None:
+    """Set the features of the actions that change which rivals the seat accepts."""
+    set_features(features, ACTION_TO_PART + constants.ACCEPT_ALL, PARTNER_KIND, _BLANK, _BLANK)
+    called = reader.call_size(obs)
+    for k in range(1, read_field(obs, AT.num_players)):
+        showed = PARTNER_SHOWED + min(reader.revealed_count(obs, k, 0), 3)
+        calls = PARTNER_CALLS + (0 < called == read_field_at(obs, AT.calls, k - 1))
+        set_features(
+            features, ACTION_TO_PART + constants.ACCEPT_ONLY + k, PARTNER_KIND + 1, showed, calls
+        )
+        kind = 1 + read_field_at(obs, AT.accepts, k - 1)  # 1: start accepting, 2: stop accepting
+        switch = ACTION_TO_PART + constants.TOGGLE_ACCEPT + k
+        set_features(features, switch, PARTNER_KIND + 1 + kind, showed + 4 * kind, calls + 2 * kind)
 
 
 @inline
-def _tag_choices(row: Row, tags: TagRow) -> None:
-    tag(tags, PART_OF + terms.TAKE_BONUS, TAKE, _BLANK, _BLANK)
-    nearest = obs.rival_to_home(row, obs.leader(row))
-    for k in range(1, get(row, AT.num_players)):
-        to_home, to_move = obs.rival_to_home(row, k), turn(row, k) > turn(row, 0)
-        coming = obs.shown_by(row, k, obs.rank_wanted_by(row, k)) * to_move
-        lead = PUSH_LEAD + min((to_home - nearest + 1) // 2, 3)
-        length = PUSH_LENGTH + obs.push_length(row, k, RULEBOOK_PUSH) + 3 * to_move
-        threat = PUSH_THREAT + min(max((to_home - coming + 3) // 2, 0), 7)
-        tag(tags, PART_OF + terms.PUSH + k, lead, length, threat)
+def _set_bonus_features(obs: Vector, features: PartFeatures) -> None:
+    """Set the features of the ways to use the bonus: moving further, and pushing each rival."""
+    set_features(features, ACTION_TO_PART + constants.TAKE_BONUS, TAKE, _BLANK, _BLANK)
+    leader_to_home = reader.rival_to_home(obs, reader.leader(obs))
+    for k in range(1, read_field(obs, AT.num_players)):
+        to_home, moves_later = reader.rival_to_home(obs, k), move_order(obs, k) > move_order(obs, 0)
+        expected_steps = reader.revealed_count(obs, k, reader.rank_wanted_by(obs, k)) * moves_later
+        lead = PUSH_LEAD + min((to_home - leader_to_home + 1) // 2, 3)
+        length = PUSH_LENGTH + reader.push_length(obs, k, RULEBOOK_PUSH) + 3 * moves_later
+        threat = PUSH_THREAT + min(max((to_home - expected_steps + 3) // 2, 0), 7)
+        set_features(features, ACTION_TO_PART + constants.PUSH + k, lead, length, threat)

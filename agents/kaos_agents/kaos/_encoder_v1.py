@@ -1,242 +1,326 @@
-"""The `offers_v1` network: `offers`, told more of the last reveal, the callers and the hourglass.
+"""The encoder of the `offers_v1` network, which extends the encoder of `offers`.
 
-Inputs and tags are plain re-encodings of the observation. None of them knows the bonus rules.
-Weights depend on every line here: a change needs a new network kind.
+It adds inputs about the last reveal, the rivals who are calling, the leading rivals and the
+hourglass. Read `_encoder.py` (imported as `v0`) first, which explains *parts* and *action
+features*. In both modules:
+
+- A *count* is the number of cards in an offer.
+- A motif's *rank* is its index in the seat's motif order.
+- A rival *wants* its own picture motif, and it *showed* its hand at the last reveal.
+- A *packed* integer contains eight small numbers, one per byte.
+
+The inputs and the action features only re-encode the observation. They use the definition of a
+bonus set, but not what a set earns or costs. Trained weights depend on every detail of this
+encoding, so any change needs a new network kind.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_agents._core import Tags
-from kaos_env._core import get, get_at
-from kaos_env._jit import entry, inline, kernel, only
-from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, terms
+from kaos_agents._core import FeatureIds
+from kaos_env._core import read_field, read_field_at
+from kaos_env._jit import entry, inline, kernel, single_entry
+from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, constants
 
+from . import _critic_inputs
 from . import _encoder as v0
-from . import _obs as obs
-from . import _truth
-from ._encoder import TagRow, put, put_steps, tag
-from ._obs import Row, Rows
+from . import _obs as reader
+from ._encoder import PartFeatures, set_features, write, write_thresholds
+from ._obs import Matrix, Vector
 
-_COUNTS, _PLACES = 5, 3
-"""The inputs describe the callers of this many counts, and this many leading rivals."""
-_NUM_INPUTS = v0.NUM_INPUTS + 12 + 4 * _COUNTS + 5 + 15 + 6 * _PLACES + 14 + 10
+_NUM_COUNTS, _NUM_LEADERS = 5, 3
+"""The inputs describe one calling rival for each count from 1 to 5, and the 3 leading rivals."""
+_NUM_INPUTS = v0.NUM_INPUTS + 12 + 4 * _NUM_COUNTS + 5 + 15 + 6 * _NUM_LEADERS + 14 + 10
+"""Number of network inputs. The summands follow the order of the `_write_*` calls in `_encode`."""
 
-# These families of tags follow those of `offers`, and take the place of its coarser ones.
-_DEMAND = v0.NUM_TAGS
-_HEARD = _DEMAND + 26
-_CALLER = _HEARD + 12
-_PUSHED = _CALLER + 16
-_NUM_TAGS = _PUSHED + 17
+# The new action features come in groups, which are numbered after those of `offers`. Each constant
+# is the index of a group's first feature. Each part still has only three features, so a new feature
+# takes the place of one from `offers`.
+_DEMAND = v0.NUM_FEATURES  # which rival wants the card, and whether the last swap brought its motif
+# How many rivals call the count, whether the seat does, and whether the last swap was of that size.
+_COUNT_ACTIVITY = _DEMAND + 26
+_CALLER = _COUNT_ACTIVITY + 12  # what the seat knows about a rival who calls the count
+_PUSHED = _CALLER + 16  # the hand that the pushed rival showed
+_NUM_FEATURES = _PUSHED + 17
 
 
 class OfferEncoderV1(v0.OfferEncoder):
+    """The encoder of the `offers_v1` network kind."""
+
     def sizes(self) -> tuple[int, int]:
-        return _NUM_INPUTS, _NUM_TAGS
+        return _NUM_INPUTS, _NUM_FEATURES
 
-    def encode(self, rows: Rows) -> tuple[Rows, Tags]:
-        inputs, tags = super().encode(rows)
-        _encode(rows, inputs, tags)
-        return inputs, tags
+    def encode(self, observations: Matrix) -> tuple[Matrix, FeatureIds]:
+        inputs, feature_ids = super().encode(observations)
+        _encode(observations, inputs, feature_ids)
+        return inputs, feature_ids
 
-    def truth_size(self) -> int:
-        return _truth.SIZE
+    def state_size(self) -> int:
+        return _critic_inputs.SIZE
 
-    def read_truth(self, states: Rows) -> Rows:
-        return _truth.summaries(states)
+    def encode_critic_state(self, states: Matrix) -> Matrix:
+        return _critic_inputs.encode_states(states)
 
 
 @kernel
-def _encode(rows: Rows, inputs: Rows, tags: NDArray[np.uint8]) -> None:
-    for i in range(len(rows)):
-        row, own = rows[i], inputs[i]
-        ranks = _ranks(row)
-        wants, by_place, callers = _rivals(row, ranks)
-        at = _put_clock(row, own, v0.NUM_INPUTS)
-        at = _put_callers(row, own, at, wants, callers)
-        at = _put_reveal(row, own, at, wants)
-        at = _put_leaders(row, own, at, wants, by_place)
-        _put_contest(row, own, _put_squares_ahead(row, own, at), ranks)
-        if get(row, AT.trading):
-            _tag_cards(row, tags[i], wants, by_place)
-            _tag_counts(row, tags[i], wants, callers)
-        elif get(row, AT.choosing):
-            _tag_pushes(row, tags[i], wants)
+def _encode(observations: Matrix, inputs: Matrix, feature_ids: NDArray[np.uint8]) -> None:
+    """Add the `offers_v1` inputs and action features to arrays that `offers` has filled."""
+    for i in range(len(observations)):
+        obs, obs_inputs = observations[i], inputs[i]
+        ranks = _motif_ranks(obs)
+        wanted_ranks, rival_by_place, caller_by_count = _rival_tables(obs, ranks)
+        offset = _write_time(obs, obs_inputs, v0.NUM_INPUTS)
+        offset = _write_callers(obs, obs_inputs, offset, wanted_ranks, caller_by_count)
+        offset = _write_reveal(obs, obs_inputs, offset, wanted_ranks)
+        offset = _write_leaders(obs, obs_inputs, offset, wanted_ranks, rival_by_place)
+        _write_competition(obs, obs_inputs, _write_squares_ahead(obs, obs_inputs, offset), ranks)
+        if read_field(obs, AT.trading):
+            _set_card_features(obs, feature_ids[i], wanted_ranks, rival_by_place)
+            _set_count_features(obs, feature_ids[i], wanted_ranks, caller_by_count)
+        elif read_field(obs, AT.choosing):
+            _set_push_features(obs, feature_ids[i], wanted_ranks)
 
 
 @inline
-def _ranks(row: Row) -> int:
-    """Each motif's rank, packed."""
+def _motif_ranks(obs: Vector) -> int:
+    """Return the rank of each motif, packed by motif index."""
     ranks = 0
     for rank in range(NUM_MOTIFS):
-        ranks |= only(get_at(row, AT.motif_order, rank), rank)
+        ranks |= single_entry(read_field_at(obs, AT.motif_order, rank), rank)
     return ranks
 
 
 @inline
-def _rivals(row: Row, ranks: int) -> tuple[int, int, int]:
-    """Packed: by k the rank that rival k wants; k by place; and by count - 1 a rival who calls."""
-    wants = by_place = callers = 0
-    players = get(row, AT.num_players)
+def _rival_tables(obs: Vector, ranks: int) -> tuple[int, int, int]:
+    """Return three packed lookup tables about the rivals.
+
+    - `wanted_ranks`: entry k is the rank of rival k's picture motif.
+    - `rival_by_place`: the rivals' indices k, from the leader in the race to the last.
+    - `caller_by_count`: entry `count - 1` is the lowest k among the rivals who call that count, or
+      0 if no rival does.
+    """
+    wanted_ranks = rival_by_place = caller_by_count = 0
+    players = read_field(obs, AT.num_players)
     for k in range(1, players):
-        wants |= only(k, entry(ranks, get_at(row, AT.rival_pictures, k - 1)) & 7)
-        place, progress = 0, get_at(row, AT.rival_progress, k - 1)
+        wanted_ranks |= single_entry(
+            k, entry(ranks, read_field_at(obs, AT.rival_pictures, k - 1)) & 7
+        )
+        place, progress = 0, read_field_at(obs, AT.rival_progress, k - 1)
         for other in range(1, players):
-            place += get_at(row, AT.rival_progress, other - 1) + (other < k) > progress
-        by_place |= only(place, k)
-        count = get_at(row, AT.calls, k - 1)
-        if count and not entry(callers, count - 1):
-            callers |= only(count - 1, k)
-    return wants, by_place, callers
+            place += read_field_at(obs, AT.rival_progress, other - 1) + (other < k) > progress
+        rival_by_place |= single_entry(place, k)
+        count = read_field_at(obs, AT.calls, k - 1)
+        if count and not entry(caller_by_count, count - 1):
+            caller_by_count |= single_entry(count - 1, k)
+    return wanted_ranks, rival_by_place, caller_by_count
 
 
 @inline
-def _put_clock(row: Row, inputs: Row, at: int) -> int:
-    left, sand = get(row, AT.ticks_left), row[AT.sand.start]
-    whole = round(left / sand) if sand > 1e-4 else 0
-    at = put_steps(inputs, at, -left, (-24, -18))
-    at = put_steps(inputs, at, whole - left, (0, 1, 2, 4, 7))
-    at = put_steps(inputs, at, whole, (6, 9, 12))
-    at = put(inputs, at, whole > 18)
-    return put(inputs, at, get(row, AT.swap_age) >= whole - left)
+def _write_time(obs: Vector, inputs: Vector, offset: int) -> int:
+    """Write the inputs about time.
+
+    They encode the ticks left, the ticks played, the length of the round, and whether the seat's
+    last swap was before this round.
+    """
+    ticks_left, sand = read_field(obs, AT.ticks_left), obs[AT.sand.start]
+    round_ticks = round(ticks_left / sand) if sand > 1e-4 else 0
+    offset = write_thresholds(inputs, offset, -ticks_left, (-24, -18))
+    offset = write_thresholds(inputs, offset, round_ticks - ticks_left, (0, 1, 2, 4, 7))
+    offset = write_thresholds(inputs, offset, round_ticks, (6, 9, 12))
+    offset = write(inputs, offset, round_ticks > 18)
+    return write(inputs, offset, read_field(obs, AT.swap_age) >= round_ticks - ticks_left)
 
 
 @inline
-def _put_callers(row: Row, inputs: Row, at: int, wants: int, callers: int) -> int:
-    hand, partner = obs.hand_of(row), get(row, AT.swap_partner)
-    for count in range(_COUNTS):
-        k = entry(callers, count)
+def _write_callers(
+    obs: Vector, inputs: Vector, offset: int, wanted_ranks: int, caller_by_count: int
+) -> int:
+    """Write the inputs about calling rivals, the last swap and rivals that are not accepted."""
+    hand, partner = reader.hand_of(obs), read_field(obs, AT.swap_partner)
+    for index in range(_NUM_COUNTS):  # index 0 is for a count of 1
+        k = entry(caller_by_count, index)
         if k:
-            wanted = entry(wants, k)
-            put(inputs, at, obs.shown_by(row, k, 0) / 2)
-            put(inputs, at + 1, k == partner)
-            put(inputs, at + 2, wanted == 0)
-            put(inputs, at + 3, entry(hand, wanted) * (wanted > 0) / 2)
-        at += 4
-    at = put(inputs, at, obs.swap_size(row) >= 5)
-    at = put(inputs, at, get_at(row, AT.swap_got, 1))
-    at = put(inputs, at, get_at(row, AT.swap_got, 2))
-    at = put(inputs, at, partner > 0 and entry(wants, partner) == 0)
-    refused = 0
-    for k in range(1, get(row, AT.num_players)):
-        refused += 1 - get_at(row, AT.accepts, k - 1)
-    return put(inputs, at, min(refused, 2))
+            wanted_rank = entry(wanted_ranks, k)
+            write(inputs, offset, reader.revealed_count(obs, k, 0) / 2)
+            write(inputs, offset + 1, k == partner)
+            write(inputs, offset + 2, wanted_rank == 0)
+            write(inputs, offset + 3, entry(hand, wanted_rank) * (wanted_rank > 0) / 2)
+        offset += 4
+    offset = write(inputs, offset, reader.swap_size(obs) >= 5)
+    offset = write(inputs, offset, read_field_at(obs, AT.swap_got, 1))
+    offset = write(inputs, offset, read_field_at(obs, AT.swap_got, 2))
+    offset = write(inputs, offset, partner > 0 and entry(wanted_ranks, partner) == 0)
+    num_excluded = 0
+    for k in range(1, read_field(obs, AT.num_players)):
+        num_excluded += 1 - read_field_at(obs, AT.accepts, k - 1)
+    return write(inputs, offset, min(num_excluded, 2))
 
 
 @inline
-def _put_reveal(row: Row, inputs: Row, at: int, wants: int) -> int:
-    """Where the three first motifs lay, and how well the rivals had sorted their hands."""
-    players, hand = get(row, AT.num_players), obs.hand_of(row)
+def _write_reveal(obs: Vector, inputs: Vector, offset: int, wanted_ranks: int) -> int:
+    """Write the inputs about the last reveal.
+
+    - For each of the ranks 0 to 2, three inputs: the cards shown by rivals who want the motif, the
+      cards shown in other rivals' bonus sets, and the cards that the seat might still obtain.
+    - Five inputs form a histogram of the revealed hands, averaged over the rivals: how many motifs
+      appeared once, twice, three times, four times, and five or more times.
+    - One input is the mean number of cards that a rival showed of the motif that it wants.
+    """
+    players, hand = read_field(obs, AT.num_players), reader.hand_of(obs)
     for rank in range(3):
-        kept = grouped = 0
+        as_pictures = in_sets = 0
         for k in range(1, players):
-            shown = obs.shown_by(row, k, rank)
-            kept += shown * (entry(wants, k) == rank)
-            grouped += shown * (entry(wants, k) != rank and shown >= 3)
-        at = put(inputs, at, kept / 2)
-        at = put(inputs, at, grouped / 2)
-        at = put(inputs, at, (players - entry(hand, rank) - kept) / 4)
-    prepared = 0
+            shown = reader.revealed_count(obs, k, rank)
+            as_pictures += shown * (entry(wanted_ranks, k) == rank)
+            in_sets += shown * (entry(wanted_ranks, k) != rank and shown >= 3)
+        offset = write(inputs, offset, as_pictures / 2)
+        offset = write(inputs, offset, in_sets / 2)
+        offset = write(inputs, offset, (players - entry(hand, rank) - as_pictures) / 4)
+    shown_pictures = 0
     for k in range(1, players):
-        prepared += obs.shown_by(row, k, entry(wants, k))
+        shown_pictures += reader.revealed_count(obs, k, entry(wanted_ranks, k))
         for rank in range(NUM_MOTIFS):
-            shown = obs.shown_by(row, k, rank)
+            shown = reader.revealed_count(obs, k, rank)
             if shown:
-                inputs[at + min(shown, 5) - 1] += 1 / (players - 1)
-    return put(inputs, at + 5, prepared / max(players - 1, 1))
+                inputs[offset + min(shown, 5) - 1] += 1 / (players - 1)
+    return write(inputs, offset + 5, shown_pictures / max(players - 1, 1))
 
 
 @inline
-def _put_leaders(row: Row, inputs: Row, at: int, wants: int, by_place: int) -> int:
-    for place in range(_PLACES):
-        k = entry(by_place, place)
+def _write_leaders(
+    obs: Vector, inputs: Vector, offset: int, wanted_ranks: int, rival_by_place: int
+) -> int:
+    """Write six inputs for each of the leading rivals."""
+    for place in range(_NUM_LEADERS):
+        k = entry(rival_by_place, place)
         if k:
-            wanted, to_home = entry(wants, k), obs.rival_to_home(row, k)
-            put(inputs, at, max(10 - to_home, 0) / 4)
-            put(inputs, at + 1, obs.shown_by(row, k, wanted) / 2)
-            put(inputs, at + 2, wanted == 0)
-            put(inputs, at + 3, get_at(row, AT.hand, wanted) * (wanted > 0) / 2)
-            put(inputs, at + 4, v0.turn(row, k) < v0.turn(row, 0))
-            put(inputs, at + 5, get_at(row, AT.calls, k - 1) > 0)
-        at += 6
-    return at
+            wanted_rank, to_home = entry(wanted_ranks, k), reader.rival_to_home(obs, k)
+            write(inputs, offset, max(10 - to_home, 0) / 4)
+            write(inputs, offset + 1, reader.revealed_count(obs, k, wanted_rank) / 2)
+            write(inputs, offset + 2, wanted_rank == 0)
+            write(
+                inputs, offset + 3, read_field_at(obs, AT.hand, wanted_rank) * (wanted_rank > 0) / 2
+            )
+            write(inputs, offset + 4, v0.move_order(obs, k) < v0.move_order(obs, 0))
+            write(inputs, offset + 5, read_field_at(obs, AT.calls, k - 1) > 0)
+        offset += 6
+    return offset
 
 
 @inline
-def _put_squares_ahead(row: Row, inputs: Row, at: int) -> int:
-    for steps in range(2, 7):
-        at = put(inputs, at, get_at(row, AT.held_ahead, steps) >= 2)
-        at = put(inputs, at, get_at(row, AT.held_ahead, steps) >= 3)
-    progress = get(row, AT.progress)
-    past_ring = progress - (progress + get(row, AT.to_home)) // 2
+def _write_squares_ahead(obs: Vector, inputs: Vector, offset: int) -> int:
+    """Write the inputs about the seat's lane.
+
+    For each square from 3 to 7 ahead, two inputs say whether the seat has at least two and at least
+    three cards of its motif. Four more inputs say where the pawn is relative to the ring.
+    """
+    for index in range(2, 7):  # index 0 is the next square
+        offset = write(inputs, offset, read_field_at(obs, AT.held_ahead, index) >= 2)
+        offset = write(inputs, offset, read_field_at(obs, AT.held_ahead, index) >= 3)
+    progress = read_field(obs, AT.progress)
+    past_ring = progress - (progress + read_field(obs, AT.to_home)) // 2
     for low, high in (-7, -4), (-3, -1), (0, 0), (1, 1):
-        at = put(inputs, at, low <= past_ring <= high)
-    return at
+        offset = write(inputs, offset, low <= past_ring <= high)
+    return offset
 
 
 @inline
-def _put_contest(row: Row, inputs: Row, at: int, ranks: int) -> None:
-    """For the motifs 3 to 7 steps ahead: who wants them, and the most that one rival showed."""
-    for steps in range(2, 7):
-        motif = get_at(row, AT.motifs_ahead, steps)
+def _write_competition(obs: Vector, inputs: Vector, offset: int, ranks: int) -> None:
+    """Write two inputs about the motif of each square from 3 to 7 ahead.
+
+    The first is the number of rivals who want the motif. The second is the largest number of its
+    cards that any rival showed.
+    """
+    for index in range(2, 7):  # index 0 is the next square
+        motif = read_field_at(obs, AT.motifs_ahead, index)
         if motif < NUM_MOTIFS:
-            rank, most = entry(ranks, motif) & 7, 0
-            for k in range(1, get(row, AT.num_players)):
-                most = max(most, obs.shown_by(row, k, rank))
-            put(inputs, at, min(get_at(row, AT.wanted, rank), 2))
-            put(inputs, at + 1, max(most - 1, 0) / 2)
-        at += 2
+            rank, most_shown = entry(ranks, motif) & 7, 0
+            for k in range(1, read_field(obs, AT.num_players)):
+                most_shown = max(most_shown, reader.revealed_count(obs, k, rank))
+            write(inputs, offset, min(read_field_at(obs, AT.wanted, rank), 2))
+            write(inputs, offset + 1, max(most_shown - 1, 0) / 2)
+        offset += 2
 
 
 @inline
-def _tag_cards(row: Row, tags: TagRow, wants: int, by_place: int) -> None:
-    """Tag a card with the foremost rival who wants it, and prefer a square 3 or more steps on."""
-    hand, slot, demands = obs.hand_of(row), 0, 0
-    for place in range(get(row, AT.num_players) - 1):
-        k = entry(by_place, place)
-        rank = entry(wants, k)
+def _set_card_features(
+    obs: Vector, feature_ids: PartFeatures, wanted_ranks: int, rival_by_place: int
+) -> None:
+    """Replace the distance feature and the demand feature of each slot.
+
+    If the card's motif occurs from 3 to 7 squares ahead, the distance is to the nearest such
+    square. If it does not, the distance is the same as in `offers`. A picture card has no distance
+    feature. The demand describes the rival who is furthest ahead among those who want the motif.
+    """
+    hand, slot, demands = reader.hand_of(obs), 0, 0
+    for place in range(read_field(obs, AT.num_players) - 1):
+        k = entry(rival_by_place, place)
+        rank = entry(wanted_ranks, k)
         if not entry(demands, rank):
-            calls = get_at(row, AT.calls, k - 1) > 0
-            several = get_at(row, AT.wanted, rank) > 1
-            demands |= only(rank, 1 + min(place, 2) + 3 * calls + 6 * several)
+            calls = read_field_at(obs, AT.calls, k - 1) > 0
+            several = read_field_at(obs, AT.wanted, rank) > 1
+            demands |= single_entry(rank, 1 + min(place, 2) + 3 * calls + 6 * several)
     for rank in range(NUM_MOTIFS):
         if not entry(hand, rank):
             continue
-        demand = _DEMAND + entry(demands, rank) + 13 * (get_at(row, AT.swap_got, rank) > 0)
-        steps = get_at(row, AT.steps_to_motif, rank)
-        for later in range(6, 1, -1):
-            if get_at(row, AT.motifs_ahead, later) == get_at(row, AT.motif_order, rank):
-                steps = later + 1
+        demand = _DEMAND + entry(demands, rank) + 13 * (read_field_at(obs, AT.swap_got, rank) > 0)
+        steps = read_field_at(obs, AT.steps_to_motif, rank)
+        for index in range(6, 1, -1):
+            if read_field_at(obs, AT.motifs_ahead, index) == read_field_at(
+                obs, AT.motif_order, rank
+            ):
+                steps = index + 1
         for _ in range(entry(hand, rank)):
-            tags[1, slot & 7] = v0.CARD_AHEAD + steps if rank else 0
-            tags[2, slot & 7] = demand
+            feature_ids[1, slot & 7] = v0.CARD_AHEAD + steps if rank else 0
+            feature_ids[2, slot & 7] = demand
             slot += 1
 
 
 @inline
-def _tag_counts(row: Row, tags: TagRow, wants: int, callers: int) -> None:
-    called, swapped = obs.call_size(row), obs.swap_size(row)
+def _set_count_features(
+    obs: Vector, feature_ids: PartFeatures, wanted_ranks: int, caller_by_count: int
+) -> None:
+    """Replace the second and third features of each count from 1 to 8.
+
+    The second feature says how many rivals call the count, whether the seat calls it, and whether
+    the last swap was of that many cards. The third describes the rival with the lowest k who calls
+    the count, if there is one.
+    """
+    called, swapped = reader.call_size(obs), reader.swap_size(obs)
     for count in range(1, HAND_SIZE + 1):
-        heard = _HEARD + min(obs.callers(row, count), 2) + 3 * (count == called)
+        activity = _COUNT_ACTIVITY + min(reader.num_callers(obs, count), 2) + 3 * (count == called)
         caller = 0
-        k = entry(callers, count - 1)
+        k = entry(caller_by_count, count - 1)
         if k:
-            caller = _CALLER + min(obs.shown_by(row, k, 0), 3) + 4 * (entry(wants, k) == 0)
-            caller += 8 * (k == get(row, AT.swap_partner))
+            caller = (
+                _CALLER
+                + min(reader.revealed_count(obs, k, 0), 3)
+                + 4 * (entry(wanted_ranks, k) == 0)
+            )
+            caller += 8 * (k == read_field(obs, AT.swap_partner))
         part = v0.FIRST_COUNT + count
-        tag(tags, part, tags[0, part], heard + 6 * (count == swapped), caller)
+        set_features(
+            feature_ids, part, feature_ids[0, part], activity + 6 * (count == swapped), caller
+        )
 
 
 @inline
-def _tag_pushes(row: Row, tags: TagRow, wants: int) -> None:
-    """Tag a rival with its picture cards, and one who has yet to move also with its other cards."""
-    for k in range(1, get(row, AT.num_players)):
-        wanted, alike = entry(wants, k), 0
+def _set_push_features(obs: Vector, feature_ids: PartFeatures, wanted_ranks: int) -> None:
+    """Replace the second feature of each push with a description of the rival's revealed hand.
+
+    The feature gives the rival's number of picture cards. If the rival has not moved yet, it also
+    says whether the rival has three cards of another motif. A rival who has moved and cannot be
+    pushed back gets a separate feature.
+    """
+    for k in range(1, read_field(obs, AT.num_players)):
+        wanted_rank, largest_set = entry(wanted_ranks, k), 0
         for rank in range(NUM_MOTIFS):
-            alike = max(alike, obs.shown_by(row, k, rank) * (rank != wanted))
-        held, kind = obs.shown_by(row, k, wanted), 0
-        if v0.turn(row, k) > v0.turn(row, 0):
-            kind = 7 + max(min(held, 5), 1) - 1 + 5 * (alike >= 3)
-        elif obs.push_length(row, k, 1):
-            kind = 1 + min(held, 5)
-        tags[1, v0.PART_OF + terms.PUSH + k] = _PUSHED + kind
+            largest_set = max(
+                largest_set, reader.revealed_count(obs, k, rank) * (rank != wanted_rank)
+            )
+        pictures, kind = reader.revealed_count(obs, k, wanted_rank), 0
+        if v0.move_order(obs, k) > v0.move_order(obs, 0):
+            kind = 7 + max(min(pictures, 5), 1) - 1 + 5 * (largest_set >= 3)
+        elif reader.push_length(obs, k, 1):
+            kind = 1 + min(pictures, 5)
+        feature_ids[1, v0.ACTION_TO_PART + constants.PUSH + k] = _PUSHED + kind

@@ -1,4 +1,10 @@
-"""Reads a seat's observation inside kernels, for bots and encoders. Motifs are given by rank."""
+"""Accessors for a seat's observation, for use in the kernels of bots and encoders.
+
+- A motif's *rank* is its index in the seat's motif order. Rank 0 is the seat's picture motif, and
+  the others follow from the most cards held to the fewest.
+- A *packed* integer contains eight small counts, one per byte (see `kaos_env._jit.packed`).
+- `AT` gives the location of each observation field, such as `AT.hand`.
+"""
 
 from typing import Any
 
@@ -8,16 +14,20 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kaos_env._core import Place, get, get_at
+from kaos_env._core import FieldLocation, read_field, read_field_at
 from kaos_env._jit import entry, inline, packed, repeated
-from kaos_env.kaos import AT, NUM_MOTIFS, Variant, score_hand, terms
+from kaos_env.kaos import AT, NUM_MOTIFS, Variant, constants, score_hand
 
-Row = NDArray[np.float32]
-Rows = NDArray[np.float32]
+Vector = NDArray[np.float32]
+Matrix = NDArray[np.float32]
 
 
-def _scaled_word(typing: Any, floats: Any, scale: Any) -> Any:
-    """scaled_word(floats, scale): the first eight of contiguous float32 times `scale`, packed."""
+def _build_pack_scaled(typing: Any, floats: Any, scale: Any) -> Any:
+    """Generate the LLVM code for `pack_scaled(floats, scale)`.
+
+    That function multiplies the first eight values of a contiguous float32 array by `scale`, and
+    returns them as a packed integer.
+    """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         item, ints = ir.VectorType(ir.FloatType(), 8), ir.VectorType(ir.IntType(32), 8)
@@ -27,104 +37,114 @@ def _scaled_word(typing: Any, floats: Any, scale: Any) -> Any:
         entries = builder.trunc(builder.fptosi(values, ints), ir.VectorType(ir.IntType(8), 8))
         return builder.bitcast(entries, ir.IntType(64))
 
-    fits = floats.layout == "C" and floats.dtype == types.float32
-    return (types.int64(floats, types.float32), build) if fits else None
+    is_supported = floats.layout == "C" and floats.dtype == types.float32
+    return (types.int64(floats, types.float32), build) if is_supported else None
 
 
-scaled_word: Any = intrinsic(_scaled_word)
-
-
-@inline
-def get_word(row: Row, place: Place) -> int:
-    """A field of eight, packed."""
-    return int(scaled_word(row[place.start :], place.scale))
+pack_scaled: Any = intrinsic(_build_pack_scaled)
 
 
 @inline
-def hand_of(row: Row) -> int:
-    """The cards held of each rank, packed."""
-    return get_word(row, AT.hand)
+def get_packed(obs: Vector, place: FieldLocation) -> int:
+    """Return an observation field of eight entries as a packed integer."""
+    return int(pack_scaled(obs[place.start :], place.scale))
 
 
 @inline
-def offer_of(hand: int, given: int) -> int:
-    """The action that offers the given cards. Both are packed by rank."""
+def hand_of(obs: Vector) -> int:
+    """Return the seat's hand as a card count for each rank, packed."""
+    return get_packed(obs, AT.hand)
+
+
+@inline
+def offer_to_action(hand: int, offered: int) -> int:
+    """Return the action that offers the cards `offered` from `hand`. Both are packed by rank."""
     action = slot = 0
     for rank in range(NUM_MOTIFS):
-        action |= (1 << entry(given, rank)) - 1 << slot
+        action |= (1 << entry(offered, rank)) - 1 << slot
         slot += entry(hand, rank)
     return action
 
 
 @inline
-def call_size(row: Row) -> int:
-    return packed.total(get_word(row, AT.own_call))
+def call_size(obs: Vector) -> int:
+    """Return the number of cards in the seat's own call, or 0 if it has none."""
+    return packed.total(get_packed(obs, AT.own_call))
 
 
 @inline
-def swap_size(row: Row) -> int:
-    return packed.total(get_word(row, AT.swap_got))
+def swap_size(obs: Vector) -> int:
+    """Return the number of cards that the seat received in its last swap."""
+    return packed.total(get_packed(obs, AT.swap_got))
 
 
 @inline
-def callers(row: Row, count: int) -> int:
-    return get_at(row, AT.calls_heard, count - 1)
+def num_callers(obs: Vector, count: int) -> int:
+    """Return the number of rivals who are calling `count` cards."""
+    return read_field_at(obs, AT.calls_heard, count - 1)
 
 
 @inline
-def shown_by(row: Row, k: int, rank: int) -> int:
-    """The cards of a motif that rival k showed at the last reveal."""
-    return get_at(row, AT.revealed, NUM_MOTIFS * (k - 1) + rank)
+def revealed_count(obs: Vector, k: int, rank: int) -> int:
+    """Return how many cards rival k showed at the last reveal, of the motif with this rank."""
+    return read_field_at(obs, AT.revealed, NUM_MOTIFS * (k - 1) + rank)
 
 
 @inline
-def rank_wanted_by(row: Row, k: int) -> int:
-    """The rank of rival k's picture motif."""
+def rank_wanted_by(obs: Vector, k: int) -> int:
+    """Return the rank of rival k's picture motif."""
     for rank in range(NUM_MOTIFS):
-        if get_at(row, AT.motif_order, rank) == get_at(row, AT.rival_pictures, k - 1):
+        if read_field_at(obs, AT.motif_order, rank) == read_field_at(obs, AT.rival_pictures, k - 1):
             return rank
     return 0
 
 
 @inline
-def leader(row: Row) -> int:
-    """The rival who is furthest ahead."""
+def leader(obs: Vector) -> int:
+    """Return the number k of the rival who is furthest ahead. Ties go to the lowest k."""
     best = 1
-    for k in range(2, get(row, AT.num_players)):
-        if get_at(row, AT.rival_progress, k - 1) > get_at(row, AT.rival_progress, best - 1):
+    for k in range(2, read_field(obs, AT.num_players)):
+        if read_field_at(obs, AT.rival_progress, k - 1) > read_field_at(
+            obs, AT.rival_progress, best - 1
+        ):
             best = k
     return best
 
 
 @inline
-def rival_to_home(row: Row, k: int) -> int:
-    home = get(row, AT.progress) + get(row, AT.to_home)
-    return home - get_at(row, AT.rival_progress, k - 1)
+def rival_to_home(obs: Vector, k: int) -> int:
+    """Return the number of squares between rival k and home."""
+    home = read_field(obs, AT.progress) + read_field(obs, AT.to_home)
+    return home - read_field_at(obs, AT.rival_progress, k - 1)
 
 
 @inline
-def push_length(row: Row, k: int, push_steps: int) -> int:
-    """How far back a push would take rival k."""
-    progress = get_at(row, AT.rival_progress, k - 1)
-    ring = (get(row, AT.progress) + get(row, AT.to_home)) // 2
+def push_length(obs: Vector, k: int, push_steps: int) -> int:
+    """Return how many squares a push would move rival k back. It stops at the start or the ring."""
+    progress = read_field_at(obs, AT.rival_progress, k - 1)
+    ring = (read_field(obs, AT.progress) + read_field(obs, AT.to_home)) // 2
     return min(push_steps, progress - ring if progress >= ring else progress)
 
 
 @inline
-def likely_steps(row: Row, hand: int, variant: Variant) -> int:
-    """The steps that a hand would move now, bonus included and any penalty ignored."""
-    if not get(row, AT.bonus_rules):
+def likely_steps(obs: Vector, hand: int, variant: Variant) -> int:
+    """Return the squares that a hand would earn, including the bonus but ignoring the penalty."""
+    if not read_field(obs, AT.bonus_rules):
         return entry(hand, 0)
     score = score_hand(entry(hand, 0), entry(hand, 1), variant)
     return int(score.cards + variant.bonus_steps * score.bonus)
 
 
 @inline
-def bonus_choice(row: Row, push_within: int, variant: Variant) -> int:
-    """Take the steps if they win; else push a leader within `push_within` of home, if any."""
-    k = leader(row)
-    wins = likely_steps(row, hand_of(row), variant) >= get(row, AT.to_home)
-    moves_it = push_length(row, k, variant.push_steps) > 0
-    if not wins and rival_to_home(row, k) <= push_within and moves_it:
-        return terms.PUSH + k
-    return terms.TAKE_BONUS
+def bonus_choice(obs: Vector, push_within: int, variant: Variant) -> int:
+    """Return the action of a seat that has earned the bonus: move further, or push a rival.
+
+    The seat always moves if that wins the game. If it cannot win, it pushes the leading rival,
+    provided that this rival is within `push_within` squares of home and can be moved back.
+    """
+    k = leader(obs)
+    wins = likely_steps(obs, hand_of(obs), variant) >= read_field(obs, AT.to_home)
+    push_has_effect = push_length(obs, k, variant.push_steps) > 0
+    if not wins and rival_to_home(obs, k) <= push_within and push_has_effect:
+        return constants.PUSH + k
+    return constants.TAKE_BONUS

@@ -1,4 +1,4 @@
-"""The agents of Kaos and of Super Kaos."""
+"""The bots, network kinds and training opponents of Kaos and Super Kaos."""
 
 from dataclasses import replace
 
@@ -6,18 +6,22 @@ from kaos_agents._core import Bot, Roster, Shipped
 from kaos_env._core import Flags, Game, InnerBatch
 from kaos_env._play import Policy
 
+from ._advice_rules import KaosAdviceRules, SuperKaosAdviceRules
 from ._bots import Cautious, Collector, Gambler, Miser, Timed
 from ._encoder import OfferEncoder
 from ._encoder_v1 import OfferEncoderV1
-from ._heuristic import BUILDING, CALLING
+from ._heuristic import BUILDING_PARAMETERS, CALLING_PARAMETERS
 from ._planner import Planner
 from ._schemers import Sniper, Spoiler
 
 _BASELINES = {bot.__name__.lower(): bot for bot in (Collector, Gambler, Cautious, Timed, Miser)}
 TEST_OPPONENTS: dict[str, type[Bot]] = {"planner": Planner, "sniper": Sniper, "spoiler": Spoiler}
-"""Kept out of all training and tuning, so that results against them show what carries over."""
+"""Bots that are held out from all training and tuning, so that they measure generalisation."""
 
-# One row for each of the league's varied bots.
+# The parameters of each league bot, as a pair of tuples. The first sets how many cards the bot
+# offers, and the second how it plays for the bonus. `_bots.py` describes each parameter.
+#   CALLING_PARAMETERS: favourite, most, answer, patience, repeat, whim, dump_count
+#   BUILDING_PARAMETERS: build_from, dump_at, stop_at, foresight, push_within
 _LEAGUE_PARAMS = (
     ((1, 8, 0.9, 0.2, 0.0, 0.0, 0), (0, 5, 0, 0, 0)),
     ((2, 8, 0.3, 0.6, 0.0, 0.0, 0), (0, 3, 1, 0, 10)),
@@ -30,26 +34,36 @@ _LEAGUE_PARAMS = (
 )
 
 
-def _bot(kind: type[Bot], game: Game, **params: float) -> tuple[Policy, float]:
-    """The parameters count as defaults, and so are adapted to the game. The name has the result."""
-    bot = kind(game, kind.Parameters.model_construct(set(), **params))
-    given = (f"{name}={getattr(bot.parameters, name)}" for name in params)
-    bot.name = ",".join([kind.__name__.lower(), *given])
+def _league_bot(bot_class: type[Bot], game: Game, **params: float) -> tuple[Policy, float]:
+    """Create a league bot, and return it with its sampling weight.
+
+    A bot adapts its default parameters to the game's rules, but keeps explicit ones. `params` are
+    passed as defaults, so that they are adapted too. The bot's name shows the adapted values.
+    """
+    bot = bot_class(game, bot_class.Parameters.model_construct(set(), **params))
+    name_parts = (f"{name}={getattr(bot.parameters, name)}" for name in params)
+    bot.name = ",".join([bot_class.__name__.lower(), *name_parts])
     return bot, 1.0
 
 
 def _kaos_bots(game: Game) -> list[tuple[Policy, float]]:
-    varied = [dict(zip(CALLING, calling, strict=True)) for calling, _ in _LEAGUE_PARAMS]
-    return [_bot(Collector, game, **params) for params in varied]
+    parameter_sets = [
+        dict(zip(CALLING_PARAMETERS, calling, strict=True)) for calling, _ in _LEAGUE_PARAMS
+    ]
+    return [_league_bot(Collector, game, **params) for params in parameter_sets]
 
 
 def _super_kaos_bots(game: Game) -> list[tuple[Policy, float]]:
-    varied = [dict(zip(CALLING + BUILDING, a + b, strict=True)) for a, b in _LEAGUE_PARAMS]
-    named = [_bot(kind, game) for kind in (Collector, Gambler, Cautious)]
-    return named + [_bot(Timed, game, **params) for params in varied]
+    parameter_sets = [
+        dict(zip(CALLING_PARAMETERS + BUILDING_PARAMETERS, calling + building, strict=True))
+        for calling, building in _LEAGUE_PARAMS
+    ]
+    default_bots = [_league_bot(bot_class, game) for bot_class in (Collector, Gambler, Cautious)]
+    return default_bots + [_league_bot(Timed, game, **params) for params in parameter_sets]
 
 
 def _round_ended(batch: InnerBatch) -> Flags:
+    """Return, for each game, whether the last step finished a reveal and started a new round."""
     ended: Flags = batch.events["moved"].any(axis=1) & (batch.records["ticks_left"] > 0)
     return ended
 
@@ -60,11 +74,13 @@ KAOS = Roster(
     training_bots=_kaos_bots,
     round_ended=_round_ended,
     networks={"offers": OfferEncoder, "offers_v1": OfferEncoderV1},
-    observed=("num_players", "ticks_per_round", "board", "redeal"),
+    settings_without_refit=("num_players", "ticks_per_round", "board", "redeal"),
+    advice=KaosAdviceRules(),
 )
 SUPER_KAOS = replace(
     KAOS,
     bots=_BASELINES | TEST_OPPONENTS,
     baselines=tuple(map(Shipped, ["random", *_BASELINES])),
     training_bots=_super_kaos_bots,
+    advice=SuperKaosAdviceRules(),
 )

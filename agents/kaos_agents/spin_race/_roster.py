@@ -1,4 +1,4 @@
-"""The agents of the race."""
+"""The bots and training opponents of the spinning-top race."""
 
 from kaos_agents._core import Roster, Shipped
 from kaos_env._core import Game
@@ -9,7 +9,7 @@ from ._optimal import Optimal
 
 
 def _training_bots(game: Game) -> list[tuple[Policy, float]]:
-    """`optimal` is left out, so that it stays a judge that no learner has met."""
+    """Return the league's bots with their sampling weights. `optimal` is held out for testing."""
     lookahead = Lookahead(game, Lookahead.Parameters())
     lookahead.name = "lookahead"
     return [(lookahead, 4.0), (RandomPolicy(), 1.0)]
@@ -19,5 +19,5 @@ SPIN_RACE = Roster(
     bots={"lookahead": Lookahead, "optimal": Optimal},
     baselines=(Shipped("random"), Shipped("lookahead")),
     training_bots=_training_bots,
-    round_ended=lambda batch: batch.events["score"][:, 0] >= 0,
+    round_ended=lambda batch: batch.events["score"][:, 0] >= 0,  # it is -1 unless there was a spin
 )

@@ -1,5 +1,6 @@
-# The Kaos champion_v1:  python train/train_champion.py kaos
-# The phases are those of super_kaos.yaml, which explains them.
+# The training stages of champion_v1 for Kaos:  python train/train_champion.py kaos
+# The file super_kaos.yaml in this folder explains the format. The first three phases here have the
+# same purposes as the first three phases there.
 - twos: &partner
     preset: kaos
     seed: 11
@@ -30,7 +31,7 @@
     preset: kaos
     seed: 1
     start_from: ./first
-    fine_tune: {network: null} # the stage gives its own values, in place of the preset's
+    fine_tune: {network: null} # ignore the preset's fine_tune section
     steps: 28_000_000
     game.progress_reward: 0
     game.card_reward: 0
@@ -48,8 +49,8 @@
     league.same_table: 0.8
     league.opponents: {bots: 0.1, collector: 0.15, champion: 0.33, latest: 0.18, ./twos: 0.08, ./fives: 0.08, ./loner: 0.08}
 
-# The games of small tables are long, and crowd the others out. At a large one the win is too rare
-# to learn from, so the reward for squares comes back.
+# Train mostly with many players. In such games, the learner wins too rarely to learn from its wins
+# alone, so this stage turns the progress reward back on.
 - crowds: &crowds
     <<: *league
     seed: 2
@@ -67,6 +68,7 @@
       redeal: [when_stuck]
     league.opponents: {bots: 0.1, collector: 0.25, champion: 0.42, latest: 0.08, ./twos: 0.05, ./fives: 0.05, ./loner: 0.05}
 
+# Train with only the reward for winning.
 - wins: &wins
     <<: *crowds
     seed: 3
@@ -79,7 +81,7 @@
     ppo.entropy: [0.001, 0]
     ppo.exploration: 0
 
-# Both once more, and for longer.
+# The last two stages repeat the stages `crowds` and `wins`, with more steps.
 - long:
     <<: *crowds
     seed: 4

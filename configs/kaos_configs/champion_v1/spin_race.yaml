@@ -1,5 +1,6 @@
-# The race's champion_v1:  python train/train_champion.py spin_race
-# super_kaos.yaml explains the form. The race has no conventions, so it needs no partners.
+# The training stages of champion_v1 for the race:  python train/train_champion.py spin_race
+# The file super_kaos.yaml in this folder explains the format. That file starts by training
+# opponent networks with different trading habits. The race has no trading, so it needs none.
 - league: &league
     preset: spin_race_champion
     steps: 40_000_000
@@ -27,17 +28,19 @@
         - "B....R..BBGB.B..B.BG.B..G..B.B..B.B.BRB.BB...B.R.B...."
     league.opponents: {bots: 0.1, champion: 0.4, latest: 0.5}
 
+# Train with only the reward for winning.
 - wins: &wins
     <<: *league
     seed: 1
     start_from: ./league
-    fine_tune: {network: null} # the stage gives its own values, in place of the preset's
+    fine_tune: {network: null} # ignore the preset's fine_tune section
     steps: 20_000_000
     ppo.shaping: {}
     ppo.learning_rate: [0.0008, 0.00002]
     ppo.entropy: 0
 
-# Good spins differ by a fraction of a point, so it takes many games to settle on the best.
+# The win probabilities of good spins differ by less than a percentage point, so finding the best
+# spin takes many games.
 - final:
     <<: *wins
     seed: 2

@@ -1,8 +1,17 @@
-# The Super Kaos champion_v1:  python train/train_champion.py super_kaos
-# Each item is a phase, whose stages run side by side. A stage is a preset and the keys that differ
-# from it. It becomes a run folder, which later stages name as ./NAME.
+# The training stages of champion_v1 for Super Kaos:  python train/train_champion.py super_kaos
+#
+# Each list item is a phase, and the phases run in order. A phase contains one or more stages, which
+# can run in parallel. A stage is one training run: a preset, and the config keys that override it.
+# Each stage writes a run folder, which later stages refer to as ./NAME.
+#
+# A pair [first, last] is a linear schedule. Among the opponents, `bots` is a pool of scripted bots,
+# and `champion` is a pretrained network that is smaller than champion_v1. `latest` and `earlier`
+# are copies of the learner. The other names are single bots. docs/reference/configs.md explains
+# the keys.
 
-# Partners: networks that grow up at different tables, and so agree on different counts.
+# Train the partners: networks that serve as opponents in the later phases. Each partner trains
+# against different opponents, so each learns a different habit of how many cards to swap. For
+# example, `twos` trains against bots that prefer to swap two cards (favourite=2).
 - twos: &partner
     preset: super_kaos
     seed: 11
@@ -17,20 +26,20 @@
     <<: *partner
     seed: 13
     league.opponents: {bots: 0.1, "timed,favourite=5": 0.3, "miser,favourite=5": [0.6, 0.2], latest: [0, 0.4]}
-  loner:
+  loner: # ends up training mostly against itself
     <<: *partner
     seed: 14
     league.opponents: {bots: 0.1, miser: [0.6, 0], latest: [0.3, 0.9]}
-  hunter:
+  hunter: # ends up training mostly against the champion
     <<: *partner
     seed: 15
     league.opponents: {bots: 0.1, miser: [0.6, 0], champion: [0.3, 0.9]}
-  plain:
+  plain: # trains only against bots
     <<: *partner
     seed: 16
     league.opponents: {bots: 0.4, timed: 0.3, miser: [0.6, 0.3]}
 
-# The champion learns the game, from the preset's rewards for cards and squares.
+# Train champion_v1 from scratch, with the preset's shaping rewards for cards and progress.
 - first:
     preset: super_kaos
     steps: 16_000_000
@@ -43,13 +52,14 @@
     league.settings: {ticks_per_round: [6, 15, 15, 15]}
     league.opponents: {bots: 0.1, timed: 0.15, miser: [0.5, 0.15], champion: [0.1, 0.3], ./twos: 0.1, ./fours: 0.1, ./fives: [0, 0.1]}
 
-# It meets every partner and hourglass, while the reward for squares fades and leaves the win.
+# Continue against all the partners and with many round lengths. The progress reward decays to 0,
+# which leaves only the reward for winning.
 - league:
     <<: &league
       preset: super_kaos
       seed: 1
       start_from: ./first
-      fine_tune: {network: null} # the stage gives its own values, in place of the preset's
+      fine_tune: {network: null} # ignore the preset's fine_tune section
       steps: 50_000_000
       game.progress_reward: 0
       ppo.shaping: {progress_reward: [0.05, 0]}
@@ -67,7 +77,8 @@
     league.opponents: {bots: 0.05, timed: 0.1, miser: 0.08, champion: 0.2, latest: 0.22, earlier: 0.05,
       ./twos: 0.05, ./fours: 0.05, ./fives: 0.05, ./loner: 0.05, ./hunter: 0.05, ./plain: 0.05}
 
-# The win alone counts, so that the value is a chance to win. The policy settles.
+# Finish with only the undiscounted reward for winning, so that the critic's value corresponds to a
+# win probability. The learning rate and the entropy bonus decay, so that the policy converges.
 - final:
     <<: *league
     seed: 2

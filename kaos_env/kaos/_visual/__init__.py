@@ -1,4 +1,4 @@
-"""The pictures and the controls of Kaos and Super Kaos."""
+"""Drawing and human controls for Kaos and Super Kaos."""
 
 from .artist import KaosArtist
 from .controls import KaosControls

@@ -1,12 +1,20 @@
-"""A person's controls in Kaos and Super Kaos: cards to offer, partners, and the bonus choice."""
+"""The human player's controls in Kaos and Super Kaos: offers, partners and the bonus choice."""
 
 from functools import partial
 
 from kaos_env._base import View
 from kaos_env._visual import MARGIN, Box, Button, Canvas, Controls, button, disc, heading, style
 
-from .._cards import ACCEPT_ALL, ACCEPT_ONLY, PUSH, SAND_SECONDS, SWITCH, TAKE_BONUS, Variant
-from .._words import MOTIF_NAMES, describe_action, describe_score, score_cards
+from .._cards import (
+    ACCEPT_ALL,
+    ACCEPT_ONLY,
+    HOURGLASS_SECONDS,
+    PUSH,
+    TAKE_BONUS,
+    TOGGLE_ACCEPT,
+    Variant,
+)
+from .._text import MOTIF_NAMES, describe_action, describe_score, score_cards
 from .sprites import card
 
 _CARD_KEYS = "asdfghjk"
@@ -14,119 +22,155 @@ _PARTNERS_X = 440
 
 
 class KaosControls(Controls):
-    """The person marks an offer and partners. Each tick plays one action towards those marks."""
+    """Controls with which a human player selects cards to offer and rivals to accept.
+
+    A seat has only one action per tick. Changing the accepted rivals and then making the offer can
+    therefore take several ticks.
+    """
 
     def __init__(self, seat: int, ticks_per_round: int, variant: Variant, timed: bool) -> None:
         super().__init__(seat)
-        self._ticks, self._variant, self._timed = ticks_per_round, variant, timed
-        self._offer, self._running = 0, False
-        self._wanted: set[int] = set()
-        """Rivals, by their number k."""
+        self._ticks_per_round, self._variant, self._timed = ticks_per_round, variant, timed
+        # `_offer` is a bitmask of the selected slots, which is also the action that offers them.
+        self._offer, self._trading_started = 0, False
+        self._accepted: set[int] = set()
+        """The rivals that the player has chosen to accept. Rival k sits k seats clockwise."""
 
-    def see(self, view: View) -> None:
-        super().see(view)
+    def set_view(self, view: View) -> None:
+        super().set_view(view)
         self._rivals = range(1, view.num_players)
-        if view.ticks_left in (0, self._ticks) or not self._running:
-            standing_call = sum(on << slot for slot, on in enumerate(view.own_call))
-            self._offer, self._running = standing_call if view.trading else 0, False
-            self._wanted = {k for k in self._rivals if view.accepts[k - 1]}
+        if view.ticks_left in (0, self._ticks_per_round) or not self._trading_started:
+            current_call = sum(on << slot for slot, on in enumerate(view.own_call))
+            self._offer, self._trading_started = current_call if view.trading else 0, False
+            self._accepted = {k for k in self._rivals if view.accepts[k - 1]}
         elif view.swap_partner and view.swap_age == 0:
             self._offer = 0
-        self._plan()
+        self._choose_action()
 
     @property
-    def seconds(self) -> float | None:
-        return SAND_SECONDS / self._ticks if self._timed and self._running else None
+    def time_limit(self) -> float | None:
+        return (
+            HOURGLASS_SECONDS / self._ticks_per_round
+            if self._timed and self._trading_started
+            else None
+        )
 
     @property
-    def urgent(self) -> bool:
-        return self._running
+    def accepts_input_early(self) -> bool:
+        return self._trading_started
 
-    def _plan(self) -> None:
-        """Choose the next action. A partner action repeats the call, so drop a stale one first."""
+    def _choose_action(self) -> None:
+        """Set `action` for the next tick, from the cards and rivals that the player has selected.
+
+        The accepted rivals are changed before the offer is made. An action that changes them also
+        repeats the seat's current call, which could swap away the wrong cards. A call that differs
+        from the selected cards is therefore withdrawn first.
+        """
         view = self.view
-        wrong = [k for k in self._rivals if view.accepts[k - 1] != (k in self._wanted)]
+        mismatched = [k for k in self._rivals if view.accepts[k - 1] != (k in self._accepted)]
         called = sorted(m for m, on in zip(view.slot_motifs, view.own_call, strict=True) if on)
-        marked = sorted(m for slot, m in enumerate(view.slot_motifs) if self._offer >> slot & 1)
-        if not wrong:
+        selected = sorted(m for slot, m in enumerate(view.slot_motifs) if self._offer >> slot & 1)
+        if not mismatched:
             self.action = self._offer
-        elif called and called != marked:
+        elif called and called != selected:
             self.action = 0
-        elif len(self._wanted) == len(self._rivals):
+        elif len(self._accepted) == len(self._rivals):
             self.action = ACCEPT_ALL
-        elif len(self._wanted) == 1:
-            self.action = ACCEPT_ONLY + min(self._wanted)
+        elif len(self._accepted) == 1:
+            self.action = ACCEPT_ONLY + min(self._accepted)
         else:
-            self.action = SWITCH + min(wrong, key=lambda k: k in self._wanted)
+            self.action = TOGGLE_ACCEPT + min(mismatched, key=lambda k: k in self._accepted)
 
-    def _mark(self, offer: int) -> None:
+    def _set_offer(self, offer: int) -> None:
         self._offer = offer
-        self._plan()
+        self._choose_action()
 
-    def _accept(self, rivals: set[int]) -> None:
-        self._wanted = rivals
-        self._plan()
+    def _set_accepted(self, rivals: set[int]) -> None:
+        self._accepted = rivals
+        self._choose_action()
 
-    def _go(self) -> None:
-        self._running, self.decided = True, not self._timed
+    def _start_or_play_tick(self) -> None:
+        """Start the hourglass in a timed game, or play one tick in an untimed game."""
+        self._trading_started, self.decided = True, not self._timed
 
-    def _seat_of(self, k: int) -> int:
+    def _seat_of_rival(self, k: int) -> int:
         return int((self.seat + k) % self.view.num_players)
 
     def draw(self, canvas: Canvas) -> list[Button]:
         if self.view.choosing:
-            return self._choice(canvas)
-        buttons = [*self._cards(canvas), *self._partners(canvas)]
-        left, unmark = canvas.size[0] - MARGIN - 124, partial(self._mark, 0)
-        buttons.append(button(canvas, Box(left, 84, 124, 38), "Offer nothing", "n", unmark))
-        if self.seconds is None:
-            name = "Start the sand" if self._timed else "Play the tick"
-            buttons.append(button(canvas, Box(left, 36, 124, 42), name, "space", self._go, True))
-        canvas.text(f"This tick: {self._intent()}", (MARGIN, 137), 12, style.PAPER, room=590)
+            return self._draw_bonus_choice(canvas)
+        buttons = [*self._draw_cards(canvas), *self._draw_partners(canvas)]
+        left, clear_offer = canvas.size[0] - MARGIN - 124, partial(self._set_offer, 0)
+        buttons.append(button(canvas, Box(left, 84, 124, 38), "Offer nothing", "n", clear_offer))
+        if self.time_limit is None:
+            name = "Start trading" if self._timed else "Play the tick"
+            buttons.append(
+                button(
+                    canvas, Box(left, 36, 124, 42), name, "space", self._start_or_play_tick, True
+                )
+            )
+        canvas.text(
+            f"This tick: {self._describe_next_action()}",
+            (MARGIN, 137),
+            12,
+            style.PAPER,
+            max_width=590,
+        )
         return buttons
 
-    def _intent(self) -> str:
+    def _describe_next_action(self) -> str:
         if self.action < ACCEPT_ALL:
-            words = describe_action(self.action, self.view, self._variant)
-            return words if self.action == self._offer else "take the call back, to change partners"
+            description = describe_action(self.action, self.view, self._variant)
+            return (
+                description
+                if self.action == self._offer
+                else "take the call back, to change partners"
+            )
         return "change partners, and repeat any standing call"
 
-    def _cards(self, canvas: Canvas) -> list[Button]:
+    def _draw_cards(self, canvas: Canvas) -> list[Button]:
+        """Draw the hand and its score, and return a button for each card."""
         view, buttons = self.view, []
         score = score_cards(view.slot_motifs, view.picture_motif, self._variant)
         heading(canvas, "click cards to offer them", (MARGIN, 14))
         for slot, motif in enumerate(view.slot_motifs):
-            marked = self._offer >> slot & 1
-            place = Box(MARGIN + 51 * slot, 26, 47, 84)
-            top, edge = (28, style.GOLD) if marked else (42, None)
-            card(canvas, motif, Box(place.x, top, 47, 64), edge)
-            canvas.text(_CARD_KEYS[slot].upper(), (place.centre[0], 116), 10, style.MUTED, "centre")
-            mark = partial(self._mark, self._offer ^ 1 << slot)
-            buttons.append(Button(f"card {slot}", place, _CARD_KEYS[slot], mark))
-        worth = describe_score(score, self._variant)
-        words = f"Collect: {MOTIF_NAMES[view.picture_motif]}. Your hand: {worth}"
+            selected = self._offer >> slot & 1
+            click_area = Box(MARGIN + 51 * slot, 26, 47, 84)
+            top, edge = (28, style.GOLD) if selected else (42, None)
+            card(canvas, motif, Box(click_area.x, top, 47, 64), edge)
+            canvas.text(
+                _CARD_KEYS[slot].upper(), (click_area.centre[0], 116), 10, style.MUTED, "centre"
+            )
+            toggle = partial(self._set_offer, self._offer ^ 1 << slot)
+            buttons.append(Button(f"card {slot}", click_area, _CARD_KEYS[slot], toggle))
+        score_text = describe_score(score, self._variant)
+        label = f"Collect: {MOTIF_NAMES[view.picture_motif]}. Your hand: {score_text}"
         colour = style.BAD if score.penalty else style.GOOD if score.bonus else style.GOLD
-        canvas.text(words, (canvas.size[0] - MARGIN, 137), 12, colour, "right")
+        canvas.text(label, (canvas.size[0] - MARGIN, 137), 12, colour, "right")
         return buttons
 
-    def _partners(self, canvas: Canvas) -> list[Button]:
+    def _draw_partners(self, canvas: Canvas) -> list[Button]:
+        """Draw the choice of partners, and return its buttons."""
         heading(canvas, "partners: click, or press the number", (_PARTNERS_X, 14))
-        everyone = partial(self._accept, set(self._rivals))
+        everyone = partial(self._set_accepted, set(self._rivals))
         buttons = [button(canvas, Box(_PARTNERS_X, 36, 48, 86), "All", "e", everyone)]
-        for place, k in enumerate(sorted(self._rivals, key=self._seat_of)):
-            seat, wanted = self._seat_of(k), k in self._wanted
-            box = Box(_PARTNERS_X + 54 + 47 * place, 36, 43, 58)
-            canvas.rect(box, style.RAISED if wanted else style.TABLE, 8, style.FAINT)
+        for column, k in enumerate(sorted(self._rivals, key=self._seat_of_rival)):
+            seat, accepted = self._seat_of_rival(k), k in self._accepted
+            box = Box(_PARTNERS_X + 54 + 47 * column, 36, 43, 58)
+            canvas.rect(box, style.RAISED if accepted else style.TABLE, 8, style.FAINT)
             disc(canvas, seat, (box.centre[0], 56), 13)
-            words, colour = ("yes", style.GOOD) if wanted else ("no", style.BAD)
-            canvas.text(words, (box.centre[0], 82), 12, colour, "centre")
-            switch = partial(self._accept, self._wanted ^ {k})
-            only = button(canvas, Box(box.x, 98, 43, 24), "only", "", partial(self._accept, {k}))
+            label, colour = ("yes", style.GOOD) if accepted else ("no", style.BAD)
+            canvas.text(label, (box.centre[0], 82), 12, colour, "centre")
+            switch = partial(self._set_accepted, self._accepted ^ {k})
+            only = button(
+                canvas, Box(box.x, 98, 43, 24), "only", "", partial(self._set_accepted, {k})
+            )
             buttons.append(Button(f"partner {seat}", box, str(seat), switch))
             buttons.append(only._replace(name=f"only {seat}"))
         return buttons
 
-    def _choice(self, canvas: Canvas) -> list[Button]:
+    def _draw_bonus_choice(self, canvas: Canvas) -> list[Button]:
+        """Draw the choice between extra squares and a push, and return its buttons."""
         variant = self._variant
         steps = score_cards(self.view.slot_motifs, self.view.picture_motif, variant).steps
         with_bonus = f"move {steps + variant.bonus_steps}"
@@ -134,8 +178,8 @@ class KaosControls(Controls):
         canvas.text(f"Your bonus: {with_bonus}, or {with_push}", (MARGIN, 36), 18)
         take = partial(self.play, TAKE_BONUS)
         buttons = [button(canvas, Box(MARGIN, 70, 150, 52), "Take the bonus", "b", take, True)]
-        for place, k in enumerate(sorted(self._rivals, key=self._seat_of)):
-            seat, box = self._seat_of(k), Box(MARGIN + 166 + 104 * place, 70, 96, 52)
+        for column, k in enumerate(sorted(self._rivals, key=self._seat_of_rival)):
+            seat, box = self._seat_of_rival(k), Box(MARGIN + 166 + 104 * column, 70, 96, 52)
             push = partial(self.play, PUSH + k)
             buttons.append(button(canvas, box, f"Push {seat}", str(seat), push))
             disc(canvas, seat, (box.right - 6, box.y + 4), 10)

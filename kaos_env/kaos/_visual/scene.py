@@ -1,43 +1,51 @@
-"""What there is to see of a game of Kaos at one moment, read from its records."""
+"""Scenes of Kaos and Super Kaos. A scene is the data that one frame of an animation shows.
+
+Scenes are built from a *history*: the game's state (a NumPy record) after each recent step. The
+*viewer* is the seat whose view is drawn, or None for a spectator, who sees every hand.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kaos_env._base import counted
+from kaos_env._base import format_count
 from kaos_env._core import NOBODY
 from kaos_env._visual import History
 
 from .._cards import HAND_SIZE, NUM_OFFERS, WHEN_STUCK, Variant
-from .._words import in_slots, offered_slots, score_cards, was_redealt
+from .._text import cards_in_slot_order, offered_slots, score_cards, was_redealt
 
 Cards = tuple[int, ...]
+"""A hand, as the motif of the card in each slot."""
 PENALTY = "penalty"
 
 
-class Verdict(NamedTuple):
-    """A revealed hand's move."""
+class MoveLabel(NamedTuple):
+    """The move that a revealed hand earns, with a short note such as `penalty`."""
 
-    steps: int
+    squares: int
     note: str = ""
 
 
 @dataclass(frozen=True)
-class Row:
-    """One seat."""
+class SeatRow:
+    """The data shown in one seat's row of a scene."""
 
     lane: int
     progress: float
     picture: int
+    """The seat's picture motif."""
     cards: Cards | None
-    """By slot; None for a hand that the viewer cannot see."""
+    """The motif in each slot, or None if the viewer cannot see the hand."""
     offered: tuple[int, ...] = ()
-    """The offered slots. Of a hidden hand, only their number is real."""
-    new: tuple[int, ...] = ()
-    """The slots of the cards that a swap has just brought."""
-    refused: tuple[int, ...] = ()
-    verdict: Verdict | None = None
+    """The offered slots. For a hidden hand, the count is correct but the slots are placeholders."""
+    received: tuple[int, ...] = ()
+    """The slots of the cards that the seat has just received in a swap."""
+    not_accepted: tuple[int, ...] = ()
+    """The seats that this seat does not accept as partners."""
+    move_label: MoveLabel | None = None
+    """The seat's move at the reveal, or None in other scenes."""
 
     def motif(self, slot: int) -> int | None:
         return None if self.cards is None else self.cards[slot]
@@ -45,185 +53,224 @@ class Row:
 
 @dataclass(frozen=True)
 class Scene:
-    rows: tuple[Row, ...]
+    """The data shown in one frame."""
+
+    rows: tuple[SeatRow, ...]
     ticks_left: int
     first_mover: int
-    news: str = ""
+    headline: str = ""
+    """The headline that is shown after the time has run out."""
     swaps: tuple[tuple[int, int, int], ...] = ()
-    """For each swap: the two seats, and the number of cards."""
-    flight: float = 0.0
+    """A tuple `(seat, other seat, number of cards)` for each swap."""
+    swap_fraction: float = 0.0
     """How far the swapped cards have travelled, from 0 to 1."""
     in_focus: int = NOBODY
+    """The seat whose row is highlighted, or `NOBODY`."""
     winner: int = NOBODY
     redealt: bool = False
-    """Whether a redeal has just brought these hands."""
+    """Whether the hands have just been dealt again."""
 
     def with_pawn(self, seat: int, progress: float) -> "Scene":
+        """Return a copy of the scene in which the seat's pawn is at `progress`."""
         rows = list(self.rows)
         rows[seat] = replace(rows[seat], progress=progress)
         return replace(self, rows=tuple(rows))
 
 
 class Move(NamedTuple):
+    """One pawn's move from progress `start` to progress `end`, with the headline to show."""
+
     seat: int
     start: int
     end: int
-    news: str
+    headline: str
 
 
-class Step:
-    """The last step of a history, as one viewer saw it."""
+class StepScenes:
+    """The scenes that show the last step of a history to one viewer.
+
+    Attributes:
+        redealt: Whether the step ended with all cards being dealt again.
+        traded: Whether the step was a trading tick.
+        time_is_up: Whether trading has stopped, because a seat must choose how to use its bonus or
+            because the game has been won.
+        revealed: Whether the step has a reveal to show.
+        swaps: The step's swaps, in the format of `Scene.swaps`.
+    """
 
     def __init__(self, history: History, ring: int, variant: Variant, viewer: int | None) -> None:
         self._history, self._ring, self._variant, self._viewer = history, ring, variant, viewer
-        game = self._game = _as_lists(history[-1])
-        self._seats = range(game["players"])
-        played = game["step_count"] > 0  # else any events are those of the game before
-        self.redealt: bool = played and was_redealt(history[-1])
-        cards = _before_the_redeal(history) if self.redealt else game
-        self._cards = cards or game
-        """The hands, the swaps and the reveal as the step's moves left them."""
-        known = played and cards is not None
-        self.traded: bool = known and game["event_queue"][0] != NOBODY
-        self.sand_out: bool = game["ticks_left"] == 0
-        self.revealed: bool = self.sand_out or (known and any(game["event_moved"]))
-        next_round_began = self.revealed and not self.sand_out
-        self._first_mover = (game["first_mover"] - next_round_began) % len(self._seats)
-        pairs = zip(self._seats, game["event_partner"], game["event_swapped"], strict=False)
+        record = self._record = _as_lists(history[-1])
+        self._seats = range(record["players"])
+        # After an automatic reset, the record's events are still those of the previous game.
+        has_stepped = record["step_count"] > 0
+        self.redealt: bool = has_stepped and was_redealt(history[-1])
+        card_fields = _cards_before_redeal(history) if self.redealt else record
+        self._card_fields = card_fields or record
+        """The record's fields for hands, swaps and the reveal, as they were before any redeal."""
+        cards_known = has_stepped and card_fields is not None
+        # `event_queue` is the order in which offers were matched, so only a trading tick fills it.
+        self.traded: bool = cards_known and record["event_queue"][0] != NOBODY
+        self.time_is_up: bool = record["ticks_left"] == 0
+        self.revealed: bool = self.time_is_up or (cards_known and any(record["event_moved"]))
+        next_round_began = self.revealed and not self.time_is_up
+        self._first_mover = (record["first_mover"] - next_round_began) % len(self._seats)
+        pairs = zip(self._seats, record["event_partner"], record["event_swapped"], strict=False)
         self.swaps = tuple(swap for swap in pairs if self.traded and swap[0] < swap[1])
 
-    def trading(self) -> Scene:
-        """The position now, with the sand running."""
-        game, rows = self._game, []
+    def trading_scene(self) -> Scene:
+        """Return the scene of the current position during trading."""
+        record, rows = self._record, []
         for seat in self._seats:
-            lane, progress, picture = (game[key][seat] for key in ("lanes", "progress", "pictures"))
-            cards = in_slots(game["hands"][seat], picture)
-            swapped = self.traded and not self.revealed and game["event_partner"][seat] != NOBODY
-            new = _slots_of(cards, game["swap_got"][seat]) if swapped else ()
-            refused = tuple(s for s in self._seats if s != seat and not game["accepts"][seat][s])
-            offered = offered_slots(game["calls"][seat])
-            row = Row(lane, progress, picture, cards, offered, new, refused)
-            rows.append(self._as_seen(seat, row))
+            lane, progress, picture = (
+                record[key][seat] for key in ("lanes", "progress", "pictures")
+            )
+            cards = cards_in_slot_order(record["hands"][seat], picture)
+            swapped = self.traded and not self.revealed and record["event_partner"][seat] != NOBODY
+            received = _slots_of(cards, record["swap_got"][seat]) if swapped else ()
+            not_accepted = tuple(
+                s for s in self._seats if s != seat and not record["accepts"][seat][s]
+            )
+            offered = offered_slots(record["calls"][seat])
+            row = SeatRow(lane, progress, picture, cards, offered, received, not_accepted)
+            rows.append(self._hide_private(seat, row))
         swaps = () if self.revealed else self.swaps
-        scene = Scene(tuple(rows), game["ticks_left"], game["first_mover"], swaps=swaps)
+        scene = Scene(tuple(rows), record["ticks_left"], record["first_mover"], swaps=swaps)
         return replace(scene, redealt=self.redealt)
 
-    def offers(self) -> Scene:
-        """The tick's offers, before any card has changed hands."""
-        game, cards_then, now = self._game, self._cards, self.trading()
-        rows = list(now.rows)
+    def offers_scene(self) -> Scene:
+        """Return the scene of the tick's offers, before any cards are swapped."""
+        record, card_fields, current = self._record, self._card_fields, self.trading_scene()
+        rows = list(current.rows)
         for seat in self._seats:
-            picture = cards_then["revealed_pictures" if self.revealed else "pictures"][seat]
-            hand, gave, got = (cards_then[key][seat] for key in ("hands", "swap_gave", "swap_got"))
-            swapped = game["event_partner"][seat] != NOBODY
-            cards = in_slots(np.add(hand, gave) - got if swapped else hand, picture)
-            offered = _slots_of(cards, gave) if swapped else offered_slots(game["calls"][seat])
-            row = Row(rows[seat].lane, self._start(seat), picture, cards, offered)
-            rows[seat] = self._as_seen(seat, replace(row, refused=rows[seat].refused))
-        ticks_left = 0 if self.revealed else now.ticks_left
+            picture = card_fields["revealed_pictures" if self.revealed else "pictures"][seat]
+            hand, gave, got = (card_fields[key][seat] for key in ("hands", "swap_gave", "swap_got"))
+            swapped = record["event_partner"][seat] != NOBODY
+            cards = cards_in_slot_order(np.add(hand, gave) - got if swapped else hand, picture)
+            offered = _slots_of(cards, gave) if swapped else offered_slots(record["calls"][seat])
+            row = SeatRow(rows[seat].lane, self._progress_before(seat), picture, cards, offered)
+            rows[seat] = self._hide_private(
+                seat, replace(row, not_accepted=rows[seat].not_accepted)
+            )
+        ticks_left = 0 if self.revealed else current.ticks_left
         return Scene(tuple(rows), ticks_left, self._first_mover, "Last swaps", self.swaps)
 
-    def _as_seen(self, seat: int, row: Row) -> Row:
+    def _hide_private(self, seat: int, row: SeatRow) -> SeatRow:
+        """Return the row without the information that is hidden from the viewer."""
         if self._viewer in (None, seat):
             return row
         offered = tuple(range(HAND_SIZE - len(row.offered), HAND_SIZE))
-        return Row(row.lane, row.progress, row.picture, None, offered)
+        return SeatRow(row.lane, row.progress, row.picture, None, offered)
 
-    def reveal(self, moved: bool) -> Scene:
-        """Every hand with its move, before or after the step's moves."""
-        game, rows = self._game, []
+    def reveal_scene(self, moved: bool) -> Scene:
+        """Return the scene of the reveal, either before or after the pawns have `moved`."""
+        record, rows = self._record, []
         for seat in self._seats:
-            progress = game["progress"][seat] if moved else self._start(seat)
+            progress = record["progress"][seat] if moved else self._progress_before(seat)
             cards, picture = self._revealed_hand(seat)
-            row = Row(game["lanes"][seat], progress, picture, cards, verdict=self._verdict(seat))
+            row = SeatRow(
+                record["lanes"][seat], progress, picture, cards, move_label=self._move_label(seat)
+            )
             rows.append(row)
         scene = Scene(tuple(rows), 0, self._first_mover, "The sand is out: all hands are shown")
-        if moved and game["winner"] != NOBODY:
-            news = f"Player {game['winner']} is home and wins!"
-            return replace(scene, news=news, winner=game["winner"], in_focus=game["winner"])
-        if moved and game["chooser"] != NOBODY:
-            news = f"Player {game['chooser']} chooses: {more_steps(self._variant)}, or a push"
-            return replace(scene, news=news, in_focus=game["chooser"])
+        if moved and record["winner"] != NOBODY:
+            headline = f"Player {record['winner']} is home and wins!"
+            return replace(
+                scene, headline=headline, winner=record["winner"], in_focus=record["winner"]
+            )
+        if moved and record["chooser"] != NOBODY:
+            bonus = describe_bonus_squares(self._variant)
+            headline = f"Player {record['chooser']} chooses: {bonus}, or a push"
+            return replace(scene, headline=headline, in_focus=record["chooser"])
         if moved and self.redealt:
-            return replace(scene, news=f"{scene.news}, and then dealt again")
+            return replace(scene, headline=f"{scene.headline}, and then dealt again")
         return scene
 
-    def shuffling(self) -> Scene:
-        """Between the moves and the new hands of a redeal, with every card face down."""
-        scene = self.reveal(moved=True)
-        rows = tuple(replace(row, cards=None, verdict=None) for row in scene.rows)
+    def redeal_scene(self) -> Scene:
+        """Return the scene of a redeal, with the pawns already moved and all cards face down."""
+        scene = self.reveal_scene(moved=True)
+        rows = tuple(replace(row, cards=None, move_label=None) for row in scene.rows)
         stuck = self._variant.redeal == WHEN_STUCK
         cause = "No pawn went forward" if stuck else "The round is over"
-        return replace(scene, rows=rows, news=f"{cause}: all cards are dealt again")
+        return replace(scene, rows=rows, headline=f"{cause}: all cards are dealt again")
 
     def moves(self) -> list[Move]:
-        """The pawns' moves in order. A step has at most one push, which comes before the rest."""
-        game, moves = self._game, []
-        places = [self._start(seat) for seat in self._seats]
+        """Return the step's pawn moves in order. A step has at most one push, which comes first."""
+        record, moves = self._record, []
+        progress = [self._progress_before(seat) for seat in self._seats]
         for turn in self._seats:
             seat = (self._first_mover + turn) % len(self._seats)
-            if (pushed := game["event_pushed"][seat]) != NOBODY:
-                start, ring, push = places[pushed], self._ring, self._variant.push_steps
-                places[pushed] = max(start - push, ring if start >= ring else 0)
-                news = f"Player {seat} pushes player {pushed} {'back' if push else 'by 0 squares'}"
-                moves.append(Move(pushed, start, places[pushed], news))
-            if game["event_moved"][seat]:
-                news = f"Player {seat} {self._move_news(seat)}"
-                moves.append(Move(seat, places[seat], game["progress"][seat], news))
+            if (pushed := record["event_pushed"][seat]) != NOBODY:
+                start, ring, push = progress[pushed], self._ring, self._variant.push_steps
+                progress[pushed] = max(start - push, ring if start >= ring else 0)
+                headline = (
+                    f"Player {seat} pushes player {pushed} {'back' if push else 'by 0 squares'}"
+                )
+                moves.append(Move(pushed, start, progress[pushed], headline))
+            if record["event_moved"][seat]:
+                headline = f"Player {seat} {self._move_news(seat)}"
+                moves.append(Move(seat, progress[seat], record["progress"][seat], headline))
         return moves
 
     def _move_news(self, seat: int) -> str:
-        steps, note = self._verdict(seat)
+        """Return the end of the headline for a seat's move, such as `moves 3`."""
+        squares, note = self._move_label(seat)
         if note == PENALTY:
             return "has a set but too few picture cards: the penalty"
         if note == "with bonus":
-            return f"takes the bonus and moves {steps}"
-        return f"moves {steps}" if steps else "has no picture card, and stays"
+            return f"takes the bonus and moves {squares}"
+        return f"moves {squares}" if squares else "has no picture card, and stays"
 
-    def _start(self, seat: int) -> int:
-        return int(self._game["progress"][seat] - self._game["event_steps"][seat])
+    def _progress_before(self, seat: int) -> int:
+        """Return the seat's progress before the step."""
+        return int(self._record["progress"][seat] - self._record["event_steps"][seat])
 
     def _revealed_hand(self, seat: int) -> tuple[Cards, int]:
-        picture = self._cards["revealed_pictures"][seat]
-        return in_slots(self._cards["revealed_hands"][seat], picture), picture
+        """Return the seat's revealed cards in slot order, and its picture motif at the reveal."""
+        picture = self._card_fields["revealed_pictures"][seat]
+        return cards_in_slot_order(self._card_fields["revealed_hands"][seat], picture), picture
 
-    def _verdict(self, seat: int) -> Verdict:
+    def _move_label(self, seat: int) -> MoveLabel:
+        """Return the move that the seat's revealed hand earns, and how any bonus was used."""
         score = score_cards(*self._revealed_hand(seat), self._variant)
         if not score.bonus:
-            return Verdict(score.steps, PENALTY if score.penalty else "")
-        for game in reversed(self._history):  # back through this reveal's steps
-            if game["step_count"] and game["event_bonus"][seat]:
-                if game["event_pushed"][seat] == NOBODY:
-                    return Verdict(score.steps + self._variant.bonus_steps, "with bonus")
-                return Verdict(score.steps, f"pushed player {game['event_pushed'][seat]}")
-            if game["event_queue"][0] != NOBODY:
+            return MoveLabel(score.steps, PENALTY if score.penalty else "")
+        for record in reversed(self._history):  # search back as far as the round's last tick
+            if record["step_count"] and record["event_bonus"][seat]:
+                if record["event_pushed"][seat] == NOBODY:
+                    return MoveLabel(score.steps + self._variant.bonus_steps, "with bonus")
+                return MoveLabel(score.steps, f"pushed player {record['event_pushed'][seat]}")
+            if record["event_queue"][0] != NOBODY:  # this step was a trading tick
                 break
-        return Verdict(score.steps, "and a bonus")
+        return MoveLabel(score.steps, "and a bonus")
 
 
-def more_steps(variant: Variant) -> str:
-    return counted(variant.bonus_steps, "more step")
+def describe_bonus_squares(variant: Variant) -> str:
+    return format_count(variant.bonus_steps, "more step")
 
 
 def _as_lists(record: np.void) -> dict[str, Any]:
     return {key: record[key].tolist() for key in record.dtype.names or ()}
 
 
-def _before_the_redeal(history: History) -> dict[str, Any] | None:
-    """The fields that the last step's redeal cleared. None without the record before that step."""
+def _cards_before_redeal(history: History) -> dict[str, Any] | None:
+    """Reconstruct the hands, the swaps and the reveal that the last step's redeal cleared.
+
+    Returns None if the history does not include the state before that step.
+    """
     if len(history) < 2:
         return None
-    before, game = history[-2], history[-1]
-    same_lanes = (before["lanes"] == game["lanes"]).all()
-    if not same_lanes or (before["progress"] + game["event_steps"] != game["progress"]).any():
-        return None  # a batch was reset between two pictures
+    before, record = history[-2], history[-1]
+    same_lanes = (before["lanes"] == record["lanes"]).all()
+    if not same_lanes or (before["progress"] + record["event_steps"] != record["progress"]).any():
+        return None  # the batch was reset between the two records
     gave = np.zeros_like(before["hands"])
-    for seat in np.flatnonzero(game["event_partner"] != NOBODY):
-        action = game["event_action"][seat]
-        cards = in_slots(before["hands"][seat], before["pictures"][seat])
+    for seat in np.flatnonzero(record["event_partner"] != NOBODY):
+        action = record["event_action"][seat]
+        cards = cards_in_slot_order(before["hands"][seat], before["pictures"][seat])
         for slot in offered_slots(int(action if action < NUM_OFFERS else before["calls"][seat])):
             gave[seat, cards[slot]] += 1
-    got = gave[game["event_partner"]] * (game["event_partner"] != NOBODY)[:, None]
+    got = gave[record["event_partner"]] * (record["event_partner"] != NOBODY)[:, None]
     hands = (before["hands"] - gave + got).tolist()
     return {
         "hands": hands,
@@ -235,5 +282,5 @@ def _before_the_redeal(history: History) -> dict[str, Any] | None:
 
 
 def _slots_of(cards: Cards, counts: list[int]) -> tuple[int, ...]:
-    """The lowest slots that hold these cards, which are counted by motif."""
+    """Return the slots of the first `counts[m]` cards of each motif m in the hand `cards`."""
     return tuple(s for s, motif in enumerate(cards) if s - cards.index(motif) < counts[motif])

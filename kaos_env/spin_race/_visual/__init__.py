@@ -1,4 +1,4 @@
-"""The pictures and the controls of the race."""
+"""Rendering of the race, and its controls for a human player."""
 
 from .artist import RaceArtist
 from .controls import RaceControls

@@ -1,4 +1,4 @@
-"""A search's findings about one position, for a person: `advise`, and the hint of `kaos play`."""
+"""Advice on one position: `advise()`, `kaos advise` and the hint in `kaos play`."""
 
-from .measure import ACTIONS, ROLLOUTS, advise, advise_on
-from .situations import MAX_ROWS, from_cards, from_position, from_squares
+from .measure import ACTIONS, ROLLOUTS, advise, advise_on_situation
+from .situations import Situation, from_position

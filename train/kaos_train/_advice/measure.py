@@ -1,27 +1,36 @@
-"""Chooses the actions to try in a position, and makes a row of advice for each."""
+"""The `advise()` function, which selects candidate actions and computes a result for each."""
 
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
-from kaos_agents._core import MAX_ROLLOUTS, Figures, Search, chances, choose, likeliest
-from kaos_env._base import View, fixed_seed
+from kaos_agents._core import (
+    MAX_ROLLOUTS,
+    Dilemma,
+    FloatArray,
+    Search,
+    actions_by_probability,
+    policy_probs,
+    roster_of,
+    select_candidate,
+)
+from kaos_env._base import View, resolve_seed
 from kaos_env._core import Flags, Game, InnerBatch
 from kaos_env._play import Actions, Masks, Observations, policy_name, weights_hash
-from kaos_env.kaos import NUM_OFFERS, Kaos
-from kaos_train._config import Setup, measuring_setup
-from kaos_train._dump import dumping_actions, hands_in, is_penalty_hand, paired_offers
-from kaos_train._eval import PolicyLike, as_policy, check_count, refusing_unreadable
-from kaos_train._reports import mean_interval, provenance, share_interval
+from kaos_train._config import Setup, evaluation_setup
+from kaos_train._eval import PolicyLike, as_policy, check_count, reject_unreadable
+from kaos_train._reports import mean_interval, provenance, wilson_interval
 
-from .playouts import Playouts, WinChances
 from .report import Advice
-from .situations import Situation, seen_once
+from .situations import Situation, from_observation
+from .win_probability import WinEstimates, WinEstimator
 
 ROLLOUTS = 1024
+"""The default number of rollouts for each action."""
 ACTIONS = 5
-_SCREENED = 8
-"""A win or a loss is certain if it is so in this many of a situation's observations."""
+"""The default number of actions to try."""
+_SCREENED_OBSERVATIONS = 8
+"""How many of `Situation.observations` are checked for actions that are certain to win or lose."""
 
 
 def advise(
@@ -35,30 +44,56 @@ def advise(
     seed: int | None = 0,
     **settings: Any,
 ) -> Advice:
-    """List a policy's likeliest actions in one position, each with the seat's chance to win.
+    """Estimate the win probability after each of a policy's most probable actions.
+
+    The advice uses only what the seat can observe: the hidden information is sampled for each
+    rollout. Each action is rolled out to the end of the round, where a value network scores the
+    position. The scores are then converted into win probabilities. This conversion is fitted on a
+    separate set of games, which are played to the finish.
 
     Args:
-        policy: An object with `act`, a name, a run folder or a weights file. It also plays on.
-        observation: That of one seat which has a choice, as the Dict or the Box.
-        game: The game's name. By default that of the run folder or weights file.
-        against: The policy of the rivals. By default the same.
-        rollouts: The games in which each action is tried to the round's end. As many more are
-            played to the game's end.
-        actions: How many are tried. With a set that would bring the penalty, dumps or actions
-            that hold are added where there is none.
-        seed: One seed, one result. None draws one, which the result records.
-        **settings: The game's settings. The observation gives the player count.
+        policy: The policy that proposes the actions and plays the seat in the rollouts. It is an
+            object with an `act` method, the name of a built-in policy, a run folder or a weights
+            file. It cannot be the `search` policy.
+        observation: The observation of one seat that has a decision to make, as a dict or as a
+            flat array.
+        game: The name of the game, such as `"super_kaos"`. You can omit it if `policy` is a run
+            folder or a weights file, because these record their game.
+        against: The policy that plays the rivals' seats, in the same forms as `policy`. None means
+            `policy` itself.
+        rollouts: The number of rollouts to the end of the round for each action, from 2 to 100,000.
+            To fit the conversion into win probabilities, another `rollouts` games in total are
+            played to the finish. This total is raised if necessary, so that each action is tried
+            in at least one of these games.
+        actions: How many of the most probable actions to try. If an action is certain to win, it
+            is tried too. With a penalty hand in Super Kaos, the advice always tries both a dump
+            and a hold.
+        seed: The random seed. The same seed gives the same result. None picks a random seed, which
+            the result records.
+        **settings: Game settings, such as `penalty_steps=4`. They override the settings from a run
+            folder or weights file. `num_players` is read from the observation by default.
+
+    Returns:
+        An `Advice`, with a row for each action that was tried, and the recommended `action`.
+
+    Raises:
+        ValueError: If the observation is invalid, the seat has no decision to make, or `policy` or
+            `against` is the `search` policy.
     """
-    setup = measuring_setup(game, [policy], settings)
-    row = setup.game.layout.checked_rows(setup.game.layout.checked(observation)[None])[0]
+    setup = evaluation_setup(game, [policy], settings)
+    flat = setup.game.layout.validate_observations(
+        setup.game.layout.validate_observation(observation)[None]
+    )[0]
     if not isinstance(game, Setup) and "num_players" not in settings:
-        players = int(setup.game.layout.integers(row, "num_players"))
-        setup = measuring_setup(game, [policy], settings | {"num_players": players})
-    situation = seen_once(setup.game, row)
-    return advise_on(policy, situation, setup, against, rollouts, actions, fixed_seed(seed))
+        players = int(setup.game.layout.integers(flat, "num_players"))
+        setup = evaluation_setup(game, [policy], settings | {"num_players": players})
+    situation = from_observation(setup.game, flat)
+    return advise_on_situation(
+        policy, situation, setup, against, rollouts, actions, resolve_seed(seed)
+    )
 
 
-def advise_on(
+def advise_on_situation(
     policy: PolicyLike,
     situation: Situation,
     setup: Setup,
@@ -67,102 +102,125 @@ def advise_on(
     actions: int,
     seed: int,
 ) -> Advice:
+    """Return the advice for a situation. The other arguments are as in `advise`."""
     game, rng = setup.game, np.random.default_rng(seed)
     rollouts = check_count("rollouts", rollouts, 2, MAX_ROLLOUTS)
     actions = check_count("actions", actions, 1, game.num_actions)
-    base = as_policy(policy, game)
-    rivals = base if against is None else as_policy(against, game)
-    if isinstance(base, Search) or isinstance(rivals, Search):
-        raise ValueError("advice is a search already; name the policy that it is to start from")
-    rows = situation.rows[:rollouts]
-    mask = _mask(game, rows[:1])
-    dumps = _dumps(game, rows[:1])
-    events = ("steps", "penalty") if _has_a_penalty(game) else ("steps",)
-    player, some = Playouts(game, base, rivals, events), rows[:_SCREENED]
-    sound = np.asarray(player.candidates(some, mask.repeat(len(some), axis=0), rng).any(axis=0))
-    with refusing_unreadable(base, rivals):
-        probs = chances(base, game, rows, mask.repeat(len(rows), axis=0), rng).mean(axis=0)
-        ranked = likeliest(probs[None], mask, rng)[0, : mask.sum()]
-        if isinstance(game, Kaos) and mask[0, 1:NUM_OFFERS].any():
-            # Choices of partners are mostly worth the same, and would crowd out the offers.
-            spare = np.flatnonzero(ranked >= NUM_OFFERS)[1:]
-            ranked = np.delete(ranked, spare[spare != sound[ranked].argmax()])
-        tried = _to_try(ranked, actions, sound, dumps, rows[:1])
-        wins = player.win_chances(rows[np.arange(rollouts) % len(rows)], tried, rng)
-    view = game.decode(rows[0])
-    found = [
+    seat_policy = as_policy(policy, game)
+    rivals = seat_policy if against is None else as_policy(against, game)
+    if isinstance(seat_policy, Search) or isinstance(rivals, Search):
+        raise ValueError(
+            "advice cannot use the search policy, because it runs its own search; "
+            "give the search's base policy instead"
+        )
+    observations = situation.observations[:rollouts]
+    mask = _action_mask(game, observations[:1])
+    rules = roster_of(game.name).advice
+    dilemma = rules.dilemma(game, observations[:1])
+    estimator = WinEstimator(game, seat_policy, rivals, rules)
+    screened = observations[:_SCREENED_OBSERVATIONS]
+    # If some actions are certain to win, only they are viable. Otherwise, an action is viable
+    # unless it is certain to lose.
+    viable_masks = estimator.candidates(screened, mask.repeat(len(screened), axis=0), rng)
+    viable = np.asarray(viable_masks.any(axis=0))
+    with reject_unreadable(seat_policy, rivals):
+        masks = mask.repeat(len(observations), axis=0)
+        probs = policy_probs(seat_policy, game, observations, masks, rng).mean(axis=0)
+        ranked = actions_by_probability(probs[None], mask, rng)[0, : mask.sum()]
+        # Some actions, such as the choices of trading partners, are so alike that only the most
+        # probable of them is kept. The most probable viable action is always kept.
+        redundant = np.flatnonzero(rules.similar_actions(mask)[ranked])[1:]
+        ranked = np.delete(ranked, redundant[redundant != viable[ranked].argmax()])
+        to_try = _select_actions(ranked, actions, viable, dilemma)
+        starts = observations[np.arange(rollouts) % len(observations)]
+        estimates = estimator.estimate(starts, to_try, rng)
+    view = game.decode(observations[0])
+    rows = [
         View(
             action=action,
             words=game.describe_action(action, view),
             chance=float(probs[action]),
-            dump=None if dumps is None else bool(dumps[action]),
-            **_estimates(wins, place, game.num_players),
-            **_this_round({name: wins.figures[name][place] for name in events}),
+            dump=None if dilemma is None else bool(dilemma.is_dump[action]),
+            **_win_fields(estimates, index, game.num_players),
+            **_round_fields(
+                {name: estimates.round_stats[name][index] for name in rules.round_events}
+            ),
         )
-        for place, action in enumerate(tried.tolist())
+        for index, action in enumerate(to_try.tolist())
     ]
-    kept = np.flatnonzero(sound[tried])
-    chosen = found[kept[choose(probs[tried][None, kept], wins.worths[:1, kept])[0]]].action
-    metadata = provenance(setup, seed, [base, rivals])
-    metadata |= {"policy": policy_name(base), "against": policy_name(rivals), "unit": "win_chance"}
-    metadata |= {"weights_sha256": weights_hash(base), "situation": situation.words}
-    metadata |= {"rollouts": rollouts, "playouts": wins.playouts, "action": chosen}
-    found.sort(key=lambda row: (-round(row.worth, 9), not sound[row.action]))
-    return Advice(found, metadata)
+    eligible = np.flatnonzero(viable[to_try])
+    choice = select_candidate(probs[to_try][None, eligible], estimates.samples[:1, eligible])[0]
+    recommended = rows[eligible[choice]].action
+    metadata = provenance(setup, seed, [seat_policy, rivals])
+    metadata |= {
+        "policy": policy_name(seat_policy),
+        "against": policy_name(rivals),
+        "unit": "win_chance",
+    }
+    metadata |= {"weights_sha256": weights_hash(seat_policy), "situation": situation.description}
+    metadata |= {"rollouts": rollouts, "playouts": estimates.num_full_games, "action": recommended}
+    rows.sort(key=lambda row: (-round(row.worth, 9), not viable[row.action]))
+    return Advice(rows, metadata)
 
 
-def _mask(game: Game, row: Observations) -> Masks:
+def _action_mask(game: Game, observation: Observations) -> Masks:
+    """Return the action mask of one observation, as `[1, actions]`."""
     batch = InnerBatch(game, 1)
-    batch.reset(0, observations=row)
+    batch.reset(0, observations=observation)
     if not batch.deciding[0, 0]:
-        raise ValueError("this seat has nothing to decide just now, and can only wait")
+        raise ValueError("this seat has nothing to decide in this position; it can only wait")
     return batch.action_mask[:, 0]
 
 
-def _has_a_penalty(game: Game) -> TypeGuard[Kaos]:
-    return isinstance(game, Kaos) and game.bonus_rules
+def _select_actions(ranked: Actions, count: int, viable: Flags, dilemma: Dilemma | None) -> Actions:
+    """Return the actions to try, in the order of `ranked`.
 
+    They are the first `count` actions and the first viable action.
 
-def _dumps(game: Game, row: Observations) -> Flags | None:
-    """Which actions are dumps. None unless the hand would bring the penalty."""
-    if _has_a_penalty(game) and is_penalty_hand(hands_in(row), game.variant)[0]:
-        flags: Flags = dumping_actions(row)[0]
-        return flags
-    return None
-
-
-def _to_try(
-    ranked: Actions, count: int, sound: Flags, dumps: Flags | None, row: Observations
-) -> Actions:
-    """The likeliest actions, and the likeliest that is `sound`. Where these all dump or all hold,
-    the other kind gets a fair try: its likeliest action, and the offer that meets the calls.
+    `dilemma` is given if the seat has a penalty hand, and the result then includes both a dump and
+    a hold. If either kind is missing, up to two actions of that kind are added: the policy's most
+    probable action, and the action that `dilemma` suggests.
     """
-    tried = [*ranked[:count], ranked[sound[ranked]][0]]
-    if dumps is not None:
-        for is_dump, offer in zip((True, False), paired_offers(row), strict=True):
-            if is_dump not in dumps[tried]:
-                tried += [*ranked[dumps[ranked] == is_dump][:1], *offer]
-    return ranked[np.isin(ranked, tried)]
+    to_try = [*ranked[:count], ranked[viable[ranked]][0]]
+    if dilemma is not None:
+        for is_dump, suggested in (True, dilemma.dump), (False, dilemma.hold):
+            if is_dump not in dilemma.is_dump[to_try]:
+                to_try += [*ranked[dilemma.is_dump[ranked] == is_dump][:1], *suggested]
+    return ranked[np.isin(ranked, to_try)]
 
 
-def _estimates(wins: WinChances, place: int, players: int) -> dict[str, float]:
-    """The best was picked among several, so the intervals of the gaps to it hold all at once."""
-    worths, best = wins.worths[:, place], wins.worths[0].mean(axis=1).argmax()
-    among, undecided = max(len(wins.undecided) - 1, 1), float(wins.undecided[place])
-    gaps = np.clip([mean_interval(gap, among) for gap in wins.worths[:, best] - worths], -1, 1)
-    worth = worths[0].mean().clip(0, 1)
-    # A win and a loss are added, so that a few games that agree prove little.
-    levels = np.clip([mean_interval(np.append(each, [0, 1])) for each in worths], 0, 1)
-    low, high = levels.min(initial=worth), levels.max(initial=worth)
-    figures = {"worth": worth, "ci_low": low, "ci_high": high}
-    figures |= {"behind": gaps[0, 0], "behind_ci_low": gaps.min(), "behind_ci_high": gaps.max()}
-    figures |= {"outright": max(worth - undecided / players, 0), "undecided": undecided}
-    return {name: float(figure) for name, figure in figures.items()}
+def _win_fields(estimates: WinEstimates, index: int, players: int) -> dict[str, float]:
+    """Return the win probability of the action at `index`, and its gap to the best action.
+
+    The gap's confidence interval is corrected for multiple comparisons, because the best action was
+    selected from several.
+
+    `estimates.samples` has three sets of samples, for a median, a low and a high regression slope.
+    Each confidence interval is computed for all three sets, and the outermost bounds are returned.
+    """
+    samples, best = estimates.samples[:, index], estimates.samples[0].mean(axis=1).argmax()
+    num_gaps, undecided = max(len(estimates.undecided) - 1, 1), float(estimates.undecided[index])
+    gaps = np.clip(
+        [mean_interval(gap, num_gaps) for gap in estimates.samples[:, best] - samples], -1, 1
+    )
+    win_prob = samples[0].mean().clip(0, 1)
+    # Add one win and one loss. Otherwise, a few equal samples would give an interval of zero width.
+    intervals = np.clip([mean_interval(np.append(values, [0, 1])) for values in samples], 0, 1)
+    low, high = intervals.min(initial=win_prob), intervals.max(initial=win_prob)
+    fields = {"worth": win_prob, "ci_low": low, "ci_high": high}
+    fields |= {"behind": gaps[0, 0], "behind_ci_low": gaps.min(), "behind_ci_high": gaps.max()}
+    fields |= {"outright": max(win_prob - undecided / players, 0), "undecided": undecided}
+    return {name: float(value) for name, value in fields.items()}
 
 
-def _this_round(sums: dict[str, Figures]) -> dict[str, float]:
-    figures = {"squares": float(sums["steps"].mean())}
-    if (hit := sums.get("penalty")) is not None:
-        low, high = share_interval(hit.sum(), len(hit))
-        figures |= {"penalty": float(hit.mean()), "penalty_ci_low": low, "penalty_ci_high": high}
-    return figures
+def _round_fields(event_sums: dict[str, FloatArray]) -> dict[str, float]:
+    """Return the mean number of squares that an action gains in this round, and its penalty rate.
+
+    The penalty rate is left out in a game that has no penalty.
+    """
+    fields = {"squares": float(event_sums["steps"].mean())}
+    if (penalties := event_sums.get("penalty")) is not None:
+        low, high = wilson_interval(penalties.sum(), len(penalties))
+        rate = float(penalties.mean())
+        fields |= {"penalty": rate, "penalty_ci_low": low, "penalty_ci_high": high}
+    return fields

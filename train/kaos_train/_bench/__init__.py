@@ -1,4 +1,4 @@
-"""Our speed beside that of peers, as ratios measured within one run."""
+"""The benchmark behind `kaos bench`: speeds of kaos-env and of other libraries, side by side."""
 
 from .measure import REPEATS, SECONDS, bench
-from .rows import KAOS, ROWS
+from .rows import ROWS, SUPER_KAOS

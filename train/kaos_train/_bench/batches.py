@@ -1,4 +1,4 @@
-"""Our batches under random play, and the memory copy that they are held against."""
+"""Timing of a `Batch` under random play, and of a plain memory copy as its baseline."""
 
 import functools
 import tracemalloc
@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kaos_env._base import counted
+from kaos_env._base import format_count
 from kaos_env._core import Batch, Game, bare_name
 from kaos_env._play import Actions, sample_actions
 
-from .timing import Side, sizes
+from .timing import Workload, format_observation_size
 
-_SETTLED_GAMES = 128
-_SETTLING_STEPS = 2048
+_WARM_UP_GAMES = 128
+_MAX_WARM_UP_STEPS = 2048
 
 
 def random_actions(batch: Batch, rng: np.random.Generator) -> Actions:
@@ -23,26 +23,30 @@ def random_actions(batch: Batch, rng: np.random.Generator) -> Actions:
 
 
 @functools.lru_cache(2)
-def _settled(game: Game) -> Batch:
-    """Games of all ages, so that a short sample has its share of reveals, wins and resets."""
-    batch, rng = Batch(game, _SETTLED_GAMES), np.random.default_rng(0)
+def _warmed_up_batch(game: Game) -> Batch:
+    """Return a batch whose games have each been played for a random number of steps.
+
+    The games are then at different stages, so even a short measurement has a typical share of
+    reveals, wins and resets.
+    """
+    batch, rng = Batch(game, _WARM_UP_GAMES), np.random.default_rng(0)
     batch.reset(0)
-    ages = rng.integers(_SETTLING_STEPS // 2, _SETTLING_STEPS, _SETTLED_GAMES)
-    for step in range(ages.max()):
-        batch.step(random_actions(batch, rng), active=ages > step)
+    steps_by_game = rng.integers(_MAX_WARM_UP_STEPS // 2, _MAX_WARM_UP_STEPS, _WARM_UP_GAMES)
+    for step in range(steps_by_game.max()):
+        batch.step(random_actions(batch, rng), active=steps_by_game > step)
     return batch
 
 
-class BatchSide(Side):
-    """The public `step`, with its checks of the actions and its resets."""
+class BatchWorkload(Workload):
+    """A benchmark of the public `Batch.step`, including its action checks and resets."""
 
     def __init__(self, game: Game, games: int, threads: int) -> None:
         self.batch = batch = Batch(game, games, threads=threads)
-        batch.copy_from(_settled(game), np.arange(games) % _SETTLED_GAMES, seed=0)
+        batch.copy_from(_warmed_up_batch(game), np.arange(games) % _WARM_UP_GAMES, seed=0)
         self._rng = np.random.default_rng(0)
-        self.name = f"{bare_name(game.name)} batch, {counted(threads, 'thread')}"
+        self.name = f"{bare_name(game.name)} batch, {format_count(threads, 'thread')}"
         self.games = games
-        self.observation = sizes(
+        self.observation_label = format_observation_size(
             batch.observation.shape[2], batch.observation.dtype, batch.action_mask.shape[2]
         )
 
@@ -50,31 +54,34 @@ class BatchSide(Side):
         actions = random_actions(self.batch, self._rng)
         start = perf_counter()
         self.batch.step(actions)
-        spent = perf_counter() - start
-        return int(np.count_nonzero(self.batch.deciding)), spent
+        elapsed = perf_counter() - start
+        return int(np.count_nonzero(self.batch.deciding)), elapsed
 
 
-class CopySide(Side):
-    """Copies a batch's observations and masks, back to back. Every seat counts, waiting or not."""
+class CopyWorkload(Workload):
+    """A benchmark that only copies a batch's observations and masks, and plays no game.
+
+    Every seat counts as an agent-step, including the seats that are waiting.
+    """
 
     name = "memory copy"
 
-    def __init__(self, original: BatchSide) -> None:
-        self.games, self.observation = original.games, original.observation
-        self._seats = original.batch.reward.size
-        sources = original.batch.observation, original.batch.action_mask
+    def __init__(self, batch_workload: BatchWorkload) -> None:
+        self.games, self.observation_label = batch_workload.games, batch_workload.observation_label
+        self._num_seats = batch_workload.batch.reward.size
+        sources = batch_workload.batch.observation, batch_workload.batch.action_mask
         self._pairs: list[Any] = [(source.copy(), source) for source in sources]
 
     def step(self) -> tuple[int, float]:
         start = perf_counter()
         for target, source in self._pairs:
             np.copyto(target, source)
-        return self._seats, perf_counter() - start
+        return self._num_seats, perf_counter() - start
 
 
-def bytes_a_game(game: Game, games: int) -> float:
-    """The most memory that was held while a batch was made, reset and stepped."""
-    _settled(game)  # loading the kernels takes memory too, but only once
+def peak_bytes_per_game(game: Game, games: int) -> float:
+    """Return the peak memory per game while a batch is created, reset and stepped once."""
+    _warmed_up_batch(game)  # Load the kernels first, so that their memory is not counted.
     tracemalloc.start()
     try:
         tracemalloc.clear_traces()

@@ -1,35 +1,38 @@
-"""Training speed: whole rollouts with their updates, by the Super Kaos preset."""
+"""Timing of training with the Super Kaos preset: whole rollouts and their PPO updates."""
 
 from time import perf_counter
 from typing import Any
 
 from kaos_env._core import Game
 from kaos_train._config import load_config
-from kaos_train._learn import build_model, threads_a_shard, torch_threads
+from kaos_train._learn import build_model, threads_per_shard, torch_threads
 
-from .timing import Side, sizes
+from .timing import Workload, format_observation_size
 
 PRESET = "super_kaos"
 
 
-class LearnerSide(Side):
-    """The model of `kaos train`, or stock MaskablePPO with the same network, settings and games.
+class LearnerWorkload(Workload):
+    """A benchmark of the `kaos train` learner or, if `stock`, of SB3's unmodified MaskablePPO.
 
-    Both have the preset's threads. The stock one knows no shards, so it leaves them to torch.
+    Both learners use the preset's network, settings, number of games and number of threads.
+    MaskablePPO cannot split its work into shards, so all its threads go to torch.
     """
 
     def __init__(self, stock: bool, game: Game) -> None:
         self.name = "stock MaskablePPO" if stock else "kaos train"
         preset = load_config(PRESET).to_mapping()
-        preset["game"] |= game.given_settings()
+        preset["game"] |= game.explicit_settings()
         self._config = load_config(preset, ["ppo.shards=1"] * stock)
         self._model = build_model(self._config, stock=stock)
         self.games = self._model.n_envs
-        self.observation = sizes(game.layout.size, "float32", game.num_actions)
+        self.observation_label = format_observation_size(
+            game.layout.size, "float32", game.num_actions
+        )
 
     def step(self) -> tuple[int, float]:
         model: Any = self._model
-        with torch_threads(threads_a_shard(self._config)):
-            before, start = model.num_timesteps, perf_counter()
-            model.learn(self._config.rollout, reset_num_timesteps=False, log_interval=None)
-            return model.num_timesteps - before, perf_counter() - start
+        with torch_threads(threads_per_shard(self._config)):
+            steps_before, start = model.num_timesteps, perf_counter()
+            model.learn(self._config.rollout_size, reset_num_timesteps=False, log_interval=None)
+            return model.num_timesteps - steps_before, perf_counter() - start

@@ -1,4 +1,4 @@
-"""Games with seated opponents, as a framework's learner meets them."""
+"""Timing of the SB3 VecEnv, in which opponents play all seats but the learner's."""
 
 from time import perf_counter
 
@@ -9,29 +9,36 @@ from kaos_env._core import Game
 from kaos_env._play import sample_actions
 from kaos_train._vec_env import make_vec_env
 
-from .timing import Side, sizes
+from .timing import Workload, format_observation_size
 
-_SETTLING_STEPS = 128
+_WARM_UP_STEPS = 128
 
 
-class SeatedSide(Side):
-    """The VecEnv's `action_masks` and `step`. Only the learner's decisions count."""
+class VecEnvWorkload(Workload):
+    """A benchmark of the VecEnv's `action_masks` and `step`.
+
+    Only the learner's decisions count as agent-steps.
+    """
 
     def __init__(self, game: Game, games: int, opponent: str) -> None:
-        self.name, self.games = f"VecEnv against {opponent}", games
-        self.observation = sizes(game.layout.size, "float32", game.num_actions)
-        seated = load_policy(Shipped(opponent), game)
-        self.env = make_vec_env(game.name, games, seated, seed=0, **game.given_settings())
+        self.name, self.games = f"VecEnv with {opponent} opponents", games
+        self.observation_label = format_observation_size(
+            game.layout.size, "float32", game.num_actions
+        )
+        opponent_policy = load_policy(Shipped(opponent), game)
+        self.env = make_vec_env(
+            game.name, games, opponent_policy, seed=0, **game.explicit_settings()
+        )
         self.env.reset()
         self._rng = np.random.default_rng(0)
-        for _ in range(_SETTLING_STEPS):
+        for _ in range(_WARM_UP_STEPS):
             self.step()
 
     def step(self) -> tuple[int, float]:
         start = perf_counter()
         masks = self.env.action_masks()
-        spent = perf_counter() - start
+        mask_seconds = perf_counter() - start
         actions = sample_actions(masks.view(np.int8), self._rng)
         start = perf_counter()
         self.env.step(actions)
-        return self.games, spent + perf_counter() - start
+        return self.games, mask_seconds + perf_counter() - start

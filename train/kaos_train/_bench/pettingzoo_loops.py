@@ -1,4 +1,7 @@
-"""Random play through PettingZoo's two interfaces. Our games and the peers' share these loops."""
+"""Timing of random play through PettingZoo's parallel and AEC interfaces.
+
+The same loops time the games of kaos-env and PettingZoo's own games.
+"""
 
 import math
 import random
@@ -8,45 +11,52 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from .timing import Side, sizes
+from .timing import Workload, format_observation_size
 
 
-class _EnvSide(Side):
+class _EnvWorkload(Workload):
     def __init__(self, name: str, env: Any) -> None:
         self.name, self.env = name, env
         self._random = random.Random(0)
         agent = env.possible_agents[0]
-        space, self._actions = env.observation_space(agent), int(env.action_space(agent).n)
-        seen = space["observation"] if isinstance(space, spaces.Dict) else space
-        masked = not isinstance(space, spaces.Discrete)
-        self.observation = sizes(math.prod(seen.shape or ()), seen.dtype, self._actions * masked)
+        space, self._num_actions = env.observation_space(agent), int(env.action_space(agent).n)
+        array_space = space["observation"] if isinstance(space, spaces.Dict) else space
+        has_mask = not isinstance(space, spaces.Discrete)
+        self.observation_label = format_observation_size(
+            math.prod(array_space.shape or ()), array_space.dtype, self._num_actions * has_mask
+        )
 
-    def _choose(self, observation: Any, info: dict[str, Any]) -> tuple[int, bool]:
-        """A random legal action, and whether there was a choice: else the seat only waits."""
+    def _sample_action(self, observation: Any, info: dict[str, Any]) -> tuple[int, bool]:
+        """Return a random legal action, and whether the agent had a choice.
+
+        An agent with only one legal action is waiting, and does not count as an agent-step.
+        """
         mask = (observation if isinstance(observation, dict) else info).get("action_mask")
         if mask is None:
-            return self._random.randrange(self._actions), True
+            return self._random.randrange(self._num_actions), True
         legal = np.flatnonzero(mask)
         return int(legal[self._random.randrange(len(legal))]), len(legal) > 1
 
 
-class ParallelSide(_EnvSide):
+class ParallelWorkload(_EnvWorkload):
     def __init__(self, name: str, env: Any) -> None:
         super().__init__(name, env)
-        self._seen, self._infos = env.reset(seed=0)
+        self._observations, self._infos = env.reset(seed=0)
 
     def step(self) -> tuple[int, float]:
         env = self.env
-        chosen = {a: self._choose(self._seen[a], self._infos[a]) for a in env.agents}
-        actions = {agent: action for agent, (action, _) in chosen.items()}
+        sampled = {
+            a: self._sample_action(self._observations[a], self._infos[a]) for a in env.agents
+        }
+        actions = {agent: action for agent, (action, _) in sampled.items()}
         start = perf_counter()
-        seen, _, _, _, infos = env.step(actions)
-        self._seen, self._infos = (seen, infos) if env.agents else env.reset()
-        spent = perf_counter() - start
-        return sum(decided for _, decided in chosen.values()), spent
+        observations, _, _, _, infos = env.step(actions)
+        self._observations, self._infos = (observations, infos) if env.agents else env.reset()
+        elapsed = perf_counter() - start
+        return sum(had_choice for _, had_choice in sampled.values()), elapsed
 
 
-class AECSide(_EnvSide):
+class AECWorkload(_EnvWorkload):
     def __init__(self, name: str, env: Any) -> None:
         super().__init__(name, env)
         env.reset(seed=0)
@@ -54,11 +64,13 @@ class AECSide(_EnvSide):
 
     def step(self) -> tuple[int, float]:
         env = self.env
-        seen, _, terminated, truncated, info = self._last
-        action, decided = (None, False) if terminated or truncated else self._choose(seen, info)
+        observation, _, terminated, truncated, info = self._last
+        action, had_choice = (
+            (None, False) if terminated or truncated else self._sample_action(observation, info)
+        )
         start = perf_counter()
         env.step(action)
         if not env.agents:
             env.reset()
         self._last = env.last()
-        return int(decided), perf_counter() - start
+        return int(had_choice), perf_counter() - start

@@ -1,4 +1,7 @@
-"""The rows of the benchmark: what is held against what, and the goal of each."""
+"""The rows of the benchmark. A row is a named measurement that `kaos bench --only` can select.
+
+Most rows compare the speeds of two workloads, such as a batch of Super Kaos and a batch of Pgx.
+"""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -11,27 +14,38 @@ from kaos_env import super_kaos_v0
 from kaos_env._core import Game
 
 from . import peers
-from .batches import BatchSide, CopySide, bytes_a_game
-from .figures import Goal, Metric, Speed
-from .pettingzoo_loops import AECSide, ParallelSide
-from .search import STARTS, StartSide
+from .batches import BatchWorkload, CopyWorkload, peak_bytes_per_game
+from .metrics import Metric, Speed
+from .pettingzoo_loops import AECWorkload, ParallelWorkload
+from .search import START_METHODS, GameStartWorkload
 from .start_up import start_up_seconds
-from .timing import Side, in_turns
+from .timing import Workload, time_alternately
 
-KAOS, RACE = "super_kaos_v0", "spin_race_v0"
-TITLES = {KAOS: "Super Kaos", RACE: "race"}
+SUPER_KAOS, RACE = "super_kaos_v0", "spin_race_v0"
+TITLES = {SUPER_KAOS: "Super Kaos", RACE: "race"}
+"""The games that the benchmark plays, with their names in its labels."""
 BATCH = 1024
+"""The batch size in rows that do not try several sizes."""
 PGX_SIZES = 256, 1024, 4096, 16_384, 65_536, 262_144
+"""The batch sizes to try for Pgx. The fastest is used in the comparisons."""
 RACE_SIZES = 1024, 4096, 16_384
+"""The batch sizes to try for the race. The fastest is compared with Pgx."""
 SCALING_SIZES = 1_000, 10_000, 100_000
-SEARCH_GOALS = dict(zip(STARTS, (Goal(20, at_least=False), Goal(5, at_least=False)), strict=True))
-FLAT = 1.1
-"""Memory a game counts as flat while its most is within this factor of its least."""
+"""The batch sizes that the `scaling` row compares."""
 
 
 @dataclass
-class Bench:
-    """One run: its lengths, its games by name, and the sides that rows share."""
+class BenchContext:
+    """The settings of one benchmark run, and the state that its rows share.
+
+    Attributes:
+        repeats: How many times each workload is timed.
+        seconds: How long each workload runs in one repeat.
+        max_games: The largest batch size of the `scaling` row. `fastest` tries sizes up to
+            `3 * max_games`, which covers all of `PGX_SIZES` unless `--quick` is given.
+        games: The games to play, by name.
+        advance: A function that advances the progress bar by one repeat.
+    """
 
     repeats: int
     seconds: float
@@ -40,159 +54,200 @@ class Bench:
     advance: Callable[[], object]
 
     def __post_init__(self) -> None:
-        self.kaos_batch = functools.cache(functools.partial(BatchSide, self.games[KAOS], BATCH))
+        # `super_kaos_batch(threads)` builds one workload per thread count, which the rows share.
+        self.super_kaos_batch = functools.cache(
+            functools.partial(BatchWorkload, self.games[SUPER_KAOS], BATCH)
+        )
         self.rates_by_batch_size: dict[str, dict[int, float]] = {}
-        self.bytes_a_game: dict[int, float] = {}
+        self.bytes_per_game: dict[int, float] = {}
 
     @functools.cached_property
-    def pgx(self) -> Side:
-        return self.fastest(peers.PgxSide, PGX_SIZES)
+    def pgx(self) -> Workload:
+        return self.fastest(peers.PgxWorkload, PGX_SIZES)
 
-    def fastest(self, make: Callable[[int], Side], sizes: Sequence[int]) -> Side:
-        """A side at its best batch size. The samples that choose it count for no figure."""
-        sides = [make(games) for games in sizes if games <= 3 * self.max_games]
-        rates = np.median(in_turns(sides, 3, self.seconds / 2, lambda: None), axis=1).tolist()
-        tried = {side.games: rate for side, rate in zip(sides, rates, strict=True)}
-        self.rates_by_batch_size[sides[0].name] = tried
-        return sides[np.argmax(rates)]
+    def fastest(self, make_workload: Callable[[int], Workload], sizes: Sequence[int]) -> Workload:
+        """Build and time a workload for each batch size, and return the fastest workload.
 
-    def speeds(self, *sides: Side) -> tuple[Speed, ...]:
-        rates = in_turns(sides, self.repeats, self.seconds, self.advance)
-        return tuple(map(Speed.of, sides, rates))
+        The caller times that workload again, so a lucky timing here does not bias the results.
+        """
+        workloads = [make_workload(games) for games in sizes if games <= 3 * self.max_games]
+        rates = np.median(
+            time_alternately(workloads, 3, self.seconds / 2, lambda: None), axis=1
+        ).tolist()
+        rate_by_size = {
+            workload.games: rate for workload, rate in zip(workloads, rates, strict=True)
+        }
+        self.rates_by_batch_size[workloads[0].name] = rate_by_size
+        return workloads[np.argmax(rates)]
+
+    def measure_speeds(self, *workloads: Workload) -> tuple[Speed, ...]:
+        rates = time_alternately(workloads, self.repeats, self.seconds, self.advance)
+        return tuple(map(Speed.of, workloads, rates))
 
 
 @dataclass
 class Comparison:
-    """A row that is our rate divided by another's."""
+    """A row that divides the speed of a kaos-env workload by the speed of a baseline.
 
-    what: str
-    against: str
-    goal: Goal | None
-    ours: Callable[[Bench], Side]
-    theirs: Callable[[Bench], Side]
+    `ours` builds the workload, and `theirs` builds the baseline. The row is skipped if either needs
+    a library that is not installed.
+    """
 
-    def __call__(self, row: str, bench: Bench) -> list[Metric]:
+    label: str
+    baseline: str
+    ours: Callable[[BenchContext], Workload]
+    theirs: Callable[[BenchContext], Workload]
+
+    def __call__(self, row: str, bench: BenchContext) -> list[Metric]:
         try:
             theirs, ours = self.theirs(bench), self.ours(bench)
-        except MissingLibrary as missing:
-            return [Metric(row, self.what, self.against, self.goal, skipped=str(missing))]
-        speeds = bench.speeds(ours, theirs)
-        return [Metric(row, self.what, self.against, self.goal, _ratios(*speeds), speeds)]
+        except MissingLibrary as error:
+            return [Metric(row, self.label, self.baseline, skipped=str(error))]
+        speeds = bench.measure_speeds(ours, theirs)
+        return [Metric(row, self.label, self.baseline, _ratios(*speeds), speeds)]
 
 
-def _ratios(ours: Speed, theirs: Speed) -> tuple[float, ...]:
-    return tuple(np.divide(ours.samples, theirs.samples).tolist())
+def _ratios(numerator: Speed, denominator: Speed) -> tuple[float, ...]:
+    return tuple(np.divide(numerator.samples, denominator.samples).tolist())
 
 
-def _learner(bench: Bench, stock: bool = False) -> Side:
-    from .learners import LearnerSide
+def _learner_workload(bench: BenchContext, stock: bool = False) -> Workload:
+    from .learners import LearnerWorkload
 
-    return LearnerSide(stock, bench.games[KAOS])
-
-
-def _seated(opponent: str) -> Comparison:
-    """A learner's decisions, against the agent-steps of a batch that seats nobody."""
-
-    def ours(bench: Bench) -> Side:
-        from .opponents import SeatedSide
-
-        return SeatedSide(bench.games[KAOS], BATCH, opponent)
-
-    return Comparison(f"Super Kaos VecEnv against {opponent}", _ONE, None, ours, _kaos(1))
+    return LearnerWorkload(stock, bench.games[SUPER_KAOS])
 
 
-def _scaling(row: str, bench: Bench) -> list[Metric]:
-    """How the time of a step grows with the batch, divided by how that of the copy grows."""
+def _vec_env_row(opponent: str) -> Comparison:
+    """Return a row that compares a VecEnv, which also runs opponents, with a plain batch."""
+
+    def ours(bench: BenchContext) -> Workload:
+        from .opponents import VecEnvWorkload
+
+        return VecEnvWorkload(bench.games[SUPER_KAOS], BATCH, opponent)
+
+    label = f"Super Kaos VecEnv with {opponent} opponents"
+    return Comparison(label, _ONE_THREAD, ours, _super_kaos_workload(threads=1))
+
+
+def _scaling_row(row: str, bench: BenchContext) -> list[Metric]:
+    """Measure how the step time and the memory per game change with the batch size.
+
+    Any code slows down when its data outgrows the CPU caches. To cancel this effect, the slowdown
+    of the batch is divided by the slowdown of a plain memory copy.
+    """
     sizes = [games for games in SCALING_SIZES if games <= bench.max_games]
-    bench.bytes_a_game = {games: bytes_a_game(bench.games[KAOS], games) for games in sizes}
-    batches = [BatchSide(bench.games[KAOS], games, 1) for games in sizes]
-    speeds = bench.speeds(*(side for batch in batches for side in (batch, CopySide(batch))))
-    smallest, figures = _ratios(*speeds[:2]), []
+    bench.bytes_per_game = {
+        games: peak_bytes_per_game(bench.games[SUPER_KAOS], games) for games in sizes
+    }
+    batches = [BatchWorkload(bench.games[SUPER_KAOS], games, 1) for games in sizes]
+    speeds = bench.measure_speeds(
+        *(workload for batch in batches for workload in (batch, CopyWorkload(batch)))
+    )
+    ratios_at_smallest, metrics = _ratios(*speeds[:2]), []
     for index, games in list(enumerate(sizes))[1:]:
         pair = speeds[2 * index : 2 * index + 2]
-        growth = tuple(np.divide(smallest, _ratios(*pair)).tolist())
-        what = f"growth of a step's time, {sizes[0]:,} to {games:,} games"
-        goal = Goal(1, at_least=False)
-        figures.append(Metric(row, what, "that of the copy", goal, growth, speeds[:2] + pair))
-    least, most = min(bench.bytes_a_game.values()), max(bench.bytes_a_game.values())
-    what = f"most memory a game, {sizes[0]:,} to {sizes[-1]:,} games"
-    return [*figures, Metric(row, what, "the least", Goal(FLAT, at_least=False), (most / least,))]
-
-
-def _search(row: str, bench: Bench) -> list[Metric]:
-    """The time that it takes to start a game, in steps of that game."""
-    figures = []
-    for name, title in TITLES.items():
-        played = BatchSide(bench.games[name], BATCH, 1)
-        step, *starts = bench.speeds(
-            played, *(StartSide(bench.games[name], played, how) for how in STARTS)
+        growth = tuple(np.divide(ratios_at_smallest, _ratios(*pair)).tolist())
+        label = f"growth in step time from {sizes[0]:,} to {games:,} games"
+        baseline = "growth in memory copy time"
+        metrics.append(
+            Metric(row, label, baseline, growth, speeds[:2] + pair, lower_is_better=True)
         )
-        for (how, goal), start in zip(SEARCH_GOALS.items(), starts, strict=True):
-            what = f"{title}, the time to start a game {how}"
-            figures.append(Metric(row, what, "a step", goal, _ratios(step, start), (start, step)))
-    return figures
+    lowest, highest = min(bench.bytes_per_game.values()), max(bench.bytes_per_game.values())
+    label = f"highest memory per game, {sizes[0]:,} to {sizes[-1]:,} games"
+    memory = Metric(row, label, "lowest memory per game", (highest / lowest,), lower_is_better=True)
+    return [*metrics, memory]
 
 
-def _start_up(row: str, bench: Bench) -> list[Metric]:
+def _search_row(row: str, bench: BenchContext) -> list[Metric]:
+    """Measure how long a search needs to start a simulated game, relative to one step."""
+    metrics = []
+    for name, title in TITLES.items():
+        source = BatchWorkload(bench.games[name], BATCH, 1)
+        step, *starts = bench.measure_speeds(
+            source,
+            *(GameStartWorkload(bench.games[name], source, method) for method in START_METHODS),
+        )
+        for method, start in zip(START_METHODS, starts, strict=True):
+            label, ratios = f"{title}, time to start a game {method}", _ratios(step, start)
+            metrics.append(
+                Metric(row, label, "time of one step", ratios, (start, step), lower_is_better=True)
+            )
+    return metrics
+
+
+def _start_up_row(row: str, bench: BenchContext) -> list[Metric]:
+    """Measure how many seconds a new Python process needs to take its first step in each game."""
     times = []
-    for _ in range(1 + bench.repeats):  # the first time fills the cache
+    for _ in range(1 + bench.repeats):  # The extra first run fills the Numba cache.
         times.append([start_up_seconds(bench.games[name]) for name in TITLES])
         bench.advance()
-    goal = Goal(2, at_least=False)
+    labels = [f"{title}, time from starting Python to the first step" for title in TITLES.values()]
     return [
-        Metric(row, f"{title}, from starting Python to a step", "", goal, samples, unit=" s")
-        for title, samples in zip(TITLES.values(), zip(*times[1:], strict=True), strict=True)
+        Metric(row, label, "", samples, unit=" s", lower_is_better=True)
+        for label, samples in zip(labels, zip(*times[1:], strict=True), strict=True)
     ]
 
 
-def _kaos(threads: int) -> Callable[[Bench], BatchSide]:
-    return lambda bench: bench.kaos_batch(threads)
+def _super_kaos_workload(threads: int) -> Callable[[BenchContext], BatchWorkload]:
+    """Return a function that gets a run's Super Kaos batch with this number of threads."""
+    return lambda bench: bench.super_kaos_batch(threads)
 
 
-def _race(bench: Bench) -> Side:
-    return bench.fastest(lambda games: BatchSide(bench.games[RACE], games, 2), RACE_SIZES)
+def _race_workload(bench: BenchContext) -> Workload:
+    return bench.fastest(lambda games: BatchWorkload(bench.games[RACE], games, 2), RACE_SIZES)
 
 
-def _parallel(bench: Bench) -> Side:
-    env = super_kaos_v0.parallel_env(**bench.games[KAOS].given_settings())
-    return ParallelSide("super_kaos parallel_env", env)
+def _parallel_workload(bench: BenchContext) -> Workload:
+    env = super_kaos_v0.parallel_env(**bench.games[SUPER_KAOS].explicit_settings())
+    return ParallelWorkload("super_kaos parallel_env", env)
 
 
-def _aec(bench: Bench) -> Side:
-    return AECSide("super_kaos AEC", super_kaos_v0.env(**bench.games[KAOS].given_settings()))
+def _aec_workload(bench: BenchContext) -> Workload:
+    return AECWorkload(
+        "super_kaos AEC", super_kaos_v0.env(**bench.games[SUPER_KAOS].explicit_settings())
+    )
 
 
-def _copy(bench: Bench) -> Side:
-    return CopySide(bench.kaos_batch(1))
+def _copy_workload(bench: BenchContext) -> Workload:
+    return CopyWorkload(bench.super_kaos_batch(1))
 
 
-_ONE, _TWO = "Super Kaos batch, 1 thread", "Super Kaos batch, 2 threads"
+_ONE_THREAD, _TWO_THREADS = "Super Kaos batch, 1 thread", "Super Kaos batch, 2 threads"
 _PARALLEL, _PGX = "Super Kaos parallel_env", "Pgx leduc_holdem"
-ROWS: dict[str, Callable[[str, Bench], list[Metric]]] = {
-    "copy": Comparison(_ONE, "a memory copy", Goal(0.5), _kaos(1), _copy),
-    "threads": Comparison(_TWO, "1 thread", Goal(1.5), _kaos(2), _kaos(1)),
-    "pgx": Comparison(_TWO, _PGX, Goal(4), _kaos(2), lambda bench: bench.pgx),
-    "race": Comparison("race batch, 2 threads", _PGX, Goal(6), _race, lambda bench: bench.pgx),
+ROWS: dict[str, Callable[[str, BenchContext], list[Metric]]] = {
+    "copy": Comparison(
+        _ONE_THREAD, "memory copy of its outputs", _super_kaos_workload(threads=1), _copy_workload
+    ),
+    "threads": Comparison(
+        _TWO_THREADS, _ONE_THREAD, _super_kaos_workload(threads=2), _super_kaos_workload(threads=1)
+    ),
+    "pgx": Comparison(_TWO_THREADS, _PGX, _super_kaos_workload(threads=2), lambda bench: bench.pgx),
+    "race": Comparison("race batch, 2 threads", _PGX, _race_workload, lambda bench: bench.pgx),
     "parallel": Comparison(
-        _PARALLEL, "PettingZoo rps_v2", Goal(8), _parallel, lambda _: peers.rps_parallel()
+        _PARALLEL, "PettingZoo rps_v2", _parallel_workload, lambda _: peers.rps_parallel()
     ),
     "aec": Comparison(
-        "Super Kaos AEC", "PettingZoo leduc_holdem_v4", Goal(3), _aec, lambda _: peers.leduc_aec()
+        "Super Kaos AEC", "PettingZoo leduc_holdem_v4", _aec_workload, lambda _: peers.leduc_aec()
     ),
     "openspiel": Comparison(
-        _PARALLEL, "OpenSpiel leduc_poker", None, _parallel, lambda _: peers.OpenSpielSide()
+        _PARALLEL, "OpenSpiel leduc_poker", _parallel_workload, lambda _: peers.OpenSpielWorkload()
     ),
-    "bots": _seated("timed"),
-    "networks": _seated("champion"),
+    "bots": _vec_env_row("timed"),
+    "networks": _vec_env_row("champion"),
     "learner": Comparison(
-        "kaos train", "stock MaskablePPO", Goal(5), _learner, lambda bench: _learner(bench, True)
+        "kaos train",
+        "stock MaskablePPO",
+        _learner_workload,
+        lambda bench: _learner_workload(bench, True),
     ),
-    "scaling": _scaling,
-    "search": _search,
-    "start-up": _start_up,
+    "scaling": _scaling_row,
+    "search": _search_row,
+    "start-up": _start_up_row,
 }
 
 
-def games_of(row: str) -> Sequence[str]:
-    """The games that a row plays."""
-    return {"race": [RACE], "search": [KAOS, RACE], "start-up": [KAOS, RACE]}.get(row, [KAOS])
+def games_played_by(row: str) -> Sequence[str]:
+    """Return the names of the games that a row plays."""
+    return {"race": [RACE], "search": [SUPER_KAOS, RACE], "start-up": [SUPER_KAOS, RACE]}.get(
+        row, [SUPER_KAOS]
+    )

@@ -1,33 +1,37 @@
-"""What a search pays for its games, beside what it pays for a step."""
+"""The cost of starting the simulated games that a search plays."""
 
 from collections.abc import Callable
 from time import perf_counter
 
 from kaos_env._core import Batch, Game, bare_name
 
-from .batches import BatchSide
-from .timing import Side
+from .batches import BatchWorkload
+from .timing import Workload
 
-Start = Callable[[Batch, Batch], None]
-"""Starts the first batch's games from those of the second."""
+StartGames = Callable[[Batch, Batch], None]
+"""A function that starts the games of a target batch from the games of a source batch."""
 
-STARTS: dict[str, Start] = {
+START_METHODS: dict[str, StartGames] = {
     "from an observation": lambda new, old: new.reset(0, observations=old.observation[:, 0]),
-    "as a copy with new luck": lambda new, old: new.copy_from(old, seed=0),
+    "as a reseeded copy": lambda new, old: new.copy_from(old, seed=0),
 }
 
 
-class StartSide(Side):
-    """Starts games from those of a batch in play."""
+class GameStartWorkload(Workload):
+    """A benchmark of starting new games from the games of `source`, by one of `START_METHODS`.
 
-    def __init__(self, game: Game, played: BatchSide, how: str) -> None:
-        self._batch, self._played, self._start = Batch(game, played.games), played, STARTS[how]
-        self.name = f"{bare_name(game.name)} game {how}"
-        self.games, self.observation = played.games, played.observation
+    `source` takes a step before each start, and that step is not timed.
+    """
+
+    def __init__(self, game: Game, source: BatchWorkload, method: str) -> None:
+        self._batch, self._source = Batch(game, source.games), source
+        self._start_games = START_METHODS[method]
+        self.name = f"{bare_name(game.name)} game started {method}"
+        self.games, self.observation_label = source.games, source.observation_label
 
     def step(self) -> tuple[int, float]:
-        self._played.step()
+        self._source.step()
         start = perf_counter()
-        self._start(self._batch, self._played.batch)
-        spent = perf_counter() - start
-        return int(self._batch.deciding.sum()), spent
+        self._start_games(self._batch, self._source.batch)
+        elapsed = perf_counter() - start
+        return int(self._batch.deciding.sum()), elapsed

@@ -1,4 +1,7 @@
-"""The commands, one a file, and what they share. Each imports what is heavy only when it runs."""
+"""The subcommands of `kaos`, each in its own module, and the helpers that they share.
+
+A command imports heavy libraries, such as torch, only when it runs.
+"""
 
 from typing import Any
 
@@ -16,7 +19,7 @@ from . import (
     train,
     watch,
 )
-from .output import fail, say
+from .output import fail, print_message
 
 COMMANDS: dict[str, Any] = {
     "train": train.train,

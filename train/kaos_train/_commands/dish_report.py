@@ -1,4 +1,4 @@
-"""What each spin of a race's dish scores."""
+"""The report of `kaos dish`: the score probabilities of each spin in the race."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,10 +17,12 @@ _DIRECTIONS = ("counter-clockwise", "#0072b2"), ("clockwise", "#e69f00")
 
 @dataclass(frozen=True, repr=False)
 class DishReport(Report):
+    """The distribution of one ball's score for each spin, in one dish."""
+
     dish: Mapping[str, Any]
     players: int
     probs: NDArray[np.float64]
-    """[spin, score]"""
+    """The probability of each score, as `[spin, score]`."""
 
     @property
     def means(self) -> NDArray[np.float64]:
@@ -28,7 +30,7 @@ class DishReport(Report):
 
     @property
     def title(self) -> str:
-        return f"A ball's score, with {self.players} balls in the dish"
+        return f"Probability of each score for one ball, with {self.players} balls in the dish"
 
     def table(self) -> RenderableType:
         scores = np.flatnonzero(self.probs.any(axis=0))
@@ -47,7 +49,7 @@ class DishReport(Report):
 
     def records(self) -> CsvRows:
         cells = np.ndenumerate(self.probs)
-        return ["spin", "score", "chance"], [(SPINS[s], n, float(c)) for (s, n), c in cells]
+        return ["spin", "score", "chance"], [(SPINS[s], n, float(p)) for (s, n), p in cells]
 
     def draw(self, figure: Figure) -> None:
         from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -57,9 +59,9 @@ class DishReport(Report):
         panels = figure.subplots(1, len(STRENGTHS), sharey=True)
         scores = np.arange(self.probs.shape[1])
         for strength, axes in enumerate(panels):
-            for turn, (name, colour) in enumerate(_DIRECTIONS):
-                heights = self.probs[2 * strength + turn]
-                axes.bar(scores + 0.4 * turn - 0.2, heights, 0.4, color=colour, label=name)
+            for direction, (name, colour) in enumerate(_DIRECTIONS):
+                heights = self.probs[2 * strength + direction]
+                axes.bar(scores + 0.4 * direction - 0.2, heights, 0.4, color=colour, label=name)
             means = " and ".join(f"{m:.1f}" for m in self.means[2 * strength : 2 * strength + 2])
             axes.set_title(f"{STRENGTHS[strength]}: means {means}", fontsize=10)
             axes.set_xlabel("score")

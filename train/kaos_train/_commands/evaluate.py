@@ -1,48 +1,58 @@
-"""`kaos evaluate`."""
+"""The `kaos evaluate` command."""
 
 from pathlib import Path
 
 from kaos_train import _eval
-from kaos_train._config import as_start
+from kaos_train._config import as_start_position
 
 from . import options
-from .choosing import choose_game, policy_from_option
-from .output import delivering
+from .from_options import policy_from_option, setup_from_options
+from .options import argument, integer
+from .output import report_writer
 
 
 def evaluate(
-    policy: str = options.POLICY,
+    policy: str = argument("POLICY", f"The policy to evaluate. {options.POLICY_HELP}"),
     game: str | None = options.GAME,
-    players: int | None = options.PLAYERS,
-    against: list[str] | None = options.AGAINST,
-    games: int = options.games(_eval.EVALUATION_GAMES),
+    players: int | None = options.PLAYERS_OR_POSITION,
+    against: list[str] | None = options.against(
+        "The opponents. Each gets a separate evaluation. Default: the game's baseline bots."
+    ),
+    games: int = integer(
+        "--games N", "The number of games against each opponent.", _eval.EVALUATION_GAMES
+    ),
     seed: int = options.SEED,
     settings: Path | None = options.SETTINGS,
     overrides: list[str] | None = options.SET,
     position: Path | None = options.POSITION,
-    seat: int | None = options.count("--seat N", "The policy's seat in that position; else 0."),
+    seat: int | None = integer(
+        "--seat N", "With --position: the seat that the policy plays in every game. Default: 0."
+    ),
     as_json: bool = options.JSON,
-    picture: Path | None = options.PICTURE,
-    records: Path | None = options.RECORDS,
+    picture: Path | None = options.picture("the win rates"),
+    records: Path | None = options.records("each game"),
 ) -> None:
-    """Measure how often a policy wins.
+    """Measure a policy's win rate against opponents.
 
-    It goes round the seats, against a table of each opponent: by default the game's bots. From a
-    position it keeps one seat.
+    For each opponent, the policy plays in one seat and copies of the opponent play all the other
+    seats. The policy's seat rotates from game to game, unless you give --position.
+
+    The table shows the win rate with its 95% confidence interval, and its ratio to the fair share.
+    The fair share is the win rate of an average player.
     """
-    with delivering(as_json, picture, records) as deliver:
-        start, names = as_start(position), [policy, *(against or ())]
-        setup = choose_game(game, players, settings, overrides, names, start=start)
-        player = policy_from_option(policy, setup.game)
-        rivals = [policy_from_option(name, setup.game) for name in against] if against else None
+    with report_writer(as_json, picture, records) as write_report:
+        start, policy_names = as_start_position(position), [policy, *(against or ())]
+        setup = setup_from_options(game, players, settings, overrides, policy_names, start=start)
+        loaded_policy = policy_from_option(policy, setup.game)
+        opponents = [policy_from_option(name, setup.game) for name in against] if against else None
         result = _eval.evaluate(
-            player,
+            loaded_policy,
             setup,
-            against=rivals,
+            against=opponents,
             games=games,
             seed=seed,
             position=start,
             seat=seat,
             progress=True,
         )
-        deliver(result)
+        write_report(result)

@@ -1,14 +1,25 @@
-"""Makes the commands' options, and has those that they share. A `usage` is like `--out DIR`."""
+"""Helpers that declare command options, and the options that several commands share.
+
+A helper's `usage` argument gives the option as the help shows it, such as `--out DIR` or `--json`.
+"""
 
 from typing import Any
 
 import typer
 
-from kaos_env._base import brief, user_path
+from kaos_env._base import short_repr, user_path
 from kaos_train._config import plain_value
 
-POLICY_FORMS = "a bot, champion_v1, search, a run folder, a weights file or package.module:name"
-CONFIG_FORMS = "A YAML file, or a preset named as its game."
+POLICY_HELP = (
+    "A policy is a built-in name (such as random or champion_v1), a run folder, a "
+    "weights file, or package.module:name for a policy in your own code. Add any parameters "
+    "after commas, as in timed,dump_at=4."
+)
+CONFIG_HELP = (
+    "The training config: a YAML file, or the name of a preset such as kaos, super_kaos or "
+    "spin_race."
+)
+GAME_HELP = "The game: kaos, super_kaos or spin_race."
 
 
 def argument(metavar: str, help: str, default: object = ...) -> Any:
@@ -24,8 +35,8 @@ def path(usage: str, help: str) -> Any:
     return option(usage, help, parser=user_path)
 
 
-def count(usage: str, help: str, default: int | None = None) -> Any:
-    """An option that takes whole numbers, also as `1e6` or `1_000_000`."""
+def integer(usage: str, help: str, default: int | None = None) -> Any:
+    """Declare an option that takes whole numbers, which may be written as `1e6` or `1_000_000`."""
 
     def parse(text: object) -> int:
         try:
@@ -34,28 +45,83 @@ def count(usage: str, help: str, default: int | None = None) -> Any:
             raise typer.BadParameter(str(error)) from None
         if type(value) is int or (type(value) is float and value.is_integer()):
             return int(value)
-        raise typer.BadParameter(f"{brief(text)} is no whole number")
+        raise typer.BadParameter(f"{short_repr(text)} is not a whole number")
 
     return option(usage, help, default, parse)
 
 
-def games(default: int) -> Any:
-    return count("--games N", "The number of games for each figure.", default)
+def against(help: str) -> Any:
+    return option("--against POLICY ...", help)
 
 
-POLICY = argument("POLICY", f"{POLICY_FORMS.capitalize()}.")
-GAME = option("--game G", "kaos, super_kaos or spin_race. A run brings its own.")
-PLAYERS = count("--players N", "The number of players.")
-SETTINGS = path("--settings FILE", "A YAML file of the game's settings.")
-POSITION = path("--position FILE", "Start from this position, or part of one: JSON or YAML.")
-SET = option("--set KEY=VALUE ...", "A setting, as in game.max_cycles=500.")
-AGAINST = option("--against POLICY ...", "The opponents.")
-STEPS = count("--steps N", "A run's total of decisions.")
-SEED = count("--seed S", "One seed, one result.", 0)
-FRESH_SEED = count("--seed S", "By default a new one.")
-WORKERS = count("--workers N", "Local processes. By default one a core.")
-SCHEDULER = option("--scheduler ADDRESS", "Work on this Dask cluster instead.")
-JSON = option("--json", "Print JSON alone, and no table.", False)
-PICTURE = path("--picture FILE", "Draw the result as .png, .svg or .pdf.")
-RECORDS = path("--records FILE.csv", "Write the raw rows as CSV.")
-RECORD = path("--record FILE.json", "Write the game down, for --replay.")
+def picture(content: str) -> Any:
+    """Declare `--picture`. `content` says what the plot shows, as in "the win rates"."""
+    return path("--picture FILE", f"Save a plot of {content} to a .png, .svg or .pdf file.")
+
+
+def records(rows: str) -> Any:
+    """Declare `--records`. `rows` says what the CSV file has a row for, as in "each game"."""
+    return path("--records FILE.csv", f"Save the raw results as CSV, with a row for {rows}.")
+
+
+GAME = option(
+    "--game G",
+    f"{GAME_HELP} Default: the game of the first run folder or weights file that you name. "
+    "If you name neither, this option is required.",
+)
+GAME_OR_SUPER_KAOS = option(
+    "--game G",
+    f"{GAME_HELP} Default: the game of the first run folder or weights file that you name. "
+    "If there is none, the default is super_kaos unless --position describes a race.",
+)
+PLAYERS = integer(
+    "--players N",
+    "The number of players. Default: the number in your settings or run folder, if there is one. "
+    "Otherwise, 6 in Kaos and Super Kaos, and 4 in the race.",
+)
+PLAYERS_OR_POSITION = integer(
+    "--players N",
+    "The number of players. Default: the number in your position, settings or run folder, if "
+    "there is one. Otherwise, 6 in Kaos and Super Kaos, and 4 in the race.",
+)
+CONFIG_PLAYERS = integer(
+    "--players N",
+    "The number of players. It replaces game.num_players and league.players in the config.",
+)
+SETTINGS = path(
+    "--settings FILE",
+    "A YAML file of game settings, such as your own board or house rules. It overrides the "
+    "settings from a run folder or config.",
+)
+POSITION = path(
+    "--position FILE",
+    "Start from the position in this JSON or YAML file, as env.snapshot() returns it. "
+    "Whatever the file leaves out is sampled.",
+)
+SET = option(
+    "--set KEY=VALUE ...",
+    "Override game settings, as in game.max_cycles=500. These values take priority over "
+    "--settings.",
+)
+SET_CONFIG = option(
+    "--set KEY=VALUE ...",
+    "Override keys of the training config, as in ppo.epochs=4, or game settings, as in "
+    "game.max_cycles=500.",
+)
+SEED = integer("--seed S", "The random seed. The same seed gives the same result.", 0)
+FRESH_SEED = integer("--seed S", "The random seed of the game. Default: a new random seed.")
+WORKERS = integer("--workers N", "The number of local worker processes. Default: one per CPU core.")
+SCHEDULER = option(
+    "--scheduler ADDRESS",
+    "Run on the Dask cluster at this address, as in tcp://HOST:PORT, instead of in local "
+    "processes.",
+)
+JSON = option(
+    "--json",
+    "Print the result as JSON instead of a table. All other output goes to standard error.",
+    False,
+)
+# `--record` saves a replay, whereas `--records` (see `records`) saves results as CSV.
+RECORD = path(
+    "--record FILE.json", "Save the game as a replay file, which kaos watch --replay can show."
+)

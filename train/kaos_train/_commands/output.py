@@ -1,4 +1,4 @@
-"""What a command prints and writes."""
+"""The commands' output: messages, errors and reports."""
 
 import contextlib
 import sys
@@ -8,40 +8,44 @@ from typing import NoReturn
 
 import typer
 
-from kaos_env._base import errors_naming
-from kaos_train._reports import PICTURE_TYPES, Report, check_output, console, printable
+from kaos_env._base import os_errors_with_path
+from kaos_train._reports import PLOT_SUFFIXES, Report, check_output, console, printable
 
 
-def say(message: str) -> None:
+def print_message(message: str) -> None:
+    """Print a message to standard error, prefixed with `kaos:`."""
     print("kaos: " + "\n".join(map(printable, message.splitlines())), file=sys.stderr, flush=True)
 
 
 def fail(message: str, status: int) -> NoReturn:
-    """End the command with one message."""
-    say(message)
+    """Print an error message, and exit with the given status."""
+    print_message(message)
     raise typer.Exit(status)
 
 
-def printing() -> contextlib.AbstractContextManager[None]:
-    return errors_naming("standard output")
+def stdout_error_context() -> contextlib.AbstractContextManager[None]:
+    """Return a context manager that labels any `OSError` as an error of "standard output"."""
+    return os_errors_with_path("standard output")
 
 
 @contextlib.contextmanager
-def delivering(
+def report_writer(
     as_json: bool, picture: Path | None = None, records: Path | None = None
 ) -> Iterator[Callable[[Report], None]]:
-    """Check the paths before the work starts, and give the function that delivers its report.
+    """Check the output paths, and yield a function that prints a report and saves its files.
 
-    With `--json`, whatever else is printed inside the `with` goes to standard error.
+    The paths are checked on entry, so that a bad path fails before the work starts. With `as_json`,
+    everything else that is printed inside the `with` block goes to standard error.
     """
-    picture = picture and check_output(picture, PICTURE_TYPES)
+    picture = picture and check_output(picture, PLOT_SUFFIXES)
     records = records and check_output(records)
     if picture and records and picture.resolve() == records.resolve():
-        raise ValueError(f"{picture}: the picture and the records need a file each")
+        raise ValueError(f"--picture and --records must be different files; got {picture} for both")
     stdout = sys.stdout
 
-    def deliver(report: Report) -> None:
-        with printing():  # first, so that a full disk does not lose the result
+    def write_report(report: Report) -> None:
+        # Print before saving, so that a full disk does not lose the result.
+        with stdout_error_context():
             if as_json:
                 print(report.json_text(), file=stdout, flush=True)
             else:
@@ -52,4 +56,4 @@ def delivering(
             report.save_picture(picture)
 
     with contextlib.redirect_stdout(sys.stderr if as_json else stdout):
-        yield deliver
+        yield write_report

@@ -1,4 +1,4 @@
-"""What `watch`, `play` and `advise` share: the start, who sits where, and the window."""
+"""Helpers of `watch`, `play` and `advise`: the starting position, the seating and the display."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Any
 from kaos_env._core import Game
 from kaos_env._play import Policy
 from kaos_train import _watch
-from kaos_train._config import Setup, as_start
+from kaos_train._config import Setup, as_start_position
 
-from .choosing import choose_game, policy_from_option
+from .from_options import policy_from_option, setup_from_options
 
 
 def setup_and_position(
@@ -17,22 +17,22 @@ def setup_and_position(
     players: int | None,
     settings: Path | None,
     overrides: Sequence[str] | None,
-    names: Sequence[str],
+    policy_names: Sequence[str],
     position: Path | None,
 ) -> tuple[Setup, dict[str, Any] | None]:
-    """The game that the options ask for, and the checked position if they name one.
+    """Return the game and settings that the options select, and the validated position if any.
 
-    Where nothing else names the game, the position's keys do.
+    If no option or policy specifies the game, the game is inferred from the position's keys.
     """
-    start = as_start(position)
-    likely = _watch.likely_game(start)
-    chosen = choose_game(game, players, settings, overrides, names, likely, start)
-    return chosen, start.checked(chosen.game) if start else None
+    start = as_start_position(position)
+    fallback = _watch.infer_game(start)
+    setup = setup_from_options(game, players, settings, overrides, policy_names, fallback, start)
+    return setup, start.checked(setup.game) if start else None
 
 
-def seated(game: Game, names: Sequence[str], seats: int) -> list[Policy]:
-    """A policy for each seat, in order. The last one named also takes the seats that are left."""
-    return _watch.seated(game, names, seats, policy_from_option, "more --players")
+def assign_seats(game: Game, policy_names: Sequence[str], num_seats: int) -> list[Policy]:
+    """Load a policy for each seat, in order. The last name also fills the remaining seats."""
+    return _watch.assign_seats(game, policy_names, num_seats, policy_from_option, "--players")
 
 
 def require_display() -> None:
@@ -41,5 +41,5 @@ def require_display() -> None:
     if not has_display():
         raise ValueError(
             "there is no display to open a window on; "
-            "`kaos watch --gif game.gif` and `kaos watch --html game.html` need none"
+            "`kaos watch --gif game.gif` and `kaos watch --html game.html` work without one"
         )

@@ -1,4 +1,4 @@
-"""`kaos tournament`."""
+"""The `kaos tournament` command."""
 
 from pathlib import Path
 
@@ -6,35 +6,42 @@ from kaos_train import _eval
 from kaos_train._parallel import stop_signals
 
 from . import options
-from .choosing import choose_game, policy_from_option
-from .options import argument
-from .output import delivering
+from .from_options import policy_from_option, setup_from_options
+from .options import argument, integer
+from .output import report_writer
 
 
 def tournament(
     policies: list[str] | None = argument(
-        "POLICY...",
-        f"Each is {options.POLICY_FORMS}. By default the game's bots and the first champion.",
+        "POLICY",
+        f"The 2 to 64 policies to rate. {options.POLICY_HELP} Default: the game's baseline bots "
+        "and champion.",
         None,
     ),
     game: str | None = options.GAME,
     players: int | None = options.PLAYERS,
-    games: int = options.games(_eval.TOURNAMENT_GAMES),
+    games: int = integer(
+        "--games N", "The number of games in each pairing.", _eval.TOURNAMENT_GAMES
+    ),
     seed: int = options.SEED,
     settings: Path | None = options.SETTINGS,
     overrides: list[str] | None = options.SET,
     workers: int | None = options.WORKERS,
     scheduler: str | None = options.SCHEDULER,
     as_json: bool = options.JSON,
-    picture: Path | None = options.PICTURE,
-    records: Path | None = options.RECORDS,
+    picture: Path | None = options.picture("the win rate of each pairing"),
+    records: Path | None = options.records("each game"),
 ) -> None:
     """Play policies against each other, and rate them.
 
-    Each sits alone at a table of each other one.
+    In each pairing, one policy plays in one seat and copies of the other policy play all the other
+    seats. The result is the win rate of every pairing, and each policy's rating on the Elo scale.
     """
-    with delivering(as_json, picture, records) as deliver, stop_signals("stopping", defer=False):
-        setup = choose_game(game, players, settings, overrides, policies or ())
+    with (
+        report_writer(as_json, picture, records) as write_report,
+        stop_signals(notice="stopping", defer=False),
+    ):
+        setup = setup_from_options(game, players, settings, overrides, policies or ())
         loaded = [policy_from_option(name, setup.game) for name in policies] if policies else None
         result = _eval.tournament(
             loaded,
@@ -45,4 +52,4 @@ def tournament(
             scheduler=scheduler,
             progress=True,
         )
-        deliver(result)
+        write_report(result)

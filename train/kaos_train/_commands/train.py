@@ -1,117 +1,174 @@
-"""`kaos train`."""
+"""The `kaos train` command."""
 
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
-from kaos_agents._core import load_policy, names_code, require
+from kaos_agents._core import load_policy, needs_import, require_libraries
 from kaos_train._config import Assignment, Document, checked_config, load_config
 from kaos_train._eval import check_games
 from kaos_train._reports import printable
 from kaos_train._runs import CHECKPOINT_FILE, read_checkpoint
 
 from . import options
-from .choosing import choose_game, config_overrides, policy_from_option
-from .closing import GAMES, close_run
-from .options import argument, count, option, path
-from .output import delivering, fail, printing
-from .own_policy import import_network
+from .final_evaluation import EVALUATION_GAMES, run_final_evaluation
+from .from_options import config_overrides, policy_from_option, setup_from_options
+from .options import argument, integer, option, path
+from .output import fail, report_writer, stdout_error_context
+from .user_code import import_network
 
-_OPPONENTS = "league", "opponents"
+_OPPONENTS_KEY = "league", "opponents"
 
 
 def train(
-    config: str | None = argument("CONFIG", options.CONFIG_FORMS, None),
-    steps: int | None = options.STEPS,
-    seed: int | None = count("--seed S", "One seed, one run."),
-    out: Path | None = path("--out DIR", "The run's folder. By default a new one under runs/."),
-    resume: Path | None = path("--resume DIR", "Go on with the run in this folder."),
-    players: int | None = options.PLAYERS,
+    config: str | None = argument(
+        "CONFIG", f"{options.CONFIG_HELP} Leave it out when you use --resume.", None
+    ),
+    steps: int | None = integer(
+        "--steps N",
+        "The length of training, in agent-steps of the learner (for example, 2e6). It is rounded "
+        "up to whole PPO rollouts. With --resume, it includes the steps already trained. Default: "
+        "the config's steps.",
+    ),
+    seed: int | None = integer(
+        "--seed S",
+        "The random seed. The same seed gives the same run. Default: the config's seed.",
+    ),
+    out: Path | None = path(
+        "--out DIR",
+        "The run folder to write. Default: a new folder under runs/, named after the game.",
+    ),
+    resume: Path | None = path(
+        "--resume DIR",
+        "Continue the run in this folder from its checkpoint. The run keeps its config and seed. "
+        "Add a higher --steps to extend a finished run.",
+    ),
+    players: int | None = options.CONFIG_PLAYERS,
     settings: Path | None = options.SETTINGS,
-    overrides: list[str] | None = options.SET,
-    network: str | None = option("--network MODULE:NAME", "Train a torch module of your own."),
+    overrides: list[str] | None = options.SET_CONFIG,
+    network: str | None = option(
+        "--network MODULE:NAME",
+        "Train your own torch module instead of a built-in network. NAME is a class or function "
+        "that is called with (observation_space, action_space).",
+    ),
     opponents: list[str] | None = option(
-        "--opponents POLICY ...", "The league in equal shares, or the code that its config names."
+        "--opponents POLICY ...",
+        "Replace the league with these opponents, in equal shares. Each is a policy or one of "
+        "these names: bots (a pool of scripted bots), latest (the learner itself), earlier (older "
+        "copies of the learner). Exception: if you name a module:name policy that the config's "
+        "league already lists, the league is kept, and every name that you give must be in it. "
+        "Use this to allow the policy's import, because a config alone cannot import code.",
     ),
-    games: int = count(
+    games: int = integer(
         "--games N",
-        "Games against each opponent at the end. The timing test plays up to 16 times as many. "
-        "0 leaves out both.",
-        GAMES,
+        "The number of games against each opponent in the final evaluation. The timing test "
+        "plays at most 16 times N games. It plays fewer if the games are long, or if the agent's "
+        "win rate against timed is far from 50%. With --games 0, the evaluation and the timing "
+        "test are skipped.",
+        EVALUATION_GAMES,
     ),
-    as_json: bool = options.JSON,
+    as_json: bool = option(
+        "--json",
+        "Print the final evaluation as JSON instead of a table. All other output goes to "
+        "standard error.",
+        False,
+    ),
 ) -> None:
-    """Train an agent, and measure it against the game's bots and its champion.
+    """Train an agent with PPO, and then evaluate it.
 
-    A run of Super Kaos also takes the timing test, which says if it has learned when to dump.
-    --set changes any key of the config. Ctrl-C writes a checkpoint, from which --resume goes on.
+    The agent trains against a league, which is the config's mix of opponents. Afterwards it is
+    evaluated against the game's baseline bots and champion. A Super Kaos agent also takes the
+    timing test of kaos dump-report, which shows whether it has learned when to dump its bonus set.
+
+    The weights, logs and results go to a run folder, which other commands accept as a policy.
+    Ctrl-C writes a checkpoint and stops the run, and --resume continues from that checkpoint.
     """
-    require()
-    changes = config_overrides(config, players, settings, overrides)
+    require_libraries()  # Fail early if the training libraries are not installed.
+    assignments = config_overrides(config, players, settings, overrides)
     if games:
         check_games(games)
-    named, chosen = opponents or [], None
-    code = [name for name in [*named, *_typed_opponents(changes)] if names_code(name)]
+    names, train_config = opponents or [], None
+    to_import = [
+        name for name in [*names, *_opponents_from_set_option(assignments)] if needs_import(name)
+    ]
     if config is not None and resume is None:
-        chosen = load_config(config, changes)  # a fault is told at once, before torch has loaded
-        if named and not any(name in chosen.league.opponents for name in named if name in code):
-            changes.append(Assignment(_OPPONENTS, dict.fromkeys(named, 1), "--opponents"))
-            chosen = load_config(config, changes)
-    elif (named or code) and resume and (resume / CHECKPOINT_FILE).is_file():
-        chosen = checked_config(Document(read_checkpoint(resume)[1].get("config", {})))
-    members = {}
-    if chosen:  # else `train` tells what is missing
-        if strangers := set(named) - chosen.league.opponents.keys():
+        # Load the config here, so that its errors are reported before the slow import of torch.
+        train_config = load_config(config, assignments)
+        # --opponents replaces the league, unless it names user code that is already in the league.
+        if names and not any(
+            name in train_config.league.opponents for name in names if name in to_import
+        ):
+            assignments.append(Assignment(_OPPONENTS_KEY, dict.fromkeys(names, 1), "--opponents"))
+            train_config = load_config(config, assignments)
+    elif (names or to_import) and resume and (resume / CHECKPOINT_FILE).is_file():
+        train_config = checked_config(Document(read_checkpoint(resume)[1].get("config", {})))
+    imported_opponents = {}
+    # If the config or the checkpoint is missing, the call to `_learn.train` reports that later.
+    if train_config:
+        if not_in_league := set(names) - train_config.league.opponents.keys():
             raise ValueError(
-                f"--opponents names {min(strangers)!r}, which has no share in league.opponents: "
-                + ", ".join(chosen.league.opponents)
+                f"--opponents names {min(not_in_league)!r}, which is not in the league; "
+                "league.opponents contains only " + ", ".join(train_config.league.opponents)
             )
-        members = {name: policy_from_option(name, chosen.game) for name in dict.fromkeys(code)}
-    make = None if network is None else import_network(network)
+        imported_opponents = {
+            name: policy_from_option(name, train_config.game) for name in dict.fromkeys(to_import)
+        }
+    make_network = None if network is None else import_network(network)
     from kaos_train import _learn
 
-    with delivering(as_json) as deliver:
+    with report_writer(as_json) as write_report:
         try:
             folder = _learn.train(
                 config,
                 steps=steps,
                 seed=seed,
                 out=out,
-                overrides=changes,
+                overrides=assignments,
                 resume=resume,
-                opponents=members,
-                network=make,
+                opponents=imported_opponents,
+                network=make_network,
             )
         except _learn.Interrupted as stop:
-            words = ["--network", network] if network else []
-            words += ["--opponents", *members] if members else []
-            again = _for_the_shell("kaos", "train", "--resume", _as_word(stop.folder), *words)
-            fail(f"{stop}. Go on with: {again}", 128 + stop.signal_number)
+            args = ["--network", network] if network else []
+            args += ["--opponents", *imported_opponents] if imported_opponents else []
+            command = _shell_join("kaos", "train", "--resume", _folder_argument(stop.folder), *args)
+            fail(f"{stop}. To resume, run: {command}", 128 + stop.signal_number)
         except FloatingPointError as error:
             fail(str(error), 1)
-        module = f",network={network}" if network else ""
-        with printing():
-            hint = f"To see it play: kaos watch {_for_the_shell(_as_word(folder))}{module}"
+        suffix = f",network={network}" if network else ""
+        with stdout_error_context():
+            hint = f"To see it play: kaos watch {_shell_join(_folder_argument(folder))}{suffix}"
             print(f"The run is in {printable(folder)}. {hint}\n", flush=True)
         if games:
-            setup = choose_game(None, None, None, None, [folder])
-            close_run(folder, load_policy(folder, setup.game, make), setup, games, deliver)
+            setup = setup_from_options(None, None, None, None, [folder])
+            run_final_evaluation(
+                folder, load_policy(folder, setup.game, make_network), setup, games, write_report
+            )
 
 
-def _typed_opponents(changes: list[Assignment]) -> list[str]:
-    """The names that `--set` has put in the league. Those in a file are never imported."""
-    typed = [new for new in changes if new.origin == "--set" and new.keys[0] == "league"]
-    shares = Document({}).overridden(typed).get(_OPPONENTS)
+def _opponents_from_set_option(assignments: list[Assignment]) -> list[str]:
+    """Return the league opponents that were named with `--set`.
+
+    A name from the command line is allowed to import the user's code. A name from a config file is
+    not.
+    """
+    league_assignments = [
+        entry for entry in assignments if entry.origin == "--set" and entry.keys[0] == "league"
+    ]
+    shares = Document({}).overridden(league_assignments).get(_OPPONENTS_KEY)
     return list(map(str, shares)) if isinstance(shares, dict) else []
 
 
-def _as_word(folder: Path) -> str:
-    """A bare name gets `./`, lest it be read as a bot or flag."""
+def _folder_argument(folder: Path) -> str:
+    """Format a folder as a command-line argument.
+
+    A bare name gets the prefix `./`, so that it cannot be mistaken for a bot or a flag.
+    """
     text = folder.as_posix()
     return printable(f"./{text}" if text == folder.name else text)
 
 
-def _for_the_shell(*words: str) -> str:
-    """cmd.exe knows no single quotes."""
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+def _shell_join(*args: str) -> str:
+    """Quote and join arguments for the shell. On Windows, cmd.exe needs double quotes."""
+    return subprocess.list2cmdline(args) if sys.platform == "win32" else shlex.join(args)

@@ -1,4 +1,4 @@
-"""`kaos watch`."""
+"""The `kaos watch` command."""
 
 import io
 from collections.abc import Mapping
@@ -13,82 +13,134 @@ from kaos_train import _watch
 from kaos_train._reports import check_output, progress_bar
 
 from . import options, seating
-from .options import argument, count, option, path
+from .options import argument, integer, option, path
 
 
 def watch(
     policies: list[str] | None = argument(
-        "[POLICY ...]",
-        f"From seat 0 on, each {options.POLICY_FORMS}. The last takes the seats that "
-        f"are left. By default {_watch.CHAMPION}.",
+        "POLICY",
+        "The policies that play, in seat order from seat 0. The last policy also fills the "
+        f"remaining seats. {options.POLICY_HELP} Default: {_watch.CHAMPION}.",
         None,
     ),
-    game: str | None = options.GAME,
-    players: int | None = options.PLAYERS,
-    against: list[str] | None = options.AGAINST,
+    game: str | None = options.GAME_OR_SUPER_KAOS,
+    players: int | None = options.PLAYERS_OR_POSITION,
+    against: list[str] | None = options.against(
+        "More policies, for the seats after those of the POLICY arguments. The last policy also "
+        "fills the remaining seats."
+    ),
     seed: int | None = options.FRESH_SEED,
     settings: Path | None = options.SETTINGS,
     overrides: list[str] | None = options.SET,
     position: Path | None = options.POSITION,
-    seat: int | None = count("--seat N", "Show only what this seat knows."),
-    gif: Path | None = path("--gif FILE.gif", "Write a GIF, and open no window."),
-    html: Path | None = path("--html FILE.html", "Write a page with a player, and open no window."),
-    board: Path | None = path("--board FILE.png", "Draw the whole board alone, and play no game."),
+    seat: int | None = integer(
+        "--seat N",
+        "Show only what the player in this seat knows. Default: show everything, as a spectator "
+        "sees it.",
+    ),
+    gif: Path | None = path(
+        "--gif FILE.gif",
+        "Save the game as a GIF of at most 1,000 steps, instead of opening a window.",
+    ),
+    html: Path | None = path(
+        "--html FILE.html",
+        "Save the game as a self-contained web page with playback controls, instead of opening a "
+        "window.",
+    ),
+    board: Path | None = path(
+        "--board FILE.png",
+        "Save an image of the whole board with numbered squares, and play no game.",
+    ),
     record: Path | None = options.RECORD,
-    replay: Path | None = path("--replay FILE.json", "Show a recorded game."),
-    start: int = count("--start N", "The first step shown; -N is N before the end.", 0),
-    steps: int | None = count("--steps N", "Show at most this many steps."),
-    speed: float = option("--speed X", "2 is twice as fast.", 1.0),
+    replay: Path | None = path(
+        "--replay FILE.json",
+        "Show a game that was saved with --record, instead of playing a new game.",
+    ),
+    start: int = integer(
+        "--start N",
+        "The first step to show. A negative number counts back from the end of the game.",
+        0,
+    ),
+    steps: int | None = integer(
+        "--steps N", "The maximum number of steps to show. Default: all the remaining steps."
+    ),
+    speed: float = option(
+        "--speed X", "The playback speed, from 0.125 to 16. A speed of 2 is twice as fast.", 1.0
+    ),
 ) -> None:
-    """Show policies playing a game, in a window, a GIF or a web page. By default Super Kaos."""
+    """Show a game between policies in a window, a GIF or a web page.
+
+    The command plays one game and shows it in a window. With --gif, --html, --record or --board it
+    writes files instead, and needs no display.
+
+    In the window, Space pauses, Left and Right move one step, Up and Down change the speed, Home
+    returns to the start, and Esc quits.
+    """
     from kaos_env import _viewer
 
-    _watch.check_showing(start, steps, speed, "--")
-    shows: dict[str, object] = {"--seat": seat, "--start": start or None, "--steps": steps}
-    shows["--speed"] = None if speed == 1 else speed
-    plays = {"--against": against, "--seed": seed, "--position": position}
+    _watch.check_playback_args(start, steps, speed, "--")
+    view_options: dict[str, object] = {"--seat": seat, "--start": start or None, "--steps": steps}
+    view_options["--speed"] = None if speed == 1 else speed
+    play_options = {"--against": against, "--seed": seed, "--position": position}
     if board:
-        files = {"--gif": gif, "--html": html, "--record": record}
-        _refuse("--board plays no game", files | plays | shows)
+        file_options = {"--gif": gif, "--html": html, "--record": record}
+        _reject_options("--board plays no game", file_options | play_options | view_options)
     if replay:
-        brought = {"policies": policies, "--players": players, "--settings": settings}
-        _refuse("a replay brings its own game and start", brought | {"--set": overrides} | plays)
+        game_options = {"the policies": policies, "--players": players, "--settings": settings}
+        _reject_options(
+            "the replay file already defines the game",
+            game_options | {"--set": overrides} | play_options,
+        )
     if record and not (gif or html):
-        _refuse("--record alone shows nothing, and stores the whole game with every hand", shows)
+        _reject_options(
+            "--record without --gif or --html only saves a replay, which always contains the whole "
+            "game with every hand",
+            view_options,
+        )
     gif, record = gif and check_output(gif, (".gif",)), record and check_output(record, (".json",))
-    html = html and check_output(html, _watch.PAGE_TYPES)
-    names = [*(policies or [_watch.CHAMPION]), *(against or ())]
+    html = html and check_output(html, _watch.HTML_SUFFIXES)
+    policy_names = [*(policies or [_watch.CHAMPION]), *(against or ())]
     if replay:
-        shown = read_replay(replay, game)
-        chosen = shown.get_game()
+        recording = read_replay(replay, game)
+        configured_game = recording.get_game()
     else:
-        setup, at = seating.setup_and_position(game, players, settings, overrides, names, position)
-        chosen = setup.game
+        setup, start_position = seating.setup_and_position(
+            game, players, settings, overrides, policy_names, position
+        )
+        configured_game = setup.game
     if board:
-        _draw_board(chosen, check_output(board, (".png",)))
+        _draw_board(configured_game, check_output(board, (".png",)))
         return
-    viewer, in_window = _watch.viewer_of(chosen, seat, "--"), not (gif or html or record)
-    if in_window:
+    view_seat = _watch.viewer_seat(configured_game, seat, "--")
+    use_window = not (gif or html or record)
+    if use_window:
         seating.require_display()
     if not replay:
-        table = seating.seated(chosen, names, chosen.num_players)
-        shown = _watch.played(chosen, table, seed, at, viewer)
-    part = _watch.part_of(shown, start, steps, "--")
+        seat_policies = seating.assign_seats(
+            configured_game, policy_names, configured_game.num_players
+        )
+        recording = _watch.record_game(
+            configured_game, seat_policies, seed, start_position, view_seat
+        )
+    step_range = _watch.steps_to_show(recording, start, steps, "--")
     if record:
-        shown.save(record)
+        recording.save(record)
     if gif:
-        with progress_bar("Drawing", part[1] - part[0] + 1) as advance:
-            write_atomically(gif, _viewer.as_gif(shown, viewer, part, speed, advance))
+        with progress_bar("Drawing", step_range[1] - step_range[0] + 1) as advance:
+            write_atomically(
+                gif, _viewer.render_gif(recording, view_seat, step_range, speed, advance)
+            )
     if html:
-        _watch.Page(shown, viewer, part, speed, progress=True).save_html(html)
-    if in_window:
-        _viewer.in_window(shown, viewer, part, speed)
-    typer.echo(_watch.summary(shown, viewer))
+        _watch.Page(recording, view_seat, step_range, speed, progress=True).save_html(html)
+    if use_window:
+        _viewer.play_in_window(recording, view_seat, step_range, speed)
+    typer.echo(_watch.describe_outcome(recording, view_seat))
 
 
-def _refuse(cause: str, given: Mapping[str, object]) -> None:
-    if names := [name for name, value in given.items() if value not in (None, [])]:
-        raise ValueError(f"{cause}, so give no {' or '.join(names)}")
+def _reject_options(reason: str, values_by_flag: Mapping[str, object]) -> None:
+    """Raise `ValueError` with `reason` if any of these options was given."""
+    if flags := [flag for flag, value in values_by_flag.items() if value not in (None, [])]:
+        raise ValueError(f"{reason}; remove {' and '.join(flags)}")
 
 
 def _draw_board(game: Game, file: Path) -> None:
@@ -96,7 +148,7 @@ def _draw_board(game: Game, file: Path) -> None:
 
     from kaos_env._visual import ViewOptions
 
-    picture = io.BytesIO()
+    buffer = io.BytesIO()
     pixels = game.artist(ViewOptions([""] * game.num_players)).board().pixels()
-    Image.fromarray(pixels).save(picture, "PNG")
-    write_atomically(file, picture.getvalue())
+    Image.fromarray(pixels).save(buffer, "PNG")
+    write_atomically(file, buffer.getvalue())

@@ -1,4 +1,4 @@
-"""What users ask for: YAML, overrides, the config of a run, and the game to measure in."""
+"""Configuration: YAML files, overrides, training configs, and choosing the game to evaluate on."""
 
 from .document import Assignment, Document, Override, as_assignments, read_assignment, read_document
 from .loading import (
@@ -6,12 +6,12 @@ from .loading import (
     ConfigSource,
     checked_config,
     config_document,
-    from_options,
-    idle_overrides,
+    ineffective_overrides,
     load_config,
+    option_assignments,
 )
-from .sections import MAX_OPPONENTS, scheduled
-from .setup import Setup, choose_setup, keyword_assignments, measuring_setup, read_settings
-from .start import Start, as_start
+from .sections import MAX_OPPONENTS, schedule_value
+from .setup import Setup, choose_setup, evaluation_setup, keyword_assignments, read_settings
+from .start import StartPosition, as_start_position
 from .train_config import TrainConfig
 from .yaml_text import dump_yaml, plain_value

@@ -1,4 +1,4 @@
-"""From a preset, a file or a mapping, with overrides, to a run's checked config."""
+"""Loading a validated `TrainConfig` from a preset, a YAML file or a mapping, with overrides."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -7,215 +7,275 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from kaos_agents._core import OWN, NetworkConfig, load_weights
-from kaos_env._base import BadValue, brief, check_format, unknown, user_path
-from kaos_env._core import letters
+from kaos_agents._core import CUSTOM_KIND, NetworkConfig, load_weights
+from kaos_env._base import BadValue, check_format, short_repr, unknown_name_message, user_path
+from kaos_env._core import normalise_name
 
 from .document import (
     Assignment,
     Document,
     Override,
     as_assignments,
+    check_no_contradictions,
     read_document,
-    refuse_contradictions,
 )
-from .sections import PPO_FROM_A_START, FineTune
+from .sections import PPO_FINE_TUNE_DEFAULTS, FineTune
 from .train_config import CONFIG_FORMAT, TrainConfig
 from .yaml_text import Keys
 
 SEATING_KEYS = "opponents", "same_table", "keep", "every"
-"""The keys of `league` that say who sits in the other seats."""
+"""The keys of `league` that choose the opponents."""
 _NOT_PRESETS = {"own_board"}
+"""The files in `kaos_configs` that contain only game settings, and are not training configs."""
 _PLAYERS, _LEAGUE_PLAYERS = ("game", "num_players"), ("league", "players")
-_CAP, _LEAGUE_CAP = ("game", "max_cycles"), ("league", "max_cycles")
-_STEPS, _HORIZON, _RATE = ("steps",), ("ppo", "schedule_steps"), ("ppo", "learning_rate")
-_MAX_RATE_FROM_A_START = 3e-3
-"""The highest learning rate with which a recipe of ours fine-tunes."""
-_SHAPING, _START, _FINE_TUNE = ("ppo", "shaping"), ("start_from",), ("fine_tune",)
+_MAX_CYCLES, _LEAGUE_MAX_CYCLES = ("game", "max_cycles"), ("league", "max_cycles")
+_STEPS, _SCHEDULE_STEPS = ("steps",), ("ppo", "schedule_steps")
+_LEARNING_RATE = ("ppo", "learning_rate")
+_MAX_FINE_TUNE_LEARNING_RATE = 3e-3
+"""The highest learning rate that kaos-env itself uses for fine-tuning."""
+_SHAPING, _START_FROM, _FINE_TUNE = ("ppo", "shaping"), ("start_from",), ("fine_tune",)
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | TrainConfig
 
 
 def presets() -> dict[str, Path]:
+    """Return the YAML file of each built-in config, by preset name."""
     files = (Path(str(file)) for file in resources.files("kaos_configs").iterdir())
-    found = {file.stem: file for file in sorted(files) if file.suffix == ".yaml"}
-    return {name: file for name, file in found.items() if name not in _NOT_PRESETS}
+    yaml_files = {file.stem: file for file in sorted(files) if file.suffix == ".yaml"}
+    return {name: file for name, file in yaml_files.items() if name not in _NOT_PRESETS}
 
 
 def load_config(config: ConfigSource, overrides: Iterable[Override] = ()) -> TrainConfig:
-    """The config of a preset, a YAML file or a mapping, after `KEY=VALUE` overrides."""
+    """Load a config from a preset, a YAML file or a mapping, apply overrides, and validate it.
+
+    Raises `ValueError` if the config is invalid, or if an override would have no effect.
+    """
     document = config_document(config, overrides)
     checked = checked_config(document)
-    if idle := idle_overrides(document, checked):
-        raise ValueError(idle[0])
+    if ineffective := ineffective_overrides(document, checked):
+        raise ValueError(ineffective[0])
     return checked
 
 
 def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Document:
-    """The config's values, then its `fine_tune` section if it has a start, then the overrides.
+    """Merge a config with its overrides, and return the result for `checked_config`.
 
-    An override clears the keys that would undo it, as `--players` does `league.players`.
+    If the config has `start_from`, its `fine_tune` section is applied first and the overrides
+    second.
+
+    An override also clears any config key that would cancel its effect. For example, overriding
+    `game.num_players` clears the list `league.players`.
     """
-    base, changes = _document(config), as_assignments(overrides)
-    document = base.overridden(changes)
-    has_a_rate = base.get(_FINE_TUNE + _RATE) or document.get(_FINE_TUNE + _RATE)
-    if has_start := document.get(_START) is not None:
-        refuse_contradictions([*map(_as_it_applies, changes)])
-        tuned = replace(base.overridden(_fine_tuning(document)), assignments=())
-        document = tuned.overridden(new for new in changes if new.keys[:1] != _FINE_TUNE)
-    rivals: list[tuple[Keys, Keys]] = [
+    base, assignments = _source_document(config), as_assignments(overrides)
+    document = base.overridden(assignments)
+    has_fine_tune_rate = base.get(_FINE_TUNE + _LEARNING_RATE) or document.get(
+        _FINE_TUNE + _LEARNING_RATE
+    )
+    if has_start_from := document.get(_START_FROM) is not None:
+        check_no_contradictions([*map(_without_fine_tune_prefix, assignments)])
+        fine_tuned = replace(base.overridden(_fine_tune_assignments(document)), assignments=())
+        document = fine_tuned.overridden(
+            override for override in assignments if override.keys[:1] != _FINE_TUNE
+        )
+    # In each pair, an override of the first key clears the second key.
+    conflicts: list[tuple[Keys, Keys]] = [
         (_PLAYERS, _LEAGUE_PLAYERS),
-        (_CAP, _LEAGUE_CAP),
-        (_LEAGUE_CAP, _CAP),
+        (_MAX_CYCLES, _LEAGUE_MAX_CYCLES),
+        (_LEAGUE_MAX_CYCLES, _MAX_CYCLES),
     ]
-    if base.get(_HORIZON) == base.get(_STEPS):  # schedules that end with the run go on doing so
-        rivals.append((_STEPS, _HORIZON))
-    for key, rival in rivals:
+    # If the schedules are as long as the run, an override of `steps` changes their length too.
+    if base.get(_SCHEDULE_STEPS) == base.get(_STEPS):
+        conflicts.append((_STEPS, _SCHEDULE_STEPS))
+    for key, conflicting_key in conflicts:
         if (
             document.assignment_of(key)
-            and document.get(rival)
-            and not document.assignment_of(rival)
+            and document.get(conflicting_key)
+            and not document.assignment_of(conflicting_key)
         ):
-            document = document.overridden([Assignment(rival, None, "")])
+            document = document.overridden([Assignment(conflicting_key, None, "")])
     for section in _SHAPING, ("league", "settings"):
-        document = _without_overruled_settings(document, section)
-    if not has_start:
-        return _with_defaults_for_a_start(document)
-    completed = _completed_by_its_start(document)
-    if base.get(_START) is None and not has_a_rate:
-        _refuse_a_rate_for_new_networks(completed)
+        document = _without_overridden_settings(document, section)
+    if not has_start_from:
+        return _with_fine_tune_defaults(document)
+    completed = _completed_for_fine_tuning(document)
+    if base.get(_START_FROM) is None and not has_fine_tune_rate:
+        _check_fine_tune_learning_rate(completed)
     return completed
 
 
-def _as_it_applies(new: Assignment) -> Assignment:
-    """With a start, `fine_tune.ppo.gamma` is a value for `ppo.gamma`."""
-    return new._replace(keys=new.keys[1:]) if new.keys[:1] == _FINE_TUNE and new.keys[2:] else new
+def _without_fine_tune_prefix(override: Assignment) -> Assignment:
+    """Turn an override of `fine_tune.ppo.gamma` into one of `ppo.gamma`, and so on."""
+    return (
+        override._replace(keys=override.keys[1:])
+        if override.keys[:1] == _FINE_TUNE and override.keys[2:]
+        else override
+    )
 
 
-def _fine_tuning(document: Document) -> list[Assignment]:
-    """The keys of `fine_tune`. The section is then emptied, so a stored run applies none twice."""
+def _fine_tune_assignments(document: Document) -> list[Assignment]:
+    """Return the assignments that apply the `fine_tune` section to the rest of the config.
+
+    They also empty the section, so that it is not applied again when the stored config is loaded.
+    """
     section = document.get(_FINE_TUNE)
     try:
         values = FineTune.checked({} if section is None else section).to_mapping()
     except BadValue as error:
-        raise document.blame(error, _FINE_TUNE) from None
-    found: dict[Keys, Any] = {_FINE_TUNE: {}}
+        raise document.locate_error(error, _FINE_TUNE) from None
+    by_path: dict[Keys, Any] = {_FINE_TUNE: {}}
     for name, part in values.items():
-        found |= {(name, k): part[k] for k in part} if isinstance(part, dict) else {(name,): part}
+        by_path |= {(name, k): part[k] for k in part} if isinstance(part, dict) else {(name,): part}
     return [
         Assignment(keys, {} if keys == ("network",) else value, document.place(_FINE_TUNE + keys))
-        for keys, value in found.items()
+        for keys, value in by_path.items()
     ]
 
 
-def _without_overruled_settings(document: Document, section: tuple[str, str]) -> Document:
-    """An override of a game's setting replaces the config's schedule or list of values for it."""
+def _without_overridden_settings(document: Document, section: tuple[str, str]) -> Document:
+    """Remove `KEY` from `section` wherever the user has overridden `game.KEY`.
+
+    `section` is `ppo.shaping` or `league.settings`. Both vary game settings during training, and so
+    would cancel the override. An entry stays if the user has also overridden the entry itself.
+    """
     if not isinstance(varied := document.get(section), Mapping):
         return document
-    given = {key for key in varied if document.assignment_of(("game", key))}
-    if "card_reward" in given:  # else a discount that was meant to fade with it would stay
-        given.add("shaping_gamma")
-    kept = {
-        k: v for k, v in varied.items() if k not in given or document.assignment_of((*section, k))
+    overridden = {key for key in varied if document.assignment_of(("game", key))}
+    if "card_reward" in overridden:  # `shaping_gamma` is the discount of `card_reward`
+        overridden.add("shaping_gamma")
+    remaining = {
+        k: v
+        for k, v in varied.items()
+        if k not in overridden or document.assignment_of((*section, k))
     }
     outer, inner = section
     return replace(
-        document, values=document.values | {outer: {**document.values[outer], inner: kept}}
+        document, values=document.values | {outer: {**document.values[outer], inner: remaining}}
     )
 
 
-def _with_defaults_for_a_start(document: Document) -> Document:
-    """Put them into `fine_tune`, so that a copy with every key written out means the same."""
+def _with_fine_tune_defaults(document: Document) -> Document:
+    """Copy `PPO_FINE_TUNE_DEFAULTS` into `fine_tune.ppo`, for a config without `start_from`.
+
+    A key is skipped if the config sets it in `ppo` or in `fine_tune.ppo`.
+
+    The copies matter if a user later adds `start_from` to the run's config.yaml. That file lists
+    every key, so its high learning rate for a new network would otherwise be used for fine-tuning.
+    """
     defaults = [
         Assignment((*_FINE_TUNE, "ppo", key), value, "")
-        for key, value in PPO_FROM_A_START.items()
+        for key, value in PPO_FINE_TUNE_DEFAULTS.items()
         if document.get(("ppo", key)) is None and document.get((*_FINE_TUNE, "ppo", key)) is None
     ]
     return replace(document.overridden(defaults), assignments=document.assignments)
 
 
-def _refuse_a_rate_for_new_networks(document: Document) -> None:
-    """For a start that was added to a config which states no rate for fine-tuning."""
+def _check_fine_tune_learning_rate(document: Document) -> None:
+    """Raise `ValueError` if the config's learning rate is too high for a trained network.
+
+    This guards against adding `start_from` to a config that was written for training from scratch.
+    A learning rate that is given as an override is always accepted.
+    """
     rate = max(checked_config(document).ppo.learning_rate)
-    if rate > _MAX_RATE_FROM_A_START and not document.assignment_of(_RATE):
+    if rate > _MAX_FINE_TUNE_LEARNING_RATE and not document.assignment_of(_LEARNING_RATE):
         cause = (
-            f"ppo.learning_rate is {rate:g}, which would wreck the network of start_from; copy a "
-            "preset's fine_tune section into the config, or give ppo.learning_rate as an override"
+            f"ppo.learning_rate is {rate:g}, which is too high for fine-tuning the start_from "
+            "network; copy a preset's fine_tune section into the config, or override the rate, "
+            "as in --set ppo.learning_rate=3e-4"
         )
-        raise document.blame(BadValue(cause, _RATE))
+        raise document.locate_error(BadValue(cause, _LEARNING_RATE))
 
 
-def _completed_by_its_start(document: Document) -> Document:
-    """Fill in the keys left out: `network` from the start, and `ppo` with cautious values."""
+def _completed_for_fine_tuning(document: Document) -> Document:
+    """Fill in the unset keys of a config that has `start_from`.
+
+    The `network` keys come from the starting network, and the `ppo` keys from the fine-tuning
+    defaults.
+    """
     config = checked_config(document)
-    taken = {
-        ("ppo", key): PPO_FROM_A_START[key]
-        for key in PPO_FROM_A_START.keys() - config.ppo.model_fields_set
+    defaults = {
+        ("ppo", key): PPO_FINE_TUNE_DEFAULTS[key]
+        for key in PPO_FINE_TUNE_DEFAULTS.keys() - config.ppo.model_fields_set
     }
-    if left_out := NetworkConfig.model_fields.keys() - config.network.model_fields_set:
+    if unset_keys := NetworkConfig.model_fields.keys() - config.network.model_fields_set:
         try:
-            shape = load_weights(str(config.start_from), config.game).config.model_dump(mode="json")
+            network = load_weights(str(config.start_from), config.game).config.model_dump(
+                mode="json"
+            )
         except ValueError as error:
-            raise document.blame(error, _START) from None
-        taken |= {("network", key): shape[key] for key in left_out}
-    completed = document.overridden(Assignment(k, v, "start_from") for k, v in taken.items())
+            raise document.locate_error(error, _START_FROM) from None
+        defaults |= {("network", key): network[key] for key in unset_keys}
+    completed = document.overridden(Assignment(k, v, "start_from") for k, v in defaults.items())
     return replace(completed, assignments=document.assignments)
 
 
-def idle_overrides(document: Document, config: TrainConfig) -> list[str]:
-    """A message for each override that another key leaves without effect."""
+def ineffective_overrides(document: Document, config: TrainConfig) -> list[str]:
+    """Return an error message for each override that has no effect because of another key."""
     reasons: dict[Keys, str] = {}
     if not any(config.league.opponents.get("earlier", ())):
-        reasons |= {("league", k): "league.opponents has no earlier" for k in ("keep", "every")}
-    if not config.seats_opponents:
-        reasons |= {("league", k): "league.learner_seats takes every seat" for k in SEATING_KEYS}
+        reasons |= {
+            ("league", k): "league.opponents gives 'earlier' no share" for k in ("keep", "every")
+        }
+    if not config.has_opponent_seats:
+        reasons |= {
+            ("league", k): "the learner takes every seat (see league.learner_seats)"
+            for k in SEATING_KEYS
+        }
     if config.game.settings.max_cycles and config.league.max_cycles:
-        reasons[_LEAGUE_CAP] = "game.max_cycles takes its place"
+        reasons[_LEAGUE_MAX_CYCLES] = "game.max_cycles takes precedence"
     if config.start_from is None:
         reasons[_FINE_TUNE] = "the config has no start_from"
-    if config.network.kind == OWN:
-        reasons["network", "layers"] = "your own module has its own layers"
-    for key in config.overruled_rewards:
-        reasons["game", key] = f"ppo.shaping.{key} takes its place"
+    if config.network.kind == CUSTOM_KIND:
+        reasons["network", "layers"] = "a custom module defines its own layers"
+    for key in config.ignored_reward_settings:
+        reasons["game", key] = f"ppo.shaping.{key} takes precedence"
     return [
-        f"{new.name} does nothing: {reason}"
+        f"{override.full_origin} does nothing: {reason}"
         for keys, reason in reasons.items()
-        for new in document.assignments
-        if new.keys[: len(keys)] == keys and not new.is_default
+        for override in document.assignments
+        if override.keys[: len(keys)] == keys and not override.is_default
     ]
 
 
 def checked_config(document: Document) -> TrainConfig:
+    """Validate a document as a `TrainConfig`. An error names where the bad value was set."""
     version = document.values.get("format", CONFIG_FORMAT)
     check_format(document.source or "the config", "config", version, CONFIG_FORMAT)
     try:
         return TrainConfig.checked(document.values)
     except BadValue as error:
-        raise document.blame(error) from None
+        raise document.locate_error(error) from None
 
 
-def from_options(**values: object) -> list[Assignment]:
-    """Assignments for the top-level keys whose own option, such as `--steps`, is given."""
+def option_assignments(**values: object) -> list[Assignment]:
+    """Return assignments for options such as `--steps`, skipping those that are None.
+
+    Each option sets the top-level config key of the same name.
+    """
     return [
-        Assignment((key,), v, f"--{key} {brief(v)}") for key, v in values.items() if v is not None
+        Assignment((key,), v, f"--{key} {short_repr(v)}")
+        for key, v in values.items()
+        if v is not None
     ]
 
 
-def _document(config: ConfigSource) -> Document:
+def _source_document(config: ConfigSource) -> Document:
+    """Read a config from any kind of source, without overrides or validation."""
     if isinstance(config, TrainConfig):
         return Document(config.to_mapping())
     if isinstance(config, Mapping):
         return Document(dict(config))
     if not isinstance(config, str | os.PathLike):
-        raise ValueError(f"the config is {brief(config)}; give a preset, a YAML file or a mapping")
+        raise ValueError(
+            f"config must be a preset name, a YAML file or a mapping; got {short_repr(config)}"
+        )
     name = os.fspath(config)
     is_file = os.path.isfile(user_path(name))
     for preset, file in presets().items():
-        if letters(name) in (letters(preset), letters(f"{preset}_v0")):
+        if normalise_name(name) in (normalise_name(preset), normalise_name(f"{preset}_v0")):
             if is_file and isinstance(config, str):
                 advice = f"give the file as ./{name}, or rename it"
                 raise ValueError(f"{name!r} names both a preset and a file; {advice}")
             return read_document(name if is_file else file)
     if os.path.dirname(name) or Path(name).suffix or os.path.exists(user_path(name)):
-        return read_document(name)  # which says what is wrong with the path
-    raise ValueError(unknown("preset", name, presets()) + ", or give a YAML file")
+        return read_document(name)  # for a bad path, this raises the more helpful error
+    raise ValueError(unknown_name_message("preset", name, presets()) + ", or give a YAML file")

@@ -1,4 +1,7 @@
-"""The sections `ppo`, `league` and `fine_tune` of a run's config, and the types of their keys."""
+"""The `ppo`, `league` and `fine_tune` sections of a training config, and their value types.
+
+docs/reference/configs.md describes every key.
+"""
 
 import math
 from typing import Annotated, Any, Literal
@@ -6,100 +9,120 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field
 
-from kaos_env._base import Number, Schema, Whole, brief
+from kaos_env._base import Number, Schema, WholeNumber, short_repr
 
 MAX_OPPONENTS = 100
 MAX_VARIANTS = 256
+"""The maximum number of combinations of the values in `league.settings`."""
 MAX_SHARDS = 256
 
 Share = Annotated[Number, Field(ge=0, le=1)]
-Amount = Annotated[Number, Field(ge=0, le=1e6)]
-Steps = Annotated[Whole, Field(ge=1, le=10**15)]
+NonNegative = Annotated[Number, Field(ge=0, le=1e6)]
+StepCount = Annotated[WholeNumber, Field(ge=1, le=10**15)]
 
 
 def _as_pair(value: object) -> object:
     return value if isinstance(value, list | tuple) else (value, value)
 
 
-def _as_values(value: object) -> object:
+def _as_value_list(value: object) -> object:
+    """Convert a list, tuple or range to a tuple.
+
+    A huge range is never expanded in full. Just enough is kept to fail the `MAX_VARIANTS` check.
+    """
     if isinstance(value, list | tuple | range):
         return tuple(value[: MAX_VARIANTS + 1])
-    raise ValueError("give a list of the values to play, as in [5, 10, 15]")
+    raise ValueError("give a list of the values to train on, as in [5, 10, 15]")
 
 
-Schedule = Annotated[tuple[Amount, Amount], pydantic.BeforeValidator(_as_pair)]
-"""A first and a last value, or one number for both."""
+Schedule = Annotated[tuple[NonNegative, NonNegative], pydantic.BeforeValidator(_as_pair)]
+"""A linear schedule: its first and last value. A single number means a constant."""
 RewardSchedule = Annotated[tuple[Number, Number], pydantic.BeforeValidator(_as_pair)]
-Values = Annotated[tuple[Any, ...], Field(min_length=1), pydantic.BeforeValidator(_as_values)]
+ValueList = Annotated[
+    tuple[Any, ...], Field(min_length=1), pydantic.BeforeValidator(_as_value_list)
+]
 
 
-def scheduled(ends: tuple[float, float], done: float) -> float:
-    """A schedule's value when the share `done` of it is over."""
-    return ends[0] + (ends[1] - ends[0]) * done
+def schedule_value(schedule: tuple[float, float], progress: float) -> float:
+    """Return a linear schedule's value at `progress`, which runs from 0 to 1."""
+    return schedule[0] + (schedule[1] - schedule[0]) * progress
 
 
 class PPO(Schema):
-    games: Annotated[Whole, Field(ge=1)] = 512
-    shards: Annotated[Whole, Field(ge=1, le=MAX_SHARDS)] = 1
-    rollout_steps: Annotated[Whole, Field(ge=2)] = 32
-    minibatch: Annotated[Whole, Field(ge=2)] = 1024
-    epochs: Annotated[Whole, Field(ge=1, le=1000)] = 2
+    """The `ppo` section: the learner's hyperparameters."""
+
+    games: Annotated[WholeNumber, Field(ge=1)] = 512
+    shards: Annotated[WholeNumber, Field(ge=1, le=MAX_SHARDS)] = 1
+    rollout_steps: Annotated[WholeNumber, Field(ge=2)] = 32
+    minibatch: Annotated[WholeNumber, Field(ge=2)] = 1024
+    epochs: Annotated[WholeNumber, Field(ge=1, le=1000)] = 2
     focus: Annotated[Number, Field(gt=0, le=1)] = 1.0
     optimizer: Literal["adam", "soap"] = "adam"
     learning_rate: Schedule = (2e-3, 1e-4)
     entropy: Schedule = (0.02, 0.002)
     exploration: Schedule = (0.0, 0.0)
     shaping: dict[str, RewardSchedule] = Field(default={})
-    schedule_steps: Steps | None = None
+    schedule_steps: StepCount | None = None
     gamma: Share = 0.98
     gae_lambda: Share = 0.8
     clip_range: Annotated[Number, Field(gt=0, le=1)] = 0.2
-    value_weight: Amount = 0.5
+    value_weight: NonNegative = 0.5
     max_grad_norm: Annotated[Number, Field(gt=0)] = 0.5
 
 
-PPO_FROM_A_START: dict[str, Any] = {"learning_rate": (1e-4, 1e-5), "entropy": 0}
-"""The defaults of a run with `start_from`. Those of `PPO` would wreck a trained network."""
+PPO_FINE_TUNE_DEFAULTS: dict[str, Any] = {"learning_rate": (1e-4, 1e-5), "entropy": 0}
+"""The `ppo` defaults for a run with `start_from`. The usual ones would ruin a trained network."""
 
 
 class League(Schema):
-    players: Annotated[tuple[Whole, ...], Field(min_length=1, max_length=100)] | None = None
-    settings: dict[str, Values] = Field(default={})
-    learner_seats: Annotated[Whole, Field(ge=1)] = 1
+    """The `league` section: the opponents, player counts and rules of the training games."""
+
+    players: Annotated[tuple[WholeNumber, ...], Field(min_length=1, max_length=100)] | None = None
+    settings: dict[str, ValueList] = Field(default={})
+    learner_seats: Annotated[WholeNumber, Field(ge=1)] = 1
     opponents: dict[str, Schedule] = Field(
         default={"bots": (0.6, 0.6), "latest": (0.2, 0.2), "earlier": (0.2, 0.2)},
         max_length=MAX_OPPONENTS,
     )
     same_table: Share = 0.0
-    keep: Annotated[Whole, Field(ge=1, le=100)] = 3
-    every: Steps = 1_000_000
-    max_cycles: Steps | None = None
+    keep: Annotated[WholeNumber, Field(ge=1, le=100)] = 3
+    every: StepCount = 1_000_000
+    max_cycles: StepCount | None = None
 
     @pydantic.field_validator("opponents")
     @classmethod
-    def _seats_someone(cls, shares: dict[str, Any]) -> dict[str, Any]:
-        if not all(any(ends[end] for ends in shares.values()) for end in (0, 1)):
-            both = ", at both ends of the schedules" * any(map(any, shares.values()))
-            raise ValueError(f"give at least one opponent a share above 0{both}")
+    def _check_shares(cls, shares: dict[str, Any]) -> dict[str, Any]:
+        if not all(any(schedule[end] for schedule in shares.values()) for end in (0, 1)):
+            suffix = ", both when the schedules start and when they end" * any(
+                map(any, shares.values())
+            )
+            raise ValueError(f"give at least one opponent a share above 0{suffix}")
         return shares
 
     @pydantic.field_validator("settings")
     @classmethod
-    def _has_few_variants(cls, settings: dict[str, Any]) -> dict[str, Any]:
+    def _check_variant_count(cls, settings: dict[str, Any]) -> dict[str, Any]:
         if math.prod(map(len, settings.values())) > MAX_VARIANTS:
-            raise ValueError(f"{brief(list(settings))} make more than {MAX_VARIANTS} combinations")
+            raise ValueError(
+                f"the values of {short_repr(list(settings))} make more than {MAX_VARIANTS} "
+                "combinations"
+            )
         return settings
 
 
 class FineTune(Schema):
-    """Keys that replace the config's own when it has a `start_from`. Only those given count."""
+    """The `fine_tune` section: values that override the rest of a config that has `start_from`.
 
-    steps: Steps = 1_000_000
+    Only the keys that are set explicitly are applied. The defaults below are never used.
+    """
+
+    steps: StepCount = 1_000_000
     game: dict[str, Any] = Field(default={})
     network: None = None
-    """Drops the config's `network`, so that the start gives all of it."""
+    """`network: null` replaces the config's `network` section with that of `start_from`."""
     ppo: PPO = PPO()
     league: League = League()
 
     def to_mapping(self) -> dict[str, Any]:
+        """Return the keys that were set explicitly, as JSON values."""
         return self.model_dump(mode="json", exclude_unset=True)

@@ -1,4 +1,4 @@
-"""A training run's config: its keys, their limits, and how they must fit together."""
+"""The config of a training run: its top-level keys, and the checks that involve several keys."""
 
 import itertools
 import warnings
@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import Field, StringConstraints
 
-from kaos_agents._core import OWN, WEIGHTS_FILE, NetworkConfig
-from kaos_env._base import BadValue, Schema, Whole, brief, unknown
+from kaos_agents._core import CUSTOM_KIND, WEIGHTS_FILE, NetworkConfig
+from kaos_env._base import BadValue, Schema, WholeNumber, short_repr, unknown_name_message
 from kaos_env._core import (
     MAX_CYCLES,
     Game,
@@ -22,12 +22,13 @@ from kaos_env._core import (
     versioned_name,
 )
 
-from .sections import PPO, Amount, FineTune, League, Steps
+from .sections import PPO, FineTune, League, NonNegative, StepCount
 
 CONFIG_FORMAT = 1
 MAX_ROLLOUT = 4_000_000
-_USUAL_MAX_STEPS = 300
-"""Few games at the default settings take more."""
+"""The maximum number of learner decisions in one rollout."""
+_TYPICAL_MAX_GAME_LENGTH = 300
+"""Few games at the default settings last more steps than this."""
 
 
 def _as_game(value: object) -> Game:
@@ -46,17 +47,19 @@ GameSection = Annotated[
     pydantic.BeforeValidator(_as_game),
     pydantic.PlainSerializer(lambda game: {"name": game.name, **game.dump_settings()}),
 ]
-"""In a file: the game's name, or a mapping of `name` and the game's settings."""
+"""The `game` section. A config gives either a game's name, or a mapping of `name` and settings."""
 
 
 class TrainConfig(Schema):
-    format: Whole = CONFIG_FORMAT
+    """The validated config of a training run. docs/reference/configs.md describes every key."""
+
+    format: WholeNumber = CONFIG_FORMAT
     game: GameSection
-    steps: Steps = 1_000_000
-    seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
-    threads: Annotated[Whole, Field(ge=1, le=256)] = 1
+    steps: StepCount = 1_000_000
+    seed: Annotated[WholeNumber, Field(ge=0, lt=2**32)] = 0
+    threads: Annotated[WholeNumber, Field(ge=1, le=256)] = 1
     device: Annotated[str, StringConstraints(to_lower=True)] = "cpu"
-    checkpoint_seconds: Amount = 60.0
+    checkpoint_seconds: NonNegative = 60.0
     start_from: str | None = None
     network: NetworkConfig = NetworkConfig()
     ppo: PPO = PPO()
@@ -64,146 +67,166 @@ class TrainConfig(Schema):
     fine_tune: Annotated[FineTune, pydantic.PlainSerializer(FineTune.to_mapping)] = FineTune()
 
     @pydantic.model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def _check_consistency(self) -> Self:
         try:
             self.network.encoder(self.game.name)
         except BadValue as error:
             raise BadValue(f"network: {error}", ("network", *error.keys)) from None
-        if self.network.kind == OWN and self.network.memory:
-            advice = "a module of your own keeps its memory itself, through initial_state"
+        if self.network.kind == CUSTOM_KIND and self.network.memory:
+            advice = "a custom module defines its own recurrent state, through initial_state"
             raise BadValue(f"network.memory must be 0: {advice}", ("network", "memory"))
         self._check_settings()
         if self.league.learner_seats > min(self.player_counts):
             raise BadValue(
-                f"league.learner_seats is {self.league.learner_seats}, but a table has only "
-                f"{min(self.player_counts)} seats",
+                f"league.learner_seats is {self.league.learner_seats}, but the smallest training "
+                f"game has only {min(self.player_counts)} seats",
                 ("league", "learner_seats"),
             )
-        if self.rollout > MAX_ROLLOUT:
+        if self.rollout_size > MAX_ROLLOUT:
             raise BadValue(
-                f"ppo.games x ppo.rollout_steps x league.learner_seats is {self.rollout:,} "
-                f"decisions a rollout; the limit is {MAX_ROLLOUT:,}",
+                f"ppo.games x ppo.rollout_steps x league.learner_seats is {self.rollout_size:,} "
+                f"decisions per rollout; the limit is {MAX_ROLLOUT:,}",
                 ("ppo", "games"),
             )
         return self
 
     def _check_settings(self) -> None:
-        """Try every game that training will play."""
+        """Check `ppo.shaping` and `league` by building the game variants that they ask for."""
         settings = self.game.dump_settings()
-        for key, ends in self.ppo.shaping.items():
-            with _blaming("ppo", "shaping", key):
-                if key not in (weights := [name for name in settings if is_reward(name)]):
-                    raise ValueError(unknown("shaping setting", key, weights))
-                for end in ends:
-                    self.game.with_settings({key: end})
+        for key, schedule in self.ppo.shaping.items():
+            with _errors_at("ppo", "shaping", key):
+                if key not in (reward_keys := [name for name in settings if is_reward(name)]):
+                    raise ValueError(unknown_name_message("shaping setting", key, reward_keys))
+                for value in schedule:
+                    self.game.with_settings({key: value})
         for key in self.league.settings:
-            with _blaming("league", "settings", key):
+            with _errors_at("league", "settings", key):
                 if key == "num_players":
                     raise ValueError("give the player counts as league.players")
-                if key not in (rules := [name for name in settings if is_rule(name)]):
-                    raise ValueError(unknown("rule", key, rules))
-        for place, count in enumerate(self.player_counts):
-            with _blaming(
-                "league", *(["settings"] if self.league.settings else ["players", place])
+                if key not in (rule_keys := [name for name in settings if is_rule(name)]):
+                    raise ValueError(unknown_name_message("rule", key, rule_keys))
+        for index, count in enumerate(self.player_counts):
+            with _errors_at(
+                "league", *(["settings"] if self.league.settings else ["players", index])
             ):
-                self._games_at(count)
+                self._variants_for(count)
 
     @property
     def player_counts(self) -> tuple[int, ...]:
+        """The player counts of the training games."""
         return self.league.players or (self.game.num_players,)
 
     @property
-    def rollout(self) -> int:
-        """The learner's decisions in one rollout."""
+    def rollout_size(self) -> int:
+        """The number of learner decisions in one rollout."""
         return self.ppo.games * self.league.learner_seats * self.ppo.rollout_steps
 
     @property
-    def total(self) -> int:
-        """`steps`, rounded up to whole rollouts."""
-        return -(-self.steps // self.rollout) * self.rollout
+    def total_steps(self) -> int:
+        """The run's total number of steps: `steps`, rounded up to whole rollouts."""
+        return -(-self.steps // self.rollout_size) * self.rollout_size
 
-    def _games_at(self, players: int) -> list[Game]:
+    def _variants_for(self, players: int) -> list[Game]:
+        """Return a game with this many players for each combination of `league.settings`."""
         varied = {"num_players": (players,), **self.league.settings}
         combinations = itertools.product(*varied.values())
         return [self.game.with_settings(dict(zip(varied, c, strict=True))) for c in combinations]
 
     def training_games(self) -> list[Game]:
-        """What the games take in turn: each combination of the settings, at each player count."""
-        by_count = {count: self._games_at(count) for count in self.player_counts}
+        """Return the game variants to train on. The parallel games are divided between them.
+
+        There is one variant for each combination of a player count and the values in
+        `league.settings`. In the list, the player count varies fastest. Each variant's `max_cycles`
+        comes from `training_step_limit`.
+        """
+        by_count = {count: self._variants_for(count) for count in self.player_counts}
         variants = zip(*(by_count[count] for count in self.player_counts), strict=True)
         games = itertools.chain.from_iterable(variants)
-        return [game.with_settings({"max_cycles": self.training_cap(game)}) for game in games]
+        return [
+            game.with_settings({"max_cycles": self.training_step_limit(game)}) for game in games
+        ]
 
     @property
-    def seats_opponents(self) -> bool:
+    def has_opponent_seats(self) -> bool:
+        """Whether any training game has a seat that the learner does not play."""
         return self.league.learner_seats < max(self.player_counts)
 
     @property
-    def overruled_rewards(self) -> list[str]:
-        """The reward settings that `game` changes, though `ppo.shaping` takes their place."""
-        settings, usual = self.game.dump_settings(), default_game(self.game.name).dump_settings()
-        return [key for key in self.ppo.shaping if settings[key] != usual[key]]
+    def ignored_reward_settings(self) -> list[str]:
+        """The non-default reward settings that training ignores, as `ppo.shaping` replaces them."""
+        settings, defaults = self.game.dump_settings(), default_game(self.game.name).dump_settings()
+        return [key for key in self.ppo.shaping if settings[key] != defaults[key]]
 
-    def training_cap(self, game: Game) -> int | None:
-        """`max_cycles` in training. The league's grows with the hourglass and with the board."""
-        cap = self.game.settings.max_cycles
-        if cap or self.league.max_cycles is None:
-            return cap
-        return min(round(self.league.max_cycles * _length(game)), MAX_CYCLES)
+    def training_step_limit(self, game: Game) -> int | None:
+        """Return the `max_cycles` to train `game` with, or None for the game's default.
+
+        If the config sets `game.max_cycles`, that is the limit. If it sets only
+        `league.max_cycles`, that value is scaled up for a longer hourglass or board.
+        """
+        limit = self.game.settings.max_cycles
+        if limit or self.league.max_cycles is None:
+            return limit
+        return min(round(self.league.max_cycles * _relative_length(game)), MAX_CYCLES)
 
     def check_new_run(self) -> None:
-        """Refuse keys that contradict each other, and point out those that may be a slip.
+        """Raise `ValueError` if `ppo.games` cannot cover every variant. Warn of likely mistakes.
 
-        This is no validator, since a stored run that has such keys must still resume.
+        This is not a pydantic validator, because an existing run must still resume even if its
+        config fails this check.
         """
-        cap, games = self.game.settings.max_cycles, self.training_games()
+        limit, games = self.game.settings.max_cycles, self.training_games()
         if set(games[: self.ppo.games]) != set(games):
             raise ValueError(
-                f"ppo.games is {self.ppo.games}, too few to play all that league.players and "
-                f"league.settings ask for; give at least {len(games)}"
+                f"ppo.games is {self.ppo.games}, too few to cover every combination of "
+                f"league.players and league.settings; give at least {len(games)}"
             )
-        settings, trained = self.game.dump_settings(), [game.dump_settings() for game in games]
-        notes = [
-            f"the run is measured at {key}={brief(settings[key])} (game.{key}), but its league "
-            "never trains there"
+        settings, trained_settings = (
+            self.game.dump_settings(),
+            [game.dump_settings() for game in games],
+        )
+        messages = [
+            f"the run is evaluated at {key}={short_repr(settings[key])} (game.{key}), but no "
+            "training game in its league uses that value"
             for key in ("num_players", *self.league.settings)
-            if all(other[key] != settings[key] for other in trained)
+            if all(other[key] != settings[key] for other in trained_settings)
         ]
-        notes += [
-            f"training follows ppo.shaping.{key}, and not game.{key}"
-            for key in self.overruled_rewards
+        messages += [
+            f"training follows ppo.shaping.{key} and ignores game.{key}"
+            for key in self.ignored_reward_settings
         ]
-        if cap and max(map(_length, games)) > max(cap / _USUAL_MAX_STEPS, 1):
-            notes.append(
-                f"game.max_cycles is {cap}, which may cut many games of this hourglass and board "
-                "short; league.max_cycles is a cap that grows with them"
+        if limit and max(map(_relative_length, games)) > max(limit / _TYPICAL_MAX_GAME_LENGTH, 1):
+            messages.append(
+                f"game.max_cycles is {limit}, which may truncate many games, because the hourglass "
+                "or the board is longer than the default; use league.max_cycles for a step limit "
+                "that grows with the game's length"
             )
-        for note in notes:
-            warnings.warn(note, stacklevel=3)
+        for message in messages:
+            warnings.warn(message, stacklevel=3)
 
     def check_league_names(self) -> None:
-        """Refuse a group of opponents, such as `latest`, that could also mean a run folder."""
-        named = self.league.opponents if "opponents" in self.league.model_fields_set else {}
+        """Raise `ValueError` if a league opponent such as `latest` could also mean a run folder."""
+        opponents = self.league.opponents if "opponents" in self.league.model_fields_set else {}
         for name in ("bots", "latest", "earlier"):
-            if name in named and Path(name, WEIGHTS_FILE).is_file():
+            if name in opponents and Path(name, WEIGHTS_FILE).is_file():
                 raise ValueError(
-                    f"in league.opponents, {name!r} names both a group and a run folder; give the "
-                    f"run as ./{name}, or rename it"
+                    f"in league.opponents, {name!r} names both a built-in group and a run folder; "
+                    f"give the run as ./{name}, or rename it"
                 )
 
     def to_mapping(self) -> dict[str, Any]:
-        """Every key, as a config file holds it."""
+        """Return every key as JSON values, in the layout of a config file."""
         return self.model_dump(mode="json")
 
 
-def _length(game: Game) -> float:
-    """How many times longer than the default game this one is, and at least 1."""
-    usual = default_game(game.name)
-    return max(game.default_max_cycles / usual.default_max_cycles, 1) * max(game.board_scale, 1)
+def _relative_length(game: Game) -> float:
+    """Return the length of this game as a multiple of the default game's. The minimum is 1."""
+    default = default_game(game.name)
+    return max(game.default_max_cycles / default.default_max_cycles, 1) * max(game.board_scale, 1)
 
 
 @contextmanager
-def _blaming(section: str, key: str, *inner: str | int) -> Iterator[None]:
+def _errors_at(section: str, key: str, *inner: str | int) -> Iterator[None]:
+    """Re-raise a `ValueError` as a `BadValue` that points to the config key `section.key`."""
     try:
         yield
     except ValueError as error:

@@ -1,4 +1,9 @@
-"""The clock test: a policy's wins with its own timing, and when it must follow each fixed clock."""
+"""The clock test, which measures a policy's win rate when it must dump at a fixed time.
+
+A *clock* forces the policy to hold until a fixed number of ticks are left, and then to dump. In
+*free play*, nothing is forced. The *lead* over a clock is the win rate in free play minus the win
+rate under that clock.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,33 +13,43 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from kaos_agents.kaos import (
+    dumping_actions,
+    hand_counts,
+    is_penalty_hand,
+    paired_offers,
+    ticks_left,
+)
 from kaos_env._base import View
 from kaos_env._play import Actions, Actor, Indices, Masks, Observations, Opponents, Policy
 from kaos_env.kaos import Kaos
 from kaos_train._eval import match_summary, play_match, won
-from kaos_train._reports import least_interval, paired_interval
+from kaos_train._reports import minimum_interval, paired_interval
 
 from .cells import gain_view
-from .hands import dumping_actions, hands_in, is_penalty_hand, paired_offers, ticks_left
 
 
 @dataclass
 class Clock:
-    """Dump with `ticks` or fewer left, and hold before that."""
+    """The rule "dump with `ticks` or fewer ticks left, and hold before that", with counters."""
 
     ticks: int
-    cards: int
-    """It binds the penalty hands with at least this many picture cards."""
+    min_cards: int
+    """The clock applies to penalty hands with at least this many picture cards."""
     is_enforced: bool = True
-    """Else it only counts."""
+    """If false, the policy plays freely and the clock only updates its counters."""
     decisions: int = 0
-    """Those that it bound."""
-    broken: int = 0
-    """Those of them at which the policy played a forbidden action."""
+    """The number of ticks at which the policy had a hand that the clock applies to."""
+    violations: int = 0
+    """The number of those decisions at which the policy chose an action that the clock forbids."""
 
 
 class ClockedActor(Actor):
-    """Hides the actions that a clock forbids, and replaces any that is played all the same."""
+    """An actor that runs a policy, and masks out the actions that a clock forbids.
+
+    If the policy ignores the mask, its action is replaced by a scripted dump or hold, whichever the
+    clock requires.
+    """
 
     def __init__(self, clock: Clock, policy: Policy, rows: int, game: Any) -> None:
         super().__init__(policy, rows, game)
@@ -48,19 +63,24 @@ class ClockedActor(Actor):
         rng: Generator,
         seats: Indices | None = None,
     ) -> Actions:
-        seen, legal = observations.take(rows, axis=0), masks.take(rows, axis=0)
-        hand, sand = hands_in(seen), ticks_left(seen)
-        in_reach = (hand[:, 0] >= self._clock.cards) & (sand > 0)
-        bound = np.flatnonzero(in_reach & is_penalty_hand(hand, self._variant))
-        facing, must_dump = seen[bound], sand[bound] <= self._clock.ticks
-        allowed, shown = dumping_actions(facing) == must_dump[:, None], legal.copy()
-        shown[bound] &= allowed | (not self._clock.is_enforced)
-        actions = self.act(rows if seats is None else seats, seen, legal, rng, shown).copy()
-        broke = ~allowed[np.arange(len(bound)), actions[bound]]
-        if self._clock.is_enforced and broke.any():
-            actions[bound[broke]] = np.where(must_dump[broke], *paired_offers(facing[broke]))
-        self._clock.decisions += len(bound)
-        self._clock.broken += int(broke.sum())
+        observation, legal = observations.take(rows, axis=0), masks.take(rows, axis=0)
+        hand, ticks = hand_counts(observation), ticks_left(observation)
+        is_eligible = (hand[:, 0] >= self._clock.min_cards) & (ticks > 0)
+        clocked = np.flatnonzero(is_eligible & is_penalty_hand(hand, self._variant))
+        clocked_obs, must_dump = observation[clocked], ticks[clocked] <= self._clock.ticks
+        allowed, shown_mask = dumping_actions(clocked_obs) == must_dump[:, None], legal.copy()
+        # In free play the mask is left as it is, and violations are only counted.
+        shown_mask[clocked] &= allowed | (not self._clock.is_enforced)
+        actions = self.act(
+            rows if seats is None else seats, observation, legal, rng, shown_mask
+        ).copy()
+        violated = ~allowed[np.arange(len(clocked)), actions[clocked]]
+        if self._clock.is_enforced and violated.any():
+            actions[clocked[violated]] = np.where(
+                must_dump[violated], *paired_offers(clocked_obs[violated])
+            )
+        self._clock.decisions += len(clocked)
+        self._clock.violations += int(violated.sum())
         return actions
 
 
@@ -69,30 +89,49 @@ def clock_test(
     game: Kaos,
     opponents: Opponents,
     ticks: Sequence[int],
-    cards: int,
+    min_cards: int,
     games: int,
     seed: int,
     advance: Callable[[float], None],
 ) -> View:
-    """What `DumpReport.clock_test` holds. All matches start from the same deals."""
+    """Run the clock test, and return the value of `DumpReport.clock_test`.
+
+    The policy plays `games` games freely, and again under clock 0 (never dump) and under each clock
+    in `ticks`. The deals are the same every time, so each lead has a paired t interval over games.
+    The best clock is the one with the most wins. The interval of the lead over that clock accounts
+    for picking the best of several (see `minimum_interval`).
+
+    The clocks apply to penalty hands with at least `min_cards` picture cards. `advance` updates the
+    progress bar.
+    """
+    # The seed's offset gives this test different deals from the rest of the report.
     play = partial(play_match, policy, opponents, game, games, seed + (1 << 120), advance)
-    free, clocks = Clock(0, cards, is_enforced=False), [Clock(sand, cards) for sand in (0, *ticks)]
-    own, *forced = (play(make_actor=partial(ClockedActor, clock)) for clock in (free, *clocks))
-    leads = [won(own) - won(outcomes) for outcomes in forced]
+    free_clock = Clock(0, min_cards, is_enforced=False)
+    clocks = [Clock(tick, min_cards) for tick in (0, *ticks)]
+    free_outcomes, *clock_outcomes = (
+        play(make_actor=partial(ClockedActor, clock)) for clock in (free_clock, *clocks)
+    )
+    leads = [won(free_outcomes) - won(outcomes) for outcomes in clock_outcomes]
     rows = [
         View(
             ticks_left=clock.ticks,
             **match_summary(outcomes, game.num_players),
             own_lead=gain_view(paired_interval(lead)),
             decisions=clock.decisions,
-            substituted=clock.broken,
+            substituted=clock.violations,
         )
-        for clock, outcomes, lead in zip(clocks, forced, leads, strict=True)
+        for clock, outcomes, lead in zip(clocks, clock_outcomes, leads, strict=True)
     ]
-    over_best = least_interval(lambda among: [paired_interval(x, among) for x in leads])
+    over_best = minimum_interval(
+        lambda comparisons: [paired_interval(x, comparisons) for x in leads]
+    )
     return View(
-        picture_cards=list(range(cards, game.variant.bonus_from)),
-        own=View(match_summary(own, game.num_players), decisions=free.decisions, dumps=free.broken),
+        picture_cards=list(range(min_cards, game.variant.bonus_from)),
+        own=View(
+            match_summary(free_outcomes, game.num_players),
+            decisions=free_clock.decisions,
+            dumps=free_clock.violations,  # clock 0 forbids every dump
+        ),
         clocks=rows,
         best_clock=max(rows, key=lambda row: row.wins).ticks_left,
         over_never=rows[0].own_lead,

@@ -1,4 +1,4 @@
-"""The dump reports of several policies, side by side."""
+"""`DumpComparison`, the result of `dump_report` for several policies."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,13 +10,18 @@ from kaos_train._reports import CsvRows
 
 from .clock_tables import clock_comparison
 from .curve_tables import dump_time_comparison
-from .report import DumpPictures, DumpReport
+from .report import DumpReport, DumpReportBase
 from .timing_tables import timing_comparison
 
 
 @picklable
-class DumpComparison(DumpPictures):
-    """A report for each policy, by place or by name: `result[0]`, `result["timed"].dump_time`."""
+class DumpComparison(DumpReportBase):
+    """The result of `dump_report` for several policies, with one `DumpReport` per policy.
+
+    Select a report by its index or by the policy's name, as in `result[0]` or `result["timed"]`.
+    The result also supports `len` and iteration. All policies had the same settings and deals, and
+    were tested on the same prepared game positions. The plots have one line per policy.
+    """
 
     def __init__(self, reports: Sequence[DumpReport]) -> None:
         self._reports = list(reports)
@@ -27,32 +32,37 @@ class DumpComparison(DumpPictures):
     def __iter__(self) -> Iterator[DumpReport]:
         return iter(self._reports)
 
-    def __getitem__(self, which: int | str) -> DumpReport:
-        if isinstance(which, str):
-            return {report.facts.policy: report for report in self}[which]
-        return self._reports[which]
+    def __getitem__(self, key: int | str) -> DumpReport:
+        if isinstance(key, str):
+            return {report.facts.policy: report for report in self}[key]
+        return self._reports[key]
 
     def to_json(self) -> list[dict[str, Any]]:
+        """Return a list with the JSON form of each policy's report."""
         return [report.to_json() for report in self]
 
     def records(self) -> CsvRows:
+        """Return the column names and the rows of all reports. The first column is `policy`."""
         rows = ((report.facts.policy, *row) for report in self for row in report.records()[1])
         return ("policy", *self[0].records()[0]), rows
 
     def summary(self) -> str:
-        """Each policy's verdict and the two measurements behind it."""
+        """Return the summary of each policy's report, separated by empty lines."""
         return "\n\n".join(report.summary() for report in self)
 
     def table(self) -> RenderableType:
+        """Return the summaries, the tables that compare the policies, and each policy's tables."""
         reports = self._reports
         overview = [*timing_comparison(reports), *dump_time_comparison(reports)]
         evidence = [part for report in reports for part in report.evidence_tables()]
         parts = [*overview, *clock_comparison(reports), *evidence]
-        return self._with_the_answer(self.summary(), parts)
+        return self._with_summary(self.summary(), parts)
 
     def _statistics(self) -> Sequence[DumpReport]:
         return self._reports
 
     def _caption(self) -> list[str]:
-        cut = (f"{r.facts.policy}: {note}" for r in self for note in r.truncation_notes())
-        return [*self._setting_notes(), *self[0].sand_notes(), *cut]
+        truncation_notes = (
+            f"{r.facts.policy}: {note}" for r in self for note in r.truncation_notes()
+        )
+        return [*self._setting_notes(), *self[0].hourglass_notes(), *truncation_notes]

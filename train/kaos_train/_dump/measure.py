@@ -1,4 +1,4 @@
-"""`dump_report`: checks what is asked, and runs the measurements."""
+"""`dump_report`, which validates its arguments and runs the measurements."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -7,55 +7,59 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 
 from kaos_agents._core import Shipped
-from kaos_env._base import View, fixed_seed
+from kaos_agents.kaos import penalty_card_counts
+from kaos_env._base import View, resolve_seed
 from kaos_env._core import Game
-from kaos_env._play import Opponents, Policy, Pool, policies_at, policy_name, weights_hash
+from kaos_env._play import Opponents, Policy, Pool, flatten_policies, policy_name, weights_hash
 from kaos_env.kaos import SuperKaos
-from kaos_train._config import Setup, measuring_setup
+from kaos_train._config import Setup, evaluation_setup
 from kaos_train._eval import (
     PolicyLike,
     answer_notes,
     as_policy,
     check_count,
-    counting_answers,
     distinct_names,
-    refusing_unreadable,
-    seated,
+    load_opponent,
+    play_and_count_answers,
+    reject_unreadable,
     truncations,
 )
 from kaos_train._reports import progress_bar, provenance
 
 from . import timing
-from .cells import early_and_late, ticks_shown
+from .cells import early_and_late_thresholds, ticks_shown
 from .clocks import clock_test
 from .comparison import DumpComparison
-from .hands import penalty_cards
 from .played import DECISION, play_games
 from .positions import Positions, fixed_positions
 from .report import DumpReport
-from .rollouts import ARMS, TRIAL, try_positions
+from .rollouts import ARMS, TRIAL, run_trials
 
+# The defaults of `dump_report`, which the command line shares.
 GAME = "super_kaos"
 AGAINST = Shipped("timed")
 GAMES = 10_000
 POSITIONS = 1_000
 ROLLOUTS = 2
 
+# These three limits keep the raw data within a few GB.
 MAX_GAMES = 200_000
 MAX_POSITIONS = 20_000
 MAX_PAIRS = 200_000
-"""In a cell. These limits keep the raw rows within a few GB."""
+"""The limit on `positions * rollouts`."""
 MAX_POLICIES = 10
-"""Each has a colour of its own in the picture."""
-Several: TypeAlias = list[Any] | tuple[PolicyLike, ...] | Mapping[str, PolicyLike]
+"""The plots have this many distinct colours, and use one for each policy."""
+PolicyCollection: TypeAlias = list[Any] | tuple[PolicyLike, ...] | Mapping[str, PolicyLike]
 
 
 @overload
 def dump_report(policy: PolicyLike, game: str | Setup = ..., **options: Any) -> DumpReport: ...
 @overload
-def dump_report(policy: Several, game: str | Setup = ..., **options: Any) -> DumpComparison: ...
 def dump_report(
-    policy: PolicyLike | Several,
+    policy: PolicyCollection, game: str | Setup = ..., **options: Any
+) -> DumpComparison: ...
+def dump_report(
+    policy: PolicyLike | PolicyCollection,
     game: str | Setup = GAME,
     *,
     against: PolicyLike | Pool | Sequence[PolicyLike] = AGAINST,
@@ -70,122 +74,193 @@ def dump_report(
     progress: bool = False,
     **settings: Any,
 ) -> DumpReport | DumpComparison:
-    """Test whether a policy has learned when to dump its bonus set, and show how it dumps.
+    """Test whether a Super Kaos policy has learned when to dump its bonus set.
+
+    A *penalty hand* has a bonus set and too few picture cards for the bonus (1 to 3 by default), so
+    it would cost the penalty if the time ran out. To *dump* is to make an offer that would leave
+    such a hand without a bonus set. To *hold* is to keep the set.
+
+    The verdict comes from the *timing test*, which changes only the time in the policy's
+    observation. To pass, the policy must meet two conditions:
+
+    1. Given the same hand, it dumps more often when it is shown the last tick than when it is shown
+       an early tick.
+    2. It wins fewer games when it is shown a wrong time.
+
+    The report also gives the dump rates in the played games and in the *fixed positions*. These are
+    prepared positions with a penalty hand, and are the same for every policy. Rollouts from them
+    measure how much a dump gains over a hold.
 
     Args:
-        policy: An object with `act`, a name, a run folder or a weights file. A list of them, or
-            a mapping from names of your choice, gives one result with a report for each.
-        game: A game with bonus sets.
-        against: For the other seats: a policy, a `Pool` or a list of N-1 policies.
-        games: Whole games for the timing test, in which its dumps are also counted; or 0.
-        positions: Fixed positions for each count of picture cards, shown at each tick; or 0.
-        rollouts: Pairs of rollouts, dump against hold, from each position and tick; or 0.
-        win_rates: Whether rollouts go on to the game's end, which takes many times as long.
-        timing_test: False leaves the test out, and still counts the dumps in the games.
-        clock_games: Games for each clock of the clock test, which is left out by default.
-        clock_from: The fewest picture cards with which a clock binds. By default it binds only
-            one card short of the bonus.
-        seed: One seed, one result. None draws one, which the result records.
-        progress: Whether to show a progress bar.
-        **settings: The game's settings. They overrule those that a run brings.
+        policy: The policy to test. It can be an object with an `act` method, the name of a
+            built-in policy, a run folder or a weights file. To compare up to 10 policies, give a
+            list of them or a mapping from names to policies.
+        game: The name of a game that has bonus sets.
+        against: The opponents in the other seats. Give one policy, a `Pool`, or a list with a
+            policy for each of the other seats. The default is the bot `timed`.
+        games: The number of complete games in which dumps are counted. The timing test plays them
+            twice, once with the true time and once with a wrong time. 0 skips these games and the
+            timing test.
+        positions: How many fixed positions to test for each picture-card count. Under the default
+            rules, that many positions are tested with 1, with 2 and with 3 picture cards. Each
+            position is shown at every tick of the round, or at up to 16 ticks if the round is
+            longer. 0 skips the positions and the rollouts.
+        rollouts: The number of rollout pairs for each position and number of ticks left. One
+            rollout of a pair starts with a dump, and the other with a hold. 0 skips the rollouts.
+        win_rates: Whether the rollouts continue to the end of the game and measure win rates,
+            which takes many times as long. By default they stop at the end of the round.
+        timing_test: Whether to run the timing test. If False, the report still counts the dumps in
+            the played games, but gives no verdict.
+        clock_games: The number of games for each clock in the *clock test*. *Clock d* forces the
+            policy to hold until d ticks are left, and then to dump. The test measures the win rate
+            under each clock. The default of 0 skips the test.
+        clock_from: The clocks apply to penalty hands with at least this many picture cards. By
+            default, they apply only to hands that are one picture card short of the bonus.
+        seed: The random seed. The same seed gives the same result. With None, a seed is sampled
+            and recorded in the result.
+        progress: Whether to show progress bars.
+        **settings: The game's settings. They override the settings stored with a run folder or a
+            weights file.
+
+    Returns:
+        A `DumpReport` for a single policy. For a list or a mapping, a `DumpComparison` that
+        contains one report per policy.
+
+    Raises:
+        ValueError: If no hand can cost the penalty in this game, if a count is out of range, or if
+            the arguments leave nothing to measure.
     """
-    games, seed = check_count("games", games, 0, MAX_GAMES), fixed_seed(seed)
+    games, seed = check_count("games", games, 0, MAX_GAMES), resolve_seed(seed)
     positions = check_count("positions", positions, 0, MAX_POSITIONS)
     rollouts = check_count("rollouts", rollouts, 0, MAX_PAIRS // positions) if positions else 0
     clock_games = check_count("clock_games", clock_games, 0, MAX_GAMES)
     if not (games or positions or clock_games):
-        raise ValueError("games and positions are both 0, which leaves nothing to measure")
+        raise ValueError(
+            "there is nothing to measure; give games, positions or clock_games above 0"
+        )
     if clock_from is not None and not clock_games:
-        raise ValueError("clock_from is for the clock test; give clock_games above 0")
+        raise ValueError("clock_from applies only to the clock test; give clock_games above 0")
     if win_rates and not rollouts:
         raise ValueError("win rates come from the rollouts; give positions and rollouts above 0")
-    several = isinstance(policy, list | tuple | Mapping)
-    given: Any = policy if several else [policy]
-    entries = list(given.values() if isinstance(given, Mapping) else given)
+    is_comparison = isinstance(policy, list | tuple | Mapping)
+    policies: Any = policy if is_comparison else [policy]
+    entries = list(policies.values() if isinstance(policies, Mapping) else policies)
     if not 1 <= len(entries) <= MAX_POLICIES:
         raise ValueError(f"a dump report takes 1 to {MAX_POLICIES} policies, not {len(entries)}")
-    setup = measuring_setup(game, entries, settings)
-    rules = with_a_dilemma(setup.game)
-    most = penalty_cards(rules.variant)[-1]
-    bound = check_count("clock_from", most if clock_from is None else clock_from, 1, most)
+    setup = evaluation_setup(game, entries, settings)
+    super_kaos = check_has_penalty_hands(setup.game)
+    max_cards = penalty_card_counts(super_kaos.variant)[-1]
+    min_cards = check_count(
+        "clock_from", max_cards if clock_from is None else clock_from, 1, max_cards
+    )
 
-    players, opponents = [as_policy(entry, rules) for entry in entries], seated(against, rules)
-    names = list(map(str, given)) if isinstance(given, Mapping) else distinct_names(players)
-    rivals, ticks = policies_at([opponents]), rules.dump_settings()["ticks_per_round"]
-    shared = {
-        "against": " + ".join(map(policy_name, rivals)),
-        "against_sha256": list(map(weights_hash, rivals)),
-        **provenance(setup, seed, [*players, *rivals]),
+    loaded = [as_policy(entry, super_kaos) for entry in entries]
+    opponents = load_opponent(against, super_kaos)
+    names = list(map(str, policies)) if isinstance(policies, Mapping) else distinct_names(loaded)
+    opponent_policies = flatten_policies([opponents])
+    ticks = super_kaos.dump_settings()["ticks_per_round"]
+    common_facts = {
+        "against": " + ".join(map(policy_name, opponent_policies)),
+        "against_sha256": list(map(weights_hash, opponent_policies)),
+        **provenance(setup, seed, [*loaded, *opponent_policies]),
         "games": games,
         "positions": positions,
         "positions_sha256": None,
         "rollouts": rollouts,
         "win_rates": bool(win_rates),
         "clock_games": clock_games,
-        **early_and_late(ticks, rules.variant.sand_spread),
+        **early_and_late_thresholds(ticks, super_kaos.variant.sand_spread),
     }
-    fixed = fixed_positions(rules, positions) if positions else None
+    position_set = fixed_positions(super_kaos, positions) if positions else None
     reports = []
-    for name, player in zip(names, players, strict=True):
-        facts = View(policy=name, weights_sha256=weights_hash(player), **shared)
-        measure = partial(_measure, player, rules, opponents, facts, fixed, timing_test, bound)
-        with refusing_unreadable(player, *rivals):
-            report, answers = counting_answers({name: player}, partial(measure, progress))
-        report.facts["warnings"] = [*facts.warnings, *answer_notes([answers])]
+    for name, tested_policy in zip(names, loaded, strict=True):
+        facts = View(policy=name, weights_sha256=weights_hash(tested_policy), **common_facts)
+        measure = partial(
+            _measure,
+            tested_policy,
+            super_kaos,
+            opponents,
+            facts,
+            position_set,
+            timing_test,
+            min_cards,
+        )
+        with reject_unreadable(tested_policy, *opponent_policies):
+            report, answer_counts = play_and_count_answers(
+                {name: tested_policy}, partial(measure, progress)
+            )
+        report.facts["warnings"] = [*facts.warnings, *answer_notes([answer_counts])]
         reports.append(report)
-    return DumpComparison(reports) if several else reports[0]
+    return DumpComparison(reports) if is_comparison else reports[0]
 
 
-def has_a_dilemma(game: Game) -> bool:
-    """Whether the game has sets that cost the penalty."""
-    return isinstance(game, SuperKaos) and bool(penalty_cards(game.variant))
+def has_penalty_hands(game: Game) -> bool:
+    """Return whether a bonus set can cost the penalty in this game."""
+    return isinstance(game, SuperKaos) and bool(penalty_card_counts(game.variant))
 
 
-def with_a_dilemma(game: Game) -> SuperKaos:
-    """The game, if `has_a_dilemma`. Otherwise it raises, with the cause."""
+def check_has_penalty_hands(game: Game) -> SuperKaos:
+    """Return the game if it has penalty hands. Otherwise raise `ValueError` with the reason."""
     if not isinstance(game, SuperKaos):
-        raise ValueError(f"{game.title} has no bonus sets, so nothing to dump; give {GAME}")
-    if not has_a_dilemma(game):
+        raise ValueError(f"{game.title} has no bonus sets, so there is nothing to dump; use {GAME}")
+    if not has_penalty_hands(game):
         raise ValueError(
             "bonus_from is 1, so no bonus set costs the penalty and there is nothing to dump; "
-            "give 2 or more"
+            "set bonus_from to 2 or more"
         )
     return game
 
 
 def _measure(
-    player: Policy,
+    policy: Policy,
     game: SuperKaos,
     opponents: Opponents,
     facts: View,
-    fixed: Positions | None,
-    tests_timing: bool,
-    clock_from: int,
+    positions: Positions | None,
+    run_timing_test: bool,
+    min_cards: int,
     progress: bool,
 ) -> DumpReport:
+    """Run the measurements for one policy, and return its report.
+
+    `facts` is the report's metadata, which says how many games, positions and rollouts to use.
+    The hash of the positions and the counts of truncated games and rollouts are added to it.
+    The clock test applies to penalty hands with at least `min_cards` picture cards.
+    """
     seed, ticks = facts.seed, ticks_shown(facts.settings["ticks_per_round"])
     decisions, trials = np.zeros(0, DECISION), np.zeros((0, 1, 0), TRIAL)
-    timed, clocked, facts["truncated"] = None, None, 0
-    if facts.games and tests_timing:
-        with progress_bar("Testing the timing", 2 * facts.games, progress) as advance:
-            decisions, timed = timing.timing_test(
-                player, game, opponents, facts.games, seed, advance, facts.against == AGAINST
+    timing_result, clock_result, facts["truncated"] = None, None, 0
+    if facts.games and run_timing_test:
+        with progress_bar("Running the timing test", 2 * facts.games, progress) as advance:
+            decisions, timing_result = timing.timing_test(
+                policy, game, opponents, facts.games, seed, advance, facts.against == AGAINST
             )
-        facts["truncated"] = timed.true_time.truncated
+        facts["truncated"] = timing_result.true_time.truncated
     elif facts.games:
         with progress_bar("Playing games", facts.games, progress) as advance:
-            decisions, outcomes = play_games(player, game, opponents, facts.games, seed, advance)
+            decisions, outcomes = play_games(policy, game, opponents, facts.games, seed, advance)
         facts["truncated"] = truncations(outcomes)
-    if fixed:
-        facts["positions_sha256"] = fixed.sha256
-        cap = max(game.max_cycles, 2 * max(ticks) + game.num_players)  # a rollout ends its round
-        rolled, pairs = game.with_settings({"max_cycles": cap}), facts.rollouts
-        with progress_bar("Trying positions", len(ticks) * max(pairs, 1), progress) as advance:
-            trials = try_positions(
-                player, rolled, opponents, fixed, ticks, pairs, facts.win_rates, seed, advance
+    if positions:
+        facts["positions_sha256"] = positions.sha256
+        # Raise the step limit if necessary, so that every rollout can finish its round.
+        step_limit = max(game.max_cycles, 2 * max(ticks) + game.num_players)
+        rollout_game, pairs = game.with_settings({"max_cycles": step_limit}), facts.rollouts
+        with progress_bar("Evaluating positions", len(ticks) * max(pairs, 1), progress) as advance:
+            trials = run_trials(
+                policy,
+                rollout_game,
+                opponents,
+                positions,
+                ticks,
+                pairs,
+                facts.win_rates,
+                seed,
+                advance,
             )
     facts["truncated_rollouts"] = sum(int(trials[f"{arm}_truncated"].sum()) for arm in ARMS)
     if games := facts.clock_games:
-        with progress_bar("Following clocks", games * (len(ticks) + 2), progress) as advance:
-            clocked = clock_test(player, game, opponents, ticks, clock_from, games, seed, advance)
-    return DumpReport(facts, decisions, trials, timed, clocked)
+        with progress_bar("Running the clock test", games * (len(ticks) + 2), progress) as advance:
+            clock_result = clock_test(
+                policy, game, opponents, ticks, min_cards, games, seed, advance
+            )
+    return DumpReport(facts, decisions, trials, timing_result, clock_result)

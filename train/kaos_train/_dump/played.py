@@ -1,4 +1,7 @@
-"""Every decision that a policy makes with a penalty hand, in games played from start to end."""
+"""The games that a policy plays for the dump report, and the log of its decisions in them.
+
+A *decision* is a tick at which the policy has a penalty hand.
+"""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,28 +10,44 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._play import Actor, Opponents, Policy, Pool, Table, policies_at
+from kaos_agents.kaos import (
+    dumps,
+    hand_counts,
+    is_trading_with_penalty_hand,
+    ticks_left,
+    with_ticks_left,
+    would_go_back,
+)
+from kaos_env._play import Actor, Opponents, Policy, Pool, Table, flatten_policies
 from kaos_env.kaos import Kaos
-from kaos_train._eval import Outcomes, outcomes_at
+from kaos_train._eval import Outcomes, table_outcomes
 from kaos_train._parallel import IS_WORKER, cores, thread_safe
 
-from .hands import dumps, faces_the_penalty, hands_in, ticks_left, with_time, would_go_back
 from .reveals import RevealBatch
 
-GAMES_AT_ONCE = 2000
+GAMES_PER_BATCH = 2000
 MAX_THREADS = 4
-"""More would wait for the Python between the kernels."""
+"""More threads would not help, because the Python code between the Numba calls needs the GIL."""
 NO_REVEAL = -1
 
-_COUNTS = [(name, np.int64) for name in ("game", "round", "ticks_left", "picture_cards", "action")]
-DECISION = np.dtype([*_COUNTS, *((name, np.int8) for name in ("dumped", "penalty", "goes_back"))])
-"""`penalty` tells how the round ended: 1, 0, or `NO_REVEAL` if the step limit cut it short."""
+_INT64_FIELDS = [
+    (name, np.int64) for name in ("game", "round", "ticks_left", "picture_cards", "action")
+]
+DECISION = np.dtype(
+    [*_INT64_FIELDS, *((name, np.int8) for name in ("dumped", "penalty", "goes_back"))]
+)
+"""The record of one decision.
+
+`penalty` is 1 if the policy had a penalty hand at that round's reveal, and 0 if it did not. It is
+`NO_REVEAL` if the game was truncated before the reveal. `goes_back` is 1 if the penalty would move
+the pawn back, which is impossible on the start square, for example.
+"""
 
 Decisions = NDArray[np.void]
 
 
-def shown_column(ticks: int) -> str:
-    """The name of the field that says whether the policy dumps when it is shown this time."""
+def shown_time_field(ticks: int) -> str:
+    """Return the name of the field that is 1 if the policy dumps when shown `ticks` ticks left."""
     return f"dumped_if_shown_{ticks}"
 
 
@@ -36,42 +55,61 @@ def play_games(
     policy: Policy,
     game: Kaos,
     opponents: Opponents,
-    count: int,
+    num_games: int,
     seed: int,
     advance: Callable[[int], object],
-    shown: Sequence[int] = (),
+    shown_ticks: Sequence[int] = (),
     make_actor: Callable[[int, Policy, int, Kaos], Actor] | None = None,
 ) -> tuple[Decisions, Outcomes]:
-    """Play `count` games with the policy in one seat of each. `advance` hears of finished games.
+    """Play games with the policy in one seat of each, and return its decisions and the outcomes.
 
-    At each decision the policy is also asked what it would do with each number of ticks in
-    `shown`. Those questions change neither the games nor the policy's memory. `make_actor` takes
-    a seed and the arguments of `Actor`.
+    Args:
+        policy: The policy to measure.
+        game: The game and its settings.
+        opponents: The policies for the other seats.
+        num_games: The number of games.
+        seed: The seed of the games.
+        advance: Called with the number of games in each finished batch, for a progress bar.
+        shown_ticks: At each decision, the policy is also asked what it would do if each of these
+            numbers of ticks were left. The answers go in extra fields (see `shown_time_field`).
+            These queries change neither the games nor the policy's recurrent state.
+        make_actor: A function `(seed, policy, number of games, game)` that returns the `Actor` that
+            runs the policy. By default, a plain `Actor` is used.
     """
 
-    def play(first: int) -> tuple[Decisions, Outcomes]:
-        batch = RevealBatch(game, min(GAMES_AT_ONCE, count - first))
-        table, table_seed = Table([batch], opponents), seed + (first << 64)
+    def play_batch(first_game: int) -> tuple[Decisions, Outcomes]:
+        batch = RevealBatch(game, min(GAMES_PER_BATCH, num_games - first_game))
+        # A `Table` plays the opponents' seats. `first_game` makes each batch's seed distinct.
+        table, table_seed = Table([batch], opponents), seed + (first_game << 64)
         table.reset(table_seed)
-        seat = policy, table.num_games, game
-        actor = make_actor(table_seed, *seat) if make_actor else Actor(*seat)
-        decisions = _play_out(actor, table, batch, game, shown, np.random.SeedSequence(table_seed))
-        decisions["game"] += first
+        actor_args = policy, table.num_games, game
+        actor = make_actor(table_seed, *actor_args) if make_actor else Actor(*actor_args)
+        decisions = _play_out(
+            actor, table, batch, game, shown_ticks, np.random.SeedSequence(table_seed)
+        )
+        decisions["game"] += first_game
         advance(batch.num_games)
-        return decisions, outcomes_at(table, actor)
+        return decisions, table_outcomes(table, actor)
 
-    firsts = range(0, count, GAMES_AT_ONCE)
-    threads = min(_threads(policy, opponents), len(firsts))
+    batch_starts = range(0, num_games, GAMES_PER_BATCH)
+    threads = min(_num_threads(policy, opponents), len(batch_starts))
     with ThreadPoolExecutor(threads) as executor:
-        played = executor.map(play, firsts) if threads > 1 else map(play, firsts)
-        decisions, outcomes = zip(*played, strict=True)
+        results = (
+            executor.map(play_batch, batch_starts) if threads > 1 else map(play_batch, batch_starts)
+        )
+        decisions, outcomes = zip(*results, strict=True)
     return np.concatenate(decisions), np.concatenate(outcomes)
 
 
-def _threads(policy: Policy, opponents: Opponents) -> int:
-    """Each batch has a seed of its own, so the number of threads changes no result."""
-    ours = not isinstance(opponents, Pool) and thread_safe([policy, *policies_at([opponents])])
-    return min(cores(), MAX_THREADS) if ours and not IS_WORKER.is_set() else 1
+def _num_threads(policy: Policy, opponents: Opponents) -> int:
+    """Return how many threads to use, which is 1 unless all policies are known to be thread-safe.
+
+    Each batch has its own seed, so the number of threads does not change the results.
+    """
+    is_safe = not isinstance(opponents, Pool) and thread_safe(
+        [policy, *flatten_policies([opponents])]
+    )
+    return min(cores(), MAX_THREADS) if is_safe and not IS_WORKER.is_set() else 1
 
 
 def _play_out(
@@ -79,40 +117,51 @@ def _play_out(
     table: Table,
     batch: RevealBatch,
     game: Kaos,
-    shown: Sequence[int],
-    questions: np.random.SeedSequence,
+    shown_ticks: Sequence[int],
+    query_seeds: np.random.SeedSequence,
 ) -> Decisions:
-    row_type = np.dtype([*DECISION.descr, *((shown_column(ticks), np.int8) for ticks in shown)])
+    """Play one batch of games to the end, and return the actor's decisions, sorted by game."""
+    row_type = np.dtype(
+        [*DECISION.descr, *((shown_time_field(ticks), np.int8) for ticks in shown_ticks)]
+    )
     actions = np.zeros((table.num_games, 1), np.int64)
-    penalties: list[NDArray[Any]] = []  # by round, then by game
-    found = []
+    penalties: list[NDArray[Any]] = []  # indexed by [round - 1][game]
+    chunks = []
     while len(games := np.flatnonzero(~table.ended)):
-        seen, masks, rounds = table.observation(games), table.action_mask(games), 1 + batch.reveals
-        facing = faces_the_penalty(seen, game.variant)
-        deciding, hands, legal = games[facing], seen[facing], masks[facing]
-        new = np.zeros(len(deciding), row_type)
-        # Every time gets the same random numbers, so only the time can change an answer.
-        (seed,) = questions.spawn(1)
-        for ticks in shown if len(new) else ():
-            changed, rng = with_time(hands, ticks, game), np.random.default_rng(seed)
-            answers = actor.act(deciding, changed, legal, rng, remember=False)
-            new[shown_column(ticks)] = dumps(hands, answers)
+        observations = table.observation(games)
+        masks = table.action_mask(games)
+        rounds = 1 + batch.reveals
+        has_penalty_hand = is_trading_with_penalty_hand(observations, game.variant)
+        deciding = games[has_penalty_hand]
+        penalty_obs = observations[has_penalty_hand]
+        penalty_masks = masks[has_penalty_hand]
+        rows = np.zeros(len(deciding), row_type)
+        # All queries use the same random numbers, so only the time shown can change the action.
+        (seed,) = query_seeds.spawn(1)
+        for ticks in shown_ticks if len(rows) else ():
+            query_obs, rng = with_ticks_left(penalty_obs, ticks, game), np.random.default_rng(seed)
+            query_actions = actor.act(deciding, query_obs, penalty_masks, rng, update_state=False)
+            rows[shown_time_field(ticks)] = dumps(penalty_obs, query_actions)
 
-        actions[games, 0] = actor.act(games, seen, masks, table.rng)
-        new["game"], new["round"], new["action"] = deciding, rounds[deciding], actions[deciding, 0]
-        new["ticks_left"], new["picture_cards"] = ticks_left(hands), hands_in(hands)[:, 0]
-        new["dumped"] = dumps(hands, new["action"])
-        new["goes_back"] = would_go_back(hands, game.variant)
-        found.append(new)
+        actions[games, 0] = actor.act(games, observations, masks, table.rng)
+        rows["game"] = deciding
+        rows["round"] = rounds[deciding]
+        rows["action"] = actions[deciding, 0]
+        rows["ticks_left"] = ticks_left(penalty_obs)
+        rows["picture_cards"] = hand_counts(penalty_obs)[:, 0]
+        rows["dumped"] = dumps(penalty_obs, rows["action"])
+        rows["goes_back"] = would_go_back(penalty_obs, game.variant)
+        chunks.append(rows)
 
         if len(penalties) < rounds.max():
             penalties.append(np.full(table.num_games, NO_REVEAL))
         table.step(actions)
         revealed = np.flatnonzero(batch.reveals == rounds)
-        for number in np.unique(rounds[revealed]):
-            now = revealed[rounds[revealed] == number]
-            penalties[number - 1][now] = batch.showed_penalty[now, table.seats[now, 0]]
+        for round_number in np.unique(rounds[revealed]):
+            in_round = revealed[rounds[revealed] == round_number]
+            seats = table.seats[in_round, 0]
+            penalties[round_number - 1][in_round] = batch.showed_penalty[in_round, seats]
 
-    decisions = np.concatenate(found)
+    decisions = np.concatenate(chunks)
     decisions["penalty"] = np.array(penalties)[decisions["round"] - 1, decisions["game"]]
     return decisions[np.argsort(decisions["game"], kind="stable")]

@@ -1,8 +1,11 @@
-"""The fixed positions. They depend on the settings in `_DEPEND_ON`, and on nothing else.
+"""The *fixed positions*: prepared positions with a penalty hand, which every policy is shown.
 
-Users compare results from different releases on them, so nothing here may change what they are.
-They come from games among plain traders that are written out below, and that draw raw bits,
-since NumPy keeps only those the same from release to release.
+The positions depend only on the settings in `_RELEVANT_SETTINGS`. Users compare results across
+releases, so no edit may change which positions are generated.
+
+The positions come from games between simple scripted traders, which are defined in this module.
+The traders use raw random bits, because NumPy's other random numbers can change between its
+releases.
 """
 
 import hashlib
@@ -13,34 +16,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kaos_agents.kaos import Integers, hand_counts, is_penalty_hand, penalty_card_counts, ticks_left
 from kaos_env._core import Batch, make_batch
-from kaos_env._jit import streams
+from kaos_env._jit import rng_states
 from kaos_env._play import Actions
 from kaos_env.kaos import BONUS_SET, HAND_SIZE, TAKE_BONUS, Kaos
 
-from .hands import Integers, hands_in, is_penalty_hand, penalty_cards, ticks_left
+_RELEVANT_SETTINGS = {"num_players", "board", "bonus_from", "redeal"}
+"""The game settings that are copied into the games that generate the positions.
 
-_DEPEND_ON = {"num_players", "board", "bonus_from", "redeal"}
-"""What decides the hands and reveals that a seat can see. Other penalties share the positions."""
+Games that differ only in other settings, such as the size of the penalty, share their positions.
+"""
 _SEED = 0xD0_0D << 48
 _TICKS_PER_ROUND = 15
-_TAKEN_AT = 8
-"""Ticks left: the middle of a round."""
-_ROUNDS_SPREAD_OVER = 8
+_SNAPSHOT_TICKS_LEFT = 8
+"""A game is saved as a position with this many ticks left, which is the middle of a round."""
+_SNAPSHOT_ROUNDS = 8
+"""Each game plays 0 to 7 rounds before it may be saved, so that the pawns' squares vary."""
 _MAX_ROUNDS = 400
 _LARGEST_OFFER = 3
 _TRADERS_DUMP_AT = 4
+"""With this many ticks left or fewer, a trader gives up collecting a bonus set."""
 
 
 @dataclass(frozen=True)
 class Positions:
-    """Position i gives seat `seats[i]` a bonus set and `i % (bonus_from - 1) + 1` picture cards.
+    """A set of fixed positions, in each of which one seat has a penalty hand.
 
-    A smaller set is the start of a larger one.
+    In position i, that seat is `seats[i]`. Its number of picture cards cycles with i: 1, 2, 3, 1,
+    2, 3, ... under the default rules. Asking for more positions leaves the earlier ones unchanged.
     """
 
     arrays: dict[str, NDArray[Any]]
-    """A batch's `state_dict`."""
+    """The `state_dict()` of a batch with one game per position."""
     seats: Integers
     sha256: str
 
@@ -48,41 +56,56 @@ class Positions:
         return len(self.seats)
 
     def set_up(self, batch: Batch, ticks: int, seed: int) -> None:
-        """Put the positions in a batch, with this many ticks left and this seed."""
-        sand = np.full_like(self.arrays["ticks_left"], ticks)
-        batch.load_state_dict({**self.arrays, "ticks_left": sand, "rng": streams(seed, len(self))})
+        """Load the positions into `batch` with `ticks` ticks left, and reseed its games."""
+        all_ticks = np.full_like(self.arrays["ticks_left"], ticks)
+        batch.load_state_dict(
+            {**self.arrays, "ticks_left": all_ticks, "rng": rng_states(seed, len(self))}
+        )
 
 
-def fixed_positions(game: Kaos, each: int) -> Positions:
-    """`each` positions for each count of picture cards, every one from a game of its own."""
-    variant, cards = game.variant, penalty_cards(game.variant)
-    count = each * len(cards)
-    settings = game.settings.model_dump(include=_DEPEND_ON)
+def fixed_positions(game: Kaos, per_card_count: int) -> Positions:
+    """Generate `per_card_count` positions for each number of picture cards in a penalty hand.
+
+    Each position comes from a separate game.
+    """
+    variant, cards = game.variant, penalty_card_counts(game.variant)
+    count = per_card_count * len(cards)
+    settings = game.settings.model_dump(include=_RELEVANT_SETTINGS)
     batch = make_batch(game.name, count, ticks_per_round=_TICKS_PER_ROUND, **settings)
     batch.reset(_SEED)
-    number, wanted = np.divmod(np.arange(count), len(cards))
-    rounds_to_wait = number % _ROUNDS_SPREAD_OVER
+    # Game i must produce a penalty hand with `cards[cards_index[i]]` picture cards.
+    cycle, cards_index = np.divmod(np.arange(count), len(cards))
+    rounds_to_wait = cycle % _SNAPSHOT_ROUNDS
     seats = np.full(count, -1)
 
     for step in range(_MAX_ROUNDS * _TICKS_PER_ROUND):
         games = np.flatnonzero(seats < 0)
         if not len(games):
             break
-        seen = batch.observation[games]
-        hand, sand = hands_in(seen), ticks_left(seen)[:, 0]
-        fits = is_penalty_hand(hand, variant) & (hand[..., 0] == cards[0] + wanted[games, None])
-        due = (sand == _TAKEN_AT) & (rounds_to_wait[games] <= 0) & fits.any(axis=1)
-        seats[games[due]] = fits[due].argmax(axis=1)
-        rounds_to_wait[games] -= sand == _TAKEN_AT
+        observation = batch.observation[games]
+        hand, ticks = hand_counts(observation), ticks_left(observation)[:, 0]
+        has_wanted_hand = is_penalty_hand(hand, variant) & (
+            hand[..., 0] == cards[0] + cards_index[games, None]
+        )
+        ready = (
+            (ticks == _SNAPSHOT_TICKS_LEFT)
+            & (rounds_to_wait[games] <= 0)
+            & has_wanted_hand.any(axis=1)
+        )
+        seats[games[ready]] = has_wanted_hand[ready].argmax(axis=1)
+        rounds_to_wait[games] -= ticks == _SNAPSHOT_TICKS_LEFT
 
-        bits = streams(_SEED + 1 + step, batch.reward.size).reshape(batch.reward.shape)[games]
-        choices = batch.deciding[games] * TAKE_BONUS
+        bits = rng_states(_SEED + 1 + step, batch.reward.size).reshape(batch.reward.shape)[games]
+        bonus_choices = batch.deciding[games] * TAKE_BONUS
         actions = np.zeros(batch.reward.shape, np.int64)
-        offers = _plain_offers(hand, sand[:, None], bits, variant.bonus_from)
-        actions[games] = np.where(sand[:, None] > 0, offers, choices)
+        offers = _scripted_offers(hand, ticks[:, None], bits, variant.bonus_from)
+        actions[games] = np.where(ticks[:, None] > 0, offers, bonus_choices)
         batch.step(actions, active=seats < 0)
     if (seats < 0).any():
-        raise ValueError("this board gives too few hands with a bonus set; give positions=0")
+        raise ValueError(
+            "this board produces too few penalty hands to generate the fixed positions; give "
+            "positions=0 to skip them"
+        )
 
     arrays = batch.state_dict()
     arrays["step_count"][:] = 0
@@ -90,17 +113,22 @@ def fixed_positions(game: Kaos, each: int) -> Positions:
     return Positions(arrays, seats, hashlib.sha256(json.dumps(content).encode()).hexdigest())
 
 
-def _plain_offers(
-    hand: Integers, sand: Integers, bits: NDArray[np.uint64], bonus_from: int
+def _scripted_offers(
+    hand: Integers, ticks: Integers, bits: NDArray[np.uint64], bonus_from: int
 ) -> Actions:
-    """Keep the picture cards and up to three of the largest group, and offer 1 to 3 of the others.
+    """Return the offers of the scripted traders.
 
-    Late in a round, a hand that earns no bonus offers from its largest group instead. Without
-    that, a small table can lock: each trader keeps the cards that another needs.
+    A trader keeps its picture cards, and collects a bonus set in the other motif of which it has
+    the most cards. It offers 1 to 3 of the cards that it needs for neither purpose.
+
+    Late in a round, a trader with too few picture cards for the bonus gives up the set, and offers
+    enough cards to break it up. Without this rule, a game with few players could stall.
+
+    `hand` has the card counts in motif order. An offer is a bit mask of the hand's slots.
     """
-    wish = 1 + (bits % _LARGEST_OFFER).astype(np.int64)
-    count = np.minimum(wish, HAND_SIZE - hand[..., 0] - np.minimum(hand[..., 1], BONUS_SET))
-    spare_cards = (1 << count) - 1 << HAND_SIZE - count
-    set_cards = (1 << np.maximum(wish, hand[..., 1] - BONUS_SET + 1)) - 1 << hand[..., 0]
-    gives_up = (hand[..., 0] < bonus_from) & (sand <= _TRADERS_DUMP_AT)
-    return np.where(gives_up, set_cards, spare_cards)
+    random_size = 1 + (bits % _LARGEST_OFFER).astype(np.int64)
+    size = np.minimum(random_size, HAND_SIZE - hand[..., 0] - np.minimum(hand[..., 1], BONUS_SET))
+    spare_offer = (1 << size) - 1 << HAND_SIZE - size
+    set_offer = (1 << np.maximum(random_size, hand[..., 1] - BONUS_SET + 1)) - 1 << hand[..., 0]
+    gives_up = (hand[..., 0] < bonus_from) & (ticks <= _TRADERS_DUMP_AT)
+    return np.where(gives_up, set_offer, spare_offer)

@@ -1,20 +1,20 @@
-"""Win rates: matches, `evaluate`, `tournament` and ratings."""
+"""Measurement of win rates: matches, `evaluate`, `tournament` and Elo ratings."""
 
 from .cross_play import TOURNAMENT_GAMES, tournament
-from .evaluation import EVALUATION_GAMES, UNTRAINED_SEED, evaluate
+from .evaluation import EVALUATION_GAMES, FIRST_EVAL_SEED, evaluate
 from .match import (
     Outcomes,
     check_count,
     check_games,
+    fair_share_stats,
+    fair_share_stats_of_row,
     game_rows,
     match_summary,
-    outcomes_at,
     play_match,
-    share_figures,
-    shares_of,
+    table_outcomes,
     truncations,
     wins,
     won,
 )
-from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, seated
-from .unreadable import answer_notes, counting_answers, refusing_unreadable
+from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, load_opponent
+from .unreadable import answer_notes, play_and_count_answers, reject_unreadable

@@ -1,4 +1,9 @@
-"""Plays a fixed set of games to their end, with one policy in each seat in turn, or in one."""
+"""Matches and their statistics.
+
+A match is a fixed number of games of one policy against its opponents, each played to its end. It
+runs on a `Table`, which is a batch of games that plays the opponents' moves itself. An `Actor` runs
+the measured policy, and stores its recurrent state.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -9,23 +14,27 @@ from numpy.typing import NDArray
 from kaos_env._base import whole_number
 from kaos_env._core import Game, InnerBatch
 from kaos_env._play import Actor, Opponents, Policy, Table
-from kaos_train._reports import CsvRows, share_interval
+from kaos_train._reports import CsvRows, wilson_interval
 
 from .unreadable import winners_after_forfeits
 
 MAX_GAMES = 10_000_000
-GAMES_AT_ONCE = 4096
-"""Bounds the memory. Changing it changes which games a seed stands for."""
+GAMES_PER_BATCH = 4096
+"""The batch size, which limits memory use. Changing it changes the games that a seed produces."""
 
 OUTCOME = np.dtype(
     [("seat", np.int8), ("winner", np.int8), ("steps", np.int64), ("progress", np.int16)]
 )
 Outcomes: TypeAlias = NDArray[np.void]
-"""An `OUTCOME` a game. The winner of a truncated game is -1."""
+"""An array with one `OUTCOME` record per game.
+
+`seat` is the measured policy's seat, and `progress` is its pawn's progress at the end. `winner` is
+the winning seat, or -1 if the game was truncated or every seat forfeited it.
+"""
 
 
 def check_count(name: str, value: object, low: int, high: int) -> int:
-    """A whole number, also as a float such as `1e4`."""
+    """Check that `value` is a whole number from `low` to `high`, such as 1e4. Return an int."""
     whole = int(value) if isinstance(value, float) and value.is_integer() else value
     return whole_number(name, whole, low, high)
 
@@ -35,48 +44,55 @@ def check_games(games: object) -> int:
 
 
 def won(outcomes: Outcomes) -> NDArray[np.int64]:
-    """1 for each game that the policy won, and 0 for the others."""
+    """Return an array with 1 for each game that the policy won, and 0 for every other game."""
     return np.asarray(outcomes["winner"] == outcomes["seat"], np.int64)
 
 
 def wins(outcomes: Outcomes) -> int:
+    """Return the number of games that the policy won."""
     return int(won(outcomes).sum())
 
 
 def truncations(outcomes: Outcomes) -> int:
+    """Return the number of games without a winner."""
     return int((outcomes["winner"] < 0).sum())
 
 
-def share_figures(wins: int, games: int, truncated: int, seat_share: float) -> dict[str, Any]:
-    """The fair share, and the win rate over it with the 95% interval.
+def fair_share_stats(wins: int, games: int, truncated: int, seat_share: float) -> dict[str, Any]:
+    """Return the fair share, and the ratio of win rate to fair share with its 95% interval.
 
-    Nobody wins a truncated game, so equal players win `seat_share` of the other games alone. If
-    no game was decided, the ratio and its interval are None.
+    `seat_share` is the fraction of the seats that the policy plays. Nobody wins a truncated game,
+    so the fair share is `seat_share` times the fraction of games that had a winner. If no game had
+    a winner, the ratio and its confidence interval are None.
     """
     decided = games - truncated
-    rates = wins / max(decided, 1), *share_interval(wins, decided)
+    rates = wins / max(decided, 1), *wilson_interval(wins, decided)
     ratios = zip(("ratio", "ratio_ci_low", "ratio_ci_high"), rates, strict=True)
     fair_share = seat_share * (decided / games)
     return {"fair_share": fair_share, **{k: v / seat_share if decided else None for k, v in ratios}}
 
 
-def shares_of(match: Mapping[str, Any]) -> dict[str, Any]:
-    """`share_figures` from the counts of a result, which any release may have stored."""
-    players = match["settings"]["num_players"]
-    return share_figures(match["wins"], match["games"], match["truncated"], 1 / players)
+def fair_share_stats_of_row(match: Mapping[str, Any]) -> dict[str, Any]:
+    """Compute `fair_share_stats` from the counts in a match's result, such as an `Evaluation` row.
+
+    The stored statistics are not used, because a result from an earlier release may lack them, or
+    may define them differently.
+    """
+    num_players = match["settings"]["num_players"]
+    return fair_share_stats(match["wins"], match["games"], match["truncated"], 1 / num_players)
 
 
-def match_summary(outcomes: Outcomes, players: int) -> dict[str, Any]:
-    """The counts of a match, its win rate with the 95% interval, and its `share_figures`."""
-    games, count, truncated = len(outcomes), wins(outcomes), truncations(outcomes)
-    low, high = share_interval(count, games)
+def match_summary(outcomes: Outcomes, num_players: int) -> dict[str, Any]:
+    """Return a match's counts, its win rate with the 95% interval, and its `fair_share_stats`."""
+    games, num_wins, truncated = len(outcomes), wins(outcomes), truncations(outcomes)
+    low, high = wilson_interval(num_wins, games)
     return {
         "games": games,
-        "wins": count,
-        "win_rate": count / games,
+        "wins": num_wins,
+        "win_rate": num_wins / games,
         "ci_low": low,
         "ci_high": high,
-        **share_figures(count, games, truncated, 1 / players),
+        **fair_share_stats(num_wins, games, truncated, 1 / num_players),
         "truncated": truncated,
     }
 
@@ -93,25 +109,28 @@ def play_match(
     seat: int | None = None,
     make_actor: Callable[[Policy, int, Game], Actor] = Actor,
 ) -> Outcomes:
-    """Play `games` games, with the policy in `seat`, or else in seat i % N of game i.
+    """Play `games` games of `policy` against `opponents`, and return their outcomes.
 
-    One seed deals the same games to every policy. `advance` counts ended games.
+    The policy sits in `seat`. If `seat` is None, it has seat `i % num_players` in game i. The same
+    seed deals the same games to every policy. `advance` updates a progress bar: it is called with
+    the number of games that have just ended.
     """
     outcomes = np.zeros(games, OUTCOME)
     outcomes["seat"] = np.arange(games) % game.num_players if seat is None else seat
-    for first in range(0, games, GAMES_AT_ONCE):
-        chunk = outcomes[first : first + GAMES_AT_ONCE]
+    for first in range(0, games, GAMES_PER_BATCH):
+        chunk = outcomes[first : first + GAMES_PER_BATCH]
         table = Table([InnerBatch(game, len(chunk), autoreset=False)], opponents)
         positions = None if position is None else [position] * len(chunk)
+        # The shift gives each batch a different seed, without colliding with nearby `seed` values.
         table.reset(seed + (first << 128), seats=chunk["seat"][:, None], positions=positions)
         actor = make_actor(policy, table.num_games, table.game)
-        _play_out(actor, table, advance)
-        chunk[:] = outcomes_at(table, actor)
+        _play_to_end(actor, table, advance)
+        chunk[:] = table_outcomes(table, actor)
     return outcomes
 
 
-def outcomes_at(table: Table, actor: Actor) -> Outcomes:
-    """How the games of a table ended for the policy that has one seat in each."""
+def table_outcomes(table: Table, actor: Actor) -> Outcomes:
+    """Return the outcomes of a table's finished games. `actor` played one seat in each game."""
     outcomes = np.zeros(table.num_games, OUTCOME)
     outcomes["seat"], outcomes["winner"] = table.seats[:, 0], winners_after_forfeits(table, actor)
     outcomes["steps"] = table.field("step_count")
@@ -119,21 +138,36 @@ def outcomes_at(table: Table, actor: Actor) -> Outcomes:
     return outcomes
 
 
-def _play_out(actor: Actor, table: Table, advance: Callable[[float], None]) -> None:
-    seen = table.joined.observations, table.joined.masks
+def _play_to_end(actor: Actor, table: Table, advance: Callable[[float], None]) -> None:
+    """Step the table with the actor's actions until every game has ended."""
+    inputs = table.joined.observations, table.joined.masks
     actions = np.zeros((table.num_games, 1), np.int64)
-    left = table.num_games
-    while len(live := np.flatnonzero(~table.ended)):
-        advance(left - len(live))
-        left, rows = len(live), table.rows[live, 0]
-        actions[live, 0] = actor.act_on_rows(*seen, rows, table.rng, live)
+    remaining = table.num_games
+    while len(running := np.flatnonzero(~table.ended)):
+        advance(remaining - len(running))
+        remaining, rows = len(running), table.rows[running, 0]
+        actions[running, 0] = actor.act_on_rows(*inputs, rows, table.rng, running)
         table.step(actions)
-    advance(left)
+    advance(remaining)
 
 
-def game_rows(player: str, matches: Iterable[tuple[str, str, Outcomes]]) -> CsvRows:
-    """A row for each game of each match, which is given as two names and its outcomes."""
-    columns = player, "against", "game", "seat", "winner", "won", "truncated", "steps", "progress"
+def game_rows(policy_column: str, matches: Iterable[tuple[str, str, Outcomes]]) -> CsvRows:
+    """Return CSV columns and rows, with one row for each game of each match.
+
+    Each item of `matches` is a tuple of the policy's name, the opponent's name and the outcomes.
+    `policy_column` is the heading of the first column.
+    """
+    columns = (
+        policy_column,
+        "against",
+        "game",
+        "seat",
+        "winner",
+        "won",
+        "truncated",
+        "steps",
+        "progress",
+    )
     return columns, (
         (name, against, number, seat, winner, int(winner == seat), int(winner < 0), *rest)
         for name, against, outcomes in matches

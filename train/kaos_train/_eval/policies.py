@@ -1,4 +1,4 @@
-"""Policies as the Python functions take them: by name, or ready made."""
+"""Conversion of policy arguments (names, paths or objects) into policies that can play."""
 
 import copy
 import os
@@ -15,21 +15,24 @@ Opponent: TypeAlias = PolicyLike | Pool | Sequence[PolicyLike]
 
 
 def as_policy(policy: PolicyLike, game: Game) -> Policy:
-    """A name, a run folder or a weights file is loaded, and an object is fitted to the game."""
+    """Return a policy for `game`. A name or path is loaded, and an object is adapted to `game`."""
     if isinstance(policy, str | os.PathLike):
         return load_policy(policy, game)
     return fit_policy(policy, game)
 
 
 def as_list(against: Any) -> Sequence[Opponent]:
+    """Return the argument `against` as a list of opponents, which is empty for None."""
     if not isinstance(against, list | tuple):
         return [] if against is None else [against]
     if not against:
-        raise ValueError("against is empty; name an opponent, or leave it out for the game's bots")
+        raise ValueError(
+            "against is empty; give at least one opponent, or omit it to use the game's bots"
+        )
     return against
 
 
-def seated(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
+def load_opponent(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
     """Load one entry of `against`: a policy, a `Pool`, or a list with a policy for each seat."""
     if isinstance(entry, list | tuple):
         return [as_policy(seat, game) for seat in entry]
@@ -41,9 +44,10 @@ def seated(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
 
 
 def distinct_names(policies: Sequence[Policy]) -> list[str]:
-    seen: Counter[str] = Counter()
+    """Return the policies' names, with " (2)", " (3)" and so on added to repeated names."""
+    counts: Counter[str] = Counter()
     names = []
     for name in map(policy_name, policies):
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        counts[name] += 1
+        names.append(name if counts[name] == 1 else f"{name} ({counts[name]})")
     return names

@@ -1,4 +1,9 @@
-"""Keeps the moves that stand in for a text policy's unreadable answers out of its results."""
+"""How evaluations handle a text agent's unreadable answers.
+
+If no action can be parsed from the model's answer, even after retries, the text agent plays a
+fallback action: the legal action with the lowest number. The model did not choose that action, so
+an evaluation must not give it credit for the result.
+"""
 
 import contextlib
 from collections import Counter, defaultdict
@@ -8,76 +13,92 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._base import counted
+from kaos_env._base import format_count
 from kaos_env._core import NOBODY
 from kaos_env._play import Actor, Table
 
 Result = TypeVar("Result")
-Counts: TypeAlias = dict[str, dict[str, int]]
-"""By a policy's name: its `decisions`, `retried` and `unreadable`, and any `forfeited` wins."""
-_KEYS = "decisions", "retried", "unreadable", "forfeited"
+AnswerCounts: TypeAlias = dict[str, dict[str, int]]
+"""The counters of each text agent, by the agent's name. `forfeited` is omitted if it is 0."""
+_COUNTERS = "decisions", "retried", "unreadable", "forfeited"
 
 
 def winners_after_forfeits(table: Table, actor: Actor) -> NDArray[Any]:
-    """The winner of each game, in which `actor` played the one seat that is no opponent's.
+    """Return the winning seat of each game, after applying forfeits.
 
-    A seat that fell back on a move not its own cannot win. Its win goes to the furthest pawn
-    among the seats that did not, and to nobody if there is none.
+    `table` contains the finished games and their opponents. `actor` ran the measured policy, which
+    had one seat in each game.
+
+    A winner that played a fallback action forfeits the win, and its policy's `forfeited` counter is
+    incremented. The win goes to the furthest pawn among the seats that played no fallback action.
+    If every seat played one, nobody wins.
     """
     winners = table.field("winner")
-    fell_back = {row: each.policy for each in table.actors for row in each.fell_back}
+    # The table's arrays have one row for each seat of each game. `fell_back` maps the row of each
+    # seat that played a fallback action to that seat's policy.
+    fell_back = {row: other.policy for other in table.actors for row in other.fell_back}
     fell_back |= {table.rows[game, 0]: actor.policy for game in actor.fell_back}
     if fell_back:
         progress = table.field("progress")
         for game in np.flatnonzero(winners != NOBODY):
-            first = table.first_row[game]
-            if (policy := fell_back.get(first + winners[game])) is not None:
+            first_row = table.first_row[game]
+            if (policy := fell_back.get(first_row + winners[game])) is not None:
                 policy.forfeited += 1
-                clean = [s for s in range(table.players[game]) if first + s not in fell_back]
-                winners[game] = max(clean, key=progress[game].item, default=NOBODY)
+                eligible = [s for s in range(table.players[game]) if first_row + s not in fell_back]
+                winners[game] = max(eligible, key=progress[game].item, default=NOBODY)
     return winners
 
 
 @contextlib.contextmanager
-def refusing_unreadable(*policies: Any) -> Iterator[None]:
-    """For a measurement of decisions, which has no game to forfeit: see `TextPolicy.strict`."""
+def reject_unreadable(*policies: Any) -> Iterator[None]:
+    """Make text agents raise an error if too many of their answers are unreadable.
+
+    Use this context manager for measurements of single decisions, where there is no game to
+    forfeit. `TextPolicy.strict` defines the limit.
+    """
     with contextlib.ExitStack() as stack:
-        for policy in filter(_counts_answers, policies):
+        for policy in filter(_has_counters, policies):
             stack.enter_context(policy.strict())
         yield
 
 
-def counting_answers(
+def play_and_count_answers(
     policies: Mapping[str, Any], play: Callable[[], Result]
-) -> tuple[Result, Counts]:
-    """Play, and give what the policies counted meanwhile. It runs where they do, as in a worker."""
-    counting = dict({id(p): (n, p) for n, p in policies.items() if _counts_answers(p)}.values())
-    before = {(n, key): getattr(p, key) for n, p in counting.items() for key in _KEYS}
+) -> tuple[Result, AnswerCounts]:
+    """Call `play`, and return its result with the increase in each text agent's counters.
+
+    If the games run in a worker process, call this function there. The worker has separate copies
+    of the policies, so the counters in the main process do not change.
+    """
+    tracked = dict({id(p): (n, p) for n, p in policies.items() if _has_counters(p)}.values())
+    before = {(n, key): getattr(p, key) for n, p in tracked.items() for key in _COUNTERS}
     result = play()
-    counts = {n: {k: getattr(p, k) - before[n, k] for k in _KEYS} for n, p in counting.items()}
-    for own in counts.values():
-        if not own["forfeited"]:
-            del own["forfeited"]
+    counts = {n: {k: getattr(p, k) - before[n, k] for k in _COUNTERS} for n, p in tracked.items()}
+    for counters in counts.values():
+        if not counters["forfeited"]:
+            del counters["forfeited"]
     return result, counts
 
 
-def _counts_answers(policy: object) -> bool:
-    return all(isinstance(getattr(policy, key, None), int) for key in _KEYS)
+def _has_counters(policy: object) -> bool:
+    return all(isinstance(getattr(policy, key, None), int) for key in _COUNTERS)
 
 
-def answer_notes(matches: Iterable[Counts]) -> list[str]:
-    """A sentence for each policy that counted anything."""
+def answer_notes(matches: Iterable[AnswerCounts]) -> list[str]:
+    """Return a note for each text agent, with its counters summed over the matches."""
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for counts in matches:
-        for name, own in counts.items():
-            totals[name].update(own)
-    return [_note(name, **totals[name]) for name in sorted(totals)]
+        for name, counters in counts.items():
+            totals[name].update(counters)
+    return [_format_note(name, **totals[name]) for name in sorted(totals)]
 
 
-def _note(name: str, decisions: int, retried: int, unreadable: int, forfeited: int = 0) -> str:
-    fallback = ", and got the lowest legal action in those" if unreadable else ""
-    lost = f" That cost it {counted(forfeited, 'win')}." if forfeited else ""
+def _format_note(
+    name: str, decisions: int, retried: int, unreadable: int, forfeited: int = 0
+) -> str:
+    fallback = ", and played the lowest-numbered legal action instead" if unreadable else ""
+    lost = f" That cost it {format_count(forfeited, 'win')}." if forfeited else ""
     return (
         f"{name} gave no readable answer in {unreadable:,} of {decisions:,} decisions{fallback}."
-        f"{lost} Prompts that asked again: {retried:,}."
+        f"{lost} Retries: {retried:,}."
     )

@@ -1,10 +1,10 @@
-"""The PPO learner and `train`. Importing this loads torch."""
+"""The PPO learner and `train`. Importing this package loads torch."""
 
 # ruff: noqa: E402
-from kaos_agents._core import require
+from kaos_agents._core import require_libraries
 
-require()
+require_libraries()
 
-from .hardware import threads_a_shard, torch_threads
+from .hardware import threads_per_shard, torch_threads
 from .offer_head import OfferHead
 from .training import Interrupted, build_model, train, train_or_resume

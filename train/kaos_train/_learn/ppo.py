@@ -1,7 +1,11 @@
-"""MaskablePPO with the same losses and gradients as the stock one, in less time.
+"""A faster MaskablePPO, with the same losses and gradients as the one in sb3-contrib.
 
-It encodes each observation once, scores only the legal actions, keeps one buffer, visits no
-environment in Python, and shares the games and each minibatch among threads.
+It encodes each observation only once, computes logits only for legal actions, reuses its rollout
+buffer, and has no Python loop over all environments. It can also split the games and each minibatch
+across threads.
+
+A *decision* is one sample in the rollout buffer. Each SB3 environment is one seat of the learner.
+The network's *encoder* converts observations to network inputs.
 """
 
 import copy
@@ -21,41 +25,56 @@ from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
-from kaos_agents._core import Floats, Tags, choose_actions
+from kaos_agents._core import FeatureIds, Floats, choose_actions
 from kaos_train._vec_env import TableVecEnv
 
-from .actor_critic import Steps
+from .actor_critic import SequenceBatch
 from .gradients import POLICY_METRICS, Decisions, Objective, policy_gradient
 from .hardware import Map
-from .shards import joined, shards_of
+from .shards import join_results, shard_slices
 from .soap import Soap
 
 METRICS = POLICY_METRICS[0], "value_loss", *POLICY_METRICS[1:]
-Rows = NDArray[np.intp]
-"""`[steps, seats]`: decisions, by their places in the flattened buffer."""
+Indices = NDArray[np.intp]
+"""`[steps, seats]`: the indices of decisions in the flattened rollout buffer."""
 
 
 class _Buffer(MaskableRolloutBuffer):
     def get(self, batch_size: int | None = None) -> Any:
-        """For callbacks. SB3's flattens the arrays, which the learner needs as they are."""
+        """Return minibatches, for callbacks that ask for them.
+
+        SB3's `get` flattens the buffer's arrays, but `FastMaskablePPO` needs their original shapes.
+        We therefore call it on a copy.
+        """
         return MaskableRolloutBuffer.get(copy.copy(self), batch_size)
 
 
 class FastMaskablePPO(MaskablePPO):
-    """For an `ActorCriticPolicy`. All its randomness comes from `rng`, none from its threads.
+    """MaskablePPO for an `ActorCriticPolicy`.
 
-    It has a `focus`, and one loss more, both off by default: `exploration` times the
-    cross-entropy from the network's prior. Unlike the entropy bonus, its pull on an action does
-    not fade as that action becomes rare, so one that was given up early can still be found again.
+    All random numbers come from `rng`, so the results do not depend on how threads are scheduled.
+
+    This class adds two options, `focus` and `exploration`, which are both off by default.
     """
 
     exploration = 0.0
+    """The weight of an extra loss: the cross-entropy H(prior, policy).
+
+    The prior is a fixed distribution over actions. Unlike the entropy bonus, this loss has a
+    gradient that does not vanish as an action becomes rare. An action that the policy abandoned
+    early can therefore be rediscovered.
+    """
     focus = 1.0
-    """The share of each minibatch, with the largest advantages, that the policy learns from."""
-    pieces = 1
-    """The number of chunks per minibatch."""
-    map_games: Map = map
+    """The fraction of each minibatch that the policy learns from.
+
+    The policy uses the decisions with the largest absolute advantages. The critic uses them all.
+    """
+    num_chunks = 1
+    """The number of chunks into which a minibatch is split, to compute gradients in parallel."""
+    map_shards: Map = map
+    """The `map` that steps the shards during a rollout."""
     map_update: Map = map
+    """The `map` that computes the chunks' gradients and SOAP's parameter updates."""
     policy: Any
     rollout_buffer: Any
 
@@ -63,24 +82,28 @@ class FastMaskablePPO(MaskablePPO):
         self.rollout_buffer_class = _Buffer
         super()._setup_model()
         optimizer, network = self.policy.optimizer, self.policy.mlp_extractor
-        optimizer.load_state_dict(optimizer.state_dict())  # which moves it to the device
+        optimizer.load_state_dict(optimizer.state_dict())  # moves the state to the device
         self.rng = np.random.default_rng(self.seed)
-        self.memory = self._new_memory(self.n_envs)
+        self.recurrent_state = self._initial_recurrent_state(self.n_envs)
         buffer, encoder, size = self.rollout_buffer, network.encoder, (self.n_steps, self.n_envs)
-        self._renew_buffer()
+        self._reset_buffer()
+        # Extra buffer arrays: the encoded observations, and a centralised critic's global states.
         buffer.inputs = np.zeros((*size, encoder.sizes()[0]), np.float32)
-        buffer.tags = np.zeros((*size, 3, encoder.num_parts), np.uint8)
-        buffer.truth = np.zeros((*size, network.config.truth_width(encoder)), np.float32)
+        buffer.feature_ids = np.zeros((*size, 3, encoder.num_parts), np.uint8)
+        buffer.global_states = np.zeros(
+            (*size, network.config.critic_state_width(encoder)), np.float32
+        )
 
-    def _renew_buffer(self) -> None:
+    def _reset_buffer(self) -> None:
+        """Allocate new arrays for SB3's part of the rollout buffer, with int8 action masks."""
         self.rollout_buffer.reset()
         self.rollout_buffer.action_masks = self.rollout_buffer.action_masks.astype(np.int8)
 
     def _excluded_save_params(self) -> list[str]:
-        ours = "map_games", "map_update", "memory", "rollout_buffer_class"
-        return [*super()._excluded_save_params(), *ours]
+        extra = "map_shards", "map_update", "recurrent_state", "rollout_buffer_class"
+        return [*super()._excluded_save_params(), *extra]
 
-    def _new_memory(self, count: int) -> Floats:
+    def _initial_recurrent_state(self, count: int) -> Floats:
         return np.array(self.policy.mlp_extractor.initial_state(count).numpy(force=True))
 
     def collect_rollouts(
@@ -91,34 +114,51 @@ class FastMaskablePPO(MaskablePPO):
         n_rollout_steps: int,
         use_masking: bool = True,
     ) -> bool:
-        buffer, shards = self.rollout_buffer, shards_of(env)
-        if getattr(callback, "callbacks", True):  # a callback may keep the last rollout's arrays
-            self._renew_buffer()
-        buffer.pos, buffer.full, buffer.first_memory = 0, False, self.memory.copy()
+        """Fill the rollout buffer, and compute the returns and advantages.
+
+        Returns False if a callback stopped the rollout. Callbacks read this method's local
+        variables by name, so do not rename those that SB3's version also has, such as `new_obs`.
+        """
+        buffer, shards = self.rollout_buffer, shard_slices(env)
+        # A callback may still refer to the last rollout's arrays, so allocate new ones if there are
+        # any callbacks. Otherwise, the arrays are overwritten.
+        if getattr(callback, "callbacks", True):
+            self._reset_buffer()
+        buffer.pos, buffer.full, buffer.first_recurrent_state = (
+            0,
+            False,
+            self.recurrent_state.copy(),
+        )
         callback.on_rollout_start()
         for step in range(n_rollout_steps):
-            if self.policy.training:  # also after a callback
+            if self.policy.training:  # a callback may have switched the mode
                 self.policy.set_training_mode(False)
-            play = functools.partial(self._play, step, self.rng.random(env.num_envs), use_masking)
-            actions, new_obs, rewards, dones, infos = joined([*self.map_games(play, shards)])
+            step_shard = functools.partial(
+                self._step_shard, step, self.rng.random(env.num_envs), use_masking
+            )
+            actions, new_obs, rewards, dones, infos = join_results(
+                [*self.map_shards(step_shard, shards)]
+            )
             self.num_timesteps += env.num_envs
-            callback.update_locals(locals() | self._stock_locals(step))
+            callback.update_locals(locals() | self._sb3_locals(step))
             if not callback.on_step():
                 return False
-            ends = [infos[index] for index in np.flatnonzero(dones).tolist()]
-            whole = [info for info in ends if not info.get("is_partial")]
-            self._update_info_buffer(whole, np.ones(len(whole), np.bool_))
+            final_infos = [infos[index] for index in np.flatnonzero(dones).tolist()]
+            # Leave partial games out of the episode statistics. They are a run's first games, which
+            # began with random moves (see `_stagger` in trainer.py).
+            complete_infos = [info for info in final_infos if not info.get("is_partial")]
+            self._update_info_buffer(complete_infos, np.ones(len(complete_infos), np.bool_))
             buffer.pos, buffer.full = step + 1, step + 1 == buffer.buffer_size
             buffer.rewards[step] += rewards
             self._last_obs: Any = new_obs
             self._last_episode_starts: Any = dones
-        last_values = np.concatenate([*self.map_games(self._last_values, shards)])
+        last_values = np.concatenate([*self.map_shards(self._last_values, shards)])
         buffer.compute_returns_and_advantage(torch.from_numpy(last_values), dones)
         callback.on_rollout_end()
         return True
 
-    def _stock_locals(self, step: int) -> dict[str, Any]:
-        """What else callbacks find in the stock `collect_rollouts`."""
+    def _sb3_locals(self, step: int) -> dict[str, Any]:
+        """Return the other locals of SB3's `collect_rollouts` that callbacks may read."""
         buffer = self.rollout_buffer
         return {
             "n_steps": step,
@@ -128,178 +168,255 @@ class FastMaskablePPO(MaskablePPO):
             "log_probs": torch.from_numpy(buffer.log_probs[step]),
         }
 
-    def _play(self, step: int, lots: Any, use_masking: bool, shard: tuple[Any, slice]) -> Any:
-        """One step of one shard. The buffer's reward is left as the value of a truncated game."""
-        (env, envs), buffer = shard, self.rollout_buffer
-        at, memory = (step, envs), self.memory[envs]
-        buffer.observations[at] = self._last_obs[envs]
-        buffer.episode_starts[at] = self._last_episode_starts[envs]
-        buffer.action_masks[at] = _masks(env) if use_masking else 1
-        buffer.truth[at] = self._truth(env)
-        buffer.inputs[at], buffer.tags[at] = self._read(buffer.observations[at])
-        outputs, buffer.values[at], memory[:] = self._look(
-            buffer.inputs[at], memory, buffer.truth[at]
+    def _step_shard(
+        self, step: int, uniforms: Any, use_masking: bool, shard: tuple[Any, slice]
+    ) -> Any:
+        """Sample actions for one shard, step its games, and store the step in the buffer.
+
+        `uniforms` has one random number in [0, 1) per environment, and covers all the shards.
+
+        This method does not store the games' rewards. The caller adds them after the callbacks have
+        seen them. Until then, the buffer's reward is 0, except that a truncated game gets the
+        discounted value of its final observation.
+
+        Returns the actions, followed by the results of `env.step`.
+        """
+        (env, env_slice), buffer = shard, self.rollout_buffer
+        index, state = (step, env_slice), self.recurrent_state[env_slice]
+        buffer.observations[index] = self._last_obs[env_slice]
+        buffer.episode_starts[index] = self._last_episode_starts[env_slice]
+        buffer.action_masks[index] = _action_masks(env) if use_masking else 1
+        buffer.global_states[index] = self._global_state(env)
+        buffer.inputs[index], buffer.feature_ids[index] = self._encode(buffer.observations[index])
+        outputs, buffer.values[index], state[:] = self._forward(
+            buffer.inputs[index], state, buffer.global_states[index]
         )
-        head, masks = self.policy.mlp_extractor.encoder.head, buffer.action_masks[at]
-        actions, buffer.log_probs[at] = choose_actions(
-            outputs, buffer.tags[at], head, masks, lots[envs]
+        head, masks = self.policy.mlp_extractor.encoder.head, buffer.action_masks[index]
+        actions, buffer.log_probs[index] = choose_actions(
+            outputs, buffer.feature_ids[index], head, masks, uniforms[env_slice]
         )
-        buffer.actions[at] = actions[:, None]
+        buffer.actions[index] = actions[:, None]
         new_obs, rewards, dones, infos = env.step(actions)
-        buffer.rewards[at] = 0
-        if cut := [
+        buffer.rewards[index] = 0
+        if truncated := [
             i for i in np.flatnonzero(dones).tolist() if infos[i].get("TimeLimit.truncated")
         ]:
-            inputs = self._read(np.stack([infos[i]["terminal_observation"] for i in cut]))[0]
-            truth = buffer.truth[at][cut]
-            if truth.size:
-                truth = self._read_truth(np.stack([infos[i]["terminal_state"] for i in cut]))
-            buffer.rewards[at][cut] = self.gamma * self._look(inputs, memory[cut], truth, 0)[1]
-        if memory.size and dones.any():
-            memory[dones] = self._new_memory(int(dones.sum()))
+            final_obs = np.stack([infos[i]["terminal_observation"] for i in truncated])
+            inputs = self._encode(final_obs)[0]
+            global_state = buffer.global_states[index][truncated]
+            if global_state.size:
+                global_state = self._encode_global_state(
+                    np.stack([infos[i]["terminal_state"] for i in truncated])
+                )
+            buffer.rewards[index][truncated] = (
+                self.gamma
+                * self._forward(inputs, state[truncated], global_state, num_policy_rows=0)[1]
+            )
+        if state.size and dones.any():
+            state[dones] = self._initial_recurrent_state(int(dones.sum()))
         return actions, new_obs, rewards, dones, infos
 
     def _last_values(self, shard: tuple[Any, slice]) -> Floats:
-        env, envs = shard
-        inputs = self._read(self._last_obs[envs])[0]
-        return self._look(inputs, self.memory[envs], self._truth(env), 0)[1]
+        """Return the values of a shard's observations after the last step, for bootstrapping."""
+        env, env_slice = shard
+        inputs = self._encode(self._last_obs[env_slice])[0]
+        return self._forward(
+            inputs, self.recurrent_state[env_slice], self._global_state(env), num_policy_rows=0
+        )[1]
 
-    def _read(self, observations: Floats) -> tuple[Floats, Tags]:
+    def _encode(self, observations: Floats) -> tuple[Floats, FeatureIds]:
+        """Return the network inputs and the feature ids.
+
+        In some network kinds, an action's logit is a sum of several network outputs. The feature
+        ids are the indices of those outputs.
+        """
         encoder = self.policy.mlp_extractor.encoder
-        read: tuple[Floats, Tags] = encoder.read(encoder.game.layout.checked_rows(observations))
-        return read
+        encoded: tuple[Floats, FeatureIds] = encoder.hide_and_encode(
+            encoder.game.layout.validate_observations(observations)
+        )
+        return encoded
 
-    def _truth(self, env: Any) -> Floats:
-        if self.rollout_buffer.truth.size:
-            return self._read_truth(env.state())
+    def _global_state(self, env: Any) -> Floats:
+        """Return a shard's encoded global states, with width 0 if the critic does not use them."""
+        if self.rollout_buffer.global_states.size:
+            return self._encode_global_state(env.state())
         return np.empty((env.num_envs, 0), np.float32)
 
-    def _read_truth(self, states: Floats) -> Floats:
-        truth: Floats = self.policy.mlp_extractor.encoder.read_truth(states)
-        return truth
+    def _encode_global_state(self, states: Floats) -> Floats:
+        encoded: Floats = self.policy.mlp_extractor.encoder.encode_critic_state(states)
+        return encoded
 
     @torch.no_grad()
-    def _look(
-        self, inputs: Floats, memory: Floats, truth: Floats, acting: int | None = None
+    def _forward(
+        self,
+        inputs: Floats,
+        state: Floats,
+        global_state: Floats,
+        num_policy_rows: int | None = None,
     ) -> list[Floats]:
-        """For one step: the outputs of the first `acting` seats, the values and the new memory."""
-        steps = self._on_device(inputs[None], np.empty(0, np.bool_), memory, truth[None])
-        answer = self.policy.mlp_extractor.evaluate(Steps(*steps), slice(acting))
-        return [tensor.contiguous().numpy(force=True) for tensor in answer]
+        """Run the network for one step, and return its policy outputs, values and next state.
+
+        Policy outputs are computed for the first `num_policy_rows` seats only. None means all
+        seats, and 0 skips the policy.
+        """
+        # A single step never reads `episode_starts`, so an empty array takes its place.
+        tensors = self._on_device(inputs[None], np.empty(0, np.bool_), state, global_state[None])
+        results = self.policy.mlp_extractor.evaluate(
+            SequenceBatch(*tensors), slice(num_policy_rows)
+        )
+        return [tensor.contiguous().numpy(force=True) for tensor in results]
 
     def _on_device(self, *arrays: NDArray[Any]) -> list[Tensor]:
         return [torch.as_tensor(array, device=self.device) for array in arrays]
 
     def train(self) -> None:
+        """Run `n_epochs` of minibatch updates on the rollout buffer, and log the metrics."""
         if self.clip_range_vf is not None or self.target_kl is not None:
-            raise ValueError("clip_range_vf and target_kl need the stock MaskablePPO")
+            raise ValueError("clip_range_vf and target_kl need sb3-contrib's own MaskablePPO")
         self.policy.set_training_mode(True)
-        if self.policy.make:  # for any dropout
+        if self.policy.module_factory:  # a custom module may use dropout
             torch.manual_seed(self.rng.integers(2**63))
         self._update_learning_rate(self.policy.optimizer)
         clip_range = float(self.clip_range(self._current_progress_remaining))  # type: ignore[operator]
         prior = self.policy.mlp_extractor.encoder.prior()
         objective = Objective(clip_range, float(self.ent_coef), float(self.exploration), prior)
-        measured, parameters = [], self._trained_parameters()
+        metrics, parameters = [], self._trained_parameters()
         for _ in range(self.n_epochs):
-            measured += [self._learn_from(r, objective, parameters) for r in self._minibatches()]
+            metrics += [
+                self._train_minibatch(indices, objective, parameters)
+                for indices in self._minibatches()
+            ]
             self._n_updates += 1
-        for name, mean in zip(METRICS, np.mean(measured, axis=0), strict=True):
+        for name, mean in zip(METRICS, np.mean(metrics, axis=0), strict=True):
             self.logger.record(f"train/{name}", mean)
-        buffer, weights = self.rollout_buffer, (1, self.vf_coef, self.ent_coef, self.exploration)
+        buffer = self.rollout_buffer
+        loss_weights = 1, self.vf_coef, self.ent_coef, self.exploration
         explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
         self.logger.record("train/explained_variance", explained)
-        self.logger.record("train/loss", float(np.dot(measured[-1][:4], weights)))
+        self.logger.record("train/loss", float(np.dot(metrics[-1][:4], loss_weights)))
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/clip_range", clip_range)
 
     def _trained_parameters(self) -> list[Tensor]:
-        """A callback may freeze parameters, and thaw them again."""
-        known = set(self.policy.optimizer.param_groups[0]["params"])
+        """Clear the gradients, and return the parameters that are not frozen.
+
+        `train` calls this after every rollout, because a callback may have frozen or unfrozen
+        parameters.
+        """
+        in_optimizer = set(self.policy.optimizer.param_groups[0]["params"])
         for name, parameter in self.policy.mlp_extractor.named_parameters():
-            if parameter.requires_grad and parameter not in known:
+            if parameter.requires_grad and parameter not in in_optimizer:
                 raise ValueError(
-                    f"{name} was frozen or missing when the module was made, so the optimiser does "
-                    "not have it; make it trainable, and let your callback freeze it at the start"
+                    f"{name} was frozen or missing when the module was created, so the optimiser "
+                    "cannot train it. To train it later in a run, create it as trainable, and let "
+                    "your callback freeze it when training starts"
                 )
         self.policy.optimizer.zero_grad()
         trained: list[Tensor] = self.policy.trained_parameters()
         return trained
 
-    def _minibatches(self) -> Iterator[Rows]:
-        """With memory a minibatch has all steps of some seats, and else any decisions."""
-        rows = np.arange(self.n_steps * self.n_envs).reshape(
-            self.n_steps if self.memory.size else 1, -1
-        )
-        order = self.rng.permutation(rows.shape[1])
-        size = max((self.batch_size or rows.size) // len(rows), 1)
-        return (rows[:, order[start : start + size]] for start in range(0, len(order), size))
+    def _minibatches(self) -> Iterator[Indices]:
+        """Shuffle the rollout, and return the buffer indices of each minibatch.
 
-    def _learn_from(
-        self, rows: Rows, objective: Objective, parameters: list[Tensor]
+        For a recurrent network, a minibatch contains whole sequences, as `[steps, seats]`. For a
+        feed-forward network, it contains independent decisions, as `[1, decisions]`.
+        """
+        indices = np.arange(self.n_steps * self.n_envs).reshape(
+            self.n_steps if self.recurrent_state.size else 1, -1
+        )
+        order = self.rng.permutation(indices.shape[1])
+        size = max((self.batch_size or indices.size) // len(indices), 1)
+        return (indices[:, order[start : start + size]] for start in range(0, len(order), size))
+
+    def _train_minibatch(
+        self, indices: Indices, objective: Objective, parameters: list[Tensor]
     ) -> NDArray[np.float64]:
-        """Make one step of the optimiser. Returns the minibatch's `METRICS`."""
-        advantages = self.rollout_buffer.advantages.take(rows)
-        if self.normalize_advantage and rows.size > 1:
+        """Take one optimiser step on a minibatch, and return the minibatch's `METRICS`."""
+        advantages = self.rollout_buffer.advantages.take(indices)
+        if self.normalize_advantage and indices.size > 1:
             advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)
-        left_out = min(int(rows.size * (1 - self.focus)), rows.size - 1)
-        least = np.partition(abs(advantages).ravel(), left_out)[left_out] if left_out else 0.0
-        count = min(self.pieces, rows.shape[1])
-        pieces = [(rows[:, n::count], advantages[:, n::count].ravel()) for n in range(count)]
-        work = functools.partial(self._gradients, objective, parameters, rows.size, least)
-        gradients, metrics = zip(*self.map_update(work, pieces), strict=True)
-        for parameter, *parts in zip(parameters, *gradients, strict=True):
-            parameter.grad = sum(part.to_dense() for part in parts)
+        num_skipped = min(int(indices.size * (1 - self.focus)), indices.size - 1)
+        min_advantage = (
+            np.partition(abs(advantages).ravel(), num_skipped)[num_skipped] if num_skipped else 0.0
+        )
+        num_chunks = min(self.num_chunks, indices.shape[1])
+        chunks = [
+            (indices[:, n::num_chunks], advantages[:, n::num_chunks].ravel())
+            for n in range(num_chunks)
+        ]
+        compute = functools.partial(
+            self._chunk_gradients, objective, parameters, indices.size, min_advantage
+        )
+        gradients, metrics = zip(*self.map_update(compute, chunks), strict=True)
+        for parameter, *chunk_grads in zip(parameters, *gradients, strict=True):
+            parameter.grad = sum(grad.to_dense() for grad in chunk_grads)
         torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
         if isinstance(optimizer := self.policy.optimizer, Soap):
-            optimizer.step(each=self.map_update)
+            optimizer.step(map_fn=self.map_update)
         else:
             optimizer.step()
         return np.asarray(np.mean(metrics, axis=0))
 
-    def _gradients(
+    def _chunk_gradients(
         self,
         objective: Objective,
         parameters: list[Tensor],
-        total: int,
-        least: float,
-        piece: tuple[Rows, Floats],
+        minibatch_size: int,
+        min_advantage: float,
+        chunk: tuple[Indices, Floats],
     ) -> tuple[tuple[Tensor, ...], NDArray[np.float64]]:
-        """A piece's part of the gradient of a minibatch of `total` decisions, and its `METRICS`.
+        """Return one chunk's contribution to the minibatch gradient, and the chunk's `METRICS`.
 
-        The policy's losses leave out the decisions whose advantage is smaller than `least`.
+        `chunk` contains buffer indices and their advantages. The policy loss skips the decisions
+        whose absolute advantage is below `min_advantage`.
+
+        The gradient of the loss with respect to the network's outputs is computed without autograd.
+        Autograd then backpropagates it to the parameters.
         """
-        (rows, advantages), buffer, network = piece, self.rollout_buffer, self.policy.mlp_extractor
+        indices, advantages = chunk
+        buffer, network = self.rollout_buffer, self.policy.mlp_extractor
 
-        def take(name: str, chosen: Rows) -> NDArray[Any]:
+        def take(name: str, selection: Indices) -> NDArray[Any]:
             array = getattr(buffer, name)
-            return np.take(array.reshape(buffer.values.size, *array.shape[2:]), chosen, axis=0)
+            return np.take(array.reshape(buffer.values.size, *array.shape[2:]), selection, axis=0)
 
-        acting = np.flatnonzero(~(abs(advantages) < least))  # a NaN stays in, and is reported
-        memory = buffer.first_memory[rows[0] % self.n_envs]
-        arrays = take("inputs", rows), take("episode_starts", rows) > 0, memory, take("truth", rows)
-        steps = Steps(*self._on_device(*arrays))
-        chosen = slice(None) if len(acting) == rows.size else self._on_device(acting)[0]
-        outputs, values, _ = network.evaluate(steps, chosen)
-        tags, masks, actions, log_probs = (
-            take(name, rows.ravel()[acting])
-            for name in ("tags", "action_masks", "actions", "log_probs")
+        # Unlike `>=`, `~(... < ...)` keeps NaN advantages, so that they show up in the loss.
+        policy_rows = np.flatnonzero(~(abs(advantages) < min_advantage))
+        state = buffer.first_recurrent_state[indices[0] % self.n_envs]
+        arrays = (
+            take("inputs", indices),
+            take("episode_starts", indices) > 0,
+            state,
+            take("global_states", indices),
+        )
+        batch = SequenceBatch(*self._on_device(*arrays))
+        selection = (
+            slice(None) if len(policy_rows) == indices.size else self._on_device(policy_rows)[0]
+        )
+        outputs, values, _ = network.evaluate(batch, selection)
+        feature_ids, masks, actions, log_probs = (
+            take(name, indices.ravel()[policy_rows])
+            for name in ("feature_ids", "action_masks", "actions", "log_probs")
         )
         decisions = Decisions(
-            tags, masks, actions.ravel().astype(np.int64), log_probs, advantages[acting]
+            feature_ids, masks, actions.ravel().astype(np.int64), log_probs, advantages[policy_rows]
         )
-        seen = outputs.contiguous().numpy(force=True)
-        by_output, metrics = policy_gradient(seen, network.encoder.head, decisions, objective)
-        by_output /= total
-        errors = values.numpy(force=True) - take("returns", rows).ravel()
-        by_value = errors * np.float32(2 * self.vf_coef / total)
-        by_answer = zip((outputs, values), self._on_device(by_output, by_value), strict=True)
-        answers, slopes = zip(*(pair for pair in by_answer if pair[0].requires_grad), strict=True)
-        gradients = torch.autograd.grad(answers, parameters, slopes, materialize_grads=True)
+        output_array = outputs.contiguous().numpy(force=True)
+        output_grad, metrics = policy_gradient(
+            output_array, network.encoder.head, decisions, objective
+        )
+        output_grad /= minibatch_size
+        value_errors = values.numpy(force=True) - take("returns", indices).ravel()
+        value_grad = value_errors * np.float32(2 * self.vf_coef / minibatch_size)
+        with_grads = zip((outputs, values), self._on_device(output_grad, value_grad), strict=True)
+        tensors, tensor_grads = zip(
+            *(pair for pair in with_grads if pair[0].requires_grad), strict=True
+        )
+        gradients = torch.autograd.grad(tensors, parameters, tensor_grads, materialize_grads=True)
         return gradients, np.insert(
-            metrics.sum(axis=0) / max(len(acting), 1), 1, np.mean(errors**2)
+            metrics.sum(axis=0) / max(len(policy_rows), 1), 1, np.mean(value_errors**2)
         )
 
 
-def _masks(env: VecEnv) -> NDArray[Any]:
+def _action_masks(env: VecEnv) -> NDArray[Any]:
     return env.action_masks() if isinstance(env, TableVecEnv) else get_action_masks(env)

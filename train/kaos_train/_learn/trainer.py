@@ -1,4 +1,4 @@
-"""A learner at its tables: everything that changes in training, one rollout at a time."""
+"""`Trainer`: the model, games and league of a run, advanced one rollout at a time."""
 
 import math
 import time
@@ -12,32 +12,41 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from kaos_agents._core import BaseNetwork, MakeModule, NotFinite
-from kaos_env._base import Arrays, section
+from kaos_agents._core import BaseNetwork, ModuleFactory, NotFinite
+from kaos_env._base import Arrays, arrays_with_prefix
 from kaos_env._core import Game
 from kaos_env._play import Opponents, Pool, RandomPolicy, Table
 from kaos_train import _runs
-from kaos_train._config import TrainConfig, scheduled
+from kaos_train._config import TrainConfig, schedule_value
 from kaos_train._parallel import thread_safe
 from kaos_train._runs import GameMonitor, League, Networks
-from kaos_train._vec_env import TableVecEnv, batches_of
+from kaos_train._vec_env import TableVecEnv, split_into_batches
 
 from .hardware import checked_device, threaded_map
-from .policy import ActorCriticPolicy, stored_array
+from .policy import ActorCriticPolicy, to_stored_array
 from .ppo import METRICS, FastMaskablePPO
 from .shards import ShardedVecEnv
 from .soap import Soap
 
 _STAGGER_STEPS = 32
-_LOGGED = *METRICS, "explained_variance", "learning_rate"
+"""A run's first games each begin with fewer than this many random moves (see `_stagger`)."""
+_LOGGED_METRICS = *METRICS, "explained_variance", "learning_rate"
 _OPTIMIZERS = {"adam": torch.optim.Adam, "soap": Soap}
 
 
 class Trainer:
-    """Call `start` or `restore`, and then `advance` again and again.
+    """Everything that changes during training: the model, the games, the league and the metrics.
 
-    `opponents` take the league's place. With `stock`, SB3's own MaskablePPO does the learning.
-    `networks` stand in for what the config names. `make` makes a network of the kind `own`.
+    Call `start` or `restore` once, and then call `advance` for each rollout. The games are in
+    `tables`. A `Table` steps a set of games, and plays the opponents' seats in them.
+
+    Args:
+        config: The run's config.
+        opponents: Opponents that replace the config's league, or None to use the league.
+        stock: Whether to use sb3-contrib's MaskablePPO instead of `FastMaskablePPO`.
+        networks: Policies that are already loaded, by the names that the config uses for them.
+        module_factory: The function that builds a user-supplied module, or None for a built-in
+            network.
     """
 
     def __init__(
@@ -46,22 +55,25 @@ class Trainer:
         opponents: Opponents = None,
         stock: bool = False,
         networks: Networks | None = None,
-        make: MakeModule | None = None,
+        module_factory: ModuleFactory | None = None,
     ) -> None:
         self.config, self._networks = config, networks or {}
         self.league = League(config, networks) if opponents is None else None
-        # Before the model seeds the global generators, from which a trial might draw.
-        self.opponents = _runs.describe_opponents(self.league or opponents, config)
-        self.tables = _tables(config, self.league, opponents)
+        # `describe_opponents` plays trial games, in which an opponent may use the global random
+        # generators. It must therefore run before the model seeds those generators.
+        self.opponents_record = _runs.describe_opponents(self.league or opponents, config)
+        """The description of the opponents that is stored in `opponents.json`."""
+        self.tables = _make_tables(config, self.league, opponents)
         self._named_tables = {f"table{n or ''}": table for n, table in enumerate(self.tables)}
+        """The tables by their names in a checkpoint: `table`, `table1`, `table2` and so on."""
         groups = self.league.groups if self.league else ()
         self._monitors = [GameMonitor(table, groups) for table in self.tables]
         shards = [TableVecEnv(table) for table in self.tables]
         for shard, monitor in zip(shards, self._monitors, strict=True):
             shard.on_step = monitor.step
         self.env = ShardedVecEnv(shards) if shards[1:] else shards[0]
-        learner: Any = MaskablePPO if stock else FastMaskablePPO
-        self.model: Any = learner(
+        algorithm: Any = MaskablePPO if stock else FastMaskablePPO
+        self.model: Any = algorithm(
             ActorCriticPolicy,
             self.env,
             learning_rate=config.ppo.learning_rate[0],
@@ -77,7 +89,7 @@ class Trainer:
             policy_kwargs={
                 "game": config.game.name,
                 "network": config.network.model_dump(),
-                "make": make,
+                "make": module_factory,
                 "optimizer_class": _OPTIMIZERS[config.ppo.optimizer],
             },
             seed=config.seed,
@@ -85,82 +97,109 @@ class Trainer:
         )
         self.model.set_logger(Logger(None, []))
         self.model.focus = config.ppo.focus
-        if not stock and make is None:
-            self._share_the_work(pool_may_grow=isinstance(opponents, Pool))
+        if not stock and module_factory is None:
+            self._enable_threads(pool_may_grow=isinstance(opponents, Pool))
         self.history: list[dict[str, float]] = []
-        """The metrics of each rollout."""
-        self._scheduled: dict[str, Any] = {}
+        """The metrics of each rollout so far."""
+        self._scheduled_values: dict[str, Any] = {}
+        """The last scheduled value of each model attribute, to detect changes by callbacks."""
 
-    def _share_the_work(self, pool_may_grow: bool) -> None:
-        """Torch's `mps` backend aborts the process when two threads call it."""
-        threads, device = threaded_map(self.config), self.model.device.type
-        seated = (policy for table in self.tables for policy in table.pool.policies)
-        if device != "mps" and not pool_may_grow and thread_safe(seated):
-            self.model.map_games = threads
+    def _enable_threads(self, pool_may_grow: bool) -> None:
+        """Run the rollouts and the updates on several threads, where that is safe.
+
+        Updates use threads only on the CPU. Rollouts stay on one thread in three cases:
+
+        - An opponent is not thread-safe.
+        - `pool_may_grow`: the user passed a `Pool`, and could add such an opponent to it later.
+        - The device is `mps`, which aborts the process when two threads call it.
+        """
+        thread_map, device = threaded_map(self.config), self.model.device.type
+        opponents = (policy for table in self.tables for policy in table.pool.policies)
+        if device != "mps" and not pool_may_grow and thread_safe(opponents):
+            self.model.map_shards = thread_map
         if device == "cpu":
-            self.model.map_update, self.model.pieces = threads, self.config.ppo.shards
+            self.model.map_update, self.model.num_chunks = thread_map, self.config.ppo.shards
 
     @property
     def steps(self) -> int:
+        """The number of learner decisions so far."""
         return int(self.model.num_timesteps)
 
     def network(self) -> BaseNetwork:
+        """Return a frozen copy of the current network, as a policy."""
         frozen: BaseNetwork = self.model.policy.frozen(self.config.game)
         return frozen
 
     def start(self) -> None:
+        """Begin a new run: load any `start_from` weights, fill the league and start the games."""
         if (name := self.config.start_from) is not None:
-            first = self._networks.get(name) or _runs.starting_network(self.config, name)
-            self.model.policy.take_weights(self.config.game, first.arrays)
+            initial = self._networks.get(name) or _runs.starting_network(self.config, name)
+            self.model.policy.load_weights(self.config.game, initial.arrays)
         if self.league:
             self.league.refresh(self.network(), 0, 0)
-        self._schedule()
+        self._apply_schedules()
         self.env.reset()
         for table in self.tables:
             _stagger(table)
         self._sync_observations()
-        self._try_the_module()  # now, so that a faulty one leaves no run behind
+        self._check_custom_module()  # fail before the run folder is created
 
-    def _try_the_module(self) -> None:
-        if self.model.policy.make:
-            self.model.policy.check_loading(self.config.game, self.model._last_obs[:16])
+    def _check_custom_module(self) -> None:
+        """Raise `ValueError` if a user-supplied module cannot be rebuilt from its weights."""
+        if self.model.policy.module_factory:
+            self.model.policy.check_reloadable(self.config.game, self.model._last_obs[:16])
 
     def _sync_observations(self) -> None:
-        """Hand SB3 the current observations, so that it does not reset the games."""
+        """Give SB3 the current observations, so that it does not reset the games."""
         self.model._last_obs = np.concatenate([table.observation() for table in self.tables])
-        self.model._last_episode_starts = np.zeros(self.env.num_envs, np.bool_)  # GAE skips them
-        self.model._setup_learn(self.config.total - self.steps, reset_num_timesteps=False)
+        # Zeros are safe, because GAE never reads `episode_starts` for a rollout's first step.
+        self.model._last_episode_starts = np.zeros(self.env.num_envs, np.bool_)
+        self.model._setup_learn(self.config.total_steps - self.steps, reset_num_timesteps=False)
 
-    def _schedule(self) -> dict[str, float]:
-        """Move the schedules on, except where a callback has taken over. Returns the shaping."""
+    def _apply_schedules(self) -> dict[str, float]:
+        """Set every scheduled value for the current step, and return the reward shaping settings.
+
+        The schedules cover the learning rate, the entropy and exploration weights, the opponents'
+        shares and the reward shaping. A model attribute that a callback has changed is left alone.
+        """
         ppo, model = self.config.ppo, self.model
-        done = min(self.steps / (ppo.schedule_steps or self.config.steps), 1.0)
+        progress = min(self.steps / (ppo.schedule_steps or self.config.steps), 1.0)
         schedules = ppo.learning_rate, ppo.entropy, ppo.exploration
-        rate, entropy, exploration = (scheduled(ends, done) for ends in schedules)
-        due = {
+        rate, entropy, exploration = (schedule_value(schedule, progress) for schedule in schedules)
+        values = {
             "lr_schedule": ConstantSchedule(rate),
             "ent_coef": entropy,
             "exploration": exploration,
         }
-        for name, value in due.items():
-            if name not in self._scheduled or getattr(model, name) is self._scheduled[name]:
+        for name, value in values.items():
+            if (
+                name not in self._scheduled_values
+                or getattr(model, name) is self._scheduled_values[name]
+            ):
                 setattr(model, name, value)
-                self._scheduled[name] = value
-        model._update_current_progress_remaining(self.steps, self.config.total)
+                self._scheduled_values[name] = value
+        model._update_current_progress_remaining(self.steps, self.config.total_steps)
         if self.league:
-            self.league.schedule(done)
-        if shaping := {key: scheduled(ends, done) for key, ends in ppo.shaping.items()}:
-            rewarded = self.config.game.with_settings(shaping)
+            self.league.schedule(progress)
+        if shaping := {
+            key: schedule_value(schedule, progress) for key, schedule in ppo.shaping.items()
+        }:
+            shaped_game = self.config.game.with_settings(shaping)
             for batch in (batch for table in self.tables for batch in table.batches):
-                batch.reward_as(rewarded)
+                batch.set_reward_weights(shaped_game)
         return shaping
 
     def advance(self, callback: BaseCallback | None = None) -> dict[str, float]:
-        """Play one rollout and learn from it. Returns its metrics."""
-        model, before, started = self.model, self.steps, time.perf_counter()
-        shaping = self._schedule()
-        if model.policy.make:  # a module may draw random numbers while it plays
-            torch.manual_seed(np.random.default_rng([self.config.seed, before]).integers(2**63))
+        """Collect one rollout, update the network and the league, and return the metrics.
+
+        Raises `NotFinite` if the loss or the weights become NaN or infinite.
+        """
+        model, steps_before, started = self.model, self.steps, time.perf_counter()
+        shaping = self._apply_schedules()
+        if model.policy.module_factory:  # a custom module may use random numbers during a rollout
+            torch.manual_seed(
+                np.random.default_rng([self.config.seed, steps_before]).integers(2**63)
+            )
         if callback is None:
             (callback := CallbackList([])).init_callback(model)
         model.collect_rollouts(self.env, callback, model.rollout_buffer, model.n_steps)
@@ -169,23 +208,30 @@ class Trainer:
         if not math.isfinite(logged["train/loss"]):
             raise NotFinite(f"the loss became {logged['train/loss']}")
         network = self.network()
-        if not before:
-            self._try_the_module()
+        if not steps_before:
+            self._check_custom_module()
         if self.league:
-            self.league.refresh(network, before, self.steps)
-        seconds = time.perf_counter() - started + (self.history[-1]["seconds"] if before else 0)
-        games = _runs.game_metrics(self._monitors, sum(row["games/ended"] for row in self.history))
-        metrics = {"steps": self.steps, "seconds": seconds, **games}
-        metrics |= {f"train/{name}": float(logged[f"train/{name}"]) for name in _LOGGED}
+            self.league.refresh(network, steps_before, self.steps)
+        seconds = (
+            time.perf_counter() - started + (self.history[-1]["seconds"] if steps_before else 0)
+        )
+        game_metrics = _runs.game_metrics(
+            self._monitors, sum(row["games/ended"] for row in self.history)
+        )
+        metrics = {"steps": self.steps, "seconds": seconds, **game_metrics}
+        metrics |= {f"train/{name}": float(logged[f"train/{name}"]) for name in _LOGGED_METRICS}
         for name, value in {"entropy_weight": model.ent_coef, **shaping}.items():
             metrics[f"train/{name}"] = float(value)
-        # An older checkpoint has the columns in another order.
+        # Keep the key order of the earlier rollouts, which may come from an older release.
         self.history.append(self.history[-1] | metrics if self.history else metrics)
         self._record_time()
         return self.history[-1]
 
     def _record_time(self) -> None:
-        """As SB3's `dump_logs` does, whose `rollout/` means would favour short games."""
+        """Log the `time/` metrics, as SB3's `dump_logs` does.
+
+        `dump_logs` itself is not used, because its `rollout/` means are biased towards short games.
+        """
         model, record = self.model, self.model.logger.record
         seconds = max(time.time_ns() - model.start_time, 1) / 1e9
         record("time/fps", int((self.steps - model._num_timesteps_at_start) / seconds))
@@ -194,13 +240,15 @@ class Trainer:
         record("time/total_timesteps", self.steps, exclude="tensorboard")
 
     def state(self) -> tuple[Arrays, dict[str, Any]]:
-        """All that `restore` needs, between two rollouts: arrays, and metadata for JSON."""
+        """Return the arrays and JSON metadata that `restore` needs. Call it between rollouts."""
         states = self.model.policy.optimizer.state_dict()["state"]
         weights, entries = _runs.pack_networks(self.league.networks if self.league else {})
         sections = {
             "network": self.network().arrays,
             "optimizer": {
-                f"{i}.{key}": stored_array(key, t) for i in states for key, t in states[i].items()
+                f"{i}.{key}": to_stored_array(key, t)
+                for i in states
+                for key, t in states[i].items()
             },
             "league": self.league.state_dict() if self.league else {},
             "opponents": weights,
@@ -209,42 +257,50 @@ class Trainer:
         }
         arrays = {f"{s}/{key}": a for s, part in sections.items() for key, a in part.items()}
         arrays["history"] = np.array([list(row.values()) for row in self.history], np.float64)
-        if self.model.memory.size:
-            arrays["memory"] = self.model.memory
+        if self.model.recurrent_state.size:
+            arrays["memory"] = self.model.recurrent_state
         return arrays, {
             "steps": self.steps,
             "metrics": list(self.history[0]) if self.history else [],
-            "opponents": self.opponents,
+            "opponents": self.opponents_record,
             "league_networks": entries,
             "learner_rng": self.model.rng.bit_generator.state,
             **{f"{name}_rng": t.rng.bit_generator.state for name, t in self._named_tables.items()},
         }
 
     def restore(self, arrays: Arrays, metadata: Mapping[str, Any]) -> None:
-        self.model.policy.take_weights(self.config.game, section(arrays, "network/"))
-        self._restore_optimizer(section(arrays, "optimizer/"))
+        """Resume from the arrays and metadata that `state` returned."""
+        self.model.policy.load_weights(self.config.game, arrays_with_prefix(arrays, "network/"))
+        self._restore_optimizer(arrays_with_prefix(arrays, "optimizer/"))
         if self.league:
-            self.league.load_state_dict(section(arrays, "league/"), self.network())
+            self.league.load_state_dict(arrays_with_prefix(arrays, "league/"), self.network())
         for name, table in self._named_tables.items():
-            table.load_state_dict(section(arrays, f"{name}/"))
+            table.load_state_dict(arrays_with_prefix(arrays, f"{name}/"))
             table.rng.bit_generator.state = metadata[f"{name}_rng"]
-        if self.model.memory.size:
-            self.model.memory[:] = arrays["memory"]
+        if self.model.recurrent_state.size:
+            self.model.recurrent_state[:] = arrays["memory"]
         self.model.rng.bit_generator.state = metadata["learner_rng"]
         self.model.num_timesteps = int(metadata["steps"])
-        self.history = _runs.history_of(arrays, metadata)
+        self.history = _runs.read_history(arrays, metadata)
         self.model._n_updates = len(self.history) * self.model.n_epochs
-        for number, monitor in enumerate(self._monitors):
-            monitor.restore(section(arrays, f"monitor{number}/"), self.steps // self.env.num_envs)
+        for index, monitor in enumerate(self._monitors):
+            monitor.restore(
+                arrays_with_prefix(arrays, f"monitor{index}/"), self.steps // self.env.num_envs
+            )
         self._sync_observations()
 
     def _restore_optimizer(self, arrays: Arrays) -> None:
-        """Adam has no state before its first step. Making one shows what the state must hold."""
+        """Load the optimiser's state from a checkpoint.
+
+        Adam has no state tensors before its first update. This method therefore runs one update
+        with zero gradients, and then copies the stored arrays into the new tensors.
+        """
         policy = self.model.policy
         for i, parameter in enumerate(policy.optimizer.param_groups[0]["params"]):
-            if section(arrays, f"{i}."):  # else a callback has kept it frozen
+            # A parameter that was always frozen has no state.
+            if arrays_with_prefix(arrays, f"{i}."):
                 parameter.grad = torch.zeros_like(parameter)
-        policy.optimizer.step()  # which moves nothing
+        policy.optimizer.step()  # zero gradients leave the weights unchanged
         for i, state in policy.optimizer.state_dict()["state"].items():
             for key, tensor in state.items():
                 if arrays[f"{i}.{key}"].shape != tensor.shape:
@@ -253,36 +309,43 @@ class Trainer:
 
 
 def stored_networks(config: TrainConfig, arrays: Arrays, metadata: Mapping[str, Any]) -> Networks:
-    """The league's networks in a trainer's state. That of version 0.1 holds none."""
+    """Return the opponent networks stored in a checkpoint. kaos-env 0.1 did not store any."""
     entries = metadata.get("league_networks", [])
-    return _runs.unpack_networks(config.game.name, section(arrays, "opponents/"), entries)
+    return _runs.unpack_networks(
+        config.game.name, arrays_with_prefix(arrays, "opponents/"), entries
+    )
 
 
-def _tables(config: TrainConfig, league: League | None, opponents: Opponents) -> list[Table]:
-    """A table for each shard, and in it for each pool of the league.
+def _make_tables(config: TrainConfig, league: League | None, opponents: Opponents) -> list[Table]:
+    """Create the training games, grouped into tables. Each `Table` becomes one shard of the VecEnv.
 
-    A user's policy may ask its table for the rules, so then no table mixes two sets of them.
+    The games are first split into `ppo.shards` groups. A group is split further if its games need
+    different pools of opponents.
+
+    A user-supplied opponent may read the rules from its `Table`. In a run with any user-supplied
+    opponent, all games in a `Table` therefore have the same values for the keys in
+    `league.settings`.
     """
-    games, count, shards = config.training_games(), config.ppo.games, config.ppo.shards
-    dealt: dict[Hashable, list[Game]] = {}
-    for number in range(count):
-        game = games[number % len(games)]
-        rules: Hashable = tuple(getattr(game.settings, key) for key in config.league.settings)
-        if league and not league.objects:
-            rules = league.rules_of(game)
-        dealt.setdefault((number * shards // count, rules), []).append(game)
+    variants, num_games, num_shards = config.training_games(), config.ppo.games, config.ppo.shards
+    games_by_table: dict[Hashable, list[Game]] = {}
+    for index in range(num_games):
+        game = variants[index % len(variants)]
+        rules_key: Hashable = tuple(getattr(game.settings, key) for key in config.league.settings)
+        if league and not league.custom_policies:
+            rules_key = league.pool_key(game)
+        games_by_table.setdefault((index * num_shards // num_games, rules_key), []).append(game)
     return [
         Table(
-            batches_of(own, len(own)),
-            league.pool_for(own[0]) if league else opponents,
+            split_into_batches(table_games, len(table_games)),
+            league.pool_for(table_games[0]) if league else opponents,
             config.league.learner_seats,
         )
-        for own in dealt.values()
+        for table_games in games_by_table.values()
     ]
 
 
 def _stagger(table: Table) -> None:
-    """Play different numbers of random moves, so that the games are out of phase."""
+    """Advance each game by a random number of random moves, so that the games are out of sync."""
     lengths = table.rng.integers(_STAGGER_STEPS, size=table.num_games)
     for step in range(_STAGGER_STEPS):
         actions = RandomPolicy().act(table.observation(), table.action_mask(), table.rng)

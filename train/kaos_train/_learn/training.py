@@ -1,4 +1,4 @@
-"""A training run from start to end: its folder, its checkpoints, and stopping safely."""
+"""`train`: starting or resuming a run, the training loop, checkpoints and safe stopping."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,9 +10,9 @@ from rich import progress as bars
 from rich.console import Console
 from sb3_contrib import MaskablePPO
 
-from kaos_agents._core import OWN, MakeModule, NotFinite
-from kaos_env._base import AnyPath, section, user_path
-from kaos_env._play import Opponents, Policy, check_policy, policies_at
+from kaos_agents._core import CUSTOM_KIND, ModuleFactory, NotFinite
+from kaos_env._base import AnyPath, arrays_with_prefix, user_path
+from kaos_env._play import Opponents, Policy, check_policy, flatten_policies
 from kaos_train import _runs
 from kaos_train._config import (
     SEATING_KEYS,
@@ -23,24 +23,24 @@ from kaos_train._config import (
     TrainConfig,
     as_assignments,
     checked_config,
-    from_options,
     load_config,
+    option_assignments,
 )
 from kaos_train._parallel import Stopped, stop_signals
-from kaos_train._reports import warn_of_mixed_runs
+from kaos_train._reports import warn_if_rules_differ
 from kaos_train._runs import Networks
 
 from .callbacks import Callbacks, RunCallbacks
-from .hardware import threads_a_shard, torch_threads
+from .hardware import threads_per_shard, torch_threads
 from .logs import log_rollout, logging_to
 from .trainer import Trainer, stored_networks
 
-_CHANGEABLE = "steps", "threads", "device", "checkpoint_seconds"
-"""What a resumed run may be given anew."""
+_CHANGEABLE_ON_RESUME = "steps", "threads", "device", "checkpoint_seconds"
+"""The config keys that may be overridden when a run is resumed."""
 
 
 class Interrupted(Stopped):
-    """A signal stopped the run. `folder` holds a checkpoint of `steps`."""
+    """Raised when a signal stops a run. `folder` contains a checkpoint from step `steps`."""
 
     def __init__(self, folder: Path, steps: int, signal_number: int) -> None:
         KeyboardInterrupt.__init__(self, folder, steps, signal_number)
@@ -51,31 +51,38 @@ class Interrupted(Stopped):
 
 
 @dataclass(frozen=True)
-class _Session:
-    """The arguments of one call of `train` that are not in the config."""
+class _TrainOptions:
+    """The arguments of one `train` call that are not part of the config."""
 
     opponents: Opponents = None
     progress: bool = False
     networks: Networks = field(default_factory=dict)
-    until_a_checkpoint: bool = False
-    members: Mapping[str, Policy] = field(default_factory=dict)
-    """The user's objects for names in the league."""
-    make: MakeModule | None = None
+    """In a sweep: the networks that are already loaded, by their names in the config."""
+    stop_at_checkpoint: bool = False
+    """Whether to return as soon as the next periodic checkpoint has been written."""
+    named_opponents: Mapping[str, Policy] = field(default_factory=dict)
+    """The user-supplied policies for names in `league.opponents`."""
+    module_factory: ModuleFactory | None = None
     callbacks: RunCallbacks = field(default_factory=lambda: RunCallbacks(None))
 
-    def trainer(self, config: TrainConfig, networks: Networks) -> Trainer:
-        if (config.network.kind == OWN) != (self.make is not None):
+    def make_trainer(self, config: TrainConfig, networks: Networks) -> Trainer:
+        """Check these options against the config, and create the `Trainer`."""
+        if (config.network.kind == CUSTOM_KIND) != (self.module_factory is not None):
             raise ValueError(
-                f"network.kind is {config.network.kind}, so give no module"
-                if self.make
-                else "network.kind is own, and no file makes us import code. Name the module: "
-                "train(..., network=make) in Python, or kaos train --network module:name"
+                f"network.kind is {config.network.kind}, so a custom module cannot be used"
+                if self.module_factory
+                else "network.kind is 'own', which needs your torch module, but none was given. "
+                "Because code is never imported from a config or a checkpoint, you must pass the "
+                "module: train(..., network=MyNet) in Python, or kaos train --network module:name"
             )
-        named = config.league.opponents.keys() - {"bots", "latest", "earlier"}
-        if strangers := self.members.keys() - named:
-            raise ValueError(f"league.opponents gives {min(strangers)!r} no share of its own")
-        loaded = {**self.members, **networks}
-        return Trainer(config, self.opponents, networks=loaded, make=self.make)
+        league_names = config.league.opponents.keys() - {"bots", "latest", "earlier"}
+        if unknown_names := self.named_opponents.keys() - league_names:
+            raise ValueError(
+                f"a policy was given for {min(unknown_names)!r}, but that name has no share in "
+                "league.opponents, or is reserved (bots, latest, earlier)"
+            )
+        loaded = {**self.named_opponents, **networks}
+        return Trainer(config, self.opponents, networks=loaded, module_factory=self.module_factory)
 
 
 def train(
@@ -87,131 +94,199 @@ def train(
     overrides: Iterable[Override] = (),
     resume: AnyPath | None = None,
     opponents: Opponents | Mapping[str, Policy] = None,
-    network: MakeModule | None = None,
+    network: ModuleFactory | None = None,
     callback: Callbacks = None,
     progress: bool = True,
 ) -> Path:
-    """Train an agent, and return its run folder, which `kaos_agents.load` takes.
+    """Train an agent with PPO, and return its run folder.
 
-    Ctrl-C and SIGTERM write a checkpoint and raise `KeyboardInterrupt`; a second Ctrl-C raises it
-    at once. A loss that is not finite raises `FloatingPointError`, and keeps the last checkpoint.
+    The run folder contains the weights, a checkpoint and the logs. Pass it to `kaos_agents.load` to
+    get the trained policy.
+
+    On Ctrl-C or SIGTERM, the current rollout is finished and a checkpoint is written before
+    `KeyboardInterrupt` is raised. A second Ctrl-C raises it at once.
 
     Args:
-        config: A preset's name, a YAML file or a mapping.
-        steps: The run's total of learner decisions, rounded up to whole rollouts.
-        seed: Replaces the config's seed.
-        out: The run folder, by default a new one under `runs`.
-        overrides: `KEY=VALUE` texts that change the config.
-        resume: A run folder to continue exactly, up to its own total or a new `steps`.
-        opponents: A policy, a list or a `Pool`, in the place of the config's league. Or a dict
-            of policies for names in `league.opponents`.
-        network: Makes a torch module of your own, as `network(observation_space, action_space)`.
-        callback: An SB3 callback, or a list. If one returns False, the run ends after that rollout.
-        progress: Whether to show a progress bar.
+        config: The name of a preset such as `"super_kaos"`, the path of a YAML file, or a mapping
+            of config keys. Required unless `resume` is given.
+        steps: The total number of learner decisions, rounded up to whole rollouts. In a resumed
+            run, the total includes the steps already taken. None uses the config's `steps`.
+        seed: The random seed. None uses the config's `seed`.
+        out: The run folder to write. It must not already contain a run. None creates a new folder
+            under `runs/`.
+        overrides: `KEY=VALUE` strings that override config keys, such as `"ppo.gamma=0.99"`.
+        resume: A run folder to continue from its checkpoint, exactly as if it had never stopped. It
+            cannot be combined with `config`, `out` or `seed`. Only `steps`, `threads`, `device` and
+            `checkpoint_seconds` can be overridden. If the run was started with `opponents`,
+            `network` or `callback`, pass them again.
+        opponents: The policies to train against. None uses the config's league. A policy, a list of
+            policies or a `Pool` replaces the league. To add your own policy to the league instead,
+            list a name such as `mine` in the config's `league.opponents`, and pass
+            `{"mine": policy}`.
+        network: A class or function that builds a custom torch module, and is called as
+            `network(observation_space, action_space)`. None uses the config's built-in network.
+        callback: A Stable-Baselines3 callback, or a list of them. If a callback returns False,
+            training stops after the current rollout, and can be resumed. A callback can set
+            `model.lr_schedule`, `model.ent_coef` or `model.exploration`, which overrides that
+            schedule for the rest of this call. The first game in each environment starts with
+            random moves, so `is_partial` is True in its final info.
+        progress: Whether to show a progress bar on standard error.
+
+    Returns:
+        The path of the run folder.
+
+    Raises:
+        ValueError: If the config or an argument is invalid, if `out` already contains a run, or if
+            another process is training in the folder.
+        FloatingPointError: If the loss becomes NaN or infinite. The last good checkpoint is kept.
+        KeyboardInterrupt: If Ctrl-C or SIGTERM stopped the run.
     """
-    changes = [*as_assignments(overrides), *from_options(steps=steps, seed=seed)]
-    members: dict[str, Policy] = {}
+    assignments = [*as_assignments(overrides), *option_assignments(steps=steps, seed=seed)]
+    named_opponents: dict[str, Policy] = {}
     if isinstance(opponents, Mapping):
-        members, opponents = {name: check_policy(p) for name, p in opponents.items()}, None
+        named_opponents, opponents = {name: check_policy(p) for name, p in opponents.items()}, None
     callbacks = RunCallbacks(callback)
-    session = _Session(opponents, progress, members=members, make=network, callbacks=callbacks)
+    options = _TrainOptions(
+        opponents,
+        progress,
+        named_opponents=named_opponents,
+        module_factory=network,
+        callbacks=callbacks,
+    )
     if resume is not None:
         if config is not None or out is not None or seed is not None:
-            raise ValueError("a resumed run keeps its config, folder and seed; give none of them")
-        _resume(user_path(resume), changes, session)
+            raise ValueError(
+                "a resumed run keeps its config, folder and seed, so they cannot be given together "
+                "with resume"
+            )
+        _resume_run(user_path(resume), assignments, options)
         return user_path(resume)
     if config is None:
         raise ValueError("give a preset or a config file, or a run folder to resume")
-    own = [Assignment(("network", "kind"), OWN, "the module that is given")] * bool(network)
-    chosen = load_config(config, [*changes, *own])
-    chosen.check_new_run()
+    custom_kind = [Assignment(("network", "kind"), CUSTOM_KIND, "the custom module")] * bool(
+        network
+    )
+    train_config = load_config(config, [*assignments, *custom_kind])
+    train_config.check_new_run()
     if opponents is None:
-        chosen.check_league_names()
+        train_config.check_league_names()
     else:
-        if not chosen.seats_opponents:
-            raise ValueError("league.learner_seats takes every seat, so give no opponents")
-        for new in changes:
-            if new.keys[0] == "league" and set(new.keys[1:2]) & set(SEATING_KEYS):
-                raise ValueError(f"{new.place} contradicts the argument opponents; give only one")
-    return _start(chosen, None if out is None else user_path(out), session)[0]
+        if not train_config.has_opponent_seats:
+            raise ValueError("league.learner_seats takes every seat, so opponents cannot be given")
+        for assignment in assignments:
+            if assignment.keys[0] == "league" and set(assignment.keys[1:2]) & set(SEATING_KEYS):
+                raise ValueError(
+                    f"{assignment.place} contradicts the given opponents, which replace the "
+                    "league; remove one of the two"
+                )
+    return _start_run(train_config, None if out is None else user_path(out), options)[0]
 
 
 def train_or_resume(
-    config: TrainConfig, folder: Path, networks: Networks, until_a_checkpoint: bool
+    config: TrainConfig, folder: Path, networks: Networks, stop_at_checkpoint: bool
 ) -> bool:
-    """Train a sweep's run, whose files are loaded as `networks`. Tells whether it is finished."""
-    session = _Session(networks=networks, until_a_checkpoint=until_a_checkpoint)
+    """Start or resume one run of a sweep, and return whether the run is finished.
+
+    `networks` has the loaded network for each name in the config. With `stop_at_checkpoint`,
+    training stops at the next periodic checkpoint.
+    """
+    options = _TrainOptions(networks=networks, stop_at_checkpoint=stop_at_checkpoint)
     if not (folder / _runs.CHECKPOINT_FILE).exists():
-        return _start(config, folder, session)[1]
-    return _resume(folder, from_options(**{k: getattr(config, k) for k in _CHANGEABLE}), session)
+        return _start_run(config, folder, options)[1]
+    return _resume_run(
+        folder,
+        option_assignments(**{k: getattr(config, k) for k in _CHANGEABLE_ON_RESUME}),
+        options,
+    )
 
 
-def _signals() -> AbstractContextManager[Callable[[], int | None]]:
+def _deferred_signals() -> AbstractContextManager[Callable[[], int | None]]:
+    """Catch Ctrl-C and SIGTERM, so that the run can first finish its rollout and save."""
     return stop_signals("stopping after this rollout, to write a checkpoint", defer=True)
 
 
-def _start(config: TrainConfig, out: Path | None, session: _Session) -> tuple[Path, bool]:
+def _start_run(config: TrainConfig, out: Path | None, options: _TrainOptions) -> tuple[Path, bool]:
+    """Train a new run. Return its folder, and whether it has taken all its steps."""
     if out is not None:
-        _runs.refuse_a_run_in(out)
-    with torch_threads(threads_a_shard(config)), _signals() as asked_to_stop:
-        trainer = session.trainer(config, session.networks)
+        _runs.check_no_run_in(out)
+    with torch_threads(threads_per_shard(config)), _deferred_signals() as pending_signal:
+        trainer = options.make_trainer(config, options.networks)
         trainer.start()
-        if not session.networks:  # else the sweep has warned
-            named = trainer.league.unshipped.values() if trainer.league else ()
-            warn_of_mixed_runs([*named, *policies_at([session.opponents])], learner=config.game)
+        if not options.networks:  # only a sweep passes networks, and it gives this warning itself
+            league_networks = trainer.league.user_networks.values() if trainer.league else ()
+            warn_if_rules_differ(
+                [*league_networks, *flatten_policies([options.opponents])], learner=config.game
+            )
         folder = _runs.new_folder(config.game.name) if out is None else out
         with _runs.locked_folder(folder):
-            _runs.refuse_a_run_in(folder)
-            _save(trainer, folder)  # first, so that any folder that holds a run can be resumed
-            return folder, _run(trainer, folder, asked_to_stop, session)
+            _runs.check_no_run_in(folder)
+            _save(trainer, folder)  # before training, so that every run folder can be resumed
+            return folder, _training_loop(trainer, folder, pending_signal, options)
 
 
-def _resume(folder: Path, overrides: Iterable[Override], session: _Session) -> bool:
-    path, opponents = folder / _runs.CHECKPOINT_FILE, session.opponents
+def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOptions) -> bool:
+    """Resume the run in `folder`, and return whether it has taken all its steps.
+
+    Raises `ValueError` if the overrides or the opponents would make it a different run.
+    """
+    path, opponents = folder / _runs.CHECKPOINT_FILE, options.opponents
     if not path.is_file():
-        raise ValueError(f"{folder} holds no run to resume: it has no {path.name}")
-    with _runs.locked_folder(folder), _signals() as asked_to_stop:
+        raise ValueError(f"{folder} contains no run to resume: it has no {path.name}")
+    with _runs.locked_folder(folder), _deferred_signals() as pending_signal:
         arrays, metadata = _runs.read_checkpoint(folder)
-        with _errors_naming(path):
+        with _reading_checkpoint(path):
             stored = checked_config(Document(dict(metadata["config"])))
-            networks = {**session.networks, **stored_networks(stored, arrays, metadata)}
-        horizon = stored.ppo.schedule_steps  # it stays when the run is extended
-        kept = Assignment(("ppo", "schedule_steps"), horizon, str(path), is_default=True)
-        config, before = load_config(stored, [kept, *overrides]), stored.to_mapping()
-        changed = [key for key, value in config.to_mapping().items() if value != before[key]]
-        if fixed := ", ".join(key for key in changed if key not in _CHANGEABLE):
-            raise ValueError(f"a resumed run can change {', '.join(_CHANGEABLE)}, not {fixed}")
-        if "steps" in changed and config.ppo.schedule_steps is None:  # the schedules stay as begun
+            networks = {**options.networks, **stored_networks(stored, arrays, metadata)}
+        # If `schedule_steps` equals `steps`, `load_config` clears it when `steps` is overridden.
+        # Assigning it explicitly prevents that.
+        schedule_steps = stored.ppo.schedule_steps
+        keep_schedule = Assignment(
+            ("ppo", "schedule_steps"), schedule_steps, str(path), is_default=True
+        )
+        config = load_config(stored, [keep_schedule, *overrides])
+        stored_values = stored.to_mapping()
+        changed = [key for key, value in config.to_mapping().items() if value != stored_values[key]]
+        if forbidden := ", ".join(key for key in changed if key not in _CHANGEABLE_ON_RESUME):
+            raise ValueError(
+                f"a resumed run can change only {', '.join(_CHANGEABLE_ON_RESUME)}, not {forbidden}"
+            )
+        # Changing `steps` must not stretch the schedules, so pin them to the original length.
+        if "steps" in changed and config.ppo.schedule_steps is None:
             config = load_config(config, [f"ppo.schedule_steps={stored.steps}"])
         if metadata.get("own_opponents") != (opponents is not None):
             raise ValueError(
                 f"{folder} was trained against "
                 + ("its league" if opponents else "opponents given in Python")
-                + ", and can only be resumed against the same"
+                + ", and can only be resumed against the same opponents"
             )
-        began_against = metadata.get("opponents")
-        _runs.check_members_given(began_against, session.members, folder)
-        with torch_threads(threads_a_shard(config)):
-            trainer = session.trainer(config, networks)
+        stored_opponents = metadata.get("opponents")
+        _runs.check_custom_policies_given(stored_opponents, options.named_opponents, folder)
+        with torch_threads(threads_per_shard(config)):
+            trainer = options.make_trainer(config, networks)
             if league := trainer.league:
-                _runs.check_same_members(began_against, trainer.opponents, folder)
-                _runs.warn_unchecked(folder, [k for k in league.unshipped if k not in networks])
+                _runs.check_same_custom_policies(stored_opponents, trainer.opponents_record, folder)
+                _runs.warn_unchecked(folder, [k for k in league.user_networks if k not in networks])
             else:
-                _runs.check_same_objects(began_against, trainer.opponents, folder)
-            if session.make:  # if these do not fit, the fault is not the checkpoint's
-                trainer.model.policy.take_weights(config.game, section(arrays, "network/"))
-            with _errors_naming(path):
-                trainer.restore(arrays, metadata)
-            if config.steps <= trainer.steps - config.rollout:
-                raise ValueError(
-                    f"steps is {config.steps:,}, but the run has made {trainer.steps:,}; "
-                    "steps is the run's total"
+                _runs.check_same_opponents(stored_opponents, trainer.opponents_record, folder)
+            # Load a custom module's weights first, so that passing the wrong module is not
+            # reported as a damaged checkpoint.
+            if options.module_factory:
+                trainer.model.policy.load_weights(
+                    config.game, arrays_with_prefix(arrays, "network/")
                 )
-            return _run(trainer, folder, asked_to_stop, session)
+            with _reading_checkpoint(path):
+                trainer.restore(arrays, metadata)
+            if config.steps <= trainer.steps - config.rollout_size:
+                raise ValueError(
+                    f"steps is {config.steps:,}, but the run has already taken {trainer.steps:,}; "
+                    "steps is the total for the whole run, not the number of additional steps"
+                )
+            return _training_loop(trainer, folder, pending_signal, options)
 
 
 @contextmanager
-def _errors_naming(path: Path) -> Iterator[None]:
+def _reading_checkpoint(path: Path) -> Iterator[None]:
+    """Report errors that come from a checkpoint's contents as a damaged checkpoint at `path`."""
     try:
         yield
     except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -219,26 +294,31 @@ def _errors_naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: the checkpoint is damaged: {cause}") from None
 
 
-def _run(
-    trainer: Trainer, folder: Path, asked_to_stop: Callable[[], int | None], session: _Session
+def _training_loop(
+    trainer: Trainer, folder: Path, pending_signal: Callable[[], int | None], options: _TrainOptions
 ) -> bool:
-    """Train until the end or a stop. Returns whether the run has made all its steps."""
+    """Train until the last step or a request to stop, and write checkpoints along the way.
+
+    Returns whether the run has taken all its steps.
+    """
     config, saved_steps, saved_at = trainer.config, trainer.steps, time.monotonic()
-    total, model, callbacks = config.total, trainer.model, session.callbacks
+    total_steps, model, callbacks = config.total_steps, trainer.model, options.callbacks
     try:
-        _runs.write_description(folder, config, trainer.opponents)
+        _runs.write_run_info(folder, config, trainer.opponents_record)
         with logging_to(folder, model):
-            callbacks.start(model, total)
-            with _bar(session.progress) as bar:
-                task = bar.add_task("training", total=total, completed=trainer.steps, wins="")
-                while trainer.steps < total and not (asked_to_stop() or callbacks.asked_to_stop):
+            callbacks.start(model, total_steps)
+            with _progress_bar(options.progress) as bar:
+                task = bar.add_task("training", total=total_steps, completed=trainer.steps, wins="")
+                while trainer.steps < total_steps and not (
+                    pending_signal() or callbacks.asked_to_stop
+                ):
                     log_rollout(model, trainer.advance(callbacks))
-                    wins = _runs.recent_wins(trainer.history)
+                    wins = _runs.format_recent_wins(trainer.history)
                     bar.update(task, completed=trainer.steps, wins=wins)
                     if time.monotonic() - saved_at >= config.checkpoint_seconds:
-                        if session.until_a_checkpoint:
+                        if options.stop_at_checkpoint:
                             break
-                        with _runs.unless_held_open():
+                        with _runs.warn_if_file_locked():
                             _save(trainer, folder)
                             saved_steps = trainer.steps
                         saved_at = time.monotonic()
@@ -246,21 +326,22 @@ def _run(
             callbacks.on_training_end()
     except NotFinite as error:
         raise FloatingPointError(
-            f"training stopped at step {trainer.steps:,}, as {error} (NaN or infinite). "
-            f"{folder} keeps the last good checkpoint, of step {saved_steps:,}. "
+            f"training stopped at step {trainer.steps:,} because {error}. "
+            f"{folder} keeps the last good checkpoint, from step {saved_steps:,}. "
             "A lower ppo.learning_rate or smaller rewards may help"
         ) from None
     except Stopped as stop:
         raise Interrupted(folder, saved_steps, stop.signal_number) from None
     except (MemoryError, RuntimeError) as error:
-        error.add_note(f"{folder} keeps the checkpoint of step {saved_steps:,}")
+        error.add_note(f"{folder} keeps the checkpoint from step {saved_steps:,}")
         raise
-    if number := asked_to_stop():
-        raise Interrupted(folder, trainer.steps, number)
-    return trainer.steps >= total
+    if signal_number := pending_signal():
+        raise Interrupted(folder, trainer.steps, signal_number)
+    return trainer.steps >= total_steps
 
 
 def _save(trainer: Trainer, folder: Path) -> None:
+    """Write the checkpoint, the weights, `progress.csv` and the learning curve."""
     config, (arrays, metadata) = trainer.config, trainer.state()
     metadata |= {"config": config.to_mapping(), "own_opponents": trainer.league is None}
     _runs.write_checkpoint(folder, arrays, metadata)
@@ -268,7 +349,7 @@ def _save(trainer: Trainer, folder: Path) -> None:
     _runs.write_progress(folder, trainer.history, config)
 
 
-def _bar(shown: bool) -> AbstractContextManager[bars.Progress]:
+def _progress_bar(shown: bool) -> AbstractContextManager[bars.Progress]:
     bar = bars.Progress(
         bars.TextColumn("{task.description}"),
         bars.BarColumn(),
@@ -278,11 +359,15 @@ def _bar(shown: bool) -> AbstractContextManager[bars.Progress]:
         console=Console(stderr=True),
         refresh_per_second=2,
     )
-    return bar if shown else nullcontext(bar)  # in an older rich, a disabled bar prints a line
+    # Do not use `disable=True`: in older versions of rich, a disabled bar still prints a line.
+    return bar if shown else nullcontext(bar)
 
 
 def build_model(config: ConfigSource, stock: bool = False) -> MaskablePPO:
-    """The model that `train` would start with, or SB3's own on the same network and tables."""
+    """Return the model that `train` would start with, for benchmarks and tests.
+
+    With `stock`, the model is sb3-contrib's MaskablePPO, with the same network and games.
+    """
     trainer = Trainer(load_config(config), stock=stock)
     trainer.start()
     model: MaskablePPO = trainer.model

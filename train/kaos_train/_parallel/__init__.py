@@ -1,4 +1,4 @@
-"""Jobs in worker processes or on a Dask cluster, and stopping them on a signal."""
+"""Running jobs in worker processes or on a Dask cluster, and stopping them on a signal."""
 
 from .stopping import IS_WORKER, Stopped, stop_signals
 from .threads import thread_safe

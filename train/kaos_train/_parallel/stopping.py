@@ -1,4 +1,7 @@
-"""Ctrl-C and SIGTERM: the first asks for an orderly stop, and a further Ctrl-C forces one."""
+"""Handling of Ctrl-C and SIGTERM.
+
+The first signal requests an orderly stop. A Ctrl-C after that forces an immediate stop.
+"""
 
 import signal
 import sys
@@ -8,16 +11,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 
 IS_WORKER = threading.Event()
-"""Set in a local worker process, which leaves Ctrl-C and the notices to its parent."""
-SENDER_ASKS_TO_STOP: ContextVar[Callable[[], object]] = ContextVar("asks", default=lambda: False)
-"""In a worker's job, a function that tells whether the job's sender wants it to stop."""
+"""Whether this is a local worker process. A worker ignores Ctrl-C, and prints no stop notice."""
+STOP_REQUESTED: ContextVar[Callable[[], object]] = ContextVar(
+    "stop_requested", default=lambda: False
+)
+"""In a worker: a function that returns whether the main process has asked the job to stop."""
 _CAUGHT: ContextVar[list[int]] = ContextVar("caught")
-"""The signals so far. They are recorded because the exception of a signal can get lost: the
-exception of the next signal may replace it, and a finalizer swallows it."""
+"""The numbers of the signals caught so far.
+
+They are recorded because the exception that a signal raises can get lost. The next signal's
+exception may replace it, or Python may discard it if it is raised inside a `__del__` method.
+"""
 
 
 class Stopped(KeyboardInterrupt):
-    """A signal stopped the work."""
+    """Raised when a signal stops the work."""
 
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal_number)
@@ -25,22 +33,30 @@ class Stopped(KeyboardInterrupt):
 
 
 def raise_if_signalled() -> None:
+    """Raise `Stopped` if a signal has been caught inside `stop_signals`."""
     if caught := _CAUGHT.get([]):
         raise Stopped(caught[0])
 
 
 def is_stop_forced() -> bool:
-    """Whether Ctrl-C was pressed after the first signal."""
+    """Return whether Ctrl-C was pressed after the first signal."""
     return signal.SIGINT in _CAUGHT.get([])[1:]
 
 
 @contextmanager
 def stop_signals(notice: str, *, defer: bool) -> Iterator[Callable[[], int | None]]:
-    """Answer the first signal with the notice, and raise `Stopped`, at the end if it is deferred.
+    """Handle Ctrl-C and SIGTERM inside a `with` block.
 
-    Gives a function that tells the number of a deferred signal, or None. A repeated SIGTERM forces
-    nothing, since `timeout` and job schedulers send it both to a process and to its group. Windows
-    delivers no SIGTERM, so there Ctrl-Break does the same.
+    The first signal prints `notice` and raises `Stopped`. With `defer`, `Stopped` is raised only at
+    the end of the block.
+
+    After the first signal, Ctrl-C always raises `Stopped` at once, but SIGTERM is ignored. This is
+    because one request can arrive as two SIGTERMs: the `timeout` command and job schedulers signal
+    both a process and its group. On Windows, Ctrl-Break takes the role of SIGTERM.
+
+    Yields:
+        A function that returns the number of the first signal, or None if there was none. In a
+        worker, a stop request from the main process counts as SIGTERM.
     """
     caught = _CAUGHT.get([])
 
@@ -48,21 +64,21 @@ def stop_signals(notice: str, *, defer: bool) -> Iterator[Callable[[], int | Non
         is_first = not caught
         caught.append(number)
         if is_first and not IS_WORKER.is_set():
-            with suppress(OSError, RuntimeError):  # the signal may have cut into another print
+            with suppress(OSError, RuntimeError):  # the signal may have interrupted a print
                 print(f"kaos: {notice}; Ctrl-C again stops at once", file=sys.stderr, flush=True)
         if (is_first and not defer) or (not is_first and number == signal.SIGINT):
             raise Stopped(caught[0])
 
-    def asked() -> int | None:
-        return caught[0] if caught else signal.SIGTERM if SENDER_ASKS_TO_STOP.get()() else None
+    def pending_signal() -> int | None:
+        return caught[0] if caught else signal.SIGTERM if STOP_REQUESTED.get()() else None
 
     with ExitStack() as restore:
         restore.callback(_CAUGHT.reset, _CAUGHT.set(caught))
         if threading.current_thread() is threading.main_thread():
             numbers = {signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)}
             for number in numbers if IS_WORKER.is_set() else numbers | {signal.SIGINT}:
-                before = signal.signal(number, handle)
-                restore.callback(signal.signal, number, before or signal.SIG_DFL)
-        yield asked
+                previous_handler = signal.signal(number, handle)
+                restore.callback(signal.signal, number, previous_handler or signal.SIG_DFL)
+        yield pending_signal
     if caught:
         raise Stopped(caught[0])

@@ -1,4 +1,4 @@
-"""Which policies may play on several threads at once."""
+"""The check for whether policies may be called from several threads at once."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,10 @@ from kaos_env._play import RandomPolicy
 
 
 def thread_safe(policies: Iterable[object]) -> bool:
-    """Only our own code runs on several threads: a user's may have state, or draw numbers."""
-    ours = Network, RecurrentNetwork, RandomPolicy
-    return all(type(policy) in ours or isinstance(policy, Bot) for policy in policies)
+    """Return whether all the policies are built-in types that are known to be thread-safe.
+
+    A user-supplied policy never counts as safe, because it may have internal state, such as a
+    random generator.
+    """
+    safe_types = Network, RecurrentNetwork, RandomPolicy
+    return all(type(policy) in safe_types or isinstance(policy, Bot) for policy in policies)

@@ -1,39 +1,39 @@
-"""What results share: intervals, provenance, and output as tables, JSON, CSV and pictures."""
+"""Code shared by all results: confidence intervals, metadata, tables, JSON, CSV and plots."""
 
 from .colours import BLUE, FAINT, GREY, GRID, INK, ORANGE
-from .files import PICTURE_TYPES, Figure, check_output, write_csv, write_picture
+from .files import PLOT_SUFFIXES, Figure, check_output, write_csv, write_plot
 from .intervals import (
     Estimate,
     Z,
+    across_runs_interval,
     clustered_interval,
-    least_interval,
     mean_interval,
+    minimum_interval,
     paired_interval,
     pooled_interval,
-    runs_interval,
-    share_interval,
-    student_factor,
+    t_critical_value,
+    wilson_interval,
 )
 from .metadata import (
-    MIXED_RUNS,
+    MIXED_SETTINGS_WARNING,
     changed_settings,
     installed_versions,
     provenance,
     settings_text,
-    warn_of_mixed_runs,
+    warn_if_rules_differ,
 )
-from .report import UNDECIDED, CsvRows, Report
+from .report import TRUNCATION_NOTE, CsvRows, Report
 from .tables import (
     as_text,
     console,
+    format_number,
+    format_range,
+    format_ratio,
     label,
     percent,
     percent_range,
-    plain,
-    plain_range,
     plain_table,
     printable,
     progress_bar,
-    spaced,
-    times,
+    stack_with_gaps,
 )

@@ -1,4 +1,4 @@
-"""What a result records of its game, settings and versions, and the same in words."""
+"""The metadata that a result records (game, settings and versions), and its text form."""
 
 import json
 import platform
@@ -15,19 +15,25 @@ from kaos_train._config import Setup
 
 from .tables import label
 
-MIXED_RUNS = "The networks were trained with different settings"
+MIXED_SETTINGS_WARNING = "The networks were trained with different settings"
+"""The start of the warning from `warn_if_rules_differ`. Warning filters match on this text."""
 
 
 def changed_settings(game: Game) -> dict[str, Any]:
-    """The settings that differ from the defaults, ready for JSON."""
-    usual, given = default_game(game.name).dump_settings(), game.dump_settings()
+    """Return the game's settings that differ from the defaults, as JSON-compatible values."""
+    defaults, settings = default_game(game.name).dump_settings(), game.dump_settings()
     if game.max_cycles == game.default_max_cycles:
-        given["max_cycles"] = None
-    return {key: value for key, value in given.items() if value != usual[key]}
+        settings["max_cycles"] = None
+    return {key: value for key, value in settings.items() if value != defaults[key]}
 
 
 def provenance(setup: Setup, seed: int, policies: Iterable[object] = ()) -> dict[str, Any]:
-    """The metadata that every result records: game, settings and origins, seed and version."""
+    """Return the metadata that every result records.
+
+    It contains the game, its settings, the seed and the package version. `settings_from` gives the
+    *origin* of each non-default setting, such as "--set" or a run folder. If networks among
+    `policies` were trained under different rules, a warning is issued and also recorded.
+    """
     game = setup.game
     return {
         "game": game.name,
@@ -35,59 +41,66 @@ def provenance(setup: Setup, seed: int, policies: Iterable[object] = ()) -> dict
         "settings_from": {
             key: setup.origins.get(key, "the config") for key in changed_settings(game)
         },
-        "warnings": warn_of_mixed_runs(policies),
+        "warnings": warn_if_rules_differ(policies),
         "seed": seed,
         "version": __version__,
     }
 
 
-def warn_of_mixed_runs(policies: Iterable[object], learner: Game | None = None) -> list[str]:
-    """Warn if networks at one table were trained under different rules. Returns the warnings.
+def warn_if_rules_differ(policies: Iterable[object], learner: Game | None = None) -> list[str]:
+    """Warn if the networks among `policies` were trained under different rules.
 
-    `learner` is the game of a run that is about to join them.
+    If a training run is about to play against these networks, pass its game as `learner`, so that
+    its rules are compared too. A champion's number of players is not compared.
+
+    Return a list that contains the warning's text, or an empty list if there was no warning.
     """
-    trained = {"this run": _rules(learner)} if learner else {}
+    rules_by_name = {"this run": _rules(learner)} if learner else {}
     for network in policies:
         if isinstance(network, BaseNetwork):
-            trained[network.name] = _rules(network.trained_on)
+            rules_by_name[network.name] = _rules(network.trained_on)
             if network.is_shipped:
-                del trained[network.name]["num_players"]
+                del rules_by_name[network.name]["num_players"]
     differences = []
-    for key in dict.fromkeys(key for rules in trained.values() for key in rules):
-        values = {name: rules[key] for name, rules in trained.items() if key in rules}
+    for key in dict.fromkeys(key for rules in rules_by_name.values() for key in rules):
+        values = {name: rules[key] for name, rules in rules_by_name.items() if key in rules}
         if len({json.dumps(value) for value in values.values()}) > 1:
-            each = ", ".join(f"{_short(value)} for {name}" for name, value in values.items())
-            differences.append(f"{key} was {each}")
+            details = ", ".join(
+                f"{_format_value(value)} for {name}" for name, value in values.items()
+            )
+            differences.append(f"{key} was {details}")
     if not differences:
         return []
-    message = f"{MIXED_RUNS}: {'; '.join(differences)}."
+    message = f"{MIXED_SETTINGS_WARNING}: {'; '.join(differences)}."
     warnings.warn(message, stacklevel=4)
     return [message]
 
 
 def _rules(game: Game) -> dict[str, Any]:
+    """Return only the settings that are rules of the game, so no rewards and no step limit."""
     return {key: value for key, value in game.dump_settings().items() if is_rule(key)}
 
 
-def settings_text(metadata: Mapping[str, Any], leave_out: str = "") -> str:
-    """The settings of a `provenance` that differ from the defaults, by where they came from.
+def settings_text(metadata: Mapping[str, Any], skip_origin: str = "") -> str:
+    """Format the non-default settings in `metadata`, grouped by their origin.
 
-    `leave_out` is an origin whose settings are shown elsewhere.
+    `metadata` is a result of `provenance`. An example of the text is `num_players=2 (from --set)`.
+    Settings with the origin `skip_origin` are omitted, for a caller that shows them elsewhere.
     """
     by_origin: dict[str, list[str]] = {}
     for key, value in changed_settings(make_game(metadata["game"], metadata["settings"])).items():
         origin = metadata.get("settings_from", {}).get(key, "an unknown source")
-        if origin != leave_out:
-            by_origin.setdefault(f" (from {origin})", []).append(f"{key}={_short(value)}")
+        if origin != skip_origin:
+            by_origin.setdefault(f" (from {origin})", []).append(f"{key}={_format_value(value)}")
     return "; ".join(", ".join(pairs) + origin for origin, pairs in by_origin.items()) or "default"
 
 
-def _short(value: object) -> str:
+def _format_value(value: object) -> str:
     return label(value if isinstance(value, str) else json.dumps(value))
 
 
 def installed_versions(libraries: Iterable[str]) -> dict[str, str]:
-    """Of Python, and of those of the libraries that are installed."""
+    """Return the versions of Python and of the given libraries. Skip any that is not installed."""
     versions = {"python": platform.python_version()}
     for name in libraries:
         with suppress(PackageNotFoundError):

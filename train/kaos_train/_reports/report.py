@@ -1,4 +1,4 @@
-"""The base class of results: printing, and saving as JSON, CSV or a picture."""
+"""The base class of all results, which prints them and saves them as JSON, CSV or a plot."""
 
 import html
 import json
@@ -15,57 +15,70 @@ from rich.console import RenderableType
 from kaos_env._base import AnyPath, write_atomically
 from kaos_env._core import game_type
 
-from .files import Figure, check_output, write_csv, write_picture
+from .files import Figure, check_output, write_csv, write_plot
 from .metadata import settings_text
 from .tables import as_text
 
-UNDECIDED = "Truncated games are undecided, so the fair share counts only the other games."
+TRUNCATION_NOTE = (
+    "Truncated games have no winner, so the fair share counts only the finished games."
+)
 _NOTEBOOK_WIDTH = 110
 CsvRows: TypeAlias = tuple[Sequence[str], Iterable[Sequence[Any]]]
-"""The columns' names, and the rows."""
+"""The content of a CSV file, as `(column names, rows)`."""
 
 
 class Report(ABC):
-    """What a measurement returns. `print` shows its table, and so does a notebook."""
+    """The base class of the results that measurements return.
+
+    Printing a result shows its tables, and so does displaying it in a notebook. A result can also
+    be saved as JSON, as CSV or as a plot.
+    """
 
     @abstractmethod
     def table(self) -> RenderableType:
-        """The result as a table that Rich can print."""
+        """Return the result as a table that the Rich library can print."""
 
     @abstractmethod
     def to_json(self) -> Any:
-        """The result as dicts and lists."""
+        """Return the result as nested dicts and lists."""
 
     @abstractmethod
     def records(self) -> CsvRows:
-        """The names of the columns, and the raw rows."""
+        """Return the raw data as a pair of the column names and an iterable of rows."""
 
     @abstractmethod
     def draw(self, figure: Figure) -> None:
-        """Draw the result on `figure`, an empty Matplotlib figure, and set its size."""
+        """Plot the result on a Matplotlib figure, and set the figure's size.
+
+        Args:
+            figure: An empty `matplotlib.figure.Figure`.
+        """
 
     def _provenance(self) -> Mapping[str, Any] | None:
-        """What `provenance` gave, for a result whose games all had the same settings."""
+        """Return the result's metadata, or None if its games did not all have the same settings."""
         return None
 
     def _setting_notes(self) -> list[str]:
-        """What stands under each table and picture of win rates."""
+        """Return the notes on settings and warnings that go below each table and plot."""
         if (metadata := self._provenance()) is None:
             return []
         return [f"Settings: {settings_text(metadata)}.", *metadata.get("warnings", ())]
 
     def _headline(self) -> str:
-        """The game, the number of players and the seed, for a title."""
+        """Return the game, the number of players and the seed as text for a title."""
         metadata: Any = self._provenance()
         game, players = game_type(metadata["game"]), metadata["settings"]["num_players"]
         return f"{game.title}, {players} players, seed {metadata['seed']}"
 
     def _caption(self) -> list[str]:
-        """The notes under the picture."""
+        """Return the notes that go below the plot."""
         return self._setting_notes()
 
-    def _caption_with(self, truncated: str) -> list[str]:
-        """The settings, and the counts of truncated games, which are empty if there were none."""
+    def _caption_with_truncations(self, truncated: str) -> list[str]:
+        """Return the notes on settings, followed by a note on truncated games.
+
+        `truncated` is a text such as "12 evaluation games". It is empty if no game was truncated.
+        """
         note = f"Truncated games, which nobody won: {truncated}."
         return [*self._setting_notes(), note if truncated else "No game was truncated."]
 
@@ -73,7 +86,7 @@ class Report(ABC):
         return self.table()
 
     def __str__(self) -> str:
-        """The table, as narrow as the terminal if there is one."""
+        """Return the table as text. If standard output is a terminal, fit the text to its width."""
         if sys.stdout is not None and sys.stdout.isatty():
             return as_text(self.table(), shutil.get_terminal_size().columns)
         return as_text(self.table())
@@ -82,19 +95,36 @@ class Report(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
-        """For notebooks, where a long line would otherwise be broken in the middle of a figure."""
+        """Return the table as HTML that scrolls, so that a notebook never wraps a number."""
         text = html.escape(as_text(self.table(), _NOTEBOOK_WIDTH))
         return f'<pre style="white-space: pre; overflow-x: auto">{text}</pre>'
 
     def json_text(self) -> str:
-        return json.dumps(_for_json(self.to_json()), indent=2, allow_nan=False)
+        """Return the result as JSON text, in which NaN and infinite values are `null`."""
+        return json.dumps(_to_json_types(self.to_json()), indent=2, allow_nan=False)
 
     def save_json(self, path: AnyPath) -> None:
-        """Write the result to `path` as JSON."""
+        """Save the result as a JSON file.
+
+        Args:
+            path: The file to write, as a string or a path. Missing folders are created.
+
+        Raises:
+            ValueError: If the file cannot be written.
+        """
         write_atomically(check_output(path), f"{self.json_text()}\n".encode())
 
     def save_records(self, path: AnyPath) -> None:
-        """Write the raw rows to `path` as CSV."""
+        """Save the raw data behind the result as a CSV file.
+
+        If all games had the same settings, a last column `settings` lists the non-default ones.
+
+        Args:
+            path: The file to write, as a string or a path. Missing folders are created.
+
+        Raises:
+            ValueError: If the file cannot be written.
+        """
         columns, rows = self.records()
         if metadata := self._provenance():
             settings = settings_text(metadata)
@@ -102,15 +132,24 @@ class Report(ABC):
         write_csv(path, columns, rows)
 
     def save_picture(self, path: AnyPath) -> None:
-        """Draw the result to `path`, as PNG, SVG or PDF by its ending."""
-        write_picture(path, self.draw, self._caption())
+        """Save a plot of the result.
+
+        Args:
+            path: The file to write, as a string or a path. Its suffix chooses the format, and
+                must be `.png`, `.svg` or `.pdf`. Missing folders are created.
+
+        Raises:
+            ValueError: If the suffix is not supported, or the file cannot be written.
+        """
+        write_plot(path, self.draw, self._caption())
 
 
-def _for_json(value: Any) -> Any:
+def _to_json_types(value: Any) -> Any:
+    """Convert `value` recursively to JSON types. NaN and infinite floats become None."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _for_json(item) for key, item in value.items()}
+        return {str(key): _to_json_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_for_json(item) for item in value]
+        return [_to_json_types(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

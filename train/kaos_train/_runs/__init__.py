@@ -1,4 +1,4 @@
-"""A training run's folder and its opponents. Nothing here loads torch."""
+"""The folder, metrics and opponents of a training run. This package does not load torch."""
 
 from .curve import learning_curve
 from .folder import (
@@ -9,24 +9,24 @@ from .folder import (
     OPPONENTS_FILE,
     RESULT_FILE,
     TIMING_JSON,
-    TIMING_PICTURE,
+    TIMING_PLOT,
+    check_no_run_in,
     locked_folder,
     new_folder,
     read_checkpoint,
-    refuse_a_run_in,
-    unless_held_open,
+    warn_if_file_locked,
     write_checkpoint,
-    write_description,
     write_progress,
+    write_run_info,
     write_weights,
 )
-from .game_stats import GameMonitor, game_metrics, history_of, recent_wins
+from .game_stats import GameMonitor, format_recent_wins, game_metrics, read_history
 from .league import League, Networks, pack_networks, starting_network, unpack_networks
 from .opponents import (
-    check_members_given,
-    check_same_members,
-    check_same_objects,
-    config_as_played,
+    check_custom_policies_given,
+    check_same_custom_policies,
+    check_same_opponents,
+    config_with_opponents,
     describe_opponents,
     warn_unchecked,
 )

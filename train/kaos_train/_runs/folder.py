@@ -1,4 +1,4 @@
-"""A run's folder: who may write to it, and the files that it holds."""
+"""The run folder: creating it, locking it, and reading and writing its files."""
 
 import itertools
 import json
@@ -19,7 +19,7 @@ from kaos_train._config import TrainConfig, dump_yaml
 from kaos_train._reports import installed_versions, write_csv
 
 from .curve import write_curve
-from .opponents import config_as_played
+from .opponents import config_with_opponents
 
 CONFIG_FILE = "config.yaml"
 OPPONENTS_FILE = "opponents.json"
@@ -27,14 +27,14 @@ PROGRESS_FILE = "progress.csv"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_FORMAT = 1
 EVALUATION_JSON, EVALUATION_TEXT = "evaluation.json", "evaluation.txt"
-TIMING_JSON, TIMING_PICTURE = "timing.json", "timing.png"
+TIMING_JSON, TIMING_PLOT = "timing.json", "timing.png"
 RESULT_FILE = "result.json"
-"""In a run of a sweep. It is written last, so it marks the run as finished."""
+"""The result of one run in a sweep. It is written last, so it marks the run as finished."""
 _LIBRARIES = "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium"
 
 
 def new_folder(game: str) -> Path:
-    """Claim the first free name among runs/GAME, runs/GAME-2, ..."""
+    """Create and return the first folder among runs/GAME, runs/GAME-2, ... that does not exist."""
     Path("runs").mkdir(exist_ok=True)
     folder, numbers = Path("runs", bare_name(game)), itertools.count(2)
     while True:
@@ -44,61 +44,70 @@ def new_folder(game: str) -> Path:
         folder = Path("runs", f"{bare_name(game)}-{next(numbers)}")
 
 
-def refuse_a_run_in(folder: Path) -> None:
+def check_no_run_in(folder: Path) -> None:
+    """Raise `ValueError` if `folder` is a file or already contains a run."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file; a run needs a folder")
     for name in CHECKPOINT_FILE, WEIGHTS_FILE, CONFIG_FILE:
         if (folder / name).exists():
             raise ValueError(
-                f"{folder} already holds a run (it has {name}); choose another folder, or go on "
-                "with that run through --resume"
+                f"{folder} already contains a run (it has {name}); choose another folder, or "
+                "continue that run with --resume"
             )
 
 
 @contextmanager
 def locked_folder(folder: Path) -> Iterator[None]:
-    """Keep other processes out. The system lets go of the lock when its holder dies."""
+    """Create and lock the folder, and delete any half-written files that a crash left in it.
+
+    Raises `ValueError` if another process has the lock. The operating system releases the lock if
+    its owner dies.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = filelock.FileLock(folder / ".lock", timeout=0).acquire()
+        lock = filelock.FileLock(folder / ".lock", timeout=0).acquire()
     except filelock.Timeout:
         raise ValueError(f"{folder} is in use: another process is training in it") from None
-    with held:
-        for left_by_a_crash in folder.glob(".*.partial"):
-            left_by_a_crash.unlink()
+    with lock:
+        for partial_file in folder.glob(".*.partial"):
+            partial_file.unlink()
         yield
 
 
 @contextmanager
-def unless_held_open() -> Iterator[None]:
-    """Warn and go on when Windows will not replace a file that a spreadsheet has open."""
+def warn_if_file_locked() -> Iterator[None]:
+    """Turn a `PermissionError` into a warning.
+
+    Windows cannot replace a file while another program, such as a spreadsheet, has the file open.
+    """
     try:
         yield
     except PermissionError as error:
         warnings.warn(
-            f"{error.filename} is out of date, as it cannot be replaced ({error.strerror}). Close "
-            "the program that holds it, and the next save renews it",
+            f"{error.filename} is out of date because it cannot be replaced ({error.strerror}). "
+            "Close the program that has it open, and the next save will update it",
             stacklevel=3,
         )
 
 
-def write_description(folder: Path, config: TrainConfig, opponents: Mapping[str, Any]) -> None:
+def write_run_info(folder: Path, config: TrainConfig, opponents: Mapping[str, Any]) -> None:
+    """Write `opponents.json`, `versions.json` and `config.yaml`."""
     versions = {"kaos-env": __version__, **installed_versions(_LIBRARIES)}
     for name, text in (
         (OPPONENTS_FILE, f"{json.dumps(opponents, indent=2)}\n"),
         ("versions.json", f"{json.dumps(versions, indent=2)}\n"),
-        (CONFIG_FILE, dump_yaml(config_as_played(config, opponents))),
+        (CONFIG_FILE, dump_yaml(config_with_opponents(config, opponents))),
     ):
-        with unless_held_open():
+        with warn_if_file_locked():
             write_atomically(folder / name, text.encode())
 
 
 def write_weights(folder: Path, data: bytes) -> None:
-    """Write the weights. If they have changed, delete the old ones' results."""
+    """If the weights have changed, write them and delete the old weights' evaluation results."""
     path = folder / WEIGHTS_FILE
     if not path.is_file() or path.read_bytes() != data:
-        for name in EVALUATION_JSON, EVALUATION_TEXT, TIMING_JSON, TIMING_PICTURE, RESULT_FILE:
-            with unless_held_open():
+        for name in EVALUATION_JSON, EVALUATION_TEXT, TIMING_JSON, TIMING_PLOT, RESULT_FILE:
+            with warn_if_file_locked():
                 (folder / name).unlink(missing_ok=True)
         write_atomically(path, data)
 
@@ -115,9 +124,10 @@ def read_checkpoint(folder: Path) -> tuple[Arrays, dict[str, Any]]:
 def write_progress(
     folder: Path, history: Sequence[Mapping[str, float]], config: TrainConfig
 ) -> None:
+    """Write `progress.csv` and `curve.png`, if at least one rollout has finished."""
     if history:
         rows = (["" if math.isnan(v) else v for v in row.values()] for row in history)
-        with unless_held_open():
+        with warn_if_file_locked():
             write_csv(folder / PROGRESS_FILE, list(history[0]), rows)
-        with unless_held_open():
+        with warn_if_file_locked():
             write_curve(folder / "curve.png", history, config)

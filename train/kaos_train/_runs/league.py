@@ -1,153 +1,194 @@
-"""Who the learner plays against."""
+"""The league: the mix of opponents that the learner trains against."""
 
 import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from kaos_agents._core import (
-    OWN,
+    CUSTOM_KIND,
     BaseNetwork,
     NetworkConfig,
     RecurrentNetwork,
     load_policy,
     load_weights,
     make_network,
-    names_code,
+    needs_import,
     roster_of,
 )
-from kaos_env._base import Arrays, section
+from kaos_env._base import Arrays, arrays_with_prefix
 from kaos_env._core import Game, make_game
 from kaos_env._play import Policy, Pool, RandomPolicy
-from kaos_train._config import TrainConfig, scheduled
+from kaos_train._config import TrainConfig, schedule_value
 
-OWN_VERSIONS = "latest", "earlier"
+SELF_PLAY_GROUPS = "latest", "earlier"
 Networks = Mapping[str, Any]
-"""Policies that are loaded already, by the name that a config gives them."""
+"""Policies of any kind that are already loaded, by the names that a config uses for them."""
 
 
 class League:
-    """Pools of bots and of the learner's frozen versions, in the shares that the config gives.
+    """The opponent pools of a run, weighted by the shares in `league.opponents`.
 
-    `latest` is the learner as of the last rollout. `earlier` is a ring of older versions. Each
-    version has its place from the start, which `refresh` fills. Bots are made for their game's
-    rules, so games whose rules they would play differently have different pools.
+    A `Pool` is a weighted list of policies, from which each game's opponents are sampled. Each key
+    of `league.opponents` is a *group* of pool entries:
+
+    - `bots` is the game's training bots.
+    - `latest` is a frozen copy of the learner after its last update.
+    - `earlier` is a ring buffer of older copies.
+    - Any other key names a single policy.
+
+    The attribute `groups` lists the group of each pool entry. The entries for `latest` and
+    `earlier` start as placeholders, which `refresh` replaces.
+
+    Bots are built for specific rules, so game variants that need different bots get separate pools.
     """
 
     def __init__(self, config: TrainConfig, loaded: Networks | None = None) -> None:
-        self._settings, self._loaded = config.league, dict(loaded or {})
+        self._league_config, self._loaded = config.league, dict(loaded or {})
         self._roster, self._pools = roster_of(config.game.name), dict[Hashable, Pool]()
         for game in sorted(config.training_games(), key=lambda game: -game.num_players):
-            if (rules := self.rules_of(game)) not in self._pools:
-                self.groups, policies, self._parts = zip(*self._members(game), strict=True)
-                self._pools[rules] = Pool(policies, same_table=config.league.same_table)
+            if (key := self.pool_key(game)) not in self._pools:
+                self.groups, policies, self._group_fractions = zip(
+                    *self._pool_entries(game), strict=True
+                )
+                self._pools[key] = Pool(policies, same_table=config.league.same_table)
         self.pool = next(iter(self._pools.values()))
-        """One that stands for all, as they have the same places and shares."""
-        self.schedule(0.5)
-        self._versions = [i for i, group in enumerate(self.groups) if group == "earlier"]
-        self._latest = [i for i, group in enumerate(self.groups) if group == "latest"]
-        named = dict(zip(self.groups, self.pool.policies, strict=True))
-        self.networks: Networks = {name: p for name, p in named.items() if _is_stored(p)}
-        """The opponents that come from files, which may change or move."""
-        self.unshipped = {name: p for name, p in self.networks.items() if not p.is_shipped}
-        """Opponent networks supplied by the user."""
-        self.objects = {n: p for n, p in named.items() if n in self._loaded and not _is_stored(p)}
-        """The opponents that the user gave, and must give again to resume."""
+        """A representative pool. All the pools have the same groups and sampling weights."""
+        self.schedule(0.5)  # `opponents.json` records the shares halfway through the schedules
+        self._earlier_indices = [i for i, group in enumerate(self.groups) if group == "earlier"]
+        self._latest_indices = [i for i, group in enumerate(self.groups) if group == "latest"]
+        by_group = dict(zip(self.groups, self.pool.policies, strict=True))
+        self.networks: Networks = {name: p for name, p in by_group.items() if _is_storable(p)}
+        """The opponent networks that checkpoints store, since their files may change or move."""
+        self.user_networks = {name: p for name, p in self.networks.items() if not p.is_shipped}
+        """The entries of `networks` that the user supplied, as opposed to the champions."""
+        self.custom_policies = {
+            n: p for n, p in by_group.items() if n in self._loaded and not _is_storable(p)
+        }
+        """The user's policies that a checkpoint cannot store. Pass them again to resume the run."""
 
-    def rules_of(self, game: Game) -> Hashable:
+    def pool_key(self, game: Game) -> Hashable:
+        """Return a key that is equal for all game variants that can share the same bots."""
         return self._roster.rules_for_bots(game)
 
     def pool_for(self, game: Game) -> Pool:
-        return self._pools[self.rules_of(game)]
+        return self._pools[self.pool_key(game)]
 
-    def _members(self, game: Game) -> Iterator[tuple[str, Policy, float]]:
-        """Each place's group, its policy, and its part of the group's share."""
-        for group in (name for name, ends in self._settings.opponents.items() if any(ends)):
+    def _pool_entries(self, game: Game) -> Iterator[tuple[str, Policy, float]]:
+        """Yield `(group, policy, fraction)` for each pool entry. A group's fractions sum to 1."""
+        for group in (
+            name for name, schedule in self._league_config.opponents.items() if any(schedule)
+        ):
             if group == "bots":
                 bots = self._roster.training_bots(game)
                 total = sum(weight for _, weight in bots)
                 yield from ((group, bot, weight / total) for bot, weight in bots)
-            elif group in OWN_VERSIONS:
-                places = self._settings.keep if group == "earlier" else 1
-                yield from [(group, RandomPolicy(), 1 / places)] * places
+            elif group in SELF_PLAY_GROUPS:
+                count = self._league_config.keep if group == "earlier" else 1
+                yield from [(group, RandomPolicy(), 1 / count)] * count
             else:
-                yield group, self._named(group, game), 1.0
+                yield group, self._load_opponent(group, game), 1.0
 
-    def _named(self, name: str, game: Game) -> Policy:
+    def _load_opponent(self, name: str, game: Game) -> Policy:
+        """Return the policy for a name in `league.opponents`. A network is loaded only once."""
         if name in self._loaded:
-            given: Policy = self._loaded[name]
-            return given
+            loaded: Policy = self._loaded[name]
+            return loaded
         try:
-            if names_code(name):
+            if needs_import(name):
                 raise ValueError(
-                    f"{name} names code, which no config makes us import. Name it again: "
-                    f"kaos train --opponents {name}, or in Python opponents={{{name!r}: policy}}"
+                    f"{name} refers to Python code, and code is never imported from a config. "
+                    f"Pass it explicitly: kaos train --opponents {name}, or in Python "
+                    f"opponents={{{name!r}: policy}}"
                 )
             policy = load_policy(name, game)
         except ValueError as error:
-            raise ValueError(f"league.opponents (beside bots, latest, earlier): {error}") from None
+            raise ValueError(
+                f"league.opponents (each key must be bots, latest, earlier or a policy): {error}"
+            ) from None
         if isinstance(policy, BaseNetwork):
             self._loaded[name] = policy
         return policy
 
-    def schedule(self, done: float) -> None:
-        """Set the shares for the games to come, when this much of the schedules is over."""
-        shares = (scheduled(self._settings.opponents[group], done) for group in self.groups)
-        weights = [share * part for share, part in zip(shares, self._parts, strict=True)]
+    def schedule(self, progress: float) -> None:
+        """Set each opponent's sampling weight for new games. `progress` runs from 0 to 1."""
+        shares = (
+            schedule_value(self._league_config.opponents[group], progress) for group in self.groups
+        )
+        weights = [
+            share * fraction for share, fraction in zip(shares, self._group_fractions, strict=True)
+        ]
         for pool in self._pools.values():
             pool.weights = weights
 
-    def refresh(self, learner: Any, before: int, now: int) -> None:
-        """Update the frozen versions after the learner's steps went from `before` to `now`."""
-        places, every = list(self._latest), self._settings.every
-        if now == 0:
-            places += self._versions
-        elif self._versions and now // every > before // every:
-            places.append(self._versions[now // every % len(self._versions)])
-        for place in places:
-            self._seat(place, learner)
+    def refresh(self, learner: Any, steps_before: int, steps: int) -> None:
+        """Update the self-play opponents with `learner`, a frozen copy of the current network.
 
-    def _seat(self, place: int, policy: Any) -> None:
-        """A table wipes the memory of a new object, so a network with one is renewed in place."""
-        if isinstance(seated := self.pool.policies[place], RecurrentNetwork):
-            seated.__dict__ = dict(vars(policy))
+        The `latest` entry is always replaced. One `earlier` entry is replaced whenever the step
+        count passes a multiple of `league.every`, and all of them are replaced at step 0.
+        """
+        indices, every = list(self._latest_indices), self._league_config.every
+        if steps == 0:
+            indices += self._earlier_indices
+        elif self._earlier_indices and steps // every > steps_before // every:
+            indices.append(self._earlier_indices[steps // every % len(self._earlier_indices)])
+        for index in indices:
+            self._set_policy(index, learner)
+
+    def _set_policy(self, index: int, policy: Any) -> None:
+        """Replace the entry at `index` in every pool.
+
+        A recurrent network is updated in place. If it were replaced by a new object, its recurrent
+        state would be reset in the middle of its games.
+        """
+        if isinstance(current := self.pool.policies[index], RecurrentNetwork):
+            current.__dict__ = dict(vars(policy))
             return
         policy = copy.copy(policy) if isinstance(policy, RecurrentNetwork) else policy
         for pool in self._pools.values():
-            pool.replace(place, policy)
+            pool.replace(index, policy)
 
     def state_dict(self) -> Arrays:
-        return _numbered((place, self.pool.policies[place]) for place in self._versions)
+        """Return the weights of the `earlier` networks."""
+        return _numbered_arrays(
+            (index, self.pool.policies[index]) for index in self._earlier_indices
+        )
 
     def load_state_dict(self, arrays: Arrays, learner: BaseNetwork) -> None:
+        """Restore the `earlier` networks from `arrays`, and set `latest` to `learner`."""
         self.refresh(learner, 0, 0)
-        for place in self._versions:
-            own = {name: arrays[f"{place}.{name}"] for name in learner.arrays}
+        for index in self._earlier_indices:
+            weights = {name: arrays[f"{index}.{name}"] for name in learner.arrays}
             module = getattr(learner, "module", None)
-            self._seat(place, make_network(learner.trained_on, learner.config, own, module))
+            self._set_policy(
+                index, make_network(learner.trained_on, learner.config, weights, module)
+            )
 
 
-def _is_stored(policy: object) -> bool:
-    """Whether a checkpoint can hold all of it."""
-    return isinstance(policy, BaseNetwork) and policy.config.kind != OWN
+def _is_storable(policy: object) -> bool:
+    """Return whether a checkpoint can store this policy. Only built-in network kinds qualify."""
+    return isinstance(policy, BaseNetwork) and policy.config.kind != CUSTOM_KIND
 
 
 def starting_network(config: TrainConfig, name: str) -> BaseNetwork:
+    """Load the `start_from` network, and check that it matches the config's `network` section."""
     network = load_weights(name, config.game)
     if network.config != config.network:
         raise ValueError(
             f"start_from is {name!r}, whose network is {network.config}; "
-            f"this config's is {config.network}. Leave `network` out to take that of the weights"
+            f"the config's network is {config.network}. Leave `network` out of the config to use "
+            "the start_from network"
         )
     return network
 
 
-def _numbered(networks: Iterable[tuple[int, Any]]) -> Arrays:
+def _numbered_arrays(networks: Iterable[tuple[int, Any]]) -> Arrays:
+    """Merge the networks' weights into one dict, with each network's number as a key prefix."""
     return {f"{n}.{key}": array for n, network in networks for key, array in network.arrays.items()}
 
 
 def pack_networks(networks: Networks) -> tuple[Arrays, list[dict[str, Any]]]:
-    """The networks for a checkpoint: their weights, and their metadata as JSON."""
-    arrays = _numbered(enumerate(networks.values()))
+    """Return the networks' weights and JSON metadata, for a checkpoint."""
+    arrays = _numbered_arrays(enumerate(networks.values()))
     return arrays, [
         {
             "name": name,
@@ -161,11 +202,12 @@ def pack_networks(networks: Networks) -> tuple[Arrays, list[dict[str, Any]]]:
 
 
 def unpack_networks(game: str, arrays: Arrays, entries: list[dict[str, Any]]) -> Networks:
+    """Rebuild the networks from the weights and metadata that `pack_networks` returned."""
     networks = {}
     for number, entry in enumerate(entries):
         trained_on = make_game(game, entry["settings"])
         config = NetworkConfig.checked(entry["network"])
-        network = make_network(trained_on, config, section(arrays, f"{number}."))
+        network = make_network(trained_on, config, arrays_with_prefix(arrays, f"{number}."))
         network.name, network.greedy = entry["name"], entry["greedy"]
         network.sha256, networks[network.name] = entry["sha256"], network
     return networks

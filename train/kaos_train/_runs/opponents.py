@@ -1,4 +1,7 @@
-"""Describes a run's opponents for `opponents.json`, and checks them when the run is resumed."""
+"""Describing a run's opponents in `opponents.json`, and checking them when the run is resumed.
+
+A *fingerprint* is a hash that identifies a policy. It is used to detect a changed opponent.
+"""
 
 import hashlib
 import pickle
@@ -10,45 +13,63 @@ from typing import Any, TypeAlias
 import cloudpickle
 import numpy as np
 
-from kaos_agents._core import BaseNetwork, names_code
+from kaos_agents._core import BaseNetwork, needs_import
 from kaos_env._core import Batch
-from kaos_env._play import Actor, Opponents, Policy, Pool, policies_at, policy_name, weights_hash
+from kaos_env._play import (
+    Actor,
+    Opponents,
+    Policy,
+    Pool,
+    flatten_policies,
+    policy_name,
+    weights_hash,
+)
 from kaos_train._config import MAX_OPPONENTS, TrainConfig
 
-from .league import OWN_VERSIONS, League
+from .league import SELF_PLAY_GROUPS, League
 
-Record: TypeAlias = dict[str, Any]
-"""What `opponents.json` holds."""
+OpponentsRecord: TypeAlias = dict[str, Any]
+"""The contents of `opponents.json`.
+
+- `from` is "the league", or "Python" if opponents were passed to `train` in place of the league.
+- `seating` is "clockwise" for a list of opponents in seat order, or "drawn" if they are sampled.
+- `same_table` is the probability that one sampled policy takes all the opponent seats of a game.
+- `opponents` has an entry for each opponent, with its name, share and hashes.
+"""
 
 _TRIAL_GAMES, _TRIAL_STEPS = 8, 128
+"""The number of games, and of steps, that are played to fingerprint a policy without weights."""
 
 
-def describe_opponents(opponents: League | Opponents, config: TrainConfig) -> Record:
+def describe_opponents(opponents: League | Opponents, config: TrainConfig) -> OpponentsRecord:
+    """Return the contents of `opponents.json`, for a league or the opponents passed to `train`."""
     if isinstance(opponents, League):
         source, pool, entries = "the league", opponents.pool, _describe_league(opponents, config)
     else:
-        pool = opponents if isinstance(opponents, Pool) else Pool(policies_at([opponents]))
-        source, entries = "Python", _describe_objects(pool, config)
+        pool = opponents if isinstance(opponents, Pool) else Pool(flatten_policies([opponents]))
+        source, entries = "Python", _describe_pool(pool, config)
     return {
         "from": source,
         "seating": "clockwise" if isinstance(opponents, list | tuple) else "drawn",
         "same_table": pool.same_table,
-        "opponents": entries if config.seats_opponents else [],
+        "opponents": entries if config.has_opponent_seats else [],
     }
 
 
 def _describe_league(league: League, config: TrainConfig) -> list[dict[str, Any]]:
+    """Return an entry for each opponent. Pool entries with the same group and name are merged."""
     pool, entries = league.pool, dict[tuple[str, str], dict[str, Any]]()
     for group, policy, weight in zip(league.groups, pool.policies, pool.weights, strict=True):
-        name = group if group in OWN_VERSIONS else policy_name(policy)
+        name = group if group in SELF_PLAY_GROUPS else policy_name(policy)
         entry = {"name": name, "group": group, "share": 0, "weights_sha256": weights_hash(policy)}
-        if group in league.objects:
+        if group in league.custom_policies:
             entry["fingerprint"] = _fingerprint(policy, config)
         entries.setdefault((group, name), entry)["share"] += weight / sum(pool.weights)
     return list(entries.values())
 
 
-def _describe_objects(pool: Pool, config: TrainConfig) -> list[dict[str, Any]]:
+def _describe_pool(pool: Pool, config: TrainConfig) -> list[dict[str, Any]]:
+    """Return an entry, with a fingerprint, for each policy in a user-supplied pool."""
     distinct = {id(policy): policy for policy in pool.policies}
     fingerprints = {key: _fingerprint(policy, config) for key, policy in distinct.items()}
     return [
@@ -63,9 +84,11 @@ def _describe_objects(pool: Pool, config: TrainConfig) -> list[dict[str, Any]]:
 
 
 def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
-    """Tells a policy from others: by its weights, or else by how a copy plays some fixed games.
+    """Return a hash that identifies the policy.
 
-    None if it cannot be copied, or does not play them alike twice.
+    A policy with weights is identified by its weights, and by its config if it is one of our
+    networks. Any other policy is identified by its actions in trial games, which a copy of the
+    policy plays twice. Returns None if the policy cannot be copied, or if the two trials differ.
     """
     if isinstance(policy, BaseNetwork):
         return policy.fingerprint()
@@ -73,88 +96,114 @@ def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
         return weights_hash(policy)
     try:
         copy = pickle.loads(cloudpickle.dumps(policy))
-        first, second = (_trial(copy, config) for _ in range(2))
-    except Exception:  # if the fault is the policy's, training will tell of it
+        first, second = (_trial_hash(copy, config) for _ in range(2))
+    except Exception:  # if the policy itself is broken, training will report the error
         return None
     return first if first == second else None
 
 
-def _trial(policy: Policy, config: TrainConfig) -> str:
+def _trial_hash(policy: Policy, config: TrainConfig) -> str:
+    """Play a few games with fixed seeds, and return a hash of the policy's actions."""
     game = config.training_games()[0].with_settings({"max_cycles": config.game.settings.max_cycles})
     batch = Batch(game, _TRIAL_GAMES)
     batch.reset(0)
     actor, rng = Actor(policy, batch.reward.size, game), np.random.default_rng(0)
     digest = hashlib.sha256()
     for _ in range(_TRIAL_STEPS):
-        asked, actions = batch.deciding.copy(), np.zeros(batch.reward.shape, np.int64)
-        seen = batch.observation[asked], batch.action_mask[asked]
-        actions[asked] = actor.act(np.flatnonzero(asked), *seen, rng)
+        deciding, actions = batch.deciding.copy(), np.zeros(batch.reward.shape, np.int64)
+        inputs = batch.observation[deciding], batch.action_mask[deciding]
+        actions[deciding] = actor.act(np.flatnonzero(deciding), *inputs, rng)
         batch.step(actions)
         digest.update(actions.tobytes())
     return digest.hexdigest()
 
 
-def check_same_objects(then: Record | None, now: Record, folder: Path) -> None:
-    """Refuse objects that differ from those that the run began against."""
-    if then is None:
-        warn_unchecked(folder, [entry["name"] for entry in now["opponents"]])
+def check_same_opponents(
+    stored: OpponentsRecord | None, current: OpponentsRecord, folder: Path
+) -> None:
+    """Raise `ValueError` if the `opponents` passed to `train` differ from the checkpoint's.
+
+    Warn about any opponent that cannot be checked. `stored` is None for a checkpoint from kaos-env
+    0.1.
+    """
+    if stored is None:
+        warn_unchecked(folder, [entry["name"] for entry in current["opponents"]])
         return
-    names = ", ".join(entry["name"] for entry in then["opponents"])
-    refusal = f"{folder} was trained against {names}, and can only be resumed against the same"
-    if _layout(then) != _layout(now):
-        raise ValueError(f"{refusal}, in the same order and shares")
-    for old, new in zip(then["opponents"], now["opponents"], strict=True):
+    names = ", ".join(entry["name"] for entry in stored["opponents"])
+    message = (
+        f"{folder} was trained against {names}, and can only be resumed against the same opponents"
+    )
+    if _shares_and_seating(stored) != _shares_and_seating(current):
+        raise ValueError(f"{message}, in the same order and with the same shares")
+    for old, new in zip(stored["opponents"], current["opponents"], strict=True):
         has_other_name = old["name"] != new["name"] and not old["weights_sha256"]
         if has_other_name or old["fingerprint"] != new["fingerprint"]:
             raise ValueError(
-                f"{refusal}; {new['name']} differs from the checkpoint's {old['name']}"
+                f"{message}; {new['name']} differs from the checkpoint's {old['name']}"
             )
-    warn_unchecked(folder, [new["name"] for new in now["opponents"] if not new["fingerprint"]])
+    warn_unchecked(folder, [new["name"] for new in current["opponents"] if not new["fingerprint"]])
 
 
-def check_members_given(then: Record | None, given: Collection[str], folder: Path) -> None:
-    for name in _members(then):
-        if name not in given:
-            how = f"kaos train --opponents {name}, or in Python " * names_code(name)
+def check_custom_policies_given(
+    stored: OpponentsRecord | None, given_names: Collection[str], folder: Path
+) -> None:
+    """Raise `ValueError` if one of the league's user-supplied policies was not given again."""
+    for name in _custom_fingerprints(stored):
+        if name not in given_names:
+            cli_hint = f"kaos train --opponents {name}, or in Python " * needs_import(name)
             raise ValueError(
-                f"{folder} was trained against {name}, which no checkpoint can hold. Give it "
-                f"again: {how}opponents={{{name!r}: policy}}"
+                f"{folder} was trained against {name}, which a checkpoint cannot store. Give it "
+                f"again: {cli_hint}opponents={{{name!r}: policy}}"
             )
 
 
-def check_same_members(then: Record | None, now: Record, folder: Path) -> None:
-    """As `check_same_objects`, for the objects that the user gave for names in the league."""
-    if other := _members(then).items() ^ _members(now).items():
-        name = min(name for name, _ in other)
+def check_same_custom_policies(
+    stored: OpponentsRecord | None, current: OpponentsRecord, folder: Path
+) -> None:
+    """Raise `ValueError` if the league's user-supplied policies differ from the checkpoint's.
+
+    Warn about any policy that cannot be checked.
+    """
+    if differences := _custom_fingerprints(stored).items() ^ _custom_fingerprints(current).items():
+        name = min(name for name, _ in differences)
         raise ValueError(
-            f"{folder} was trained against another {name}, and can only be resumed against the same"
+            f"the opponent {name} differs from the one that {folder} was trained against; a run "
+            "can only be resumed against the same opponents"
         )
-    warn_unchecked(folder, [name for name, known in _members(now).items() if not known])
+    warn_unchecked(
+        folder,
+        [name for name, fingerprint in _custom_fingerprints(current).items() if not fingerprint],
+    )
 
 
-def _members(record: Record | None) -> dict[str, str | None]:
-    """The fingerprints of a league's objects."""
+def _custom_fingerprints(record: OpponentsRecord | None) -> dict[str, str | None]:
+    """Return the fingerprints of a league's user-supplied policies, by name."""
     entries = record["opponents"] if record and record["from"] != "Python" else []
     return {entry["group"]: entry["fingerprint"] for entry in entries if "fingerprint" in entry}
 
 
-def _layout(record: Record) -> object:
+def _shares_and_seating(record: OpponentsRecord) -> object:
+    """Return the parts of a record that decide how opponents are seated, for comparison."""
     shares = [round(entry["share"], 12) for entry in record["opponents"]]
-    is_alone = len(shares) == 1  # then the seating makes no difference
-    return shares if is_alone else (shares, record["seating"], record["same_table"])
+    has_one_opponent = len(shares) == 1  # then the seating makes no difference
+    return shares if has_one_opponent else (shares, record["seating"], record["same_table"])
 
 
 def warn_unchecked(folder: Path, names: list[str]) -> None:
+    """Warn that these opponents, if any, cannot be compared with the run's original opponents."""
     if names:
         warnings.warn(
-            f"{folder} has no fingerprint of {', '.join(dict.fromkeys(names))}, so it cannot check "
-            "that these are the opponents with which the run began",
+            f"{folder} has no hash that identifies {', '.join(dict.fromkeys(names))}, so kaos-env "
+            "cannot check that the run is resumed against the same opponents",
             stacklevel=2,
         )
 
 
-def config_as_played(config: TrainConfig, record: Mapping[str, Any]) -> dict[str, Any]:
-    """The config as a dict, with the league replaced by any opponents given in Python."""
+def config_with_opponents(config: TrainConfig, record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the config as a dict, for `config.yaml`.
+
+    If opponents were passed to `train` in place of the league, `league.opponents` lists them.
+    """
     values = config.to_mapping()
     if record["from"] == "Python" and record["opponents"]:
         shares: dict[str, float] = {}

@@ -1,4 +1,4 @@
-"""The frozen suite: its scenarios and held-out networks, and a policy's score in them."""
+"""The benchmark suite, which scores a policy on a fixed set of opponents and game settings."""
 
 from .measure import suite
 from .scenarios import HELD_OUT, VERSION, held_out

@@ -1,8 +1,15 @@
-"""Figures over runs and scenarios. Scores are `[runs, scenarios]`.
+"""The benchmark suite's statistics.
 
-The interquartile mean and the chance of being better are those of Agarwal and others (2021), "Deep
-Reinforcement Learning at the Edge of the Statistical Precipice", and of their library rliable.
-Our intervals differ from rliable's, whose bootstrap takes a run's scenarios to be independent.
+A run is one trained policy, and it plays one match in each scenario. `runs[i][j]` is the result of
+run i's match in scenario j. `Scores` is an array of the matches' ratios, with the same shape.
+
+An `Estimate` is a tuple of a value and the bounds of its 95% confidence interval. The argument
+`comparisons` applies a Bonferroni correction for that many intervals. Its default of 1 means no
+correction.
+
+The interquartile mean and the probability of improvement follow Agarwal et al. (2021), "Deep
+Reinforcement Learning at the Edge of the Statistical Precipice", and their library rliable. Our
+bootstrap resamples whole runs, whereas rliable resamples each scenario independently.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,90 +20,114 @@ from numpy.typing import NDArray
 from kaos_env._base import View
 from kaos_train._reports import (
     Estimate,
-    least_interval,
+    across_runs_interval,
+    minimum_interval,
     pooled_interval,
-    runs_interval,
-    share_interval,
-    student_factor,
+    t_critical_value,
+    wilson_interval,
 )
 
 Scores = NDArray[np.float64]
 MIN_RUNS = 5
-"""With fewer runs, the bootstrap's intervals hold the truth too seldom."""
+"""The minimum number of runs for a bootstrap interval. With fewer, its coverage is too low."""
 _RESAMPLES = 2000
 
 
 def _seat_share(match: View) -> float:
-    """The policy's share of the seats. Version 1 stored it as the fair share."""
+    """Return the policy's fraction of the seats. Suite version 1 stored it as `fair_share`."""
     return float(match.get("seat_share", match.fair_share))
 
 
-def ratio(match: View, among: int = 1) -> Estimate:
-    """A match's win rate over the fair share. It is NaN if no game was decided."""
+def ratio(match: View, comparisons: int = 1) -> Estimate:
+    """Return a match's win rate divided by its fair share, or NaNs if no game had a winner."""
     if not match.fair_share:
         return np.nan, np.nan, np.nan
     share = _seat_share(match)
-    low, high = share_interval(match.wins, round(match.games * match.fair_share / share), among)
+    # The second argument is the number of games that had a winner.
+    low, high = wilson_interval(
+        match.wins, round(match.games * match.fair_share / share), comparisons
+    )
     return match.win_rate / match.fair_share, low / share, high / share
 
 
-def over_runs(runs: Sequence[Estimate], most: float, among: int = 1) -> Estimate:
-    """The mean of the runs, which lies between 0 and `most`.
+def _mean_over_runs(runs: Sequence[Estimate], upper_limit: float, comparisons: int = 1) -> Estimate:
+    """Return the mean of the runs' estimates, with its interval clipped to [0, `upper_limit`].
 
-    All runs get the same deals, so runs that played alike tell no more than one of them.
+    If all the estimates are identical, the interval is that of a single run. The runs play the same
+    deals, so repeating a result adds no information.
     """
-    mean, low, high = runs_interval(runs, among) if len(set(runs)) > 1 else runs[0]
-    return mean, max(low, 0.0), min(high, most)
+    mean, low, high = across_runs_interval(runs, comparisons) if len(set(runs)) > 1 else runs[0]
+    return mean, max(low, 0.0), min(high, upper_limit)
 
 
-def scenario_ratios(runs: Sequence[Sequence[View]], among: int = 1) -> list[Estimate]:
+def scenario_ratios(runs: Sequence[Sequence[View]], comparisons: int = 1) -> list[Estimate]:
+    """Return each scenario's ratio, averaged over the runs."""
     return [
-        over_runs([ratio(match, among) for match in matches], 1 / _seat_share(matches[0]), among)
+        _mean_over_runs(
+            [ratio(match, comparisons) for match in matches],
+            1 / _seat_share(matches[0]),
+            comparisons,
+        )
         for matches in zip(*runs, strict=True)
     ]
 
 
 def overall(runs: Sequence[Sequence[View]]) -> Estimate:
-    most = float(np.mean([1 / _seat_share(match) for match in runs[0]]))
-    return over_runs([pooled_interval(list(map(ratio, run))) for run in runs], most)
+    """Return the suite's score: the mean ratio over all scenarios and runs."""
+    upper_limit = float(np.mean([1 / _seat_share(match) for match in runs[0]]))
+    return _mean_over_runs([pooled_interval(list(map(ratio, run))) for run in runs], upper_limit)
 
 
 def worst(runs: Sequence[Sequence[View]]) -> Estimate:
-    return least_interval(lambda among: scenario_ratios(runs, among))
+    """Return the lowest of the scenarios' ratios, after averaging over the runs."""
+    return minimum_interval(lambda comparisons: scenario_ratios(runs, comparisons))
 
 
 def interquartile_mean(scores: Scores) -> Estimate:
+    """Return the mean of the middle half of all scores, with its confidence interval."""
     from scipy.stats import trim_mean
 
     value, low, high = _bootstrap(lambda runs: float(trim_mean(runs.ravel(), 0.25)), scores)
     return value, max(low, 0.0), high
 
 
-def chance_better(scores: Scores, others: Scores) -> Estimate:
-    """That a run beats one of the others in a scenario, all three drawn evenly. A tie is half."""
+def probability_of_improvement(scores: Scores, others: Scores) -> Estimate:
+    """Return the probability that a run in `scores` beats a run in `others` in a scenario.
 
-    def chance(ours: Scores, theirs: Scores) -> float:
-        return float(np.sign(ours[:, None] - theirs).mean() + 1) / 2
+    The two runs and the scenario are chosen uniformly at random. A tie counts half.
+    """
 
-    # If one recipe won every comparison, the resamples all agree, but a further run might not.
-    value, low, high = _bootstrap(chance, scores, others, least=1 / (len(scores) + len(others)))
+    def win_probability(first: Scores, second: Scores) -> float:
+        return float(np.sign(first[:, None] - second).mean() + 1) / 2
+
+    # If one training method won every comparison, the bootstrap's standard error would be 0. That
+    # method's next run could still lose, so `min_error` keeps the interval from having zero width.
+    value, low, high = _bootstrap(
+        win_probability, scores, others, min_error=1 / (len(scores) + len(others))
+    )
     return value, max(low, 0.0), min(high, 1.0)
 
 
-def _bootstrap(statistic: Callable[..., float], *recipes: Scores, least: float = 0) -> Estimate:
-    """A statistic, and Student's interval with the standard error of resampling whole runs.
+def _bootstrap(statistic: Callable[..., float], *methods: Scores, min_error: float = 0) -> Estimate:
+    """Return a statistic and its t interval, with a bootstrap standard error.
 
-    That error is at least `least`. Too few runs, or runs that all played alike, give NaN ends.
+    `methods` has one array for each training method. The bootstrap resamples whole runs, and the
+    standard error is at least `min_error`. The bounds are NaN if a method has fewer than `MIN_RUNS`
+    runs, or if no method has any variation between its runs.
     """
-    if any(np.isnan(scores).any() for scores in recipes):
+    if any(np.isnan(scores).any() for scores in methods):
         return np.nan, np.nan, np.nan
-    value, runs, rng = statistic(*recipes), min(map(len, recipes)), np.random.default_rng(0)
-    if runs < MIN_RUNS or not any(np.ptp(scores, axis=0).any() for scores in recipes):
+    value, num_runs, rng = statistic(*methods), min(map(len, methods)), np.random.default_rng(0)
+    if num_runs < MIN_RUNS or not any(np.ptp(scores, axis=0).any() for scores in methods):
         return value, np.nan, np.nan
-    draws = [rng.integers(len(scores), size=(_RESAMPLES, len(scores))) for scores in recipes]
-    again = [
-        statistic(*(scores[rows] for scores, rows in zip(recipes, drawn, strict=True)))
-        for drawn in zip(*draws, strict=True)
+    indices = [rng.integers(len(scores), size=(_RESAMPLES, len(scores))) for scores in methods]
+    resampled = [
+        statistic(*(scores[rows] for scores, rows in zip(methods, sample, strict=True)))
+        for sample in zip(*indices, strict=True)
     ]
-    error = max(float(np.std(again) * np.sqrt(runs / (runs - 1))), least)
-    return value, value - student_factor(runs) * error, value + student_factor(runs) * error
+    error = max(float(np.std(resampled) * np.sqrt(num_runs / (num_runs - 1))), min_error)
+    return (
+        value,
+        value - t_critical_value(num_runs) * error,
+        value + t_critical_value(num_runs) * error,
+    )

@@ -1,3 +1,3 @@
-"""Runs of several seeds and settings, summed up across the seeds."""
+"""Sweeps: training runs over several seeds and settings, aggregated over the seeds."""
 
 from .runner import GAMES, SEEDS, sweep

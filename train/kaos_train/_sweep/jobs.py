@@ -1,4 +1,4 @@
-"""How a sweep's workers train."""
+"""The training jobs that a sweep's workers run."""
 
 import tempfile
 from collections.abc import Mapping
@@ -11,41 +11,53 @@ from kaos_train._parallel import IS_WORKER, Stopped
 from kaos_train._runs import CHECKPOINT_FILE, Networks
 
 
-class Trained(NamedTuple):
+class TrainingResult(NamedTuple):
+    """The outcome of one training job."""
+
     is_finished: bool
+    """Whether the run needs no further job, because it reached its last step or failed."""
     failure: str | None = None
+    """The error message, if the run failed."""
     files: Mapping[str, bytes] = {}
-    """What is new in the run's folder, if the worker's disk is not ours."""
+    """The files that a remote worker wrote, by their path in the run folder."""
 
 
-def train_in(
-    config: dict[str, Any], networks: Networks, folder: Path, until_a_checkpoint: bool = False
-) -> Trained:
-    """Start or resume a run. A NaN would only recur, so it is returned as a failure."""
+def train_locally(
+    config: dict[str, Any], networks: Networks, folder: Path, stop_at_checkpoint: bool = False
+) -> TrainingResult:
+    """Start or resume a run in `folder`.
+
+    If the loss becomes NaN, the result reports a failure. No error is raised, because training the
+    run again would give the same NaN.
+    """
     from kaos_train._learn import train_or_resume
 
     try:
-        return Trained(train_or_resume(load_config(config), folder, networks, until_a_checkpoint))
+        return TrainingResult(
+            train_or_resume(load_config(config), folder, networks, stop_at_checkpoint)
+        )
     except FloatingPointError as error:
-        return Trained(True, str(error).partition(". ")[0])
+        return TrainingResult(True, str(error).partition(". ")[0])
     except Stopped:
-        if not (IS_WORKER.is_set() or until_a_checkpoint):  # the run is in the sweep's own process
+        # Ctrl-C or SIGTERM stopped the run. If it ran in the main process, stop the sweep too.
+        if not (IS_WORKER.is_set() or stop_at_checkpoint):
             raise
-        return Trained(False)
+        return TrainingResult(False)
 
 
-def train_elsewhere(config: dict[str, Any], networks: Networks, checkpoint: bytes) -> Trained:
-    """Train in a scratch folder up to the next checkpoint, which is all that a lost worker costs.
+def train_remotely(config: dict[str, Any], networks: Networks, checkpoint: bytes) -> TrainingResult:
+    """Train in a temporary folder until the next checkpoint, and return the folder's files.
 
-    An empty `checkpoint` starts the run.
+    If a remote worker dies, only the training since the last checkpoint is lost. `checkpoint` is
+    the content of the checkpoint file to resume from. It is empty for a new run.
     """
     with tempfile.TemporaryDirectory(prefix="kaos-") as scratch:
         folder = Path(scratch, "run")
         folder.mkdir()
         if checkpoint:
             write_atomically(folder / CHECKPOINT_FILE, checkpoint)
-        trained = train_in(config, networks, folder, until_a_checkpoint=True)
+        result = train_locally(config, networks, folder, stop_at_checkpoint=True)
         paths = (path for path in sorted(folder.rglob("[!.]*")) if path.is_file())
-        return trained._replace(
+        return result._replace(
             files={p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
         )

@@ -1,4 +1,4 @@
-"""Finds the runs that a sweep's folder holds, and reads and writes their scores."""
+"""A sweep's folder: finding the runs that it contains, and reading and writing their results."""
 
 import hashlib
 import json
@@ -23,16 +23,18 @@ from kaos_train._runs import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
     RESULT_FILE,
-    history_of,
+    check_no_run_in,
     learning_curve,
     read_checkpoint,
-    refuse_a_run_in,
+    read_history,
 )
 
-from .planning import Run, name_ending, recipe
+from .planning import Run, canonical_config, folder_name_suffix
 
 RESULT_FORMAT = 1
 _CURVE_POINTS = 20
+# The config keys that version 0.2 added, with their defaults. An old run folder's name contains a
+# hash of its config. That hash left out each of these keys if the key had its default value.
 _NEW_IN_0_2: dict[str, Any] = {
     "device": "cpu",
     "memory": 0,
@@ -44,46 +46,67 @@ _NEW_IN_0_2 |= {"shaping": {}, "settings": {}, "sand_spread": 0, "redeal": "neve
 _NEW_IN_0_2 |= {"bonus_steps": 2, "push_steps": 2, "penalty_steps": 2}
 
 
-def in_their_folders(runs: Sequence[Run], folder: Path) -> list[Run]:
-    """The runs, each named as the folder that holds its config and inputs, if there is one."""
-    planned, homes = {folder / run.name for run in runs}, dict[str, list[Path]]()
-    for home in sorted(set(folder.glob("*-seed-*")) - planned):
-        with suppress(ValueError, KeyError):  # then it holds no run that this version can read
-            homes.setdefault(checksum(recipe(_stored_config(home))), []).append(home)
+def match_existing_folders(runs: Sequence[Run], folder: Path) -> list[Run]:
+    """Return the runs, renamed where necessary to match the run folders that already exist.
 
-    def found(run: Run) -> Run:
-        alike = [] if (folder / run.name).exists() else homes.get(checksum(recipe(run.config)), [])
-        return next((replace(run, name=h.name) for h in alike if _had_the_inputs(h, run)), run)
+    An older release may have given the same run a different folder name. So if a run's planned
+    folder does not exist, the run takes the name of an existing folder that has the same config and
+    used the same weights files.
+    """
+    planned, by_config = {folder / run.name for run in runs}, dict[str, list[Path]]()
+    for run_dir in sorted(set(folder.glob("*-seed-*")) - planned):
+        with suppress(ValueError, KeyError):  # skip a run that this version cannot read
+            by_config.setdefault(checksum(canonical_config(_stored_config(run_dir))), []).append(
+                run_dir
+            )
 
-    return [found(run) for run in runs]
+    def locate(run: Run) -> Run:
+        matches = (
+            []
+            if (folder / run.name).exists()
+            else by_config.get(checksum(canonical_config(run.config)), [])
+        )
+        return next((replace(run, name=d.name) for d in matches if _used_same_weights(d, run)), run)
+
+    return [locate(run) for run in runs]
 
 
-def _stored_config(home: Path) -> TrainConfig:
-    """The checkpoint's, since `config.yaml` may have been edited; but users delete checkpoints."""
+def _stored_config(run_dir: Path) -> TrainConfig:
+    """Read a run's config from its checkpoint, or from `config.yaml` if that fails.
+
+    The checkpoint is tried first because the user may have edited `config.yaml`. However, the user
+    may also have deleted the checkpoint.
+    """
     with suppress(ValueError):
-        return TrainConfig.checked(read_checkpoint(home)[1]["config"])
-    return TrainConfig.checked(read_document(home / CONFIG_FILE).values)
+        return TrainConfig.checked(read_checkpoint(run_dir)[1]["config"])
+    return TrainConfig.checked(read_document(run_dir / CONFIG_FILE).values)
 
 
-def _had_the_inputs(home: Path, run: Run) -> bool:
-    """Up to version 0.2, their hashes were mixed with the config into the name's one hash."""
-    if home.name.endswith(name_ending(run.inputs, run.config.seed)):
+def _used_same_weights(run_dir: Path, run: Run) -> bool:
+    """Return whether the run in `run_dir` used the same weights files as `run`.
+
+    The folder's name ends with a hash of those files. Up to version 0.2, the name instead began
+    with one hash of the config and the files together. This function tries both forms.
+    """
+    if run_dir.name.endswith(folder_name_suffix(run.weights_hashes, run.config.seed)):
         return True
     with suppress(ValueError, KeyError):
-        values = _without_new_defaults(read_document(home / CONFIG_FILE).values)
+        values = _without_new_defaults(read_document(run_dir / CONFIG_FILE).values)
         del values["seed"], values["checkpoint_seconds"]
         if not run.config.league.settings:
-            values["game"]["max_cycles"] = run.config.training_cap(run.config.game)
+            values["game"]["max_cycles"] = run.config.training_step_limit(run.config.game)
             values["league"].pop("max_cycles", None)
-        for horizon in values["ppo"]["schedule_steps"], None:  # None was stored as `steps`
-            values["ppo"]["schedule_steps"] = horizon
-            digest = hashlib.sha256(json.dumps([values, run.inputs]).encode()).hexdigest()
-            if home.name.startswith(digest[:10]):
+        # config.yaml stores `schedule_steps=None` as the run's number of steps, so try both values.
+        for schedule_steps in values["ppo"]["schedule_steps"], None:
+            values["ppo"]["schedule_steps"] = schedule_steps
+            digest = hashlib.sha256(json.dumps([values, run.weights_hashes]).encode()).hexdigest()
+            if run_dir.name.startswith(digest[:10]):
                 return True
     return False
 
 
 def _without_new_defaults(values: dict[str, Any]) -> dict[str, Any]:
+    """Remove the keys that version 0.2 added, wherever they have their default values."""
     return {
         key: _without_new_defaults(value) if key in ("game", "network", "ppo", "league") else value
         for key, value in values.items()
@@ -91,50 +114,57 @@ def _without_new_defaults(values: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def write_result(home: Path, result: dict[str, Any]) -> dict[str, Any]:
+def write_result(run_dir: Path, result: dict[str, Any]) -> dict[str, Any]:
+    """Write a run's result file with a checksum, and return `result`."""
     text = json.dumps(with_checksum({"format": RESULT_FORMAT, **result}), indent=2)
-    write_atomically(home / RESULT_FILE, f"{text}\n".encode())
+    write_atomically(run_dir / RESULT_FILE, f"{text}\n".encode())
     return result
 
 
-def earlier_result(run: Run, home: Path) -> dict[str, Any] | None:
-    """A finished run's result, else None. Raises if the folder cannot be continued or counted."""
-    result = _read_result(home)
+def stored_result(run: Run, run_dir: Path) -> dict[str, Any] | None:
+    """Return the stored result of a finished or failed run, or None if it still needs training.
+
+    Raises `ValueError` if the folder contains a run that cannot be resumed, or a run that exceeds
+    the sweep's `steps` by a full rollout or more.
+    """
+    result = _read_result(run_dir)
     if result and result["failure"]:
         return result
-    if result and (home / WEIGHTS_FILE).is_file():
-        steps = read_arrays(home / WEIGHTS_FILE, "weights", WEIGHTS_FORMAT)[1].get("steps", 0)
-    elif (home / CHECKPOINT_FILE).exists():
-        result, steps = None, read_checkpoint(home)[1].get("steps", 0)
+    if result and (run_dir / WEIGHTS_FILE).is_file():
+        steps = read_arrays(run_dir / WEIGHTS_FILE, "weights", WEIGHTS_FORMAT)[1].get("steps", 0)
+    elif (run_dir / CHECKPOINT_FILE).exists():
+        result, steps = None, read_checkpoint(run_dir)[1].get("steps", 0)
     else:
-        refuse_a_run_in(home)
+        check_no_run_in(run_dir)
         return None
-    if steps >= run.config.steps + run.config.rollout:
+    if steps >= run.config.steps + run.config.rollout_size:
         raise ValueError(
-            f"{home} has been trained on to {steps:,} steps, and is no longer the sweep's run of "
+            f"{run_dir} has been trained for {steps:,} steps, but the sweep asks for "
             f"{run.config.steps:,}; move it out of the sweep's folder"
         )
     return result
 
 
-def curve_of(home: Path) -> View | None:
-    """A finished run's learning curve, unless its checkpoint was deleted or damaged since."""
+def read_curve(run_dir: Path) -> View | None:
+    """Return a finished run's learning curve, or None if its checkpoint is missing or damaged."""
     with suppress(ValueError, OSError):
-        if history := history_of(*read_checkpoint(home)):
+        if history := read_history(*read_checkpoint(run_dir)):
             return learning_curve(history, _CURVE_POINTS)
     return None
 
 
-def _read_result(home: Path) -> dict[str, Any] | None:
-    """The stored result, or None if it is missing or damaged: the run then resumes."""
+def _read_result(run_dir: Path) -> dict[str, Any] | None:
+    """Read a run's result file. Return None if it is missing or damaged."""
     try:
-        result = dict(json.loads((home / RESULT_FILE).read_bytes()))
+        result = dict(json.loads((run_dir / RESULT_FILE).read_bytes()))
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, RecursionError):
         return None
-    check_format(home / RESULT_FILE, "sweep result", result.get("format"), RESULT_FORMAT)
+    check_format(run_dir / RESULT_FILE, "sweep result", result.get("format"), RESULT_FORMAT)
     if not (pop_checksum(result) and {"failure", "scores"} <= result.keys()):
         return None
     measures = result.get("measures", {})
+    # In version 0.2, the key "dump" stored the clock test, which belongs under "clock". In later
+    # versions, "dump" stores the timing test, and so always contains "timing_test".
     if "dump" in measures and "timing_test" not in measures["dump"]["answer"]:
-        measures["clock"] = measures.pop("dump")  # version 0.2 stored the clock test as "dump"
+        measures["clock"] = measures.pop("dump")
     return result

@@ -1,4 +1,4 @@
-"""A sweep from start to end: train what is not trained, measure what is not measured, sum up."""
+"""The `sweep` function, which trains, evaluates and summarises a set of runs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
@@ -6,25 +6,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kaos_agents._core import WEIGHTS_FILE, read_network, require, roster_of
+from kaos_agents._core import WEIGHTS_FILE, read_network, require_libraries, roster_of
 from kaos_env._base import AnyPath, user_path, write_atomically
 from kaos_env._core import Game, bare_name
-from kaos_env._play import RandomPolicy, policies_at
-from kaos_train._config import ConfigSource, Override, as_assignments, from_options
-from kaos_train._eval import Opponent, as_list, check_games, play_match, seated
+from kaos_env._play import RandomPolicy, flatten_policies
+from kaos_train._config import ConfigSource, Override, as_assignments, option_assignments
+from kaos_train._eval import Opponent, as_list, check_games, load_opponent, play_match
 from kaos_train._parallel import Job, Workers, stop_signals
-from kaos_train._reports import check_output, progress_bar, warn_of_mixed_runs
-from kaos_train._runs import CHECKPOINT_FILE, locked_folder, unless_held_open
+from kaos_train._reports import check_output, progress_bar, warn_if_rules_differ
+from kaos_train._runs import CHECKPOINT_FILE, locked_folder, warn_if_file_locked
 
-from .jobs import Trained, train_elsewhere, train_in
-from .measures import WIN_RATES, Asked, checked_measures
+from .jobs import TrainingResult, train_locally, train_remotely
+from .measures import WIN_RATES, RunEvaluator, checked_measures
 from .planning import Run, plan
-from .results import curve_of, earlier_result, in_their_folders, write_result
+from .results import match_existing_folders, read_curve, stored_result, write_result
 from .summary import Sweep
 
 GAMES = 1000
 SEEDS = (0, 1, 2)
 _TRIAL_STEPS = 20
+"""The length of the short games that check each evaluation opponent before training."""
 
 
 def sweep(
@@ -43,92 +44,124 @@ def sweep(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Sweep:
-    """Train and evaluate a run for each seed and each combination of `vary`.
+    """Train and evaluate a run for each seed and each combination of config values.
+
+    All configs and opponents are checked before the first run starts. The runs are evaluated on
+    deals that training never uses. A second sweep in the same folder skips the finished runs and
+    resumes the unfinished ones.
 
     Args:
-        config: A preset's name, a YAML file or a mapping.
-        seeds: The runs' seeds.
-        vary: The values to try, by dotted key of the config.
-        one_at_a_time: Whether to vary each key alone, with the others at their first values.
-        steps: Each run's total of learner decisions.
-        out: The folder for the runs and the summary. A later sweep there skips finished runs.
-        overrides: `KEY=VALUE` texts for all runs. A run has one thread unless these say otherwise.
-        against: The opponents in the evaluation, as for `evaluate`.
-        games: Games of each run against each opponent.
-        measures: What else to measure: `suite` or `quick_suite`, `dump`, and `clock`.
-        workers: Local processes, by default as many as the cores allow.
-        scheduler: The address of a Dask cluster to work on instead. The result is the same.
-        progress: Whether to show a progress bar.
+        config: The base training config: a preset's name, the path of a YAML file, or a mapping.
+        seeds: The training seeds. Each combination is trained once with each seed.
+        vary: A mapping from dotted config keys to the values to try, such as
+            `{"ppo.epochs": [1, 2]}`. Several keys form a grid. If None, only the seed varies.
+        one_at_a_time: If True, vary each key separately instead of forming a grid. The other keys
+            keep their first values.
+        steps: The number of decisions that each run trains on. If None, the config's value is
+            used.
+        out: The folder for the run folders and for `sweep.json`, `sweep.csv` and `sweep.png`. The
+            default is `runs/GAME-sweep`.
+        overrides: Config overrides for all runs, as `"KEY=VALUE"` strings. Each run uses one thread
+            unless you override `threads`.
+        against: The opponents in the evaluation, as in `evaluate`. If None, the game's baseline
+            bots are used.
+        games: The number of evaluation games for each run and opponent. The `dump` and `clock`
+            measures use this number too.
+        measures: An extra test for each trained run, or a list of such tests. `"suite"` and
+            `"quick_suite"` run the benchmark suite. In Super Kaos, `"dump"` runs the timing test of
+            `dump_report`, and `"clock"` runs its clock test.
+        workers: The number of local worker processes. If None, it is chosen from the available
+            cores.
+        scheduler: The address of a Dask scheduler. If given, the work runs on that cluster instead
+            of in local processes, with the same result. It cannot be combined with `workers`.
+        progress: Whether to show a progress bar on standard error, if that is a terminal.
+
+    Returns:
+        A `Sweep` with each run's results and their means across the seeds. A run whose loss became
+        NaN is listed in `failures` and left out of the means.
+
+    Raises:
+        ValueError: If a config, opponent, measure or output path is invalid, or if the sweep has
+            more than 10,000 runs.
     """
     if scheduler is None:
-        require()
+        require_libraries()
     games, entries = check_games(games), as_list(against)
-    changes = [*as_assignments(overrides), *from_options(steps=steps)]
+    changes = [*as_assignments(overrides), *option_assignments(steps=steps)]
     runs = plan(config, seeds, vary or {}, changes, one_at_a_time)
-    measures = checked_measures(measures, [run.setup.game for run in runs], games)
-    usual = Path("runs", f"{bare_name(runs[0].config.game.name)}-sweep")
-    folder = user_path(out or usual).absolute()
-    runs = in_their_folders(runs, folder)
-    opponents = _opponents(runs, entries)
+    measures = checked_measures(measures, [run.eval_setup.game for run in runs], games)
+    default_out = Path("runs", f"{bare_name(runs[0].config.game.name)}-sweep")
+    folder = user_path(out or default_out).absolute()
+    runs = match_existing_folders(runs, folder)
+    opponents = _load_opponents(runs, entries)
     pool = Workers(workers, scheduler, max(run.config.threads for run in runs))
-    with stop_signals("stopping, once the runs have their checkpoints", defer=False), pool:
+    with stop_signals("stopping after the runs have written their checkpoints", defer=False), pool:
         pool.check(list(opponents.values()), len(runs))
-        paths = [check_output(folder / f"sweep.{ending}") for ending in ("json", "csv", "png")]
+        paths = [check_output(folder / f"sweep.{suffix}") for suffix in ("json", "csv", "png")]
         with locked_folder(folder):
-            results: dict[str, Any] = {r.name: earlier_result(r, folder / r.name) for r in runs}
+            results: dict[str, Any] = {r.name: stored_result(r, folder / r.name) for r in runs}
             untrained = [run for run in runs if not results[run.name]]
             results |= _train(untrained, folder, pool, progress)
             finished = [run for run in runs if not results[run.name]["failure"]]
             trained = {run.name: read_network(folder / run.name) for run in finished}
-            asked = {r.name: Asked(trained[r.name], r, opponents[r.name], games) for r in finished}
-            _measure(asked, measures, results, folder, pool, progress)
+            evaluators = {
+                r.name: RunEvaluator(trained[r.name], r, opponents[r.name], games) for r in finished
+            }
+            _measure(evaluators, measures, results, folder, pool, progress)
             for name in trained:
                 stored = results[name].get("measures", {})
-                answers = {measure: stored[measure]["answer"] for measure in measures}
-                results[name] |= {"measures": answers, "curve": curve_of(folder / name)}
+                outputs = {measure: stored[measure]["answer"] for measure in measures}
+                results[name] |= {"measures": outputs, "curve": read_curve(folder / name)}
             fingerprints = {name: network.fingerprint() for name, network in trained.items()}
             summary = Sweep(runs, results, fingerprints, folder, len(runs) - len(untrained))
             savers = summary.save_json, summary.save_records, summary.save_picture
             for save, path in zip(savers, paths, strict=True):
-                with unless_held_open():
+                with warn_if_file_locked():
                     save(path)
     return summary
 
 
-def _opponents(runs: Sequence[Run], entries: Sequence[Opponent]) -> dict[str, list[Any]]:
-    """Each run's opponents. They play a few steps now, so that an error costs no training."""
+def _load_opponents(runs: Sequence[Run], entries: Sequence[Opponent]) -> dict[str, list[Any]]:
+    """Return each run's evaluation opponents, by the run's name.
+
+    Each opponent plays a few steps here, so that a faulty opponent fails before any training.
+    """
     by_game: dict[Game, list[Any]] = {}
     for run in runs:
         if run.config.game not in by_game:
-            given = entries or roster_of(run.setup.game.name).baselines
-            tables = by_game[run.config.game] = [seated(e, run.setup.game) for e in given]
-            warn_of_mixed_runs(policies_at(tables), run.config.game)
-            short = run.setup.game.with_settings({"max_cycles": _TRIAL_STEPS})
-            for table in tables:
-                play_match(RandomPolicy(), table, short, 2, 0)
+            specs = entries or roster_of(run.eval_setup.game.name).baselines
+            loaded = by_game[run.config.game] = [
+                load_opponent(e, run.eval_setup.game) for e in specs
+            ]
+            warn_if_rules_differ(flatten_policies(loaded), run.config.game)
+            short_game = run.eval_setup.game.with_settings({"max_cycles": _TRIAL_STEPS})
+            for opponent in loaded:
+                play_match(RandomPolicy(), opponent, short_game, 2, 0)
     return {run.name: by_game[run.config.game] for run in runs}
 
 
 def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> dict[str, Any]:
+    """Train the runs to their end, write their result files, and return the results by name."""
     results = {}
 
-    def job(run: Run) -> Job[Trained]:
+    def job(run: Run) -> Job[TrainingResult]:
         config, checkpoint = run.config.to_mapping(), folder / run.name / CHECKPOINT_FILE
         if pool.are_local:
-            return partial(train_in, config, run.networks, folder / run.name)
-        so_far = checkpoint.read_bytes() if checkpoint.exists() else b""
-        return partial(train_elsewhere, config, run.networks, so_far)
+            return partial(train_locally, config, run.networks, folder / run.name)
+        saved = checkpoint.read_bytes() if checkpoint.exists() else b""
+        return partial(train_remotely, config, run.networks, saved)
 
-    def take(index: int, trained: Trained) -> Job[Trained] | None:
-        home = folder / runs[index].name
-        for name, data in trained.files.items():
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            is_needed = name in (CHECKPOINT_FILE, WEIGHTS_FILE)
-            with nullcontext() if is_needed else unless_held_open():
-                write_atomically(home / name, data)
-        if not trained.is_finished:
+    def on_result(index: int, outcome: TrainingResult) -> Job[TrainingResult] | None:
+        """Store a job's files. Return the run's next job, or None if the run is finished."""
+        run_dir = folder / runs[index].name
+        for name, data in outcome.files.items():
+            (run_dir / name).parent.mkdir(parents=True, exist_ok=True)
+            is_essential = name in (CHECKPOINT_FILE, WEIGHTS_FILE)
+            with nullcontext() if is_essential else warn_if_file_locked():
+                write_atomically(run_dir / name, data)
+        if not outcome.is_finished:
             return job(runs[index])
-        results[home.name] = write_result(home, {"failure": trained.failure, "scores": []})
+        results[run_dir.name] = write_result(run_dir, {"failure": outcome.failure, "scores": []})
         advance(1)
         return None
 
@@ -137,36 +170,42 @@ def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> 
         return checkpoint.stat().st_mtime_ns if checkpoint.exists() else 0
 
     with progress_bar("Training", len(runs), progress) as advance:
-        pool.run([job(run) for run in runs], take, last_saved=last_saved)
+        pool.run([job(run) for run in runs], on_result, last_saved=last_saved)
     return results
 
 
 def _measure(
-    asked: Mapping[str, Asked],
+    evaluators: Mapping[str, RunEvaluator],
     measures: Sequence[str],
     results: dict[str, Any],
     folder: Path,
     pool: Workers,
     progress: bool,
 ) -> None:
-    """Bring `results` and their files up to date. An answer is kept while its question stays."""
-    pending = []
-    for name, run in asked.items():
-        for measure in WIN_RATES, *measures:
-            result, question = results[name], run.question(measure)
-            stored = result if measure == WIN_RATES else result.get("measures", {}).get(measure, {})
-            if question is None or question != stored.get("question"):
-                pending.append((name, measure, question))
+    """Compute each run's win rates and extra `measures`. Update `results` and the result files.
 
-    def take(index: int, answer: Any) -> None:
-        name, measure, question = pending[index]
+    A stored output is reused if its cache key is unchanged. The result file stores the cache key as
+    "question". It stores the win rates as "scores", and an extra measure's output as "answer".
+    """
+    pending = []
+    for name, evaluator in evaluators.items():
+        for measure in WIN_RATES, *measures:
+            result, key = results[name], evaluator.cache_key(measure)
+            stored = result if measure == WIN_RATES else result.get("measures", {}).get(measure, {})
+            if key is None or key != stored.get("question"):
+                pending.append((name, measure, key))
+
+    def on_result(index: int, output: Any) -> None:
+        name, measure, key = pending[index]
         if measure == WIN_RATES:
-            new = {"question": question, "scores": answer}
+            update = {"question": key, "scores": output}
         else:
             others = results[name].get("measures", {})
-            new = {"measures": others | {measure: {"question": question, "answer": answer}}}
-        results[name] = write_result(folder / name, results[name] | new)
+            update = {"measures": others | {measure: {"question": key, "answer": output}}}
+        results[name] = write_result(folder / name, results[name] | update)
         advance(1)
 
     with progress_bar("Evaluating", len(pending), progress) as advance:
-        pool.run([partial(asked[name].answer, measure) for name, measure, _ in pending], take)
+        pool.run(
+            [partial(evaluators[name].measure, measure) for name, measure, _ in pending], on_result
+        )

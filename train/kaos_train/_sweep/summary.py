@@ -1,4 +1,4 @@
-"""A sweep's runs, summed up across their seeds."""
+"""A sweep's result: its runs, and their statistics across the seeds."""
 
 import warnings
 from collections import Counter
@@ -10,27 +10,66 @@ import numpy as np
 from rich.console import RenderableType
 
 from kaos_env import __version__
-from kaos_env._base import View
+from kaos_env._base import View, format_count
 from kaos_env._core import game_type
 from kaos_env.stored import picklable
 from kaos_train import _reports
-from kaos_train._eval import answer_notes, shares_of
+from kaos_train._eval import answer_notes, fair_share_stats_of_row
 from kaos_train._reports import CsvRows, Figure, Report
 
-from .figures import FIGURES, figures_of, truncated_in
+from .formatting import format_combination, format_value
+from .metrics import METRICS, compute_metrics, count_truncated
 from .planning import Run
-from .words import combination_text, value_text
 
 _SCORE_COLUMNS = "against", "games", "wins", "win_rate", "ci_low", "ci_high", "truncated"
 
 
 @picklable
 class Sweep(Report):
-    """`rows` has the mean win rate of each combination against each opponent, with Student's
-    interval across the seeds. `figures` has the same for each figure of the other measures.
-    `runs` has each run's own results, and `failures` those that failed.
+    """The result of `sweep`.
 
-    `warnings` tell of what would make the comparison mislead.
+    A combination is one choice of value for each varied config key. `sweep(measures=...)` runs
+    extra tests, called measures, on each trained run: the benchmark suite, `dump` or `clock`. Each
+    measure gives a few numbers, called metrics.
+
+    Confidence intervals are 95% t intervals across the seeds. A few seeds can agree by chance,
+    which would make an interval too narrow. Each interval is therefore widened, if necessary, to
+    cover the sampling error of the evaluation games. With a single seed, the bounds are NaN.
+
+    Print the result to see its tables. Save it with `save_json`, `save_records` (a CSV file with
+    one row per run and opponent) or `save_picture`.
+
+    Attributes:
+        rows: A list with one row per combination and opponent. A row has the fields `varied` (the
+            combination, as a dict), `against`, `seeds`, `games` (per seed), `win_rate` (the mean
+            over the seeds), `ci_low`, `ci_high`, `win_rates` (one per seed), `fair_share`,
+            `truncated` (summed over the seeds), `game`, `settings` and `settings_from`.
+        figures: The metrics (numbers, not plots), as a list with one row per combination and
+            metric. A row has the fields `varied`, `figure` (the metric's name), `seeds`, `mean`,
+            `ci_low`, `ci_high` and `by_seed`. Rates are in percent, and gains are in percentage
+            points.
+
+            - The suite gives `suite_score` and `suite_worst`, which are `Suite.score` and
+              `Suite.worst`.
+            - The `dump` measure gives `dump_rate_early`, `dump_rate_late` and `win_gain`, as in
+              `DumpReport.timing_test`. It also gives `dump_time` and `dump_fits`. `dump_time` is
+              the d for which the rule "dump with d or fewer ticks left" best predicts the policy.
+              `dump_fits` is the percentage of decisions that follow that rule. Both come from
+              `DumpReport.dump_time`, for the hands that are one picture card short of the bonus.
+            - The `clock` measure gives `over_never`, `over_at_once` and `over_best`, as in
+              `DumpReport.clock_test`. Each is the policy's win rate minus its win rate when it is
+              forced to follow a rule. The three rules are never to dump, to dump at once, and to
+              dump at the best fixed time.
+
+        runs: A list with one entry per run. An entry has the fields `folder` (the run folder's
+            name), `varied`, `seed`, `steps`, `failure` (an error message, or None), `scores` (one
+            row per opponent, as in `evaluate`), `figures` (the run's metrics, by name), `measures`
+            (the full output of each extra measure) and `curve` (the learning curve, or None).
+        failures: The entries of `runs` whose training failed. `rows` and `figures` leave them out.
+        warnings: A list of reasons why the comparison could be misleading.
+        folder: The path of the sweep's folder.
+        skipped: The number of runs that were not trained because the folder already had a result
+            for them.
     """
 
     def __init__(
@@ -49,40 +88,47 @@ class Sweep(Report):
                 seed=run.config.seed,
                 steps=run.config.steps,
                 failure=results[run.name]["failure"],
-                scores=[View(score, **shares_of(score)) for score in results[run.name]["scores"]],
-                **_further(results[run.name]),
+                scores=[
+                    View(score, **fair_share_stats_of_row(score))
+                    for score in results[run.name]["scores"]
+                ],
+                **_extra_fields(results[run.name]),
             )
             for run in runs
         ]
         self.failures = [run for run in self.runs if run.failure]
         self._keys = list(runs[0].varied)
+        # Whether any run's config sets `game.max_cycles`. The name is fixed, as pickles store it.
         self._has_cap = any(run.config.game.settings.max_cycles for run in runs)
-        self.rows, self.figures = _rows(self.runs), _figures(self.runs)
-        self.warnings = [*_same_weights(runs, fingerprints)]
+        self.rows, self.figures = _win_rate_rows(self.runs), _metric_rows(self.runs)
+        self.warnings = [*_same_weights_warnings(runs, fingerprints)]
         for warning in self.warnings:
             warnings.warn(warning, stacklevel=3)
         if any(s.warnings for run in self.runs for s in run.scores):
             self.warnings.append(
-                f"{_reports.MIXED_RUNS} than their opponents; sweep.json has the details."
+                f"{_reports.MIXED_SETTINGS_WARNING} than their opponents; "
+                "sweep.json has the details."
             )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """An older one lacks some attributes, and some fields of the rows and the runs."""
-        lacking = {"warnings": [], "_has_cap": False, "figures": []}
-        runs = [View(_further({}), **run) for run in state["runs"]]
-        vars(self).update(lacking | state, runs=runs, rows=_rows(runs))
+        """Restore a pickle, adding the attributes and fields that older releases did not store."""
+        defaults = {"warnings": [], "_has_cap": False, "figures": []}
+        runs = [View(_extra_fields({}), **run) for run in state["runs"]]
+        vars(self).update(defaults | state, runs=runs, rows=_win_rate_rows(runs))
 
     def to_json(self) -> dict[str, Any]:
+        """Return a dict with the keys `rows`, `figures`, `runs`, `warnings` and `version`."""
         parts = {key: getattr(self, key) for key in ("rows", "figures", "runs", "warnings")}
         return parts | {"version": __version__}
 
     def records(self) -> CsvRows:
+        """Return the column names and the CSV rows, with one row per run and opponent."""
         names = list(dict.fromkeys(row.figure for row in self.figures))
         provenance = "folder", "weights_sha256", "settings"
         columns = *self._keys, "seed", *_SCORE_COLUMNS, *names, *provenance
         rows = (
             (
-                *(v if type(v) in (int, float) else value_text(v) for v in run.varied.values()),
+                *(v if type(v) in (int, float) else format_value(v) for v in run.varied.values()),
                 run.seed,
                 *(score[column] for column in _SCORE_COLUMNS),
                 *("" if np.isnan(value := run.figures[name]) else value for name in names),
@@ -96,10 +142,18 @@ class Sweep(Report):
         return columns, rows
 
     def table(self) -> RenderableType:
-        figures = "seeds", "win rate", "95% interval", "worst", "best", "fair share", "truncated"
+        stat_columns = (
+            "seeds",
+            "win rate",
+            "95% interval",
+            "worst",
+            "best",
+            "fair share",
+            "truncated",
+        )
         rows = [
             (
-                *map(value_text, row.varied.values()),
+                *map(format_value, row.varied.values()),
                 row.against,
                 len(row.seeds),
                 _reports.percent(row.win_rate),
@@ -111,93 +165,123 @@ class Sweep(Report):
             )
             for row in self.rows
         ]
-        notes = ["Intervals are across the seeds, and need at least two."]
+        notes = [
+            "Confidence intervals are across the seeds, and need at least two seeds. "
+            "'worst' and 'best' are the lowest and highest win rates among the seeds."
+        ]
         if any(row.truncated for row in self.rows):
-            notes.append(f"{_reports.UNDECIDED} They are summed over the seeds.")
+            notes.append(f"{_reports.TRUNCATION_NOTE} Truncated games are summed over the seeds.")
         notes += self._setting_notes()
-        notes += [f"The runs are in {self.folder}; {self.skipped} of them were trained before."]
+        notes.append(f"The runs are in {self.folder}.")
+        if self.skipped:
+            were = "was" if self.skipped == 1 else "were"
+            notes.append(f"{self.skipped} of them {were} reused from an earlier sweep.")
         notes += [
-            f"Failed, and left out: {combination_text(run.varied)}, seed {run.seed}: {run.failure}"
+            f"Failed and left out: {format_combination(run.varied)}, seed {run.seed}: {run.failure}"
             for run in self.failures
         ]
-        columns = *self._keys, "against", *figures
-        wins = _reports.plain_table(
-            self._title(), columns, rows, notes, names=len(self._keys) + 1, together=3
+        columns = *self._keys, "against", *stat_columns
+        win_table = _reports.plain_table(
+            self._title(), columns, rows, notes, num_label_columns=len(self._keys) + 1, group_size=3
         )
-        return _reports.spaced(wins, *self._figure_tables())
+        return _reports.stack_with_gaps(win_table, *self._metric_tables())
 
-    def _figure_tables(self) -> Iterator[RenderableType]:
+    def _metric_tables(self) -> Iterator[RenderableType]:
+        """Yield a table for each metric of the extra measures."""
         for name in dict.fromkeys(row.figure for row in self.figures):
-            words, form, _ = FIGURES[name]
-            own = [row for row in self.figures if row.figure == name]
+            label, spec, _ = METRICS[name]
+            metric_rows = [row for row in self.figures if row.figure == name]
             rows = [
                 (
-                    *map(value_text, row.varied.values()),
-                    _reports.plain(row.mean, form),
-                    _reports.plain_range(row.ci_low, row.ci_high, form),
-                    ", ".join(_reports.plain(value, form) for value in row.by_seed),
+                    *map(format_value, row.varied.values()),
+                    _reports.format_number(row.mean, spec),
+                    _reports.format_range(row.ci_low, row.ci_high, spec),
+                    ", ".join(_reports.format_number(value, spec) for value in row.by_seed),
                 )
-                for row in own
+                for row in metric_rows
             ]
-            columns = *self._keys, "all seeds", "95% interval", "each seed"
-            is_lacking = any(np.isnan(row.mean) for row in own)
-            notes = ["A run with - never faced the choice, or had no decided game."] * is_lacking
+            columns = *self._keys, "seeds combined", "95% interval", "each seed"
+            has_nan = any(np.isnan(row.mean) for row in metric_rows)
+            notes = [
+                "A dash means that the metric could not be computed, because a run never held a "
+                "penalty hand or because none of its games had a winner."
+            ] * has_nan
             yield _reports.plain_table(
-                f"{name}: {words}", columns, rows, notes, names=len(self._keys), together=3
+                f"{name}: {label}",
+                columns,
+                rows,
+                notes,
+                num_label_columns=len(self._keys),
+                group_size=3,
             )
 
     def _title(self) -> str:
         games = dict.fromkeys(game_type(row.game).title for row in self.rows)
-        return f"Sweep of {len(self.runs)} runs" + f" in {', '.join(games)}" * bool(games)
+        runs = format_count(len(self.runs), "run")
+        return f"Sweep of {runs}" + f" in {', '.join(games)}" * bool(games)
 
     def _setting_notes(self) -> list[str]:
-        """A line for all the runs, as the table's first columns hold what is varied."""
-        texts = dict.fromkeys(_reports.settings_text(row, leave_out="--vary") for row in self.rows)
+        """Return the notes below the table and the plot.
+
+        The notes on settings omit the varied keys, which the table's first columns already show.
+        """
+        texts = dict.fromkeys(
+            _reports.settings_text(row, skip_origin="--vary") for row in self.rows
+        )
         varied = [key for key in self._keys if key.partition(".")[0] == "game"]
-        beside = f", beside {', '.join(varied)} (from --vary)" if varied else ""
-        notes = [f"Settings{beside}: {text}." for text in texts]
+        exception = f", apart from {', '.join(varied)} (from --vary)" if varied else ""
+        notes = [f"Settings{exception}: {text}." for text in texts]
         notes += self._measure_notes()
         notes += answer_notes(score.get("answers", {}) for run in self.runs for score in run.scores)
         if self._has_cap:
-            notes.append("game.max_cycles capped the games in training alone.")
+            notes.append("game.max_cycles limited only the training games, not the evaluation.")
         return notes + self.warnings
 
     def _measure_notes(self) -> Iterator[str]:
-        answers = [answer for run in self.runs for answer in run.measures.values()]
-        if dumps := [answer for answer in answers if "against" in answer]:
-            yield f"The dump figures are from games against {dumps[0]['against']}."
+        outputs = [output for run in self.runs for output in run.measures.values()]
+        if dumps := [output for output in outputs if "against" in output]:
+            yield f"The dump metrics are from games against {dumps[0]['against']}."
         if verdicts := Counter(a["timing_test"]["verdict"] for a in dumps if "timing_test" in a):
-            each = ", ".join(f"{verdict} ({count})" for verdict, count in verdicts.most_common())
-            yield f"The runs' verdicts in the timing test: {each}."
-        if suites := [answer for answer in answers if "rows" in answer]:
-            yield "The suite plays its own scenarios, whatever the settings."
-            yield from (w for answer in suites for w in answer["warnings"] if "held out" in w)
-        if cut := self._cut_in_measures():
-            yield f"{cut:,} games of these measures were truncated, so undecided."
+            counts = ", ".join(f"{verdict} ({count})" for verdict, count in verdicts.most_common())
+            yield f"The runs' verdicts in the timing test: {counts}."
+        if suites := [output for output in outputs if "rows" in output]:
+            yield "The suite uses its own settings, not those of the runs."
+            yield from (w for output in suites for w in output["warnings"] if "held out" in w)
+        if truncated := self._truncated_in_measures():
+            games, were = ("game", "was") if truncated == 1 else ("games", "were")
+            yield f"{truncated:,} {games} in the extra measures {were} truncated without a winner."
 
-    def _cut_in_measures(self) -> int:
-        return sum(truncated_in(run.measures) for run in self.runs)
+    def _truncated_in_measures(self) -> int:
+        return sum(count_truncated(run.measures) for run in self.runs)
 
     def _caption(self) -> list[str]:
-        cut = sum(row.truncated for row in self.rows)
-        if not cut and self._cut_in_measures():
+        truncated = sum(row.truncated for row in self.rows)
+        if not truncated and self._truncated_in_measures():
             return self._setting_notes()
-        return self._caption_with(f"{cut:,}, marked as cut" if cut else "")
+        return self._caption_with_truncations(
+            f"{truncated:,}, as marked in the panels" if truncated else ""
+        )
 
     def draw(self, figure: Figure) -> None:
-        from .picture import draw
+        """Plot the win rates and metrics for each combination, and the learning curves.
+
+        Args:
+            figure: An empty Matplotlib figure. This method sets its size.
+        """
+        from .plot import draw
 
         draw(figure, self._title(), self.runs, self.rows, self.figures)
 
 
-def _further(result: Mapping[str, Any]) -> dict[str, Any]:
-    """What a run has beside its win rates."""
-    answers = result.get("measures", {})
-    figures = {name: value for name, (value, _, _) in figures_of([answers]).items()}
-    return {"figures": figures, "measures": answers, "curve": result.get("curve")}
+def _extra_fields(result: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields `figures`, `measures` and `curve` of an entry of `Sweep.runs`."""
+    outputs = result.get("measures", {})
+    metrics = {name: value for name, (value, _, _) in compute_metrics([outputs]).items()}
+    return {"figures": metrics, "measures": outputs, "curve": result.get("curve")}
 
 
-def _figures(runs: Sequence[View]) -> list[View]:
+def _metric_rows(runs: Sequence[View]) -> list[View]:
+    """Return `Sweep.figures`: one row per combination and metric."""
     groups: dict[str, list[View]] = {}
     for run in (run for run in runs if run.measures):
         groups.setdefault(repr(run.varied), []).append(run)
@@ -212,24 +296,27 @@ def _figures(runs: Sequence[View]) -> list[View]:
             by_seed=[run.figures[name] for run in group],
         )
         for group in groups.values()
-        for name, (mean, low, high) in figures_of([run.measures for run in group]).items()
+        for name, (mean, low, high) in compute_metrics([run.measures for run in group]).items()
     ]
 
 
-def _rows(runs: Sequence[View]) -> list[View]:
+def _win_rate_rows(runs: Sequence[View]) -> list[View]:
+    """Return `Sweep.rows`: one row per combination and opponent."""
     groups: dict[tuple[str, int], list[tuple[View, View]]] = {}
     for run in runs:
-        for place, score in enumerate(run.scores):
-            groups.setdefault((repr(run.varied), place), []).append((run, score))
+        for index, score in enumerate(run.scores):
+            groups.setdefault((repr(run.varied), index), []).append((run, score))
     return [_across_seeds(group) for group in groups.values()]
 
 
 def _across_seeds(group: Sequence[tuple[View, View]]) -> View:
+    """Return one row of `Sweep.rows`. `group` has each seed's run and its evaluation result."""
     runs, scores = zip(*group, strict=True)
     score, rates = scores[0], [score.win_rate for score in scores]
     mean, low, high = _reports.mean_interval(rates)
-    # Seeds that agree by chance do not make the mean surer than its games allow.
-    pooled = _reports.share_interval(sum(s.wins for s in scores), len(scores) * score.games)
+    # The seeds may agree by chance, so the t interval is widened to include the Wilson interval of
+    # all their games together.
+    pooled = _reports.wilson_interval(sum(s.wins for s in scores), len(scores) * score.games)
     return View(
         varied=runs[0].varied,
         against=score.against,
@@ -239,18 +326,23 @@ def _across_seeds(group: Sequence[tuple[View, View]]) -> View:
         ci_low=float(np.clip(low, 0, pooled[0])),
         ci_high=float(np.clip(high, pooled[1], 1)),
         win_rates=rates,
-        fair_share=float(np.mean([shares_of(score)["fair_share"] for score in scores])),
+        fair_share=float(
+            np.mean([fair_share_stats_of_row(score)["fair_share"] for score in scores])
+        ),
         truncated=sum(score.truncated for score in scores),
         **{key: score.get(key, {}) for key in ("game", "settings", "settings_from")},
     )
 
 
-def _same_weights(runs: Sequence[Run], fingerprints: Mapping[str, str]) -> Iterator[str]:
-    """A warning for combinations that differ only in a key that had no effect on training."""
-    alike: dict[str, list[str]] = {}
+def _same_weights_warnings(runs: Sequence[Run], fingerprints: Mapping[str, str]) -> Iterator[str]:
+    """Yield a warning for each group of combinations whose runs ended with identical weights.
+
+    This means that the config keys in which they differ had no effect on training.
+    """
+    by_weights: dict[str, list[str]] = {}
     for run in runs:
         if run.name in fingerprints:
-            alike.setdefault(fingerprints[run.name], []).append(combination_text(run.varied))
-    for group in dict.fromkeys(tuple(dict.fromkeys(group)) for group in alike.values()):
+            by_weights.setdefault(fingerprints[run.name], []).append(format_combination(run.varied))
+    for group in dict.fromkeys(tuple(dict.fromkeys(group)) for group in by_weights.values()):
         if len(group) > 1:
-            yield f"These trained the very same weights: {'; '.join(group)}."
+            yield f"These combinations trained identical weights: {'; '.join(group)}."
