@@ -260,7 +260,8 @@ class SeatVectorEnv(EnvBase, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
 
         Args:
             name: The attribute's name. Only `max_cycles` can be set.
-            values: One value, or a list that has the same value for every sub-environment.
+            values: One value, or a list of `num_envs` values. The values must be equal, because all
+                the games share the setting.
 
         Raises:
             ValueError: If `name` is not `max_cycles`, or the values are invalid or differ.

@@ -1,4 +1,4 @@
-"""Wide words: vectors of eight int32 values, for use in kernels.
+"""SIMD vectors of eight int32 values, for use in kernels. We call them *wide words*.
 
 `packed.py` stores eight values in one 64-bit integer, with one byte each. A wide word is for values
 that do not fit in a byte. The functions that create and convert wide words are in `packed.py`.

@@ -78,11 +78,11 @@ PARAMS = np.dtype(
 )
 """The record type of the data that is constant in a game: the track, dish and physics mode."""
 
-COLUMN = np.dtype([("share", np.float64), ("scores", np.int64, (2,))], align=True)
+COLUMN = np.dtype([("threshold", np.float64), ("scores", np.int64, (2,))], align=True)
 """One entry (column) of the table with which Walker's alias method samples the balls' scores.
 
-`scores` has two possible outcomes, each a packed word with the balls' scores. `share` is the
-probability of choosing the first outcome, and is unrelated to the fair share.
+`scores` has two possible outcomes, each a packed word with the balls' scores. `threshold` is the
+probability of choosing the first outcome.
 """
 
 Rules: TypeAlias = tuple[NDArray[np.void], NDArray[np.void]]

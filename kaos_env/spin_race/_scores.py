@@ -24,7 +24,7 @@ def alias_table(outcomes: Outcomes) -> NDArray[np.void]:
     table = np.zeros(outcomes.counts.shape, COLUMN)
     for row, probs in zip(table, outcomes.probs, strict=True):
         thresholds, aliases = _build_aliases((probs * len(probs)).tolist())
-        row["share"] = thresholds
+        row["threshold"] = thresholds
         row["scores"] = np.stack([scores, scores[aliases]], axis=1)
     return table
 
@@ -76,7 +76,7 @@ def sample_outcome(game: Record, columns: NDArray[np.void]) -> int:
     scaled = uniform(game) * len(columns)
     index = min(int(scaled), len(columns) - 1)
     column: Record = columns[index]
-    return int(column.scores[int(scaled - index >= column.share)])
+    return int(column.scores[int(scaled - index >= column.threshold)])
 
 
 @inline

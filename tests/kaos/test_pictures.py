@@ -91,7 +91,7 @@ def test_uncertain_sand_is_shown_as_a_range(words, ticks, elapsed, left):
     artist = artist_of(batch)
     artist.paint(artist.summary_scene(history), {}, elapsed)
     assert f"Trading: {left} left" in words
-    assert ("dashed: the sand may run out" in words) == (ticks > 1)
+    assert ("dashed: the round may end early" in words) == (ticks > 1)
 
 
 def test_a_round_that_ends_early_shows_its_last_swaps_and_its_reveal():

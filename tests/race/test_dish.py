@@ -237,7 +237,7 @@ def test_the_alias_table_has_exactly_the_chances_of_the_counts():
     counts = np.random.default_rng(0).integers(0, 4, (8, 90)) ** 5
     outcomes = Outcomes(np.arange(90, dtype=np.int8)[:, None], counts)
     for row, chances in zip(alias_table(outcomes), outcomes.probs, strict=True):
-        shares = np.stack([row["share"], 1 - row["share"]], axis=1)
+        shares = np.stack([row["threshold"], 1 - row["threshold"]], axis=1)
         found = np.bincount(row["scores"].ravel(), shares.ravel(), 90) / 90
         assert found == pytest.approx(chances, abs=1e-12)
         assert not found[chances == 0].any()

@@ -24,8 +24,8 @@ class _Command(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Rewrite `--against a b` as `--against a --against b`, and then parse the arguments."""
-        # An option that takes KEY=VALUE pairs, such as --set, stops at the first later word that is
-        # not `key=...`. Other repeatable options take every word up to the next option.
+        # After its first value, an option such as --set takes more words only while they look like
+        # `key=...`. Other repeatable options take every word up to the next option.
         value_patterns = {
             flag: r"[\w.-]+=" if (option.metavar or "").startswith("KEY=") else ""
             for option in self.params

@@ -33,13 +33,13 @@ class SearchOptions(Schema):
     Attributes:
         base: The policy that proposes the candidate actions and plays the seat in rollouts.
         rivals: The policy that plays the other seats in rollouts. None means `base`.
-        rollouts: The number of games sampled per decision.
+        rollouts: The number of rollouts per candidate action. All candidates use the same games.
         width: The largest number of candidate actions per decision.
         until: Where a rollout stops: at the seat's next `turn`, or at the end of the `round` or of
             the `game`. The default is `turn` if `base` is a feed-forward network, and `round` for
             any other policy.
-        network: If `base` is a custom torch module, its `module:name`. The command line imports it
-            before loading.
+        network: If `base` was trained with a custom network, the import path of that network, as
+            `module:name`. The `kaos` command imports it before it loads the weights.
     """
 
     base: str = "champion_v1"
@@ -54,9 +54,9 @@ class SearchOptions(Schema):
 class Search:
     """A policy that tests a base policy's most probable actions by rollouts.
 
-    It plays the most probable action unless another has a significantly higher return. The rollouts
-    start from games that are sampled to match the observation, so the search uses no hidden
-    information.
+    It plays the most probable action unless the rollouts favour another. The less probable that
+    other action is, the stronger the evidence must be. The rollouts start from games that are
+    sampled to match the observation, so the search uses no hidden information.
     """
 
     def __init__(self, game: Game, base: Policy, rivals: Policy, options: SearchOptions) -> None:

@@ -6,8 +6,8 @@ which is its number of cards. Any other action is a single part. Each part is de
 per action feature. An action's logit is the sum of the scores of all its features. What the network
 learns about one offer therefore generalises to all offers.
 
-A motif's *rank* is its index in the seat's motif order. A rival *wants* its own picture motif, and
-it *showed* its hand at the last reveal.
+A motif's *rank* is its index in the seat's motif order. In the names below, *wanted* refers to a
+rival's picture motif, and *showed* refers to the cards that a rival held at the last reveal.
 
 The inputs and the action features only re-encode the observation. They contain no knowledge of the
 bonus rules. Trained weights depend on every detail of this encoding, so any change needs a new
@@ -50,7 +50,7 @@ PARTNER_CALLS = PARTNER_SHOWED + 12  # whether the rival calls the same count as
 TAKE = PARTNER_CALLS + 6  # using the bonus to move further
 PUSH_LEAD = TAKE + 1  # how far the rival is behind the leading rival
 PUSH_LENGTH = PUSH_LEAD + 4  # the length of the push, and whether the rival has yet to move
-PUSH_THREAT = PUSH_LENGTH + 6  # how near home the rival's picture cards would bring it
+PUSH_THREAT = PUSH_LENGTH + 6  # the rival's expected distance to home after this round's move
 NUM_FEATURES = PUSH_THREAT + 8
 RULEBOOK_PUSH = constants.RULEBOOK.push_steps
 """The features always assume this push length, even if the setting `push_steps` differs."""
@@ -242,8 +242,9 @@ def _set_card_features(obs: Vector, features: PartFeatures) -> None:
     """Set the features of each slot: the card's role, its distance ahead and the demand for it.
 
     The role encodes the motif's rank, and how many cards of the motif remain once this card is
-    offered. That number depends only on the slot, because an offer always takes a motif's cards in
-    slot order. For a motif with three cards, it is 2, 1 and 0 in the three slots.
+    offered. That number is the same in every legal offer that includes the slot, because an offer
+    takes a motif's cards in slot order. For a motif with three cards, it is 2, 1 and 0 in the three
+    slots.
     """
     hand, leader_rank, slot = reader.hand_of(obs), reader.rank_wanted_by(obs, reader.leader(obs)), 0
     for rank in range(NUM_MOTIFS):

@@ -54,11 +54,10 @@ Cards: TypeAlias = tuple[int, ...]
 """Card counts: the picture cards first, then the other motifs from the most held to the least."""
 
 _KEY_OF_COUNT = 9 * np.array([0, 1, 9, 45, 135, 405, 810, 1215, 1620])
-"""Entry n is the amount that a motif with n cards adds to a *key*.
+"""The weights of a perfect hash for `Cards` tuples with at most 8 cards.
 
-A key is the column of the value table for a `Cards` tuple with at most 8 cards. It equals
-`cards[0] + sum(_KEY_OF_COUNT[n] for n in cards[1:])`. The entries are spaced so that different
-`Cards` have different keys, all below `_NUM_KEYS`.
+The hash is `cards[0] + sum(_KEY_OF_COUNT[n] for n in cards[1:])`, and is called the tuple's *key*.
+It is below `_NUM_KEYS`, and serves as a column index into the value table.
 """
 _NUM_KEYS = 9 * 2025
 _MATCH_PROBS = np.array([0, 0.6, 0.7, 0.8, 0.9, 0.5, 0.2, 0.1, 0.05])
@@ -71,7 +70,8 @@ class Planning(Schema):
     """The parameters of `planner`.
 
     Attributes:
-        optimism: A factor on the model's probability that an offer is matched.
+        optimism: A factor on the model's probability that an offer is matched. It does not apply in
+            the current tick if a rival is calling that size, or the bot has just swapped that size.
         supply: A factor on the model's odds that a received card is a picture card.
         spite: The fraction of an offer's gain to deduct for each offered card that a rival wants.
         foresight: The fraction to deduct for each offered card that the bot expects to need in the

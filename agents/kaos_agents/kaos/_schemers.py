@@ -45,8 +45,9 @@ def _partner_action(obs: Vector, params: Record) -> int:
             worst_partner = k
     if reader.call_size(obs) == 0:
         return 0
-    # Accept everyone again after half of an average round. A round ends up to `sand_spread` ticks
-    # early, so half of an average round is `sand_spread / 4` ticks less than half of the hourglass.
+    # Accept everyone again from the midpoint of an average round. On average, a round ends
+    # `sand_spread / 2` ticks early, so its midpoint comes `sand_spread / 4` ticks early. The test
+    # is therefore `(ticks_left - sand_spread / 4) / ticks_per_round <= 0.5`.
     if obs[AT.sand.start] * (1 - params.sand_spread / 4 / read_field(obs, AT.ticks_left)) <= 0.5:
         return constants.ACCEPT_ALL if num_excluded else 0
     return constants.TOGGLE_ACCEPT + worst_partner if worst_partner and num_excluded < 2 else 0
@@ -71,13 +72,14 @@ def _spoiler_action(obs: Vector, params: Record, uniforms: Uniforms) -> int:
 def _blocking_push(obs: Vector, params: Record, default_action: int) -> int:
     """Return a push that stops a rival from winning this round, or else `default_action`.
 
-    The rival must move after the bot, and must have revealed a winning hand. If the bot can win by
-    using its bonus to move, the result is always `default_action`.
+    The rival must move after the bot, and its revealed hand must be enough to reach home. This
+    estimate ignores the penalty. If the bot can win by using its bonus to move, the result is
+    always `default_action`.
     """
     players, first_mover = read_field(obs, AT.num_players), read_field(obs, AT.first_mover)
     if reader.likely_steps(obs, reader.hand_of(obs), params) < read_field(obs, AT.to_home):
         for k in range(1, first_mover if first_mover else players):
-            # `most_alike` counts the rival's commonest motif, other than its picture motif.
+            # `most_alike` is the largest number of matching cards that are not picture cards.
             pictures, most_alike = reader.revealed_count(obs, k, reader.rank_wanted_by(obs, k)), 0
             for rank in range(NUM_MOTIFS):
                 if rank != reader.rank_wanted_by(obs, k):

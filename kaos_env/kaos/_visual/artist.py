@@ -317,7 +317,7 @@ def _draw_uncertain_time(canvas: Canvas, bar: Box) -> None:
     """Draw dashes over the part of the time bar in which the round may end early."""
     for x in range(5, int(bar.width), 9):
         canvas.rect(bar._replace(x=bar.x + x, width=min(4, bar.width - x)), style.RAISED)
-    canvas.text("dashed: the sand may run out", (bar.x, bar.bottom + 9), 10, style.MUTED)
+    canvas.text("dashed: the round may end early", (bar.x, bar.bottom + 9), 10, style.MUTED)
 
 
 def _action_caption(action: int, seat: int, scene: Scene, variant: Variant) -> str:

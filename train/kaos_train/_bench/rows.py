@@ -189,7 +189,7 @@ def _start_up_row(row: str, bench: BenchContext) -> list[Metric]:
 
 
 def _super_kaos_workload(threads: int) -> Callable[[BenchContext], BatchWorkload]:
-    """Return a function that gets a run's Super Kaos batch with this number of threads."""
+    """Return a function that maps a `BenchContext` to its Super Kaos workload on `threads`."""
     return lambda bench: bench.super_kaos_batch(threads)
 
 
@@ -238,7 +238,7 @@ ROWS: dict[str, Callable[[str, BenchContext], list[Metric]]] = {
         "kaos train",
         "stock MaskablePPO",
         _learner_workload,
-        lambda bench: _learner_workload(bench, True),
+        lambda bench: _learner_workload(bench, stock=True),
     ),
     "scaling": _scaling_row,
     "search": _search_row,

@@ -23,8 +23,8 @@ from .yaml_text import MAX_BYTES, MAX_DEPTH, Keys, parse_yaml, read_yaml
 class Assignment(NamedTuple):
     """An override of one config key, such as `--set ppo.gamma=0.9`.
 
-    It stores one location in two forms: `place` is the long form, and `source` is the short form.
-    `full_origin` prefers the long form, and `origin` prefers the short form.
+    `place` says exactly where the value was set, and `source` names only the file or option. Either
+    may be empty, so error messages use `full_origin`, and reports use `origin`.
     """
 
     keys: tuple[str, ...]
@@ -39,17 +39,18 @@ class Assignment(NamedTuple):
     is_default: bool = False
     """Whether this value is only a default.
 
-    If False, it is an error for a later assignment in the same list to contradict this one.
+    When several overrides are applied together, a later one may replace a default. Contradicting
+    any other override is an error.
     """
 
     @property
     def origin(self) -> str:
-        """Where the value came from, for reports: `source`, or `place` if there is no source."""
+        """Where the value came from, for reports: `source`, or `place` if `source` is empty."""
         return self.source or self.place
 
     @property
     def full_origin(self) -> str:
-        """Where the value came from, for error messages: `place`, or `source` if there is none."""
+        """Where the value came from, for errors: `place`, or `source` if `place` is empty."""
         return self.place or self.source
 
 

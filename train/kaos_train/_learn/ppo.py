@@ -4,8 +4,9 @@ It encodes each observation only once, computes logits only for legal actions, r
 buffer, and has no Python loop over all environments. It can also split the games and each minibatch
 across threads.
 
-A *decision* is one sample in the rollout buffer. Each SB3 environment is one seat of the learner.
-The network's *encoder* converts observations to network inputs.
+Each of the VecEnv's environments is one seat that the learner plays, so a game with several such
+seats supplies several environments. A *decision* is one sample in the rollout buffer. The network's
+*encoder* converts observations to network inputs.
 """
 
 import copy
@@ -36,7 +37,7 @@ from .soap import Soap
 
 METRICS = POLICY_METRICS[0], "value_loss", *POLICY_METRICS[1:]
 Indices = NDArray[np.intp]
-"""`[steps, seats]`: the indices of decisions in the flattened rollout buffer."""
+"""Indices into the flattened rollout buffer. `FastMaskablePPO._minibatches` gives their shape."""
 
 
 class _Buffer(MaskableRolloutBuffer):
@@ -52,7 +53,8 @@ class _Buffer(MaskableRolloutBuffer):
 class FastMaskablePPO(MaskablePPO):
     """MaskablePPO for an `ActorCriticPolicy`.
 
-    All random numbers come from `rng`, so the results do not depend on how threads are scheduled.
+    It samples actions and shuffles minibatches with `rng`, so these do not depend on how threads
+    are scheduled.
 
     This class adds two options, `focus` and `exploration`, which are both off by default.
     """
@@ -256,8 +258,8 @@ class FastMaskablePPO(MaskablePPO):
     ) -> list[Floats]:
         """Run the network for one step, and return its policy outputs, values and next state.
 
-        Policy outputs are computed for the first `num_policy_rows` seats only. None means all
-        seats, and 0 skips the policy.
+        Policy outputs are computed for the first `num_policy_rows` rows of the batch only. None
+        means all rows, and 0 skips the policy.
         """
         # A single step never reads `episode_starts`, so an empty array takes its place.
         tensors = self._on_device(inputs[None], np.empty(0, np.bool_), state, global_state[None])
@@ -318,7 +320,7 @@ class FastMaskablePPO(MaskablePPO):
     def _minibatches(self) -> Iterator[Indices]:
         """Shuffle the rollout, and return the buffer indices of each minibatch.
 
-        For a recurrent network, a minibatch contains whole sequences, as `[steps, seats]`. For a
+        For a recurrent network, a minibatch contains whole sequences, as `[steps, envs]`. For a
         feed-forward network, it contains independent decisions, as `[1, decisions]`.
         """
         indices = np.arange(self.n_steps * self.n_envs).reshape(

@@ -29,7 +29,7 @@ from .shards import ShardedVecEnv
 from .soap import Soap
 
 _STAGGER_STEPS = 32
-"""A run's first games each begin with fewer than this many random moves (see `_stagger`)."""
+"""Each of a run's first games begins with 0 to `_STAGGER_STEPS - 1` random moves."""
 _LOGGED_METRICS = *METRICS, "explained_variance", "learning_rate"
 _OPTIMIZERS = {"adam": torch.optim.Adam, "soap": Soap}
 
@@ -322,9 +322,8 @@ def _make_tables(config: TrainConfig, league: League | None, opponents: Opponent
     The games are first split into `ppo.shards` groups. A group is split further if its games need
     different pools of opponents.
 
-    A user-supplied opponent may read the rules from its `Table`. In a run with any user-supplied
-    opponent, all games in a `Table` therefore have the same values for the keys in
-    `league.settings`.
+    A user-supplied opponent may read the rules from its `Table`. If the run has such an opponent,
+    the games are therefore also grouped by the settings that `config.league.settings` varies.
     """
     variants, num_games, num_shards = config.training_games(), config.ppo.games, config.ppo.shards
     games_by_table: dict[Hashable, list[Game]] = {}

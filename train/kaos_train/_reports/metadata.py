@@ -51,7 +51,8 @@ def warn_if_rules_differ(policies: Iterable[object], learner: Game | None = None
     """Warn if the networks among `policies` were trained under different rules.
 
     If a training run is about to play against these networks, pass its game as `learner`, so that
-    its rules are compared too. A champion's number of players is not compared.
+    its rules are compared too. For a built-in network, the `num_players` that it was trained with
+    is ignored.
 
     Return a list that contains the warning's text, or an empty list if there was no warning.
     """
