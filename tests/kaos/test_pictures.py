@@ -51,6 +51,17 @@ def test_a_penalty_of_any_length_is_shown_as_one(steps):
     assert "Player 1 has a set but too few picture cards: the penalty" in {s.headline for s in film}
 
 
+@pytest.mark.parametrize(("held", "label"), [(5, "5 pictures"), (6, "6 pictures, only 5 count")])
+def test_the_label_under_the_picture_cards_counts_all_of_them(words, held, label):
+    batch = started_inner("super_kaos", num_players=6, autoreset=False)
+    hand = [0, held, 8 - held, 0, 0, 0, 0, 0]  # on this square, motif 1 is the picture motif
+    position = {"hands": [hand, *[None] * 5], "lanes": [1, 0, 2, 3, 4, 5], "progress": [8] * 6}
+    batch.reset(0, positions=[position])
+    artist = artist_of(batch, viewer=0)
+    artist.paint(artist.summary_scene([batch.records[0]]), {})
+    assert [text for text in words if "pictures" in text] == [label]
+
+
 @pytest.mark.parametrize(("bonus", "push"), [(0, 5), (1, 0)])
 def test_the_bonus_and_the_push_have_their_own_lengths(words, bonus, push):
     settings = {"bonus_from": 3, "bonus_steps": bonus, "push_steps": push}

@@ -204,8 +204,10 @@ class KaosArtist(Artist[Scene]):
         if row.cards is None:
             return
         score = score_cards(row.cards, row.picture, self._variant)
-        if row.picture in row.cards:
-            label = f"{score.cards} pictures" if score.cards > 1 else "1"
+        if held := row.cards.count(row.picture):
+            label = f"{held} pictures" if held > 1 else "1"
+            if held > score.cards:
+                label += f", only {score.cards} count"
             self._draw_group_label(canvas, seat, row.cards, row.picture, label, style.GOLD)
         if not self._variant.bonus_rules:
             return
