@@ -48,8 +48,8 @@ class Game(pyspiel.Game):  # type: ignore[misc]
     The game is sequential and zero-sum. The winner's return is 1, and every other player's is
     `-1 / (players - 1)`. A truncated game gives every player 0.
 
-    Pass the game's parameters to `pyspiel.load_game`. An unknown parameter or an invalid value
-    raises `ValueError`.
+    Pass the game's parameters to `pyspiel.load_game`. An unknown parameter or a value of the wrong
+    type raises `pyspiel.SpielError`. Any other invalid value raises `ValueError`.
 
     - `players` is the setting `num_players`.
     - `max_cycles` is the step limit, up to `10**8`, or 0 for the game's default.

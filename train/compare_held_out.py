@@ -41,7 +41,8 @@ class Recorder:
 def kaos_behaviours(obs: Array, actions: Array) -> dict[str, Array]:
     """Return a boolean array for each behaviour, which is True where a decision showed it.
 
-    Each array covers only the decisions at which its behaviour was possible.
+    The array for "pushes" covers only the bonus choices, and the other arrays cover only trading
+    decisions. "keeps a set" is further limited to hands with too few picture cards for the bonus.
 
     "withholds" means keeping at least two cards that the leading rival needs. "keeps a set" means
     keeping a bonus set without enough picture cards for the bonus.

@@ -25,8 +25,9 @@ def forecast_errors(
 ) -> NDArray[np.float64]:
     """Play `games` games, and return the summed Brier errors of the forecast and the baseline.
 
-    Each forecast averages `draws` sampled games. The result has shape `[2, 2, TICKS, games]`, and
-    these axes:
+    An error is a Brier score minus the score that the true hands would get. Each game is truncated
+    after 150 steps, and each forecast averages `draws` sampled games. The result has shape
+    `[2, 2, TICKS, games]`, and these axes:
 
     0. The method: 0 is the forecast, and 1 is the baseline.
     1. The round: 0 is the first round, and 1 is all later rounds.

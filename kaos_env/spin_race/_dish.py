@@ -187,7 +187,8 @@ class Dish(Schema):
                 f"the top stays up for over {MAX_SPIN_SECONDS} s; raise spin_friction or spin_drag"
             )
             raise _error("spin_friction", cause)
-        # The distance in mm that the fastest ball rolls in one time step.
+        # The distance in mm that a ball rolls in one time step, after a full kick from the
+        # strongest spin.
         stride = self.kick * max(self.strengths) * self.top_radius * self.step_ms / 1000
         if stride > min(self.pit_radius, self.ball_radius):
             cause = (

@@ -86,7 +86,8 @@ class DishTable(NamedTuple):
 def dish_outcomes(dish: Dish, players: int) -> Outcomes:
     """Return a dish's outcomes for a player count.
 
-    The default dish uses the built-in table. Any other dish is simulated once, and cached on disk.
+    The default dish uses the built-in table. Any other dish is simulated, and its table is cached
+    on disk if there is a cache folder.
     """
     if dish == Dish():
         return read_table(DEFAULT_TABLE_PATH).by_players[players]

@@ -36,7 +36,7 @@ DISH = np.dtype(
         ("step", np.float64),  # the time step in seconds
         ("pull", np.float64),  # the slope accelerates a ball inwards by `pull * distance`
         ("braking", np.float64),  # the speed lost to rolling resistance in one step
-        ("jolt", np.float64),  # each step, the top's velocity changes randomly by up to `jolt / 2`
+        ("jolt", np.float64),  # each step, `top_vx` and `top_vy` get noise of up to `jolt / 2`
         ("strengths", np.float64, (4,)),
         ("rim_speeds", np.float64, (2,)),
         ("num_pits", np.int64),

@@ -30,8 +30,9 @@ class RaceSettings(Settings):
     def highest_score(self) -> int:
         """The highest possible score.
 
-        It is never below 6, the default dish's highest score. A user who counts the scores of a
-        real toy may simply not have seen a high score.
+        It is at least 6, the default dish's highest score, even if this dish's scores are all
+        lower. The reason is that a user who counts the scores of a real toy may simply not have
+        seen a high score.
         """
         return max(self.dish.highest_score, _DEFAULT_HIGHEST_SCORE)
 

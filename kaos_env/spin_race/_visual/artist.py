@@ -160,7 +160,8 @@ class RaceArtist(Artist[Scene]):
             return
         duration, last_frame = float(paths.seconds[-1]), len(paths.seconds) - 1
         for fraction, seconds in self.motion_frames(min(duration, _MAX_ANIMATION_SECONDS)):
-            # Most collisions happen in the first second, so playback starts slowly and speeds up.
+            # Most collisions happen in the first second, so the playback of a long spin starts in
+            # real time and then speeds up.
             speed_up = max(duration / _MAX_ANIMATION_SECONDS, 1)
             frame = round(last_frame * (fraction / speed_up + (1 - 1 / speed_up) * fraction**3))
             caption = f"{paths.seconds[frame]:.1f} s into the spin"
@@ -173,8 +174,9 @@ class RaceArtist(Artist[Scene]):
         """Return the waypoints of a pawn's move, a short description, and the bump it caused.
 
         The three waypoints are the pawn's old square, the square that it lands on, and its square
-        after a green, red or black square has taken effect. The bump is the bumped pawn's old and
-        new square, or None.
+        after a green, red or black square has taken effect. There are no waypoints if the seat
+        scored 0, or if a rival won before its turn. The bump is the bumped pawn's old and new
+        square, or None.
         """
         start, end = int(record["event_moved_from"][seat]), int(record["event_moved_to"][seat])
         if start == NOBODY:

@@ -136,7 +136,7 @@ class DishView:
 
 
 def _emptiest_spot(centre: Point, radius: float, occupied: Sequence[Point]) -> Point:
-    """Return the point on a circle around `centre` that is farthest from the `occupied` points."""
+    """Return a point on a circle around `centre` that is well away from the `occupied` points."""
     others = [point for point in occupied if point != centre]
     candidates = (polar(centre, radius, angle) for angle in range(0, 360, 30))
     return max(candidates, key=lambda spot: min(30, *(math.dist(spot, other) for other in others)))

@@ -65,9 +65,9 @@ def advise(
             To fit the conversion into win probabilities, another `rollouts` games in total are
             played to the finish. This total is raised if necessary, so that each action is tried
             in at least one of these games.
-        actions: How many of the most probable actions to try. If an action is certain to win, it
-            is tried too. With a penalty hand in Super Kaos, the advice always tries both a dump
-            and a hold.
+        actions: How many of the most probable actions to try. If any actions are certain to win,
+            the most probable of them is tried too. With a penalty hand in Super Kaos, the advice
+            always tries both a dump and a hold.
         seed: The random seed. The same seed gives the same result. None picks a random seed, which
             the result records.
         **settings: Game settings, such as `penalty_steps=4`. They override the settings from a run

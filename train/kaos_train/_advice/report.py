@@ -52,7 +52,9 @@ class Advice(Report):
         rows: The list of rows, sorted by `worth` from highest to lowest.
         action: The recommended action. It is the policy's most probable action, unless the
             rollouts give enough evidence that another action is better. It is therefore not always
-            the action in the first row. The `search` policy chooses by the same rule.
+            the action in the first row. An action that is certain to win is always preferred, and
+            an action that is certain to lose is avoided. The `search` policy chooses by the same
+            rule.
         is_clear: Whether the first row is significantly better than every other row.
         dump: The best row that dumps the bonus set, or None if the hand is not a penalty hand.
         hold: The best row that holds the bonus set, or None if the hand is not a penalty hand.

@@ -17,7 +17,7 @@ class Situation(NamedTuple):
     An action index has the same meaning in all of them.
     """
     description: str
-    """A text that says what the user gave, and what was sampled."""
+    """A description of the position for the user, which mentions any details that were sampled."""
 
 
 def from_observation(game: Game, observation: Any) -> Situation:

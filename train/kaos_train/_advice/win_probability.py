@@ -4,7 +4,8 @@ The result of a whole game is so noisy that comparing actions by their win rates
 games. The estimate therefore has three stages:
 
 1. Each action is rolled out to the end of the round, where the champion's value function gives the
-   position a score.
+   position a score. The value function can only score a seat that has a decision to make, so in the
+   race the rollout continues until the advised seat holds the top again.
 2. Further rollouts, called full games, are scored in the same way and then played to the finish.
 3. A linear regression on the full games predicts the result of a game from its score. This
    regression converts the scores of stage 1 into win probabilities.
@@ -104,8 +105,8 @@ class WinEstimator(Rollouts):
         """Play one rollout for each action in `actions`, which has a row for each observation.
 
         Return a dict of arrays `[actions, observations]`. The keys `score`, `over` and `winner`
-        describe the game at the end of the round. With `to_game_end`, the key `final_winner` gives
-        the winner of the whole game. The advised seat is seat 0.
+        describe the game at the moment when it is scored. With `to_game_end`, the key
+        `final_winner` gives the winner of the whole game. The advised seat is seat 0.
         """
         self._to_game_end, players = to_game_end, self.game.num_players
         returns, stats = self.play(observations, actions, 1, rng)

@@ -13,8 +13,8 @@ from .timing import Spread, Workload
 class Speed:
     """A workload's agent-steps per second in each repeat.
 
-    The field names are JSON keys. `games` is the batch size, and `observation` describes the size
-    of the observation and mask.
+    `games` is the batch size, and `observation` describes the size of the observation and mask. The
+    field names are also used as keys in the JSON output.
     """
 
     name: str
