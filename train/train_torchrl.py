@@ -128,7 +128,8 @@ def train(rollouts: int = ROLLOUTS, seed: int = 0) -> Network:
     optimizer = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99))
 
     for stage, rollout_ids in enumerate(torch.arange(rollouts).chunk(STAGES)):
-        # The card reward, the learning rate and the entropy bonus all decay linearly.
+        # The card reward, the learning rate and the entropy bonus all decay linearly. The card
+        # reward changes once per stage, and the other two change after each rollout.
         remaining_fractions = (1 - rollout_ids / rollouts).tolist()
         env = make_env(card_reward=1.6 * remaining_fractions[0])
         env.set_seed(seed * STAGES + stage)

@@ -94,7 +94,8 @@ def split_into_batches(
 ) -> list[InnerBatch]:
     """Create batches that divide `num_games` games equally between the variants.
 
-    A variant is a `Game` with a particular player count. Identical variants share one batch.
+    A variant is a `Game` with a particular player count and settings. Identical variants share one
+    batch.
     """
     per_variant, remainder = divmod(whole_number("num_games", num_games, 1, 10**9), len(variants))
     sizes: Counter[Game] = Counter()

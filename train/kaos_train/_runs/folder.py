@@ -29,7 +29,11 @@ CHECKPOINT_FORMAT = 1
 EVALUATION_JSON, EVALUATION_TEXT = "evaluation.json", "evaluation.txt"
 TIMING_JSON, TIMING_PLOT = "timing.json", "timing.png"
 RESULT_FILE = "result.json"
-"""The result of one run in a sweep. It is written last, so it marks the run as finished."""
+"""The result of one run in a sweep.
+
+The file is created when training finishes or fails, so it marks the end of the run's training. The
+evaluation results are added to it afterwards.
+"""
 _LIBRARIES = "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium"
 
 

@@ -38,7 +38,7 @@ OpponentsRecord: TypeAlias = dict[str, Any]
 """
 
 _TRIAL_GAMES, _TRIAL_STEPS = 8, 128
-"""The number of games, and of steps, that are played to fingerprint a policy without weights."""
+"""The number of trial games that `_trial_hash` runs in parallel, and the number of steps."""
 
 
 def describe_opponents(opponents: League | Opponents, config: TrainConfig) -> OpponentsRecord:
@@ -86,9 +86,10 @@ def _describe_pool(pool: Pool, config: TrainConfig) -> list[dict[str, Any]]:
 def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
     """Return a hash that identifies the policy.
 
-    A policy with weights is identified by its weights, and by its config if it is one of our
-    networks. Any other policy is identified by its actions in trial games, which a copy of the
-    policy plays twice. Returns None if the policy cannot be copied, or if the two trials differ.
+    One of our networks is identified by its weights and its config. Any other policy is identified
+    by its `sha256` attribute if it has one, and otherwise by its actions in trial games. A copy of
+    the policy plays those games twice. Returns None if the policy cannot be copied, if it raises an
+    error, or if the two trials differ.
     """
     if isinstance(policy, BaseNetwork):
         return policy.fingerprint()

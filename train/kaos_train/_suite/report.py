@@ -1,7 +1,8 @@
 """The benchmark suite's result, with its tables, CSV rows and plot.
 
-A method is a training method, and its runs are the policies that it produced. A result covers one
-method, or two with `versus`. A single policy counts as a method with one run.
+In this module, *method* means a training method, and a method's *runs* are the policies that it
+produced. A result covers one method, or two with `versus`. A single policy counts as a method with
+one run.
 """
 
 from collections.abc import Iterator, Sequence

@@ -27,8 +27,8 @@ def train_locally(
 ) -> TrainingResult:
     """Start or resume a run in `folder`.
 
-    If the loss becomes NaN, the result reports a failure. No error is raised, because training the
-    run again would give the same NaN.
+    If the loss or the weights become NaN or infinite, the result reports a failure. No error is
+    raised, because training the run again would fail in the same way.
     """
     from kaos_train._learn import train_or_resume
 

@@ -71,7 +71,8 @@ class RunEvaluator:
             games,
         )
         # Each training seed is evaluated on different deals. The confidence intervals across the
-        # seeds then also cover the randomness of the deals.
+        # seeds then also cover the randomness of the deals. The benchmark suite is the exception:
+        # it ignores this seed, and gives every run the same deals.
         self._seed = FIRST_EVAL_SEED + run.config.seed
         self._dump_opponent = next(
             (p for p in against if policy_name(p) == _dump.AGAINST), against[0]
@@ -80,8 +81,9 @@ class RunEvaluator:
     def cache_key(self, measure: str) -> str | None:
         """Return a hash of everything that the measure's output depends on.
 
-        Returns None if an opponent is a user-supplied policy without a weights hash. That policy's
-        code may have changed, so a stored output cannot be reused.
+        Returns None if an opponent is neither a built-in bot nor a policy with a weights hash. Such
+        an opponent may have changed, so a stored output cannot be reused. A `Pool` or a list of
+        policies always gives None.
         """
         opponents = [self._dump_opponent] if measure in _DUMP_KEYS else []
         opponents = self._against if measure == WIN_RATES else opponents

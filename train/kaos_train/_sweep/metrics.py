@@ -100,13 +100,13 @@ def _dump_metrics(outputs: Sequence[Any]) -> dict[str, Estimate]:
     return rates | {
         "win_gain": _clip_and_scale(gain, -1, 1, 100),
         "dump_time": _clip_and_scale(time, 0, tests[0]["early_to"]),
-        # A run's agreement has no interval, so it also serves as its own two bounds.
+        # A run's `agreement` has no confidence interval, so its value is used for both bounds.
         "dump_fits": _clip_and_scale(_mean_over_runs(times, *["agreement"] * 3), 0, 1, 100),
     }
 
 
 def _clock_metrics(outputs: Sequence[Any]) -> dict[str, Estimate]:
-    """Return how much more often the policy wins when it chooses its dumps than under a clock.
+    """Return the policy's own win rate minus its win rate when it is forced to follow a clock.
 
     The first clock never dumps, and the last clock dumps at once.
     """

@@ -157,8 +157,8 @@ def canonical_config(config: TrainConfig) -> dict[str, Any]:
 def folder_name_suffix(weights_hashes: list[str], seed: int) -> str:
     """Return the end of a run folder's name, such as "-seed-0" or "-3fa85f6457-seed-0".
 
-    The hash appears only if the config names weights files. It is the only record of what those
-    files contained when the run started.
+    The hash appears only if the config names weights files. It identifies what those files
+    contained when the run started. For the `start_from` file, the run keeps no other such record.
     """
     return f"-{checksum({'inputs': weights_hashes})[:10]}" * bool(weights_hashes) + f"-seed-{seed}"
 

@@ -85,8 +85,9 @@ def _stored_config(run_dir: Path) -> TrainConfig:
 def _used_same_weights(run_dir: Path, run: Run) -> bool:
     """Return whether the run in `run_dir` used the same weights files as `run`.
 
-    The folder's name ends with a hash of those files. Up to version 0.2, the name instead began
-    with one hash of the config and the files together. This function tries both forms.
+    The folder's name has a hash of those files just before the seed. Up to version 0.2, the name
+    instead began with one hash of the config and the files together. This function tries both
+    forms.
     """
     if run_dir.name.endswith(folder_name_suffix(run.weights_hashes, run.config.seed)):
         return True
@@ -96,7 +97,8 @@ def _used_same_weights(run_dir: Path, run: Run) -> bool:
         if not run.config.league.settings:
             values["game"]["max_cycles"] = run.config.training_step_limit(run.config.game)
             values["league"].pop("max_cycles", None)
-        # config.yaml stores `schedule_steps=None` as the run's number of steps, so try both values.
+        # If `schedule_steps` was None, the old hash used None, but the old config.yaml has the
+        # run's number of steps instead. So try both the stored value and None.
         for schedule_steps in values["ppo"]["schedule_steps"], None:
             values["ppo"]["schedule_steps"] = schedule_steps
             digest = hashlib.sha256(json.dumps([values, run.weights_hashes]).encode()).hexdigest()

@@ -77,8 +77,8 @@ def sweep(
         progress: Whether to show a progress bar on standard error, if that is a terminal.
 
     Returns:
-        A `Sweep` with each run's results and their means across the seeds. A run whose loss became
-        NaN is listed in `failures` and left out of the means.
+        A `Sweep` with each run's results and their means across the seeds. A run whose loss or
+        weights became NaN or infinite is listed in `failures` and left out of the means.
 
     Raises:
         ValueError: If a config, opponent, measure or output path is invalid, or if the sweep has
