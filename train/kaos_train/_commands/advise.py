@@ -110,8 +110,8 @@ def advise(
     """Estimate your win probability after each candidate action.
 
     Describe your position in one of three ways: --hand and --on for Kaos and Super Kaos, --squares
-    for the race, or a --position file for any game. Whatever you leave out, such as the rivals'
-    cards, is sampled.
+    for the race, or a --position file for any game. Anything that you leave out and that has no
+    default, such as the rivals' cards, is sampled.
 
     The command takes the actions that the policy is most likely to play, tries each of them in
     rollouts, and recommends one.

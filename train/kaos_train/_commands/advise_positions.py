@@ -1,6 +1,6 @@
 """Conversion of the `kaos advise` options, such as `--hand` and `--squares`, into observations.
 
-Whatever the options leave out is sampled, separately for each observation.
+Any value that is not given and has no default is sampled, separately for each observation.
 """
 
 from collections.abc import Sequence

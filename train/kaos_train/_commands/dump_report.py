@@ -89,8 +89,9 @@ def dump_report(
 ) -> None:
     """Test whether a policy has learned when to dump its bonus set.
 
-    In Super Kaos, a player who ends a round with a bonus set and too few picture cards gets a
-    penalty. To dump is to make an offer that would leave the player without a bonus set.
+    In Super Kaos, a player gets a penalty for ending a round with a bonus set and some picture
+    cards, but too few for the bonus. To dump is to make an offer that would leave the player
+    without a bonus set.
 
     The verdict comes from the timing test, which changes only the remaining time that the policy
     observes. The policy passes if it dumps more often when it sees little time left, and wins fewer

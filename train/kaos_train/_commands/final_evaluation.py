@@ -25,7 +25,7 @@ from .output import stdout_error_context
 EVALUATION_GAMES = 500
 """The default number of games against each opponent."""
 TIMING_GAMES_MULTIPLIER = 16
-"""The largest ratio of timing-test games to evaluation games against one opponent.
+"""The timing test has at most this many times the evaluation's number of games per opponent.
 
 The test must detect a difference in win rate of a few percentage points, which takes many games.
 """
@@ -63,7 +63,8 @@ def _timing_games(win_stats: View) -> int:
     """Return the number of games for the timing test, given the agent's evaluation result.
 
     For a win rate p, the number is proportional to the variance p(1 - p). The test then has about
-    the same precision at any win rate.
+    the same precision at any win rate. The number is then raised to `MIN_TIMING_GAMES` if
+    necessary, and capped by the upper limits.
     """
     # Within the confidence interval, the win rate nearest to 0.5 has the highest variance.
     rate = min(max(win_stats.ci_low, 0.5), win_stats.ci_high)

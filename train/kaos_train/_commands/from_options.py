@@ -70,7 +70,8 @@ def setup_from_options(
         settings: The value of `--settings`.
         overrides: The values of `--set`.
         policies: The policies that the command names. The first run folder or weights file among
-            them supplies the game and its settings. The options override those settings.
+            them supplies the game and its settings. If an option names the game, only policies that
+            were trained on that game count. The options override the supplied settings.
         fallback: The game to use if neither an option nor a policy names one.
         start: The starting position. Its number of players takes priority over that of a run
             folder or weights file, but not over the options.

@@ -35,7 +35,10 @@ _LIBRARY_PATHS = (
 
 
 def _import_object(name: str, kind: str) -> Any:
-    """Return the object that `module:name` refers to. Errors call it a `kind`, such as "policy"."""
+    """Return the object that `module:name` refers to.
+
+    `kind` is the word for the object in error messages, such as "policy".
+    """
     module_name, _, attributes = name.rpartition(":")
     if not all(map(str.isidentifier, module_name.split("."))) or os.path.isfile(module_name):
         dotted = ".".join(Path(module_name).with_suffix("").parts)
@@ -161,7 +164,10 @@ def _wrap_user_errors(name: str, failure: str, kind: str = "policy") -> Iterator
 
 
 class _ImportedPolicy:
-    """A wrapper that gives a user's policy its command-line name, and reports errors in it."""
+    """A wrapper that gives a user's policy its command-line name.
+
+    An error that the policy raises is reported with that name, and with its file and line.
+    """
 
     def __init__(self, name: str, policy: Any) -> None:
         self.name, self._policy = name, policy

@@ -63,7 +63,7 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
     If the config has `start_from`, its `fine_tune` section is applied first and the overrides
     second.
 
-    An override also clears any config key that would cancel its effect. For example, overriding
+    Some overrides also clear a config key that would cancel their effect. For example, overriding
     `game.num_players` clears the list `league.players`.
     """
     base, assignments = _source_document(config), as_assignments(overrides)
@@ -159,7 +159,8 @@ def _with_fine_tune_defaults(document: Document) -> Document:
     A key is skipped if the config sets it in `ppo` or in `fine_tune.ppo`.
 
     The copies matter if a user later adds `start_from` to the run's config.yaml. That file lists
-    every key, so its high learning rate for a new network would otherwise be used for fine-tuning.
+    every key, including the high learning rate that suits a new network. Without the copies,
+    fine-tuning would use that rate.
     """
     defaults = [
         Assignment((*_FINE_TUNE, "ppo", key), value, "")
@@ -172,8 +173,8 @@ def _with_fine_tune_defaults(document: Document) -> Document:
 def _check_fine_tune_learning_rate(document: Document) -> None:
     """Raise `ValueError` if the config's learning rate is too high for a trained network.
 
-    This guards against adding `start_from` to a config that was written for training from scratch.
-    A learning rate that is given as an override is always accepted.
+    This guards against an override that adds `start_from` to a config that was written for training
+    from scratch. A learning rate that is given as an override is always accepted.
     """
     rate = max(checked_config(document).ppo.learning_rate)
     if rate > _MAX_FINE_TUNE_LEARNING_RATE and not document.assignment_of(_LEARNING_RATE):
@@ -209,7 +210,10 @@ def _completed_for_fine_tuning(document: Document) -> Document:
 
 
 def ineffective_overrides(document: Document, config: TrainConfig) -> list[str]:
-    """Return an error message for each override that has no effect because of another key."""
+    """Return an error message for each override that has no effect because of another key.
+
+    Overrides that are only defaults, such as those from a `--settings` file, are not reported.
+    """
     reasons: dict[Keys, str] = {}
     if not any(config.league.opponents.get("earlier", ())):
         reasons |= {

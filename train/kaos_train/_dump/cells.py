@@ -39,7 +39,7 @@ MIN_DECISIONS = 1000
 """A cell with fewer decisions gets a star in the tables and a hollow dot in the plot."""
 _MAX_TICKS_SHOWN = 16
 _CONSECUTIVE_TICKS = 8
-"""`ticks_shown` always includes every number of ticks left from 1 up to this one."""
+"""Even in a long round, `ticks_shown` includes every number of ticks left from 1 up to this one."""
 
 Rows = NDArray[np.void]
 
@@ -103,8 +103,8 @@ def early_and_late_thresholds(ticks: int, sand_spread: int) -> dict[str, int]:
     """Return which ticks count as early and as late in a round of `ticks` ticks.
 
     A tick is early with `early_from` or more ticks left, and late with `late_from` or fewer. Both
-    thresholds scale with the round's length. A round may end up to `sand_spread` ticks sooner, and
-    a tick that could be the last one never counts as early.
+    thresholds scale with the round's length. The time may run out as many as `sand_spread` ticks
+    sooner. A tick that could be the last one never counts as early.
     """
     late = max(round(ticks * LATE / _DEFAULT_TICKS), 1)
     early = max(math.ceil(ticks * EARLY / _DEFAULT_TICKS), sand_spread + 2, late + 1)

@@ -103,8 +103,8 @@ def dump_report(
             timing test.
         positions: How many fixed positions to test for each picture-card count. Under the default
             rules, that many positions are tested with 1, with 2 and with 3 picture cards. Each
-            position is shown at every tick of the round, or at up to 16 ticks if the round is
-            longer. 0 skips the positions and the rollouts.
+            position is shown at every tick of the round. If a round has more than 16 ticks, at most
+            16 of them are used. 0 skips the positions and the rollouts.
         rollouts: The number of rollout pairs for each position and number of ticks left. One
             rollout of a pair starts with a dump, and the other with a hold. 0 skips the rollouts.
         win_rates: Whether the rollouts continue to the end of the game and measure win rates,

@@ -118,8 +118,9 @@ def _scripted_offers(
 ) -> Actions:
     """Return the offers of the scripted traders.
 
-    A trader keeps its picture cards, and collects a bonus set in the other motif of which it has
-    the most cards. It offers 1 to 3 of the cards that it needs for neither purpose.
+    A trader keeps its picture cards. Among its other cards, it picks the most common motif, and
+    collects a bonus set of that motif. It offers 1 to 3 of the cards that it needs for neither
+    purpose, if it has any.
 
     Late in a round, a trader with too few picture cards for the bonus gives up the set, and offers
     enough cards to break it up. Without this rule, a game with few players could stall.

@@ -218,8 +218,8 @@ class DumpReport(DumpStatistics, DumpReportBase):
         crossover: The time at which dumping starts to pay, as a dict keyed by the number of picture
             cards. An entry has the fields `ticks_left`, `ci_low` and `ci_high`. For example, if
             `report.crossover[3].ticks_left` is 4, the best rule with 3 picture cards is to dump
-            with 4 or fewer ticks left. The best rule is the one that gains the most squares in the
-            rollouts.
+            with 4 or fewer ticks left. The best rule is the one with the largest sum of the
+            rollouts' `squares.gain` over the ticks at which the rule dumps.
         dump_time: The time at which the policy starts to dump, as a dict keyed by the number of
             picture cards. For example, if `report.dump_time[3].ticks_left` is 4, the rule "dump
             with 4 or fewer ticks left" best fits the decisions with 3 picture cards. An entry has
@@ -235,8 +235,8 @@ class DumpReport(DumpStatistics, DumpReportBase):
         goes_back: The statistics of only the hands in which the penalty would move the pawn back.
             It has the fields `played`, `positions`, `rollouts`, `timing`, `position_timing`,
             `crossover` and `dump_time`, as in `report.goes_back.played[3, 1].dump.rate`. By
-            contrast, `report.played` and the other top-level attributes count all penalty hands.
-            Only `report.dump_time` does not.
+            contrast, the top-level attributes of the same names, such as `report.played`, count all
+            penalty hands. The exception is `report.dump_time`.
         stays: The statistics of the other penalty hands, in which the pawn cannot move back and
             only loses its forward move. It has the same fields as `goes_back`, as in
             `report.stays.timing[3].late.rate`.
