@@ -85,7 +85,10 @@ class DumpStatistics:
         return View(self._compute_statistics(*rows), dump_time=self._dump_time(*rows))
 
     def _compute_statistics(self, decisions: Decisions, trials: Trials) -> View:
-        """Compute the `DumpReport` attributes from `played` to `crossover` for these rows."""
+        """Compute the statistics of these rows. Each key is the name of a `DumpReport` attribute.
+
+        The dump time is not included, because `_dump_time` computes it.
+        """
         facts, cards, has_rollouts = self.facts, self.card_counts(), self._outcomes and trials.size
         in_games = (
             cells.early_and_late_cells(decisions, "game", cards, facts) if facts.games else []

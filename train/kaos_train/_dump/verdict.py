@@ -19,14 +19,14 @@ LEARNED, NOT_LEARNED, NOT_SHOWN = "learned", "not learned", "not shown"
 TOO_FEW_GAMES, NOT_TESTABLE = "too few games", "not testable"
 
 MIN_RISE = 0.05
-"""The dump rate must rise by more than this from the early ticks to the last tick.
+"""To pass, the whole confidence interval of the rise must be above this value.
 
 Without a minimum effect size, enough games would make even a trivial rise significant.
 """
 MAX_FALL = 0.25
-"""The largest fall in the dump rate, from any tick to a later one, that is always tolerated.
+"""The dump rate may always fall by this much from any tick to a later one.
 
-A larger fall fails the test if it also exceeds the rise.
+A larger fall fails the test if it also exceeds the upper bound of the rise's confidence interval.
 """
 MIN_GAIN = 0.01
 """The gain is considered negligible if its whole confidence interval is below this value.
@@ -48,9 +48,11 @@ def decide_verdict(test: View, is_recurrent: bool, default_opponents: bool) -> V
         is_recurrent: Whether the policy is recurrent. Such a policy can count the ticks itself and
             ignore the time shown, so a failure gives `NOT_SHOWN` instead of `NOT_LEARNED`.
         default_opponents: Whether the opponents are the default `timed` bots. This matters for a
-            policy that shows no gain and wins almost no games. Against the default bots, it fails.
-            Against other opponents it gets `NOT_SHOWN`, because they may be too strong for any
-            timing to help.
+            policy that shows no gain and loses most of its games. If it wins almost no games
+            against the default bots, it fails, unless most games were truncated. Against other
+            opponents it gets `NOT_SHOWN`, because they may be too strong for any timing to help.
+            `_verdict_without_gain` also lowers `MIN_GAIN` for a policy that loses to such
+            opponents, but not for one that loses to the default bots.
     """
     if test.early_to == 1:
         return NOT_TESTABLE, "a round has only one tick"

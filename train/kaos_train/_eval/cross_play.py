@@ -137,10 +137,11 @@ class Tournament(Report):
             without a winner say nothing about strength. If such games split the policies into
             groups that cannot be compared, only the largest group is rated. For the other policies,
             the rating and its interval are None.
-        circles: The non-transitive cycles in the results, each as a list of names. Each policy in a
+        circles: Non-transitive cycles in the results, each as a list of names. Each policy in a
             cycle beats the next, and the last beats the first. Here, A beats B if A's win rate
             against B is clearly higher than B's win rate against A: their confidence intervals do
-            not overlap. This comparison ignores truncated games.
+            not overlap. This comparison ignores truncated games. If several cycles are connected
+            through shared policies, only the shortest is listed.
     """
 
     def __init__(

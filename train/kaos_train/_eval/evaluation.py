@@ -55,7 +55,8 @@ def evaluate(
             run folder or a weights file. A run folder or weights file also supplies the default
             game and settings. Its `max_cycles` is not used.
         game: The game's name: `"kaos"`, `"super_kaos"` or `"spin_race"`. If None, the game is taken
-            from the first run folder or weights file among the policies.
+            from the first run folder or weights file among the policies. Policies inside a pool or
+            a nested list are not considered.
         against: One opponent, or a list of opponents that are measured separately. An opponent is a
             policy in any form that `policy` accepts, or a `kaos_agents.Pool`. To seat different
             opponents in one game, use a nested list such as `[["timed", "miser", "timed"]]`. It has

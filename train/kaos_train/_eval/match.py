@@ -34,7 +34,10 @@ the winning seat, or -1 if the game was truncated or every seat forfeited it.
 
 
 def check_count(name: str, value: object, low: int, high: int) -> int:
-    """Check that `value` is a whole number from `low` to `high`, such as 1e4. Return an int."""
+    """Check that `value` is a whole number from `low` to `high`, and return it as an int.
+
+    A float such as 1e4 is accepted.
+    """
     whole = int(value) if isinstance(value, float) and value.is_integer() else value
     return whole_number(name, whole, low, high)
 

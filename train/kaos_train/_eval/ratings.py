@@ -28,8 +28,8 @@ def fit_ratings(wins: NDArray[Any], decided: NDArray[Any], num_players: int) -> 
     In the pairing (i, j), policy i had one seat and policy j had all the others. `decided[i, j]` is
     the number of those games that had a winner, and `wins[i, j]` is the number that policy i won.
 
-    Each pairing gets one extra pseudo-game, of which policy i wins `1 / num_players`. This keeps
-    the rating of an unbeaten policy finite.
+    Each pairing in which any game had a winner gets one extra pseudo-game, which counts as
+    `1 / num_players` of a win for policy i. This keeps the rating of an unbeaten policy finite.
 
     Two policies are linked if a game between them had a winner. Only the largest linked group is
     rated, because the results say nothing about how separate groups compare.

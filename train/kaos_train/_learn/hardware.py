@@ -27,6 +27,8 @@ def threads_per_shard(config: TrainConfig) -> int:
 def threaded_map(config: TrainConfig) -> Map:
     """Return a `map` that runs the shards in a thread pool, with no more workers than shards.
 
+    If there would be only one worker, the built-in `map` is returned instead.
+
     Each worker has a separate `torch.set_num_threads` setting. All workers must get the same value,
     because it affects floating-point rounding.
     """

@@ -101,8 +101,8 @@ def _encode_with_kernel(observation: Tensor) -> list[Tensor]:
     """Encode observations with the Numba kernel, which is several times faster than torch.
 
     Returns `[inputs, feature_ids]`, where `feature_ids` say which scores apply to each action.
-    Returns an empty list unless torch is in eager mode on the CPU, because tracing, compiling and
-    `vmap` would treat the kernel's results as constants.
+    Returns an empty list unless torch is in eager mode on the CPU. Tracing and compiling would
+    treat the kernel's results as constants, and under `vmap` the kernel cannot read the tensor.
     """
     is_traced = torch.jit.is_tracing() or torch.compiler.is_compiling()
     if is_traced or not observation.is_cpu or has_torch_function([observation]):

@@ -24,7 +24,7 @@ class Soap(torch.optim.Optimizer):
     The constructor creates each parameter's state, which contains only tensors. `mean` and `square`
     are Adam's first and second moments. For a matrix with gradient G, `rows` and `columns` are
     running means of `G @ G.T` and `G.T @ G`. `rows_basis` and `columns_basis` are their
-    eigenvectors.
+    eigenvectors. A matrix's `square` is stored in that eigenbasis, but its `mean` is not.
     """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:

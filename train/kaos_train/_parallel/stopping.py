@@ -54,6 +54,8 @@ def stop_signals(notice: str, *, defer: bool) -> Iterator[Callable[[], int | Non
     because one request can arrive as two SIGTERMs: the `timeout` command and job schedulers signal
     both a process and its group. On Windows, Ctrl-Break takes the role of SIGTERM.
 
+    Python allows signal handlers only in the main thread, so none are installed in other threads.
+
     Yields:
         A function that returns the number of the first signal, or None if there was none. In a
         worker, a stop request from the main process counts as SIGTERM.

@@ -9,8 +9,8 @@ from kaos_env._play import RandomPolicy
 def thread_safe(policies: Iterable[object]) -> bool:
     """Return whether all the policies are built-in types that are known to be thread-safe.
 
-    A user-supplied policy never counts as safe, because it may have internal state, such as a
-    random generator.
+    A policy class that the user wrote does not count as safe, because it may have internal state,
+    such as a random generator.
     """
     safe_types = Network, RecurrentNetwork, RandomPolicy
     return all(type(policy) in safe_types or isinstance(policy, Bot) for policy in policies)

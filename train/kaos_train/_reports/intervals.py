@@ -20,9 +20,11 @@ Z = NormalDist().inv_cdf(1 - _TAIL)
 _PRIOR_CLUSTERS = 2
 """How strongly `clustered_interval` shrinks its effective sample size towards Kish's.
 
-It averages two estimates, and this is the weight of Kish's. The cluster-robust estimate has a
-weight of roughly the number of clusters that contain the rarer outcome (hit or miss). If this
-constant were 1, the intervals would miss the true proportion too often.
+The function takes a weighted harmonic mean of two effective sample sizes. Kish's size has this
+constant as its weight. The cluster-robust size has the weight `kish_size * rate * (1 - rate)`. That
+is roughly the number of clusters that would contain the rarer outcome (hit or miss) if each cluster
+had only hits or only misses. If this constant were 1, the intervals would miss the true proportion
+too often.
 """
 
 

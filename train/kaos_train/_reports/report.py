@@ -55,7 +55,7 @@ class Report(ABC):
         """
 
     def _provenance(self) -> Mapping[str, Any] | None:
-        """Return the result's metadata, or None if its games did not all have the same settings."""
+        """Return the result's metadata, or None if no single set of game settings applies."""
         return None
 
     def _setting_notes(self) -> list[str]:
@@ -110,7 +110,8 @@ class Report(ABC):
             path: The file to write, as a string or a path. Missing folders are created.
 
         Raises:
-            ValueError: If the file cannot be written.
+            ValueError: If no file can be created at `path`.
+            OSError: If writing the file fails, for example because the disk is full.
         """
         write_atomically(check_output(path), f"{self.json_text()}\n".encode())
 
@@ -123,7 +124,8 @@ class Report(ABC):
             path: The file to write, as a string or a path. Missing folders are created.
 
         Raises:
-            ValueError: If the file cannot be written.
+            ValueError: If no file can be created at `path`.
+            OSError: If writing the file fails, for example because the disk is full.
         """
         columns, rows = self.records()
         if metadata := self._provenance():
@@ -139,7 +141,8 @@ class Report(ABC):
                 must be `.png`, `.svg` or `.pdf`. Missing folders are created.
 
         Raises:
-            ValueError: If the suffix is not supported, or the file cannot be written.
+            ValueError: If the suffix is not supported, or no file can be created at `path`.
+            OSError: If writing the file fails, for example because the disk is full.
         """
         write_plot(path, self.draw, self._caption())
 
