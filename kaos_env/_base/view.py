@@ -9,8 +9,8 @@ from kaos_env.stored import picklable
 class View(dict[str, Any]):
     """A dict whose keys are also attributes, so `view["hand"]` is the same as `view.hand`.
 
-    Decoded observations and `Batch.events` are views. A decoded observation of Kaos or Super Kaos
-    also has the attribute `rules`, which is not a key. It contains the settings that the
+    Decoded observations and `Batch.events` are `View` objects. A decoded observation of Kaos or
+    Super Kaos also has the attribute `rules`, which is not a key. It contains the settings that the
     observation vector does not show, such as `ticks_per_round`.
     """
 

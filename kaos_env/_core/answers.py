@@ -96,7 +96,8 @@ _RETRACTION = re.compile(
     r"|(?:that|this)(?:'s| is| was| would be) (?:wrong|a mistake|bad|illegal|not right))\b"
     r"|\b(?:no|nope|wait)(?:[,.!]| ?[-\u2013\u2014] |$)"
 )
-# Wording that adds cards to the action, such as "also". It is rejected even inside a reason.
+# Wording that adds cards to the action, such as "also". It is rejected in a remark that names a
+# card, even if the remark is a reason.
 _ADDS_CARDS = re.compile(
     r"\b(?:(?<!this )(?<!it )also(?! keep)|plus|as well|add(?:s|ed|ing)?|includ\w+|throw(?:ing)? in"
     r"|(?:along|together) with|with (?:it|them)|too(?! (?!because|since|as|to)\w))\b"
@@ -223,9 +224,10 @@ def _split_sentences(answer: str, verb: str) -> deque[str]:
     answer = re.sub(r"(\bnot|n't|\bi:?|\bor:?)\n+", r"\1 ", answer)  # these cannot end a sentence
     answer = re.sub(r"^offer\s+cards:", "offer:", answer)  # from {"action": "offer", "cards": ...}
     sentences = re.split(rf"\n|(?<=[.!?]) |, (?=(?:so|but|therefore),? {_LEAD_IN}{verb})", answer)
-    # "Wait" is usually an interjection. It is an action only if the answer names no other action,
-    # and the first or last sentence is "wait", alone or with a reason. Any other sentence that
-    # starts with "wait" becomes "oh wait ...", so that it does not start with an action verb.
+    # At the start of a sentence, "wait" is usually an interjection. It is an action only if the
+    # answer names no other action, and the first or last sentence is "wait", alone or with a
+    # reason. Any other sentence that starts with "wait" becomes "oh wait ...", so that it does not
+    # start with an action verb.
     has_other_action = any(re.match(rf"{_LEAD_IN}(?!wait){verb}", part) for part in sentences)
     first_and_last = () if has_other_action else (sentences[0], sentences[-1])
     wait_actions = [

@@ -29,7 +29,10 @@ class AdviceRules:
     """
 
     stall_rounds: float = math.inf
-    """A rollout stops without a winner after this many rounds in which no pawn moves forward."""
+    """A rollout stops without a winner after this many rounds in which no pawn moves forward.
+
+    The count restarts whenever a pawn gets further than it has been before.
+    """
     round_events: tuple[str, ...] = ("steps",)
     """The names of the game events to sum over the rest of the round, for each action tried."""
 

@@ -50,8 +50,9 @@ def load(
         game: `kaos`, `super_kaos` or `spin_race`.
         network: The class or function that was passed to `kaos_train.train` as `network`. Give it
             only for a run that trained a custom torch module.
-        **settings: The game's settings. They matter only when you call the policy yourself. When
-            kaos-env runs the policy, the policy uses the settings of the game being played.
+        **settings: The game's settings. The policy uses them when you call it yourself. When
+            kaos-env runs the policy, the policy uses the settings of the game being played. The
+            bot `optimal` can be loaded only with `num_players=2`.
 
     Returns:
         The policy.

@@ -39,7 +39,7 @@ _CHUNK_SIZE = 512
 
 
 class NotFinite(FloatingPointError, ValueError):
-    """The error raised when a network's weights or outputs contain a NaN or an infinity."""
+    """The error raised when a network has a NaN or infinite weight, or computes a NaN."""
 
 
 class BaseNetwork:

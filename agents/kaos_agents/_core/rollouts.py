@@ -89,8 +89,8 @@ class Rollouts:
         If some actions are certain to win on this step, only those remain. Otherwise, the actions
         that are certain to lose on this step are removed, unless all legal actions lose.
         """
-        # The game cannot end in the middle of a round. Play one step with any legal action to find
-        # the observations that are mid-round, and test the actions of only the other observations.
+        # The game cannot end in the middle of a round, so mid-round observations need no test. To
+        # find these observations, play one step with any legal action.
         _, mid_round = self._one_step_results(
             observations, np.arange(len(observations)), masks.argmax(axis=1), rng
         )

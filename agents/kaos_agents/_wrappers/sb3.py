@@ -28,7 +28,8 @@ def from_sb3(model: Any) -> Policy:
     Args:
         model: An SB3 model with discrete actions, or its `policy` attribute. If the model's
             environment uses `VecNormalize` or `VecFrameStack`, the policy applies the same
-            preprocessing.
+            preprocessing. With `VecNormalize`, pass the whole model, because its `policy` attribute
+            does not have the normalisation statistics.
 
     Returns:
         The policy. If the model uses an LSTM or frame stacking, the policy is recurrent and has an
@@ -36,10 +37,10 @@ def from_sb3(model: Any) -> Policy:
 
     Raises:
         ValueError: If `model` is not an SB3 model with discrete actions, or if it was trained with
-            preprocessing that this function cannot reproduce. The check can miss such
-            preprocessing, and the policy then gets the wrong inputs without an error. The check
-            works only if the model's last training observations are outside the game's observation
-            space.
+            preprocessing that this function cannot reproduce. Such preprocessing is detected only
+            if the model's last training observations are outside the game's observation space, and
+            no `VecNormalize` wrapper explains that. If it is not detected, the policy gets the
+            wrong inputs without an error.
     """
     network = getattr(model, "policy", model)
     if not hasattr(network, "obs_to_tensor") or not hasattr(network.action_space, "n"):

@@ -108,7 +108,8 @@ class TextPolicy:
             ValueError: If the function returns something other than a string or None, or if too
                 many decisions are unreadable. The limit is 2 decisions, plus 1% of all decisions.
                 It applies only where kaos-env cannot discard the affected results: in `advise`, in
-                `dump_report`, and when kaos-env runs a custom policy that wraps this one.
+                `dump_report`, while `exploit` trains, and when kaos-env runs a custom policy that
+                wraps this one.
         """
         game = current_game(self, self._game)
         actions, fell_back = np.argmax(action_mask, axis=1), []

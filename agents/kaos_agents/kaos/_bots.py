@@ -149,8 +149,8 @@ class KaosBot(Bot):
     def refit(self, game: Game) -> None:
         """Adapt the bot's default parameters to `game`.
 
-        If the bot's name lists a parameter that changes, as `timed,dump_at=4` does, the name is
-        updated too. The bots in `training_pool` have such names.
+        Parameters that the user gave do not change. A bot from `training_pool` may list its default
+        parameters in its name, so the name is updated to show their new values.
         """
         previous = dict(self.parameters)
         explicit = previous.keys() - self._defaults

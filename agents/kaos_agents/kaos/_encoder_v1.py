@@ -95,7 +95,7 @@ def _rival_tables(obs: Vector, ranks: int) -> tuple[int, int, int]:
     """Return three packed lookup tables about the rivals.
 
     - `wanted_ranks`: entry k is the rank of rival k's picture motif.
-    - `rival_by_place`: the rivals' indices k, from the leader in the race to the last.
+    - `rival_by_place`: the rivals' indices k, from the rival furthest ahead to the last.
     - `caller_by_count`: entry `count - 1` is the lowest k among the rivals who call that count, or
       0 if no rival does.
     """

@@ -121,7 +121,9 @@ def paired_offers(observation: Observations) -> tuple[Integers, Integers]:
 
     If no size suits both, the dump is as small as possible and the hold is as large as possible.
 
-    Where there is a choice of cards, each offer takes them from the smallest groups.
+    Where there is a choice of cards, each offer takes them from the smallest groups. Within a
+    group it takes the last slots, whereas the action mask allows only the first slots. The engine
+    accepts both forms of an offer.
     """
     hand = hand_counts(observation)[:, None]
     calls_by_size = np.pad(kaos.LAYOUT.integers(observation, "calls_heard"), ((0, 0), (1, 0)))
