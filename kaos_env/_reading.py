@@ -41,7 +41,8 @@ def decode(game: str, observation: Any, **settings: Any) -> View:
         In Kaos and Super Kaos, the view's attribute `rules` shows which rules were used.
 
     Raises:
-        ValueError: If the observation has the wrong shape or is not finite.
+        ValueError: If the observation has the wrong shape or is not finite. In Kaos and Super Kaos,
+            also if its `motif_order` is invalid, for example because it has been normalised.
     """
     game_def = _resolve_game(game, observation, settings)
     return game_def.decode(game_def.layout.validate_observation(observation))
@@ -134,7 +135,7 @@ def _resolve_game(name: str, observation: Any, settings: dict[str, Any]) -> Game
     The first of these sources that is available is used:
 
     1. `settings`. If `observation` is a view, its non-default rules fill in the missing settings.
-    2. The game that a policy is playing, if the call comes from that policy.
+    2. The game that a policy is playing, if the call comes from that policy and names that game.
     3. The default settings.
     """
     game_class, running_game = game_type(name), CURRENT_GAME.get()

@@ -17,8 +17,8 @@ from .watching import ReplayView, StepRange
 MAX_COMPRESSED_BYTES = 7_200_000
 """The limit on a page's compressed data, which keeps the page under 10 MB.
 
-The rest of the 10 MB is for the growth from base64 encoding, the HTML template, and the data that
-is still in zlib's buffer.
+The rest of the 10 MB is for the growth from base64 encoding, the HTML template, the step that
+crosses the limit, and the data that is still in zlib's buffer.
 """
 _MAX_NAME_LENGTH = 200
 _STEP_SECONDS, _HEADLINE_STEP_SECONDS = 1.0, 2.5

@@ -27,7 +27,8 @@ class HumanGame:
     Args:
         recorder: The recorder that runs the game and plays the other seats.
         seat: The human's seat.
-        timed: Whether each step has a real-time limit. A game without an hourglass ignores it.
+        timed: Whether the steps have a real-time limit while the hourglass runs. A game without an
+            hourglass ignores this argument.
         hint: A function that returns a line of advice for the seat's observation. The timer is
             paused while a hint is shown.
     """

@@ -39,8 +39,9 @@ def _deal(games: Records, rules: Rules) -> None:
 def _update_derived(games: Records, rules: Rules) -> None:
     """Recompute the fields that are derived from each game's position.
 
-    Several offers can contain the same cards in different slots, and the action mask allows only
-    one of them. This kernel also rewrites each seat's call (its unmatched offer) as that offer.
+    This kernel also replaces each seat's call (its unmatched offer) with the canonical offer.
+    Several offers can give away the same cards from different slots, and the canonical offer is the
+    only one of them that the action mask allows.
     """
     for index in range(len(games)):
         game: Record = games[index]

@@ -106,8 +106,8 @@ def parse_cards(text: str, is_offer: bool = False) -> list[int]:
     Args:
         text: The list of cards.
         is_offer: Whether to reject a plural without a count, such as `teddies`, instead of
-            reading it as one card. A hand does not need this check, because a wrong count shows
-            when the cards do not add up to 8.
+            reading it as one card. A hand does not need this check, because a wrong count is caught
+            later, when the cards do not add up to 8.
 
     Raises:
         ValueError: If the text has an unknown word, or an invalid or ambiguous count.

@@ -5,7 +5,7 @@ The observing seat becomes seat 0. What it observes is copied, and the hidden st
 
 The caller must check that the observation is within the observation space. This module checks only
 enough to keep array indices in range and the position legal. The engine finds any other
-contradiction afterwards: it computes the sampled position's observation, and compares the two.
+contradiction afterwards, by comparing the sampled position's observation with the given one.
 """
 
 from kaos_env._core import (
@@ -32,7 +32,8 @@ def resample(game: Record, all_rules: Rules, obs: Observation, scratch: ScratchB
 
     Returns:
         `RESAMPLE_OK` on success, and `ALREADY_WON` if the observation shows a finished game. If no
-        position has this observation, the result is the index in `obs` of an impossible value.
+        position has this observation, the result is the index in `obs` at which an impossible field
+        starts.
     """
     rules: Record = all_rules[0]
     start_round(game, rules)
@@ -205,8 +206,9 @@ def _guess_last_picture(game: Record, rules: Record, seat: int) -> int:
 def _set_calls_and_accepts(game: Record, rules: Record, obs: Observation, call_sizes: int) -> None:
     """Set every seat's call, and which rivals each seat accepts.
 
-    If two seats call the same number of cards but have not swapped, one of them cannot be accepting
-    the other. If both would accept, one of the two seats (never seat 0) is set not to accept.
+    Two seats that call the same number of cards would have swapped if they accepted each other. In
+    such a pair, one seat (never seat 0) is therefore made to refuse the other, unless one of them
+    already refuses.
     """
     own_call = 0
     for slot in range(HAND_SIZE):

@@ -39,7 +39,10 @@ _MIN_SWAP_SIZE, _MAX_SWAP_SIZE = 2, 4
 _DUMP_AT = 6
 """Rivals dump when the ticks left are fewer than this number plus two thirds of `sand_spread`."""
 _AT_THE_DEAL = -1
-"""The `ticks_ago` for `_take_from_rivals` to change the starting hands and record no swap."""
+"""A special value of `ticks_ago` in `_take_from_rivals`.
+
+The trade then counts as a change to the starting hands, and is not recorded as a swap.
+"""
 _P_WITHHOLD = np.array([0, 0, 0.8, 0.8, 0.6, 0.4, 0.2, 0, 0])
 """For each player count, the probability that a rival keeps another player's picture cards."""
 
@@ -131,7 +134,7 @@ def _swap_with_seat_0(
 
     The partner's simulated hand may lack some of the cards that seat 0 received. The partner first
     gets those cards from the other rivals, and pays with its spare cards where possible. That extra
-    trade is recorded with the age `extra_trade_age`.
+    trade is recorded with the age `extra_trade_age`, unless that age is `_AT_THE_DEAL`.
     """
     gave, got = packed.load(game.swap_gave[0]), packed.load(game.swap_got[0])
     partner = game.swap_partners[0]
@@ -153,8 +156,8 @@ def _take_from_rivals(game: Record, taker: int, wanted: int, payment: int, ticks
     """Trade the cards in `payment` for the `wanted` cards, on behalf of the seat `taker`.
 
     The cards come one at a time from the rivals of seat 0, and from the same rival for as long as
-    possible. A rival gives up a picture card only if no one else has that motif. Only the givers'
-    hands are updated, not the taker's.
+    possible. A rival gives up a picture card only if that motif is the picture motif of every rival
+    who could supply it. Only the givers' hands are updated, not the taker's.
     """
     giver = 0
     while wanted:
@@ -251,8 +254,8 @@ def _spare_cards(game: Record, rules: Record, seat: int, dumping: bool) -> int:
     In Kaos, the rival keeps all of its picture cards.
 
     In Super Kaos, it keeps up to five picture cards. If it has at least `bonus_from` picture cards,
-    it also keeps a bonus set, or a pair that could become one. Early in the round, when `dumping`
-    is False, `bonus_from - 1` picture cards are enough.
+    it also keeps a bonus set, or a pair that could become one. If `dumping` is False,
+    `bonus_from - 1` picture cards are enough for that.
     """
     hand, picture = int(packed.load(game.hands[seat])), game.pictures[seat]
     picture_cards, set_motif = entry(hand, picture), entry(game.motif_orders[seat], 1)
@@ -272,13 +275,16 @@ def _sample_preferring(game: Record, preferred: int, cards: int, count: int) -> 
 
 @inline
 def _invent_older_swaps(game: Record, ticks_played: int, call_sizes: int) -> None:
-    """Give each rival that has no simulated swap a made-up one from before the last reveal."""
+    """Give each rival that has no simulated swap a made-up one from before the last reveal.
+
+    With two players, the rival gets the swap that seat 0 observed, or none if that does not fit.
+    """
     rivals = game.players - 1
     for seat in range(1, game.players):
         if game.swap_partners[seat] != NOBODY:
             continue
-        # Date the swap 0 to 3 ticks before this round's first tick. A rival with a call did not
-        # swap in the last tick, so its swap is at least 1 tick old.
+        # Date the swap 0 to 3 ticks before the last reveal. A rival with a call did not swap in
+        # the last tick, so its swap is at least 1 tick old.
         age = min(
             max(ticks_played, min(entry(call_sizes, seat), 1)) + random_below(game, 4),
             constants.MAX_SWAP_AGE,

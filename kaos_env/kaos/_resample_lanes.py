@@ -20,9 +20,9 @@ Row `_CANDIDATES` contains the set of lanes that each seat could have. Row `_STA
 seat's progress before the moves of this round.
 """
 _REJECTION_ATTEMPTS = 6
-"""How often `_assign_distinct_lanes` tries rejection sampling."""
+"""Maximum number of times that `_assign_distinct_lanes` tries rejection sampling."""
 _HISTORY_ATTEMPTS = 200
-"""How often `sample_chooser_and_lanes` guesses the moves that have already been made."""
+"""Maximum number of times that `sample_chooser_and_lanes` guesses the moves made so far."""
 _PUSH_ONE_IN = 3
 """An unobserved bonus choice is guessed to be a push with probability 1 / `_PUSH_ONE_IN`."""
 _IMPOSSIBLE = -(2**20)

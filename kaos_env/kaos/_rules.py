@@ -1,7 +1,7 @@
 """The rules of Kaos and Super Kaos, as Numba functions on one game's record.
 
-`kaos_env._core.engine` lists the functions that the engine calls. They take the settings as
-`all_rules`, an array with one `RULES` record. The other functions take that record as `rules`.
+`kaos_env._core.engine` lists the functions that the engine calls. Those that need the settings
+take `all_rules`, an array with one `RULES` record. The other functions take that record as `rules`.
 
 - A *packed* value is eight small integers in one int64. Hands, decks and swapped cards are passed
   as a packed count per motif.

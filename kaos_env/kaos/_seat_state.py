@@ -135,7 +135,8 @@ def _write_seat_block(state: Floats, field: FieldLocation, k: int, values: int) 
 def _write_score_and_pawn(game: Record, rules: Record, seat: int, k: int, state: Floats) -> None:
     """Write entry `k` of the fields about a seat's pawn and the move that its hand would earn.
 
-    The move includes any bonus squares. It is 0 if the seat has already moved in this round.
+    The move includes any bonus squares. It is 0 if the seat has already moved in this round, or if
+    the game has been won.
     """
     hand, progress = packed.load(game.hands[seat]), game.progress[seat]
     picture_cards = entry(hand, game.pictures[seat])

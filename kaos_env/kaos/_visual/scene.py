@@ -91,7 +91,8 @@ class StepScenes:
 
     Attributes:
         redealt: Whether the step ended with all cards being dealt again.
-        traded: Whether the step was a trading tick.
+        traded: Whether the step was a trading tick. It is False if a redeal cleared the tick's
+            cards and the history cannot restore them.
         time_is_up: Whether trading has stopped, because a seat must choose how to use its bonus or
             because the game has been won.
         revealed: Whether the step has a reveal to show.
