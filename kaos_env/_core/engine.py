@@ -312,6 +312,8 @@ def _shaping_value(game: Record, options: Record, seat: int, total: int, potenti
 
     The lead is the seat's progress minus its rivals' mean progress. `total` is the progress of all
     seats together. A step's shaping reward is this sum after the step minus this sum before it.
+    For the sum after the step, the caller passes the potential multiplied by `shaping_gamma`, or 0
+    if a player has won.
     """
     lead = game.progress[seat] - (total - game.progress[seat]) / (game.players - 1)
     return float(options.progress_reward * lead + options.shaping_reward * potential)

@@ -132,7 +132,8 @@ class Part:
 class Game(ABC):
     """An immutable description of a game and its validated settings, returned by `make_game`.
 
-    A `Game` does not store a game in progress. That is stored in a record of the dtype `record`.
+    A `Game` does not store a game in progress. Each game in progress is a NumPy record, whose dtype
+    is the attribute `record`.
     """
 
     name: ClassVar[str]
@@ -148,7 +149,7 @@ class Game(ABC):
     verbs: ClassVar[tuple[str, ...]]
     """The words that can start an action written as text, such as `offer` or `spin`."""
     nouns: ClassVar[str]
-    """A regular expression for the nouns in an action written as text, such as `teddy`."""
+    """A regular expression for the words that specify an action, such as `teddy` or `gentle`."""
     record: ClassVar[np.dtype[np.void]]
     """The structured dtype that stores one game in progress."""
     kernels: ClassVar[Kernels]

@@ -23,6 +23,8 @@ class Field:
     The bounds are valid for all settings, so each game has a single observation space. `scale` is a
     power of two, so the integers can be recovered exactly from float32. `meaning` is the field's
     description in the manual.
+
+    The field `sand` of Kaos and Super Kaos is an exception: it holds a fraction, not an integer.
     """
 
     name: str
@@ -155,8 +157,8 @@ def write_packed_field(
 ) -> None:
     """Scale the eight values packed in `word` (see `_jit/packed.py`), and write them to a field.
 
-    If the field has only 7 entries, the eighth value overwrites the start of the next field, so
-    write that field afterwards.
+    This always writes eight values. If the field has fewer entries, the extra values overwrite the
+    start of the next field, so write that field afterwards.
     """
     packed.store_scaled(observation, location.start, word, location.unit)
 

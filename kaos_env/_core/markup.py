@@ -14,9 +14,10 @@ _THINKING_TAG = re.compile(
     r"|\[/?(think|thought)\w{0,3}\]"
 )
 # Replacements applied first. Most of them convert other thinking markers to <think> and </think>.
-# The last two replacements remove the tags of a reason, as in <plan>...</plan>, or the whole of
-# <reason>...</reason>. Otherwise the reason would count as a thinking block, and an action written
-# before it would be dropped.
+# The last two handle a reason that the model has put in tags. One turns a final <plan> or
+# <reflection> block after the action into a "reason:" line. The other deletes a block such as
+# <reason>...</reason>. Without these two, the reason would count as a thinking block, and an action
+# written before it would be dropped.
 _NORMALISE_THINKING = [
     (r"\r\n?", "\n"),
     (r"<\|channel\|?>(?:analysis|thought|commentary)|\Aanalysis(?=\w)", "<think>"),

@@ -59,7 +59,8 @@ def _fresh_seed() -> Any:
 class EnvBase:
     """The base class that connects Gymnasium's `np_random` to the games' own random state.
 
-    A seed passed to `reset` seeds both `np_random` and the games.
+    A seed passed to `reset` seeds both `np_random` and the games. A reset without a seed normally
+    continues the games' random streams.
 
     If the user assigns a generator to `np_random`, the games are reseeded from it at the next step
     or reset. Later resets also take their seed from that generator, until `reset` is given a seed.
@@ -123,7 +124,8 @@ class EnvBase:
     def np_random_seed(self) -> Any:
         """The latest seed, whether given or generated. It is -1 after you assign to `np_random`.
 
-        Unless it is -1, you can pass it to `reset` to reproduce the games played since it was set.
+        To reproduce the games that were played since this seed was set, pass the seed to `reset`.
+        The value -1 cannot be used in this way.
         """
         if self._np_random_seed is None:
             self._init_seeding_if_needed()
@@ -153,7 +155,7 @@ class EnvBase:
             self._np_random, self._np_random_seed = None, seed
 
     def _before_step(self) -> None:
-        """Reseed the games if they have not yet used a generator assigned to `np_random`."""
+        """If a generator was newly assigned to `np_random`, reseed the games from it."""
         if self._newly_assigned:
             self._newly_assigned = False
             (self._table or self._batch).reseed(self._sample_seed())

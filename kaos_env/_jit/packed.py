@@ -6,8 +6,8 @@ comparisons need every entry to be from 0 to 127. Arithmetic that may overflow i
 because signed overflow is undefined behaviour in Numba.
 
 The second half of this module defines Numba intrinsics, which are functions that emit LLVM code
-directly. When a kernel calls `load(row)`, Numba runs `_load` at compile time to generate the code,
-and likewise for the others. Each of their docstrings starts with the call as a kernel writes it.
+directly. For example, when a kernel calls `load(row)`, Numba runs `_load` at compile time to
+generate the code. The docstring of each intrinsic starts by showing how a kernel calls it.
 
 The intrinsics' vector code runs on every CPU, and respects `NUMBA_BOUNDSCHECK`. `pick`, `sort` and
 `store_scaled` also accept *wide words*, which have eight int32 entries (see `wide.py`).

@@ -225,6 +225,6 @@ def _is_subtree(part: object) -> bool:
     """Return whether `_tree_map` should visit this item of a list or tuple separately.
 
     This is true for a non-empty dict or tuple, and for an array with at least one axis. It is false
-    for a number, so a list such as `[0.1, 0.2]` counts as a single array.
+    for a number and for a list, so `[0.1, 0.2]` and `[[0.1], [0.2]]` each count as a single array.
     """
     return bool(part if isinstance(part, dict | tuple) else getattr(part, "shape", ()))

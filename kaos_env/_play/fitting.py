@@ -3,7 +3,8 @@
 To "fit" a policy here means to adapt it to the rules. No training is involved.
 
 kaos-env calls policies through an `Actor`, which stores the game in `CURRENT_GAME` during each
-call. A built-in policy can therefore look up the rules, even when a user's policy wraps it.
+call of `act` or `probabilities`. A built-in policy can therefore look up the rules, even when a
+user's policy wraps it.
 """
 
 from contextvars import ContextVar
@@ -39,7 +40,12 @@ def fit_policy(policy: Any, game: Game | None) -> Policy:
 
 
 def fit_to_current_game(policy: PolicyT) -> PolicyT:
-    """Return the policy adapted to `CURRENT_GAME`. If no game is set, return it unchanged."""
+    """Return the policy adapted to `CURRENT_GAME`.
+
+    If no game is set on this thread, the policy cannot adapt and is returned unchanged. But if an
+    `Actor` on another thread is playing a game that the policy does not fit, this function raises
+    `ValueError`.
+    """
     if any(fit_policy(policy, game) is not policy for game in _games_of_other_threads()):
         raise _other_thread_error(policy)
     return cast(PolicyT, fit_policy(policy, CURRENT_GAME.get()))
@@ -52,8 +58,9 @@ def current_game(policy: object, default: Game) -> Game:
 
     Raises:
         ValueError: If the policy was made for another game, such as Kaos instead of Super Kaos.
-            On a thread where `CURRENT_GAME` is not set, the policy cannot adapt, so any difference
-            in the rules raises too.
+            On a thread where `CURRENT_GAME` is not set, the policy cannot adapt. It is then also an
+            error if an `Actor` on another thread is playing by rules that differ from `default`,
+            apart from the player count.
     """
     if any(_rules_key(game) != _rules_key(default) for game in _games_of_other_threads()):
         raise _other_thread_error(policy)

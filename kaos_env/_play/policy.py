@@ -24,6 +24,9 @@ class Policy(Protocol):
     `actions, state = act(observation, action_mask, rng, state)`. kaos-env stores the state of each
     seat, and resets it at the start of each game.
 
+    In a nested state, do not put a list directly inside a tuple or another list. The outer tuple or
+    list would be read as a single array.
+
     A policy may also have a string attribute `name`, which is shown in reports and error messages.
     The default is the name of its class.
     """
@@ -48,7 +51,7 @@ def policy_name(policy: object) -> str:
 
 
 def weights_hash(policy: object) -> str | None:
-    """Return the SHA-256 digest of a network's weights, or None for any other policy."""
+    """Return a policy's `sha256` attribute, the digest of its weights, or None if it has none."""
     digest = getattr(policy, "sha256", None)
     return digest if isinstance(digest, str) else None
 
@@ -59,7 +62,8 @@ def can_act_on_rows(policy: Any) -> bool:
     A policy is trusted if all of these are true:
 
     - The class that defines its `act` also defines `act_on_rows(observations, masks, rows, rng)`.
-    - That class is in the same package as the policy's own class. This excludes users' subclasses.
+    - That class is in the same top-level package as the policy's own class. This excludes a user's
+      subclass that inherits `act` from a built-in policy.
     - `act` has not been replaced on the instance.
     - The policy is not recurrent.
 

@@ -24,7 +24,8 @@ class Pool:
         policies: A list of at least one policy. Names are not accepted; use `kaos_agents.load` to
             create a policy from a name.
         weights: Each policy's relative probability of being sampled. The weights must be
-            non-negative, and need not sum to 1. None gives all policies the same weight.
+            non-negative and not all 0. They need not sum to 1. None gives all policies the same
+            weight.
         same_table: The probability that a single sampled policy plays all the opponents' seats in a
             game. In the other games, a policy is sampled independently for each seat.
 

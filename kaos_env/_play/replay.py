@@ -47,7 +47,7 @@ class Replay(Schema):
     """The start position that was passed to `reset`. Any missing keys are sampled from `seed`."""
     players: list[str]
     weights: list[str | None]
-    """For each seat, the SHA-256 digest of its network's weights, or None if it has no network."""
+    """For each seat, the SHA-256 digest of its policy's weights, or None if there is no digest."""
     actions: list[Annotated[list[_Action], pydantic.Field(max_length=MAX_SEATS)]]
     """The actions that were played, indexed by step and then by seat."""
     odds: list[dict[int, _LikeliestActions]]
@@ -98,7 +98,8 @@ def _start_batch(game: Game, seed: int, position: dict[str, Any] | None) -> Inne
 def read_replay(path: Path, game: str | None = None) -> Replay:
     """Read a replay file, and verify it by replaying the game.
 
-    If `game` is given, the replay must be of that game. Every `ValueError` names the file.
+    If `game` is given, the replay must be of that game. A problem with the replay raises a
+    `ValueError` that names the file.
     """
     values = _read_json(path)
     if not isinstance(values, dict) or values.get("kind") != "replay":

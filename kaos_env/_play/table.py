@@ -47,8 +47,8 @@ class Table:
     read.
 
     Args:
-        batches: Batches that all play the same game. Their player counts may differ. They must have
-            `autoreset=False`, and must not belong to another table.
+        batches: Batches that all play the same game. Their player counts and other settings may
+            differ. They must have `autoreset=False`, and must not belong to another table.
         opponents: One policy for all the other seats, a list of policies (seated clockwise from the
             first learner), a `Pool`, or None for random play. A name can stand for a policy.
         learner_seats: The number of learners in each game.
@@ -137,7 +137,10 @@ class Table:
 
     @property
     def game(self) -> Game:
-        """The first batch's `Game`. Other batches differ only in player count and step limit."""
+        """The first batch's `Game`.
+
+        Other batches may have different settings, but the opponents are adapted only to this game.
+        """
         return self.batches[0].get_game()
 
     @property
@@ -208,8 +211,9 @@ class Table:
         in that game, but returns its rewards.
 
         Args:
-            seed: One integer, or a list with a seed or None for every game. An integer seeds the
-                first batch as it is. Each later batch adds its own offset to that integer.
+            seed: One integer, or a list with a seed or None for every game. With an integer, the
+                first batch is seeded with that integer, and each later batch is seeded with that
+                integer plus a different offset.
             where: A boolean mask of the games to reset. None resets all games.
             seats: The learners' seats in each game that is reset, `[games, learner_seats]`. None
                 chooses random seats in all games. An entry of None does so in one game.
@@ -297,7 +301,7 @@ class Table:
 
         Returns:
             The rewards `[games, learner_seats]`. Steps in which the learners can only wait are
-            skipped, and their rewards are included.
+            played automatically, and their rewards are included.
         """
         self.batches[0].require_reset()
         action_array, playing = (
