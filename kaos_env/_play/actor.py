@@ -224,7 +224,10 @@ def _tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
 def _is_subtree(part: object) -> bool:
     """Return whether `_tree_map` should visit this item of a list or tuple separately.
 
-    This is true for a non-empty dict or tuple, and for an array with at least one axis. It is false
-    for a number and for a list, so `[0.1, 0.2]` and `[[0.1], [0.2]]` each count as a single array.
+    This is true for a non-empty dict or tuple, for an array with at least one axis, and for a list
+    of subtrees. It is false for a number, so `[0.1, 0.2]` and `[[0.1], [0.2]]` each count as a
+    single array.
     """
+    if isinstance(part, list):
+        return bool(part) and all(map(_is_subtree, part))
     return bool(part if isinstance(part, dict | tuple) else getattr(part, "shape", ()))

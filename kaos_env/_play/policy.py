@@ -24,9 +24,6 @@ class Policy(Protocol):
     `actions, state = act(observation, action_mask, rng, state)`. kaos-env stores the state of each
     seat, and resets it at the start of each game.
 
-    In a nested state, do not put a list directly inside a tuple or another list. The outer tuple or
-    list would be read as a single array.
-
     A policy may also have a string attribute `name`, which is shown in reports and error messages.
     The default is the name of its class.
     """

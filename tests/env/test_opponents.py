@@ -146,6 +146,8 @@ MEMORIES = {
     "array": (lambda a: a, lambda m: m),
     "list": (lambda a: a.tolist(), np.array),
     "tuple": (lambda a: (a, np.zeros((len(a), 3))), lambda m: m[0]),
+    "nested lists": (lambda a: ([a, a], [[a], [a]]), lambda m: m[1][1][0]),
+    "rows of numbers": (lambda a: a[:, None].tolist(), lambda m: np.array(m)[:, 0]),
     "dict": (lambda a: {"layers": [a[:, None]]}, lambda m: m["layers"][0][:, 0]),
     "objects": (
         lambda a: [{"count": n} if n else {} for n in a],
