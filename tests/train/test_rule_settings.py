@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from command_line import TINY_RUN, as_json, refusal
-from kaos_train import make_vec_env, train
+from kaos_train import evaluate, make_vec_env, train
 from kaos_train._config import load_config
 
 RULES = {"sand_spread": 2, "redeal": "when_stuck", "penalty_steps": 0, "bonus_from": 3}
@@ -35,6 +35,12 @@ def test_a_measurement_inherits_the_rules_and_names_the_run(run, words):
     facts = result[0] if isinstance(result, list) else result
     assert RULES.items() <= facts["settings"].items()
     assert {facts["settings_from"][key] for key in RULES} == {str(run)}
+
+
+def test_a_run_in_a_list_of_seated_opponents_supplies_its_rules_too(run):
+    seated = ["timed", run]
+    (row,) = evaluate("timed", against=[seated], games=2, num_players=3, progress=False)
+    assert RULES.items() <= row["settings"].items()
 
 
 def test_a_run_keeps_its_rules(run):

@@ -55,8 +55,7 @@ def evaluate(
             run folder or a weights file. A run folder or weights file also supplies the default
             game and settings. Its `max_cycles` is not used.
         game: The game's name: `"kaos"`, `"super_kaos"` or `"spin_race"`. If None, the game is taken
-            from the first run folder or weights file among the policies. Policies inside a pool or
-            a nested list are not considered.
+            from the first run folder or weights file among the policies.
         against: One opponent, or a list of opponents that are measured separately. An opponent is a
             policy in any form that `policy` accepts, or a `kaos_agents.Pool`. To seat different
             opponents in one game, use a nested list such as `[["timed", "miser", "timed"]]`. It has
@@ -83,7 +82,7 @@ def evaluate(
     games, seed = check_games(games), resolve_seed(seed)
     entries, start = as_list(against), as_start_position(position)
     setup = evaluation_setup(
-        game, [policy, *entries], settings, start.assignments() if start else ()
+        game, [policy, *flatten_policies(entries)], settings, start.assignments() if start else ()
     )
     start_args = _position_and_seat(start, seat, setup.game)
     measured = as_policy(policy, setup.game)
