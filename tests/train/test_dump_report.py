@@ -288,6 +288,7 @@ def test_each_position_has_its_hand_and_two_offers_that_differ_in_the_dump(playe
             cards = [motif for slot, motif in enumerate(view.slot_motifs) if offer >> slot & 1]
             left = [count - cards.count(motif) for motif, count in enumerate(view.hand)]
             assert cards
+            assert masks[number, offer]
             assert view.picture_motif not in cards
             assert has_set(left, view.picture_motif) == keeps_the_set
         dump, hold = (int(offer).bit_count() for offer in offers)

@@ -121,9 +121,7 @@ def paired_offers(observation: Observations) -> tuple[Integers, Integers]:
 
     If no size suits both, the dump is as small as possible and the hold is as large as possible.
 
-    Where there is a choice of cards, each offer takes them from the smallest groups. Within a
-    group it takes the last slots, whereas the action mask allows only the first slots. The engine
-    accepts both forms of an offer.
+    Where there is a choice of cards, each offer takes them from the smallest groups.
     """
     hand = hand_counts(observation)[:, None]
     calls_by_size = np.pad(kaos.LAYOUT.integers(observation, "calls_heard"), ((0, 0), (1, 0)))
@@ -140,4 +138,12 @@ def paired_offers(observation: Observations) -> tuple[Integers, Integers]:
     slot_score = kaos.OFFER_SLOTS @ _SLOTS + 1  # the smallest groups are in the last slots
     dumping &= size == kaos.OFFER_SIZES
     holding &= np.minimum(size, max_hold_size) == kaos.OFFER_SIZES
-    return (slot_score * dumping).argmax(axis=1), (slot_score * holding).argmax(axis=1)
+    dump, hold = (slot_score * dumping).argmax(axis=1), (slot_score * holding).argmax(axis=1)
+    return _canonical(hand[:, 0], dump), _canonical(hand[:, 0], hold)
+
+
+def _canonical(hand: Integers, offers: Integers) -> Integers:
+    """Return the offers of the same cards that the action mask allows."""
+    # A hand's shape has a 1 bit for each slot, after the first, at which a new motif starts.
+    shapes = np.bitwise_or.reduce(1 << hand.astype(np.int64).cumsum(axis=1), axis=1) & 0xFE
+    return np.asarray(kaos.constants.CANONICAL_OFFERS[shapes, offers], np.int64)
