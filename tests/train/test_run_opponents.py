@@ -17,6 +17,8 @@ from kaos_env._base import pack_arrays
 from kaos_train._config import load_config
 from kaos_train._runs import read_checkpoint
 
+SEARCH = "search,base=./rival"
+
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("scratch_folder")]
 
 
@@ -109,6 +111,8 @@ def test_a_checkpoint_without_its_opponents_goes_on_with_a_warning():
         ),
         (lambda: bot("./rival"), lambda: bot("./rival,greedy=true")),
         (lambda: bot("./rival"), lambda: bot(train(resume="rival", steps=512))),
+        (lambda: bot(f"{SEARCH},rollouts=1"), lambda: bot(f"{SEARCH},rollouts=2")),
+        (lambda: bot(f"{SEARCH},rollouts=1"), lambda: bot(f"{SEARCH},rollouts=1,rivals=random")),
     ],
 )
 def test_a_run_resumes_against_the_same_objects_and_no_others(first, other):
@@ -117,6 +121,24 @@ def test_a_run_resumes_against_the_same_objects_and_no_others(first, other):
     train(resume=folder, opponents=first(), steps=128)
     with pytest.raises(ValueError, match="can only be resumed against the same"):
         train(resume=folder, opponents=other(), steps=192)
+    assert read_checkpoint(folder)[1]["steps"] == 128
+
+
+@pytest.mark.parametrize("in_league", [False, True])
+def test_an_older_checkpoint_that_identifies_a_search_by_its_weights_still_resumes(in_league):
+    train(TINY_RUN, out="rival")
+    config = TINY_RUN | {"league": {"opponents": {"mine": 1}}} if in_league else TINY_RUN
+    same_base, other_base = (
+        {"mine": bot(name)} if in_league else bot(name)
+        for name in (f"{SEARCH},rollouts=1", "search,base=champion,rollouts=1")
+    )
+    folder = train(config, opponents=same_base, steps=64)
+    arrays, facts = read_checkpoint(folder)
+    facts["opponents"]["opponents"][0]["fingerprint"] = bot("./rival").sha256
+    (folder / "checkpoint.safetensors").write_bytes(pack_arrays("checkpoint", 1, arrays, facts))
+    with pytest.raises(ValueError, match="can only be resumed against the same"):
+        train(resume=folder, opponents=other_base, steps=128)
+    train(resume=folder, opponents=same_base, steps=128)
     assert read_checkpoint(folder)[1]["steps"] == 128
 
 

@@ -69,6 +69,10 @@ class Search:
                 "until=turn needs a value estimate, so base must be a feed-forward network"
             )
 
+    def options(self) -> dict[str, Any]:
+        """Return the options that decide how this search plays, other than its two policies."""
+        return {"rollouts": self._rollouts, "width": self._width, "until": self._until}
+
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         """Choose a legal action for each observation by running rollouts.
 

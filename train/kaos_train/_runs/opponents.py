@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 import cloudpickle
 import numpy as np
 
-from kaos_agents._core import BaseNetwork, needs_import
+from kaos_agents._core import BaseNetwork, Search, needs_import
+from kaos_env._base import files
 from kaos_env._core import Batch
 from kaos_env._play import (
     Actor,
@@ -86,13 +87,17 @@ def _describe_pool(pool: Pool, config: TrainConfig) -> list[dict[str, Any]]:
 def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
     """Return a hash that identifies the policy.
 
-    One of our networks is identified by its weights and its config. Any other policy is identified
-    by its `sha256` attribute if it has one, and otherwise by its actions in trial games. A copy of
-    the policy plays those games twice. Returns None if the policy cannot be copied, if it raises an
-    error, or if the two trials differ.
+    One of our networks is identified by its weights and its config. A search on top of a network is
+    identified by its options and its two policies. Any other policy is identified by its `sha256`
+    attribute if it has one, and otherwise by its actions in trial games. A copy of the policy plays
+    those games twice. Returns None if the policy cannot be copied, if it raises an error, or if the
+    two trials differ.
     """
     if isinstance(policy, BaseNetwork):
         return policy.fingerprint()
+    if isinstance(policy, Search) and weights_hash(policy):
+        base, rivals = (_fingerprint(part, config) for part in (policy.base, policy.rivals))
+        return files.checksum({"base": base, "rivals": rivals, **policy.options()})
     if weights_hash(policy):
         return weights_hash(policy)
     try:
@@ -138,7 +143,7 @@ def check_same_opponents(
         raise ValueError(f"{message}, in the same order and with the same shares")
     for old, new in zip(stored["opponents"], current["opponents"], strict=True):
         has_other_name = old["name"] != new["name"] and not old["weights_sha256"]
-        if has_other_name or old["fingerprint"] != new["fingerprint"]:
+        if has_other_name or not _same_fingerprint(old, new):
             raise ValueError(
                 f"{message}; {new['name']} differs from the checkpoint's {old['name']}"
             )
@@ -149,7 +154,7 @@ def check_custom_policies_given(
     stored: OpponentsRecord | None, given_names: Collection[str], folder: Path
 ) -> None:
     """Raise `ValueError` if one of the league's user-supplied policies was not given again."""
-    for name in _custom_fingerprints(stored):
+    for name in _custom_entries(stored):
         if name not in given_names:
             cli_hint = f"kaos train --opponents {name}, or in Python " * needs_import(name)
             raise ValueError(
@@ -165,22 +170,29 @@ def check_same_custom_policies(
 
     Warn about any policy that cannot be checked.
     """
-    if differences := _custom_fingerprints(stored).items() ^ _custom_fingerprints(current).items():
-        name = min(name for name, _ in differences)
-        raise ValueError(
-            f"the opponent {name} differs from the one that {folder} was trained against; a run "
-            "can only be resumed against the same opponents"
-        )
-    warn_unchecked(
-        folder,
-        [name for name, fingerprint in _custom_fingerprints(current).items() if not fingerprint],
-    )
+    old, new = _custom_entries(stored), _custom_entries(current)
+    for name in sorted(old | new):
+        if not (name in old and name in new and _same_fingerprint(old[name], new[name])):
+            raise ValueError(
+                f"the opponent {name} differs from the one that {folder} was trained against; a "
+                "run can only be resumed against the same opponents"
+            )
+    warn_unchecked(folder, [name for name, entry in new.items() if not entry["fingerprint"]])
 
 
-def _custom_fingerprints(record: OpponentsRecord | None) -> dict[str, str | None]:
-    """Return the fingerprints of a league's user-supplied policies, by name."""
+def _same_fingerprint(stored: Mapping[str, Any], current: Mapping[str, Any]) -> bool:
+    """Return whether a checkpoint's entry for an opponent identifies the current opponent.
+
+    In older checkpoints, the fingerprint of a search is the hash of its weights.
+    """
+    fingerprint = current["fingerprint"]
+    return stored["fingerprint"] in (fingerprint, current["weights_sha256"] or fingerprint)
+
+
+def _custom_entries(record: OpponentsRecord | None) -> dict[str, dict[str, Any]]:
+    """Return the entries of a league's user-supplied policies, by name."""
     entries = record["opponents"] if record and record["from"] != "Python" else []
-    return {entry["group"]: entry["fingerprint"] for entry in entries if "fingerprint" in entry}
+    return {entry["group"]: entry for entry in entries if "fingerprint" in entry}
 
 
 def _shares_and_seating(record: OpponentsRecord) -> object:
