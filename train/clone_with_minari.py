@@ -77,7 +77,7 @@ def check_new_id(dataset_id: str) -> None:
     except (ValueError, TypeError):  # Minari raises TypeError if the version is missing
         raise ValueError(
             f"{dataset_id!r} is not a valid Minari id; use the form kaos/champion-v0, "
-            "with a namespace of two or more letters"
+            "in which the part before the slash has two or more letters"
         ) from None
     # Minari treats any folder with a "data" subfolder as a dataset, and does not search that folder
     # for more datasets.

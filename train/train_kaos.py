@@ -24,7 +24,7 @@ def train(steps: int, seed: int) -> MaskablePPO:
     env = kaos_train.make_vec_env(
         GAME,
         num_games=512,
-        # Train against bots, because self-play alone does not teach an agent when to dump.
+        # Train against a pool of varied scripted bots.
         opponents=kaos_agents.training_pool(GAME),
         max_cycles=400,
         progress_reward=0.2,

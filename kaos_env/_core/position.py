@@ -113,9 +113,9 @@ def sample_from_observations(
         values = targets[failed_game, game.layout.slices[name]] * game.layout.fields[name].scale
         values_text = ", ".join(f"{value:g}" for value in values)
         raise ValueError(
-            f"{prefix}: its {name} ({values_text}) is impossible in this batch, given the rest of "
-            "the observation. The batch must have the settings of the game that the observation "
-            "came from, and the values must be exact, not rounded"
+            f"{prefix}: its field {name} ({values_text}) is impossible in this batch, given the "
+            "rest of the observation. The batch must have the settings of the game that the "
+            "observation came from, and the values must be exact, not rounded"
         )
 
 

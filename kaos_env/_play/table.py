@@ -415,7 +415,7 @@ class Table:
         """Restore the table from the result of `state_dict`."""
         for name in _SAVED_ARRAYS:
             if np.shape(arrays.get(name, ())) != getattr(self, name).shape:
-                raise ValueError(f"the table's {name} is missing or has the wrong shape")
+                raise ValueError(f"the saved table state lacks {name!r}, or it has the wrong shape")
         self._checked_seats(arrays["rows"] - self.first_row[:, None], np.arange(self.num_games))
         if not LEARNER <= arrays["seated"].min() <= arrays["seated"].max() < len(self.pool):
             raise ValueError(_NOT_IN_THE_POOL)

@@ -151,11 +151,11 @@ class HumanGame:
             panel.text("Nothing to decide just now", (middle, 84), 16, style.MUTED, "centre")
             # Skip disappears when the animation ends. No other button takes its place, so that a
             # late click cannot press another button by accident.
-            box = Box.around((middle, 22), 160, 36)
+            box = Box.around((middle, 18), 140, 32)
             return [button(panel, box, "Skip", "return", lambda: self._animation.advance(math.inf))]
         winner = int(self._history[-1]["winner"])
         if winner == NOBODY:
-            message = "The game is out of steps, with no winner"
+            message = "The step limit was reached, with no winner"
         else:
             message = "You win!" if winner == self._seat else f"Player {winner} wins"
         colour = style.GOLD if winner == self._seat else style.PAPER

@@ -164,7 +164,7 @@ class Playback:
         record = self._view.records[self.step]
         state = "paused" if self.paused else f"speed {self.speed:g}"
         if record["over"] and record["winner"] == NOBODY:
-            state = "out of steps, with no winner"
+            state = "step limit reached, with no winner"
         status = f"step {self.step} of {len(self._view.records) - 1}, {state}"
         canvas.text(
             status, (width - MARGIN, height - _STATUS_BAR_HEIGHT / 2), 12, style.GOLD, "right"

@@ -35,4 +35,4 @@ class StallDetector:
         if self._stuck_rounds < STUCK_ROUNDS:
             return ""
         stall = f"Stalled: for {self._rounds} rounds no pawn got further than before"
-        return f"{stall}. The house rule for this is --set game.redeal=when_stuck"
+        return f"{stall}. To prevent stalls, use --set game.redeal=when_stuck"

@@ -97,7 +97,7 @@ def bad_rows(game):
     yield good * np.nan, "NaN or outside"
     yield (
         [good[0], started(game, num_players=5).observation[0, 0]],
-        r"game 1: its num_players \(5\)",
+        r"game 1: its field num_players \(5\)",
     )
     yield [good[0], good[1] * 0.99], "game 1: its .* is impossible in this batch"
     won, rng = started(game, autoreset=False), np.random.default_rng(0)

@@ -164,5 +164,5 @@ def test_a_row_of_other_settings_is_refused(settings, field):
     rows = play(started("kaos"), 3).observation[:, 0]
     with pytest.raises(ValueError, match=f"its {field} .* must have the settings of the game"):
         started("kaos", **settings).reset(observations=rows)
-    with pytest.raises(ValueError, match="its bonus_rules"):
+    with pytest.raises(ValueError, match="its field bonus_rules"):
         started("super_kaos").reset(observations=rows)

@@ -126,7 +126,7 @@ def test_a_grid_gets_a_line_for_each_other_value_and_a_wide_range_a_log_axis():
     [
         (TINY_RUN, {"measures": "dump"}, "Kaos has no bonus sets"),
         (SUPER, {"measures": "dump", "vary": {"game.bonus_from": [4, 1]}}, "bonus_from is 1"),
-        (SUPER, {"measures": ["dump"], "games": 10**6}, "with the measure dump"),
+        (SUPER, {"measures": ["dump"], "games": 10**6}, "for the dump measure"),
         (SUPER, {"measures": ["suit"]}, "did you mean 'suite'"),
         (SUPER, {"measures": ["suite", "quick_suite"]}, "not both"),
         (SUPER, {"measures": 3}, "measures must be a list .*; got 3"),

@@ -48,8 +48,8 @@ def make_module(factory: ModuleFactory, game: type[Game]) -> "nn.Module":
             call_module(module, *dummy_inputs, game.num_actions)
     if uninitialised := _uninitialised_names(module):
         raise ValueError(
-            f"the module never calls the lazy layer of {uninitialised[0]}, so its size is unknown; "
-            "use a layer with an explicit size"
+            f"the size of {uninitialised[0]} is unknown, because it belongs to a lazy layer that "
+            "the module never calls; use a layer with an explicit size"
         )
     return module
 

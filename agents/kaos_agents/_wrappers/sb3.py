@@ -91,13 +91,18 @@ class _SB3Copy:
             fits = space.shape in (None, inputs[OBS_KEY].shape[1:])
         except (KeyError, ValueError):
             fits = False
-        if not fits or self._network.action_space.n != len(action_mask[0]):
+        if not fits:
             shape = space.shape or {key: part.shape for key, part in space.items()}
             raise ValueError(
                 f"the model {self.name} takes observations of shape {shape}, but this game's "
                 f"observations have shape {observations.shape[1:]}. The model may have been "
                 "trained on another game, or with a wrapper that stacks or reshapes observations. "
                 "The only such wrapper that from_sb3 supports is VecFrameStack"
+            )
+        if self._network.action_space.n != len(action_mask[0]):
+            raise ValueError(
+                f"the model {self.name} has {self._network.action_space.n} actions, but this game "
+                f"has {len(action_mask[0])}. The model may have been trained on another game"
             )
         return self._network.obs_to_tensor(inputs[OBS_KEY] if space.shape else inputs)[0], frames
 

@@ -173,7 +173,7 @@ class StepScenes:
                 record["lanes"][seat], progress, picture, cards, move_label=self._move_label(seat)
             )
             rows.append(row)
-        scene = Scene(tuple(rows), 0, self._first_mover, "The sand is out: all hands are shown")
+        scene = Scene(tuple(rows), 0, self._first_mover, "Time is up: all hands are shown")
         if moved and record["winner"] != NOBODY:
             headline = f"Player {record['winner']} is home and wins!"
             return replace(

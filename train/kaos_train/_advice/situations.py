@@ -39,5 +39,5 @@ def from_position(
         seat = int(batch.deciding[0].argmax())
     seat = whole_number("--seat", seat, 0, game.num_players - 1)
     observations, description = from_observation(game, batch.observation[0, seat])
-    note = "" if game.parts.keys() <= position.keys() else " Whatever the file omits was sampled."
-    return Situation(observations, f"As seat {seat} sees it.{note}\n{description}")
+    note = "" if game.parts.keys() <= position.keys() else " Missing details were sampled."
+    return Situation(observations, f"The position as seat {seat} sees it.{note}\n{description}")

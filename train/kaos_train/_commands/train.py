@@ -56,16 +56,16 @@ def train(
         "--opponents POLICY ...",
         "Replace the league with these opponents, in equal shares. Each is a policy or one of "
         "these names: bots (a pool of scripted bots), latest (the learner itself), earlier (older "
-        "copies of the learner). Exception: if you name a module:name policy that the config's "
-        "league already lists, the league is kept, and every name that you give must be in it. "
-        "Use this to allow the policy's import, because a config alone cannot import code.",
+        "copies of the learner). A config alone cannot import code. If its league lists a "
+        "module:name policy, name that policy here to allow the import. The league is then kept, "
+        "and every name that you give must be in it.",
     ),
     games: int = integer(
         "--games N",
         "The number of games against each opponent in the final evaluation. The timing test "
-        "plays at most 16 times N games. It plays fewer if the games are long, or if the agent's "
-        "win rate against timed is far from 50%. With --games 0, the evaluation and the timing "
-        "test are skipped.",
+        "uses at most 16 x N games, and plays each with the true time and with a wrong time. It "
+        "uses fewer if the games are long, or if the agent's win rate against timed is far from "
+        "50%. With --games 0, the evaluation and the timing test are skipped.",
         EVALUATION_GAMES,
     ),
     as_json: bool = option(

@@ -128,8 +128,8 @@ def _position_tables(report: DumpStatistics, stats: Any) -> Iterator[RenderableT
         facts = report.facts
         yield _cell_table(
             report,
-            f"Dump rate in the fixed positions with this kind of hand. Counting all kinds, there "
-            f"are {facts.positions:,} positions for each number of picture cards (hash "
+            f"Dump rate in the fixed positions that have this kind of hand. The full set "
+            f"has {facts.positions:,} positions for each number of picture cards (hash "
             f"{facts.positions_sha256[:8]})",
             stats.positions,
             ("95% CI",),

@@ -19,9 +19,7 @@ from .files import Figure, check_output, write_csv, write_plot
 from .metadata import settings_text
 from .tables import as_text
 
-TRUNCATION_NOTE = (
-    "Truncated games have no winner, so the fair share counts only the finished games."
-)
+TRUNCATION_NOTE = "Truncated games have no winner, so they lower the fair share."
 _NOTEBOOK_WIDTH = 110
 CsvRows: TypeAlias = tuple[Sequence[str], Iterable[Sequence[Any]]]
 """The content of a CSV file, as `(column names, rows)`."""

@@ -36,8 +36,8 @@ def write_curve(path: Path, history: Sequence[Mapping[str, float]], config: Trai
         notes.append(f"Scheduled by ppo.shaping: {', '.join(shaping)}.")
     noun, were = "game" if games == 1 else "games", "was" if undecided == 1 else "were"
     notes.append(
-        f"{undecided:,} of {games:,} {noun} {were} truncated and had no winner. The fair share is "
-        "an average player's win rate in the games that had a winner."
+        f"{undecided:,} of {games:,} {noun} {were} truncated and had no winner. The ratio to the "
+        "fair share counts only the games that had a winner."
     )
     counts = ", ".join(map(str, sorted(set(config.player_counts))))
     title = f"{config.game.title}, {counts} players"

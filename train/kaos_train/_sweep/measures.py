@@ -53,7 +53,7 @@ def checked_measures(requested: Any, games: Iterable[Game], num_games: int) -> l
     if {"suite", "quick_suite"} <= chosen:
         raise ValueError("measures may include suite or quick_suite, but not both")
     for name in sorted(chosen & _DUMP_KEYS.keys()):
-        check_count(f"games, with the measure {name},", num_games, 1, _dump.MAX_GAMES)
+        check_count(f"games (for the {name} measure)", num_games, 1, _dump.MAX_GAMES)
         for game in games:
             _dump.check_has_penalty_hands(game)
     return [name for name in MEASURES if name in chosen]

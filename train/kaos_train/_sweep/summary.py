@@ -200,7 +200,7 @@ class Sweep(Report):
                 )
                 for row in metric_rows
             ]
-            columns = *self._keys, "seeds combined", "95% interval", "each seed"
+            columns = *self._keys, "over all seeds", "95% interval", "each seed"
             has_nan = any(np.isnan(row.mean) for row in metric_rows)
             notes = [
                 "A dash means that the metric could not be computed, because a run never held a "
