@@ -134,7 +134,8 @@ def _resolve_game(name: str, observation: Any, settings: dict[str, Any]) -> Game
 
     The first of these sources that is available is used:
 
-    1. `settings`. If `observation` is a view, its non-default rules fill in the missing settings.
+    1. `settings` together with a view's non-default rules, unless both are empty. `settings` take
+       precedence.
     2. The game that a policy is playing, if the call comes from that policy and names that game.
     3. The default settings.
     """

@@ -472,7 +472,9 @@ class Batch:
         the batch is unchanged.
 
         By default an illegal action is replaced by the lowest-numbered legal action, and is marked
-        in `events["illegal"]`. With the setting `illegal_actions="raise"` it is an error.
+        in `events["illegal"]`. With the setting `illegal_actions="raise"` it is an error. In Kaos
+        and Super Kaos, several offers can give away the same cards, and the mask allows only one of
+        them. During trading, the others are played as that offer, and do not count as illegal.
 
         Args:
             actions: An integer array of shape `(num_games, num_players)`. A seat that has no

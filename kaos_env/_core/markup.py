@@ -14,10 +14,6 @@ _THINKING_TAG = re.compile(
     r"|\[/?(think|thought)\w{0,3}\]"
 )
 # Replacements applied first. Most of them convert other thinking markers to <think> and </think>.
-# The last two handle a reason that the model has put in tags. One turns a final <plan> or
-# <reflection> block after the action into a "reason:" line. The other deletes a block such as
-# <reason>...</reason>. Without these two, the reason would count as a thinking block, and an action
-# written before it would be dropped.
 _NORMALISE_THINKING = [
     (r"\r\n?", "\n"),
     (r"<\|channel\|?>(?:analysis|thought|commentary)|\Aanalysis(?=\w)", "<think>"),
@@ -25,6 +21,9 @@ _NORMALISE_THINKING = [
     (r"```think[^`]*(?:``?[^`]+)*+```", "</think>"),
     (r"```think|\Athinking\.\.\.\n", "<think>"),
     (r"(?:<think>\s*)+", "<think>"),
+    # A model may explain its action afterwards, in tags such as <plan> or <reason>. The next two
+    # replacements rewrite or delete that block. Otherwise it would count as a thinking block, and
+    # the action before it would be dropped.
     (r"(action[:>].{0,200}\s*+)<(plan|reflection)>([^<:]*+)</\2>\s*$", r"\1\nreason: \3"),
     (rf"<({REASON_LABEL})>[^<]*</\1>", "\n"),
 ]
@@ -44,7 +43,8 @@ _STRIP_MARKUP = [
     (r"(?<=\bi)'m\b", " am"),
     (r"\bi am (offer|spin)n?ing\b", r"i \1"),
     (r"(?<![a-z])'|'(?![a-z])", ""),  # single quotes, but not apostrophes
-    (r"(?m)^ *(?:(?:[-\u2022\u2192\u2705]|\d\d?[.)]) +)?| (?=[,.:;!?](?!\d))| $", ""),  # bullets
+    # Bullets, list numbers, and spaces at either end of a line or before punctuation.
+    (r"(?m)^ *(?:(?:[-\u2022\u2192\u2705]|\d\d?[.)]) +)?| (?=[,.:;!?](?!\d))| $", ""),
     (" +", " "),
 ]
 

@@ -90,7 +90,7 @@ class Dish(Schema):
     rim_speeds: tuple[Speed, Speed] = (0.42, 0.77)
 
     samples: Annotated[WholeNumber, pydantic.Field(ge=100, le=MAX_SAMPLES)] | None = None
-    """The number of simulations of each of the eight spins, which estimate its score distribution.
+    """How many times each of the eight spins is simulated to estimate its score distribution.
 
     None means 60,000 for the default dish, and 10,000 for any other dish.
     """

@@ -25,9 +25,9 @@ _SPINS_BY_KEY: dict[object, list[int]] = {
 class Tallies(Schema):
     """A dish that is described by tallies of scores instead of physical parameters.
 
-    A tally counts how often a ball scored 0, 1, 2 and so on. For example, `(5, 0, 3)` means that a
-    ball scored 0 five times and 2 three times. Tallies do not record how the balls affect each
-    other, so each ball's score is sampled independently.
+    A tally counts how often a ball scored 0, 1, 2 and so on. For example, `(5, 0, 3)` means five
+    scores of 0, none of 1, and three of 2. Tallies do not record how the balls affect each other,
+    so each ball's score is sampled independently.
     """
 
     scores: tuple[Tally, ...]

@@ -22,7 +22,7 @@ _JUMPS = {PLAIN: 0, GREEN: JUMP, RED: -JUMP}
 def checked_track(track: object) -> str:
     """Return `track` unchanged. Raise `ValueError` unless it is a valid track string."""
     if not isinstance(track, str):
-        raise ValueError("give a string with one of the characters . G R B for each square")
+        raise ValueError("give a string with one character per square: '.', 'G', 'R' or 'B'")
     if not 1 <= len(track) <= MAX_SQUARES:
         raise BadValue(f"it has {len(track):,} squares; give 1 to {MAX_SQUARES} squares")
     for square, kind in enumerate(track, 1):

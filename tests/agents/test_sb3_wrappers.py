@@ -164,6 +164,14 @@ def test_wrappers_that_do_not_come_along_are_refused():
             kaos_train.evaluate(policy, game, against="random", games=2)
 
 
+def test_a_model_with_another_number_of_actions_is_refused():
+    env = gymnasium.Wrapper(gym_env(GAME))
+    env.action_space = spaces.Discrete(3)
+    policy = kaos_agents.from_sb3(PPO("MlpPolicy", env, seed=0))
+    with pytest.raises(ValueError, match="has 3 actions, but this game has 10"):
+        kaos_train.evaluate(policy, GAME, against="random", games=2)
+
+
 def test_the_digest_tells_weights_and_statistics_apart_in_any_process(tmp_path):
     model = trained("normalize stack")
     policy = kaos_agents.from_sb3(model)

@@ -6,8 +6,9 @@ table*. For any cards that the bot might keep, it says how many squares the bot 
 at the reveal.
 
 An offer's *gain* is the increase in that value, times the probability that the offer is matched.
-The bot plays the offer with the largest gain. It has no rules for when to dump or when to stop
-trading, because both follow from this calculation.
+The bot reduces each gain by the deductions for `spite` and `foresight`, and plays the offer with
+the largest result. It has no rules for when to dump or when to stop trading, because both follow
+from this calculation.
 
 A motif's *rank* is its index in the seat's motif order, so rank 0 is the picture motif.
 """
@@ -71,7 +72,8 @@ class Planning(Schema):
 
     Attributes:
         optimism: A factor on the model's probability that an offer is matched. It does not apply in
-            the current tick if a rival is calling that size, or the bot has just swapped that size.
+            the current tick if a rival is calling as many cards as the offer has, or if the bot has
+            just swapped that many.
         supply: A factor on the model's odds that a received card is a picture card.
         spite: The fraction of an offer's gain to deduct for each offered card that a rival wants.
         foresight: The fraction to deduct for each offered card that the bot expects to need in the
@@ -138,7 +140,7 @@ def _next_card_outcomes(cards: Cards, players: int, supply: float) -> Iterator[t
 
 @functools.cache
 def _solve(players: int, optimism: float, supply: float, variant: Variant) -> Floats:
-    """Return the value table, `[ticks left after this tick, key of the kept cards]`.
+    """Return the value table, indexed by the ticks left after this one and the kept cards' key.
 
     If fewer than 8 cards are kept, the value is the expectation over the cards that a swap brings.
     """

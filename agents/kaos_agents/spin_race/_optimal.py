@@ -99,8 +99,9 @@ class Solved(RaceBot):
         holder_values = self._choices[0, age, own_square, rival_square]  # the Q-values as holder
         action_values[is_holder, FIRST_SPIN:] = holder_values[is_holder]
         action_values[passes == 1, PASS] = np.nan
-        # A seat waits while the rival holds the top. If the seat has just passed the top, use its
-        # Q-value for passing (the last column of `holder_values`). Otherwise use the state's value.
+        # A seat waits while the rival holds the top. `_values` covers only the states in which
+        # nobody has passed. After this seat's pass, the state's value equals the seat's Q-value for
+        # passing, which is the last column of `holder_values`.
         wait_values = np.where(
             passes == 1, holder_values[:, -1], self._values[1, age, own_square, rival_square]
         )

@@ -328,7 +328,7 @@ def _action_caption(action: int, seat: int, scene: Scene, variant: Variant) -> s
         return describe_bonus_squares(variant)
     if action in _FIXED_CAPTIONS:
         return _FIXED_CAPTIONS[action]
-    # The remaining actions name a rival. Each is the offset of its kind, plus the rival's number.
+    # Each remaining action is a constant plus k, and names the rival who is k seats clockwise.
     kind_offset = max(
         offset
         for offset in (constants.ACCEPT_ONLY, constants.TOGGLE_ACCEPT, constants.PUSH)

@@ -63,8 +63,8 @@ class KaosControls(Controls):
         """Set `action` for the next tick, from the cards and rivals that the player has selected.
 
         The accepted rivals are changed before the offer is made. An action that changes them also
-        repeats the seat's current call, which could swap away the wrong cards. A call that differs
-        from the selected cards is therefore withdrawn first.
+        offers the cards of the current call again. If the player has since selected other cards,
+        the old ones could be swapped, so the call is withdrawn first.
         """
         view = self.view
         mismatched = [k for k in self._rivals if view.accepts[k - 1] != (k in self._accepted)]
@@ -126,7 +126,7 @@ class KaosControls(Controls):
                 if self.action == self._offer
                 else "take the call back, to change partners"
             )
-        return "change partners, and repeat any standing call"
+        return "change partners, and repeat any unmatched offer"
 
     def _draw_cards(self, canvas: Canvas) -> list[Button]:
         """Draw the hand and its score, and return a button for each card."""

@@ -83,7 +83,7 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
         (_MAX_CYCLES, _LEAGUE_MAX_CYCLES),
         (_LEAGUE_MAX_CYCLES, _MAX_CYCLES),
     ]
-    # If the schedules are as long as the run, an override of `steps` changes their length too.
+    # Overriding `steps` clears an equal `schedule_steps`, so the schedules still span the run.
     if base.get(_SCHEDULE_STEPS) == base.get(_STEPS):
         conflicts.append((_STEPS, _SCHEDULE_STEPS))
     for key, conflicting_key in conflicts:
@@ -212,7 +212,7 @@ def _completed_for_fine_tuning(document: Document) -> Document:
 def ineffective_overrides(document: Document, config: TrainConfig) -> list[str]:
     """Return an error message for each override that has no effect because of another key.
 
-    Overrides that are only defaults, such as those from a `--settings` file, are not reported.
+    Assignments marked `is_default`, such as those from a `--settings` file, are not reported.
     """
     reasons: dict[Keys, str] = {}
     if not any(config.league.opponents.get("earlier", ())):

@@ -117,9 +117,9 @@ def _played_tables(report: DumpStatistics, stats: Any) -> Iterator[RenderableTyp
         report,
         "Penalty rate: the share of decisions after which the round ended with a penalty hand",
         stats.played,
-        ("95% CI", "dumped"),
+        ("95% CI", "if dump"),
         lambda cell: [*_rate_columns(cell.penalty)[:2], percent(cell.penalty_after_dump.rate)],
-        ["dumped: the same share, counting only the decisions that were dumps"],
+        ["if dump: the penalty rate among the decisions that were dumps"],
     )
 
 
@@ -197,5 +197,5 @@ def _crossover_note(crossover: View) -> str:
     """Return a note on the number of ticks left at which a dump becomes better than a hold."""
     ticks = crossover.ticks_left
     when = f"pays off with {ticks} or fewer ticks left" if ticks else "does not pay off"
-    interval = f"{crossover.ci_low} to {crossover.ci_high}"
+    interval = f"95% CI: {crossover.ci_low} to {crossover.ci_high} ticks"
     return f"{format_cards(crossover.picture_cards)}: dumping {when} ({interval})"

@@ -19,7 +19,7 @@ from .positions import Positions
 from .reveals import RevealBatch
 
 NOT_PLAYED = -1
-"""The value of the outcome `won` if the rollout stopped at the end of the round."""
+"""What is stored as `won` if the rollout stopped after one round, so that it has no winner."""
 OUTCOMES = "squares", "penalty", "won", "truncated"
 ARMS = "dump", "hold"
 

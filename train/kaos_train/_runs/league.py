@@ -53,7 +53,7 @@ class League:
                 self._pools[key] = Pool(policies, same_table=config.league.same_table)
         self.pool = next(iter(self._pools.values()))
         """A representative pool. All the pools have the same groups and sampling weights."""
-        self.schedule(0.5)  # `opponents.json` records the shares halfway through the schedules
+        self.schedule(0.5)  # the mid-training shares, which `opponents.json` reports
         self._earlier_indices = [i for i, group in enumerate(self.groups) if group == "earlier"]
         self._latest_indices = [i for i, group in enumerate(self.groups) if group == "latest"]
         by_group = dict(zip(self.groups, self.pool.policies, strict=True))

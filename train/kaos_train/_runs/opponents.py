@@ -87,7 +87,7 @@ def _describe_pool(pool: Pool, config: TrainConfig) -> list[dict[str, Any]]:
 def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
     """Return a hash that identifies the policy.
 
-    One of our networks is identified by its weights and its config. A search on top of a network is
+    One of our networks is identified by its weights and its config. A `Search` with a network is
     identified by its options and its two policies. Any other policy is identified by its `sha256`
     attribute if it has one, and otherwise by its actions in trial games. A copy of the policy plays
     those games twice. Returns None if the policy cannot be copied, if it raises an error, or if the
@@ -183,7 +183,7 @@ def check_same_custom_policies(
 def _same_fingerprint(stored: Mapping[str, Any], current: Mapping[str, Any]) -> bool:
     """Return whether a checkpoint's entry for an opponent identifies the current opponent.
 
-    In older checkpoints, the fingerprint of a search is the hash of its weights.
+    Older checkpoints identify a `Search` policy only by its weights hash, so that is accepted too.
     """
     fingerprint = current["fingerprint"]
     return stored["fingerprint"] in (fingerprint, current["weights_sha256"] or fingerprint)

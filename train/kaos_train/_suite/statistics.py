@@ -1,7 +1,8 @@
 """The benchmark suite's statistics.
 
-A run is one trained policy, and it plays one match in each scenario. `runs[i][j]` is the result of
-run i's match in scenario j. `Scores` is an array of the matches' ratios, with the same shape.
+A run is one trained policy, and it plays one match (a set of games) in each scenario. `runs[i][j]`
+is the result of run i's match in scenario j. `Scores` is an array of the same shape, with each
+match's win rate divided by its fair share.
 
 An `Estimate` is a tuple of a value and the bounds of its 95% confidence interval. The argument
 `comparisons` applies a Bonferroni correction for that many intervals. Its default of 1 means no
@@ -43,7 +44,8 @@ def ratio(match: View, comparisons: int = 1) -> Estimate:
     if not match.fair_share:
         return np.nan, np.nan, np.nan
     share = _seat_share(match)
-    # The second argument is the number of games that had a winner.
+    # `fair_share` is `share` times the fraction of games that had a winner, so the second argument
+    # is the number of those games.
     low, high = wilson_interval(
         match.wins, round(match.games * match.fair_share / share), comparisons
     )
