@@ -159,7 +159,7 @@ def test_a_position_file_is_seen_from_one_seat(tmp_path):
     own, others = [1] * 8, [CARDS, [0, 0, 3, 2, 3, 0, 0, 0], [0, 0, 0, 0, 0, 3, 2, 3]]
     assert advice([others[0], own, *others[1:]]) == advice([others[2], own, *others[:2]])
     (file := tmp_path / "race.yaml").write_text("{squares: [14, 20, 9], holder: 2}")
-    assert "As seat 2" in printed("advise", "--position", file, "--rollouts", 4)
+    assert "as seat 2 sees it" in printed("advise", "--position", file, "--rollouts", 4)
     assert "3" in refusal("advise", "--position", file, "--players", 4)
     assert "squares" in refusal("advise", "--position", file, "--game", "kaos")
     assert "nothing to decide" in refusal("advise", "--position", file, "--seat", 0)

@@ -162,7 +162,9 @@ def test_a_made_up_bonus_choice_that_no_moves_lead_to_is_still_taken():
 )
 def test_a_row_of_other_settings_is_refused(settings, field):
     rows = play(started("kaos"), 3).observation[:, 0]
-    with pytest.raises(ValueError, match=f"its {field} .* must have the settings of the game"):
+    with pytest.raises(
+        ValueError, match=f"its field {field} .* must have the settings of the game"
+    ):
         started("kaos", **settings).reset(observations=rows)
     with pytest.raises(ValueError, match="its field bonus_rules"):
         started("super_kaos").reset(observations=rows)

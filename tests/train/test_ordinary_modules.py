@@ -134,7 +134,7 @@ def keeping(name, make):
     ("make", "cause"),
     [
         (with_(keeping("lock", lambda _: threading.Lock())), "deepcopy fails: .*lock"),
-        (with_(keeping("idle", lambda _: nn.LazyLinear(2))), "never calls .* idle.weight"),
+        (with_(keeping("idle", lambda _: nn.LazyLinear(2))), "idle.weight .* never calls"),
         (with_(keeping("z", lambda _: nn.Parameter(torch.ones(2) * 1j))), "complex64 .* module.z"),
         (with_(Base.build, get_extra_state=lambda _: {}), "module._extra_state"),
         (with_(keeping("w", lambda _: torch.randn(8, 8)), lambda s, x: x @ s.w), "register_buffer"),
