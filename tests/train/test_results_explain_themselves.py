@@ -75,7 +75,7 @@ def test_table_picture_and_files_name_the_settings_and_the_truncated_games(resul
         assert f"ticks_per_round=7 (from {origin})" in text
         assert "shaping_gamma" not in text
     assert re.search(r"Truncated games, which nobody won: \d|12 of the 12", words_in("a.svg"))
-    assert re.search("truncated games? .*(count|lower)|games were truncated", str(result), re.I)
+    assert re.search("truncated games .*lower the fair|games were truncated", str(result), re.I)
     assert f'"ticks_per_round": "{origin}"' in result.json_text()
     assert re.search(r'"truncated": [1-9]', result.json_text())
 
