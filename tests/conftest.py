@@ -13,6 +13,8 @@ os.environ["MPLBACKEND"] = "Agg"
 # Torch reads these when it is imported, so tests that do without it need not load it.
 os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
 
+from repeatable import fix_randomness  # imports NumPy, which also reads the variables above
+
 settings.register_profile(
     "repeatable",
     derandomize=True,
@@ -22,6 +24,24 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(fixturedef, request):
+    """A shared fixture must not depend on which test happens to need it first."""
+    if request.scope != "function":
+        fix_randomness(fixturedef.argname)
+
+
+@pytest.fixture(autouse=True)
+def fixed_randomness(request):
+    fix_randomness(request.node.nodeid)
+
+
+@pytest.fixture(autouse=True)
+def no_compile_notice(monkeypatch):
+    """With an empty cache, the notice would be in the output of whichever test compiles first."""
+    monkeypatch.setattr("kaos_env._jit.decorators._NOTICE._printed", True)
 
 
 @pytest.fixture

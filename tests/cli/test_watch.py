@@ -52,7 +52,7 @@ def recorded(policies, steps=2):
 @every_game
 def test_a_replay_gives_the_very_gif_of_the_game_it_recorded(game):
     part = "--start -1 --speed 8"
-    said = watch(f"random --game {game} --players 4 --record game.json --gif a.gif {part}")
+    said = watch(f"random --game {game} --players 4 --seed 0 --record game.json --gif a.gif {part}")
     assert watch(f"--replay game.json --gif b.gif {part}") == said
     assert Path("a.gif").read_bytes() == Path("b.gif").read_bytes()
     assert f"Player {read_replay(Path('game.json')).end['winner']} (random) won" in said
