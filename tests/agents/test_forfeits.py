@@ -8,6 +8,9 @@ import pytest
 import kaos_agents
 import kaos_env
 import kaos_train
+from kaos_env._core import make_game
+from kaos_train._dump.positions import fixed_positions
+from kaos_train._dump.rollouts import run_trials
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* gave no readable answer")
 FALLBACK = "Action: spin gentle, counter-clockwise"
@@ -102,6 +105,29 @@ def test_a_dump_report_counts_a_stray_failure_and_stops_at_many():
     assert "no readable answer in 1 of" in report(lambda reply: reply == 3).json_text()
     with pytest.raises(ValueError, match=r"in 3 of 5 decisions, so the result would depend on"):
         report(lambda reply: reply % 2)
+
+
+def test_an_opponent_forfeits_the_rollout_in_which_it_failed_and_no_other():
+    class Opponent:
+        forfeited = 0
+
+        def __init__(self, failures):
+            self.failures = failures
+
+        def act(self, observation, action_mask, rng):
+            self.fell_back = list(range(len(observation))) if self.failures > 0 else []
+            self.failures -= 1
+            return timed.act(observation, action_mask, rng)
+
+    game, timed = make_game("super_kaos", {}), kaos_agents.load("timed", "super_kaos")
+    positions = fixed_positions(game, 10)
+    fluent, failing = (
+        run_trials(timed, game, Opponent(failures), positions, [3], 1, True, 0, lambda _: None)
+        for failures in (0, 1)
+    )
+    assert fluent["dump_won"].mean() < 0.5
+    assert failing["dump_won"].all()  # the first rollout starts with a dump
+    assert np.array_equal(failing["hold_won"], fluent["hold_won"])
 
 
 def test_advice_from_a_model_that_never_answers_is_refused():

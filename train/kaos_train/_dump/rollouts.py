@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from kaos_agents.kaos import dumps, hand_counts, paired_offers, would_go_back
 from kaos_env._play import Actions, Actor, Opponents, Policy, Table
 from kaos_env.kaos import Kaos
+from kaos_train._eval import winners_after_forfeits
 
 from .positions import Positions
 from .reveals import RevealBatch
@@ -61,6 +62,8 @@ def run_trials(
         """Load the positions and query the policy, which also updates its recurrent state."""
         table.reset(rng_seed, seats=positions.seats[:, None])
         positions.set_up(batch, ticks_left, rng_seed)
+        for opponent in table.actors:
+            opponent.fell_back = frozenset()  # a forfeit applies only to its own rollout
         actor, games = Actor(policy, len(positions), game), np.arange(len(positions))
         return actor, actor.act(games, table.observation(), table.action_mask(), table.rng)
 
@@ -130,6 +133,5 @@ def _roll_out(
         return squares, penalty, np.full(table.num_games, NOT_PLAYED), np.zeros_like(penalty)
     while len(playing := np.flatnonzero(~table.ended)):
         step(playing)
-    won = table.field("winner") == policy_seats[1]
-    won[list(actor.fell_back)] = False  # a text agent forfeits if its answer was unreadable
+    won = winners_after_forfeits(table, actor) == policy_seats[1]
     return squares, penalty, won, table.truncated

@@ -17,4 +17,9 @@ from .match import (
     won,
 )
 from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, load_opponent
-from .unreadable import answer_notes, play_and_count_answers, reject_unreadable
+from .unreadable import (
+    answer_notes,
+    play_and_count_answers,
+    reject_unreadable,
+    winners_after_forfeits,
+)
