@@ -134,23 +134,19 @@ def _resolve_game(name: str, observation: Any, settings: dict[str, Any]) -> Game
 
     The first of these sources that is available is used:
 
-    1. `settings` together with a view's non-default rules, unless both are empty. `settings` take
-       precedence.
+    1. `settings` together with a view's rules. `settings` take precedence.
     2. The game that a policy is playing, if the call comes from that policy and names that game.
     3. The default settings.
     """
     game_class, running_game = game_type(name), CURRENT_GAME.get()
-    if isinstance(observation, View):
-        fields, rules = game_class.settings_type.model_fields, getattr(observation, "rules", {})
-        changed = {k: v for k, v in rules.items() if k in fields and v != fields[k].default}
-        settings = changed | settings
-    if settings:
-        return make_game(name, settings)
-    return (
-        running_game
-        if running_game and running_game.name == game_class.name
-        else default_game(game_class.name)
-    )
+    fields = game_class.settings_type.model_fields
+    view_rules = getattr(observation, "rules", {}) if isinstance(observation, View) else {}
+    changed = {k: v for k, v in view_rules.items() if k in fields and v != fields[k].default}
+    if changed or settings:
+        return make_game(name, changed | settings)
+    if not view_rules and running_game and running_game.name == game_class.name:
+        return running_game
+    return default_game(game_class.name)
 
 
 def _as_view(game: Game, observation: Any) -> View:

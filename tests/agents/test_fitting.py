@@ -158,6 +158,20 @@ def test_a_policy_that_decodes_without_settings_reads_the_rules_of_its_table():
     assert kaos_env.describe_rules("super_kaos") not in told
 
 
+def test_a_view_of_the_default_rules_keeps_them_at_a_table_with_other_rules():
+    class Reader:
+        def act(self, observation, action_mask, rng):
+            told.add(kaos_env.describe_action("super_kaos", push, view))
+            return action_mask.argmax(axis=1)
+
+    batch, told, push = kaos_env.make_batch("super_kaos"), set(), 278
+    batch.reset(0)
+    view = kaos_env.decode("super_kaos", batch.observation[0, 0])
+    kaos_train.evaluate(Reader(), GAME, against="random", games=2, push_steps=5, max_cycles=2)
+    assert told == {kaos_env.describe_action("super_kaos", push, view)}
+    assert kaos_env.describe_action("super_kaos", push, view, push_steps=5) not in told
+
+
 class Threaded:
     """A user's policy that calls one of ours on a thread of its own."""
 
