@@ -4,6 +4,7 @@ pip install "ray[rllib]"
 python train/train_rllib.py
 """
 
+import argparse
 import os
 from typing import Any
 
@@ -100,4 +101,5 @@ def train(rollouts: int = 20, seed: int = 0) -> MaskedModule:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__.partition("\n")[0]).parse_args()
     print(kaos_train.evaluate(train(), "kaos", against="random", num_players=PLAYERS))

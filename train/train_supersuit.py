@@ -6,6 +6,7 @@ python train/train_supersuit.py
 `kaos_train.make_vec_env` gives a faster VecEnv. Use this script if you need SuperSuit's wrappers.
 """
 
+import argparse
 from typing import Any
 
 import supersuit
@@ -76,4 +77,5 @@ def train(steps: int = 40_000, seed: int = 0) -> Policy:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__.partition("\n")[0]).parse_args()
     print(kaos_train.evaluate(train(), "kaos", against="random", num_players=PLAYERS))

@@ -4,6 +4,7 @@ pip install tianshou
 python train/train_tianshou.py
 """
 
+import argparse
 from typing import Any
 
 import numpy as np
@@ -99,4 +100,5 @@ def train(steps: int = 20_000, seed: int = 0) -> Network:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__.partition("\n")[0]).parse_args()
     print(kaos_train.evaluate(train(), "kaos", against="random", num_players=PLAYERS))

@@ -21,6 +21,9 @@ def run_script(script_output, capsys):
 
     def run(name):
         assert re.search(r'illegal_actions\W+raise"', (SCRIPTS / name).read_text("utf-8"))
+        with pytest.raises(SystemExit, match=r"^0$"):
+            script_output(name, "--help")
+        assert "usage:" in capsys.readouterr().out
         row = re.search(r"^ *random .* ([\d.]+)-[\d.]+%.*", script_output(name), re.MULTILINE)
         with capsys.disabled():
             print(f"\n{name}: {row[0]}")
