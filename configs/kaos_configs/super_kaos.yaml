@@ -66,7 +66,10 @@ league: # the opponents in training
 fine_tune:
   network: null # use the architecture of the start_from network
   game:
-    progress_reward: 0 # a trained network wins often enough to learn from its wins alone
+    # null keeps the weight that the start_from network was trained with. A network that was trained
+    # with shaping rewards can get weaker without them.
+    progress_reward: null
+    card_reward: null
     shaping_gamma: 1 # equals ppo.gamma, so that a card_reward would not change the optimal policy
   ppo:
     minibatch: 8192

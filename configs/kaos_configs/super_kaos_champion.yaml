@@ -52,8 +52,8 @@ league:
 fine_tune:
   network: null # use the architecture of the start_from network
   game:
-    progress_reward: 0
-    card_reward: 0
+    progress_reward: null # keep the weights that the start_from network was trained with
+    card_reward: null
     shaping_gamma: 1
   ppo:
     minibatch: 8192

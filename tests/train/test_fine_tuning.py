@@ -48,6 +48,25 @@ def test_overrides_win_also_on_the_stored_config():
     assert load_config(OWN, ["fine_tune=null"]).ppo.focus == 0.5
 
 
+@pytest.mark.parametrize("preset", ["super_kaos", "super_kaos_champion"])
+@pytest.mark.parametrize(
+    ("overrides", "weights"),
+    [
+        ([START], (0, 0)),
+        (["start_from=champion"], (0.2, 0.2)),
+        (["start_from=champion", "game.card_reward=0"], (0.2, 0)),
+        (["start_from=champion", "fine_tune.game.progress_reward=0.5"], (0.5, 0.2)),
+        (["start_from=champion", "ppo.shaping.card_reward=[1,0]"], (0.2, 0)),
+    ],
+)
+def test_a_network_keeps_the_rewards_that_it_was_trained_with(preset, overrides, weights):
+    tuned = load_config(preset, overrides)
+    settings = tuned.game.settings
+    assert (settings.progress_reward, settings.card_reward) == weights
+    assert settings.shaping_gamma == tuned.ppo.gamma
+    assert load_config(tuned.to_mapping()) == tuned
+
+
 def test_a_stated_value_wins_over_the_defaults_for_a_start():
     assert load_config({"game": "kaos"}, [START]).ppo.learning_rate == (1e-4, 1e-5)
     stated = {"game": "kaos", "ppo": {"learning_rate": 0.002}}

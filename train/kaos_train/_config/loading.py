@@ -73,7 +73,8 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
     )
     if has_start_from := document.get(_START_FROM) is not None:
         check_no_contradictions([*map(_without_fine_tune_prefix, assignments)])
-        fine_tuned = replace(base.overridden(_fine_tune_assignments(document)), assignments=())
+        changes, kept_rewards = _fine_tune_assignments(document)
+        fine_tuned = replace(base.overridden(changes), assignments=())
         document = fine_tuned.overridden(
             override for override in assignments if override.keys[:1] != _FINE_TUNE
         )
@@ -97,7 +98,7 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
         document = _without_overridden_settings(document, section)
     if not has_start_from:
         return _with_fine_tune_defaults(document)
-    completed = _completed_for_fine_tuning(document)
+    completed = _completed_for_fine_tuning(document, kept_rewards)
     if base.get(_START_FROM) is None and not has_fine_tune_rate:
         _check_fine_tune_learning_rate(completed)
     return completed
@@ -112,10 +113,14 @@ def _without_fine_tune_prefix(override: Assignment) -> Assignment:
     )
 
 
-def _fine_tune_assignments(document: Document) -> list[Assignment]:
-    """Return the assignments that apply the `fine_tune` section to the rest of the config.
+def _fine_tune_assignments(document: Document) -> tuple[list[Assignment], list[str]]:
+    """Return the assignments that apply the `fine_tune` section, and the reward weights to keep.
 
-    They also empty the section, so that it is not applied again when the stored config is loaded.
+    The assignments also empty the section, so that it is not applied again when the stored config
+    is loaded.
+
+    A reward weight of `null` keeps the value that the starting network was trained with. It is set
+    to 0 here, and `_completed_for_fine_tuning` fills it in.
     """
     section = document.get(_FINE_TUNE)
     try:
@@ -125,10 +130,12 @@ def _fine_tune_assignments(document: Document) -> list[Assignment]:
     by_path: dict[Keys, Any] = {_FINE_TUNE: {}}
     for name, part in values.items():
         by_path |= {(name, k): part[k] for k in part} if isinstance(part, dict) else {(name,): part}
+    kept = [k for k, v in values.get("game", {}).items() if v is None and k.endswith("_reward")]
+    by_path |= {("game", key): 0 for key in kept}
     return [
         Assignment(keys, {} if keys == ("network",) else value, document.place(_FINE_TUNE + keys))
         for keys, value in by_path.items()
-    ]
+    ], kept
 
 
 def _without_overridden_settings(document: Document, section: tuple[str, str]) -> Document:
@@ -186,25 +193,31 @@ def _check_fine_tune_learning_rate(document: Document) -> None:
         raise document.locate_error(BadValue(cause, _LEARNING_RATE))
 
 
-def _completed_for_fine_tuning(document: Document) -> Document:
+def _completed_for_fine_tuning(document: Document, kept_rewards: list[str]) -> Document:
     """Fill in the unset keys of a config that has `start_from`.
 
-    The `network` keys come from the starting network, and the `ppo` keys from the fine-tuning
-    defaults.
+    The `network` keys and the weights named in `kept_rewards` come from the starting network. The
+    `ppo` keys come from the fine-tuning defaults.
     """
     config = checked_config(document)
     defaults = {
         ("ppo", key): PPO_FINE_TUNE_DEFAULTS[key]
         for key in PPO_FINE_TUNE_DEFAULTS.keys() - config.ppo.model_fields_set
     }
-    if unset_keys := NetworkConfig.model_fields.keys() - config.network.model_fields_set:
+    unset_keys = NetworkConfig.model_fields.keys() - config.network.model_fields_set
+    unset_rewards = [
+        key
+        for key in kept_rewards
+        if key not in config.ppo.shaping and not document.assignment_of(("game", key))
+    ]
+    if unset_keys or unset_rewards:
         try:
-            network = load_weights(str(config.start_from), config.game).config.model_dump(
-                mode="json"
-            )
+            start = load_weights(str(config.start_from), config.game)
         except ValueError as error:
             raise document.locate_error(error, _START_FROM) from None
+        network, settings = start.config.model_dump(mode="json"), start.trained_on.dump_settings()
         defaults |= {("network", key): network[key] for key in unset_keys}
+        defaults |= {("game", key): settings[key] for key in unset_rewards}
     completed = document.overridden(Assignment(k, v, "start_from") for k, v in defaults.items())
     return replace(completed, assignments=document.assignments)
 
