@@ -107,6 +107,19 @@ def test_a_dump_report_counts_a_stray_failure_and_stops_at_many():
         report(lambda reply: reply % 2)
 
 
+def test_a_dump_report_counts_an_opponents_failure():
+    replies = itertools.count(1)
+
+    def model(prompt):
+        answer = "take the bonus steps" if "Do you take" in prompt else "offer nothing"
+        return "?" if next(replies) == 3 else answer
+
+    opponent = kaos_agents.from_text(model, "super_kaos", retries=0)
+    sizes = {"games": 0, "positions": 2, "rollouts": 1, "ticks_per_round": 4}
+    report = kaos_train.dump_report("timed", against=opponent, **sizes)
+    assert "model gave no readable answer in 1 of" in report.json_text()
+
+
 def test_an_opponent_forfeits_the_rollout_in_which_it_failed_and_no_other():
     class Opponent:
         forfeited = 0

@@ -185,10 +185,11 @@ def dump_report(
             timing_test,
             min_cards,
         )
-        with reject_unreadable(tested_policy, *opponent_policies):
-            report, answer_counts = play_and_count_answers(
-                {name: tested_policy}, partial(measure, progress)
-            )
+        players = [tested_policy, *opponent_policies]
+        by_name = dict(zip(distinct_names(players)[1:], opponent_policies, strict=True))
+        by_name[name] = tested_policy
+        with reject_unreadable(*players):
+            report, answer_counts = play_and_count_answers(by_name, partial(measure, progress))
         report.facts["warnings"] = [*facts.warnings, *answer_notes([answer_counts])]
         reports.append(report)
     return DumpComparison(reports) if is_comparison else reports[0]
