@@ -66,11 +66,11 @@ league: # the opponents in training
 fine_tune:
   network: null # use the architecture of the start_from network
   game:
-    # null keeps the weight that the start_from network was trained with. A network that was trained
+    # null keeps the value that the start_from network was trained with. A network that was trained
     # with shaping rewards can get weaker without them.
     progress_reward: null
     card_reward: null
-    shaping_gamma: 1 # equals ppo.gamma, so that a card_reward would not change the optimal policy
+    shaping_gamma: 1 # equals ppo.gamma, so that card_reward does not change the optimal policy
   ppo:
     minibatch: 8192
     focus: 1

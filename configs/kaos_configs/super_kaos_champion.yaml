@@ -52,7 +52,7 @@ league:
 fine_tune:
   network: null # use the architecture of the start_from network
   game:
-    progress_reward: null # keep the weights that the start_from network was trained with
+    progress_reward: null # keep the value that the start_from network was trained with
     card_reward: null
     shaping_gamma: 1
   ppo:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kaos_agents
+from command_line import TINY_RUN
 from kaos_env._core import Batch
 from kaos_train import train
 from kaos_train._config import dump_yaml, load_config
@@ -65,6 +66,17 @@ def test_a_network_keeps_the_rewards_that_it_was_trained_with(preset, overrides,
     assert (settings.progress_reward, settings.card_reward) == weights
     assert settings.shaping_gamma == tuned.ppo.gamma
     assert load_config(tuned.to_mapping()) == tuned
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("scratch_folder", "no_curves")
+@pytest.mark.parametrize(("schedule_steps", "weights"), [(256, (0, 0.5)), (512, (0.125, 1))])
+def test_a_scheduled_reward_is_kept_at_the_value_that_it_reached(schedule_steps, weights):
+    shaping = "ppo.shaping={progress_reward: [0.25, 0], card_reward: [1.5, 0.5]}"
+    run = train(TINY_RUN, overrides=[shaping, f"ppo.schedule_steps={schedule_steps}"])
+    kept = "fine_tune.game={progress_reward: null, card_reward: null}"
+    settings = load_config(TINY_RUN, [f"start_from={run}", kept]).game.settings
+    assert (settings.progress_reward, settings.card_reward) == weights
 
 
 def test_a_stated_value_wins_over_the_defaults_for_a_start():

@@ -196,8 +196,8 @@ def _check_fine_tune_learning_rate(document: Document) -> None:
 def _completed_for_fine_tuning(document: Document, kept_rewards: list[str]) -> Document:
     """Fill in the unset keys of a config that has `start_from`.
 
-    The `network` keys and the weights named in `kept_rewards` come from the starting network. The
-    `ppo` keys come from the fine-tuning defaults.
+    The `network` keys and the reward settings named in `kept_rewards` come from the starting
+    network. The `ppo` keys come from the fine-tuning defaults.
     """
     config = checked_config(document)
     defaults = {

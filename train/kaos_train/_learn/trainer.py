@@ -130,6 +130,25 @@ class Trainer:
         frozen: BaseNetwork = self.model.policy.frozen(self.config.game)
         return frozen
 
+    def weights_file(self) -> bytes:
+        """Return the contents of the run's weights file.
+
+        The file stores the current value of each scheduled reward weight, because fine-tuning and
+        `search` need the rewards that the critic has learned to predict.
+        """
+        rewards = {
+            key: schedule_value(schedule, self._schedule_progress)
+            for key, schedule in self.config.ppo.shaping.items()
+            if key.endswith("_reward")
+        }
+        network: BaseNetwork = self.model.policy.frozen(self.config.game.with_settings(rewards))
+        return network.to_bytes(steps=self.steps, seed=self.config.seed)
+
+    @property
+    def _schedule_progress(self) -> float:
+        """The fraction of the schedules that has passed, from 0 to 1."""
+        return min(self.steps / (self.config.ppo.schedule_steps or self.config.steps), 1.0)
+
     def start(self) -> None:
         """Begin a new run: load any `start_from` weights, fill the league and start the games."""
         if (name := self.config.start_from) is not None:
@@ -162,8 +181,7 @@ class Trainer:
         The schedules cover the learning rate, the entropy and exploration weights, the opponents'
         shares and the reward shaping. A model attribute that a callback has changed is left alone.
         """
-        ppo, model = self.config.ppo, self.model
-        progress = min(self.steps / (ppo.schedule_steps or self.config.steps), 1.0)
+        ppo, model, progress = self.config.ppo, self.model, self._schedule_progress
         schedules = ppo.learning_rate, ppo.entropy, ppo.exploration
         rate, entropy, exploration = (schedule_value(schedule, progress) for schedule in schedules)
         values = {

@@ -345,7 +345,7 @@ def _save(trainer: Trainer, folder: Path) -> None:
     config, (arrays, metadata) = trainer.config, trainer.state()
     metadata |= {"config": config.to_mapping(), "own_opponents": trainer.league is None}
     _runs.write_checkpoint(folder, arrays, metadata)
-    _runs.write_weights(folder, trainer.network().to_bytes(steps=trainer.steps, seed=config.seed))
+    _runs.write_weights(folder, trainer.weights_file())
     _runs.write_progress(folder, trainer.history, config)
 
 
