@@ -25,6 +25,7 @@ from .game import (
     Settings,
     Weight,
     is_reward,
+    is_reward_weight,
     is_rule,
 )
 from .layout import (

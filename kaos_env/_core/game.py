@@ -36,9 +36,14 @@ _NON_RULE_SETTINGS = (
 )
 
 
+def is_reward_weight(setting: str) -> bool:
+    """Return whether a setting is the weight of a shaping reward, such as `progress_reward`."""
+    return setting.endswith("_reward")
+
+
 def is_reward(setting: str) -> bool:
     """Return whether a setting configures reward shaping."""
-    return setting.endswith("_reward") or setting.startswith("shaping_")
+    return is_reward_weight(setting) or setting.startswith("shaping_")
 
 
 def is_rule(setting: str) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from kaos_env._core import NOBODY, Flags, Game, InnerBatch, is_reward
+from kaos_env._core import NOBODY, Flags, Game, InnerBatch, is_reward, is_reward_weight
 from kaos_env._play import Actions, Actor, JoinedBatches, Masks, Observations, Policy, RandomPolicy
 
 from .network import Network
@@ -75,7 +75,7 @@ class Rollouts:
     ) -> None:
         self._base, self._rivals, self._until = base, rivals, until
         self._critic = critic or (base if isinstance(base, Network) and until != "game" else None)
-        rewards = {key: 0.0 for key, _ in game.settings if key.endswith("_reward")}
+        rewards = {key: 0.0 for key, _ in game.settings if is_reward_weight(key)}
         if self._critic:
             rewards = {k: v for k, v in self._critic.trained_on.settings if is_reward(k)}
         elif until != "game":

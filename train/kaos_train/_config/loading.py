@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from kaos_agents._core import CUSTOM_KIND, NetworkConfig, load_weights
 from kaos_env._base import BadValue, check_format, short_repr, unknown_name_message, user_path
-from kaos_env._core import normalise_name
+from kaos_env._core import is_reward_weight, normalise_name
 
 from .document import (
     Assignment,
@@ -130,7 +130,7 @@ def _fine_tune_assignments(document: Document) -> tuple[list[Assignment], list[s
     by_path: dict[Keys, Any] = {_FINE_TUNE: {}}
     for name, part in values.items():
         by_path |= {(name, k): part[k] for k in part} if isinstance(part, dict) else {(name,): part}
-    kept = [k for k, v in values.get("game", {}).items() if v is None and k.endswith("_reward")]
+    kept = [k for k, v in values.get("game", {}).items() if v is None and is_reward_weight(k)]
     by_path |= {("game", key): 0 for key in kept}
     return [
         Assignment(keys, {} if keys == ("network",) else value, document.place(_FINE_TUNE + keys))

@@ -14,7 +14,7 @@ from stable_baselines3.common.utils import ConstantSchedule
 
 from kaos_agents._core import BaseNetwork, ModuleFactory, NotFinite
 from kaos_env._base import Arrays, arrays_with_prefix
-from kaos_env._core import Game
+from kaos_env._core import Game, is_reward_weight
 from kaos_env._play import Opponents, Pool, RandomPolicy, Table
 from kaos_train import _runs
 from kaos_train._config import TrainConfig, schedule_value
@@ -136,11 +136,7 @@ class Trainer:
         The file stores the current value of each scheduled reward weight, because fine-tuning and
         `search` need the rewards that the critic has learned to predict.
         """
-        rewards = {
-            key: schedule_value(schedule, self._schedule_progress)
-            for key, schedule in self.config.ppo.shaping.items()
-            if key.endswith("_reward")
-        }
+        rewards = {k: v for k, v in self._current_shaping().items() if is_reward_weight(k)}
         network: BaseNetwork = self.model.policy.frozen(self.config.game.with_settings(rewards))
         return network.to_bytes(steps=self.steps, seed=self.config.seed)
 
@@ -148,6 +144,11 @@ class Trainer:
     def _schedule_progress(self) -> float:
         """The fraction of the schedules that has passed, from 0 to 1."""
         return min(self.steps / (self.config.ppo.schedule_steps or self.config.steps), 1.0)
+
+    def _current_shaping(self) -> dict[str, float]:
+        """Return the current value of each setting in `ppo.shaping`."""
+        schedules, progress = self.config.ppo.shaping, self._schedule_progress
+        return {key: schedule_value(schedule, progress) for key, schedule in schedules.items()}
 
     def start(self) -> None:
         """Begin a new run: load any `start_from` weights, fill the league and start the games."""
@@ -199,9 +200,7 @@ class Trainer:
         model._update_current_progress_remaining(self.steps, self.config.total_steps)
         if self.league:
             self.league.schedule(progress)
-        if shaping := {
-            key: schedule_value(schedule, progress) for key, schedule in ppo.shaping.items()
-        }:
+        if shaping := self._current_shaping():
             shaped_game = self.config.game.with_settings(shaping)
             for batch in (batch for table in self.tables for batch in table.batches):
                 batch.set_reward_weights(shaped_game)
