@@ -235,8 +235,8 @@ class Tournament(Report):
         ]
         if truncated := self._truncated.sum():
             notes.append(
-                f"{truncated:,} {'game was' if truncated == 1 else 'games were'} truncated without "
-                "a winner. This lowers a pairing's fair share to the value marked 'fair'."
+                f"{_reports.format_truncated(truncated)} without a winner. "
+                "This lowers a pairing's fair share to the value marked 'fair'."
             )
         notes += self._setting_notes()
         columns = ["policy", *(f"against {rank + 1}" for rank in range(len(self.names)))]

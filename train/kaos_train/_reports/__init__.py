@@ -29,6 +29,7 @@ from .tables import (
     format_number,
     format_range,
     format_ratio,
+    format_truncated,
     label,
     percent,
     percent_range,

@@ -49,6 +49,11 @@ def format_ratio(ratio: float | None) -> str:
     return "-" if ratio is None else f"{ratio:.2f}x"
 
 
+def format_truncated(games: int) -> str:
+    """Format a count of truncated games, as in "1 game was truncated"."""
+    return f"{games:,} {'game was' if games == 1 else 'games were'} truncated"
+
+
 def percent_range(low: float, high: float) -> str:
     """Format an interval of fractions like "10.0-12.5%", or as "-" if it is NaN."""
     return "-" if math.isnan(low) else f"{100 * low:.1f}-{high:.1%}"

@@ -25,6 +25,7 @@ from kaos_train._reports import (
     Report,
     format_number,
     format_range,
+    format_truncated,
     label,
     percent,
     plain_table,
@@ -202,8 +203,7 @@ class Suite(Report):
         if metadata.suite_version == 1:
             notes.append(_VERSION_1_NOTE)
         elif truncated := sum(row.truncated for row in rows):
-            games_were = "game was" if truncated == 1 else "games were"
-            notes.append(f"{truncated:,} {games_were} truncated. {TRUNCATION_NOTE}")
+            notes.append(f"{format_truncated(truncated)}. {TRUNCATION_NOTE}")
         if no_winner := dict.fromkeys(row.scenario for row in rows if np.isnan(row.ratio)):
             notes.append(
                 "At least one run has no score, because none of its games in "
