@@ -6,6 +6,7 @@ from .checks import (
     Number,
     Schema,
     WholeNumber,
+    check_function,
     integer_array,
     short_repr,
     unknown_name_message,

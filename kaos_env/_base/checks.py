@@ -115,6 +115,13 @@ class BadValue(ValueError):
         self.keys = keys
 
 
+def check_function(name: str, function: Any, parameter: str) -> Any:
+    """Return an argument unchanged. Raise `ValueError` unless it is None or a function."""
+    if function is not None and (not callable(function) or isinstance(function, type)):
+        raise ValueError(f"{name} must be a function f({parameter}); got {short_repr(function)}")
+    return function
+
+
 class Schema(pydantic.BaseModel):
     """A frozen pydantic model for user input. An unknown key is an error."""
 

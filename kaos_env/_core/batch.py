@@ -17,7 +17,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from kaos_env._base import Seed, View, check_seeds, checks, short_repr
-from kaos_env._jit import MAX_THREADS, locked, rng_states, run_in_threads
+from kaos_env._jit import MAX_THREADS, locked, rng_states, run_in_threads, take_rows
 from kaos_env.stored import picklable
 
 from . import position
@@ -215,12 +215,7 @@ class Batch:
         outputs = self.observation, self.action_mask, self.deciding, self.final_observation
         results = self.reward, self.terminated, self.truncated, self.winner
         self._arrays: BatchArrays = self._games, self._game.rules, self._options, outputs, results
-        self.events = View()
-        for name in self._game.record.names or ():
-            if name.startswith("event_"):
-                values = self._games[name][:, : self.num_players]
-                is_flag = values.dtype == FLAG
-                self.events[name.removeprefix("event_")] = values.view(bool) if is_flag else values
+        self.events = event_views(self._games, self.num_players)
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
@@ -519,7 +514,7 @@ class Batch:
     def _step_unchecked(self, actions: NDArray[np.int64], active: Flags | None = None) -> None:
         """Step the games with actions that are already validated. The caller must hold the lock."""
         arguments = self._arrays, actions, self._all if active is None else active
-        run_in_threads(self._game.kernels.step, arguments, self.num_games, self.threads)
+        run_in_threads(self._game.kernels.step, arguments, self.num_games, 1, self.threads)
 
     def _action_error(self, actions: NDArray[Any], flat_index: int, cause: str) -> ValueError:
         index, seat = divmod(flat_index, self.num_players)
@@ -724,12 +719,16 @@ class InnerBatch(Batch):
                     batch._create_transient_attrs()
         return joined
 
+    def copy_records(self, indices: NDArray[np.intp]) -> Records:
+        """Return a copy of the records at `indices`, which must be in range."""
+        return take_rows(_as_bytes(self._games), indices).reshape(-1).view(self._games.dtype)
+
     def restart(self, selected: Flags) -> None:
         """Reset the selected games like `reset(where=selected)`, but without checks or locking.
 
         The batch must have been reset before.
         """
-        games = _take_records(self._games, selected.nonzero()[0])
+        games = self.copy_records(selected.nonzero()[0])
         self._game.kernels.deal(games, self._game.rules)
         self._install_games(games, selected)
 
@@ -761,6 +760,17 @@ class InnerBatch(Batch):
             "illegal_actions": int(game["illegal_count"][seat]),
             "TimeLimit.truncated": bool(game["over"] and game["winner"] == NOBODY),
         }
+
+
+def event_views(games: Records, num_players: int) -> View:
+    """Return a view `[games, seats]` of each of the records' event fields, by the event's name."""
+    events = View()
+    for name in games.dtype.names or ():
+        if name.startswith("event_"):
+            values = games[name][:, :num_players]
+            is_flag = values.dtype == FLAG
+            events[name.removeprefix("event_")] = values.view(bool) if is_flag else values
+    return events
 
 
 def _indices_for_selected(indices: Any, selected: Flags) -> NDArray[np.integer[Any]]:

@@ -26,7 +26,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._jit import Record, WorkRanges, claim, inline, kernel, packed, template
+from kaos_env._jit import Record, Span, inline, kernel, packed, template, thread_range
 
 MAX_SEATS = 8
 NOBODY = -1
@@ -204,55 +204,49 @@ def step_games(
     arrays: BatchArrays,
     actions: Actions,
     active: Flags,
-    work: WorkRanges,
-    thread: int,
+    span: Span,
 ) -> None:
-    """Do one thread's share of a batch step.
-
-    The thread claims a few games at a time from `work`, and steps them. See `_jit/threads.py`.
-    """
+    """Step the active games. This is the body of a parallel kernel (see `_jit/threads.py`)."""
     games, rules, all_options, (observation, mask, deciding, final_observation), results = arrays
     options: Record = all_options[0]
     shaped = options.progress_reward != 0 or options.shaping_reward != 0
-    start, stop = claim(work, thread, 0)
-    while start < stop:
-        for index in range(np.uint64(start), np.uint64(stop)):  # unsigned indices are quicker
-            game: Record = games[index]
-            _prefetch_events(game, 8 * games.itemsize)  # eight games ahead
-            _clear_results(game, results, index)
-            clear_events(game)
-            if not active[index] or game.over:
-                continue
-            packed.prefetch(games, np.int64(index) + 1, 1)
+    for signed_index in thread_range(span):
+        index = np.uint64(signed_index)  # unsigned indices are quicker
+        game: Record = games[index]
+        _prefetch_events(game, 8 * games.itemsize)  # eight games ahead
+        _clear_results(game, results, index)
+        clear_events(game)
+        if not active[index] or game.over:
+            continue
+        packed.prefetch(games, np.int64(index) + 1, 1)
+        for seat in seats(game):
+            _record_action(game, seat, resolve(game, seat, actions[index, seat]))
+        reward = results[0][index]
+        if shaped:
+            total = _total_progress(game)
             for seat in seats(game):
-                _record_action(game, seat, resolve(game, seat, actions[index, seat]))
-            reward = results[0][index]
-            if shaped:
-                total = _total_progress(game)
-                for seat in seats(game):
-                    before = potential(game, rules, seat)
-                    reward[seat] = -_shaping_value(game, options, seat, total, before)
-            play(game, rules)
-            if shaped:
-                total = _total_progress(game)
-                for seat in seats(game):
-                    after = potential(game, rules, seat) if game.winner == NOBODY else 0.0
-                    discounted = options.shaping_gamma * after
-                    reward[seat] += _shaping_value(game, options, seat, total, discounted)
-            _check_end(game, options, results, index)
-            # After an autoreset, this loop runs a second time to observe the new game. `observe` is
-            # inlined, so calling it in two places instead would make the kernel much larger.
-            while True:
-                observe(game, rules, observation[index], mask[index], deciding[index])
-                if not game.over:
-                    break
-                packed.copy_all(final_observation[index], observation[index])
-                if not options.autoreset:
-                    _clear_deciding_if_over(game, deciding[index])
-                    break
-                _reset_common_fields(game)
-                deal(game, rules)
-        start, stop = claim(work, thread, stop - start)
+                before = potential(game, rules, seat)
+                reward[seat] = -_shaping_value(game, options, seat, total, before)
+        play(game, rules)
+        if shaped:
+            total = _total_progress(game)
+            for seat in seats(game):
+                after = potential(game, rules, seat) if game.winner == NOBODY else 0.0
+                discounted = options.shaping_gamma * after
+                reward[seat] += _shaping_value(game, options, seat, total, discounted)
+        _check_end(game, options, results, index)
+        # After an autoreset, this loop runs a second time to observe the new game. `observe` is
+        # inlined, so calling it in two places instead would make the kernel much larger.
+        while True:
+            observe(game, rules, observation[index], mask[index], deciding[index])
+            if not game.over:
+                break
+            packed.copy_all(final_observation[index], observation[index])
+            if not options.autoreset:
+                _clear_deciding_if_over(game, deciding[index])
+                break
+            _reset_common_fields(game)
+            deal(game, rules)
 
 
 @inline

@@ -109,9 +109,9 @@ class Kernels(NamedTuple):
     first_illegal_action: Compiled
     """`(games, actions, active)`: return the flat index of the first illegal action, or -1."""
     step: Compiled
-    """`(arrays, actions, active, work, thread)`: step the games. `run_in_threads` calls this."""
+    """`(arrays, actions, active, span)`: step the games. `run_in_threads` calls this."""
     seat_states: Compiled | None = None
-    """`(games, rules, rules_of, indices, seats, out)`: write global states for a critic.
+    """`(games, rules, rules_of, indices, seats, out, span)`: write global states for a critic.
 
     `out[i]` receives the state of game `indices[i]` as seen from seat `seats[i]`. The games may
     come from batches with different rules, so game g uses `rules[rules_of[g]]`. The kernel is None

@@ -8,5 +8,14 @@ from .cache import cache_folder, source_hash
 from .decorators import Record, fastmath, inline, jitable, kernel, template
 from .packed import entry, single_entry
 from .rng import random_below, random_bits, rng_states, shuffled, uniform
-from .threads import MAX_THREADS, WorkRanges, all_done, claim, locked, run_in_threads
+from .rows import GRAIN, take_rows
+from .threads import (
+    MAX_THREADS,
+    Span,
+    kernel_threads,
+    locked,
+    run_in_threads,
+    thread_count,
+    thread_range,
+)
 from .wide import repeated

@@ -65,6 +65,8 @@ def template(function: F) -> F:
 
     A kernel that passes functions as arguments normally cannot be cached. Numba copies a template's
     body into the calling kernel before type inference, so that kernel can still be cached.
+
+    Unlike an `inline` function, a template can also return a view of an array.
     """
     return cast(F, _njit(function, inline="always"))
 

@@ -1,176 +1,223 @@
-"""A work-stealing thread pool that runs a kernel over the games of a batch.
+"""A work-stealing thread pool that shares a kernel's loop between threads, without the GIL.
 
-Each thread is assigned a slice of the games, so that those games stay in its core's cache. A thread
-claims a few games at a time. When its slice is done, it claims games from slower threads' slices.
+A *parallel kernel* takes a `Span` as its last argument, and its body is one loop:
 
-Stepping a batch can take less time than waking a sleeping thread, so the threads avoid sleeping.
-The calling thread polls a counter of unfinished games. After each job, a worker busy-waits a few
-milliseconds for the next one. While it waits, it yields its core to any thread that needs it.
+    @kernel
+    def double(values, span):
+        for i in thread_range(span):
+            values[i] *= 2
 
-After a fork, the child process starts new worker threads.
+    run_in_threads(double, (values,), len(values))
+
+Each thread is assigned a slice of the indices, so that their data stays in its core's cache. A
+thread claims a few indices at a time, and calls the kernel again with just those. When its slice is
+done, it claims indices from slower threads' slices. Iterations must not depend on each other, so
+that the result is the same with any number of threads.
+
+A kernel can take less time than waking a sleeping thread. After each job, a worker therefore
+busy-waits a few milliseconds for the next one. While it waits, it yields its core to any thread
+that needs it. After a fork, the child process starts new workers.
 """
 
+import contextlib
+import ctypes
 import functools
 import os
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, TypeAlias, cast
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding
 from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from .decorators import F, inline, kernel
+from .calls import atomic_add, capture_call, repeat_call
+from .decorators import F, inline, kernel, template
 
 MAX_THREADS = 256
 _CLAIMS_PER_THREAD = 16
-"""The approximate number of calls of `claim` that a thread needs to finish its own slice."""
-_MAX_POLLS = 50_000
-"""The number of polls before the calling thread sleeps. Together they take under a millisecond."""
-_MAX_YIELDS = 10_000 if hasattr(os, "sched_yield") else 0
+"""The approximate number of claims in which a thread finishes its own slice."""
+_MAX_YIELDS = 10_000
 """The number of times that an idle worker yields its core before it sleeps."""
-_GIL_YIELDS = 20
-"""The number of extra yields that give the calling thread time to release the GIL."""
 
-WorkRanges: TypeAlias = NDArray[np.int64]
-"""The state that the threads share, with one row per thread. Each row is one cache line long.
+Span: TypeAlias = tuple[int, int, int, int]
+"""The last argument of a parallel kernel: `(start, stop, thread, board)`.
 
-A row contains the next unclaimed game of the thread's slice, the end of the slice, and the number
-of games per claim. Row 0 also contains the number of unfinished games in the whole batch.
+`thread` numbers the threads from 0, so that each can use its own scratch buffer. `board` is the
+address of the board, or 0 if this call must do all the work itself.
 """
-_NEXT, _STOP, _CLAIM_SIZE, _UNFINISHED = range(4)
+
+# The *board* is the array of int64 that the threads share. These are its indices. Entries that
+# different threads write are 8 apart, so that they lie in different cache lines.
+_JOB, _FUNCTION, _FRAME, _THREADS, _CLAIM_SIZE, _JOBS_SO_FAR = range(6)  # `_JOB` is 0 between jobs
+_WORKING, _FAILED = 8, 9
+_NEXT, _STOP = 16, 17  # the unclaimed part of thread 0's slice; thread t's is at `8 * t` further
+
+_THREAD_COUNT = ContextVar("kernel threads", default=1)
+thread_count = _THREAD_COUNT.get
+"""Return the number of threads that parallel kernels may use here."""
+
+if sys.platform == "win32":
+    _yield_function = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield_function = ctypes.CDLL(None).sched_yield
+binding.add_symbol("kaos_yield", ctypes.cast(_yield_function, ctypes.c_void_p).value)
+_yield_core: Any = types.ExternalFunction("kaos_yield", types.int32())
 
 
-def _atomic_add(typing: Any, row: Any, index: Any, amount: Any) -> Any:
-    """`atomic_add(row, index, amount)`: add to `row[index]` atomically; return the old value."""
+@contextlib.contextmanager
+def kernel_threads(count: int) -> Iterator[None]:
+    """Let the parallel kernels that are called in this block use `count` threads."""
+    token = _THREAD_COUNT.set(count)
+    try:
+        yield
+    finally:
+        _THREAD_COUNT.reset(token)
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        data = context.make_array(row)(context, builder, args[0]).data
-        return builder.atomic_rmw("add", builder.gep(data, [args[1]]), args[2], "acq_rel")
 
-    return types.int64(row, types.int64, types.int64), build
+@template
+def thread_range(span: Span) -> range:
+    """Return the indices that this call of a parallel kernel must process.
 
-
-atomic_add: Any = intrinsic(_atomic_add)
-_sched_yield: Any = types.ExternalFunction("sched_yield", types.int32())
+    In the outermost call with several threads, this function has all the indices processed by
+    further calls of the kernel, and returns an empty range.
+    """
+    start, stop, _, board = span
+    if board:
+        function, frame = capture_call()
+        _lead(board, function, frame, stop)
+        stop = start
+    return range(start, stop)
 
 
 @inline
-def claim(work: WorkRanges, thread: int, finished: int) -> tuple[int, int]:
-    """Claim the next range of games for this thread, and return it as `(start, stop)`.
-
-    The range is empty if no games are left. `finished` is the number of games that the thread has
-    completed since its previous claim.
-    """
-    atomic_add(work[0], _UNFINISHED, -finished)
-    for offset in range(len(work)):
-        row = work[(thread + offset) % len(work)]
-        start = atomic_add(row, _NEXT, row[_CLAIM_SIZE])
-        if start < row[_STOP]:
-            return start, min(start + row[_CLAIM_SIZE], row[_STOP])
-    return 0, 0
+def _read(board: int, index: int) -> int:
+    return int(atomic_add(board, index, 0))
 
 
 @inline
-def all_done(work: WorkRanges, thread: int) -> bool:
-    """Return whether all games are done.
+def _write(board: int, index: int, value: int) -> None:
+    """Set an entry that no other thread is changing."""
+    atomic_add(board, index, value - _read(board, index))
 
-    Thread 0, the calling thread, polls up to `_MAX_POLLS` times before it returns False. For any
-    other thread the result is always False.
-    """
-    if thread == 0:
-        for _ in range(_MAX_POLLS):
-            if atomic_add(work[0], _UNFINISHED, 0) == 0:
-                return True
-    return False
+
+@inline
+def _lead(board: int, function: int, frame: int, count: int) -> None:
+    """Post a job on the board, take part in it as thread 0, and wait until it is done."""
+    threads = _read(board, _THREADS)
+    for thread in range(threads):
+        _write(board, _NEXT + 8 * thread, count * thread // threads)
+        _write(board, _STOP + 8 * thread, count * (thread + 1) // threads)
+    _write(board, _FUNCTION, function)
+    _write(board, _FRAME, frame)
+    _write(board, _JOB, atomic_add(board, _JOBS_SO_FAR, 1) + 1)
+    _work(board, 0)
+    _write(board, _JOB, 0)
+    while _read(board, _WORKING):
+        _yield_core()
+
+
+@inline
+def _work(board: int, thread: int) -> None:
+    """Claim and process indices until none are left."""
+    function, frame = _read(board, _FUNCTION), _read(board, _FRAME)
+    threads, size = _read(board, _THREADS), _read(board, _CLAIM_SIZE)
+    for offset in range(threads):
+        owner = 8 * ((thread + offset) % threads)
+        stop, start = _read(board, _STOP + owner), atomic_add(board, _NEXT + owner, size)
+        while start < stop:
+            if repeat_call(function, frame, (start, min(start + size, stop), thread, 0)):
+                atomic_add(board, _FAILED, 1)
+            start = atomic_add(board, _NEXT + owner, size)
 
 
 @kernel
-def _spin_wait(job_count: NDArray[np.int64], last_count: int) -> None:
-    """Yield the core until the job count exceeds `last_count`. Give up after `_MAX_YIELDS` yields.
+def _serve(board: int, thread: int, max_yields: int) -> None:
+    """Take part in the posted jobs. Return after waiting for `max_yields` yields without one."""
+    last_job = idle = 0
+    while idle < max_yields:
+        job = _read(board, _JOB)
+        if job == 0 or job == last_job:
+            _yield_core()
+            idle += 1
+            continue
+        # Count this thread in before looking again. The leader then either waits for it, or has
+        # already closed the job.
+        atomic_add(board, _WORKING, 1)
+        if _read(board, _JOB) == job and thread < _read(board, _THREADS):
+            _work(board, thread)
+            idle = 0
+        atomic_add(board, _WORKING, -1)
+        last_job = job
 
-    Then yield a few more times, so that the calling thread has time to release the GIL.
-    """
-    for _ in range(_MAX_YIELDS):
-        if atomic_add(job_count, 0, 0) > last_count:
-            break
-        _sched_yield()
-    for _ in range(_GIL_YIELDS):
-        _sched_yield()
 
-
-class _Worker:
-    """A worker thread with a queue of jobs.
-
-    The number of submitted jobs is stored in an array, which `_spin_wait` can poll without the GIL.
-    """
+class _ThreadPool:
+    """The board and the worker threads. Only the holder of `lock` may post a job."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[Any] = SimpleQueue()
-        self._job_count = np.zeros(1, np.int64)
-        # The first call compiles `_spin_wait` or loads it from the cache. Make that call before the
-        # worker starts, because a fork could interrupt it on the worker's thread.
-        if _MAX_YIELDS:
-            _spin_wait(self._job_count, -1)
-        threading.Thread(target=self._run_forever, name="kaos", daemon=True).start()
+        self.lock = threading.Lock()
+        self._board: NDArray[np.int64] = np.zeros(_NEXT + 8 * MAX_THREADS, np.int64)
+        self._address = self._board.ctypes.data
+        self._alarms: dict[int, SimpleQueue[None]] = {}
+        self._awake: set[int] = set()
 
-    def submit(self, job: Callable[[], object], outcomes: SimpleQueue[Exception | None]) -> None:
-        self._jobs.put((job, outcomes))
-        self._job_count[0] += 1
+    def run(self, function: Callable[[Span], object], count: int, threads: int, grain: int) -> None:
+        for thread in range(1, threads):
+            if thread not in self._awake:
+                self._wake(thread)
+        board = self._board
+        board[_THREADS], board[_FAILED] = threads, 0
+        board[_CLAIM_SIZE] = max(count // (threads * _CLAIMS_PER_THREAD), grain)
+        function((0, count, 0, self._address))
+        if board[_FAILED]:  # a kernel can fail only by the checks of NUMBA_BOUNDSCHECK
+            raise IndexError("index is out of bounds")
 
-    def _run_forever(self) -> None:
+    def _wake(self, thread: int) -> None:
+        if thread not in self._alarms:
+            # The first call compiles `_serve` or loads it from the cache. Make that call before the
+            # worker starts, because a fork could interrupt it on the worker's thread.
+            _serve(self._address, thread, 0)
+            alarm: SimpleQueue[None] = SimpleQueue()
+            threading.Thread(None, self._run_worker, "kaos", (thread, alarm), daemon=True).start()
+            self._alarms[thread] = alarm
+        self._awake.add(thread)
+        self._alarms[thread].put(None)
+
+    def _run_worker(self, thread: int, alarm: SimpleQueue[None]) -> None:
         while True:
-            _run_job(*self._jobs.get())
-            if _MAX_YIELDS and self._jobs.empty():
-                _spin_wait(self._job_count, int(self._job_count[0]))
+            alarm.get()
+            _serve(self._address, thread, _MAX_YIELDS)
+            self._awake.discard(thread)
 
 
-def _run_job(job: Callable[[], object], outcomes: SimpleQueue[Exception | None]) -> None:
-    """Run a job. Put its exception on `outcomes`, or None if it succeeded."""
-    try:
-        job()
-    except Exception as error:
-        outcomes.put(error)
-    else:
-        outcomes.put(None)
-
-
-_workers: list[_Worker] = []
+_pool = functools.cache(_ThreadPool)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_workers.clear)
-
-
-@functools.lru_cache(64)
-def _initial_work(count: int, threads: int) -> WorkRanges:
-    """Return the initial `WorkRanges` for `count` games. The array is cached, so use a copy."""
-    work = np.zeros((threads, 8), np.int64)
-    edges = count * np.arange(threads + 1, dtype=np.int64) // threads
-    work[:, _NEXT], work[:, _STOP], work[0, _UNFINISHED] = edges[:-1], edges[1:], count
-    work[:, _CLAIM_SIZE] = 1 + count // (threads * _CLAIMS_PER_THREAD)
-    return work
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def run_in_threads(
-    function: Callable[..., bool], arguments: tuple[object, ...], count: int, threads: int
+    function: Callable[..., None],
+    arguments: tuple[object, ...],
+    count: int,
+    grain: int = 1,
+    threads: int | None = None,
 ) -> None:
-    """Call `function(*arguments, work, thread)` on `threads` threads, to process `count` games.
+    """Call the parallel kernel `function(*arguments, span)` to process `count` indices.
 
-    `function` is a kernel. It must get its game indices from `claim`, and must return
-    `all_done(work, thread)`. The calling thread takes part as thread 0.
+    A thread claims at least `grain` indices at a time. `threads` defaults to `thread_count()`. If
+    another caller is using the workers, this call does all its work itself.
     """
-    work = _initial_work(count, threads).copy()
-    outcomes: SimpleQueue[Exception | None] = SimpleQueue()
-    for thread in range(1, threads):
-        if len(_workers) < thread:
-            _workers.append(_Worker())
-        _workers[thread - 1].submit(functools.partial(function, *arguments, work, thread), outcomes)
-    if not function(*arguments, work, 0):  # polling timed out, so sleep until all workers report
-        errors = [outcomes.get() for _ in range(1, threads)]
-        if error := next(filter(None, errors), None):
-            raise error
+    threads = min(threads or thread_count(), count // grain)
+    if threads > 1:
+        pool = _pool()
+        if not pool.lock.locked():
+            with pool.lock:
+                return pool.run(functools.partial(function, *arguments), count, threads, grain)
+    function(*arguments, (0, count, 0, 0))
 
 
 def locked(method: F) -> F:

@@ -22,6 +22,7 @@ from .policy import (
 )
 from .pool import Pool, flatten_policies, members
 from .replay import Recorder, Replay, read_replay
+from .rewards import RewardFunction
 from .sampling import RandomPolicy, sample_actions
 from .table import Opponents, Table
 from .table_kernels import LEARNER, Indices

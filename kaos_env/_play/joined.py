@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import Flags, InnerBatch, Records
+from kaos_env._jit import GRAIN, run_in_threads, take_rows
 
 from .policy import Observations
+from .rewards import RewardFunction, replace_rewards
 from .table_kernels import Indices
 
 
@@ -83,6 +85,13 @@ class JoinedBatches:
             batch.play(actions, active)
         self.actions.fill(0)
 
+    def replace_rewards(self, function: RewardFunction, is_learner: Flags) -> None:
+        """After `play`, call a user's reward function once for each batch that took a step."""
+        rows = np.split(is_learner, self.edges[self.first_games[1:]])
+        for (batch, _, active), learners in zip(self._batch_inputs, rows, strict=True):
+            if len(games := np.flatnonzero(active)):
+                replace_rewards(function, batch, games, learners.reshape(batch.reward.shape))
+
     def reset(self, seed: Any, where: Flags, positions: Sequence[Any] | None) -> None:
         """Reset the games that `where` selects, and mark exactly those games as `playing`.
 
@@ -100,17 +109,16 @@ class JoinedBatches:
         rules = [batch.get_game().rules for batch in self.batches]
         return np.concatenate(rules, dtype=rules[0].dtype)
 
-    def states(self, rows: Indices) -> Observations:
-        """Return a new array with a global state for each row, arranged relative to that seat."""
+    def states(self, rows: Indices, out: Observations | None = None) -> Observations:
+        """Return a global state for each row, arranged relative to that seat."""
         game = self.batches[0].get_game()
         if game.kernels.seat_states is None:
-            return self.observations.take(rows, axis=0)
-        games, out = (
-            self._game_of_row[rows],
-            np.empty((len(rows), game.seat_state_layout.size), "f4"),
-        )
+            return take_rows(self.observations, rows, out)
+        out = np.empty((len(rows), game.seat_state_layout.size), np.float32) if out is None else out
+        games = self._game_of_row[rows]
         seats = rows - self.edges[games]
-        game.kernels.seat_states(self.records, self._rules, self.batch_of, games, seats, out)
+        arguments = self.records, self._rules, self.batch_of, games, seats, out
+        run_in_threads(game.kernels.seat_states, arguments, len(rows), GRAIN)
         return out
 
     def _reset(

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kaos_env._base import Seed, arrays_with_prefix, check_seeds, integer_array, whole_number
 from kaos_env._core import Flags, Game, InnerBatch, Records, validate_positions
-from kaos_env._jit import locked
+from kaos_env._jit import locked, take_rows
 from kaos_env.stored import picklable
 
 from .actor import Actor
@@ -24,10 +24,12 @@ from .fitting import fit_policy
 from .joined import JoinedBatches
 from .policy import Masks, Observations, Policy, can_act_on_rows, policy_name
 from .pool import Pool
+from .rewards import RewardFunction
 from .sampling import RandomPolicy
 from .table_kernels import LEARNER, RANDOM_SEAT, assign_seats, collect_results, group_rows_by_policy
 
 Opponents: TypeAlias = Policy | str | Sequence[Policy | str] | Pool | None
+Games: TypeAlias = NDArray[Any] | list[int] | slice
 _SAVED_ARRAYS = "seated", "rows", "terminated", "truncated", "_owed"
 _DERIVED_ATTRIBUTES = "joined", "_deciding_rows", "_groups", "_grouped_policies"
 _NOT_IN_THE_POOL = "a seat is assigned to an opponent that is not in the pool"
@@ -53,6 +55,9 @@ class Table:
             first learner), a `Pool`, or None for random play. A name can stand for a policy.
         learner_seats: The number of learners in each game.
     """
+
+    reward_function: RewardFunction | None = None
+    """A user's function whose results replace the game's rewards after every engine step."""
 
     def __init__(
         self, batches: Sequence[InnerBatch], opponents: Opponents = None, learner_seats: int = 1
@@ -157,20 +162,23 @@ class Table:
         """The learners' seats, `[games, learner_seats]`."""
         return np.asarray(self.rows - self.first_row[:, None])
 
-    def observation(self, games: ArrayLike | slice = slice(None)) -> Observations:
-        """Return a copy of the learners' observations, ordered by game and then by learner."""
-        return self.joined.observations.take(self.rows[games].ravel(), 0)  # type: ignore[index]
+    def observation(self, games: Games = slice(None), out: Any = None) -> Observations:
+        """Return a copy of the learners' observations, ordered by game and then by learner.
 
-    def action_mask(self, games: ArrayLike | slice = slice(None)) -> Masks:
-        """Return a new array of the learners' action masks, in the order of `observation`."""
-        return self.joined.masks.take(self.rows[games].ravel(), 0)  # type: ignore[index]
+        The copy is written to `out` if that is given, here and in the next two methods.
+        """
+        return take_rows(self.joined.observations, self.rows[games].ravel(), out)
 
-    def state(self, games: ArrayLike | slice = slice(None)) -> Observations:
-        """Return a new array of the learners' global states, in the order of `observation`.
+    def action_mask(self, games: Games = slice(None), out: Any = None) -> Masks:
+        """Return a copy of the learners' action masks, in the order of `observation`."""
+        return take_rows(self.joined.masks, self.rows[games].ravel(), out)
+
+    def state(self, games: Games = slice(None), out: Any = None) -> Observations:
+        """Return the learners' global states, in the order of `observation`.
 
         Each state is relative to the learner's seat, and follows the game's `seat_state_layout`.
         """
-        return self.joined.states(self.rows[games].ravel())  # type: ignore[index]
+        return self.joined.states(self.rows[games].ravel(), out)
 
     def locate(self, game: int) -> tuple[InnerBatch, int]:
         """Return the batch that contains a game, and the game's index in that batch."""
@@ -323,7 +331,11 @@ class Table:
         while any_playing:
             self._choose_opponent_actions()
             self.joined.play()
-            any_playing = self._collect_results()
+            try:
+                if self.reward_function is not None:
+                    self.joined.replace_rewards(self.reward_function, self.seated == LEARNER)
+            finally:  # even after an error, the table must know which games have ended
+                any_playing = self._collect_results()
 
     def _choose_opponent_actions(self) -> None:
         """Write the opponents' actions into `joined.actions`, calling policies in pool order."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kaos_env._base import View
 from kaos_env._core import Actions, BatchArrays, Flags, Game, Kernels, Records, engine
-from kaos_env._jit import Record, WorkRanges, all_done, kernel
+from kaos_env._jit import Record, Span, kernel
 from kaos_env.stored import picklable
 
 from . import _cards as constants
@@ -69,12 +69,11 @@ def _first_illegal_action(games: Records, actions: Actions, active: Flags) -> in
 
 @kernel
 def _step(
-    arrays: BatchArrays, actions: Actions, active: Flags, work: WorkRanges, thread: int
-) -> bool:
+    arrays: BatchArrays, actions: Actions, active: Flags, span: Span
+) -> None:
     engine.step_games(
-        deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
+        deal, clear_events, resolve, play, potential, observe, arrays, actions, active, span
     )
-    return all_done(work, thread)
 
 
 @picklable

@@ -22,7 +22,7 @@ from kaos_env._core import (
     write_field_at,
     write_packed_field,
 )
-from kaos_env._jit import Record, entry, inline, kernel, packed, single_entry
+from kaos_env._jit import Record, Span, entry, inline, kernel, packed, single_entry, thread_range
 
 from . import _cards as constants
 from ._cards import MAX_SQUARES, MAX_STEPS, MAX_TICKS, NUM_MOTIFS, called_cards, score_hand
@@ -74,13 +74,13 @@ Indices = NDArray[np.intp]
 
 @kernel
 def write_seat_states(
-    games: Records, rules: Records, rules_of: Indices, indices: Indices, seats: Indices, out: Floats
+    games: Records, rules: Records, rules_of: Indices, indices: Indices, seats: Indices, out: Floats, span: Span
 ) -> None:
     """Write to each `out[i]` the global state of game `indices[i]` as seen from seat `seats[i]`.
 
     Game `g` is played with the settings `rules[rules_of[g]]`.
     """
-    for i in range(len(indices)):
+    for i in thread_range(span):
         _write_seat_state(games[indices[i]], rules[rules_of[indices[i]]], seats[i], out[i])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import Actions, BatchArrays, Flags, Game, Kernels, Part, Records, engine
-from kaos_env._jit import WorkRanges, all_done, kernel
+from kaos_env._jit import Span, kernel
 from kaos_env.stored import picklable
 
 from . import _dialogue as dialogue
@@ -53,12 +53,11 @@ def _first_illegal_action(games: Records, actions: Actions, active: Flags) -> in
 
 @kernel
 def _step(
-    arrays: BatchArrays, actions: Actions, active: Flags, work: WorkRanges, thread: int
-) -> bool:
+    arrays: BatchArrays, actions: Actions, active: Flags, span: Span
+) -> None:
     engine.step_games(
-        deal, clear_events, resolve, play, potential, observe, arrays, actions, active, work, thread
+        deal, clear_events, resolve, play, potential, observe, arrays, actions, active, span
     )
-    return all_done(work, thread)
 
 
 @picklable

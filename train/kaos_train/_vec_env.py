@@ -9,7 +9,7 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium
 import numpy as np
@@ -23,7 +23,7 @@ require_libraries("a VecEnv", ("torch", "stable-baselines3"))
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from kaos_env._base import check_seed, integer_array, short_repr, whole_number
+from kaos_env._base import check_function, check_seed, integer_array, short_repr, whole_number
 from kaos_env._core import (
     MAX_SEATS,
     RENDER_METADATA,
@@ -34,10 +34,12 @@ from kaos_env._core import (
     reset_options,
 )
 from kaos_env._envs import SubEnv, make_renderers, set_attribute
-from kaos_env._jit import locked
-from kaos_env._play import Observations, Opponents, Table
+from kaos_env._jit import kernel_threads, locked
+from kaos_env._play import Observations, Opponents, RewardFunction, Table
 from kaos_env.stored import picklable
 
+FinalInfos: TypeAlias = dict[int, dict[str, Any]]
+"""The last infos of the episodes that ended in one step, by the environment's index."""
 _ONGOING_INFO: dict[str, Any] = {"TimeLimit.truncated": False}
 
 
@@ -47,6 +49,8 @@ def make_vec_env(
     opponents: Opponents = None,
     learner_seats: int = 1,
     seed: int | None = None,
+    *,
+    reward: RewardFunction | None = None,
     **settings: Any,
 ) -> "TableVecEnv":
     """Create a Stable-Baselines3 `VecEnv` in which learners play against opponents.
@@ -65,9 +69,11 @@ def make_vec_env(
         learner_seats: The number of learners in each game, from 1 to the number of players. Their
             seats are sampled again for each episode.
         seed: The seed for the first reset. None means a fresh seed.
+        reward: A function `reward(step)` that returns an array `[games, seats]` to replace the
+            game's rewards, as in `train`. None keeps the game's rewards.
         **settings: The game's settings. `num_players` may also be a list: with `[4, 6]`, half of
             the games have 4 players and half have 6. `threads` sets the number of threads that step
-            the games (default 1).
+            the games and run the built-in opponents (default 1).
 
     Returns:
         A `VecEnv` that also has `action_masks()`, `state()` and `state_space`.
@@ -84,9 +90,17 @@ def make_vec_env(
     variants = [
         make_game(game, settings | ({} if n is None else {"num_players": n})) for n in counts
     ]
-    return TableVecEnv(
-        Table(split_into_batches(variants, num_games, threads), opponents, learner_seats), seed
-    )
+    table = Table(split_into_batches(variants, num_games, threads), opponents, learner_seats)
+    table.reward_function = check_function("reward", reward, "step")
+    return TableVecEnv(table, seed)
+
+
+def all_infos(final_infos: FinalInfos, dones: Flags) -> list[dict[str, Any]]:
+    """Return SB3's list of infos, which also has one for each episode that goes on."""
+    infos = list(map(dict.copy, [_ONGOING_INFO] * len(dones)))
+    for env, info in final_infos.items():
+        infos[env] = info
+    return infos
 
 
 def split_into_batches(
@@ -114,8 +128,8 @@ class TableVecEnv(VecEnv):
     `TimeLimit.truncated`. Other infos have only `TimeLimit.truncated`.
     """
 
-    on_step: Callable[[NDArray[np.float64], list[dict[str, Any]]], None] | None = None
-    """An optional callback for each step's rewards and infos. It runs before any game is reset."""
+    on_step: Callable[[NDArray[np.float64], FinalInfos], None] | None = None
+    """A callback for each step's rewards and final infos. It runs before any game is reset."""
 
     def __init__(self, table: Table, seed: int | None = None) -> None:
         """Create the environment. Users call `make_vec_env` instead.
@@ -202,30 +216,48 @@ class TableVecEnv(VecEnv):
 
     @locked
     def step_wait(self) -> VecEnvStepReturn:
-        table = self.table
-        rewards = table.step(self._actions.reshape(table.rows.shape))
-        infos = list(map(dict.copy, [_ONGOING_INFO] * self.num_envs))
-        ended = table.ended
-        if len(games := np.flatnonzero(ended)):
-            self._fill_final_infos(games, infos)
-        if self.on_step:
-            self.on_step(rewards, infos)
-        if len(games):
-            table.reset(where=ended)
-            self._fill_reset_infos(games)
-        dones = ended.repeat(table.learner_seats)
-        return table.observation(), rewards.ravel().astype(np.float32), dones, infos
+        with kernel_threads(self.table.batches[0].threads):
+            rewards, dones, final_infos = self.play(self._actions)
+            return self.table.observation(), rewards, dones, all_infos(final_infos, dones)
 
-    def _fill_final_infos(self, games: NDArray[np.intp], infos: list[dict[str, Any]]) -> None:
-        """Write the end-of-episode info of each learner in `games` into `infos`."""
+    @locked
+    def play(
+        self, actions: NDArray[Any], all_ends: bool = True
+    ) -> tuple[NDArray[np.float32], Flags, FinalInfos]:
+        """Do the work of `step`, without copying the observations.
+
+        Args:
+            actions: An action for each environment.
+            all_ends: If False, only truncated games get a final info, and `reset_infos` is not
+                updated.
+
+        Returns:
+            The rewards, the flags `dones`, and the last info of each episode that ended, by the
+            environment's index.
+        """
+        table = self.table
+        rewards = table.step(actions.reshape(table.rows.shape))
+        ended = table.ended
+        games = np.flatnonzero(ended if all_ends else table.truncated)
+        final_infos = self._final_infos(games) if len(games) else {}
+        if self.on_step:
+            self.on_step(rewards, final_infos)
+        if ended.any():
+            table.reset(where=ended)
+            if all_ends:
+                self._fill_reset_infos(games)
+        return rewards.ravel().astype(np.float32), ended.repeat(table.learner_seats), final_infos
+
+    def _final_infos(self, games: NDArray[np.intp]) -> FinalInfos:
+        """Return the end-of-episode info of each learner in `games`."""
         table = self.table
         final_infos = table.last_infos(games)
         final_infos["is_success"] = final_infos["winner"] == final_infos["seat"]
         columns = {key: values.tolist() for key, values in final_infos.items()}
         columns["terminal_observation"] = table.observation(games)
         columns["terminal_state"] = table.state(games)
-        for env, *values in zip(self._env_indices(games), *columns.values(), strict=True):
-            infos[env] = dict(zip(columns, values, strict=True))
+        rows = zip(self._env_indices(games), *columns.values(), strict=True)
+        return {env: dict(zip(columns, values, strict=True)) for env, *values in rows}
 
     def _env_indices(self, games: NDArray[np.intp]) -> list[int]:
         """Return the environment indices of all the learners in `games`."""

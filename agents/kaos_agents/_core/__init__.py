@@ -4,13 +4,16 @@ from .advice_rules import AdviceRules, Dilemma
 from .encoder import Encoder
 from .head import (
     FeatureIds,
-    Floats,
     Head,
+    PolicyInputs,
     SoftmaxWorkspace,
+    action_logits,
     add_gradient,
     choose_actions,
-    make_softmax_workspace,
+    legal_logits,
     softmax,
+    softmax_scratch,
+    workspace_in,
 )
 from .libraries import MissingLibrary, require_libraries, require_torch
 from .loading import (
@@ -24,7 +27,8 @@ from .loading import (
     stored_game,
     training_pool,
 )
-from .network import WEIGHTS_FILE, WEIGHTS_FORMAT, BaseNetwork, Network, NotFinite, RecurrentNetwork
+from .mlp import BLOCK, Floats, Mlp, activations_for, add_product, block_matrix, forward, outputs_of, pack_mlp, run_mlp, set_inputs, set_layers
+from .network import WEIGHTS_FILE, WEIGHTS_FORMAT, BaseNetwork, Network, NotFinite, RecurrentNetwork, next_recurrent_state
 from .network_config import CUSTOM_KIND, NetworkConfig
 from .own_network import (
     ModuleFactory,

@@ -9,9 +9,11 @@ import numpy as np
 
 from kaos_env._base import BadValue, unknown_name_message
 from kaos_env._core import Game
-from kaos_env._play import Masks, Observations
+from kaos_env._jit import take_rows
+from kaos_env._play import Indices, Masks, Observations
 
-from .head import FeatureIds, Floats, Head
+from .head import FeatureIds, Head
+from .mlp import Floats
 
 
 def checked_inputs(
@@ -71,9 +73,11 @@ class Encoder:
         """
         return np.ones(self.game.num_actions, np.float32)
 
-    def encode(self, observations: Observations) -> tuple[Floats, FeatureIds]:
-        """Return the network inputs and the action feature indices, without applying `hide`."""
-        return observations, np.zeros((len(observations), 3, 0), np.uint8)
+    def fill(
+        self, observations: Observations, rows: Indices, inputs: Floats, feature_ids: FeatureIds
+    ) -> None:
+        """Encode `observations[rows]` into `inputs` and `feature_ids`, without applying `hide`."""
+        take_rows(observations, rows, inputs)
 
     def state_size(self) -> int:
         """Return the number of inputs that a centralised critic takes from the global state."""
@@ -83,13 +87,25 @@ class Encoder:
         """Encode global states, each seen from one seat, as inputs for a centralised critic."""
         return states
 
-    def hide_and_encode(self, observations: Observations) -> tuple[Floats, FeatureIds]:
+    def hide_and_encode(
+        self,
+        observations: Observations,
+        rows: Indices | None = None,
+        out: tuple[Floats, FeatureIds] | None = None,
+    ) -> tuple[Floats, FeatureIds]:
         """Zero the fields in `hide`, then return the network inputs and action feature indices.
 
-        The observations must come from a game or have been validated.
+        The observations must come from a game or have been validated. `rows` selects some of them.
+        If `out` is given, the results are written to it.
         """
+        rows = np.arange(len(observations)) if rows is None else rows
         if self._hidden:
-            observations = observations.copy()
+            observations, rows = observations[rows], np.arange(len(rows))
             for field in self._hidden:
                 observations[:, field] = 0
-        return self.encode(observations)
+        out = out or (
+            np.empty((len(rows), self.sizes()[0]), np.float32),
+            np.empty((len(rows), 3, self.num_parts), np.uint8),
+        )
+        self.fill(observations, rows, *out)
+        return out

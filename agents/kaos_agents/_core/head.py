@@ -1,18 +1,32 @@
-"""The policy head: a masked softmax that turns network outputs into action probabilities.
+"""The policy head: from a network's outputs to action logits, probabilities and sampled actions.
 
-Inference and training both use it. It computes logits only for the legal actions, which in Kaos and
-Super Kaos are about a fifth of all actions. See `Encoder` for *parts* and *action features*.
+`action_logits` defines the logits. The kernels are a faster way to the same probabilities on the
+CPU. They compute logits only for the legal actions, which in Kaos and Super Kaos are about a fifth
+of all actions. See `Encoder` for *parts* and *action features*.
 """
 
-from typing import NamedTuple
+import functools
+import threading
+from typing import Any, NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from kaos_env._jit import fastmath, inline, kernel, packed
-from kaos_env._play import Actions, Masks
+from kaos_env._jit import (
+    Span,
+    fastmath,
+    inline,
+    kernel,
+    packed,
+    run_in_threads,
+    thread_count,
+    thread_range,
+)
+from kaos_env._play import Actions, Indices, Masks
 
-Floats = NDArray[np.float32]
+from .mlp import BLOCK, Floats, Mlp, activations_for, forward, outputs_of, set_inputs
+
 FeatureIds = NDArray[np.uint8]
 """Action feature indices `[n, 3, parts]`. The logit of a part is the sum of the three network
 outputs at these indices. An `mlp` network has no parts.
@@ -39,6 +53,33 @@ class Head(NamedTuple):
     """`[actions, 3]`: the indices of the three nodes that add up to each action's logit."""
 
 
+def action_logits(outputs: Any, feature_ids: Any, parts: Any) -> Any:
+    """Return the action logits `[..., actions]`, from arrays of torch, JAX or NumPy.
+
+    Args:
+        outputs: The network's score for each action feature, `[..., features]`. If there are no
+            parts, these are the logits.
+        feature_ids: The three features of each part, as int32 or int64 `[..., 3 * parts]`.
+        parts: The `[parts, actions]` matrix from `Encoder.parts`.
+    """
+    xp, num_parts = array_namespace(outputs), parts.shape[0]
+    if not num_parts:
+        return outputs
+    # Index by hand, because `take_along_axis` would make `torch.export` fix the batch size.
+    flat_ids = xp.reshape(feature_ids, (-1, feature_ids.shape[-1]))
+    starts = (
+        xp.cumulative_sum(xp.ones_like(flat_ids[:, :1]), axis=0, dtype=feature_ids.dtype) - 1
+    ) * outputs.shape[-1]
+    picked = xp.take(xp.reshape(outputs, (-1,)), xp.reshape(flat_ids + starts, (-1,)), axis=0)
+    picked = xp.reshape(picked, feature_ids.shape)
+    part_logits = (
+        picked[..., :num_parts]
+        + picked[..., num_parts : 2 * num_parts]
+        + picked[..., 2 * num_parts :]
+    )
+    return part_logits @ xp.astype(parts, outputs.dtype, copy=False)
+
+
 class SoftmaxWorkspace(NamedTuple):
     """Scratch buffers that `softmax` fills for one observation.
 
@@ -55,75 +96,117 @@ class SoftmaxWorkspace(NamedTuple):
     nodes: Floats
 
 
-def make_softmax_workspace(masks: Masks) -> SoftmaxWorkspace:
-    """Allocate the scratch buffers for action masks of this width."""
-    size = masks.shape[1] + _SIMD_WIDTH
+def softmax_scratch(num_actions: int) -> Floats:
+    """Return memory for a `SoftmaxWorkspace` per thread, which `workspace_in` unpacks."""
+    return _cached_scratch(threading.get_ident(), thread_count(), num_actions)
+
+
+@functools.lru_cache(32)
+def _cached_scratch(_caller: int, threads: int, num_actions: int) -> Floats:
     # `Head` numbers its nodes with uint8, so there are at most 256.
-    buffers = (np.zeros(length, np.float32) for length in (size, size, 256))
-    return SoftmaxWorkspace(np.zeros(size, np.uint16), *buffers)
+    return np.zeros((threads, 4, max(num_actions, 256) + 2 * _SIMD_WIDTH), np.float32)
 
 
-def action_probs(outputs: Floats, feature_ids: FeatureIds, head: Head, masks: Masks) -> Floats:
+@inline
+def workspace_in(scratch: Floats, thread: int) -> SoftmaxWorkspace:
+    buffers = scratch[thread]
+    return SoftmaxWorkspace(buffers[0].view(np.uint16), buffers[1], buffers[2], buffers[3])
+
+
+class PolicyInputs(NamedTuple):
+    """What the kernels need to compute a policy for n observations."""
+
+    mlp: Mlp
+    head: Head
+    inputs: Floats
+    """`[n, inputs]`: the MLP's inputs."""
+    feature_ids: FeatureIds
+    masks: Masks
+    """Action masks that contain only 0 and 1. Observation i has the mask `masks[rows[i]]`."""
+    rows: Indices
+
+
+def action_probs(policy: PolicyInputs) -> NDArray[np.float64]:
     """Return the action probabilities, `[n, actions]`.
 
     An observation's probabilities contain a NaN if it has a NaN logit or no legal action.
     """
-    probs = np.zeros(masks.shape, np.float32)
-    _fill_probs(outputs, feature_ids, head, masks, make_softmax_workspace(masks), probs)
+    probs = np.empty((len(policy.rows), policy.masks.shape[1]))
+    _run_policy(policy, np.empty(0), probs)
     return probs
 
 
-def choose_actions(
-    outputs: Floats,
-    feature_ids: FeatureIds,
-    head: Head,
-    masks: Masks,
-    uniforms: NDArray[np.float64],
-) -> tuple[Actions, Floats]:
+def choose_actions(policy: PolicyInputs, uniforms: NDArray[np.float64]) -> tuple[Actions, Floats]:
     """Sample one action per observation, and return the actions and their log-probabilities.
 
     `uniforms` has one random number in [0, 1) per observation, for inverse transform sampling.
     """
-    results = np.empty(len(masks), np.int64), np.empty(len(masks), np.float32)
-    _sample(outputs, feature_ids, head, masks, uniforms, make_softmax_workspace(masks), *results)
-    return results
+    return _run_policy(policy, uniforms, np.empty((0, 0)))
+
+
+def _run_policy(
+    policy: PolicyInputs, uniforms: NDArray[np.float64], probs: NDArray[np.float64]
+) -> tuple[Actions, Floats]:
+    chosen = np.empty(len(uniforms), np.int64), np.empty(len(uniforms), np.float32)
+    scratch = activations_for(policy.mlp), softmax_scratch(policy.masks.shape[1])
+    arguments = policy, uniforms, *scratch, *chosen, probs
+    run_in_threads(_policy_kernel, arguments, len(policy.rows), BLOCK)
+    return chosen
 
 
 @kernel
-def _fill_probs(
-    outputs: Floats,
-    feature_ids: FeatureIds,
-    head: Head,
-    masks: Masks,
-    workspace: SoftmaxWorkspace,
-    probs: Floats,
-) -> None:
-    for row in range(len(masks)):
-        count = softmax(outputs[row], feature_ids[row], head, masks[row], workspace)
-        for i in range(max(count, 1)):
-            probs[row, workspace.legal[i]] = workspace.probs[i]
-
-
-@kernel
-def _sample(
-    outputs: Floats,
-    feature_ids: FeatureIds,
-    head: Head,
-    masks: Masks,
+def _policy_kernel(
+    policy: PolicyInputs,
     uniforms: NDArray[np.float64],
-    workspace: SoftmaxWorkspace,
+    activation_scratch: Floats,
+    scratch: Floats,
     actions: Actions,
     log_probs: Floats,
+    probs: NDArray[np.float64],
+    span: Span,
 ) -> None:
-    for row in range(len(masks)):
-        count = softmax(outputs[row], feature_ids[row], head, masks[row], workspace)
-        remaining, index = uniforms[row] - workspace.probs[0], 0
-        while remaining >= 0 and index + 1 < count:
-            index += 1
-            remaining -= workspace.probs[index]
-        if remaining >= 0:  # rounding made the probabilities sum to less than the random number
-            index = int(workspace.probs[:count].argmax())
-        actions[row], log_probs[row] = workspace.legal[index], workspace.log_probs[index]
+    """Fill `actions` and `log_probs` if there are `uniforms`, and otherwise fill `probs`."""
+    mlp, head, inputs, feature_ids, masks, rows = policy
+    indices = thread_range(span)
+    activations, workspace = activation_scratch[span[2]], workspace_in(scratch, span[2])
+    for first in range(indices.start, indices.stop, BLOCK):
+        stop = min(first + BLOCK, indices.stop)
+        for i in range(first, stop):
+            set_inputs(mlp, inputs[i], activations[i - first])
+        forward(mlp, activations, stop - first)
+        for i in range(first, stop):
+            packed.prefetch(masks, rows[min(i + 2, len(rows) - 1)] * masks.shape[1], masks.shape[1])
+            outputs = outputs_of(mlp, activations[i - first])
+            count = softmax(outputs, feature_ids[i], head, masks[rows[i]], workspace)
+            if len(uniforms):
+                index = _sample(workspace.probs, count, uniforms[i])
+                actions[i], log_probs[i] = workspace.legal[index], workspace.log_probs[index]
+            else:
+                _spread(workspace, count, probs[i])
+
+
+@inline
+def _sample(probs: Floats, count: int, uniform: float) -> int:
+    """Return the index at which the running sum of `probs[:count]` passes `uniform`."""
+    remaining, index = uniform - probs[0], 0
+    while remaining >= 0 and index + 1 < count:
+        index += 1
+        remaining -= probs[index]
+    if remaining >= 0:  # rounding made the probabilities sum to less than the random number
+        index = int(probs[:count].argmax())
+    return index
+
+
+@inline
+def _spread(workspace: SoftmaxWorkspace, count: int, probs: NDArray[np.float64]) -> None:
+    """Write the probability of every action to `probs`, normalised again in float64."""
+    total = 0.0
+    for i in range(count):
+        total += workspace.probs[i]
+    for action in range(len(probs)):
+        probs[action] = 0.0 if count else np.nan
+    for i in range(count):
+        probs[workspace.legal[i]] = workspace.probs[i] / total
 
 
 @inline
@@ -131,17 +214,9 @@ def softmax(
     outputs: Floats, feature_ids: FeatureIds, head: Head, mask: Masks, workspace: SoftmaxWorkspace
 ) -> int:
     """Write one observation's softmax to `workspace`, and return the number of legal actions."""
-    legal, log_probs, probs, nodes = workspace
-    count = _list_legal_actions(mask, legal)
+    _, log_probs, probs, _ = workspace
+    count = legal_logits(outputs, feature_ids, head, mask, workspace)
     padded = (count // _SIMD_WIDTH + 1) * _SIMD_WIDTH if count % _SIMD_WIDTH or not count else count
-    if len(head.terms):
-        _fill_nodes(outputs, feature_ids, head, nodes)
-        for i in range(count):
-            terms = head.terms[legal[i]]
-            log_probs[i] = nodes[terms[0]] + nodes[terms[1]] + nodes[terms[2]]
-    else:
-        for i in range(count):
-            log_probs[i] = outputs[legal[i]]
     padding = log_probs[count : count + _SIMD_WIDTH]
     for i in range(_SIMD_WIDTH):
         padding[i] = -np.inf
@@ -155,6 +230,27 @@ def softmax(
     for i in range(padded):
         probs[i] *= scale
         log_probs[i] -= log_total
+    return count
+
+
+@inline
+def legal_logits(
+    outputs: Floats, feature_ids: FeatureIds, head: Head, mask: Masks, workspace: SoftmaxWorkspace
+) -> int:
+    """List the legal actions in `workspace`, and return their number.
+
+    Their logits are written to `workspace.log_probs`.
+    """
+    legal, logits, _, nodes = workspace
+    count = _list_legal_actions(mask, legal)
+    if len(head.terms):
+        _fill_nodes(outputs, feature_ids, head, nodes)
+        for i in range(count):
+            terms = head.terms[legal[i]]
+            logits[i] = nodes[terms[0]] + nodes[terms[1]] + nodes[terms[2]]
+    else:
+        for i in range(count):
+            logits[i] = outputs[legal[i]]
     return count
 
 
@@ -190,7 +286,7 @@ def _fill_nodes(outputs: Floats, feature_ids: FeatureIds, head: Head, nodes: Flo
             + outputs[feature_ids[1, part]]
             + outputs[feature_ids[2, part]]
         )
-    sums = nodes[num_parts + 1 :]
+    nodes[num_parts], sums = 0, nodes[num_parts + 1 :]
     for i in range(len(head.sums)):
         sums[i] = nodes[head.sums[i, 0]] + nodes[head.sums[i, 1]]
 
@@ -224,7 +320,6 @@ def add_gradient(
         if nodes[part] != 0:
             for feature in range(3):
                 output_grads[feature_ids[feature, part]] += nodes[part]
-    nodes[num_parts] = 0
 
 
 @inline

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from kaos_env import __version__
 from kaos_env._base import Arrays, files
 from kaos_env._core import Game, make_game
-from kaos_env._play import Actions, Masks, Observations, check_same_game, fit_to_current_game
+from kaos_env._jit import thread_count
+from kaos_env._play import Actions, Indices, Masks, Observations, check_same_game, fit_to_current_game
 from kaos_env.stored import picklable
 
 from .encoder import checked_inputs
-from .head import FeatureIds, Floats, action_probs, choose_actions
-from .linear import Linear
+from .head import FeatureIds, PolicyInputs, action_probs, choose_actions
+from .mlp import Floats, Mlp, pack_mlp, run_mlp
 from .network_config import NetworkConfig
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -34,8 +35,8 @@ _REBUILT_KEYS = (
 """Keys that `__getstate__` and `__setstate__` do not copy, because their values are rebuilt after
 unpickling. Some of these keys occur only in older pickles.
 """
-_CHUNK_SIZE = 512
-"""Observations per forward pass: few enough that the activations stay in a CPU core's cache."""
+_CHUNK_SIZE = 4096
+"""Observations per thread that are encoded at once: few enough that the inputs stay in the cache."""
 
 
 class NotFinite(FloatingPointError, ValueError):
@@ -121,20 +122,17 @@ class BaseNetwork:
         return files.pack_arrays("weights", WEIGHTS_FORMAT, self.arrays, metadata)
 
     @cached_property
-    def _mlps(self) -> dict[str, list[Linear]]:
-        return {
-            mlp: [
-                Linear(self.arrays[f"{mlp}.{n}.weight"], self.arrays[f"{mlp}.{n}.bias"], relu=n > 0)
-                for n in range(len(widths) - 1)
-            ]
+    def _mlps(self) -> dict[str, Mlp]:
+        """The MLPs by name. Without a `policy` MLP, the network's features are already logits."""
+        return {"policy": pack_mlp([], self._encoder.game.num_actions)} | {
+            mlp: pack_mlp(
+                [
+                    (self.arrays[f"{mlp}.{n}.weight"], self.arrays[f"{mlp}.{n}.bias"])
+                    for n in range(len(widths) - 1)
+                ]
+            )
             for mlp, widths in self.config.widths(self._encoder).items()
         }
-
-    def _run(self, mlp: str, activations: Floats) -> Floats:
-        """Run the MLP named `policy`, `value` or `memory`. The result may have padding columns."""
-        for layer in self._mlps[mlp]:
-            activations = layer(activations)
-        return activations
 
     def _checked_inputs(
         self, observation: Observations, action_mask: Masks
@@ -143,22 +141,21 @@ class BaseNetwork:
         fit_to_current_game(self)
         return checked_inputs(self._encoder.game, observation, action_mask)
 
-    def _probs(self, outputs: Floats, feature_ids: FeatureIds, masks: Masks) -> Floats:
-        return self._check_no_nan(action_probs(outputs, feature_ids, self._encoder.head, masks))
+    def _policy_inputs(
+        self, features: Floats, feature_ids: FeatureIds, masks: Masks, rows: Indices | None = None
+    ) -> PolicyInputs:
+        rows = np.arange(len(masks)) if rows is None else rows
+        mlp, head = self._mlps["policy"], self._encoder.head
+        return PolicyInputs(mlp, head, features, feature_ids, masks, rows)
 
-    def _select_actions(
-        self, outputs: Floats, feature_ids: FeatureIds, masks: Masks, rng: Generator
-    ) -> Actions:
+    def _select_actions(self, policy: PolicyInputs, rng: Generator) -> Actions:
         if self.greedy:
-            return np.asarray(self._probs(outputs, feature_ids, masks).argmax(axis=1))
-        uniforms = rng.random(len(masks))
-        actions, log_probs = choose_actions(
-            outputs, feature_ids, self._encoder.head, masks, uniforms
-        )
+            return np.asarray(self._check_no_nan(action_probs(policy)).argmax(axis=1))
+        actions, log_probs = choose_actions(policy, rng.random(len(policy.rows)))
         self._check_no_nan(log_probs)
         return actions
 
-    def _check_no_nan(self, values: Floats) -> Floats:
+    def _check_no_nan(self, values: NDArray[Any]) -> NDArray[Any]:
         if np.isnan(values).any():
             raise NotFinite(f"the network {self.name!r} computed a NaN")
         return values
@@ -177,10 +174,11 @@ class Network(BaseNetwork):
             loading, as in `champion,greedy=true`.
     """
 
-    def _outputs(self, observations: Observations) -> tuple[Floats, FeatureIds]:
-        """Return the policy MLP's outputs and the action feature indices."""
-        inputs, feature_ids = self._encoder.hide_and_encode(observations)
-        return self._run("policy", inputs), feature_ids
+    def _features(
+        self, observations: Observations, rows: Indices | None = None
+    ) -> tuple[Floats, FeatureIds]:
+        """Return the policy MLP's inputs and the action feature indices."""
+        return self._encoder.hide_and_encode(observations, rows)
 
     def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         """Return the probability with which `act` plays each action.
@@ -198,10 +196,9 @@ class Network(BaseNetwork):
                 observation space.
         """
         observations, masks = self._checked_inputs(observation, action_mask)
-        probs = self._probs(*self._outputs(observations), masks).astype(np.float64)
-        if self.greedy:
-            return np.asarray(np.eye(probs.shape[1])[probs.argmax(axis=1)])
-        return np.asarray(probs / probs.sum(axis=1, keepdims=True))
+        probs = action_probs(self._policy_inputs(*self._features(observations), masks))
+        self._check_no_nan(probs)
+        return np.asarray(np.eye(probs.shape[1])[probs.argmax(axis=1)]) if self.greedy else probs
 
     def value(self, observation: Observations) -> Floats:
         """Return the critic's estimate of the return from each observation.
@@ -238,7 +235,7 @@ class Network(BaseNetwork):
         inputs = self._encoder.hide_and_encode(observations)[0]
         if self.config.critic == "state":
             inputs = np.concatenate([inputs, self._encoder.encode_critic_state(states)], axis=1)
-        return self._check_no_nan(self._run("value", inputs)[:, 0].copy())
+        return self._check_no_nan(run_mlp(self._mlps["value"], inputs).ravel())
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         """Sample a legal action for each observation, or take the most probable if `greedy`.
@@ -262,13 +259,11 @@ class Network(BaseNetwork):
         self, observations: Observations, masks: Masks, rows: NDArray[np.intp], rng: Generator
     ) -> Actions:
         """Return the actions for the observations at the indices `rows`, without validation."""
-        actions = np.empty(len(rows), np.int64)
-        for start in range(0, len(rows), _CHUNK_SIZE):
-            chunk = rows[start : start + _CHUNK_SIZE]
-            outputs = self._outputs(observations.take(chunk, axis=0))
-            actions[start : start + len(chunk)] = self._select_actions(
-                *outputs, masks.take(chunk, 0), rng
-            )
+        actions, size = np.empty(len(rows), np.int64), _CHUNK_SIZE * thread_count()
+        for start in range(0, len(rows), size):
+            chunk = rows[start : start + size]
+            policy = self._policy_inputs(*self._features(observations, chunk), masks, chunk)
+            actions[start : start + size] = self._select_actions(policy, rng)
         return actions
 
 
@@ -299,18 +294,13 @@ class RecurrentNetwork(BaseNetwork):
         """
         return np.zeros((count, self.config.memory), np.float32)
 
-    def _outputs(
+    def _features(
         self, observations: Observations, state: Floats
     ) -> tuple[Floats, FeatureIds, Floats]:
-        """Return the policy MLP's outputs, the action feature indices and the next state."""
-        (inputs, feature_ids), size = (
-            self._encoder.hide_and_encode(observations),
-            self.config.memory,
-        )
-        # The first half of `cell` is the update gate, and the second half is the candidate state.
-        cell = np.tanh(self._run("memory", inputs)[:, : 2 * size])
-        state = state + (cell[:, :size] + 1) / 2 * (cell[:, size:] - state)
-        return self._run("policy", np.concatenate([inputs, state], axis=1)), feature_ids, state
+        """Return the policy MLP's inputs, the action feature indices and the next state."""
+        inputs, feature_ids = self._encoder.hide_and_encode(observations)
+        state = next_recurrent_state(self._mlps["memory"], inputs, state)
+        return np.concatenate([inputs, state], axis=1), feature_ids, state
 
     def act(
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Floats
@@ -337,7 +327,11 @@ class RecurrentNetwork(BaseNetwork):
         expected = len(observations), *self.initial_state(1).shape[1:]
         if np.shape(state) != expected:
             raise ValueError(f"state must have shape {expected}; got {np.shape(state)}")
-        outputs, feature_ids, next_state = self._outputs(
-            observations, np.asarray(state, np.float32)
-        )
-        return self._select_actions(outputs, feature_ids, masks, rng), next_state
+        features, feature_ids, state = self._features(observations, np.asarray(state, np.float32))
+        return self._select_actions(self._policy_inputs(features, feature_ids, masks), rng), state
+
+
+def next_recurrent_state(memory: Mlp, inputs: Floats, state: Floats) -> Floats:
+    """Advance a minimal GRU by one step. `memory` computes its update gate and candidate state."""
+    gate, candidate = np.split(np.tanh(run_mlp(memory, inputs)), 2, axis=1)
+    return np.asarray(state + (gate + 1) / 2 * (candidate - state))

@@ -10,11 +10,12 @@ from gymnasium import spaces
 
 from kaos_env._base import Arrays, arrays_with_prefix, short_repr
 from kaos_env._core import Game
-from kaos_env._play import Observations
+from kaos_env._play import Indices, Observations
 from kaos_env.stored import picklable
 
-from .head import FeatureIds, Floats
+from .head import FeatureIds
 from .libraries import require_torch
+from .mlp import Floats
 from .network import BaseNetwork, Network, RecurrentNetwork
 from .network_config import NetworkConfig
 
@@ -104,10 +105,12 @@ def is_recurrent(module: object) -> bool:
 
 def call_module(
     module: Any, observation: "Tensor", state: "Tensor", num_actions: int
-) -> tuple["Tensor", "Tensor", "Tensor"]:
-    """Call a custom module, check its output shapes, and return the logits, values and next state.
+) -> tuple["Tensor", "Tensor", "Tensor", tuple[Any, ...]]:
+    """Call a custom module, and check the shapes of its outputs.
 
-    For a feed-forward module, `state` is returned unchanged.
+    Returns:
+        The logits, the values, the next state, and a tuple of any further outputs. For a
+        feed-forward module, `state` is returned unchanged.
     """
     count, recurrent = len(observation), is_recurrent(module)
     outputs = module(observation, state) if recurrent else module(observation)
@@ -115,16 +118,13 @@ def call_module(
     # For a batch of one, a module that calls `squeeze()` returns its value as a scalar.
     value_shapes = [(count,), (count, 1)] + [()] * (count == 1)
     allowed = [[(count, num_actions), value_shape, *state_shapes] for value_shape in value_shapes]
-    if _shapes(outputs) not in allowed:
+    if not isinstance(outputs, tuple | list) or _shapes(outputs[: 2 + recurrent]) not in allowed:
         names = "(logits, value, state)" if recurrent else "(logits, value)"
         raise ValueError(
             f"the module returned {_shapes(outputs)}; it must return {names} of shapes {allowed[0]}"
         )
-    return (
-        outputs[0].float(),
-        outputs[1].float().ravel(),
-        outputs[2].float() if recurrent else state,
-    )
+    state = outputs[2].float() if recurrent else state
+    return outputs[0].float(), outputs[1].float().ravel(), state, tuple(outputs[2 + recurrent :])
 
 
 def _shapes(value: Any) -> Any:
@@ -173,7 +173,7 @@ class CustomModuleBase(BaseNetwork):
         with torch.no_grad():
             tensors = torch.tensor(inputs), torch.tensor(state)
             outputs = call_module(self.module, *tensors, self._encoder.game.num_actions)
-        logits, values, next_state = (tensor.contiguous().numpy() for tensor in outputs)
+        logits, values, next_state = (tensor.contiguous().numpy() for tensor in outputs[:3])
         return logits, feature_ids, next_state, values
 
 
@@ -181,7 +181,10 @@ class CustomModuleBase(BaseNetwork):
 class OwnNetwork(CustomModuleBase, Network):
     """A feed-forward network policy that runs a custom torch module."""
 
-    def _outputs(self, observations: Observations) -> tuple[Floats, FeatureIds]:
+    def _features(
+        self, observations: Observations, rows: Indices | None = None
+    ) -> tuple[Floats, FeatureIds]:
+        observations = observations if rows is None else observations[rows]
         return self._forward(observations, np.zeros((len(observations), 0), np.float32))[:2]
 
     def critic_value(self, observations: Observations, states: Floats) -> Floats:
@@ -200,7 +203,7 @@ class OwnRecurrentNetwork(CustomModuleBase, RecurrentNetwork):
         """Return the module's `initial_state(count)` as a float32 NumPy array."""
         return initial_module_state(self.module, count).numpy(force=True).copy()
 
-    def _outputs(
+    def _features(
         self, observations: Observations, state: Floats
     ) -> tuple[Floats, FeatureIds, Floats]:
         return self._forward(observations, state)[:3]

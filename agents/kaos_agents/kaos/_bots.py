@@ -16,6 +16,7 @@ from pydantic import Field
 from kaos_agents._core import Bot
 from kaos_env._base import Number, Schema, WholeNumber
 from kaos_env._core import Compiled, Game, Records
+from kaos_env._jit import GRAIN, run_in_threads
 from kaos_env._play import Actions, Indices, Masks, Observations, policy_name
 from kaos_env.kaos import MAX_SQUARES, MAX_TICKS, RULEBOOK, Kaos, Variant
 
@@ -207,7 +208,8 @@ def _play(
 ) -> Actions:
     """Return an action for each `observations[rows[i]]`, chosen by the bot `bot_indices[i]`."""
     actions, uniforms = np.empty(len(rows), np.int64), rng.random((len(rows), NUM_UNIFORMS))
-    kernel((observations, rows, params, bot_indices, uniforms, actions))
+    arguments = observations, rows, params, bot_indices, uniforms, actions
+    run_in_threads(kernel, (arguments,), len(rows), GRAIN)
     return actions
 
 

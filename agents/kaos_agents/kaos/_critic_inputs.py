@@ -10,7 +10,7 @@ A motif's *rank* is its index in the observing seat's motif order, so rank 0 is 
 import numpy as np
 
 from kaos_env._core import MAX_SEATS, read_field, read_field_at
-from kaos_env._jit import inline, kernel
+from kaos_env._jit import GRAIN, Span, run_in_threads, thread_range, inline, kernel
 from kaos_env.kaos import SEAT_STATE
 
 from ._encoder import write
@@ -28,13 +28,13 @@ def encode_states(states: Matrix) -> Matrix:
     Each state has the layout `SEAT_STATE`, which describes the whole game relative to one seat.
     """
     out = np.zeros((len(states), SIZE), np.float32)
-    _encode_states(states, out)
+    run_in_threads(_encode_states, (states, out), len(states), GRAIN)
     return out
 
 
 @kernel
-def _encode_states(states: Matrix, out: Matrix) -> None:
-    for i in range(len(states)):
+def _encode_states(states: Matrix, out: Matrix, span: Span) -> None:
+    for i in thread_range(span):
         _write_supply(states[i], out[i], _write_rivals(states[i], out[i]))
 
 

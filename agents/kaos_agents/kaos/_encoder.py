@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from kaos_agents._core import Encoder, FeatureIds, Head
 from kaos_env._core import read_field, read_field_at
-from kaos_env._jit import entry, inline, kernel
+from kaos_env._jit import GRAIN, Span, entry, inline, kernel, run_in_threads, thread_range
+from kaos_env._play import Indices
 from kaos_env.kaos import AT, HAND_SIZE, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS, constants
 
 from . import _obs as reader
@@ -104,27 +105,34 @@ class OfferEncoder(Encoder):
         weights[:NUM_OFFERS] = weight_by_count[constants.OFFER_SIZES]
         return weights
 
-    def encode(self, observations: Matrix) -> tuple[Matrix, FeatureIds]:
-        inputs = np.zeros((len(observations), self.sizes()[0]), np.float32)
-        feature_ids = np.zeros((len(observations), 3, _NUM_PARTS), np.uint8)
-        encode(observations, inputs, feature_ids)
-        return inputs, feature_ids
+    def fill(
+        self, observations: Matrix, rows: Indices, inputs: Matrix, feature_ids: FeatureIds
+    ) -> None:
+        run_in_threads(_encode, (observations, rows, inputs, feature_ids), len(rows), GRAIN)
 
 
 @kernel
-def encode(observations: Matrix, inputs: Matrix, feature_ids: NDArray[np.uint8]) -> None:
-    """Fill `inputs` and `feature_ids` for each observation. Both must start as zeros."""
-    for i in range(len(observations)):
-        obs = observations[i]
-        offset = _write_hand(obs, inputs[i], 0)
-        offset = _write_trading(obs, inputs[i], offset)
-        _write_standings(obs, inputs[i], offset)
-        if read_field(obs, AT.trading):
-            _set_card_features(obs, feature_ids[i])
-            _set_count_features(obs, feature_ids[i])
-            _set_partner_features(obs, feature_ids[i])
-        elif read_field(obs, AT.choosing):
-            _set_bonus_features(obs, feature_ids[i])
+def _encode(
+    observations: Matrix, rows: Indices, inputs: Matrix, feature_ids: FeatureIds, span: Span
+) -> None:
+    for i in thread_range(span):
+        encode_one(reader.observation_at(observations, rows, i), inputs[i], feature_ids[i])
+
+
+@inline
+def encode_one(obs: Vector, inputs: Vector, features: PartFeatures) -> None:
+    """Write one observation's inputs and action features. Further inputs are set to 0."""
+    for i in range(len(inputs)):
+        inputs[i] = 0
+    for part in range(_NUM_PARTS):
+        set_features(features, part, _BLANK, _BLANK, _BLANK)
+    _write_standings(obs, inputs, _write_trading(obs, inputs, _write_hand(obs, inputs, 0)))
+    if read_field(obs, AT.trading):
+        _set_card_features(obs, features)
+        _set_count_features(obs, features)
+        _set_partner_features(obs, features)
+    elif read_field(obs, AT.choosing):
+        _set_bonus_features(obs, features)
 
 
 @inline

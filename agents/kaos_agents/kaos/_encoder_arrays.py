@@ -13,6 +13,7 @@ from typing import Any
 
 from array_api_compat import array_namespace, device
 
+from kaos_agents._core import action_logits
 from kaos_env._core import MAX_SEATS
 from kaos_env.kaos import HAND_SIZE, LAYOUT, NUM_MOTIFS
 
@@ -49,27 +50,6 @@ def offer_logits(scores: Array, observation: Array, parts: Array) -> Array:
     feature_ids = fields.concat([group[index] for index in range(3) for group in groups])
     feature_ids = xp.clip(xp.astype(feature_ids, xp.int32), 0, v0.NUM_FEATURES - 1)
     return action_logits(fields.nan_if_invalid(scores), feature_ids, parts)
-
-
-def action_logits(scores: Array, feature_ids: Array, parts: Array) -> Array:
-    """Return the action logits, by adding up the scores of each action's features.
-
-    `feature_ids` has the shape `[..., 3 * parts]`. The other arguments are as in `offer_logits`.
-    """
-    xp, num_parts = array_namespace(scores), parts.shape[0]
-    # Index by hand, because `take_along_axis` would make `torch.export` fix the batch size.
-    flat_ids = xp.reshape(feature_ids, (-1, feature_ids.shape[-1]))
-    starts = (
-        xp.cumulative_sum(xp.ones_like(flat_ids[:, :1]), axis=0, dtype=feature_ids.dtype) - 1
-    ) * scores.shape[-1]
-    picked = xp.take(xp.reshape(scores, (-1,)), xp.reshape(flat_ids + starts, (-1,)), axis=0)
-    picked = xp.reshape(picked, feature_ids.shape)
-    part_logits = (
-        picked[..., :num_parts]
-        + picked[..., num_parts : 2 * num_parts]
-        + picked[..., 2 * num_parts :]
-    )
-    return part_logits @ xp.astype(parts, scores.dtype, copy=False)
 
 
 class _Fields:

@@ -15,11 +15,11 @@ encoding, so any change needs a new network kind.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kaos_agents._core import FeatureIds
 from kaos_env._core import read_field, read_field_at
-from kaos_env._jit import entry, inline, kernel, single_entry
+from kaos_env._jit import GRAIN, Span, entry, inline, kernel, run_in_threads, single_entry, thread_range
+from kaos_env._play import Indices
 from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, constants
 
 from . import _critic_inputs
@@ -50,10 +50,10 @@ class OfferEncoderV1(v0.OfferEncoder):
     def sizes(self) -> tuple[int, int]:
         return _NUM_INPUTS, _NUM_FEATURES
 
-    def encode(self, observations: Matrix) -> tuple[Matrix, FeatureIds]:
-        inputs, feature_ids = super().encode(observations)
-        _encode(observations, inputs, feature_ids)
-        return inputs, feature_ids
+    def fill(
+        self, observations: Matrix, rows: Indices, inputs: Matrix, feature_ids: FeatureIds
+    ) -> None:
+        run_in_threads(_encode, (observations, rows, inputs, feature_ids), len(rows), GRAIN)
 
     def state_size(self) -> int:
         return _critic_inputs.SIZE
@@ -63,10 +63,13 @@ class OfferEncoderV1(v0.OfferEncoder):
 
 
 @kernel
-def _encode(observations: Matrix, inputs: Matrix, feature_ids: NDArray[np.uint8]) -> None:
-    """Add the `offers_v1` inputs and action features to arrays that `offers` has filled."""
-    for i in range(len(observations)):
-        obs, obs_inputs = observations[i], inputs[i]
+def _encode(
+    observations: Matrix, rows: Indices, inputs: Matrix, feature_ids: FeatureIds, span: Span
+) -> None:
+    """Write the inputs and action features of `offers`, and then add those of `offers_v1`."""
+    for i in thread_range(span):
+        obs, obs_inputs = reader.observation_at(observations, rows, i), inputs[i]
+        v0.encode_one(obs, obs_inputs, feature_ids[i])
         ranks = _motif_ranks(obs)
         wanted_ranks, rival_by_place, caller_by_count = _rival_tables(obs, ranks)
         offset = _write_time(obs, obs_inputs, v0.NUM_INPUTS)

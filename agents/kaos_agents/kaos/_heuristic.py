@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import Compiled, Records, read_field
-from kaos_env._jit import Record, entry, inline, kernel, packed, single_entry, template
+from kaos_env._jit import Record, Span, entry, inline, kernel, packed, single_entry, template, thread_range
 from kaos_env._play import Actions, Indices
 from kaos_env.kaos import AT, BONUS_SET, HAND_SIZE, NUM_MOTIFS, constants
 
@@ -61,8 +61,6 @@ _BASE_VALUES = 0.0, -2.0, 0.5
    so that no set forms by accident.
 2. A motif's second or further card, if the bot is building a bonus set.
 """
-_PREFETCH_DISTANCE = 8
-"""The kernel asks the CPU to cache the observation that it will need this many decisions later."""
 _ONES, _ALL_BITS = packed.ONES, packed.MAX_ENTRY
 _COUNTS = np.arange(1, HAND_SIZE + 1, dtype=np.int8)
 _TIE_BREAKS = (np.add.outer(range(8), range(NUM_MOTIFS)) * 5 & 7).astype(np.int8)
@@ -98,18 +96,17 @@ def make_params(parameters: Mapping[str, float]) -> Records:
 
 
 @template
-def play_rows(choose_action: Compiled, args: KernelArgs) -> None:
+def play_rows(choose_action: Compiled, args: KernelArgs, span: Span) -> None:
     """Fill in the actions by calling `choose_action` on each requested observation."""
     observations, rows, params, bot_indices, uniforms, actions = args
-    for i in range(len(rows)):
-        upcoming, size = rows[min(i + _PREFETCH_DISTANCE, len(rows) - 1)], observations.shape[1]
-        packed.prefetch(observations, upcoming * size, size)
-        actions[i] = choose_action(observations[rows[i]], params[bot_indices[i]], uniforms[i])
+    for i in thread_range(span):
+        obs = reader.observation_at(observations, rows, i)
+        actions[i] = choose_action(obs, params[bot_indices[i]], uniforms[i])
 
 
 @kernel
-def play_heuristic(args: KernelArgs) -> None:
-    play_rows(heuristic_action, args)
+def play_heuristic(args: KernelArgs, span: Span) -> None:
+    play_rows(heuristic_action, args, span)
 
 
 @inline

@@ -15,11 +15,13 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from kaos_env._core import FieldLocation, read_field, read_field_at
-from kaos_env._jit import entry, inline, packed, repeated
+from kaos_env._jit import entry, inline, packed, repeated, template
+from kaos_env._play import Indices
 from kaos_env.kaos import AT, NUM_MOTIFS, Variant, constants, score_hand
 
 Vector = NDArray[np.float32]
 Matrix = NDArray[np.float32]
+_PREFETCH_DISTANCE = 8
 
 
 def _build_pack_scaled(typing: Any, floats: Any, scale: Any) -> Any:
@@ -42,6 +44,15 @@ def _build_pack_scaled(typing: Any, floats: Any, scale: Any) -> Any:
 
 
 pack_scaled: Any = intrinsic(_build_pack_scaled)
+
+
+@template
+def observation_at(observations: Matrix, rows: Indices, i: int) -> Vector:
+    """Return `observations[rows[i]]`, and ask the CPU to cache the observation of a later i."""
+    upcoming, size = rows[min(i + _PREFETCH_DISTANCE, len(rows) - 1)], observations.shape[1]
+    packed.prefetch(observations, upcoming * size, size)
+    observation: Vector = observations[rows[i]]
+    return observation
 
 
 @inline

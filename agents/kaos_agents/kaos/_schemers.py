@@ -7,7 +7,7 @@ the seat's motif order, so rank 0 is the picture motif.
 from typing import ClassVar
 
 from kaos_env._core import Compiled, read_field, read_field_at
-from kaos_env._jit import Record, entry, inline, kernel, single_entry
+from kaos_env._jit import Span, Record, entry, inline, kernel, single_entry
 from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, NUM_OFFERS, constants
 
 from . import _obs as reader
@@ -17,8 +17,8 @@ from ._obs import Vector
 
 
 @kernel
-def _play_sniper(args: KernelArgs) -> None:
-    play_rows(_sniper_action, args)
+def _play_sniper(args: KernelArgs, span: Span) -> None:
+    play_rows(_sniper_action, args, span)
 
 
 @inline
@@ -54,8 +54,8 @@ def _partner_action(obs: Vector, params: Record) -> int:
 
 
 @kernel
-def _play_spoiler(args: KernelArgs) -> None:
-    play_rows(_spoiler_action, args)
+def _play_spoiler(args: KernelArgs, span: Span) -> None:
+    play_rows(_spoiler_action, args, span)
 
 
 @inline

@@ -1,4 +1,4 @@
-"""The `ppo`, `league` and `fine_tune` sections of a training config, and their value types.
+"""The sections of a training config, and their value types.
 
 docs/reference/configs.md describes every key.
 """
@@ -18,6 +18,7 @@ MAX_SHARDS = 256
 
 Share = Annotated[Number, Field(ge=0, le=1)]
 NonNegative = Annotated[Number, Field(ge=0, le=1e6)]
+ThreadCount = Annotated[WholeNumber, Field(ge=1, le=256)]
 StepCount = Annotated[WholeNumber, Field(ge=1, le=10**15)]
 
 
@@ -108,6 +109,13 @@ class League(Schema):
                 "combinations"
             )
         return settings
+
+
+class CodeEntry(Schema):
+    """An entry of the `code` section, which records a user's module or function."""
+
+    name: str
+    fingerprint: str
 
 
 class FineTune(Schema):

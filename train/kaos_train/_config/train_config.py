@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field, StringConstraints
@@ -22,7 +22,7 @@ from kaos_env._core import (
     versioned_name,
 )
 
-from .sections import PPO, FineTune, League, NonNegative, StepCount
+from .sections import PPO, CodeEntry, FineTune, League, NonNegative, StepCount, ThreadCount
 
 CONFIG_FORMAT = 1
 MAX_ROLLOUT = 4_000_000
@@ -57,13 +57,15 @@ class TrainConfig(Schema):
     game: GameSection
     steps: StepCount = 1_000_000
     seed: Annotated[WholeNumber, Field(ge=0, lt=2**32)] = 0
-    threads: Annotated[WholeNumber, Field(ge=1, le=256)] = 1
+    threads: ThreadCount | None = None
+    torch_threads: ThreadCount = 1
     device: Annotated[str, StringConstraints(to_lower=True)] = "cpu"
     checkpoint_seconds: NonNegative = 60.0
     start_from: str | None = None
     network: NetworkConfig = NetworkConfig()
     ppo: PPO = PPO()
     league: League = League()
+    code: dict[Literal["network", "loss", "reward"], CodeEntry] = Field(default={})
     fine_tune: Annotated[FineTune, pydantic.PlainSerializer(FineTune.to_mapping)] = FineTune()
 
     @pydantic.model_validator(mode="after")

@@ -5,6 +5,6 @@ from kaos_agents._core import require_libraries
 
 require_libraries()
 
-from .hardware import threads_per_shard, torch_threads
+from .hardware import torch_threads
 from .offer_head import OfferHead
 from .training import Interrupted, build_model, train, train_or_resume

@@ -1,7 +1,8 @@
 """The actor-critic networks that the learner trains: built-in kinds and user-supplied modules."""
 
 import itertools
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
@@ -10,11 +11,12 @@ from torch import Tensor, nn
 from kaos_agents._core import (
     ModuleFactory,
     NetworkConfig,
+    action_logits,
     call_module,
     initial_module_state,
     make_module,
 )
-from kaos_agents.kaos import action_logits
+from kaos_env._base import short_repr
 
 _GATE_BIAS_RANGE = -2.0, 1.0
 """The range of the GRU gates' initial biases. It gives memory spans of about 1 to 50 steps."""
@@ -25,12 +27,38 @@ class SequenceBatch(NamedTuple):
 
     inputs: Tensor
     """`[steps, seats, inputs]`: the encoded observations."""
+    feature_ids: Tensor
+    """`[steps, seats, 3, parts]`: the network outputs that add up to each action's logit."""
+    critic_inputs: Tensor
+    """`[steps, seats, width]`: the extra input of a centralised critic. Without one, width is 0."""
     episode_starts: Tensor
-    """`[steps, seats]`: whether a new game starts at this step. Ignored for the first step."""
+    """`[steps, seats]`: 1 if a new game starts at this step. Ignored for the first step."""
     recurrent_state: Tensor
     """`[seats, ...]`: the recurrent state before the first step."""
-    global_state: Tensor
-    """`[steps, seats, width]`: the extra input of a centralised critic. Without one, width is 0."""
+
+    @classmethod
+    def of_one_step(
+        cls, inputs: Tensor, feature_ids: Tensor, critic_inputs: Tensor, recurrent_state: Tensor
+    ) -> "SequenceBatch":
+        """Return sequences of length 1, from tensors that have no axis for the steps."""
+        starts = inputs.new_zeros(1, len(inputs))
+        return cls(inputs[None], feature_ids[None], critic_inputs[None], starts, recurrent_state)
+
+
+class Outputs(NamedTuple):
+    """A network's results for a `SequenceBatch`.
+
+    They have one row for each step and seat: all seats of the first step, then all seats of the
+    second step, and so on.
+    """
+
+    logits: Tensor
+    """The logits of the requested rows, without the action mask."""
+    values: Tensor
+    recurrent_state: Tensor
+    """`[seats, ...]`: the recurrent state after the last step."""
+    extra: Any = None
+    """A custom module's further output, a tuple if it has several, or None if it has none."""
 
 
 class ActorCritic(nn.Module):
@@ -65,33 +93,26 @@ class ActorCritic(nn.Module):
         """Return the recurrent state of `count` seats at the start of a game."""
         return self.parts.new_zeros(count, self.config.memory)
 
-    def evaluate(
-        self, batch: SequenceBatch, policy_rows: Tensor | slice
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Run the network over a batch of sequences.
-
-        The results have one row for each step and seat: all seats of the first step, then all seats
-        of the second step, and so on.
-
-        Returns:
-            The policy outputs for the rows that `policy_rows` selects, the values of all rows, and
-            the recurrent state after the last step.
-        """
+    def evaluate(self, batch: SequenceBatch, policy_rows: Tensor | slice) -> Outputs:
+        """Run the network over a batch of sequences. Only `policy_rows` get logits."""
         features, state = batch.inputs, batch.recurrent_state
         if self.config.memory:
             gates, candidates = _run_mlp(self.memory, features).tanh().chunk(2, dim=2)
             states = []
             for step, (gate, candidate) in enumerate(zip((gates + 1) / 2, candidates, strict=True)):
-                previous = state * ~batch.episode_starts[step, :, None] if step else state
+                previous = state * (1 - batch.episode_starts[step, :, None]) if step else state
                 states.append(state := previous.lerp(candidate, gate))
             features = torch.cat([features, torch.stack(states)], dim=2)
         features = features.flatten(0, 1)
-        return _run_mlp(self.policy, features[policy_rows]), self._values(features, batch), state
+        feature_ids = batch.feature_ids.flatten(0, 1)[policy_rows].flatten(1).int()
+        outputs = _run_mlp(self.policy, features[policy_rows])
+        logits = action_logits(outputs, feature_ids, self.parts)
+        return Outputs(logits, self._values(features, batch), state)
 
     def _values(self, features: Tensor, batch: SequenceBatch) -> Tensor:
         """Return the value of each row. A centralised critic also reads the global state."""
         if self.config.critic == "state":
-            features = torch.cat([features, batch.global_state.flatten(0, 1)], dim=1)
+            features = torch.cat([features, batch.critic_inputs.flatten(0, 1)], dim=1)
         return _run_mlp(self.value, features).ravel()
 
     def one_step(self, observation: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -100,21 +121,13 @@ class ActorCritic(nn.Module):
         The global state is not available here, so a centralised critic gets zeros in its place.
         """
         observations = self.encoder.game.layout.validate_observations(observation.numpy(force=True))
-        inputs, action_feature_ids = (
-            torch.as_tensor(a, device=state.device)
-            for a in self.encoder.hide_and_encode(observations)
+        inputs, feature_ids = (
+            torch.as_tensor(array, device=state.device)
+            for array in self.encoder.hide_and_encode(observations)
         )
-        global_state = inputs.new_zeros(
-            1, len(observations), self.config.critic_state_width(self.encoder)
-        )
-        # A single step never reads `episode_starts`, so an empty tensor takes its place.
-        batch = SequenceBatch(inputs[None], global_state[..., :0], state, global_state)
-        outputs, values, state = self.evaluate(batch, slice(None))
-        logits = (
-            action_logits(outputs, action_feature_ids.flatten(1).long(), self.parts)
-            if len(self.parts)
-            else outputs
-        )
+        critic_inputs = inputs.new_zeros(len(inputs), self.config.critic_state_width(self.encoder))
+        batch = SequenceBatch.of_one_step(inputs, feature_ids, critic_inputs, state)
+        logits, values, state, _ = self.evaluate(batch, slice(None))
         return logits, values[:, None], state
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
@@ -155,23 +168,41 @@ class CustomActorCritic(ActorCritic):
     def initial_state(self, count: int) -> Tensor:
         return initial_module_state(self.module, count).to(self.parts.device)
 
-    def evaluate(
-        self, batch: SequenceBatch, policy_rows: Tensor | slice
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def evaluate(self, batch: SequenceBatch, policy_rows: Tensor | slice) -> Outputs:
         state, step_outputs = batch.recurrent_state, []
         for step, inputs in enumerate(batch.inputs):
             if step:
-                starts = batch.episode_starts[step].view(-1, *[1] * (state.ndim - 1))
+                starts = batch.episode_starts[step].view(-1, *[1] * (state.ndim - 1)) > 0
                 state = torch.where(starts, self.initial_state(len(state)), state)
             copies = inputs.clone(), state.clone()  # the module may modify its arguments in place
-            *logits_and_value, state = call_module(
+            logits, values, state, extra = call_module(
                 self.module, *copies, self.encoder.game.num_actions
             )
-            step_outputs.append(logits_and_value)
-        logits, values = map(torch.cat, zip(*step_outputs, strict=True))
+            step_outputs.append((logits, values, extra[0] if len(extra) == 1 else extra or None))
+        logits, values, extra = _join_steps(step_outputs)
         if self.config.critic == "state":
             values = self._values(batch.inputs.flatten(0, 1), batch)
-        return logits[policy_rows], values, state
+        return Outputs(logits[policy_rows], values, state, extra)
+
+
+def _join_steps(steps: Sequence[Any]) -> Any:
+    """Concatenate the steps' outputs, which may be nested in tuples, lists and dicts.
+
+    A tensor without axes, such as a module's own penalty, is averaged over the steps instead.
+    """
+    first = steps[0]
+    if len(steps) == 1 or first is None:
+        return first
+    if isinstance(first, Tensor):
+        return torch.cat(list(steps)) if first.ndim else torch.stack(list(steps)).mean()
+    if isinstance(first, dict):
+        return {key: _join_steps([step[key] for step in steps]) for key in first}
+    if isinstance(first, tuple | list):
+        return getattr(first, "_make", type(first))(map(_join_steps, zip(*steps, strict=True)))
+    raise ValueError(
+        f"the recurrent module returned {short_repr(first)}; its further outputs must be tensors, "
+        "or tuples, lists or dicts of tensors"
+    )
 
 
 def _mlp(widths: tuple[int, ...], last_gain: float) -> nn.ModuleList:

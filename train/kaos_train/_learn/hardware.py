@@ -1,9 +1,7 @@
 """The threads and the torch device of a training run."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import threadpoolctl
 import torch
@@ -11,32 +9,15 @@ import torch
 from kaos_train._config import TrainConfig
 from kaos_train._parallel import cores
 
-Map = Callable[..., Iterator[Any]]
-"""The built-in `map`, or the `map` method of a thread pool."""
+_MAX_DEFAULT_THREADS = 8
+_MIN_GAMES_PER_THREAD = 64
+"""With fewer games, a further thread saves less time than it takes to share the work."""
 
 
 def usable_threads(config: TrainConfig) -> int:
-    return min(config.threads, cores())
-
-
-def threads_per_shard(config: TrainConfig) -> int:
-    """Return how many threads torch may use internally for the operations of one shard."""
-    return max(usable_threads(config) // config.ppo.shards, 1)
-
-
-def threaded_map(config: TrainConfig) -> Map:
-    """Return a `map` that runs the shards in a thread pool, with no more workers than shards.
-
-    If there would be only one worker, the built-in `map` is returned instead.
-
-    Each worker has a separate `torch.set_num_threads` setting. All workers must get the same value,
-    because it affects floating-point rounding.
-    """
-    if (count := min(config.ppo.shards, usable_threads(config))) == 1:
-        return map
-    return ThreadPoolExecutor(
-        count, "shard", torch.set_num_threads, (threads_per_shard(config),)
-    ).map
+    """Return the number of threads for the kernels."""
+    useful = min(max(config.ppo.games // _MIN_GAMES_PER_THREAD, 1), _MAX_DEFAULT_THREADS)
+    return min(config.threads or useful, cores())
 
 
 @contextmanager

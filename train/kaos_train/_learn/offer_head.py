@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import has_torch_function
 
-from kaos_agents._core import NetworkConfig
-from kaos_agents.kaos import action_logits, offer_inputs, offer_logits
+from kaos_agents._core import NetworkConfig, action_logits
+from kaos_agents.kaos import offer_inputs, offer_logits
 from kaos_env._base import whole_number
 
 _ENCODER = NetworkConfig(kind="offers").encoder("super_kaos")

@@ -74,10 +74,8 @@ class ActorCriticPolicy(MaskableActorCriticPolicy):
         self.action_net = nn.Identity()
         self.value_net: Any = nn.Identity()
         options: Any = {"lr": lr_schedule(1), **self.optimizer_kwargs}
-        self.optimizer = self.optimizer_class(self.trained_parameters(), **options)
-
-    def trained_parameters(self) -> list[nn.Parameter]:
-        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        self.optimizer = self.optimizer_class(trained, **options)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         extra = {

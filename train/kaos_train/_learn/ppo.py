@@ -1,62 +1,46 @@
 """A faster MaskablePPO, with the same losses and gradients as the one in sb3-contrib.
 
-It encodes each observation only once, computes logits only for legal actions, reuses its rollout
-buffer, and has no Python loop over all environments. It can also split the games and each minibatch
-across threads.
+It encodes each observation only once, reuses its rollout buffer, and has no Python loop over all
+environments. All Python code runs on the calling thread, and only the kernels use other threads.
 
 Each of the VecEnv's environments is one seat that the learner plays, so a game with several such
 seats supplies several environments. A *decision* is one sample in the rollout buffer. The network's
 *encoder* converts observations to network inputs.
 """
 
-import copy
-import functools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
-from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
-from kaos_agents._core import FeatureIds, Floats, choose_actions
-from kaos_train._vec_env import TableVecEnv
+from kaos_agents._core import Encoder, Floats, choose_actions
+from kaos_env._jit import kernel_threads
+from kaos_env._play import Observations
+from kaos_train._vec_env import FinalInfos, all_infos
 
-from .actor_critic import SequenceBatch
-from .gradients import POLICY_METRICS, Decisions, Objective, policy_gradient
-from .hardware import Map
-from .shards import join_results, shard_slices
-from .soap import Soap
+from .buffer import Minibatch, Rollout, RolloutTensors
+from .kernel_backend import KernelBackend
+from .loss import METRICS, LossFunction, Objective, check_extra_term
+from .policy import ActorCriticPolicy
+from .shards import play_shards, read_shards
+from .torch_backend import StepInputs, TorchBackend
 
-METRICS = POLICY_METRICS[0], "value_loss", *POLICY_METRICS[1:]
-Indices = NDArray[np.intp]
-"""Indices into the flattened rollout buffer. `FastMaskablePPO._minibatches` gives their shape."""
-
-
-class _Buffer(MaskableRolloutBuffer):
-    def get(self, batch_size: int | None = None) -> Any:
-        """Return minibatches, for callbacks that ask for them.
-
-        SB3's `get` flattens the buffer's arrays, but `FastMaskablePPO` needs their original shapes.
-        We therefore call it on a copy.
-        """
-        return MaskableRolloutBuffer.get(copy.copy(self), batch_size)
+EXTRA_LOSS = "extra_loss"
+"""The name of the metric that reports the user's term."""
 
 
 class FastMaskablePPO(MaskablePPO):
-    """MaskablePPO for an `ActorCriticPolicy`.
+    """MaskablePPO for an `ActorCriticPolicy` and one of our VecEnvs.
 
-    It samples actions and shuffles minibatches with `rng`, so these do not depend on how threads
-    are scheduled.
-
-    This class adds two options, `focus` and `exploration`, which are both off by default.
+    Args:
+        extra_loss: A user's function whose result is added to the loss.
     """
 
     exploration = 0.0
@@ -71,39 +55,46 @@ class FastMaskablePPO(MaskablePPO):
 
     The policy uses the decisions with the largest absolute advantages. The critic uses them all.
     """
-    num_chunks = 1
-    """The number of chunks into which a minibatch is split, to compute gradients in parallel."""
-    map_shards: Map = map
-    """The `map` that steps the shards during a rollout."""
-    map_update: Map = map
-    """The `map` that computes the chunks' gradients and SOAP's parameter updates."""
-    policy: Any
-    rollout_buffer: Any
+    threads = 1
+    """The number of threads for the kernels. It does not affect the result."""
+    policy: ActorCriticPolicy
+    rollout_buffer: Rollout
+
+    def __init__(self, *args: Any, extra_loss: LossFunction | None = None, **kwargs: Any) -> None:
+        self.extra_loss = extra_loss
+        super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:
-        self.rollout_buffer_class = _Buffer
         super()._setup_model()
         optimizer, network = self.policy.optimizer, self.policy.mlp_extractor
         optimizer.load_state_dict(optimizer.state_dict())  # moves the state to the device
+        has_kernels = self.device.type == "cpu" and not self.policy.module_factory
+        self.backend = (KernelBackend if has_kernels else TorchBackend)(network, self.extra_loss)
         self.rng = np.random.default_rng(self.seed)
+        """The generator that samples the actions and shuffles the minibatches."""
         self.recurrent_state = self._initial_recurrent_state(self.n_envs)
-        buffer, encoder, size = self.rollout_buffer, network.encoder, (self.n_steps, self.n_envs)
-        self._reset_buffer()
-        # Extra buffer arrays: the encoded observations, and a centralised critic's global states.
-        buffer.inputs = np.zeros((*size, encoder.sizes()[0]), np.float32)
-        buffer.feature_ids = np.zeros((*size, 3, encoder.num_parts), np.uint8)
-        buffer.global_states = np.zeros(
-            (*size, network.config.critic_state_width(encoder)), np.float32
+        critic_width = network.config.critic_state_width(self._encoder)
+        needs_states = bool(critic_width or self.extra_loss)
+        self.rollout_buffer = Rollout(
+            self.n_steps,
+            self.observation_space,
+            self.action_space,
+            self.device,
+            gamma=self.gamma,
+            gae_lambda=self.gae_lambda,
+            n_envs=self.n_envs,
+            encoder=self._encoder,
+            state_width=self._encoder.game.seat_state_layout.size * needs_states,
+            critic_width=critic_width,
         )
 
-    def _reset_buffer(self) -> None:
-        """Allocate new arrays for SB3's part of the rollout buffer, with int8 action masks."""
-        self.rollout_buffer.reset()
-        self.rollout_buffer.action_masks = self.rollout_buffer.action_masks.astype(np.int8)
-
     def _excluded_save_params(self) -> list[str]:
-        extra = "map_shards", "map_update", "recurrent_state", "rollout_buffer_class"
-        return [*super()._excluded_save_params(), *extra]
+        return [*super()._excluded_save_params(), "backend", "extra_loss", "recurrent_state"]
+
+    @property
+    def _encoder(self) -> Encoder:
+        encoder: Encoder = self.policy.mlp_extractor.encoder
+        return encoder
 
     def _initial_recurrent_state(self, count: int) -> Floats:
         return np.array(self.policy.mlp_extractor.initial_state(count).numpy(force=True))
@@ -120,44 +111,52 @@ class FastMaskablePPO(MaskablePPO):
 
         Returns False if a callback stopped the rollout. Callbacks read this method's local
         variables by name, so do not rename those that SB3's version also has, such as `new_obs`.
+        The costly ones are made only if there are callbacks.
         """
-        buffer, shards = self.rollout_buffer, shard_slices(env)
-        # A callback may still refer to the last rollout's arrays, so allocate new ones if there are
-        # any callbacks. Otherwise, the arrays are overwritten.
-        if getattr(callback, "callbacks", True):
-            self._reset_buffer()
-        buffer.pos, buffer.full, buffer.first_recurrent_state = (
-            0,
-            False,
-            self.recurrent_state.copy(),
-        )
-        callback.on_rollout_start()
-        for step in range(n_rollout_steps):
-            if self.policy.training:  # a callback may have switched the mode
-                self.policy.set_training_mode(False)
-            step_shard = functools.partial(
-                self._step_shard, step, self.rng.random(env.num_envs), use_masking
-            )
-            actions, new_obs, rewards, dones, infos = join_results(
-                [*self.map_shards(step_shard, shards)]
-            )
-            self.num_timesteps += env.num_envs
-            callback.update_locals(locals() | self._sb3_locals(step))
-            if not callback.on_step():
-                return False
-            final_infos = [infos[index] for index in np.flatnonzero(dones).tolist()]
-            # Leave partial games out of the episode statistics. They are a run's first games, which
-            # began with random moves (see `_stagger` in trainer.py).
-            complete_infos = [info for info in final_infos if not info.get("is_partial")]
-            self._update_info_buffer(complete_infos, np.ones(len(complete_infos), np.bool_))
-            buffer.pos, buffer.full = step + 1, step + 1 == buffer.buffer_size
-            buffer.rewards[step] += rewards
-            self._last_obs: Any = new_obs
-            self._last_episode_starts: Any = dones
-        last_values = np.concatenate([*self.map_shards(self._last_values, shards)])
-        buffer.compute_returns_and_advantage(torch.from_numpy(last_values), dones)
-        callback.on_rollout_end()
+        buffer, has_callbacks = self.rollout_buffer, bool(getattr(callback, "callbacks", True))
+        if has_callbacks:  # a callback may still refer to the last rollout's arrays
+            buffer.reset()
+        buffer.pos, buffer.full = 0, False
+        buffer.first_recurrent_state = self.recurrent_state.copy()
+        with kernel_threads(self.threads):
+            callback.on_rollout_start()
+            for step in range(n_rollout_steps):
+                if has_callbacks or not step:
+                    self._prepare_to_act()
+                self._store_observations(env, step, has_callbacks, use_masking)
+                actions = self._act(step)
+                rewards, dones, final_infos = play_shards(env, actions, has_callbacks)
+                self._handle_game_ends(step, dones, final_infos)
+                self.num_timesteps += env.num_envs
+                if has_callbacks:
+                    new_obs, infos = read_shards(env, "observation"), all_infos(final_infos, dones)
+                    callback.update_locals(locals() | self._sb3_locals(step))
+                    if not callback.on_step():
+                        return False
+                    self._last_obs: Any = new_obs
+                    # Leave partial games out of the episode statistics. They are a run's first
+                    # games, which began with random moves (see `_stagger` in trainer.py).
+                    complete = [i for i in final_infos.values() if not i.get("is_partial")]
+                    self._update_info_buffer(complete, np.ones(len(complete), np.bool_))
+                buffer.pos, buffer.full = step + 1, step + 1 == buffer.buffer_size
+                buffer.rewards[step] += rewards
+                self._last_episode_starts: Any = dones
+            if has_callbacks:
+                self._prepare_to_act()
+            else:
+                self._last_obs = read_shards(env, "observation")
+            states = read_shards(env, "state") if buffer.critic_inputs.size else None
+            last_obs = self._checked_last_obs() if has_callbacks else self._last_obs
+            last_values = self._values(last_obs, states, self.recurrent_state)
+            buffer.compute_returns_and_advantage(torch.from_numpy(last_values), dones)
+            callback.on_rollout_end()
         return True
+
+    def _prepare_to_act(self) -> None:
+        """Undo a change of mode, and take up a change of weights, by an update or a callback."""
+        if self.policy.training:
+            self.policy.set_training_mode(False)
+        self.backend.refresh()
 
     def _sb3_locals(self, step: int) -> dict[str, Any]:
         """Return the other locals of SB3's `collect_rollouts` that callbacks may read."""
@@ -170,142 +169,102 @@ class FastMaskablePPO(MaskablePPO):
             "log_probs": torch.from_numpy(buffer.log_probs[step]),
         }
 
-    def _step_shard(
-        self, step: int, uniforms: Any, use_masking: bool, shard: tuple[Any, slice]
-    ) -> Any:
-        """Sample actions for one shard, step its games, and store the step in the buffer.
+    def _checked_last_obs(self) -> Observations:
+        """Return the last observations after validating them, as a callback may have changed them."""
+        return self._encoder.game.layout.validate_observations(self._last_obs)
 
-        `uniforms` has one random number in [0, 1) per environment, and covers all the shards.
+    def _store_observations(
+        self, env: VecEnv, step: int, has_callbacks: bool, use_masking: bool
+    ) -> None:
+        """Store everything that the network reads at this step, both raw and encoded."""
+        buffer = self.rollout_buffer
+        if has_callbacks:
+            buffer.observations[step] = self._checked_last_obs()
+        else:
+            read_shards(env, "observation", buffer.observations[step])
+        buffer.episode_starts[step] = self._last_episode_starts
+        if use_masking:
+            read_shards(env, "action_mask", buffer.action_masks[step])
+        else:
+            buffer.action_masks[step] = 1
+        encoded = buffer.inputs[step], buffer.feature_ids[step]
+        self._encoder.hide_and_encode(buffer.observations[step], out=encoded)
+        if buffer.states.size:
+            read_shards(env, "state", buffer.states[step])
+        if buffer.critic_inputs.size:
+            buffer.critic_inputs[step] = self._encoder.encode_critic_state(buffer.states[step])
 
-        This method does not store the games' rewards. The caller adds them after the callbacks have
-        seen them. Until then, the buffer's reward is 0, except that a truncated game gets the
-        discounted value of its final observation.
+    def _act(self, step: int) -> Any:
+        """Sample, store and return the actions of this step."""
+        buffer = self.rollout_buffer
+        stored = buffer.inputs[step], buffer.feature_ids[step], buffer.critic_inputs[step]
+        policy, buffer.values[step], self.recurrent_state[:] = self.backend.step(
+            StepInputs(*stored, self.recurrent_state), buffer.action_masks[step]
+        )
+        actions, buffer.log_probs[step] = choose_actions(policy, self.rng.random(self.n_envs))
+        buffer.actions[step] = actions[:, None]
+        return actions
 
-        Returns the actions, followed by the results of `env.step`.
+    def _handle_game_ends(self, step: int, dones: Any, final_infos: FinalInfos) -> None:
+        """Bootstrap the value of the truncated games, and reset the ended games' recurrent states.
+
+        The buffer's reward is set to 0, or to the discounted value of a truncated game's final
+        observation. The game's reward is added later, after the callbacks have seen it.
         """
-        (env, env_slice), buffer = shard, self.rollout_buffer
-        index, state = (step, env_slice), self.recurrent_state[env_slice]
-        buffer.observations[index] = self._last_obs[env_slice]
-        buffer.episode_starts[index] = self._last_episode_starts[env_slice]
-        buffer.action_masks[index] = _action_masks(env) if use_masking else 1
-        buffer.global_states[index] = self._global_state(env)
-        buffer.inputs[index], buffer.feature_ids[index] = self._encode(buffer.observations[index])
-        outputs, buffer.values[index], state[:] = self._forward(
-            buffer.inputs[index], state, buffer.global_states[index]
-        )
-        head, masks = self.policy.mlp_extractor.encoder.head, buffer.action_masks[index]
-        actions, buffer.log_probs[index] = choose_actions(
-            outputs, buffer.feature_ids[index], head, masks, uniforms[env_slice]
-        )
-        buffer.actions[index] = actions[:, None]
-        new_obs, rewards, dones, infos = env.step(actions)
-        buffer.rewards[index] = 0
-        if truncated := [
-            i for i in np.flatnonzero(dones).tolist() if infos[i].get("TimeLimit.truncated")
-        ]:
-            final_obs = np.stack([infos[i]["terminal_observation"] for i in truncated])
-            inputs = self._encode(final_obs)[0]
-            global_state = buffer.global_states[index][truncated]
-            if global_state.size:
-                global_state = self._encode_global_state(
-                    np.stack([infos[i]["terminal_state"] for i in truncated])
-                )
-            buffer.rewards[index][truncated] = (
-                self.gamma
-                * self._forward(inputs, state[truncated], global_state, num_policy_rows=0)[1]
+        buffer, state = self.rollout_buffer, self.recurrent_state
+        buffer.rewards[step] = 0
+        if envs := [env for env, info in final_infos.items() if info["TimeLimit.truncated"]]:
+            observations, states = (
+                np.stack([final_infos[env][key] for env in envs])
+                for key in ("terminal_observation", "terminal_state")
             )
+            buffer.rewards[step, envs] = self.gamma * self._values(observations, states, state[envs])
         if state.size and dones.any():
             state[dones] = self._initial_recurrent_state(int(dones.sum()))
-        return actions, new_obs, rewards, dones, infos
 
-    def _last_values(self, shard: tuple[Any, slice]) -> Floats:
-        """Return the values of a shard's observations after the last step, for bootstrapping."""
-        env, env_slice = shard
-        inputs = self._encode(self._last_obs[env_slice])[0]
-        return self._forward(
-            inputs, self.recurrent_state[env_slice], self._global_state(env), num_policy_rows=0
-        )[1]
-
-    def _encode(self, observations: Floats) -> tuple[Floats, FeatureIds]:
-        """Return the network inputs and the feature ids.
-
-        In some network kinds, an action's logit is a sum of several network outputs. The feature
-        ids are the indices of those outputs.
-        """
-        encoder = self.policy.mlp_extractor.encoder
-        encoded: tuple[Floats, FeatureIds] = encoder.hide_and_encode(
-            encoder.game.layout.validate_observations(observations)
-        )
-        return encoded
-
-    def _global_state(self, env: Any) -> Floats:
-        """Return a shard's encoded global states, with width 0 if the critic does not use them."""
-        if self.rollout_buffer.global_states.size:
-            return self._encode_global_state(env.state())
-        return np.empty((env.num_envs, 0), np.float32)
-
-    def _encode_global_state(self, states: Floats) -> Floats:
-        encoded: Floats = self.policy.mlp_extractor.encoder.encode_critic_state(states)
-        return encoded
-
-    @torch.no_grad()
-    def _forward(
-        self,
-        inputs: Floats,
-        state: Floats,
-        global_state: Floats,
-        num_policy_rows: int | None = None,
-    ) -> list[Floats]:
-        """Run the network for one step, and return its policy outputs, values and next state.
-
-        Policy outputs are computed for the first `num_policy_rows` rows of the batch only. None
-        means all rows, and 0 skips the policy.
-        """
-        # A single step never reads `episode_starts`, so an empty array takes its place.
-        tensors = self._on_device(inputs[None], np.empty(0, np.bool_), state, global_state[None])
-        results = self.policy.mlp_extractor.evaluate(
-            SequenceBatch(*tensors), slice(num_policy_rows)
-        )
-        return [tensor.contiguous().numpy(force=True) for tensor in results]
-
-    def _on_device(self, *arrays: NDArray[Any]) -> list[Tensor]:
-        return [torch.as_tensor(array, device=self.device) for array in arrays]
+    def _values(self, observations: Observations, states: Any, recurrent_state: Floats) -> Floats:
+        """Return the values of observations. Only a centralised critic reads the `states`."""
+        critic_inputs = np.empty((len(observations), 0), np.float32)
+        if self.rollout_buffer.critic_inputs.size:
+            critic_inputs = self._encoder.encode_critic_state(states)
+        encoded = self._encoder.hide_and_encode(observations)
+        return self.backend.values(StepInputs(*encoded, critic_inputs, recurrent_state))
 
     def train(self) -> None:
         """Run `n_epochs` of minibatch updates on the rollout buffer, and log the metrics."""
         if self.clip_range_vf is not None or self.target_kl is not None:
             raise ValueError("clip_range_vf and target_kl need sb3-contrib's own MaskablePPO")
         self.policy.set_training_mode(True)
-        if self.policy.module_factory:  # a custom module may use dropout
-            torch.manual_seed(self.rng.integers(2**63))
         self._update_learning_rate(self.policy.optimizer)
-        clip_range = float(self.clip_range(self._current_progress_remaining))  # type: ignore[operator]
-        prior = self.policy.mlp_extractor.encoder.prior()
-        objective = Objective(clip_range, float(self.ent_coef), float(self.exploration), prior)
-        metrics, parameters = [], self._trained_parameters()
-        for _ in range(self.n_epochs):
-            metrics += [
-                self._train_minibatch(indices, objective, parameters)
-                for indices in self._minibatches()
-            ]
-            self._n_updates += 1
-        for name, mean in zip(METRICS, np.mean(metrics, axis=0), strict=True):
+        clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
+        weights = self.vf_coef, self.ent_coef, self.exploration
+        objective = Objective(float(clip_range), *map(float, weights))
+        buffer, parameters = self.rollout_buffer, self._trained_parameters()
+        tensors, rows = RolloutTensors(buffer), []
+        with kernel_threads(self.threads):
+            for _ in range(self.n_epochs):
+                for indices in self._minibatches():
+                    rows.append(self._train_minibatch(tensors, indices, objective, parameters))
+                self._n_updates += 1
+        metrics = torch.stack(rows).numpy(force=True)  # a GPU is waited for only here
+        means = dict(zip([*METRICS, EXTRA_LOSS], metrics.mean(axis=0).tolist(), strict=False))
+        check_extra_term(means.get(EXTRA_LOSS, 0))
+        for name, mean in means.items():
             self.logger.record(f"train/{name}", mean)
-        buffer = self.rollout_buffer
-        loss_weights = 1, self.vf_coef, self.ent_coef, self.exploration
+        last_loss = np.dot(metrics[-1, :4], [1, *weights]) + metrics[-1, len(METRICS) :].sum()
         explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
         self.logger.record("train/explained_variance", explained)
-        self.logger.record("train/loss", float(np.dot(metrics[-1][:4], loss_weights)))
+        self.logger.record("train/loss", float(last_loss))
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/clip_range", clip_range)
+        self.logger.record("train/clip_range", objective.clip_range)
 
-    def _trained_parameters(self) -> list[Tensor]:
+    def _trained_parameters(self) -> list[torch.nn.Parameter]:
         """Clear the gradients, and return the parameters that are not frozen.
 
         `train` calls this after every rollout, because a callback may have frozen or unfrozen
         parameters.
         """
-        in_optimizer = set(self.policy.optimizer.param_groups[0]["params"])
+        in_optimizer, trained = set(self.policy.optimizer.param_groups[0]["params"]), []
         for name, parameter in self.policy.mlp_extractor.named_parameters():
             if parameter.requires_grad and parameter not in in_optimizer:
                 raise ValueError(
@@ -313,112 +272,39 @@ class FastMaskablePPO(MaskablePPO):
                     "cannot train it. To train it later in a run, create it as trainable, and let "
                     "your callback freeze it when training starts"
                 )
-        self.policy.optimizer.zero_grad()
-        trained: list[Tensor] = self.policy.trained_parameters()
+            parameter.grad = None
+            trained += [parameter] * parameter.requires_grad
         return trained
 
-    def _minibatches(self) -> Iterator[Indices]:
-        """Shuffle the rollout, and return the buffer indices of each minibatch.
+    def _minibatches(self) -> Iterator[Tensor]:
+        """Shuffle the rollout, and return each minibatch's indices into the flattened rollout.
 
         For a recurrent network, a minibatch contains whole sequences, as `[steps, envs]`. For a
         feed-forward network, it contains independent decisions, as `[1, decisions]`.
         """
-        indices = np.arange(self.n_steps * self.n_envs).reshape(
-            self.n_steps if self.recurrent_state.size else 1, -1
-        )
-        order = self.rng.permutation(indices.shape[1])
-        size = max((self.batch_size or indices.size) // len(indices), 1)
-        return (indices[:, order[start : start + size]] for start in range(0, len(order), size))
+        total = self.n_steps * self.n_envs
+        steps = self.n_steps if self.recurrent_state.size else 1
+        indices = self.rng.permutation(total // steps) + np.arange(steps)[:, None] * self.n_envs
+        size = max((self.batch_size or total) // steps, 1)
+        return iter(torch.as_tensor(indices, device=self.device).split(size, dim=1))
 
     def _train_minibatch(
-        self, indices: Indices, objective: Objective, parameters: list[Tensor]
-    ) -> NDArray[np.float64]:
-        """Take one optimiser step on a minibatch, and return the minibatch's `METRICS`."""
-        advantages = self.rollout_buffer.advantages.take(indices)
-        if self.normalize_advantage and indices.size > 1:
-            advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)
-        num_skipped = min(int(indices.size * (1 - self.focus)), indices.size - 1)
-        min_advantage = (
-            np.partition(abs(advantages).ravel(), num_skipped)[num_skipped] if num_skipped else 0.0
-        )
-        num_chunks = min(self.num_chunks, indices.shape[1])
-        chunks = [
-            (indices[:, n::num_chunks], advantages[:, n::num_chunks].ravel())
-            for n in range(num_chunks)
-        ]
-        compute = functools.partial(
-            self._chunk_gradients, objective, parameters, indices.size, min_advantage
-        )
-        gradients, metrics = zip(*self.map_update(compute, chunks), strict=True)
-        for parameter, *chunk_grads in zip(parameters, *gradients, strict=True):
-            parameter.grad = sum(grad.to_dense() for grad in chunk_grads)
-        torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
-        if isinstance(optimizer := self.policy.optimizer, Soap):
-            optimizer.step(map_fn=self.map_update)
-        else:
-            optimizer.step()
-        return np.asarray(np.mean(metrics, axis=0))
-
-    def _chunk_gradients(
         self,
+        tensors: RolloutTensors,
+        indices: Tensor,
         objective: Objective,
-        parameters: list[Tensor],
-        minibatch_size: int,
-        min_advantage: float,
-        chunk: tuple[Indices, Floats],
-    ) -> tuple[tuple[Tensor, ...], NDArray[np.float64]]:
-        """Return one chunk's contribution to the minibatch gradient, and the chunk's `METRICS`.
-
-        `chunk` contains buffer indices and their advantages. The policy loss skips the decisions
-        whose absolute advantage is below `min_advantage`.
-
-        The gradient of the loss with respect to the network's outputs is computed without autograd.
-        Autograd then backpropagates it to the parameters.
-        """
-        indices, advantages = chunk
-        buffer, network = self.rollout_buffer, self.policy.mlp_extractor
-
-        def take(name: str, selection: Indices) -> NDArray[Any]:
-            array = getattr(buffer, name)
-            return np.take(array.reshape(buffer.values.size, *array.shape[2:]), selection, axis=0)
-
-        # Unlike `>=`, `~(... < ...)` keeps NaN advantages, so that they show up in the loss.
-        policy_rows = np.flatnonzero(~(abs(advantages) < min_advantage))
-        state = buffer.first_recurrent_state[indices[0] % self.n_envs]
-        arrays = (
-            take("inputs", indices),
-            take("episode_starts", indices) > 0,
-            state,
-            take("global_states", indices),
-        )
-        batch = SequenceBatch(*self._on_device(*arrays))
-        selection = (
-            slice(None) if len(policy_rows) == indices.size else self._on_device(policy_rows)[0]
-        )
-        outputs, values, _ = network.evaluate(batch, selection)
-        feature_ids, masks, actions, log_probs = (
-            take(name, indices.ravel()[policy_rows])
-            for name in ("feature_ids", "action_masks", "actions", "log_probs")
-        )
-        decisions = Decisions(
-            feature_ids, masks, actions.ravel().astype(np.int64), log_probs, advantages[policy_rows]
-        )
-        output_array = outputs.contiguous().numpy(force=True)
-        output_grad, metrics = policy_gradient(
-            output_array, network.encoder.head, decisions, objective
-        )
-        output_grad /= minibatch_size
-        value_errors = values.numpy(force=True) - take("returns", indices).ravel()
-        value_grad = value_errors * np.float32(2 * self.vf_coef / minibatch_size)
-        with_grads = zip((outputs, values), self._on_device(output_grad, value_grad), strict=True)
-        tensors, tensor_grads = zip(
-            *(pair for pair in with_grads if pair[0].requires_grad), strict=True
-        )
-        gradients = torch.autograd.grad(tensors, parameters, tensor_grads, materialize_grads=True)
-        return gradients, np.insert(
-            metrics.sum(axis=0) / max(len(policy_rows), 1), 1, np.mean(value_errors**2)
-        )
-
-
-def _action_masks(env: VecEnv) -> NDArray[Any]:
-    return env.action_masks() if isinstance(env, TableVecEnv) else get_action_masks(env)
+        parameters: list[torch.nn.Parameter],
+    ) -> Tensor:
+        """Take one optimiser step on a minibatch, and return the minibatch's metrics."""
+        steps, indices = len(indices), indices.ravel()
+        advantage = tensors["advantages"].index_select(0, indices)
+        if self.normalize_advantage and len(indices) > 1:
+            advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+        focus_rows: Tensor | slice = slice(None)
+        if num_skipped := min(int(len(indices) * (1 - self.focus)), len(indices) - 1):
+            focus_rows = advantage.abs().topk(len(indices) - num_skipped, sorted=False).indices
+        batch = Minibatch(tensors, indices, advantage)
+        metrics = self.backend.backward(batch, steps, focus_rows, objective)
+        torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
+        self.policy.optimizer.step()
+        return metrics

@@ -1,14 +1,20 @@
-"""A VecEnv made of several smaller VecEnvs, called shards, which threads can step in parallel."""
+"""A VecEnv made of several `TableVecEnv`, called shards, which are stepped one after another.
+
+A run needs several shards if its games have different pools of opponents.
+"""
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from kaos_env._play import Observations
+from kaos_env._core import Flags
+from kaos_env._play import Actions, Observations
+from kaos_train._vec_env import FinalInfos
 
 
 class ShardedVecEnv(VecEnv):
@@ -39,8 +45,9 @@ class ShardedVecEnv(VecEnv):
             shard.step_async(actions[env_slice])
 
     def step_wait(self) -> VecEnvStepReturn:
-        result: VecEnvStepReturn = join_results([shard.step_wait() for shard in self.shards])
-        return result
+        observations, rewards, dones, infos = zip(*(s.step_wait() for s in self.shards), strict=True)
+        joined = np.concatenate(observations), np.concatenate(rewards), np.concatenate(dones)
+        return *joined, [*itertools.chain.from_iterable(infos)]
 
     def close(self) -> None:
         for shard in self.shards:
@@ -78,7 +85,26 @@ def shard_slices(env: VecEnv) -> list[tuple[Any, slice]]:
     return [(s, slice(*envs)) for s, envs in zip(shards, itertools.pairwise(edges), strict=True)]
 
 
-def join_results(results: Sequence[Sequence[Any]]) -> Any:
-    """Concatenate the shards' step results. Each result has the form `(*arrays, infos)`."""
-    *arrays, infos = zip(*results, strict=True)
-    return *map(np.concatenate, arrays), [*itertools.chain.from_iterable(infos)]
+def read_shards(
+    env: VecEnv, what: Literal["observation", "action_mask", "state"], out: Any = None
+) -> NDArray[Any]:
+    """Return the result of a `Table` method for all environments, in `out` if that is given."""
+    shards = shard_slices(env)
+    if out is None:
+        empty = getattr(shards[0][0].table, what)(slice(0))
+        out = np.empty((env.num_envs, empty.shape[1]), empty.dtype)
+    for shard, envs in shards:
+        getattr(shard.table, what)(out=out[envs])
+    return np.asarray(out)
+
+
+def play_shards(
+    env: VecEnv, actions: Actions, all_ends: bool
+) -> tuple[NDArray[np.float32], Flags, FinalInfos]:
+    """Call `TableVecEnv.play` on each shard, and join the results."""
+    rewards, dones = np.empty(env.num_envs, np.float32), np.empty(env.num_envs, np.bool_)
+    final_infos: FinalInfos = {}
+    for shard, envs in shard_slices(env):
+        rewards[envs], dones[envs], infos = shard.play(actions[envs], all_ends)
+        final_infos |= {envs.start + index: info for index, info in infos.items()}
+    return rewards, dones, final_infos

@@ -12,8 +12,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .hardware import Map
-
 _BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-8
 _BASIS_UPDATE_INTERVAL = 20
 
@@ -37,10 +35,10 @@ class Soap(torch.optim.Optimizer):
                 for side, size in zip(("rows", "columns"), weight.shape, strict=True):
                     state |= {side: torch.zeros(size, size), f"{side}_basis": torch.eye(size)}
 
-    def step(self, closure: Any = None, map_fn: Map = map) -> Any:
-        """Update every parameter that has a gradient. `map_fn` may run the updates in parallel."""
-        weights = [weight for weight in self.param_groups[0]["params"] if weight.grad is not None]
-        list(map_fn(self._update_parameter, sorted(weights, key=Tensor.numel, reverse=True)))
+    def step(self, closure: Any = None) -> Any:
+        for weight in self.param_groups[0]["params"]:
+            if weight.grad is not None:
+                self._update_parameter(weight)
 
     @torch.no_grad()
     def _update_parameter(self, weight: Any) -> None:

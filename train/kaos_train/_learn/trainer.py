@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,19 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from kaos_agents._core import BaseNetwork, ModuleFactory, NotFinite
+from kaos_agents._core import BaseNetwork, NotFinite
 from kaos_env._base import Arrays, arrays_with_prefix
 from kaos_env._core import Game, is_reward_weight
-from kaos_env._play import Opponents, Pool, RandomPolicy, Table
+from kaos_env._play import Opponents, RandomPolicy, Table
 from kaos_train import _runs
 from kaos_train._config import TrainConfig, schedule_value
-from kaos_train._parallel import thread_safe
-from kaos_train._runs import GameMonitor, League, Networks
+from kaos_train._runs import GameMonitor, League, Networks, UserCode
 from kaos_train._vec_env import TableVecEnv, split_into_batches
 
-from .hardware import checked_device, threaded_map
+from .hardware import checked_device, usable_threads
+from .loss import METRICS
 from .policy import ActorCriticPolicy, to_stored_array
-from .ppo import METRICS, FastMaskablePPO
+from .ppo import EXTRA_LOSS, FastMaskablePPO
 from .shards import ShardedVecEnv
 from .soap import Soap
 
@@ -45,8 +46,7 @@ class Trainer:
         opponents: Opponents that replace the config's league, or None to use the league.
         stock: Whether to use sb3-contrib's MaskablePPO instead of `FastMaskablePPO`.
         networks: Policies that are already loaded, by the names that the config uses for them.
-        module_factory: The function that builds a user-supplied module, or None for a built-in
-            network.
+        code: The user's module, loss function and reward function, if there are any.
     """
 
     def __init__(
@@ -55,15 +55,18 @@ class Trainer:
         opponents: Opponents = None,
         stock: bool = False,
         networks: Networks | None = None,
-        module_factory: ModuleFactory | None = None,
+        code: UserCode | None = None,
     ) -> None:
         self.config, self._networks = config, networks or {}
+        self.code, threads = code or UserCode(), usable_threads(config)
         self.league = League(config, networks) if opponents is None else None
         # `describe_opponents` plays trial games, in which an opponent may use the global random
         # generators. It must therefore run before the model seeds those generators.
         self.opponents_record = _runs.describe_opponents(self.league or opponents, config)
         """The description of the opponents that is stored in `opponents.json`."""
-        self.tables = _make_tables(config, self.league, opponents)
+        self.tables = _make_tables(config, self.league, opponents, threads)
+        for table in self.tables:
+            table.reward_function = self.code.reward
         self._named_tables = {f"table{n or ''}": table for n, table in enumerate(self.tables)}
         """The tables by their names in a checkpoint: `table`, `table1`, `table2` and so on."""
         groups = self.league.groups if self.league else ()
@@ -72,7 +75,7 @@ class Trainer:
         for shard, monitor in zip(shards, self._monitors, strict=True):
             shard.on_step = monitor.step
         self.env = ShardedVecEnv(shards) if shards[1:] else shards[0]
-        algorithm: Any = MaskablePPO if stock else FastMaskablePPO
+        algorithm: Any = MaskablePPO if stock else partial(FastMaskablePPO, extra_loss=self.code.loss)
         self.model: Any = algorithm(
             ActorCriticPolicy,
             self.env,
@@ -89,36 +92,18 @@ class Trainer:
             policy_kwargs={
                 "game": config.game.name,
                 "network": config.network.model_dump(),
-                "make": module_factory,
+                "make": self.code.network,
                 "optimizer_class": _OPTIMIZERS[config.ppo.optimizer],
             },
             seed=config.seed,
             device=checked_device(config.device),
         )
         self.model.set_logger(Logger(None, []))
-        self.model.focus = config.ppo.focus
-        if not stock and module_factory is None:
-            self._enable_threads(pool_may_grow=isinstance(opponents, Pool))
+        self.model.focus, self.model.threads = config.ppo.focus, threads
         self.history: list[dict[str, float]] = []
         """The metrics of each rollout so far."""
         self._scheduled_values: dict[str, Any] = {}
         """The last scheduled value of each model attribute, to detect changes by callbacks."""
-
-    def _enable_threads(self, pool_may_grow: bool) -> None:
-        """Run the rollouts and the updates on several threads, where that is safe.
-
-        Updates use threads only on the CPU. Rollouts stay on one thread in three cases:
-
-        - An opponent is not thread-safe.
-        - `pool_may_grow`: the user passed a `Pool`, and could add such an opponent to it later.
-        - The device is `mps`, which aborts the process when two threads call it.
-        """
-        thread_map, device = threaded_map(self.config), self.model.device.type
-        opponents = (policy for table in self.tables for policy in table.pool.policies)
-        if device != "mps" and not pool_may_grow and thread_safe(opponents):
-            self.model.map_shards = thread_map
-        if device == "cpu":
-            self.model.map_update, self.model.num_chunks = thread_map, self.config.ppo.shards
 
     @property
     def steps(self) -> int:
@@ -213,7 +198,7 @@ class Trainer:
         """
         model, steps_before, started = self.model, self.steps, time.perf_counter()
         shaping = self._apply_schedules()
-        if model.policy.module_factory:  # a custom module may use random numbers during a rollout
+        if self.code.network is not None or self.code.loss is not None:  # these may use dropout
             torch.manual_seed(
                 np.random.default_rng([self.config.seed, steps_before]).integers(2**63)
             )
@@ -236,7 +221,8 @@ class Trainer:
             self._monitors, sum(row["games/ended"] for row in self.history)
         )
         metrics = {"steps": self.steps, "seconds": seconds, **game_metrics}
-        metrics |= {f"train/{name}": float(logged[f"train/{name}"]) for name in _LOGGED_METRICS}
+        names = [*_LOGGED_METRICS, *[EXTRA_LOSS] * (self.code.loss is not None)]
+        metrics |= {f"train/{name}": float(logged[f"train/{name}"]) for name in names}
         for name, value in {"entropy_weight": model.ent_coef, **shaping}.items():
             metrics[f"train/{name}"] = float(value)
         # Keep the key order of the earlier rollouts, which may come from an older release.
@@ -333,7 +319,7 @@ def stored_networks(config: TrainConfig, arrays: Arrays, metadata: Mapping[str, 
     )
 
 
-def _make_tables(config: TrainConfig, league: League | None, opponents: Opponents) -> list[Table]:
+def _make_tables(config: TrainConfig, league: League | None, opponents: Opponents, threads: int) -> list[Table]:
     """Create the training games, grouped into tables. Each `Table` becomes one shard of the VecEnv.
 
     The games are first split into `ppo.shards` groups. A group is split further if its games need
@@ -352,7 +338,7 @@ def _make_tables(config: TrainConfig, league: League | None, opponents: Opponent
         games_by_table.setdefault((index * num_shards // num_games, rules_key), []).append(game)
     return [
         Table(
-            split_into_batches(table_games, len(table_games)),
+            split_into_batches(table_games, len(table_games), threads),
             league.pool_for(table_games[0]) if league else opponents,
             config.league.learner_seats,
         )

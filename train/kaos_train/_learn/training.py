@@ -31,7 +31,7 @@ from kaos_train._reports import warn_if_rules_differ
 from kaos_train._runs import Networks
 
 from .callbacks import Callbacks, RunCallbacks
-from .hardware import threads_per_shard, torch_threads
+from .hardware import torch_threads
 from .logs import log_rollout, logging_to
 from .trainer import Trainer, stored_networks
 
@@ -209,7 +209,7 @@ def _start_run(config: TrainConfig, out: Path | None, options: _TrainOptions) ->
     """Train a new run. Return its folder, and whether it has taken all its steps."""
     if out is not None:
         _runs.check_no_run_in(out)
-    with torch_threads(threads_per_shard(config)), _deferred_signals() as pending_signal:
+    with torch_threads(config.torch_threads), _deferred_signals() as pending_signal:
         trainer = options.make_trainer(config, options.networks)
         trainer.start()
         if not options.networks:  # only a sweep passes networks, and it gives this warning itself
@@ -261,7 +261,7 @@ def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOpti
             )
         stored_opponents = metadata.get("opponents")
         _runs.check_custom_policies_given(stored_opponents, options.named_opponents, folder)
-        with torch_threads(threads_per_shard(config)):
+        with torch_threads(config.torch_threads):
             trainer = options.make_trainer(config, networks)
             if league := trainer.league:
                 _runs.check_same_custom_policies(stored_opponents, trainer.opponents_record, folder)

@@ -55,8 +55,8 @@ class GameMonitor:
         self._ended = [np.empty((0, len(_COLUMNS) + len(self.group_names)))]
         """The games that are not yet logged. A row has `_COLUMNS`, then each group's seat count."""
 
-    def step(self, rewards: NDArray[np.float64], infos: list[dict[str, Any]]) -> None:
-        """Record one step, and add `episode` and `is_partial` to the infos of ended games.
+    def step(self, rewards: NDArray[np.float64], final_infos: Mapping[int, dict[str, Any]]) -> None:
+        """Record one step, and add `episode` and `is_partial` to the given infos of ended games.
 
         Call it after each step, before the ended games are reset.
         """
@@ -64,15 +64,13 @@ class GameMonitor:
         self._returns += rewards
         if not len(games := np.flatnonzero(self._table.ended)):
             return
+        seconds = round(time.time() - self._created_at, 6)
+        for env, info in final_infos.items():
+            start, total = self.began.item(env // rewards.shape[1]), self._returns.item(env)
+            info["episode"] = {"r": total, "l": self.steps - max(start, 0), "t": seconds}
+            info["is_partial"] = start == _PARTIAL
         began, returns = self.began[games], self._returns[games]
         decisions, partial = self.steps - np.maximum(began, 0), began == _PARTIAL
-        seconds = round(time.time() - self._created_at, 6)
-        for game, totals, length, is_partial in zip(
-            games.tolist(), returns.tolist(), decisions.tolist(), partial.tolist(), strict=True
-        ):
-            for env, total in enumerate(totals, game * len(totals)):
-                infos[env]["episode"] = {"r": total, "l": length, "t": seconds}
-                infos[env]["is_partial"] = is_partial
         columns = (
             began,
             *self._outcomes(games),
@@ -88,9 +86,10 @@ class GameMonitor:
 
         If the learner has several seats in a game, `won` is the fraction of them that won.
         """
-        table = self._table
-        won = (table.field("winner")[games, None] == table.seats[games]).mean(axis=1)
-        return [won, table.players[games], table.truncated[games], table.field("step_count")[games]]
+        table, records = self._table, self._table.joined.records
+        winning_rows = table.first_row[games] + records["winner"][games]
+        won = (table.rows[games] == winning_rows[:, None]).mean(axis=1)
+        return [won, table.players[games], table.truncated[games], records["step_count"][games]]
 
     def _seats_per_group(self, games: NDArray[np.intp]) -> NDArray[np.float64]:
         """Return how many seats each opponent group had in each game, as `[games, groups]`."""

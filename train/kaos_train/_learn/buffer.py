@@ -1,0 +1,130 @@
+"""The learner's rollout buffer, and the minibatches that are drawn from it."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
+from torch import Tensor
+
+from kaos_agents._core import Encoder, FeatureIds, Floats
+
+
+class Rollout(MaskableRolloutBuffer):
+    """SB3's rollout buffer, with int8 action masks and the further arrays that our learner needs.
+
+    Unless stated otherwise, an array has the shape `[steps, envs, ...]`.
+
+    Args:
+        encoder: The network's encoder.
+        state_width: The size of a global state, or 0 if nothing reads the states.
+        critic_width: The size of a centralised critic's extra input, or 0 without such a critic.
+    """
+
+    inputs: Floats
+    """The encoded observations."""
+    feature_ids: FeatureIds
+    """The network outputs that add up to each action's logit."""
+    states: Floats
+    """The global states."""
+    critic_inputs: Floats
+    """The global states, encoded for a centralised critic."""
+    first_recurrent_state: Floats
+    """`[envs, ...]`: the recurrent state before the first step."""
+
+    def __init__(
+        self, *args: Any, encoder: Encoder, state_width: int, critic_width: int, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        size = self.buffer_size, self.n_envs
+        self.inputs = np.zeros((*size, encoder.sizes()[0]), np.float32)
+        self.feature_ids = np.zeros((*size, 3, encoder.num_parts), np.uint8)
+        self.states = np.zeros((*size, state_width), np.float32)
+        self.critic_inputs = np.zeros((*size, critic_width), np.float32)
+        self.first_recurrent_state = np.zeros((self.n_envs, 0), np.float32)
+
+    def reset(self) -> None:
+        """Allocate new arrays for SB3's part of the buffer."""
+        super(MaskableRolloutBuffer, self).reset()  # skip the allocation of float32 masks
+        self.mask_dims = self.action_space.n  # type: ignore[attr-defined]
+        self.action_masks = np.zeros((self.buffer_size, self.n_envs, self.mask_dims), np.int8)
+
+    def get(self, batch_size: int | None = None) -> Any:
+        """Return SB3's minibatches, for callbacks that ask for them.
+
+        SB3's `get` flattens the buffer's arrays, but the learner needs their original shapes. We
+        therefore call it on a copy.
+        """
+        return MaskableRolloutBuffer.get(copy.copy(self), batch_size)
+
+    def flat(self, array: NDArray[Any]) -> NDArray[Any]:
+        """Return a view of one of the arrays, with a single axis for the steps and envs."""
+        return array.reshape(self.buffer_size * self.n_envs, *array.shape[2:])
+
+
+class RolloutTensors(dict[str, Tensor]):
+    """The flattened arrays of a full `Rollout` by name. Each goes to the device on first use."""
+
+    def __init__(self, rollout: Rollout) -> None:
+        self.rollout = rollout
+
+    def __missing__(self, name: str) -> Tensor:
+        array = getattr(self.rollout, name)
+        array = array if name == "first_recurrent_state" else self.rollout.flat(array)
+        self[name] = torch.as_tensor(array, device=self.rollout.device)
+        return self[name]
+
+
+class Minibatch:
+    """Some decisions of a rollout, as tensors on the learner's device with one row per decision.
+
+    A user's loss function receives one, so docs/guides/custom_objectives.md describes the
+    attributes. Most of them are copied from the rollout only when they are first read.
+
+    Args:
+        tensors: The rollout.
+        indices: The decisions' indices in the flattened rollout.
+        advantage: Their advantages, normalised if the learner does so.
+    """
+
+    logits: Tensor
+    value: Tensor
+    extra: Any = None
+
+    def __init__(self, tensors: RolloutTensors, indices: Tensor, advantage: Tensor) -> None:
+        self.tensors, self.indices, self.advantage = tensors, indices, advantage
+
+    def take(self, name: str) -> Tensor:
+        """Return these decisions' rows of one of the rollout's arrays."""
+        return self.tensors[name].index_select(0, self.indices)
+
+    def select(self, rows: Tensor | slice) -> "Minibatch":
+        """Return a new minibatch with some of these decisions, and without network outputs."""
+        return Minibatch(self.tensors, self.indices[rows], self.advantage[rows].clone())
+
+    @cached_property
+    def observation(self) -> Tensor:
+        return self.take("observations")
+
+    @cached_property
+    def action_mask(self) -> Tensor:
+        return self.take("action_masks").view(torch.bool)
+
+    @cached_property
+    def action(self) -> Tensor:
+        return self.take("actions").ravel().long()
+
+    @cached_property
+    def old_log_prob(self) -> Tensor:
+        return self.take("log_probs")
+
+    @cached_property
+    def returns(self) -> Tensor:
+        return self.take("returns")
+
+    @cached_property
+    def state(self) -> Tensor:
+        return self.take("states")

@@ -1,0 +1,188 @@
+"""A faster replacement for `TorchBackend`, for a built-in network on the CPU."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kaos_agents._core import (
+    BLOCK,
+    Floats,
+    PolicyInputs,
+    block_matrix,
+    next_recurrent_state,
+    pack_mlp,
+    run_mlp,
+    set_layers,
+    softmax_scratch,
+)
+from kaos_env._jit import GRAIN, run_in_threads, take_rows, thread_count
+from kaos_env._play import Indices, Masks
+
+from .actor_critic import ActorCritic
+from .buffer import Minibatch, Rollout
+from .gradient_kernels import Decisions, MlpTask, chunk_gradients, masked_logits, sum_chunks
+from .loss import METRICS, LossFunction, Objective, extra_term
+from .torch_backend import StepInputs, TorchBackend
+
+_MAX_CHUNKS = 8
+"""The most chunks per MLP. Up to twice as many threads can share a minibatch."""
+_MIN_CHUNK_SIZE = 256
+_MAX_GRADIENT_FLOATS = 2**25
+"""A limit on the size of all the chunks' gradients together. A huge network gets fewer chunks."""
+
+
+class _MlpCopy:
+    """A copy of a torch MLP in the kernels' layout, with the buffers for its gradient."""
+
+    def __init__(self, layers: nn.ModuleList) -> None:
+        self._parameters = [(m.get_parameter("weight"), m.get_parameter("bias")) for m in layers]
+        self.mlp = pack_mlp(self._arrays())
+        self._first_units: list[int] = self.mlp.starts[1:-1].tolist()
+        shape = len(self.mlp.biases), int(np.diff(self.mlp.starts[:-1]).max())
+        self._transposed = block_matrix(*shape)
+        self.max_chunks = min(max(_MAX_GRADIENT_FLOATS // self._transposed.size, 1), _MAX_CHUNKS)
+        self._gradients = block_matrix(self.max_chunks, *shape)
+        self._scratch = block_matrix(0, 0, 0, 0)
+
+    def _arrays(self) -> list[tuple[Floats, Floats]]:
+        return [(w.detach().numpy(), b.detach().numpy()) for w, b in self._parameters]
+
+    def refresh(self) -> None:
+        set_layers(self.mlp, layers := self._arrays())
+        for (weight, _), first in zip(layers[1:], self._first_units[1:], strict=True):
+            self._transposed[first : first + len(weight), : weight.shape[1]] = weight
+
+    def task(self, inputs: Floats, positions: Indices, chunks: int) -> MlpTask:
+        if len(self._scratch) < thread_count():
+            self._scratch = block_matrix(thread_count(), 3, BLOCK, len(self.mlp.biases))
+        gradients = self._gradients[:chunks]
+        return MlpTask(self.mlp, self._transposed, inputs, positions, gradients, self._scratch)
+
+    def set_grads(self, chunks: int) -> None:
+        """Sum the chunks' gradients, and store the result in the trained parameters' `grad`."""
+        first, total = self._first_units[0], self._gradients[0]
+        run_in_threads(sum_chunks, (self._gradients[:chunks], first), len(total) - first, GRAIN // 4)
+        for (weight, bias), first in zip(self._parameters, self._first_units, strict=True):
+            rows = total[first : first + weight.shape[0]]
+            for parameter, gradient in (weight, rows[:, : weight.shape[1]]), (bias, rows[:, -1]):
+                if parameter.requires_grad:
+                    parameter.grad = torch.from_numpy(gradient.copy())
+
+
+class KernelBackend(TorchBackend):
+    """The same computations as in `TorchBackend`, in kernels that run on all the run's threads.
+
+    The gradients of a recurrent network are still left to torch.
+    """
+
+    def __init__(self, network: ActorCritic, extra_loss: LossFunction | None) -> None:
+        super().__init__(network, extra_loss)
+        self._policy, self._value = _MlpCopy(network.policy), _MlpCopy(network.value)
+        self._memory = _MlpCopy(network.memory) if network.config.memory else None
+        self._head = network.encoder.head
+        self._value_inputs: tuple[object, Floats] | None = None
+
+    def refresh(self) -> None:
+        for copy in filter(None, (self._policy, self._value, self._memory)):
+            copy.refresh()
+
+    def step(self, step: StepInputs, masks: Masks) -> tuple[PolicyInputs, Floats, Floats]:
+        features, state = self._features(step)
+        mlp, rows = self._policy.mlp, np.arange(len(masks))
+        policy = PolicyInputs(mlp, self._head, features, step.feature_ids, masks, rows)
+        return policy, self._values(features, step.critic_inputs), state
+
+    def values(self, step: StepInputs) -> Floats:
+        return self._values(self._features(step)[0], step.critic_inputs)
+
+    def _features(self, step: StepInputs) -> tuple[Floats, Floats]:
+        """Return the policy MLP's inputs and the next recurrent state."""
+        if not self._memory:
+            return step.inputs, step.recurrent_state
+        state = next_recurrent_state(self._memory.mlp, step.inputs, step.recurrent_state)
+        return _joined(step.inputs, state), state
+
+    def _values(self, features: Floats, critic_inputs: Floats) -> Floats:
+        return run_mlp(self._value.mlp, _joined(features, critic_inputs)).ravel()
+
+    def backward(
+        self, batch: Minibatch, steps: int, focus_rows: Tensor | slice, objective: Objective
+    ) -> Tensor:
+        if self._memory:
+            return super().backward(batch, steps, focus_rows, objective)
+        self.refresh()
+        rollout, indices = batch.tensors.rollout, batch.indices.numpy()
+        inputs, value_inputs = rollout.flat(rollout.inputs), self._rollout_value_inputs(batch)
+        in_focus = np.zeros(len(indices), np.bool_)
+        in_focus[focus_rows if isinstance(focus_rows, slice) else focus_rows.numpy()] = True
+        term, logit_grads, value_grads = self._extra_gradients(batch, inputs, value_inputs)
+        decisions = Decisions(
+            *_policy_arrays(rollout),
+            rollout.actions.ravel().astype(np.int64, copy=False),
+            rollout.log_probs.ravel(),
+            rollout.returns.ravel(),
+            indices,
+            batch.advantage.numpy(),
+            in_focus,
+            logit_grads,
+            value_grads,
+        )
+        everything, focus = np.arange(len(indices)), np.flatnonzero(in_focus)
+        limits = self._policy.max_chunks, self._value.max_chunks
+        chunks = min(-(-len(indices) // _MIN_CHUNK_SIZE), *limits)
+        tasks = (
+            self._policy.task(inputs, everything if len(logit_grads) else focus, chunks),
+            self._value.task(value_inputs, everything, chunks),
+        )
+        sums = np.zeros((2 * chunks, 16))  # wide rows, so that the threads share no cache line
+        scratch = softmax_scratch(decisions.masks.shape[1])
+        arguments = tasks, decisions, self._head, self._prior.numpy(), objective, scratch, sums
+        run_in_threads(chunk_gradients, arguments, 2 * chunks)
+        self._policy.set_grads(chunks)
+        self._value.set_grads(chunks)
+        counts = [len(indices if name == "value_loss" else focus) for name in METRICS]
+        return torch.from_numpy(np.append(sums.sum(axis=0)[: len(METRICS)] / counts, term))
+
+    def _rollout_value_inputs(self, batch: Minibatch) -> Floats:
+        """Return the value MLP's inputs for the whole rollout. They are joined once per update."""
+        if not self._value_inputs or self._value_inputs[0] is not batch.tensors:
+            rollout = batch.tensors.rollout
+            joined = _joined(rollout.flat(rollout.inputs), rollout.flat(rollout.critic_inputs))
+            self._value_inputs = batch.tensors, joined
+        return self._value_inputs[1]
+
+    def _extra_gradients(
+        self, batch: Minibatch, inputs: Floats, value_inputs: Floats
+    ) -> tuple[list[float], Floats, Floats]:
+        """Return the user's term in a list, and its gradients for the logits and the values.
+
+        A gradient has no rows if the term does not depend on that output. Without a loss function,
+        all three results are empty.
+        """
+        logit_grads, value_grads = np.empty((0, 0), np.float32), np.empty(0, np.float32)
+        if not self.extra_loss:
+            return [], logit_grads, value_grads
+        indices, (feature_ids, masks) = batch.indices.numpy(), _policy_arrays(batch.tensors.rollout)
+        outputs = run_mlp(self._policy.mlp, take_rows(inputs, indices))
+        values = run_mlp(self._value.mlp, take_rows(value_inputs, indices)).ravel()
+        logits = np.empty((len(indices), masks.shape[1]), np.float32)
+        scratch = softmax_scratch(masks.shape[1])
+        arguments = outputs, self._head, feature_ids, masks, indices, scratch, logits
+        run_in_threads(masked_logits, arguments, len(indices), GRAIN)
+        leaves = [torch.from_numpy(array).requires_grad_() for array in (logits, values)]
+        shown = batch.select(slice(None))  # a copy, which the user's function may modify
+        shown.logits, shown.value = (leaf.clone() for leaf in leaves)
+        if (term := extra_term(self.extra_loss, shown)).requires_grad:
+            for_logits, for_values = torch.autograd.grad(term, leaves, allow_unused=True)
+            logit_grads = logit_grads if for_logits is None else for_logits.contiguous().numpy()
+            value_grads = value_grads if for_values is None else for_values.contiguous().numpy()
+        return [term.item()], logit_grads, value_grads
+
+
+def _policy_arrays(rollout: Rollout) -> tuple[np.ndarray, Masks]:
+    """Return the rollout's flattened action feature indices and action masks."""
+    return rollout.flat(rollout.feature_ids), rollout.flat(rollout.action_masks)
+
+
+def _joined(left: Floats, right: Floats) -> Floats:
+    return np.concatenate([left, right], axis=1) if right.shape[1] else left
