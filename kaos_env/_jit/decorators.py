@@ -26,9 +26,18 @@ _njit: Any = functools.partial(numba.njit, _nrt=False, no_cfunc_wrapper=True, er
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. The result releases the GIL and is cached on disk."""
+    return _kernel(function, may_allocate=False)
+
+
+def allocating_kernel(function: F) -> F:
+    """Compile a kernel with reference counting, so that it can create arrays, as `a @ b` does."""
+    return _kernel(function, may_allocate=True)
+
+
+def _kernel(function: F, may_allocate: bool) -> F:
     if _config.DISABLE_JIT:
         return cast(F, _raise_jit_disabled)
-    compiled = _njit(function, nogil=True)
+    compiled = _njit(function, nogil=True, _nrt=may_allocate)
     compiled._cache = KernelCache.for_kernel(function)
     _NOTICE.kernels.add(compiled)
     return cast(F, compiled)

@@ -188,13 +188,25 @@ def _policy_kernel(
 @inline
 def _sample(probs: Floats, count: int, uniform: float) -> int:
     """Return the index at which the running sum of `probs[:count]` passes `uniform`."""
-    remaining, index = uniform - probs[0], 0
+    remaining, index = uniform, 0
+    while index + 8 < count and remaining >= _sum_of_eight(probs[index:]):
+        remaining -= _sum_of_eight(probs[index:])
+        index += 8
+    remaining -= probs[index]
     while remaining >= 0 and index + 1 < count:
         index += 1
         remaining -= probs[index]
     if remaining >= 0:  # rounding made the probabilities sum to less than the random number
         index = int(probs[:count].argmax())
     return index
+
+
+@inline
+def _sum_of_eight(values: Floats) -> float:
+    total = 0.0
+    for i in range(4):
+        total += np.float64(values[i]) + np.float64(values[i + 4])
+    return total
 
 
 @inline
@@ -242,38 +254,33 @@ def legal_logits(
     Their logits are written to `workspace.log_probs`.
     """
     legal, logits, _, nodes = workspace
-    count = _list_legal_actions(mask, legal)
-    if len(head.terms):
+    count, terms = np.uint64(0), head.terms
+    if len(terms):
         _fill_nodes(outputs, feature_ids, head, nodes)
-        for i in range(count):
-            terms = head.terms[legal[i]]
-            logits[i] = nodes[terms[0]] + nodes[terms[1]] + nodes[terms[2]]
-    else:
-        for i in range(count):
-            logits[i] = outputs[legal[i]]
-    return count
+    for first in range(0, len(mask), 64):
+        remaining = _mask_bits(mask[first : first + 64])
+        while remaining:
+            action = np.uint64(first + packed.lowest_bit(remaining))  # unsigned indices are quicker
+            legal[count] = action
+            if len(terms):
+                low, high, third = terms[action, 0], terms[action, 1], terms[action, 2]
+                logits[count] = nodes[low] + nodes[high] + nodes[third]
+            else:
+                logits[count] = outputs[action]
+            count, remaining = count + np.uint64(1), packed.without_lowest_bit(remaining)
+    return int(np.int64(count))
 
 
 @inline
-def _list_legal_actions(mask: Masks, legal: NDArray[np.uint16]) -> int:
-    """Write the legal actions to `legal`, and return how many there are.
-
-    The mask must contain only 0 and 1. It is converted to bits, 64 actions at a time.
-    """
-    count, num_words = np.uint64(0), len(mask) // 8
-    for first_word in range(0, num_words, 8):
-        bits = np.uint64(0)
-        for word in range(min(num_words - first_word, 8)):
-            gathered = np.uint64(packed.load(mask[8 * (first_word + word) :])) * _BYTES_TO_BITS
-            bits |= gathered >> np.uint64(56) << np.uint64(8 * word)
-        remaining = int(np.int64(bits))
-        while remaining:
-            legal[count] = 8 * first_word + packed.lowest_bit(remaining)
-            count, remaining = count + np.uint64(1), packed.without_lowest_bit(remaining)
-    for action in range(8 * num_words, len(mask)):
-        legal[count] = action
-        count += np.uint64(mask[action] != 0)
-    return int(np.int64(count))
+def _mask_bits(mask: Masks) -> int:
+    """Convert up to 64 entries of a mask, which must be 0 or 1, to the bits of an integer."""
+    bits, whole = np.uint64(0), len(mask) // 8 * 8
+    for start in range(0, whole, 8):
+        gathered = np.uint64(packed.load(mask[start:])) * _BYTES_TO_BITS
+        bits |= gathered >> np.uint64(56) << np.uint64(start)
+    for index in range(whole, len(mask)):
+        bits |= np.uint64(mask[index] != 0) << np.uint64(index)
+    return int(np.int64(bits))
 
 
 @inline

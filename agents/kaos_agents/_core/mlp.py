@@ -118,10 +118,10 @@ def forward(mlp: Mlp, activations: Floats, count: int) -> None:
     """Compute all units in the first `count` rows of `activations`, after `set_inputs`."""
     starts = mlp.starts
     for layer in range(1, len(starts) - 1):
-        for output in range(starts[layer], starts[layer + 1], BLOCK):
-            for unit in range(starts[layer - 1], starts[layer], BLOCK):
-                weights = mlp.weights, unit, output - starts[layer]
-                add_product((activations, 0, output), (activations, 0, unit), weights, count)
+        first, width = starts[layer], starts[layer + 1] - starts[layer]
+        for unit in range(starts[layer - 1], first, BLOCK):
+            out, weights = (activations, 0, first), (mlp.weights, unit, 0)
+            add_product(out, (activations, 0, unit), weights, count, width)
         if layer < len(starts) - 2:
             for row in range(count):
                 hidden = activations[row, starts[layer] : starts[layer + 1]]
@@ -136,47 +136,57 @@ def _copy(target: Floats, source: Floats) -> None:
         target[i] = source[i]
 
 
-def _add_product(typing: Any, out: Any, left: Any, right: Any, count: Any) -> Any:
-    """`add_product(out, left, right, count)`: compute `out += left @ right` for one block.
+def _add_product(typing: Any, out: Any, left: Any, right: Any, count: Any, width: Any) -> Any:
+    """`add_product(out, left, right, count, width)`: compute `out += left @ right`.
 
-    Each operand is a tuple `(matrix, row, column)`, which gives the top left corner of a block in a
-    contiguous matrix. `out` and `left` have `count` rows. `right` has a row for each column of
-    `left`, but a row is read only if it has a factor other than 0.
+    Each operand is a tuple `(matrix, row, column)`, which gives the top left corner of a part of a
+    contiguous matrix. `left` has `count` rows, at most `BLOCK`, and exactly `BLOCK` columns. `out`
+    and `right` have `width` columns, which is a multiple of `BLOCK`. A row of `right` is read only
+    where `left` has a factor other than 0 for it.
     """
     floats, word = ir.VectorType(ir.FloatType(), BLOCK), ir.IntType(64)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def pointer(operand: int, row: Any) -> Any:
-            """Return a pointer to one row of an operand's block."""
+        def pointer(operand: int, row: Any, offset: Any) -> Any:
+            """Return a pointer to `BLOCK` entries in one row of an operand."""
             matrix, top, column = cgutils.unpack_tuple(builder, args[operand])
             array = context.make_array(signature.args[operand][0])(context, builder, matrix)
             height, width = cgutils.unpack_tuple(builder, array.shape)
-            row = builder.add(top, row)
+            row, column = builder.add(top, row), builder.add(column, offset)
             if context.enable_boundscheck:
                 cgutils.do_boundscheck(context, builder, row, height)
                 cgutils.do_boundscheck(context, builder, builder.add(column, word(63)), width)
             first = builder.gep(array.data, [builder.add(builder.mul(row, width), column)])
             return builder.bitcast(first, floats.as_pointer())
 
+        # Find all the non-zero factors first. The CPU then knows each loop's length in good time.
+        non_zero_bits = cgutils.alloca_once(builder, word, BLOCK)
         with cgutils.for_range(builder, args[3]) as rows:
-            target, factors = pointer(0, rows.index), pointer(1, rows.index)
-            total = cgutils.alloca_once_value(builder, builder.load(target, align=4))
+            factors = builder.load(pointer(1, rows.index, word(0)), align=4)
             # An unordered comparison is true for a NaN, which therefore reaches the output.
-            non_zero = builder.fcmp_unordered("!=", builder.load(factors, align=4), floats(None))
-            remaining = cgutils.alloca_once_value(builder, builder.bitcast(non_zero, word))
-            with cgutils.for_range(builder, builder.ctpop(builder.load(remaining))):
+            non_zero = builder.bitcast(builder.fcmp_unordered("!=", factors, floats(None)), word)
+            builder.store(non_zero, builder.gep(non_zero_bits, [rows.index]))
+        with (
+            cgutils.for_range_slice(builder, word(0), args[4], word(BLOCK)) as (offset, _),
+            cgutils.for_range(builder, args[3]) as rows,
+        ):
+            target = pointer(0, rows.index, offset)
+            factors = builder.bitcast(pointer(1, rows.index, word(0)), floats.element.as_pointer())
+            total = cgutils.alloca_once_value(builder, builder.load(target, align=4))
+            bits = builder.load(builder.gep(non_zero_bits, [rows.index]))
+            remaining = cgutils.alloca_once_value(builder, bits)
+            with cgutils.for_range(builder, builder.ctpop(bits)):
                 bits = builder.load(remaining)
                 builder.store(builder.and_(bits, builder.sub(bits, word(1))), remaining)
                 index = builder.cttz(bits, cgutils.true_bit)
-                first_factor = builder.bitcast(factors, floats.element.as_pointer())
-                factor = builder.load(builder.gep(first_factor, [index]))
-                row = builder.load(pointer(2, index), align=4)
-                term = builder.fmul(repeated(builder, factor, BLOCK), row, flags=["contract"])
+                factor = repeated(builder, builder.load(builder.gep(factors, [index])), BLOCK)
+                row = builder.load(pointer(2, index, offset), align=4)
+                term = builder.fmul(factor, row, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
             builder.store(builder.load(total), target, align=4)
 
     operand = types.Tuple([types.float32[:, ::1], types.int64, types.int64])
-    return types.void(operand, operand, operand, types.int64), build
+    return types.void(operand, operand, operand, types.int64, types.int64), build
 
 
 add_product: Any = intrinsic(_add_product)

@@ -18,8 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_agents._core import Encoder, FeatureIds, Head
-from kaos_env._core import read_field, read_field_at
-from kaos_env._jit import GRAIN, Span, entry, inline, kernel, run_in_threads, thread_range
+from kaos_env._core import MAX_SEATS, read_field, read_field_at
+from kaos_env._jit import GRAIN, Span, entry, inline, kernel, packed, run_in_threads, thread_range
 from kaos_env._play import Indices
 from kaos_env.kaos import AT, HAND_SIZE, NUM_ACTIONS, NUM_MOTIFS, NUM_OFFERS, constants
 
@@ -126,9 +126,12 @@ def encode_one(obs: Vector, inputs: Vector, features: PartFeatures) -> None:
         inputs[i] = 0
     for part in range(_NUM_PARTS):
         set_features(features, part, _BLANK, _BLANK, _BLANK)
-    _write_standings(obs, inputs, _write_trading(obs, inputs, _write_hand(obs, inputs, 0)))
+    leader = reader.leader(obs)
+    leader_rank = reader.rank_wanted_by(obs, leader)
+    offset = _write_trading(obs, inputs, _write_hand(obs, inputs, 0, leader_rank))
+    _write_standings(obs, inputs, offset, leader, leader_rank)
     if read_field(obs, AT.trading):
-        _set_card_features(obs, features)
+        _set_card_features(obs, features, leader_rank)
         _set_count_features(obs, features)
         _set_partner_features(obs, features)
     elif read_field(obs, AT.choosing):
@@ -153,13 +156,12 @@ def write_thresholds(inputs: Vector, offset: int, value: int, thresholds: tuple[
 @inline
 def _write_one_hot(inputs: Vector, offset: int, value: int, size: int) -> int:
     """Write a one-hot encoding of the values 1 to `size`. Any other value gives all zeros."""
-    if 1 <= value <= size:
-        inputs[offset + value - 1] = 1
+    inputs[offset + min(max(value, 1), size) - 1] = (value >= 1) & (value <= size)
     return offset + size
 
 
 @inline
-def _write_hand(obs: Vector, inputs: Vector, offset: int) -> int:
+def _write_hand(obs: Vector, inputs: Vector, offset: int, leader_rank: int) -> int:
     """Write the inputs about the seat's cards, the demand for them and the squares ahead."""
     hand = reader.hand_of(obs)
     offset = _write_one_hot(inputs, offset, min(entry(hand, 0), 6), 6)
@@ -167,16 +169,15 @@ def _write_hand(obs: Vector, inputs: Vector, offset: int) -> int:
     for rank in range(1, 4):
         for count in range(2, 6 - rank):
             offset = write(inputs, offset, entry(hand, rank) >= count)
-    wanted_cards = 0
-    for rank in range(NUM_MOTIFS):
-        wanted_cards += entry(hand, rank) * (rank > 0 and read_field_at(obs, AT.wanted, rank) > 0)
+    is_wanted = packed.at_least(reader.get_packed(obs, AT.wanted), packed.ONES)
+    wanted_cards = packed.total((hand & is_wanted * packed.MAX_ENTRY) >> 8)  # without rank 0
     offset = write(inputs, offset, wanted_cards / 4)
     for rank in range(3):
         offset = write(inputs, offset, min(read_field_at(obs, AT.wanted, rank), 2))
     offset = _write_one_hot(inputs, offset, read_field_at(obs, AT.steps_to_motif, 1), 7)
     for steps in range(7):
         offset = write(inputs, offset, read_field_at(obs, AT.held_ahead, steps) / 2)
-    return write(inputs, offset, entry(hand, reader.rank_wanted_by(obs, reader.leader(obs))) / 2)
+    return write(inputs, offset, entry(hand, leader_rank) / 2)
 
 
 @inline
@@ -194,22 +195,19 @@ def _write_trading(obs: Vector, inputs: Vector, offset: int) -> int:
     offset = write_thresholds(inputs, offset, read_field(obs, AT.swap_age), (0, 1, 3))
     offset = write(inputs, offset, read_field_at(obs, AT.swap_got, 0))
     most_shown = kept_by_rivals = 0
-    for k in range(1, read_field(obs, AT.num_players)):
-        most_shown = max(most_shown, reader.revealed_count(obs, k, 0))
-        if read_field_at(obs, AT.rival_pictures, k - 1) == read_field(obs, AT.picture_motif):
-            kept_by_rivals += reader.revealed_count(obs, k, 0)
+    players, picture = read_field(obs, AT.num_players), read_field(obs, AT.picture_motif)
+    for k in range(1, MAX_SEATS):  # a fixed length is faster, because it needs no branches
+        shown = reader.revealed_count(obs, k, 0) * (k < players)
+        most_shown = max(most_shown, shown)
+        kept_by_rivals += shown * (read_field_at(obs, AT.rival_pictures, k - 1) == picture)
     offset = write(inputs, offset, most_shown / 2)
     return write(inputs, offset, kept_by_rivals / 2)
 
 
 @inline
-def _write_standings(obs: Vector, inputs: Vector, offset: int) -> int:
+def _write_standings(obs: Vector, inputs: Vector, offset: int, leader: int, leader_rank: int) -> int:
     """Write the inputs about the player count, the move order and the progress of the pawns."""
-    players, to_home, leader = (
-        read_field(obs, AT.num_players),
-        read_field(obs, AT.to_home),
-        reader.leader(obs),
-    )
+    players, to_home = read_field(obs, AT.num_players), read_field(obs, AT.to_home)
     offset = _write_one_hot(inputs, offset, players - 1, 7)
     offset = write(inputs, offset, read_field(obs, AT.bonus_rules))
     offset = write(inputs, offset, move_order(obs, 0) / players)
@@ -219,18 +217,16 @@ def _write_standings(obs: Vector, inputs: Vector, offset: int) -> int:
     offset = write(inputs, offset, read_field(obs, AT.to_ring) == 0)
     offset = write_thresholds(inputs, offset, to_home, (1, 2, 3, 4, 5, 6, 7, 10, 14))
     leader_to_home, second_to_home, total = reader.rival_to_home(obs, leader), to_home + 16, 0
-    for k in range(1, players):
-        total += reader.rival_to_home(obs, k)
-        if k != leader:
-            second_to_home = min(second_to_home, reader.rival_to_home(obs, k))
+    for k in range(1, MAX_SEATS):
+        distance, is_other = reader.rival_to_home(obs, k), (k < players) & (k != leader)
+        total += distance * (k < players)
+        second_to_home = min(second_to_home, distance * is_other + (to_home + 16) * (not is_other))
     offset = write(inputs, offset, min(leader_to_home / 16, 3) - 1)
     offset = write_thresholds(inputs, offset, leader_to_home, (2, 4, 5, 7, 10, 14))
-    for distance in float(leader_to_home), float(second_to_home), total / (players - 1):
-        offset = write(inputs, offset, min(max((distance - to_home) / 6, -3), 3))
+    for rival in float(leader_to_home), float(second_to_home), total / (players - 1):
+        offset = write(inputs, offset, min(max((rival - to_home) / 6, -3.0), 3.0))
     offset = write_thresholds(inputs, offset, leader_to_home - to_home, (-7, -3, 0, 3))
-    return write(
-        inputs, offset, reader.revealed_count(obs, leader, reader.rank_wanted_by(obs, leader)) / 2
-    )
+    return write(inputs, offset, reader.revealed_count(obs, leader, leader_rank) / 2)
 
 
 @inline
@@ -246,35 +242,51 @@ def set_features(feature_ids: PartFeatures, part: int, first: int, second: int, 
 
 
 @inline
-def _set_card_features(obs: Vector, features: PartFeatures) -> None:
+def _set_card_features(obs: Vector, features: PartFeatures, leader_rank: int) -> None:
     """Set the features of each slot: the card's role, its distance ahead and the demand for it.
 
     The role encodes the motif's rank, and how many cards of the motif remain once this card is
     offered. That number is the same in every legal offer that includes the slot, because an offer
     takes a motif's cards in slot order. For a motif with three cards, it is 2, 1 and 0 in the three
     slots.
+
+    The integers below are packed, first by rank and then by slot (see `kaos_env._jit.packed`).
     """
-    hand, leader_rank, slot = reader.hand_of(obs), reader.rank_wanted_by(obs, reader.leader(obs)), 0
+    ones, ends = packed.ONES, packed.running_totals(reader.hand_of(obs))
+    demands = CARD_DEMAND * ones + _capped(reader.get_packed(obs, AT.wanted), 2)
+    demands += packed.single_entry(leader_rank, 3)
+    demands += 6 * packed.at_least(reader.get_packed(obs, AT.swap_got), ones)
+    aheads = (CARD_AHEAD * ones + reader.get_packed(obs, AT.steps_to_motif)) >> 8 << 8
+    ranks = 0  # an empty slot gets the rank 8, for which `pick` gives 0
     for rank in range(NUM_MOTIFS):
-        demand = min(read_field_at(obs, AT.wanted, rank), 2) + 3 * (rank == leader_rank)
-        demand += 6 * (read_field_at(obs, AT.swap_got, rank) > 0)
-        ahead = CARD_AHEAD + read_field_at(obs, AT.steps_to_motif, rank) if rank else _BLANK
-        for remaining in range(entry(hand, rank) - 1, -1, -1):
-            role = CARD_ROLE + 6 * min(rank, 3) + min(remaining, 5)
-            set_features(features, slot & 7, role, ahead, CARD_DEMAND + demand)
-            slot += 1
+        ranks += packed.at_least(packed.INDICES, entry(ends, rank) * ones)
+    filled = packed.at_least(7 * ones, ranks) * packed.MAX_ENTRY
+    remaining = packed.pick(ends, ranks) - (packed.INDICES + ones & filled)
+    roles = CARD_ROLE * ones + 6 * _capped(ranks, 3) + _capped(remaining, 5) & filled
+    _set_eight(features, 0, roles, packed.pick(aheads, ranks), packed.pick(demands, ranks))
 
 
 @inline
 def _set_count_features(obs: Vector, features: PartFeatures) -> None:
     """Set the features of each count (the number of cards in an offer)."""
     set_features(features, FIRST_COUNT, COUNT, _BLANK, _BLANK)
-    called, swapped = reader.call_size(obs), reader.swap_size(obs)
-    for count in range(1, HAND_SIZE + 1):
-        heard = COUNT_HEARD + min(reader.num_callers(obs, count), 2) + 3 * (count == called)
-        set_features(
-            features, FIRST_COUNT + count, COUNT + count, heard, COUNT_SWAPPED + (count == swapped)
-        )
+    ones, counts = packed.ONES, packed.INDICES + packed.ONES  # the counts 1 to 8, packed
+    heard = COUNT_HEARD * ones + _capped(reader.get_packed(obs, AT.calls_heard), 2)
+    heard += 3 * reader.equal(counts, reader.call_size(obs))
+    swapped = COUNT_SWAPPED * ones + reader.equal(counts, reader.swap_size(obs))
+    _set_eight(features, FIRST_COUNT + 1, COUNT * ones + counts, heard, swapped)
+
+
+@inline
+def _capped(word: int, limit: int) -> int:
+    return packed.entrywise_min(word, limit * packed.ONES)
+
+
+@inline
+def _set_eight(features: PartFeatures, part: int, first: int, second: int, third: int) -> None:
+    """Set the features of eight consecutive parts, from three packed integers."""
+    for index, word in enumerate((first, second, third)):
+        packed.store(features[index, part:].view(np.int8), word)
 
 
 @inline

@@ -172,7 +172,7 @@ def _grade_cards(
     builds = wants_set & (pictures >= params.build_from)
     keeps_set = builds | (wants_set & (entry(hand, 1) >= BONUS_SET))
     steps = max(reader.likely_steps(obs, hand, params), 1)
-    lands_on = _equal(reader.get_packed(obs, AT.steps_to_motif), steps)
+    lands_on = reader.equal(reader.get_packed(obs, AT.steps_to_motif), steps)
     wanted = packed.at_least(reader.get_packed(obs, AT.wanted), _ONES)
     tie_breaks = packed.load(_TIE_BREAKS[random_index])
     first = _look_up_grades(params, 0, wanted, lands_on, tie_breaks)
@@ -189,17 +189,11 @@ def _look_up_grades(params: Record, case: int, wanted: int, lands_on: int, tie_b
     """Return the packed grades of all motifs for one case of `_BASE_VALUES`."""
     grades = 0
     for combo in range(4):
-        applies = _equal(wanted + 2 * lands_on, combo)
+        applies = reader.equal(wanted + 2 * lands_on, combo)
         grades = _where(
             applies, packed.pick(packed.load(params.grades[case, combo]), tie_breaks), grades
         )
     return _where(1, params.excess, grades)  # the packed value 1 flags only the picture motif
-
-
-@inline
-def _equal(word: int, value: int) -> int:
-    """Return packed flags, with a 1 for each entry of `word` that equals `value`."""
-    return packed.at_least(0, word ^ value * _ONES)
 
 
 @inline
@@ -212,7 +206,7 @@ def _cheapest_card(grades: Grades, remaining: int) -> int:
     candidates = _ALL_BITS * _ONES  # the candidates' grades; the maximum if a motif has no cards
     for nth in range(len(grades)):
         candidates = _where(packed.at_least(remaining, (nth + 1) * _ONES), grades[nth], candidates)
-    lowest = _equal(candidates, entry(packed.sort(candidates), NUM_MOTIFS - 1))
+    lowest = reader.equal(candidates, entry(packed.sort(candidates), NUM_MOTIFS - 1))
     return lowest & -lowest
 
 

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kaos_env._core import FieldLocation, read_field, read_field_at
+from kaos_env._core import MAX_SEATS, FieldLocation, read_field, read_field_at
 from kaos_env._jit import entry, inline, packed, repeated, template
 from kaos_env._play import Indices
 from kaos_env.kaos import AT, NUM_MOTIFS, Variant, constants, score_hand
@@ -104,22 +104,24 @@ def revealed_count(obs: Vector, k: int, rank: int) -> int:
 @inline
 def rank_wanted_by(obs: Vector, k: int) -> int:
     """Return the rank of rival k's picture motif."""
-    for rank in range(NUM_MOTIFS):
-        if read_field_at(obs, AT.motif_order, rank) == read_field_at(obs, AT.rival_pictures, k - 1):
-            return rank
-    return 0
+    picture = read_field_at(obs, AT.rival_pictures, k - 1)
+    return int(packed.lowest_bit(equal(get_packed(obs, AT.motif_order), picture)) >> 3 & 7)
+
+
+@inline
+def equal(word: int, value: int) -> int:
+    """Return packed flags, with a 1 for each entry of `word` that equals `value`."""
+    return packed.at_least(0, word ^ value * packed.ONES)
 
 
 @inline
 def leader(obs: Vector) -> int:
     """Return the number k of the rival who is furthest ahead. Ties go to the lowest k."""
-    best = 1
-    for k in range(2, read_field(obs, AT.num_players)):
-        if read_field_at(obs, AT.rival_progress, k - 1) > read_field_at(
-            obs, AT.rival_progress, best - 1
-        ):
-            best = k
-    return best
+    best = MAX_SEATS - 2  # the progress times 8, plus 7 - k
+    for k in range(1, MAX_SEATS):
+        key = MAX_SEATS * read_field_at(obs, AT.rival_progress, k - 1) + MAX_SEATS - 1 - k
+        best = max(best, key * (k < read_field(obs, AT.num_players)))
+    return MAX_SEATS - 1 - best % MAX_SEATS
 
 
 @inline

@@ -5,7 +5,7 @@ from typing import Any
 
 from kaos_env._core import Game
 from kaos_train._config import load_config
-from kaos_train._learn import build_model, threads_per_shard, torch_threads
+from kaos_train._learn import build_model, torch_threads
 
 from .timing import Workload, format_observation_size
 
@@ -15,15 +15,15 @@ PRESET = "super_kaos"
 class LearnerWorkload(Workload):
     """A benchmark of the `kaos train` learner or, if `stock`, of SB3's unmodified MaskablePPO.
 
-    Both learners use the preset's network, settings, number of games and number of threads.
-    MaskablePPO cannot split its work into shards, so all its threads go to torch.
+    Both learners use the preset's network, settings and number of games, on two threads. The stock
+    learner gives these threads to torch.
     """
 
     def __init__(self, stock: bool, game: Game) -> None:
         self.name = "stock MaskablePPO" if stock else "kaos train"
         preset = load_config(PRESET).to_mapping()
         preset["game"] |= game.explicit_settings()
-        self._config = load_config(preset, ["ppo.shards=1"] * stock)
+        self._config = load_config(preset, ["threads=2", *["torch_threads=2"] * stock])
         self._model = build_model(self._config, stock=stock)
         self.games = self._model.n_envs
         self.observation_label = format_observation_size(
@@ -32,7 +32,8 @@ class LearnerWorkload(Workload):
 
     def step(self) -> tuple[int, float]:
         model: Any = self._model
-        with torch_threads(threads_per_shard(self._config)):
+        with torch_threads(self._config.torch_threads):
             steps_before, start = model.num_timesteps, perf_counter()
-            model.learn(self._config.rollout_size, reset_num_timesteps=False, log_interval=None)
+            # Without a list of callbacks, SB3 would add one of its own.
+            model.learn(self._config.rollout_size, [], log_interval=None, reset_num_timesteps=False)
             return model.num_timesteps - steps_before, perf_counter() - start

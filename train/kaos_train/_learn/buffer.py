@@ -1,6 +1,7 @@
 """The learner's rollout buffer, and the minibatches that are drawn from it."""
 
 import copy
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -74,28 +75,33 @@ class RolloutTensors(dict[str, Tensor]):
     def __missing__(self, name: str) -> Tensor:
         array = getattr(self.rollout, name)
         array = array if name == "first_recurrent_state" else self.rollout.flat(array)
-        self[name] = torch.as_tensor(array, device=self.rollout.device)
+        self[name] = self.on_device(array)
         return self[name]
 
+    def on_device(self, array: NDArray[Any]) -> Tensor:
+        return torch.as_tensor(array, device=self.rollout.device)
 
+
+@dataclass(eq=False)
 class Minibatch:
     """Some decisions of a rollout, as tensors on the learner's device with one row per decision.
 
     A user's loss function receives one, so docs/guides/custom_objectives.md describes the
     attributes. Most of them are copied from the rollout only when they are first read.
-
-    Args:
-        tensors: The rollout.
-        indices: The decisions' indices in the flattened rollout.
-        advantage: Their advantages, normalised if the learner does so.
     """
 
-    logits: Tensor
-    value: Tensor
-    extra: Any = None
-
-    def __init__(self, tensors: RolloutTensors, indices: Tensor, advantage: Tensor) -> None:
-        self.tensors, self.indices, self.advantage = tensors, indices, advantage
+    tensors: RolloutTensors = field(repr=False)
+    indices: Tensor
+    """The decisions' indices in the flattened rollout."""
+    advantage: Tensor
+    """Their advantages, normalised over the minibatch."""
+    steps: int = 1
+    """The length of the sequences. The first rows are every sequence's first step, and so on."""
+    focus_rows: Tensor | slice = field(default_factory=lambda: slice(None))
+    """The rows that the policy learns from."""
+    logits: Tensor = field(init=False, repr=False)
+    value: Tensor = field(init=False, repr=False)
+    extra: Any = field(default=None, init=False, repr=False)
 
     def take(self, name: str) -> Tensor:
         """Return these decisions' rows of one of the rollout's arrays."""

@@ -228,12 +228,11 @@ def _backward(
                     target[row] = block[np.uint64(row * deltas.shape[1] + i)]
                 _clear(target[count:])
                 gradient[unit + i, -1] += _sum(target)
-            for source in range(below, first, BLOCK):
-                corner = gradient, unit, source - below
-                add_product(corner, (unit_deltas, 0, 0), (activations, 0, source), size)
-                if layer > 1:
-                    weights = task.transposed, unit, source - below
-                    add_product((deltas, 0, source), (deltas, 0, unit), weights, count)
+            inputs, width = (activations, 0, below), first - below
+            add_product((gradient, unit, 0), (unit_deltas, 0, 0), inputs, size, width)
+            if layer > 1:
+                weights = task.transposed, unit, 0
+                add_product((deltas, 0, below), (deltas, 0, unit), weights, count, width)
         for row in range(count if layer > 1 else 0):
             hidden, hidden_deltas = activations[row, below:first], deltas[row, below:first]
             for i in range(len(hidden)):
@@ -241,14 +240,27 @@ def _backward(
 
 
 @kernel
-def sum_chunks(gradients: Floats, first_unit: int, span: Span) -> None:
-    """Add every chunk's gradient to that of chunk 0. Index 0 is the unit `first_unit`."""
-    for index in thread_range(span):
-        total = gradients[0, first_unit + index]
-        for chunk in range(1, len(gradients)):
-            part = gradients[chunk, first_unit + index]
-            for i in range(len(total)):
-                total[i] += part[i]
+def sum_chunks(
+    gradients: Floats, starts: Indices, shapes: Indices, out: Floats, span: Span
+) -> None:
+    """Sum the chunks' gradients into `out`, which has each layer's weight and then its bias.
+
+    `shapes` are those of the weights. Index i stands for row i of every weight that has such a row.
+    """
+    for row in thread_range(span):
+        offset = 0
+        for layer in range(len(shapes)):
+            height, width = shapes[layer, 0], shapes[layer, 1]
+            if row < height:
+                total, bias = out[offset + row * width :][:width], np.float32(0)
+                _clear(total)
+                for chunk in range(len(gradients)):
+                    part = gradients[chunk, starts[layer + 1] + row]
+                    for i in range(len(total)):
+                        total[i] += part[i]
+                    bias += part[-1]
+                out[offset + height * width + row] = bias
+            offset += height * (width + 1)
 
 
 @kernel

@@ -24,7 +24,7 @@ def usable_threads(config: TrainConfig) -> int:
 def torch_threads(count: int) -> Iterator[None]:
     """Temporarily limit torch to `count` threads and BLAS to one, so that they do not compete."""
     previous_count = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(min(count, cores()))
     try:
         with threadpoolctl.threadpool_limits(1, "blas"):
             yield

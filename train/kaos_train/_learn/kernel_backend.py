@@ -19,7 +19,7 @@ from kaos_env._jit import GRAIN, run_in_threads, take_rows, thread_count
 from kaos_env._play import Indices, Masks
 
 from .actor_critic import ActorCritic
-from .buffer import Minibatch, Rollout
+from .buffer import Minibatch, Rollout, RolloutTensors
 from .gradient_kernels import Decisions, MlpTask, chunk_gradients, masked_logits, sum_chunks
 from .loss import METRICS, LossFunction, Objective, extra_term
 from .torch_backend import StepInputs, TorchBackend
@@ -36,19 +36,27 @@ class _MlpCopy:
 
     def __init__(self, layers: nn.ModuleList) -> None:
         self._parameters = [(m.get_parameter("weight"), m.get_parameter("bias")) for m in layers]
-        self.mlp = pack_mlp(self._arrays())
+        self.read_parameters()
+        self.mlp = pack_mlp(self._arrays)
         self._first_units: list[int] = self.mlp.starts[1:-1].tolist()
         shape = len(self.mlp.biases), int(np.diff(self.mlp.starts[:-1]).max())
         self._transposed = block_matrix(*shape)
         self.max_chunks = min(max(_MAX_GRADIENT_FLOATS // self._transposed.size, 1), _MAX_CHUNKS)
         self._gradients = block_matrix(self.max_chunks, *shape)
         self._scratch = block_matrix(0, 0, 0, 0)
+        self._shapes = np.array([weight.shape for weight, _ in self._arrays], np.intp)
+        sizes = [array.size for layer in self._arrays for array in layer]
+        self.gradient = np.zeros(sum(sizes), np.float32)
+        """The gradients of all the parameters. Each parameter's `grad` is a view of this array."""
+        parts = torch.from_numpy(self.gradient).split(sizes)
+        self._grads = [(p, g.view_as(p)) for p, g in zip(layers.parameters(), parts, strict=True)]
 
-    def _arrays(self) -> list[tuple[Floats, Floats]]:
-        return [(w.detach().numpy(), b.detach().numpy()) for w, b in self._parameters]
+    def read_parameters(self) -> None:
+        """Get views of the parameters again, in case a callback has replaced their `data`."""
+        self._arrays = [(w.detach().numpy(), b.detach().numpy()) for w, b in self._parameters]
 
     def refresh(self) -> None:
-        set_layers(self.mlp, layers := self._arrays())
+        set_layers(self.mlp, layers := self._arrays)
         for (weight, _), first in zip(layers[1:], self._first_units[1:], strict=True):
             self._transposed[first : first + len(weight), : weight.shape[1]] = weight
 
@@ -60,13 +68,13 @@ class _MlpCopy:
 
     def set_grads(self, chunks: int) -> None:
         """Sum the chunks' gradients, and store the result in the trained parameters' `grad`."""
-        first, total = self._first_units[0], self._gradients[0]
-        run_in_threads(sum_chunks, (self._gradients[:chunks], first), len(total) - first, GRAIN // 4)
-        for (weight, bias), first in zip(self._parameters, self._first_units, strict=True):
-            rows = total[first : first + weight.shape[0]]
-            for parameter, gradient in (weight, rows[:, : weight.shape[1]]), (bias, rows[:, -1]):
-                if parameter.requires_grad:
-                    parameter.grad = torch.from_numpy(gradient.copy())
+        arguments = self._gradients[:chunks], self.mlp.starts, self._shapes, self.gradient
+        run_in_threads(sum_chunks, arguments, int(self._shapes[:, 0].max()), GRAIN // 4)
+        for parameter, grad in self._grads:
+            if not parameter.requires_grad:
+                grad.zero_()
+            elif parameter.grad is not grad:
+                parameter.grad = grad
 
 
 class KernelBackend(TorchBackend):
@@ -80,10 +88,13 @@ class KernelBackend(TorchBackend):
         self._policy, self._value = _MlpCopy(network.policy), _MlpCopy(network.value)
         self._memory = _MlpCopy(network.memory) if network.config.memory else None
         self._head = network.encoder.head
-        self._value_inputs: tuple[object, Floats] | None = None
+        self._tensors: RolloutTensors | None = None
+        self._value_inputs = np.empty((0, 0), np.float32)
+        """The value MLP's inputs for the whole rollout in `_tensors`."""
 
     def refresh(self) -> None:
         for copy in filter(None, (self._policy, self._value, self._memory)):
+            copy.read_parameters()
             copy.refresh()
 
     def step(self, step: StepInputs, masks: Masks) -> tuple[PolicyInputs, Floats, Floats]:
@@ -105,20 +116,24 @@ class KernelBackend(TorchBackend):
     def _values(self, features: Floats, critic_inputs: Floats) -> Floats:
         return run_mlp(self._value.mlp, _joined(features, critic_inputs)).ravel()
 
-    def backward(
-        self, batch: Minibatch, steps: int, focus_rows: Tensor | slice, objective: Objective
-    ) -> Tensor:
+    def backward(self, batch: Minibatch, objective: Objective, max_grad_norm: float) -> Tensor:
         if self._memory:
-            return super().backward(batch, steps, focus_rows, objective)
-        self.refresh()
-        rollout, indices = batch.tensors.rollout, batch.indices.numpy()
-        inputs, value_inputs = rollout.flat(rollout.inputs), self._rollout_value_inputs(batch)
-        in_focus = np.zeros(len(indices), np.bool_)
+            return super().backward(batch, objective, max_grad_norm)
+        rollout, indices, focus_rows = batch.tensors.rollout, batch.indices.numpy(), batch.focus_rows
+        inputs = rollout.flat(rollout.inputs)
+        if self._tensors is batch.tensors:
+            self._policy.refresh()
+            self._value.refresh()
+        else:  # this is the first minibatch of an update
+            self.refresh()
+            self._tensors = batch.tensors
+            self._value_inputs = _joined(inputs, rollout.flat(rollout.critic_inputs))
+        value_inputs, in_focus = self._value_inputs, np.zeros(len(indices), np.bool_)
         in_focus[focus_rows if isinstance(focus_rows, slice) else focus_rows.numpy()] = True
         term, logit_grads, value_grads = self._extra_gradients(batch, inputs, value_inputs)
         decisions = Decisions(
             *_policy_arrays(rollout),
-            rollout.actions.ravel().astype(np.int64, copy=False),
+            rollout.actions.ravel(),
             rollout.log_probs.ravel(),
             rollout.returns.ravel(),
             indices,
@@ -140,16 +155,9 @@ class KernelBackend(TorchBackend):
         run_in_threads(chunk_gradients, arguments, 2 * chunks)
         self._policy.set_grads(chunks)
         self._value.set_grads(chunks)
+        _clip_norm([self._policy.gradient, self._value.gradient], max_grad_norm)
         counts = [len(indices if name == "value_loss" else focus) for name in METRICS]
         return torch.from_numpy(np.append(sums.sum(axis=0)[: len(METRICS)] / counts, term))
-
-    def _rollout_value_inputs(self, batch: Minibatch) -> Floats:
-        """Return the value MLP's inputs for the whole rollout. They are joined once per update."""
-        if not self._value_inputs or self._value_inputs[0] is not batch.tensors:
-            rollout = batch.tensors.rollout
-            joined = _joined(rollout.flat(rollout.inputs), rollout.flat(rollout.critic_inputs))
-            self._value_inputs = batch.tensors, joined
-        return self._value_inputs[1]
 
     def _extra_gradients(
         self, batch: Minibatch, inputs: Floats, value_inputs: Floats
@@ -177,6 +185,15 @@ class KernelBackend(TorchBackend):
             logit_grads = logit_grads if for_logits is None else for_logits.contiguous().numpy()
             value_grads = value_grads if for_values is None else for_values.contiguous().numpy()
         return [term.item()], logit_grads, value_grads
+
+
+def _clip_norm(gradients: list[Floats], max_norm: float) -> None:
+    """Do what `torch.nn.utils.clip_grad_norm_` does."""
+    with np.errstate(all="ignore"):  # a NaN or an infinity is reported after the update
+        norm = np.sqrt(sum(np.square(gradient).sum() for gradient in gradients))
+        if not (scale := np.float32(max_norm / (norm + 1e-6))) >= 1:
+            for gradient in gradients:
+                gradient *= scale
 
 
 def _policy_arrays(rollout: Rollout) -> tuple[np.ndarray, Masks]:

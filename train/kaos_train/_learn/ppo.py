@@ -8,7 +8,6 @@ seats supplies several environments. A *decision* is one sample in the rollout b
 *encoder* converts observations to network inputs.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -239,12 +238,14 @@ class FastMaskablePPO(MaskablePPO):
         clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
         weights = self.vf_coef, self.ent_coef, self.exploration
         objective = Objective(float(clip_range), *map(float, weights))
-        buffer, parameters = self.rollout_buffer, self._trained_parameters()
-        tensors, rows = RolloutTensors(buffer), []
+        self._check_trained_parameters()
+        buffer, rows = self.rollout_buffer, []
+        tensors = RolloutTensors(buffer)
         with kernel_threads(self.threads):
             for _ in range(self.n_epochs):
-                for indices in self._minibatches():
-                    rows.append(self._train_minibatch(tensors, indices, objective, parameters))
+                for batch in self._minibatches(tensors):
+                    rows.append(self.backend.backward(batch, objective, self.max_grad_norm))
+                    self.policy.optimizer.step()
                 self._n_updates += 1
         metrics = torch.stack(rows).numpy(force=True)  # a GPU is waited for only here
         means = dict(zip([*METRICS, EXTRA_LOSS], metrics.mean(axis=0).tolist(), strict=False))
@@ -258,13 +259,13 @@ class FastMaskablePPO(MaskablePPO):
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/clip_range", objective.clip_range)
 
-    def _trained_parameters(self) -> list[torch.nn.Parameter]:
-        """Clear the gradients, and return the parameters that are not frozen.
+    def _check_trained_parameters(self) -> None:
+        """Clear the gradients, and check that the optimiser has every parameter that is not frozen.
 
         `train` calls this after every rollout, because a callback may have frozen or unfrozen
         parameters.
         """
-        in_optimizer, trained = set(self.policy.optimizer.param_groups[0]["params"]), []
+        in_optimizer = set(self.policy.optimizer.param_groups[0]["params"])
         for name, parameter in self.policy.mlp_extractor.named_parameters():
             if parameter.requires_grad and parameter not in in_optimizer:
                 raise ValueError(
@@ -273,38 +274,27 @@ class FastMaskablePPO(MaskablePPO):
                     "your callback freeze it when training starts"
                 )
             parameter.grad = None
-            trained += [parameter] * parameter.requires_grad
-        return trained
 
-    def _minibatches(self) -> Iterator[Tensor]:
-        """Shuffle the rollout, and return each minibatch's indices into the flattened rollout.
+    def _minibatches(self, tensors: RolloutTensors) -> list[Minibatch]:
+        """Shuffle the rollout, and split it into minibatches.
 
-        For a recurrent network, a minibatch contains whole sequences, as `[steps, envs]`. For a
-        feed-forward network, it contains independent decisions, as `[1, decisions]`.
+        For a recurrent network, a minibatch contains whole sequences. For a feed-forward network,
+        it contains independent decisions.
         """
-        total = self.n_steps * self.n_envs
+        total, batches = self.n_steps * self.n_envs, []
         steps = self.n_steps if self.recurrent_state.size else 1
-        indices = self.rng.permutation(total // steps) + np.arange(steps)[:, None] * self.n_envs
+        order = self.rng.permutation(total // steps) + np.arange(steps)[:, None] * self.n_envs
         size = max((self.batch_size or total) // steps, 1)
-        return iter(torch.as_tensor(indices, device=self.device).split(size, dim=1))
-
-    def _train_minibatch(
-        self,
-        tensors: RolloutTensors,
-        indices: Tensor,
-        objective: Objective,
-        parameters: list[torch.nn.Parameter],
-    ) -> Tensor:
-        """Take one optimiser step on a minibatch, and return the minibatch's metrics."""
-        steps, indices = len(indices), indices.ravel()
-        advantage = tensors["advantages"].index_select(0, indices)
-        if self.normalize_advantage and len(indices) > 1:
-            advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        focus_rows: Tensor | slice = slice(None)
-        if num_skipped := min(int(len(indices) * (1 - self.focus)), len(indices) - 1):
-            focus_rows = advantage.abs().topk(len(indices) - num_skipped, sorted=False).indices
-        batch = Minibatch(tensors, indices, advantage)
-        metrics = self.backend.backward(batch, steps, focus_rows, objective)
-        torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
-        self.policy.optimizer.step()
-        return metrics
+        for start in range(0, order.shape[1], size):
+            indices = order[:, start : start + size].flatten()
+            advantage = self.rollout_buffer.advantages.take(indices)
+            if self.normalize_advantage and len(indices) > 1:
+                advantage = (advantage - advantage.mean()) / (advantage.std(ddof=1) + 1e-8)
+            focus_rows: Tensor | slice = slice(None)
+            if skipped := min(int(len(indices) * (1 - self.focus)), len(indices) - 1):
+                # Unlike `>=`, `~(... < ...)` keeps NaN advantages, so that they show up in the loss.
+                is_small = abs(advantage) < np.partition(abs(advantage), skipped)[skipped]
+                focus_rows = tensors.on_device(np.flatnonzero(~is_small))
+            on_device = tensors.on_device(indices), tensors.on_device(advantage)
+            batches.append(Minibatch(tensors, *on_device, steps, focus_rows))
+        return batches

@@ -7,13 +7,19 @@ compared with computing a minibatch's gradient. Torch does not include SOAP.
 """
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from kaos_env._jit import thread_count
+
+from .soap_kernel import fits_kernel, update_parameters
+
 _BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-8
 _BASIS_UPDATE_INTERVAL = 20
+_SIDES = "rows", "columns"
 
 
 class Soap(torch.optim.Optimizer):
@@ -32,28 +38,46 @@ class Soap(torch.optim.Optimizer):
             state |= {"step": torch.zeros(()), "mean": torch.zeros_like(weight)}
             state["square"] = torch.zeros_like(weight)
             if weight.ndim == 2:
-                for side, size in zip(("rows", "columns"), weight.shape, strict=True):
+                for side, size in zip(_SIDES, weight.shape, strict=True):
                     state |= {side: torch.zeros(size, size), f"{side}_basis": torch.eye(size)}
 
     def step(self, closure: Any = None) -> Any:
+        """Update every parameter that has a gradient, and return the result of `closure`."""
+        loss = closure() if closure else None
+        rate, for_kernel, needs_bases = float(self.param_groups[0]["lr"]), [], []
         for weight in self.param_groups[0]["params"]:
-            if weight.grad is not None:
-                self._update_parameter(weight)
+            if weight.grad is None:
+                continue
+            state = self.state[weight]
+            counter = state["step"].numpy()  # NumPy adds faster than torch
+            counter += 1
+            step = int(counter)
+            if fits_kernel(weight, state):
+                for_kernel.append((weight, state, step))
+            else:
+                update_parameter(weight, state, step, rate)
+            is_due = weight.ndim == 2 and step % _BASIS_UPDATE_INTERVAL == 1
+            if is_due and weight.grad.isfinite().all():
+                needs_bases.append(state)
+        if for_kernel:
+            update_parameters(for_kernel, rate, (_BETA1, _BETA2, _EPSILON))
+        if needs_bases:
+            _update_all_bases(needs_bases)
+        return loss
 
-    @torch.no_grad()
-    def _update_parameter(self, weight: Any) -> None:
-        state, gradient = self.state[weight], weight.grad
-        step = int(state["step"].add_(1))
-        state["mean"].lerp_(gradient, 1 - _BETA1)
-        state["square"].lerp_(_rotated(gradient, state).square(), 1 - _BETA2)
-        denominator = (state["square"] / (1 - _BETA2**step)).sqrt_().add_(_EPSILON)
-        update = _rotated(_rotated(state["mean"], state) / denominator, state, back=True)
-        weight.sub_(update, alpha=self.param_groups[0]["lr"] / (1 - _BETA1**step))
-        if weight.ndim == 2:
-            state["rows"].addmm_(gradient, gradient.T, beta=_BETA2, alpha=1 - _BETA2)
-            state["columns"].addmm_(gradient.T, gradient, beta=_BETA2, alpha=1 - _BETA2)
-            if step % _BASIS_UPDATE_INTERVAL == 1 and gradient.isfinite().all():
-                _update_bases(state)
+
+@torch.no_grad()
+def update_parameter(weight: Any, state: dict[str, Tensor], step: int, rate: float) -> None:
+    """Take one step of SOAP for one parameter. `soap_kernel.py` is tested against this function."""
+    gradient = weight.grad
+    state["mean"].lerp_(gradient, 1 - _BETA1)
+    state["square"].lerp_(_rotated(gradient, state).square(), 1 - _BETA2)
+    denominator = (state["square"] / (1 - _BETA2**step)).sqrt_().add_(_EPSILON)
+    update = _rotated(_rotated(state["mean"], state) / denominator, state, back=True)
+    weight.sub_(update, alpha=rate / (1 - _BETA1**step))
+    if weight.ndim == 2:
+        state["rows"].addmm_(gradient, gradient.T, beta=_BETA2, alpha=1 - _BETA2)
+        state["columns"].addmm_(gradient.T, gradient, beta=_BETA2, alpha=1 - _BETA2)
 
 
 def _rotated(values: Tensor, state: dict[str, Tensor], back: bool = False) -> Tensor:
@@ -64,16 +88,22 @@ def _rotated(values: Tensor, state: dict[str, Tensor], back: bool = False) -> Te
     return rows @ values @ columns.T if back else rows.T @ values @ columns
 
 
-def _update_bases(state: dict[str, Tensor]) -> None:
+def _update_all_bases(states: list[dict[str, Tensor]]) -> None:
     """Recompute the eigenbases, and convert the second moments to the new bases.
 
     The conversion treats the second moments as the variances of independent variables.
     """
-    overlaps = []
-    for side in "rows", "columns":
-        # Use the CPU, because not every device supports float64.
-        basis = torch.linalg.eigh(state[side].cpu().double()).eigenvectors
-        basis = basis.to(state[side].dtype).contiguous().to(state[side].device)
-        overlaps.append((basis.T @ state[f"{side}_basis"]).square())
-        state[f"{side}_basis"] = basis
-    state["square"] = overlaps[0] @ state["square"] @ overlaps[1].T
+    # Use the CPU, because not every device supports float64.
+    covariances = [state[side].cpu().double() for state in states for side in _SIDES]
+    # Torch's thread count affects rounding, and each thread has its own setting.
+    torch_threads = (torch.get_num_threads(),)
+    with ThreadPoolExecutor(thread_count(), "soap", torch.set_num_threads, torch_threads) as pool:
+        decompositions = pool.map(torch.linalg.eigh, covariances)
+    for state in states:
+        overlaps = []
+        for side in _SIDES:
+            basis = next(decompositions).eigenvectors
+            basis = basis.to(state[side].dtype).contiguous().to(state[side].device)
+            overlaps.append((basis.T @ state[f"{side}_basis"]).square())
+            state[f"{side}_basis"] = basis
+        state["square"] = overlaps[0] @ state["square"] @ overlaps[1].T

@@ -53,18 +53,14 @@ class TorchBackend:
         outputs = self.network.evaluate(batch, policy_rows)
         return [tensor.contiguous().numpy(force=True) for tensor in outputs[:3]]
 
-    def backward(
-        self, batch: Minibatch, steps: int, focus_rows: Tensor | slice, objective: Objective
-    ) -> Tensor:
-        """Set the `grad` of the trained parameters for one minibatch.
-
-        The minibatch consists of sequences of `steps` decisions, and is ordered by step. The policy
-        learns from its `focus_rows`.
+    def backward(self, batch: Minibatch, objective: Objective, max_grad_norm: float) -> Tensor:
+        """Set the `grad` of the trained parameters for one minibatch, and clip its norm.
 
         Returns:
             The `METRICS`, followed by the user's term if there is one.
         """
         names = "inputs", "feature_ids", "critic_inputs", "episode_starts"
+        steps, focus_rows = batch.steps, batch.focus_rows
         seats = len(batch.indices) // steps
         first_states = batch.tensors["first_recurrent_state"]
         sequences = SequenceBatch(
@@ -87,4 +83,5 @@ class TorchBackend:
         for parameter, gradient in zip(parameters, gradients, strict=True):
             # Copy the gradient, because autograd may return the same tensor for two parameters.
             parameter.grad = gradient.to_dense().clone(memory_format=torch.contiguous_format)
+        torch.nn.utils.clip_grad_norm_(parameters, max_grad_norm)
         return metrics

@@ -46,6 +46,8 @@ class Trainer:
         opponents: Opponents that replace the config's league, or None to use the league.
         stock: Whether to use sb3-contrib's MaskablePPO instead of `FastMaskablePPO`.
         networks: Policies that are already loaded, by the names that the config uses for them.
+        shards: The number of groups into which the games are split. It is above 1 only for a
+            checkpoint from kaos-env 0.2, which stores each group as separate tables.
         code: The user's module, loss function and reward function, if there are any.
     """
 
@@ -56,6 +58,7 @@ class Trainer:
         stock: bool = False,
         networks: Networks | None = None,
         code: UserCode | None = None,
+        shards: int = 1,
     ) -> None:
         self.config, self._networks = config, networks or {}
         self.code, threads = code or UserCode(), usable_threads(config)
@@ -64,17 +67,18 @@ class Trainer:
         # generators. It must therefore run before the model seeds those generators.
         self.opponents_record = _runs.describe_opponents(self.league or opponents, config)
         """The description of the opponents that is stored in `opponents.json`."""
-        self.tables = _make_tables(config, self.league, opponents, threads)
+        self.tables = _make_tables(config, self.league, opponents, threads, shards)
+        self._shards = shards
         for table in self.tables:
             table.reward_function = self.code.reward
         self._named_tables = {f"table{n or ''}": table for n, table in enumerate(self.tables)}
         """The tables by their names in a checkpoint: `table`, `table1`, `table2` and so on."""
         groups = self.league.groups if self.league else ()
         self._monitors = [GameMonitor(table, groups) for table in self.tables]
-        shards = [TableVecEnv(table) for table in self.tables]
-        for shard, monitor in zip(shards, self._monitors, strict=True):
-            shard.on_step = monitor.step
-        self.env = ShardedVecEnv(shards) if shards[1:] else shards[0]
+        envs = [TableVecEnv(table) for table in self.tables]
+        for env, monitor in zip(envs, self._monitors, strict=True):
+            env.on_step = monitor.step
+        self.env = ShardedVecEnv(envs) if envs[1:] else envs[0]
         algorithm: Any = MaskablePPO if stock else partial(FastMaskablePPO, extra_loss=self.code.loss)
         self.model: Any = algorithm(
             ActorCriticPolicy,
@@ -267,6 +271,8 @@ class Trainer:
             "metrics": list(self.history[0]) if self.history else [],
             "opponents": self.opponents_record,
             "league_networks": entries,
+            "shards": self._shards,
+            "code": self.code.record(),
             "learner_rng": self.model.rng.bit_generator.state,
             **{f"{name}_rng": t.rng.bit_generator.state for name, t in self._named_tables.items()},
         }
@@ -319,16 +325,15 @@ def stored_networks(config: TrainConfig, arrays: Arrays, metadata: Mapping[str, 
     )
 
 
-def _make_tables(config: TrainConfig, league: League | None, opponents: Opponents, threads: int) -> list[Table]:
+def _make_tables(config: TrainConfig, league: League | None, opponents: Opponents, threads: int, num_shards: int) -> list[Table]:
     """Create the training games, grouped into tables. Each `Table` becomes one shard of the VecEnv.
 
-    The games are first split into `ppo.shards` groups. A group is split further if its games need
-    different pools of opponents.
+    Games that need different pools of opponents go to different tables.
 
     A user-supplied opponent may read the rules from its `Table`. If the run has such an opponent,
     the games are therefore also grouped by the settings that `config.league.settings` varies.
     """
-    variants, num_games, num_shards = config.training_games(), config.ppo.games, config.ppo.shards
+    variants, num_games = config.training_games(), config.ppo.games
     games_by_table: dict[Hashable, list[Game]] = {}
     for index in range(num_games):
         game = variants[index % len(variants)]

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from rich import progress as bars
 from rich.console import Console
 from sb3_contrib import MaskablePPO
 
-from kaos_agents._core import CUSTOM_KIND, ModuleFactory, NotFinite
-from kaos_env._base import AnyPath, arrays_with_prefix, user_path
-from kaos_env._play import Opponents, Policy, check_policy, flatten_policies
+from kaos_agents._core import ModuleFactory, NotFinite
+from kaos_env._base import AnyPath, arrays_with_prefix, user_path, whole_number
+from kaos_env._play import Opponents, Policy, RewardFunction, check_policy, flatten_policies
 from kaos_train import _runs
 from kaos_train._config import (
+    MAX_SHARDS,
     SEATING_KEYS,
     Assignment,
     ConfigSource,
@@ -28,14 +30,15 @@ from kaos_train._config import (
 )
 from kaos_train._parallel import Stopped, stop_signals
 from kaos_train._reports import warn_if_rules_differ
-from kaos_train._runs import Networks
+from kaos_train._runs import Networks, UserCode
 
 from .callbacks import Callbacks, RunCallbacks
 from .hardware import torch_threads
 from .logs import log_rollout, logging_to
+from .loss import LossFunction
 from .trainer import Trainer, stored_networks
 
-_CHANGEABLE_ON_RESUME = "steps", "threads", "device", "checkpoint_seconds"
+_CHANGEABLE_ON_RESUME = "steps", "threads", "torch_threads", "device", "checkpoint_seconds"
 """The config keys that may be overridden when a run is resumed."""
 
 
@@ -60,21 +63,16 @@ class _TrainOptions:
     """In a sweep: the networks that are already loaded, by their names in the config."""
     stop_at_checkpoint: bool = False
     """Whether to return as soon as the next periodic checkpoint has been written."""
+    in_sweep: bool = False
+    """Whether a sweep makes this call. It has already checked the networks' rules and the code."""
     named_opponents: Mapping[str, Policy] = field(default_factory=dict)
     """The user-supplied policies for names in `league.opponents`."""
-    module_factory: ModuleFactory | None = None
+    code: UserCode = field(default_factory=UserCode)
     callbacks: RunCallbacks = field(default_factory=lambda: RunCallbacks(None))
 
-    def make_trainer(self, config: TrainConfig, networks: Networks) -> Trainer:
+    def make_trainer(self, config: TrainConfig, networks: Networks, shards: int = 1) -> Trainer:
         """Check these options against the config, and create the `Trainer`."""
-        if (config.network.kind == CUSTOM_KIND) != (self.module_factory is not None):
-            raise ValueError(
-                f"network.kind is {config.network.kind}, so a custom module cannot be used"
-                if self.module_factory
-                else "network.kind is 'own', which needs your torch module, but none was given. "
-                "Because code is never imported from a config or a checkpoint, you must pass the "
-                "module: train(..., network=MyNet) in Python, or kaos train --network module:name"
-            )
+        self.code.check_given(config)
         league_names = config.league.opponents.keys() - {"bots", "latest", "earlier"}
         if unknown_names := self.named_opponents.keys() - league_names:
             raise ValueError(
@@ -82,7 +80,7 @@ class _TrainOptions:
                 "league.opponents, or is reserved (bots, latest, earlier)"
             )
         loaded = {**self.named_opponents, **networks}
-        return Trainer(config, self.opponents, networks=loaded, module_factory=self.module_factory)
+        return Trainer(config, self.opponents, networks=loaded, code=self.code, shards=shards)
 
 
 def train(
@@ -95,7 +93,10 @@ def train(
     resume: AnyPath | None = None,
     opponents: Opponents | Mapping[str, Policy] = None,
     network: ModuleFactory | None = None,
+    loss: LossFunction | None = None,
+    reward: RewardFunction | None = None,
     callback: Callbacks = None,
+    logger: Any = None,
     progress: bool = True,
 ) -> Path:
     """Train an agent with PPO, and return its run folder.
@@ -116,20 +117,32 @@ def train(
             under `runs/`.
         overrides: `KEY=VALUE` strings that override config keys, such as `"ppo.gamma=0.99"`.
         resume: A run folder to continue from its checkpoint, exactly as if it had never stopped. It
-            cannot be combined with `config`, `out` or `seed`. Only `steps`, `threads`, `device` and
-            `checkpoint_seconds` can be overridden. If the run was started with `opponents`,
-            `network` or `callback`, pass them again.
+            cannot be combined with `config`, `out` or `seed`. Only `steps`, `threads`,
+            `torch_threads`, `device` and `checkpoint_seconds` can be overridden. If the run was
+            started with `opponents`, `network`, `loss`, `reward`, `callback` or `logger`, pass them
+            again.
         opponents: The policies to train against. None uses the config's league. A policy, a list of
             policies or a `Pool` replaces the league. To add your own policy to the league instead,
             list a name such as `mine` in the config's `league.opponents`, and pass
             `{"mine": policy}`.
         network: A class or function that builds a custom torch module, and is called as
             `network(observation_space, action_space)`. None uses the config's built-in network.
+        loss: A function `loss(batch)` that returns a scalar tensor, which is added to PPO's loss
+            for each minibatch. `batch` has the tensors `observation`, `action_mask`, `action`,
+            `old_log_prob`, `advantage`, `returns` and `state`. It also has the network's outputs
+            `logits`, `value` and `extra`, which carry gradients.
+        reward: A function `reward(step)` that returns an array `[games, seats]`, which replaces the
+            game's rewards for one step. `step` has the arrays `reward`, `progress`, `winner`,
+            `terminated`, `truncated` and `is_learner`, and a dict of arrays, `events`.
         callback: A Stable-Baselines3 callback, or a list of them. If a callback returns False,
             training stops after the current rollout, and can be resumed. A callback can set
             `model.lr_schedule`, `model.ent_coef` or `model.exploration`, which overrides that
             schedule for the rest of this call. The first game in each environment starts with
             random moves, so `is_partial` is True in its final info.
+        logger: Where to send the metrics, in addition to the run's own logs. It is an SB3 `Logger`
+            or `KVWriter`, a function that returns one when it is called with the run folder, or one
+            of the formats `"stdout"`, `"log"`, `"json"` and `"csv"`. It can also be a list of
+            these. What a function returns is closed when training ends.
         progress: Whether to show a progress bar on standard error.
 
     Returns:
@@ -145,13 +158,9 @@ def train(
     named_opponents: dict[str, Policy] = {}
     if isinstance(opponents, Mapping):
         named_opponents, opponents = {name: check_policy(p) for name, p in opponents.items()}, None
-    callbacks = RunCallbacks(callback)
+    code, callbacks = UserCode(network, loss, reward, logger), RunCallbacks(callback)
     options = _TrainOptions(
-        opponents,
-        progress,
-        named_opponents=named_opponents,
-        module_factory=network,
-        callbacks=callbacks,
+        opponents, progress, named_opponents=named_opponents, code=code, callbacks=callbacks
     )
     if resume is not None:
         if config is not None or out is not None or seed is not None:
@@ -163,10 +172,7 @@ def train(
         return user_path(resume)
     if config is None:
         raise ValueError("give a preset or a config file, or a run folder to resume")
-    custom_kind = [Assignment(("network", "kind"), CUSTOM_KIND, "the custom module")] * bool(
-        network
-    )
-    train_config = load_config(config, [*assignments, *custom_kind])
+    train_config = load_config(config, [*assignments, *code.assignments()])
     train_config.check_new_run()
     if opponents is None:
         train_config.check_league_names()
@@ -183,14 +189,14 @@ def train(
 
 
 def train_or_resume(
-    config: TrainConfig, folder: Path, networks: Networks, stop_at_checkpoint: bool
+    config: TrainConfig, folder: Path, networks: Networks, code: UserCode, stop_at_checkpoint: bool
 ) -> bool:
     """Start or resume one run of a sweep, and return whether the run is finished.
 
     `networks` has the loaded network for each name in the config. With `stop_at_checkpoint`,
     training stops at the next periodic checkpoint.
     """
-    options = _TrainOptions(networks=networks, stop_at_checkpoint=stop_at_checkpoint)
+    options = _TrainOptions(networks=networks, code=code, stop_at_checkpoint=stop_at_checkpoint, in_sweep=True)
     if not (folder / _runs.CHECKPOINT_FILE).exists():
         return _start_run(config, folder, options)[1]
     return _resume_run(
@@ -212,7 +218,7 @@ def _start_run(config: TrainConfig, out: Path | None, options: _TrainOptions) ->
     with torch_threads(config.torch_threads), _deferred_signals() as pending_signal:
         trainer = options.make_trainer(config, options.networks)
         trainer.start()
-        if not options.networks:  # only a sweep passes networks, and it gives this warning itself
+        if not options.in_sweep:
             league_networks = trainer.league.user_networks.values() if trainer.league else ()
             warn_if_rules_differ(
                 [*league_networks, *flatten_policies([options.opponents])], learner=config.game
@@ -237,6 +243,7 @@ def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOpti
         with _reading_checkpoint(path):
             stored = checked_config(Document(dict(metadata["config"])))
             networks = {**options.networks, **stored_networks(stored, arrays, metadata)}
+            shards = whole_number("shards", metadata.get("shards", stored.ppo.shards), 1, MAX_SHARDS)
         # If `schedule_steps` equals `steps`, `load_config` clears it when `steps` is overridden.
         # Assigning it explicitly prevents that.
         schedule_steps = stored.ppo.schedule_steps
@@ -262,7 +269,9 @@ def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOpti
         stored_opponents = metadata.get("opponents")
         _runs.check_custom_policies_given(stored_opponents, options.named_opponents, folder)
         with torch_threads(config.torch_threads):
-            trainer = options.make_trainer(config, networks)
+            trainer = options.make_trainer(config, networks, shards)
+            if not options.in_sweep:
+                options.code.check_unchanged(config, metadata.get("code", {}), folder)
             if league := trainer.league:
                 _runs.check_same_custom_policies(stored_opponents, trainer.opponents_record, folder)
                 _runs.warn_unchecked(folder, [k for k in league.user_networks if k not in networks])
@@ -270,7 +279,7 @@ def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOpti
                 _runs.check_same_opponents(stored_opponents, trainer.opponents_record, folder)
             # Load a custom module's weights first, so that passing the wrong module is not
             # reported as a damaged checkpoint.
-            if options.module_factory:
+            if options.code.network is not None:
                 trainer.model.policy.load_weights(
                     config.game, arrays_with_prefix(arrays, "network/")
                 )
@@ -305,7 +314,7 @@ def _training_loop(
     total_steps, model, callbacks = config.total_steps, trainer.model, options.callbacks
     try:
         _runs.write_run_info(folder, config, trainer.opponents_record)
-        with logging_to(folder, model):
+        with logging_to(folder, model, options.code.logger):
             callbacks.start(model, total_steps)
             with _progress_bar(options.progress) as bar:
                 task = bar.add_task("training", total=total_steps, completed=trainer.steps, wins="")

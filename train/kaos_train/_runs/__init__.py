@@ -20,7 +20,7 @@ from .folder import (
     write_run_info,
     write_weights,
 )
-from .user_code import UserCode
+from .user_code import LOG_FORMATS, UserCode, as_outputs
 from .game_stats import GameMonitor, format_recent_wins, game_metrics, read_history
 from .league import League, Networks, pack_networks, starting_network, unpack_networks
 from .opponents import (

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kaos_agents._core import CUSTOM_KIND, ModuleFactory
-from kaos_env._base import check_function
+from kaos_env._base import check_function, short_repr, unknown_name_message
 from kaos_env._play import RewardFunction
 from kaos_train._config import Assignment, TrainConfig
 
@@ -17,6 +17,8 @@ from .code_hash import code_hash, code_name
 _PYTHON = f"py{sys.version_info.major}.{sys.version_info.minor}-"
 """The start of a fingerprint. The hash after it depends on the version of Python."""
 _FUNCTIONS = "loss", "reward"
+LOG_FORMATS = "stdout", "log", "json", "csv"
+"""SB3's output formats, except for TensorBoard, which every run writes."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class UserCode:
     def __post_init__(self) -> None:
         check_function("loss", self.loss, "batch")
         check_function("reward", self.reward, "step")
+        as_outputs(self.logger)
 
     def record(self) -> dict[str, dict[str, str]]:
         """Return the config's `code` section for the code in its current state."""
@@ -98,6 +101,24 @@ class UserCode:
                 "not affect training, confirm that by setting the function's attribute "
                 f"`fingerprint = {entry.fingerprint!r}`"
             )
+
+
+def as_outputs(logger: Any) -> list[Any]:
+    """Return the argument `logger` of `train` as a checked list, with formats in lower case."""
+    items = logger if isinstance(logger, list | tuple) else [] if logger is None else [logger]
+    for item in items:
+        if isinstance(item, str):
+            if item.lower() not in LOG_FORMATS:
+                raise ValueError(unknown_name_message("log format", item, LOG_FORMATS))
+        elif not callable(item):
+            from stable_baselines3.common.logger import KVWriter, Logger
+
+            if not isinstance(item, KVWriter | Logger):
+                raise ValueError(
+                    "logger must be an SB3 Logger, a KVWriter, a function f(folder) that returns "
+                    f"one, the name of a format, or a list of these; got {short_repr(item)}"
+                )
+    return [item.lower() if isinstance(item, str) else item for item in items]
 
 
 def _fingerprint(code: Any) -> str:
