@@ -39,7 +39,7 @@ from .calls import atomic_add, capture_call, repeat_call
 from .decorators import F, inline, kernel, template
 
 MAX_THREADS = 256
-_CLAIMS_PER_THREAD = 16
+_CLAIMS_PER_THREAD = 32
 """The approximate number of claims in which a thread finishes its own slice."""
 _MAX_YIELDS = 10_000
 """The number of times that an idle worker yields its core before it sleeps."""
@@ -171,7 +171,7 @@ class _ThreadPool:
                 self._wake(thread)
         board = self._board
         board[_THREADS], board[_FAILED] = threads, 0
-        board[_CLAIM_SIZE] = max(count // (threads * _CLAIMS_PER_THREAD), grain)
+        board[_CLAIM_SIZE] = max(count // (threads * _CLAIMS_PER_THREAD * grain), 1) * grain
         function((0, count, 0, self._address))
         if board[_FAILED]:  # a kernel can fail only by the checks of NUMBA_BOUNDSCHECK
             raise IndexError("index is out of bounds")
@@ -208,7 +208,7 @@ def run_in_threads(
 ) -> None:
     """Call the parallel kernel `function(*arguments, span)` to process `count` indices.
 
-    A thread claims at least `grain` indices at a time. `threads` defaults to `thread_count()`. If
+    A thread claims a multiple of `grain` indices at a time. `threads` defaults to `thread_count()`. If
     another caller is using the workers, this call does all its work itself.
     """
     threads = min(threads or thread_count(), count // grain)

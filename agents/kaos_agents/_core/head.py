@@ -103,8 +103,9 @@ def softmax_scratch(num_actions: int) -> Floats:
 
 @functools.lru_cache(32)
 def _cached_scratch(_caller: int, threads: int, num_actions: int) -> Floats:
-    # `Head` numbers its nodes with uint8, so there are at most 256.
-    return np.zeros((threads, 4, max(num_actions, 256) + 2 * _SIMD_WIDTH), np.float32)
+    # `Head` numbers its nodes with uint8, so there are at most 256. Only four rows are used. The
+    # others keep the threads' buffers apart, so that no core fetches those of another.
+    return np.zeros((threads, 8, max(num_actions, 256) + 2 * _SIMD_WIDTH), np.float32)
 
 
 @inline

@@ -213,11 +213,10 @@ class Trainer:
         logged = model.logger.name_to_value
         if not math.isfinite(logged["train/loss"]):
             raise NotFinite(f"the loss became {logged['train/loss']}")
-        network = self.network()
         if not steps_before:
             self._check_custom_module()
-        if self.league:
-            self.league.refresh(network, steps_before, self.steps)
+        if self.league and self.league.has_self_play:
+            self.league.refresh(self.network(), steps_before, self.steps)
         seconds = (
             time.perf_counter() - started + (self.history[-1]["seconds"] if steps_before else 0)
         )

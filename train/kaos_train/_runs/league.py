@@ -56,6 +56,7 @@ class League:
         self.schedule(0.5)  # the mid-training shares, which `opponents.json` reports
         self._earlier_indices = [i for i, group in enumerate(self.groups) if group == "earlier"]
         self._latest_indices = [i for i, group in enumerate(self.groups) if group == "latest"]
+        self.has_self_play = bool(self._earlier_indices or self._latest_indices)
         by_group = dict(zip(self.groups, self.pool.policies, strict=True))
         self.networks: Networks = {name: p for name, p in by_group.items() if _is_storable(p)}
         """The opponent networks that checkpoints store, since their files may change or move."""
