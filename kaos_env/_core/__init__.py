@@ -2,7 +2,15 @@
 
 from . import engine, seating
 from .answers import parse_answer
-from .batch import Batch, InnerBatch, aligned_floats, event_views, make_batch, reset_options, validate_positions
+from .batch import (
+    Batch,
+    InnerBatch,
+    aligned_floats,
+    event_views,
+    make_batch,
+    reset_options,
+    validate_positions,
+)
 from .engine import (
     ALREADY_WON,
     FLAG,

@@ -28,16 +28,26 @@ class Policy(Protocol):
     The default is the name of its class.
     """
 
-    def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
+    def act(
+        self,
+        observation: Observations,
+        action_mask: Masks,
+        rng: np.random.Generator,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
         """Choose a legal action for each of n seats.
 
         Args:
             observation: A float32 array `[n, features]` with one observation for each seat.
             action_mask: An int8 array `[n, actions]` with 1 for each legal action.
             rng: The generator to use for all sampling, so that a seed reproduces the games.
+            *args: For a recurrent policy, the recurrent state of the n seats.
+            **kwargs: Never passed. With `*args`, it makes type checkers accept both kinds of `act`.
 
         Returns:
-            The actions, as an integer array or a list of shape `[n]`.
+            The actions, as an integer array or a list of shape `[n]`. A recurrent policy returns a
+            tuple of the actions and the next state.
         """
 
 

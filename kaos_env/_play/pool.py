@@ -20,6 +20,9 @@ class Pool:
     Pass a pool as the `opponents` of an environment. You can change the pool during training with
     `add`, with `replace`, or by assigning to `weights`. `len(pool)` is the number of policies.
 
+    A pool can also be the policy that `evaluate`, `tournament` or `exploit` measures. In one seat,
+    it plays a mixed strategy: one policy is sampled for each game.
+
     Args:
         policies: A list of at least one policy. Names are not accepted; use `kaos_agents.load` to
             create a policy from a name.
@@ -53,6 +56,15 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.policies)
+
+    @property
+    def name(self) -> str:
+        """The pool's name in results. It is "pool of N" unless you assign another name."""
+        return str(vars(self).get("name", f"pool of {len(self)}"))
+
+    @name.setter
+    def name(self, name: str) -> None:
+        vars(self)["name"] = name
 
     @property
     def weights(self) -> Weights:

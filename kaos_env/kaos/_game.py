@@ -68,9 +68,7 @@ def _first_illegal_action(games: Records, actions: Actions, active: Flags) -> in
 
 
 @kernel
-def _step(
-    arrays: BatchArrays, actions: Actions, active: Flags, span: Span
-) -> None:
+def _step(arrays: BatchArrays, actions: Actions, active: Flags, span: Span) -> None:
     engine.step_games(
         deal, clear_events, resolve, play, potential, observe, arrays, actions, active, span
     )

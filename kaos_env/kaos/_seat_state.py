@@ -74,7 +74,13 @@ Indices = NDArray[np.intp]
 
 @kernel
 def write_seat_states(
-    games: Records, rules: Records, rules_of: Indices, indices: Indices, seats: Indices, out: Floats, span: Span
+    games: Records,
+    rules: Records,
+    rules_of: Indices,
+    indices: Indices,
+    seats: Indices,
+    out: Floats,
+    span: Span,
 ) -> None:
     """Write to each `out[i]` the global state of game `indices[i]` as seen from seat `seats[i]`.
 

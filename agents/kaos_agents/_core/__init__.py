@@ -27,8 +27,29 @@ from .loading import (
     stored_game,
     training_pool,
 )
-from .mlp import BLOCK, Floats, Mlp, activations_for, add_product, block_matrix, forward, outputs_of, pack_mlp, run_mlp, set_inputs, set_layers
-from .network import WEIGHTS_FILE, WEIGHTS_FORMAT, BaseNetwork, Network, NotFinite, RecurrentNetwork, next_recurrent_state
+from .mlp import (
+    BLOCK,
+    Floats,
+    Mlp,
+    activations_for,
+    add_product,
+    block_matrix,
+    forward,
+    outputs_of,
+    pack_mlp,
+    run_mlp,
+    set_inputs,
+    set_layers,
+)
+from .network import (
+    WEIGHTS_FILE,
+    WEIGHTS_FORMAT,
+    BaseNetwork,
+    Network,
+    NotFinite,
+    RecurrentNetwork,
+    next_recurrent_state,
+)
 from .network_config import CUSTOM_KIND, NetworkConfig
 from .own_network import (
     ModuleFactory,

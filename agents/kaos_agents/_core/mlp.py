@@ -18,7 +18,16 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from kaos_env._core import aligned_floats
-from kaos_env._jit import Span, inline, kernel, repeated, run_in_threads, template, thread_count, thread_range
+from kaos_env._jit import (
+    Span,
+    inline,
+    kernel,
+    repeated,
+    run_in_threads,
+    template,
+    thread_count,
+    thread_range,
+)
 from kaos_env._play import Indices
 
 Floats = NDArray[np.float32]

@@ -12,7 +12,14 @@ from kaos_env import __version__
 from kaos_env._base import Arrays, files
 from kaos_env._core import Game, make_game
 from kaos_env._jit import thread_count
-from kaos_env._play import Actions, Indices, Masks, Observations, check_same_game, fit_to_current_game
+from kaos_env._play import (
+    Actions,
+    Indices,
+    Masks,
+    Observations,
+    check_same_game,
+    fit_to_current_game,
+)
 from kaos_env.stored import picklable
 
 from .encoder import checked_inputs

@@ -10,7 +10,7 @@ A motif's *rank* is its index in the observing seat's motif order, so rank 0 is 
 import numpy as np
 
 from kaos_env._core import MAX_SEATS, read_field, read_field_at
-from kaos_env._jit import GRAIN, Span, run_in_threads, thread_range, inline, kernel
+from kaos_env._jit import GRAIN, Span, inline, kernel, run_in_threads, thread_range
 from kaos_env.kaos import SEAT_STATE
 
 from ._encoder import write

@@ -205,7 +205,9 @@ def _write_trading(obs: Vector, inputs: Vector, offset: int) -> int:
 
 
 @inline
-def _write_standings(obs: Vector, inputs: Vector, offset: int, leader: int, leader_rank: int) -> int:
+def _write_standings(
+    obs: Vector, inputs: Vector, offset: int, leader: int, leader_rank: int
+) -> int:
     """Write the inputs about the player count, the move order and the progress of the pawns."""
     players, to_home = read_field(obs, AT.num_players), read_field(obs, AT.to_home)
     offset = _write_one_hot(inputs, offset, players - 1, 7)

@@ -14,11 +14,19 @@ bonus set, but not what a set earns or costs. Trained weights depend on every de
 encoding, so any change needs a new network kind.
 """
 
-import numpy as np
 
 from kaos_agents._core import FeatureIds
 from kaos_env._core import read_field, read_field_at
-from kaos_env._jit import GRAIN, Span, entry, inline, kernel, run_in_threads, single_entry, thread_range
+from kaos_env._jit import (
+    GRAIN,
+    Span,
+    entry,
+    inline,
+    kernel,
+    run_in_threads,
+    single_entry,
+    thread_range,
+)
 from kaos_env._play import Indices
 from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, constants
 

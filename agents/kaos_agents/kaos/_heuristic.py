@@ -18,7 +18,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import Compiled, Records, read_field
-from kaos_env._jit import Record, Span, entry, inline, kernel, packed, single_entry, template, thread_range
+from kaos_env._jit import (
+    Record,
+    Span,
+    entry,
+    inline,
+    kernel,
+    packed,
+    single_entry,
+    template,
+    thread_range,
+)
 from kaos_env._play import Actions, Indices
 from kaos_env.kaos import AT, BONUS_SET, HAND_SIZE, NUM_MOTIFS, constants
 

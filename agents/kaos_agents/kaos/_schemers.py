@@ -7,7 +7,7 @@ the seat's motif order, so rank 0 is the picture motif.
 from typing import ClassVar
 
 from kaos_env._core import Compiled, read_field, read_field_at
-from kaos_env._jit import Span, Record, entry, inline, kernel, single_entry
+from kaos_env._jit import Record, Span, entry, inline, kernel, single_entry
 from kaos_env.kaos import AT, BONUS_SET, NUM_MOTIFS, NUM_OFFERS, constants
 
 from . import _obs as reader

@@ -6,17 +6,20 @@ from kaos_train import _eval
 from kaos_train._config import as_start_position
 
 from . import options
-from .from_options import policy_from_option, setup_from_options
+from .from_options import policy_or_pool_from_option, setup_from_options
 from .options import argument, integer
 from .output import report_writer
 
 
 def evaluate(
-    policy: str = argument("POLICY", f"The policy to evaluate. {options.POLICY_HELP}"),
+    policy: str = argument(
+        "POLICY", f"The policy to evaluate. {options.POLICY_HELP} {options.POOL_HELP}"
+    ),
     game: str | None = options.GAME,
     players: int | None = options.PLAYERS_OR_POSITION,
     against: list[str] | None = options.against(
-        "The opponents. Each gets a separate evaluation. Default: the game's baseline bots."
+        "The opponents, as policies or pools. Each gets a separate evaluation. Default: the game's "
+        "baseline bots."
     ),
     games: int = integer(
         "--games N", "The number of games against each opponent.", _eval.EVALUATION_GAMES
@@ -43,8 +46,10 @@ def evaluate(
     with report_writer(as_json, picture, records) as write_report:
         start, policy_names = as_start_position(position), [policy, *(against or ())]
         setup = setup_from_options(game, players, settings, overrides, policy_names, start=start)
-        loaded_policy = policy_from_option(policy, setup.game)
-        opponents = [policy_from_option(name, setup.game) for name in against] if against else None
+        loaded_policy = policy_or_pool_from_option(policy, setup.game)
+        opponents = (
+            [policy_or_pool_from_option(name, setup.game) for name in against] if against else None
+        )
         result = _eval.evaluate(
             loaded_policy,
             setup,

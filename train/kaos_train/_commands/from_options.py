@@ -4,10 +4,11 @@ import importlib.util
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from kaos_agents._core import is_import_path, load_policy, require_torch, split_name
 from kaos_env._core import Game
-from kaos_env._play import Policy
+from kaos_env._play import Policy, Pool
 from kaos_train._config import (
     Assignment,
     Setup,
@@ -17,12 +18,15 @@ from kaos_train._config import (
     read_assignment,
     read_settings,
 )
+from kaos_train._runs import LOG_FORMATS
 
-from .user_code import import_network, import_policy
+from .user_code import import_callable, import_policy
 
 
 def policy_from_option(name: str, game: Game) -> Policy:
     """Load the policy that a command-line argument names, importing the user's code if needed."""
+    if _is_pool(name):
+        raise ValueError(f"{name!r} is a pool, but a single policy is needed here")
     if is_import_path(name):
         return import_policy(name)
     module, colon, _ = name.partition(":")
@@ -34,7 +38,50 @@ def policy_from_option(name: str, game: Game) -> Policy:
     if (network := split_name(name)[1].get("network")) is None:
         return load_policy(name, game)
     require_torch()
-    return load_policy(name, game, import_network(str(network)))
+    return load_policy(name, game, import_callable(str(network), "network"))
+
+
+def policy_or_pool_from_option(name: str, game: Game) -> Policy | Pool:
+    """Do what `policy_from_option` does, but also accept a pool such as `{timed: 2, miser: 1}`."""
+    if not _is_pool(name):
+        return policy_from_option(name, game)
+    weights, same_table = _read_pool(name)
+    policies = [policy_from_option(member, game) for member in weights]
+    try:
+        pool = Pool(policies, list(weights.values()), same_table=same_table)
+    except ValueError as error:
+        raise ValueError(f"the pool {name}: {error}") from None
+    pool.name = name
+    return pool
+
+
+def _is_pool(name: str | Path) -> bool:
+    return isinstance(name, str) and name.lstrip().startswith("{") and not os.path.exists(name)
+
+
+def _read_pool(text: str) -> tuple[dict[str, Any], float]:
+    """Parse a pool, and return each policy's weight and the value of `same_table`."""
+    entries = read_assignment(f"pool={text}", "the").value
+    if not isinstance(entries, dict) or any(type(v) not in (int, float) for v in entries.values()):
+        raise ValueError(
+            f"the pool {text} needs a weight after each policy, as in '{{timed: 2, miser: 1}}'. Put "
+            "a space after each colon, and double quotes around a policy that has parameters"
+        )
+    weights = {str(name): weight for name, weight in entries.items()}
+    return weights, weights.pop("same_table", 0)
+
+
+def code_from_options(
+    network: str | None, loss: str | None, reward: str | None, loggers: list[str] | None
+) -> dict[str, Any]:
+    """Import what these options name, and return it as keyword arguments of `train`."""
+    names = {"network": network, "loss": loss, "reward": reward}
+    code = {kind: import_callable(name, kind) for kind, name in names.items() if name is not None}
+    outputs = [
+        name if name.lower() in LOG_FORMATS else import_callable(name, "logger")
+        for name in loggers or ()
+    ]
+    return code | {"logger": outputs}
 
 
 def _is_module(name: str) -> bool:
@@ -86,7 +133,8 @@ def setup_from_options(
                 "as in game.KEY=VALUE"
             )
     from_position = start.assignments() if start else []
-    return choose_setup(game, policies, [*from_position, *assignments], "--game", fallback)
+    names = [m for p in policies for m in (_read_pool(str(p))[0] if _is_pool(p) else [p])]
+    return choose_setup(game, names, [*from_position, *assignments], "--game", fallback)
 
 
 def config_overrides(

@@ -15,6 +15,10 @@ POLICY_HELP = (
     "weights file, or package.module:name for a policy in your own code. Add any parameters "
     "after commas, as in timed,dump_at=4."
 )
+POOL_HELP = (
+    "It can also be a pool of policies with weights, as in '{timed: 2, miser: 1}', from which a "
+    "policy is sampled for each game."
+)
 CONFIG_HELP = (
     "The training config: a YAML file, or the name of a preset such as kaos, super_kaos or "
     "spin_race."
@@ -107,6 +111,27 @@ SET_CONFIG = option(
     "--set KEY=VALUE ...",
     "Override keys of the training config, as in ppo.epochs=4, or game settings, as in "
     "game.max_cycles=500.",
+)
+NETWORK = option(
+    "--network MODULE:NAME",
+    "Train your own torch module instead of a built-in network. NAME is a class or function "
+    "that is called with (observation_space, action_space).",
+)
+LOSS = option(
+    "--loss MODULE:NAME",
+    "Add your own term to PPO's loss. NAME is a function that takes a minibatch and returns a "
+    "scalar tensor.",
+)
+REWARD = option(
+    "--reward MODULE:NAME",
+    "Train with your own reward. NAME is a function that takes the results of a step and returns "
+    "a reward for each game and seat.",
+)
+LOGGER = option(
+    "--logger OUTPUT ...",
+    "Send the training metrics to further outputs. Each is a format (stdout, log, json or csv), or "
+    "the module:name of a function that takes the run folder and returns a Stable-Baselines3 "
+    "Logger or KVWriter.",
 )
 SEED = integer("--seed S", "The random seed. The same seed gives the same result.", 0)
 FRESH_SEED = integer("--seed S", "The random seed of the game. Default: a new random seed.")

@@ -11,7 +11,7 @@ from kaos_train import _sweep
 from kaos_train._config import load_config, read_assignment
 
 from . import options
-from .from_options import config_overrides, policy_from_option
+from .from_options import code_from_options, config_overrides, policy_from_option
 from .options import argument, integer, option, path
 from .output import fail, report_writer
 
@@ -45,6 +45,10 @@ def sweep(
     players: int | None = options.CONFIG_PLAYERS,
     settings: Path | None = options.SETTINGS,
     overrides: list[str] | None = options.SET_CONFIG,
+    network: str | None = options.NETWORK,
+    loss: str | None = options.LOSS,
+    reward: str | None = options.REWARD,
+    loggers: list[str] | None = options.LOGGER,
     against: list[str] | None = options.against(
         "The opponents that each run is evaluated against. Default: the game's baseline bots."
     ),
@@ -104,6 +108,7 @@ def sweep(
                 workers=workers,
                 scheduler=scheduler,
                 progress=True,
+                **code_from_options(network, loss, reward, loggers),
             )
         except KeyboardInterrupt as stop:
             status = 128 + getattr(stop, "signal_number", signal.SIGINT)

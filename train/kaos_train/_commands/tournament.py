@@ -6,7 +6,7 @@ from kaos_train import _eval
 from kaos_train._parallel import stop_signals
 
 from . import options
-from .from_options import policy_from_option, setup_from_options
+from .from_options import policy_or_pool_from_option, setup_from_options
 from .options import argument, integer
 from .output import report_writer
 
@@ -14,8 +14,8 @@ from .output import report_writer
 def tournament(
     policies: list[str] | None = argument(
         "POLICY",
-        f"The 2 to 64 policies to rate. {options.POLICY_HELP} Default: the game's baseline bots "
-        "and champion.",
+        f"The 2 to 64 policies to rate. {options.POLICY_HELP} {options.POOL_HELP} Default: the "
+        "game's baseline bots and champion.",
         None,
     ),
     game: str | None = options.GAME,
@@ -42,7 +42,11 @@ def tournament(
         stop_signals(notice="stopping", defer=False),
     ):
         setup = setup_from_options(game, players, settings, overrides, policies or ())
-        loaded = [policy_from_option(name, setup.game) for name in policies] if policies else None
+        loaded = (
+            [policy_or_pool_from_option(name, setup.game) for name in policies]
+            if policies
+            else None
+        )
         result = _eval.tournament(
             loaded,
             setup,

@@ -13,10 +13,14 @@ from kaos_train._runs import CHECKPOINT_FILE, read_checkpoint
 
 from . import options
 from .final_evaluation import EVALUATION_GAMES, run_final_evaluation
-from .from_options import config_overrides, policy_from_option, setup_from_options
+from .from_options import (
+    code_from_options,
+    config_overrides,
+    policy_from_option,
+    setup_from_options,
+)
 from .options import argument, integer, option, path
 from .output import fail, report_writer, stdout_error_context
-from .user_code import import_network
 
 _OPPONENTS_KEY = "league", "opponents"
 
@@ -47,11 +51,10 @@ def train(
     players: int | None = options.CONFIG_PLAYERS,
     settings: Path | None = options.SETTINGS,
     overrides: list[str] | None = options.SET_CONFIG,
-    network: str | None = option(
-        "--network MODULE:NAME",
-        "Train your own torch module instead of a built-in network. NAME is a class or function "
-        "that is called with (observation_space, action_space).",
-    ),
+    network: str | None = options.NETWORK,
+    loss: str | None = options.LOSS,
+    reward: str | None = options.REWARD,
+    loggers: list[str] | None = options.LOGGER,
     opponents: list[str] | None = option(
         "--opponents POLICY ...",
         "Replace the league with these opponents, in equal shares. Each is a policy or one of "
@@ -114,7 +117,7 @@ def train(
         imported_opponents = {
             name: policy_from_option(name, train_config.game) for name in dict.fromkeys(to_import)
         }
-    make_network = None if network is None else import_network(network)
+    code = code_from_options(network, loss, reward, loggers)
     from kaos_train import _learn
 
     with report_writer(as_json) as write_report:
@@ -127,10 +130,12 @@ def train(
                 overrides=assignments,
                 resume=resume,
                 opponents=imported_opponents,
-                network=make_network,
+                **code,
             )
         except _learn.Interrupted as stop:
-            args = ["--network", network] if network else []
+            given = {"--network": network, "--loss": loss, "--reward": reward}
+            args = [word for flag, name in given.items() if name for word in (flag, name)]
+            args += ["--logger", *loggers] if loggers else []
             args += ["--opponents", *imported_opponents] if imported_opponents else []
             command = _shell_join("kaos", "train", "--resume", _folder_argument(stop.folder), *args)
             fail(f"{stop}. To resume, run: {command}", 128 + stop.signal_number)
@@ -143,7 +148,11 @@ def train(
         if games:
             setup = setup_from_options(None, None, None, None, [folder])
             run_final_evaluation(
-                folder, load_policy(folder, setup.game, make_network), setup, games, write_report
+                folder,
+                load_policy(folder, setup.game, code.get("network")),
+                setup,
+                games,
+                write_report,
             )
 
 

@@ -1,4 +1,4 @@
-"""Import of a user's policy or network from `package.module:name`.
+"""Import of a user's policy, network, function or logger from `package.module:name`.
 
 This is the only way in which kaos-env imports a user's code.
 """
@@ -19,10 +19,11 @@ import cloudpickle
 
 import kaos_agents
 import kaos_env
-from kaos_agents._core import ModuleFactory, is_import_path
+from kaos_agents._core import is_import_path
 from kaos_env._base import short_repr, unknown_name_message
 from kaos_env._play import Policy
 from kaos_train._parallel import IS_WORKER
+from kaos_train._runs import LOG_FORMATS
 
 _LIBRARY_PATHS = (
     sysconfig.get_path("stdlib"),
@@ -32,6 +33,12 @@ _LIBRARY_PATHS = (
     "<",
 )
 """Prefixes of file names that are not user code. "<" matches names such as `<frozen ...>`."""
+_EXAMPLES = {
+    "network": "my_nets:Net",
+    "loss": "my_ideas:kl_to_champion",
+    "reward": "my_ideas:by_rank",
+    "logger": f"my_logs:make_writer, or one of {', '.join(LOG_FORMATS)}",
+}
 
 
 def _import_object(name: str, kind: str) -> Any:
@@ -59,20 +66,19 @@ def _import_object(name: str, kind: str) -> Any:
     return imported
 
 
-def import_network(name: str) -> ModuleFactory:
-    """Import the class or function that builds a user's torch module."""
+def import_callable(name: str, kind: str) -> Any:
+    """Import a user's `network`, `loss`, `reward` or `logger`.
+
+    Anything that is not callable is returned as it is, for the function that receives it to check.
+    """
     if not is_import_path(name):
-        raise ValueError(f"the network must be module:name, as in my_nets:Net; got {name!r}")
-    imported = _import_object(name, "network")
+        raise ValueError(f"the {kind} must be module:name, as in {_EXAMPLES[kind]}; got {name!r}")
+    imported = _import_object(name, kind)
     _pickle_local_modules_by_value()
-
-    def make(*spaces: Any) -> Any:
-        with _wrap_user_errors(
-            name, "could not be created from (observation_space, action_space)", "network"
-        ):
-            return imported(*spaces)
-
-    return make
+    is_callable = callable(imported) and not (
+        kind in ("loss", "reward") and inspect.isclass(imported)
+    )
+    return _ImportedCallable(name, kind, imported) if is_callable else imported
 
 
 def import_policy(name: str) -> Policy:
@@ -161,6 +167,19 @@ def _wrap_user_errors(name: str, failure: str, kind: str = "policy") -> Iterator
         )
         cause = f"{type(error).__name__}: {error}".removesuffix(": ")
         raise ValueError(f"the {kind} {name!r} {failure}: {cause}{where}") from error
+
+
+class _ImportedCallable:
+    """A wrapper that reports an error in a user's function or class with its name, file and line."""
+
+    def __init__(self, name: str, kind: str, imported: Any) -> None:
+        self._name, self._kind, self.imported_code = name, kind, imported
+
+    def __call__(self, *arguments: Any) -> Any:
+        is_network = self._kind == "network"
+        failure = "could not be created from (observation_space, action_space)"
+        with _wrap_user_errors(self._name, failure if is_network else "failed", self._kind):
+            return self.imported_code(*arguments)
 
 
 class _ImportedPolicy:

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -29,6 +29,9 @@ MAX_ROLLOUT = 4_000_000
 """The maximum number of learner decisions in one rollout."""
 _TYPICAL_MAX_GAME_LENGTH = 300
 """Few games at the default settings last more steps than this."""
+_STEPS_PER_UNIT = {"games": 2000, "minibatch": 600}
+"""For a size that is written as `{at_most: N}`: the run's steps, divided by the size."""
+_MIN_SCALED_SIZE = 64
 
 
 def _as_game(value: object) -> Game:
@@ -67,6 +70,28 @@ class TrainConfig(Schema):
     league: League = League()
     code: dict[Literal["network", "loss", "reward"], CodeEntry] = Field(default={})
     fine_tune: Annotated[FineTune, pydantic.PlainSerializer(FineTune.to_mapping)] = FineTune()
+
+    @pydantic.model_validator(mode="wrap")
+    @classmethod
+    def _scale_sizes(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
+        """Replace a size that is written as `{at_most: N}` with one that suits the run's length."""
+        ppo = values.get("ppo") if isinstance(values, dict) else None
+        given = {key: ppo.get(key) for key in _STEPS_PER_UNIT} if isinstance(ppo, dict) else {}
+        limits = {key: size for key, size in given.items() if isinstance(size, dict)}
+        if not isinstance(ppo, dict) or not limits:
+            return validate(values)
+        for key, size in limits.items():
+            if list(size) != ["at_most"]:
+                problem = f"ppo.{key} is {short_repr(size)}; give a number, or {{at_most: NUMBER}}"
+                raise BadValue(problem, ("ppo", key))
+        config = validate(values | {"ppo": ppo | {k: v["at_most"] for k, v in limits.items()}})
+        steps = config.ppo.schedule_steps or config.steps
+        smallest = max(_MIN_SCALED_SIZE, len(config.training_games()))
+        sizes = {
+            key: min(max(steps // _STEPS_PER_UNIT[key], smallest), getattr(config.ppo, key))
+            for key in limits
+        }
+        return validate(values | {"ppo": ppo | sizes})
 
     @pydantic.model_validator(mode="after")
     def _check_consistency(self) -> Self:

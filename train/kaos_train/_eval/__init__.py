@@ -16,7 +16,17 @@ from .match import (
     wins,
     won,
 )
-from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, load_opponent
+from .policies import (
+    Opponent,
+    PolicyLike,
+    as_list,
+    as_policy,
+    as_policy_or_pool,
+    distinct_members,
+    distinct_names,
+    load_opponent,
+    weights_hashes,
+)
 from .unreadable import (
     answer_notes,
     play_and_count_answers,

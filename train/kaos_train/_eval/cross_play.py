@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 
 from kaos_agents._core import Shipped, roster_of
 from kaos_env._base import View, resolve_seed, short_repr
-from kaos_env._play import weights_hash
+from kaos_env._play import Pool, flatten_policies
 from kaos_env.stored import picklable
 from kaos_train import _reports
 from kaos_train._config import Setup, evaluation_setup
@@ -18,7 +18,13 @@ from kaos_train._parallel import Workers
 from kaos_train._reports import CsvRows, Figure, Report, progress_bar
 
 from .match import Outcomes, check_games, game_rows, match_summary, play_match, truncations, wins
-from .policies import PolicyLike, as_policy, distinct_names
+from .policies import (
+    PolicyLike,
+    as_policy_or_pool,
+    distinct_members,
+    distinct_names,
+    weights_hashes,
+)
 from .ratings import find_cycles, fit_ratings
 from .unreadable import answer_notes, play_and_count_answers
 
@@ -30,7 +36,7 @@ MAX_POLICIES = 64
 
 
 def tournament(
-    policies: Sequence[PolicyLike] | Mapping[str, PolicyLike] | None = None,
+    policies: Sequence[PolicyLike | Pool] | Mapping[str, PolicyLike | Pool] | None = None,
     game: str | Setup | None = None,
     *,
     games: int = TOURNAMENT_GAMES,
@@ -47,8 +53,9 @@ def tournament(
 
     Args:
         policies: A list of 2 to 64 policies, or a mapping from display names to policies. Each
-            policy is an object with an `act` method, a built-in policy's name, a run folder or a
-            weights file. If None, the game's baseline bots and `champion` play.
+            policy is an object with an `act` method, a built-in policy's name, a run folder, a
+            weights file or a `kaos_agents.Pool`. If None, the game's baseline bots and `champion`
+            play.
         game: The game's name: `"kaos"`, `"super_kaos"` or `"spin_race"`. If None, the game is taken
             from the first run folder or weights file among the policies.
         games: The number of games in each pairing.
@@ -79,15 +86,16 @@ def tournament(
         entries = list(dict.fromkeys([*roster_of(setup.game.name).baselines, Shipped("champion")]))
     if not 2 <= len(entries) <= MAX_POLICIES:
         raise ValueError(f"a tournament needs 2 to {MAX_POLICIES} policies; got {len(entries)}")
-    loaded = [as_policy(entry, setup.game) for entry in entries]
-    metadata = _reports.provenance(setup, seed, loaded)
+    loaded = [as_policy_or_pool(entry, setup.game) for entry in entries]
+    metadata = _reports.provenance(setup, seed, flatten_policies(loaded))
     names = list(map(str, policies)) if isinstance(policies, Mapping) else distinct_names(loaded)
     pairings = list(permutations(range(len(loaded)), 2))
+    players = [_players(name, entry) for name, entry in zip(names, loaded, strict=True)]
     # Each job plays one pairing. If a text agent plays, the job also counts its unreadable answers.
     jobs = [
         partial(
             play_and_count_answers,
-            {names[i]: loaded[i], names[j]: loaded[j]},
+            players[i] | players[j],
             partial(play_match, loaded[i], loaded[j], setup.game, games, _pairing_seed(seed, i, j)),
         )
         for i, j in pairings
@@ -99,8 +107,15 @@ def tournament(
         pool.check(loaded, len(jobs))
         outcomes, answer_counts = zip(*pool.map(jobs, advance), strict=True)
     metadata["warnings"] += answer_notes(answer_counts)
-    hashes = [weights_hash(player) for player in loaded]
+    hashes = list(map(weights_hashes, loaded))
     return Tournament(names, hashes, dict(zip(pairings, outcomes, strict=True)), metadata)
+
+
+def _players(name: str, entry: object) -> dict[str, Any]:
+    """Return the policies of one of the tournament's entries, by their names in the notes."""
+    if not isinstance(entry, Pool):
+        return {name: entry}
+    return {f"{member} in {name}": policy for member, policy in distinct_members([entry]).items()}
 
 
 def _pairing_seed(seed: int, row: int, column: int) -> int:
@@ -133,7 +148,8 @@ class Tournament(Report):
         ci_high: The upper bounds of those intervals.
         ratings: A list with one row per policy, best first. A row has the fields `policy` (the
             name), `rating` (on the Elo scale, with a mean of 0), `ci_low` and `ci_high` (its 95%
-            confidence interval), and `weights_sha256` (None for a policy without weights). Games
+            confidence interval), and `weights_sha256` (None for a policy without weights, and a
+            list for a pool). Games
             without a winner say nothing about strength. If such games split the policies into
             groups that cannot be compared, only the largest group is rated. For the other policies,
             the rating and its interval are None.
@@ -147,7 +163,7 @@ class Tournament(Report):
     def __init__(
         self,
         names: list[str],
-        hashes: list[str | None],
+        hashes: Sequence[object],
         outcomes: Mapping[tuple[int, int], Outcomes],
         metadata: dict[str, Any],
     ) -> None:

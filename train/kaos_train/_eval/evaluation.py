@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from kaos_agents._core import roster_of
 from kaos_env._base import AnyPath, View, resolve_seed, whole_number
 from kaos_env._core import Game
-from kaos_env._play import Policy, Pool, flatten_policies, members, policy_name, weights_hash
+from kaos_env._play import Policy, Pool, flatten_policies, policy_name
 from kaos_env.stored import picklable
 from kaos_train import _reports
 from kaos_train._config import Setup, StartPosition, as_start_position, evaluation_setup
@@ -24,7 +24,15 @@ from .match import (
     match_summary,
     play_match,
 )
-from .policies import Opponent, PolicyLike, as_list, as_policy, distinct_names, load_opponent
+from .policies import (
+    Opponent,
+    PolicyLike,
+    as_list,
+    as_policy_or_pool,
+    distinct_members,
+    load_opponent,
+    weights_hashes,
+)
 from .unreadable import answer_notes, play_and_count_answers
 
 EVALUATION_GAMES = 2000
@@ -33,7 +41,7 @@ FIRST_EVAL_SEED = 2**32
 
 
 def evaluate(
-    policy: PolicyLike,
+    policy: PolicyLike | Pool,
     game: str | Setup | None = None,
     *,
     against: PolicyLike | Pool | Sequence[Opponent] | None = None,
@@ -53,7 +61,8 @@ def evaluate(
     Args:
         policy: The policy to measure: an object with an `act` method, a built-in policy's name, a
             run folder or a weights file. A run folder or weights file also supplies the default
-            game and settings. Its `max_cycles` is not used.
+            game and settings. Its `max_cycles` is not used. From a `kaos_agents.Pool`, one policy
+            is sampled for each game.
         game: The game's name: `"kaos"`, `"super_kaos"` or `"spin_race"`. If None, the game is taken
             from the first run folder or weights file among the policies.
         against: One opponent, or a list of opponents that are measured separately. An opponent is a
@@ -85,14 +94,13 @@ def evaluate(
         game, [policy, *flatten_policies(entries)], settings, start.assignments() if start else ()
     )
     start_args = _position_and_seat(start, seat, setup.game)
-    measured = as_policy(policy, setup.game)
+    measured = as_policy_or_pool(policy, setup.game)
     opponents = [
         load_opponent(entry, setup.game)
         for entry in entries or roster_of(setup.game.name).baselines
     ]
-    policies_by_id = {id(member): member for member in flatten_policies([measured, *opponents])}
-    names = dict(zip(policies_by_id, distinct_names(list(policies_by_id.values())), strict=True))
-    metadata = _reports.provenance(setup, seed, policies_by_id.values())
+    by_name = distinct_members([measured, *opponents])
+    metadata = _reports.provenance(setup, seed, by_name.values())
     if start:
         no_fair_share = dict.fromkeys(["fair_share", "ratio", "ratio_ci_low", "ratio_ci_high"])
         metadata |= {**no_fair_share, **start_args, "position_from": start.file}
@@ -102,10 +110,9 @@ def evaluate(
             play = partial(
                 play_match, measured, opponent, setup.game, games, seed, advance, **start_args
             )
-            by_name = {
-                names[id(member)]: member for member in flatten_policies([measured, opponent])
-            }
-            match_outcomes, answer_counts = play_and_count_answers(by_name, play)
+            playing = set(map(id, flatten_policies([measured, opponent])))
+            players = {name: member for name, member in by_name.items() if id(member) in playing}
+            match_outcomes, answer_counts = play_and_count_answers(players, play)
             row = View(
                 _result_row(measured, opponent, match_outcomes, setup.game.num_players) | metadata
             )
@@ -129,18 +136,17 @@ def _position_and_seat(start: StartPosition | None, seat: int | None, game: Game
 
 
 def _result_row(
-    policy: Policy, opponent: Any, outcomes: Outcomes, num_players: int
+    policy: Policy | Pool, opponent: Any, outcomes: Outcomes, num_players: int
 ) -> dict[str, Any]:
     """Return the fields of one opponent's row in an `Evaluation`, except for the metadata."""
-    group = members(opponent)
-    names = " + ".join(map(policy_name, group or [opponent]))
+    seats = opponent if isinstance(opponent, list) else [opponent]
     return {
         "policy": policy_name(policy),
-        "against": f"pool of {len(opponent)}" if isinstance(opponent, Pool) else names,
+        "against": " + ".join(map(policy_name, seats)),
         **match_summary(outcomes, num_players),
         "mean_steps": float(outcomes["steps"].mean()),
-        "weights_sha256": weights_hash(policy),
-        "against_sha256": list(map(weights_hash, group)) if group else weights_hash(opponent),
+        "weights_sha256": weights_hashes(policy),
+        "against_sha256": weights_hashes(opponent),
     }
 
 
@@ -171,8 +177,7 @@ class Evaluation(Report):
       interval. They are None if no game had a winner, or if the games started from a `position`.
     - `mean_steps`: The mean length of a game, in environment steps.
     - `weights_sha256`, `against_sha256`: The hashes of the policy's and the opponent's weights, or
-      None for a policy without weights. `against_sha256` is a list if the opponent is a pool or a
-      list of policies.
+      None for a policy without weights. For a pool or a list of policies, it is a list of hashes.
     - `game`, `settings`: The game's name, and a dict of all its settings.
     - `settings_from`: For each setting that differs from its default, where the value came from.
     - `warnings`: A list of warnings, such as that the networks were trained under different rules.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kaos_env._base import whole_number
 from kaos_env._core import Game, InnerBatch
-from kaos_env._play import Actor, Opponents, Policy, Table
+from kaos_env._play import Actor, Opponents, Policy, Pool, Table
 from kaos_train._reports import CsvRows, wilson_interval
 
 from .unreadable import winners_after_forfeits
@@ -21,6 +21,8 @@ from .unreadable import winners_after_forfeits
 MAX_GAMES = 10_000_000
 GAMES_PER_BATCH = 4096
 """The batch size, which limits memory use. Changing it changes the games that a seed produces."""
+_POOL_STREAM = 0x9001
+"""A constant mixed into the seed, so that sampling from a pool does not change the games."""
 
 OUTCOME = np.dtype(
     [("seat", np.int8), ("winner", np.int8), ("steps", np.int64), ("progress", np.int16)]
@@ -101,7 +103,7 @@ def match_summary(outcomes: Outcomes, num_players: int) -> dict[str, Any]:
 
 
 def play_match(
-    policy: Policy,
+    policy: Policy | Pool,
     opponents: Opponents,
     game: Game,
     games: int,
@@ -116,40 +118,49 @@ def play_match(
 
     The policy sits in `seat`. If `seat` is None, it has seat `i % num_players` in game i. The same
     seed deals the same games to every policy. `advance` updates a progress bar: it is called with
-    the number of games that have just ended.
+    the number of games that have just ended. If `policy` is a pool, one of its policies is sampled
+    for each game.
     """
     outcomes = np.zeros(games, OUTCOME)
     outcomes["seat"] = np.arange(games) % game.num_players if seat is None else seat
+    pool = policy if isinstance(policy, Pool) else Pool([policy])
+    pool_rng = np.random.default_rng([seed, _POOL_STREAM])
     for first in range(0, games, GAMES_PER_BATCH):
         chunk = outcomes[first : first + GAMES_PER_BATCH]
         table = Table([InnerBatch(game, len(chunk), autoreset=False)], opponents)
         positions = None if position is None else [position] * len(chunk)
         # The shift gives each batch a different seed, without colliding with nearby `seed` values.
         table.reset(seed + (first << 128), seats=chunk["seat"][:, None], positions=positions)
-        actor = make_actor(policy, table.num_games, table.game)
-        _play_to_end(actor, table, advance)
-        chunk[:] = table_outcomes(table, actor)
+        actors = [make_actor(member, table.num_games, table.game) for member in pool.policies]
+        _play_to_end(actors, pool.draw(len(chunk), 1, pool_rng).ravel(), table, advance)
+        chunk[:] = table_outcomes(table, *actors)
     return outcomes
 
 
-def table_outcomes(table: Table, actor: Actor) -> Outcomes:
-    """Return the outcomes of a table's finished games. `actor` played one seat in each game."""
+def table_outcomes(table: Table, *actors: Actor) -> Outcomes:
+    """Return the outcomes of a table's finished games. One of `actors` had a seat in each game."""
     outcomes = np.zeros(table.num_games, OUTCOME)
-    outcomes["seat"], outcomes["winner"] = table.seats[:, 0], winners_after_forfeits(table, actor)
+    outcomes["seat"], outcomes["winner"] = table.seats[:, 0], winners_after_forfeits(table, *actors)
     outcomes["steps"] = table.field("step_count")
     outcomes["progress"] = table.field("progress")[np.arange(table.num_games), outcomes["seat"]]
     return outcomes
 
 
-def _play_to_end(actor: Actor, table: Table, advance: Callable[[float], None]) -> None:
-    """Step the table with the actor's actions until every game has ended."""
+def _play_to_end(
+    actors: list[Actor], chosen: NDArray[np.int64], table: Table, advance: Callable[[float], None]
+) -> None:
+    """Step the table until every game has ended. `actors[chosen[g]]` plays in game g."""
     inputs = table.joined.observations, table.joined.masks
     actions = np.zeros((table.num_games, 1), np.int64)
     remaining = table.num_games
     while len(running := np.flatnonzero(~table.ended)):
         advance(remaining - len(running))
-        remaining, rows = len(running), table.rows[running, 0]
-        actions[running, 0] = actor.act_on_rows(*inputs, rows, table.rng, running)
+        remaining = len(running)
+        for index, actor in enumerate(actors):
+            if len(games := running[chosen[running] == index]):
+                actions[games, 0] = actor.act_on_rows(
+                    *inputs, table.rows[games, 0], table.rng, games
+                )
         table.step(actions)
     advance(remaining)
 

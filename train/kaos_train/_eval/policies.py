@@ -8,7 +8,15 @@ from typing import Any, TypeAlias
 
 from kaos_agents._core import load_policy
 from kaos_env._core import Game
-from kaos_env._play import Policy, Pool, fit_policy, policy_name
+from kaos_env._play import (
+    Policy,
+    Pool,
+    fit_policy,
+    flatten_policies,
+    members,
+    policy_name,
+    weights_hash,
+)
 
 PolicyLike: TypeAlias = Policy | str | os.PathLike[str]
 Opponent: TypeAlias = PolicyLike | Pool | Sequence[PolicyLike]
@@ -36,6 +44,11 @@ def load_opponent(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
     """Load one entry of `against`: a policy, a `Pool`, or a list with a policy for each seat."""
     if isinstance(entry, list | tuple):
         return [as_policy(seat, game) for seat in entry]
+    return as_policy_or_pool(entry, game)
+
+
+def as_policy_or_pool(entry: PolicyLike | Pool, game: Game) -> Policy | Pool:
+    """Do what `as_policy` does. For a pool, return a copy whose policies are adapted to `game`."""
     if not isinstance(entry, Pool):
         return as_policy(entry, game)
     pool = copy.copy(entry)
@@ -43,7 +56,19 @@ def load_opponent(entry: Any, game: Game) -> Policy | Pool | list[Policy]:
     return pool
 
 
-def distinct_names(policies: Sequence[Policy]) -> list[str]:
+def weights_hashes(entry: object) -> str | list[str | None] | None:
+    """Return a policy's `weights_hash`, or a list of those of a pool's or a list's policies."""
+    group = members(entry)
+    return list(map(weights_hash, group)) if group else weights_hash(entry)
+
+
+def distinct_members(entries: Sequence[object]) -> dict[str, Any]:
+    """Return each policy in these policies, pools and lists once, under a distinct name."""
+    policies = list({id(policy): policy for policy in flatten_policies(entries)}.values())
+    return dict(zip(distinct_names(policies), policies, strict=True))
+
+
+def distinct_names(policies: Sequence[object]) -> list[str]:
     """Return the policies' names, with " (2)", " (3)" and so on added to repeated names."""
     counts: Counter[str] = Counter()
     names = []

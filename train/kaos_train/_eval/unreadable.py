@@ -23,11 +23,11 @@ AnswerCounts: TypeAlias = dict[str, dict[str, int]]
 _COUNTERS = "decisions", "retried", "unreadable", "forfeited"
 
 
-def winners_after_forfeits(table: Table, actor: Actor) -> NDArray[Any]:
+def winners_after_forfeits(table: Table, *actors: Actor) -> NDArray[Any]:
     """Return the winning seat of each game, after applying forfeits.
 
-    `table` contains the finished games and their opponents. `actor` ran the measured policy, which
-    had one seat in each game.
+    `table` contains the finished games and their opponents. `actors` ran the measured policy,
+    which had one seat in each game.
 
     A winner that played a fallback action forfeits the win, and its policy's `forfeited` counter is
     incremented. The win goes to the furthest pawn among the seats that played no fallback action.
@@ -37,7 +37,7 @@ def winners_after_forfeits(table: Table, actor: Actor) -> NDArray[Any]:
     # The table's arrays have one row for each seat of each game. `fell_back` maps the row of each
     # seat that played a fallback action to that seat's policy.
     fell_back = {row: other.policy for other in table.actors for row in other.fell_back}
-    fell_back |= {table.rows[game, 0]: actor.policy for game in actor.fell_back}
+    fell_back |= {table.rows[game, 0]: actor.policy for actor in actors for game in actor.fell_back}
     if fell_back:
         progress = table.field("progress")
         for game in np.flatnonzero(winners != NOBODY):

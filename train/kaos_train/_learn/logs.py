@@ -11,7 +11,12 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat, make_output_format
+from stable_baselines3.common.logger import (
+    KVWriter,
+    Logger,
+    TensorBoardOutputFormat,
+    make_output_format,
+)
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 
@@ -25,7 +30,9 @@ _OTHER_UPDATE_METRICS = {"train/loss", "train/n_updates", "train/clip_range"}
 class _EventFile(TensorBoardOutputFormat):
     """SB3's TensorBoard output, with the log folder's path added to any `OSError`."""
 
-    def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
+    def write(
+        self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0
+    ) -> None:
         # Write the numbers as one event. An event for each would take as long as a small rollout.
         shown = (key for key in key_values if "tensorboard" not in (key_excluded[key] or ()))
         numbers = {k: v for k in shown if isinstance(v := key_values[k], int | float)}
@@ -45,7 +52,9 @@ class _Forwarder(KVWriter):
     def __init__(self, logger: Logger) -> None:
         self._logger = logger
 
-    def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
+    def write(
+        self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0
+    ) -> None:
         for key, value in key_values.items():
             self._logger.record(key, value, key_excluded[key])
         self._logger.dump(step)

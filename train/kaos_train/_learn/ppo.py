@@ -217,7 +217,9 @@ class FastMaskablePPO(MaskablePPO):
                 np.stack([final_infos[env][key] for env in envs])
                 for key in ("terminal_observation", "terminal_state")
             )
-            buffer.rewards[step, envs] = self.gamma * self._values(observations, states, state[envs])
+            buffer.rewards[step, envs] = self.gamma * self._values(
+                observations, states, state[envs]
+            )
         if state.size and dones.any():
             state[dones] = self._initial_recurrent_state(int(dones.sum()))
 

@@ -45,7 +45,9 @@ class ShardedVecEnv(VecEnv):
             shard.step_async(actions[env_slice])
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, dones, infos = zip(*(s.step_wait() for s in self.shards), strict=True)
+        observations, rewards, dones, infos = zip(
+            *(s.step_wait() for s in self.shards), strict=True
+        )
         joined = np.concatenate(observations), np.concatenate(rewards), np.concatenate(dones)
         return *joined, [*itertools.chain.from_iterable(infos)]
 

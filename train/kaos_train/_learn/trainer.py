@@ -79,7 +79,9 @@ class Trainer:
         for env, monitor in zip(envs, self._monitors, strict=True):
             env.on_step = monitor.step
         self.env = ShardedVecEnv(envs) if envs[1:] else envs[0]
-        algorithm: Any = MaskablePPO if stock else partial(FastMaskablePPO, extra_loss=self.code.loss)
+        algorithm: Any = (
+            MaskablePPO if stock else partial(FastMaskablePPO, extra_loss=self.code.loss)
+        )
         self.model: Any = algorithm(
             ActorCriticPolicy,
             self.env,
@@ -324,7 +326,9 @@ def stored_networks(config: TrainConfig, arrays: Arrays, metadata: Mapping[str, 
     )
 
 
-def _make_tables(config: TrainConfig, league: League | None, opponents: Opponents, threads: int, num_shards: int) -> list[Table]:
+def _make_tables(
+    config: TrainConfig, league: League | None, opponents: Opponents, threads: int, num_shards: int
+) -> list[Table]:
     """Create the training games, grouped into tables. Each `Table` becomes one shard of the VecEnv.
 
     Games that need different pools of opponents go to different tables.

@@ -196,7 +196,9 @@ def train_or_resume(
     `networks` has the loaded network for each name in the config. With `stop_at_checkpoint`,
     training stops at the next periodic checkpoint.
     """
-    options = _TrainOptions(networks=networks, code=code, stop_at_checkpoint=stop_at_checkpoint, in_sweep=True)
+    options = _TrainOptions(
+        networks=networks, code=code, stop_at_checkpoint=stop_at_checkpoint, in_sweep=True
+    )
     if not (folder / _runs.CHECKPOINT_FILE).exists():
         return _start_run(config, folder, options)[1]
     return _resume_run(
@@ -243,7 +245,9 @@ def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOpti
         with _reading_checkpoint(path):
             stored = checked_config(Document(dict(metadata["config"])))
             networks = {**options.networks, **stored_networks(stored, arrays, metadata)}
-            shards = whole_number("shards", metadata.get("shards", stored.ppo.shards), 1, MAX_SHARDS)
+            shards = whole_number(
+                "shards", metadata.get("shards", stored.ppo.shards), 1, MAX_SHARDS
+            )
         # If `schedule_steps` equals `steps`, `load_config` clears it when `steps` is overridden.
         # Assigning it explicitly prevents that.
         schedule_steps = stored.ppo.schedule_steps

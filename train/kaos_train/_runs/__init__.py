@@ -20,7 +20,6 @@ from .folder import (
     write_run_info,
     write_weights,
 )
-from .user_code import LOG_FORMATS, UserCode, as_outputs
 from .game_stats import GameMonitor, format_recent_wins, game_metrics, read_history
 from .league import League, Networks, pack_networks, starting_network, unpack_networks
 from .opponents import (
@@ -31,3 +30,4 @@ from .opponents import (
     describe_opponents,
     warn_unchecked,
 )
+from .user_code import LOG_FORMATS, UserCode, as_outputs

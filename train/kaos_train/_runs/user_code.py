@@ -39,6 +39,8 @@ class UserCode:
     def record(self) -> dict[str, dict[str, str]]:
         """Return the config's `code` section for the code in its current state."""
         given = {kind: getattr(self, kind) for kind in ("network", *_FUNCTIONS)}
+        # The command line wraps what it imports. The record must be the same as from Python.
+        given = {kind: getattr(code, "imported_code", code) for kind, code in given.items()}
         return {
             kind: {"name": code_name(code), "fingerprint": _fingerprint(code)}
             for kind, code in given.items()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from kaos_env._base import write_atomically
 from kaos_train._config import load_config
 from kaos_train._parallel import IS_WORKER, Stopped
-from kaos_train._runs import CHECKPOINT_FILE, Networks
+from kaos_train._runs import CHECKPOINT_FILE, Networks, UserCode
 
 
 class TrainingResult(NamedTuple):
@@ -23,7 +23,11 @@ class TrainingResult(NamedTuple):
 
 
 def train_locally(
-    config: dict[str, Any], networks: Networks, folder: Path, stop_at_checkpoint: bool = False
+    config: dict[str, Any],
+    networks: Networks,
+    code: UserCode,
+    folder: Path,
+    stop_at_checkpoint: bool = False,
 ) -> TrainingResult:
     """Start or resume a run in `folder`.
 
@@ -34,7 +38,7 @@ def train_locally(
 
     try:
         return TrainingResult(
-            train_or_resume(load_config(config), folder, networks, stop_at_checkpoint)
+            train_or_resume(load_config(config), folder, networks, code, stop_at_checkpoint)
         )
     except FloatingPointError as error:
         return TrainingResult(True, str(error).partition(". ")[0])
@@ -45,7 +49,9 @@ def train_locally(
         return TrainingResult(False)
 
 
-def train_remotely(config: dict[str, Any], networks: Networks, checkpoint: bytes) -> TrainingResult:
+def train_remotely(
+    config: dict[str, Any], networks: Networks, code: UserCode, checkpoint: bytes
+) -> TrainingResult:
     """Train in a temporary folder until the next checkpoint, and return the folder's files.
 
     If a remote worker dies, only the training since the last checkpoint is lost. `checkpoint` is
@@ -56,7 +62,7 @@ def train_remotely(config: dict[str, Any], networks: Networks, checkpoint: bytes
         folder.mkdir()
         if checkpoint:
             write_atomically(folder / CHECKPOINT_FILE, checkpoint)
-        result = train_locally(config, networks, folder, stop_at_checkpoint=True)
+        result = train_locally(config, networks, code, folder, stop_at_checkpoint=True)
         paths = (path for path in sorted(folder.rglob("[!.]*")) if path.is_file())
         return result._replace(
             files={p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}

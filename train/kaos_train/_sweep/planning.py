@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from kaos_agents._core import CUSTOM_KIND, WEIGHTS_FILE, names, split_name
+from kaos_agents._core import WEIGHTS_FILE, names, split_name
 from kaos_env._base import checksum, short_repr, user_path
 from kaos_env._core import Batch
 from kaos_train import _config
 from kaos_train._config import Assignment, ConfigSource, Document, Setup, TrainConfig
 from kaos_train._eval import play_match
 from kaos_train._reports import warn_if_rules_differ
-from kaos_train._runs import League, Networks, starting_network
+from kaos_train._runs import League, Networks, UserCode, starting_network
 
 MAX_RUNS = 10_000
 
@@ -46,6 +46,7 @@ def plan(
     vary: Mapping[str, Iterable[Any]],
     overrides: Sequence[Assignment],
     one_at_a_time: bool = False,
+    code: UserCode | None = None,
 ) -> list[Run]:
     """Return a `Run` for each seed and each combination of the values in `vary`.
 
@@ -62,6 +63,8 @@ def plan(
         raise ValueError(f"the sweep has {count:,} runs; the limit is {MAX_RUNS:,}")
     one_thread = Assignment(("threads",), 1, "the sweep", is_default=True)
     first_seed = Assignment(("seed",), seeds[0], "seeds")
+    code = code or UserCode()
+    overrides = [*overrides, *code.assignments()]
     runs, no_effect_messages = [], []
     for varied in _combinations(grid, one_at_a_time):
         changes = [
@@ -69,6 +72,7 @@ def plan(
         ]
         document = _config.config_document(config, [one_thread, *overrides, *changes, first_seed])
         variant = _config.checked_config(document)
+        code.check_given(variant)
         variant.check_new_run()
         variant.check_league_names()
         no_effect_messages.append(_config.ineffective_overrides(document, variant))
@@ -109,11 +113,6 @@ def _as_value_list(name: str, values: Any) -> list[Any]:
 
 def _checked_networks(config: TrainConfig) -> Networks:
     """Load every network that training will load, and check that each opponent can play."""
-    if config.network.kind == CUSTOM_KIND:
-        raise ValueError(
-            "network.kind is 'own' (a custom module), but a sweep can train only "
-            "the built-in network kinds"
-        )
     league, games = League(config), config.training_games()
     for game, repeats in Counter(games).items():
         # Making the batch checks that its size is within the memory limit.

@@ -1,20 +1,32 @@
 """The `sweep` function, which trains, evaluates and summarises a set of runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kaos_agents._core import WEIGHTS_FILE, read_network, require_libraries, roster_of
+from kaos_agents._core import (
+    WEIGHTS_FILE,
+    ModuleFactory,
+    read_network,
+    require_libraries,
+    roster_of,
+)
 from kaos_env._base import AnyPath, user_path, write_atomically
 from kaos_env._core import Game, bare_name
-from kaos_env._play import RandomPolicy, flatten_policies
+from kaos_env._play import RandomPolicy, RewardFunction, flatten_policies
 from kaos_train._config import ConfigSource, Override, as_assignments, option_assignments
 from kaos_train._eval import Opponent, as_list, check_games, load_opponent, play_match
-from kaos_train._parallel import Job, Workers, stop_signals
+from kaos_train._parallel import Job, Workers, cores, stop_signals
 from kaos_train._reports import check_output, progress_bar, warn_if_rules_differ
-from kaos_train._runs import CHECKPOINT_FILE, locked_folder, warn_if_file_locked
+from kaos_train._runs import (
+    CHECKPOINT_FILE,
+    UserCode,
+    as_outputs,
+    locked_folder,
+    warn_if_file_locked,
+)
 
 from .jobs import TrainingResult, train_locally, train_remotely
 from .measures import WIN_RATES, RunEvaluator, checked_measures
@@ -37,6 +49,10 @@ def sweep(
     steps: int | None = None,
     out: AnyPath | None = None,
     overrides: Iterable[Override] = (),
+    network: ModuleFactory | None = None,
+    loss: Callable[[Any], Any] | None = None,
+    reward: RewardFunction | None = None,
+    logger: Any = None,
     against: Opponent | Sequence[Opponent] | None = None,
     games: int = GAMES,
     measures: str | Iterable[str] = (),
@@ -63,6 +79,12 @@ def sweep(
             default is `runs/GAME-sweep`.
         overrides: Config overrides for all runs, as `"KEY=VALUE"` strings. Each run uses one thread
             unless you override `threads`.
+        network: A custom torch module to train in every run, as in `train`.
+        loss: A function whose result is added to PPO's loss, as in `train`.
+        reward: A function that replaces the game's rewards in training, as in `train`. If you
+            change `network`, `loss` or `reward`, a second sweep trains new runs.
+        logger: Further outputs for each run's metrics. It is a format or a function of the run
+            folder, as in `train`, or a list of these.
         against: The opponents in the evaluation, as in `evaluate`. If None, the game's baseline
             bots are used.
         games: The number of evaluation games for each run and opponent. The `dump` and `clock`
@@ -88,22 +110,29 @@ def sweep(
         require_libraries()
     games, entries = check_games(games), as_list(against)
     changes = [*as_assignments(overrides), *option_assignments(steps=steps)]
-    runs = plan(config, seeds, vary or {}, changes, one_at_a_time)
+    code = UserCode(network, loss, reward, logger)
+    if not all(isinstance(output, str) or callable(output) for output in as_outputs(logger)):
+        raise ValueError(
+            "the runs of a sweep cannot share one logger; give a function f(folder) that creates "
+            "a logger for each run"
+        )
+    runs = plan(config, seeds, vary or {}, changes, one_at_a_time, code)
     measures = checked_measures(measures, [run.eval_setup.game for run in runs], games)
     default_out = Path("runs", f"{bare_name(runs[0].config.game.name)}-sweep")
     folder = user_path(out or default_out).absolute()
     runs = match_existing_folders(runs, folder)
     opponents = _load_opponents(runs, entries)
-    pool = Workers(workers, scheduler, max(run.config.threads for run in runs))
+    threads = (max(run.config.threads or cores(), run.config.torch_threads) for run in runs)
+    pool = Workers(workers, scheduler, max(threads))
     with stop_signals("stopping after the runs have written their checkpoints", defer=False), pool:
-        pool.check(list(opponents.values()), len(runs))
+        pool.check([code, *opponents.values()], len(runs))
         paths = [check_output(folder / f"sweep.{suffix}") for suffix in ("json", "csv", "png")]
         with locked_folder(folder):
             results: dict[str, Any] = {r.name: stored_result(r, folder / r.name) for r in runs}
             untrained = [run for run in runs if not results[run.name]]
-            results |= _train(untrained, folder, pool, progress)
+            results |= _train(untrained, code, folder, pool, progress)
             finished = [run for run in runs if not results[run.name]["failure"]]
-            trained = {run.name: read_network(folder / run.name) for run in finished}
+            trained = {run.name: read_network(folder / run.name, network) for run in finished}
             evaluators = {
                 r.name: RunEvaluator(trained[r.name], r, opponents[r.name], games) for r in finished
             }
@@ -112,7 +141,7 @@ def sweep(
                 stored = results[name].get("measures", {})
                 outputs = {measure: stored[measure]["answer"] for measure in measures}
                 results[name] |= {"measures": outputs, "curve": read_curve(folder / name)}
-            fingerprints = {name: network.fingerprint() for name, network in trained.items()}
+            fingerprints = {name: policy.fingerprint() for name, policy in trained.items()}
             summary = Sweep(runs, results, fingerprints, folder, len(runs) - len(untrained))
             savers = summary.save_json, summary.save_records, summary.save_picture
             for save, path in zip(savers, paths, strict=True):
@@ -140,16 +169,18 @@ def _load_opponents(runs: Sequence[Run], entries: Sequence[Opponent]) -> dict[st
     return {run.name: by_game[run.config.game] for run in runs}
 
 
-def _train(runs: Sequence[Run], folder: Path, pool: Workers, progress: bool) -> dict[str, Any]:
+def _train(
+    runs: Sequence[Run], code: UserCode, folder: Path, pool: Workers, progress: bool
+) -> dict[str, Any]:
     """Train the runs to their end, write their result files, and return the results by name."""
     results = {}
 
     def job(run: Run) -> Job[TrainingResult]:
         config, checkpoint = run.config.to_mapping(), folder / run.name / CHECKPOINT_FILE
         if pool.are_local:
-            return partial(train_locally, config, run.networks, folder / run.name)
+            return partial(train_locally, config, run.networks, code, folder / run.name)
         saved = checkpoint.read_bytes() if checkpoint.exists() else b""
-        return partial(train_remotely, config, run.networks, saved)
+        return partial(train_remotely, config, run.networks, code, saved)
 
     def on_result(index: int, outcome: TrainingResult) -> Job[TrainingResult] | None:
         """Store a job's files. Return the run's next job, or None if the run is finished."""
