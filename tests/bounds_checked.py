@@ -24,15 +24,14 @@ from every_game import (
     started_inner,
     waiting_position,
 )
-from kaos_agents._core import NetworkConfig, choose_actions
+from kaos_agents._core import NetworkConfig, choose_actions, pack_mlp, run_mlp
 from kaos_agents._core.head import action_probs
-from kaos_agents._core.linear import Linear
 from kaos_env._core import game_type
 from kaos_env.kaos import MAX_SQUARES, MAX_TICKS
 from kaos_env.kaos._cards import MAX_LANES, MAX_STEPS, MOTIFS, REDEALS
 from kaos_env.spin_race import Dish, _constants
 from kaos_env.spin_race._dish import MAX_SCORE
-from plain_networks import HEADS, some_outputs
+from plain_networks import HEADS, as_policy, some_outputs
 
 EDGES = [-(2**63), -129, -2, 127, 128, 255, 256, 278, 279, 2**15, 2**31, 2**63 - 1]
 integers = st.integers(-1, 9) | st.integers(0, 70) | st.sampled_from(EDGES)
@@ -45,8 +44,9 @@ seeds = st.integers(0, 99)
 
 
 @every_game
-def test_an_overrun_raises(game):
-    batch = started_inner(game, 2)
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_overrun_raises(game, threads):
+    batch = started_inner(game, 2, threads=threads)
     one_row = np.zeros(batch.reward.shape, np.int64)[:1]
     with pytest.raises(IndexError):
         batch.play(one_row)
@@ -185,10 +185,10 @@ def test_any_number_of_legal_actions(game, kind):
     encoder = NetworkConfig(kind=kind).encoder(game)
     outputs, tags, masks = some_outputs(encoder)
     masks[1], outputs[2] = 0, np.nan
-    assert np.isfinite(action_probs(outputs, tags, encoder.head, masks)[3:]).all()
+    assert np.isfinite(action_probs(as_policy(encoder, outputs, tags, masks))[3:]).all()
     for fraction in 0.0, 1.0:
         actions, _ = choose_actions(
-            outputs, tags, encoder.head, masks, np.full(len(masks), fraction)
+            as_policy(encoder, outputs, tags, masks), np.full(len(masks), fraction)
         )
         assert np.take_along_axis(masks, actions[:, None], 1)[2:].all()
 
@@ -202,9 +202,9 @@ def test_any_observation_inside_its_space(kind):
 
 
 @pytest.mark.parametrize("size", [1, 63, 64, 65, 256])
-def test_any_linear_layer(size):
+def test_any_mlp(size):
     ones = np.ones((size, size), np.float32)
-    assert (Linear(ones, ones[0], relu=True)(ones)[:, :size] == size + 1).all()
+    assert (run_mlp(pack_mlp([(ones, ones[0])] * 2), ones) == (size + 1) * size + 1).all()
 
 
 def board(lanes, squares):

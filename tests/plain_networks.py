@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from kaos_agents._core import PolicyInputs, pack_mlp
+
 HEADS = [
     ("super_kaos", "offers"),
     ("kaos", "offers_v1"),
@@ -16,6 +18,12 @@ def some_outputs(encoder):
     masks = rng.permuted(np.tri(actions, dtype=np.int8), axis=1)
     tags = rng.integers(min(width, 256), size=(actions, 3, encoder.num_parts), dtype=np.uint8)
     return rng.standard_normal((actions, width), np.float32), tags, masks
+
+
+def as_policy(encoder, outputs, tags, masks):
+    """The kernels' inputs for a network that has already computed these outputs."""
+    identity = pack_mlp([], outputs.shape[1])
+    return PolicyInputs(identity, encoder.head, outputs, tags, masks, np.arange(len(masks)))
 
 
 def plain_probs(encoder, outputs, tags, masks):

@@ -208,8 +208,8 @@ def run_in_threads(
 ) -> None:
     """Call the parallel kernel `function(*arguments, span)` to process `count` indices.
 
-    A thread claims a multiple of `grain` indices at a time. `threads` defaults to `thread_count()`. If
-    another caller is using the workers, this call does all its work itself.
+    A thread claims a multiple of `grain` indices at a time. `threads` defaults to `thread_count()`.
+    If another caller is using the workers, this call does all its work itself.
     """
     threads = min(threads or thread_count(), count // grain)
     if threads > 1:

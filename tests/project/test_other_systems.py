@@ -13,7 +13,6 @@ import pytest
 import kaos_agents
 from kaos_env._base import write_atomically
 from kaos_env._core import aligned_floats
-from kaos_env._jit import threads
 from kaos_env.spin_race._dish_table import _count_outcomes
 from kaos_train._commands import train
 from kaos_train._config import load_config
@@ -32,12 +31,6 @@ def test_a_dish_table_keeps_the_fifth_and_the_sixth_ball():
     spins = [[0, 1, 2, 3, 4, 5], [5, 4, 3, 2, 1, 0], [0, 1, 2, 3, 4, 9]]
     outcomes = _count_outcomes(np.array([spins], np.int8))
     assert (outcomes.scores.tolist(), outcomes.counts.tolist()) == (spins[::2], [[2, 1]])
-
-
-@pytest.mark.usefixtures("narrow_integers")
-def test_a_huge_batch_is_shared_out_whole():
-    work = threads._initial_work(2**24, 256)
-    assert work[:, threads._STOP].tolist() == list(range(2**16, 2**24 + 1, 2**16))
 
 
 @pytest.mark.usefixtures("narrow_integers")

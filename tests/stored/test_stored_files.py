@@ -19,6 +19,7 @@ from kaos_env._base import pack_arrays, read_arrays
 from kaos_env._play import read_replay
 from kaos_train._config import load_config
 from kaos_train._runs import read_checkpoint
+from tiny_runs import state
 
 RUNS = {"run_1_offers": "super_kaos_v0", "run_1_mlp": "spin_race_v0"}
 
@@ -172,3 +173,17 @@ def test_an_sb3_archive_is_not_called_damaged(tmp_path):
     for game in [], ["--game", "spin_race"]:
         message = refusal("evaluate", tmp_path / "mine.zip", *game)
         assert ("from_sb3" in message, "damaged" in message.replace(str(tmp_path), "")) == (1, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("scratch_folder", "no_curves")
+def test_a_run_whose_games_were_split_into_shards_resumes_with_all_of_them():
+    whole, parts = (shutil.copytree(FIXTURES / "run_2_shards", name) for name in ("whole", "parts"))
+    before = read_checkpoint(Path(whole))[0]
+    kaos_train.train(resume=whole, steps=144, progress=False)
+    after = read_checkpoint(Path(whole))[0]
+    assert all(same(after[key], before[key]) for key in before if key.startswith("table"))
+    for folder, steps in (whole, 240), (parts, 192), (parts, 240):
+        kaos_train.train(resume=folder, steps=steps, progress=False)
+    assert same(state(whole), state(parts))
+    assert state(whole)[0]["table1/rows"].shape == (3, 1)

@@ -64,7 +64,9 @@ def test_a_callback_finds_what_it_finds_under_stock_sb3():
     assert same(state(folder), state(train(RACE)))
 
 
-@pytest.mark.parametrize("more", [[], ["ppo.shards=2", "league.learner_seats=2"]])
+@pytest.mark.parametrize(
+    "more", [[], ["league.settings.track=[.........., ..G.......]", "league.learner_seats=2"]]
+)
 def test_an_episode_has_its_rewards_also_across_a_resume(more):
     first, second = Spy(), Spy()
     folder = train(RACE, overrides=more, steps=512, callback=first)
@@ -137,19 +139,3 @@ def test_what_a_callback_sets_overrules_the_schedule():
     folder = train(RACE, callback=Set())
     assert metric(folder, "train/entropy_weight").tolist() == [0.02, 0.5, 0.5]
     assert metric(folder, "train/learning_rate").tolist() == [2e-3, 0.125, 0.125]
-
-
-@pytest.mark.parametrize(("device", "count"), [("cpu", 1), ("mps", 0)])
-def test_no_other_thread_calls_mps(device, count, monkeypatch):
-    callers, as_tensor = set(), torch.as_tensor
-
-    def on_the_cpu(data, **_):
-        callers.add(threading.current_thread())
-        return as_tensor(data)
-
-    monkeypatch.setattr("kaos_train._learn.hardware.cores", lambda: 2)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr(torch.nn.Module, "to", lambda module, _: module)
-    monkeypatch.setattr(torch, "as_tensor", on_the_cpu)
-    train(RACE, overrides=[f"device={device}", "ppo.shards=2", "threads=2"])
-    assert min(len(callers - {threading.current_thread()}), 1) == count

@@ -8,7 +8,7 @@ import pytest
 
 from every_game import FIXTURES
 from kaos_agents.kaos._roster import TEST_OPPONENTS
-from kaos_train._config import dump_yaml, load_config
+from kaos_train._config import schedule_value, dump_yaml, load_config
 from kaos_train._config.loading import presets
 from kaos_train._runs import League
 
@@ -103,3 +103,32 @@ def test_a_fault_is_named_with_its_file_and_line(text, cause, tmp_path):
 def test_an_unknown_preset_gets_a_hint():
     with pytest.raises(ValueError, match="did you mean 'super_kaos'"):
         load_config("supper_kaos")
+
+
+@pytest.mark.parametrize("preset", ["super_kaos", "kaos", "spin_race"])
+def test_a_preset_scales_its_rollouts_to_a_short_run_unless_the_sizes_are_given(preset):
+    def sizes(*overrides):
+        ppo = load_config(preset, overrides).ppo
+        return ppo.games, ppo.minibatch
+
+    full, short = sizes(), sizes("steps=3e5")
+    assert sizes("steps=1e9") == full
+    assert short[0] < full[0] / 8
+    assert short[1] < full[1] / 2
+    assert sizes("steps=1") == (64, 64)
+    assert sizes("steps=3e5", "ppo.games=4000") == (4000, short[1])
+    assert sizes("steps=3e5", "ppo.minibatch=4000") == (short[0], 4000)
+    stored = load_config(preset, ["steps=3e5"])
+    assert load_config(stored, ["steps=1e9"]).ppo.games == short[0]
+
+
+@pytest.mark.parametrize("size", ["{at_most: 0}", "{most: 5}", "{at_most: many}"])
+def test_a_bad_limit_of_a_size_is_refused(size):
+    with pytest.raises(ValueError, match=r"^--set ppo.games=.*: ppo.games is"):
+        load_config("kaos", [f"ppo.games={size}"])
+
+
+def test_a_schedule_goes_linearly_through_evenly_spaced_points():
+    points = load_config("kaos", ["ppo.entropy=[4, 2, 2, 0, 1]"]).ppo.entropy
+    values = [schedule_value(points, eighth / 8) for eighth in range(9)]
+    assert values == [4, 3, 2, 2, 2, 1, 0, 0.5, 1]

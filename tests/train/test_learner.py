@@ -1,4 +1,6 @@
-"""The fast learner against stock MaskablePPO, and torch against NumPy."""
+"""The learner against stock MaskablePPO, and its kernels against their definitions in torch."""
+
+import copy
 
 import numpy as np
 import pytest
@@ -7,18 +9,23 @@ from sb3_contrib import MaskablePPO
 
 import kaos_agents
 from every_game import play, started
-from kaos_agents._core import NetworkConfig
-from kaos_agents.kaos import action_logits
 from kaos_env._core import make_game
+from kaos_env._jit import kernel_threads
+from kaos_train._config import load_config
 from kaos_train._learn import build_model
-from kaos_train._learn.gradients import POLICY_METRICS, Decisions, Objective, policy_gradient
+from kaos_train._learn.buffer import RolloutTensors
+from kaos_train._learn.kernel_backend import KernelBackend
+from kaos_train._learn.loss import Objective
 from kaos_train._learn.soap import Soap
+from kaos_train._learn.torch_backend import TorchBackend
+from kaos_train._learn.trainer import Trainer
+from kaos_train._runs import UserCode
 from plain_networks import HEADS as NETWORKS
-from plain_networks import some_outputs
 
 pytestmark = pytest.mark.slow
 
 ROLLOUT = "observations", "actions", "action_masks", "values", "log_probs", "advantages", "returns"
+every_backend = pytest.mark.parametrize("backend", [KernelBackend, TorchBackend])
 
 
 def config(game, kind, **ppo):
@@ -37,6 +44,11 @@ def with_opinions(model):
     return model
 
 
+def with_backend(model, backend):
+    model.backend = backend(model.policy.mlp_extractor, model.extra_loss)
+    return model
+
+
 def rolled_out(model):
     _, callback = model._setup_learn(240, reset_num_timesteps=False)
     assert model.collect_rollouts(model.env, callback, model.rollout_buffer, model.n_steps)
@@ -44,9 +56,10 @@ def rolled_out(model):
 
 
 @pytest.mark.parametrize(("game", "kind"), NETWORKS)
-@pytest.mark.parametrize("shards", [1, 3])
-def test_it_computes_the_stock_losses_and_gradients(game, kind, shards):
-    fast, stock = (build_model(config(game, kind, shards=shards), stock) for stock in (False, True))
+@every_backend
+def test_it_computes_the_stock_losses_and_gradients(game, kind, backend):
+    fast, stock = (build_model(config(game, kind), stock) for stock in (False, True))
+    with_backend(fast, backend)
     assert type(stock) is MaskablePPO
     assert isinstance(fast, MaskablePPO)
     rolled_out(with_opinions(fast))
@@ -70,12 +83,13 @@ def test_it_computes_the_stock_losses_and_gradients(game, kind, shards):
         torch.testing.assert_close(mine.grad, its.grad, rtol=1e-3, atol=1e-6)
 
 
-@pytest.mark.parametrize(("focus", "kept", "shards"), [(0.25, 60, 1), (0.25, 60, 3), (1e-9, 1, 3)])
-def test_with_focus_the_policy_learns_from_the_largest_advantages_alone(focus, kept, shards):
+@pytest.mark.parametrize(("focus", "kept"), [(0.25, 60), (1e-9, 1)])
+@every_backend
+def test_with_focus_the_policy_learns_from_the_largest_advantages_alone(focus, kept, backend):
     def gradients(given, left_out):
-        options = {"entropy": 0, "max_grad_norm": 1e9, "shards": shards, "focus": given}
+        options = {"entropy": 0, "max_grad_norm": 1e9, "focus": given}
         model = rolled_out(with_opinions(build_model(config("super_kaos", "offers", **options))))
-        model.normalize_advantage = False
+        with_backend(model, backend).normalize_advantage = False
         advantages = model.rollout_buffer.advantages.reshape(-1)
         advantages[abs(advantages).argsort()[:left_out]] = 0
         model.train()
@@ -87,31 +101,85 @@ def test_with_focus_the_policy_learns_from_the_largest_advantages_alone(focus, k
 
 
 @pytest.mark.parametrize(("game", "kind"), NETWORKS)
-def test_the_cross_entropy_and_its_gradient_are_those_of_torch(game, kind):
-    encoder = NetworkConfig(kind=kind).encoder(game)
-    outputs, tags, masks = some_outputs(encoder)
-    zeros, prior = np.zeros(len(masks), np.float32), np.linspace(0.01, 1, len(masks), dtype="f")
-    decisions = Decisions(tags, masks, masks.argmax(axis=1), zeros, zeros)
-    ours, metrics = policy_gradient(
-        outputs, encoder.head, decisions, Objective(0.2, 0.0, 0.7, prior)
-    )
+@pytest.mark.parametrize(
+    ("term", "overrides"),
+    [
+        (None, []),
+        (None, ["network.critic=state", "network.layers=[130, 70, 5]", "ppo.focus=1"]),
+        (None, ["network.layers=[]", "network.value_layers=[]", "ppo.max_grad_norm=1e9"]),
+        (lambda batch: batch.logits.softmax(dim=1)[:, :3].square().mean(), []),
+        (lambda batch: (batch.value * batch.state.mean(dim=1)).mean(), ["network.critic=state"]),
+        (lambda batch: batch.advantage.abs().mean(), []),
+    ],
+    ids=["plain", "wide", "linear", "logits term", "value term", "constant term"],
+)
+def test_the_kernels_compute_the_gradient_of_the_torch_loss(game, kind, term, overrides):
+    given = load_config(config(game, kind, games=40, minibatch=700, focus=0.4), overrides)
+    trainer = Trainer(given, code=UserCode(loss=term))
+    trainer.start()
+    model = rolled_out(with_opinions(trainer.model))
+    with torch.no_grad():
+        for parameter in model.policy.parameters():
+            parameter.add_(0.03 * torch.randn_like(parameter))
+    batches = model._minibatches(RolloutTensors(model.rollout_buffer))
+    assert [len(batch.indices) for batch in batches] == [700, 100]
 
-    outputs, legal = torch.tensor(outputs, requires_grad=True), torch.tensor(masks * prior)
-    tags, parts = torch.tensor(tags).flatten(1).long(), torch.tensor(encoder.parts())
-    logits = action_logits(outputs, tags, parts) if len(parts) else outputs
-    log_probs = logits.masked_fill(legal == 0, -1e8).log_softmax(dim=1)
-    theirs = -(legal * log_probs).sum(dim=1) / legal.sum(dim=1)
-    (0.7 * theirs.sum()).backward()
-    measured = metrics[:, POLICY_METRICS.index("cross_entropy")]
-    np.testing.assert_allclose(measured, theirs.detach(), atol=1e-4)
-    np.testing.assert_allclose(ours, outputs.grad, atol=1e-4)
+    def results(backend):
+        with_backend(model, backend)
+        with kernel_threads(3):
+            for batch in batches:
+                objective = Objective(0.1, 0.6, 0.05, 0.2)
+                yield model.backend.backward(batch, objective, model.max_grad_norm).float()
+                yield from (parameter.grad.clone() for parameter in model.policy.parameters())
+
+    ours, defined = list(results(KernelBackend)), list(results(TorchBackend))
+    assert 0.02 < defined[0][5] < 0.98  # the fraction of clipped ratios
+    assert all(tensor.abs().max() > 0 for tensor in defined)
+    torch.testing.assert_close(ours, defined, rtol=2e-3, atol=2e-6)
+
+
+def test_soaps_kernel_takes_the_steps_of_its_definition(monkeypatch):
+    def trained(threads):
+        torch.manual_seed(0)
+        shapes = (9, 9), (9,), (2, 3, 4), ()
+        weights = [torch.randn(shape, requires_grad=True) for shape in shapes]
+        optimizer = Soap(weights, lr=0.01)
+        for _ in range(25):
+            for weight in weights:
+                weight.grad = torch.randn_like(weight)
+            with kernel_threads(threads):
+                optimizer.step()
+        return weights
+
+    ours = trained(1)
+    torch.testing.assert_close(trained(3), ours, rtol=0, atol=0)
+    monkeypatch.setattr("kaos_train._learn.soap.fits_kernel", lambda *_: False)
+    torch.testing.assert_close(ours, trained(1), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 7), (7, 1), (5, 12), (70, 33)])
+def test_soaps_kernel_takes_one_step_of_its_definition_in_any_shape(shape, monkeypatch):
+    torch.manual_seed(0)
+    weight = torch.randn(shape, requires_grad=True)
+    ours = Soap([weight], lr=0.1)
+    for _ in range(30):
+        weight.grad = torch.randn(shape)
+        ours.step()
+    twin, defined = copy.deepcopy((weight, ours))
+    weight.grad = twin.grad = torch.randn(shape)
+    ours.step()
+    monkeypatch.setattr("kaos_train._learn.soap.fits_kernel", lambda *_: False)
+    defined.step()
+    results = [weight, ours.state[weight]], [twin, defined.state[twin]]
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(("game", "kind"), NETWORKS)
-@pytest.mark.parametrize("shards", [1, 3])
-def test_it_fills_the_buffer_as_the_stock_one_does(game, kind, shards, monkeypatch):
-    given = config(game, kind, shards=shards)
+@every_backend
+def test_it_fills_the_buffer_as_the_stock_one_does(game, kind, backend, monkeypatch):
+    given = config(game, kind)
     fast, stock = (with_opinions(build_model(given, stock)) for stock in (False, True))
+    with_backend(fast, backend)
     rolled_out(fast)
     same_actions = iter(torch.tensor(fast.rollout_buffer.actions[..., 0]).long())
     monkeypatch.setattr(type(stock.policy.action_dist), "sample", lambda _: next(same_actions))

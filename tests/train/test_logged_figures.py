@@ -50,7 +50,7 @@ def mean(rows, name):
 @pytest.mark.usefixtures("no_curves")
 def test_only_whole_games_count_and_long_ones_as_much_as_short_ones():
     games = Games()
-    rows = history(train(EQUALS, steps=512 * 24, overrides=["ppo.shards=2"], callback=games))
+    rows = history(train(EQUALS, steps=512 * 24, callback=games))
     whole = sorted((pair for pair in games.ended if pair[0] is not None), key=lambda pair: pair[0])
     count = sum(row["games/ended"] for row in rows)
     due, last = [info for _, info in whole[:count]], whole[count - 1][0]

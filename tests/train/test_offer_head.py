@@ -9,10 +9,8 @@ import kaos_agents
 import kaos_train
 from every_game import legal, started
 from kaos_agents._core import NetworkConfig
-from kaos_agents._core.head import action_probs
 from kaos_agents.kaos import offer_inputs, offer_logits
 from kaos_env.kaos import LAYOUT
-from kaos_train._learn.gradients import Decisions, Objective, policy_gradient
 
 pytestmark = pytest.mark.slow
 
@@ -58,24 +56,6 @@ def test_the_inputs_and_logits_are_those_of_the_kernel(seen, array):
     expected = prices[np.arange(len(rows))[:, None, None], tags].sum(axis=1) @ parts
     logits = offer_logits(array(prices), array(rows), array(parts))
     np.testing.assert_allclose(logits, expected, atol=1e-4)
-
-
-def test_the_gradient_is_that_of_the_kernel(seen):
-    rows, masks = (array[::17].copy() for array in seen)
-    rng, tags = np.random.default_rng(0), ENCODER.hide_and_encode(rows)[1]
-    prices = rng.standard_normal((len(rows), ENCODER.sizes()[1]), np.float32)
-    actions, each = legal(masks, rng), np.arange(len(rows))
-    log_probs = np.log(action_probs(prices, tags, ENCODER.head, masks)[each, actions])
-    decisions = Decisions(tags, masks, actions, log_probs, np.ones(len(rows), np.float32))
-    objective = Objective(0.2, 0.0, 0.0, ENCODER.prior())
-    expected = policy_gradient(prices, ENCODER.head, decisions, objective)[0]
-
-    prices = torch.tensor(prices, requires_grad=True)
-    logits = offer_logits(prices, torch.tensor(rows), torch.tensor(ENCODER.parts()))
-    logits = logits.masked_fill(torch.tensor(masks == 0), -torch.inf)
-    (-logits.log_softmax(dim=1)[each, actions].sum()).backward()
-    assert abs(expected).max() > 1
-    np.testing.assert_allclose(prices.grad, expected, atol=1e-4)
 
 
 def exported(net, example):

@@ -23,7 +23,7 @@ from kaos_train._config import load_config
 from kaos_train._learn.hardware import checked_device
 from kaos_train._learn.trainer import Trainer
 from kaos_train._sweep.planning import plan
-from tiny_runs import LEAGUE_RUN, metric, resumes_exactly, state, train
+from tiny_runs import LEAGUE_RUN, TWO_TABLES, metric, resumes_exactly, state, train
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("scratch_folder", "no_curves")]
 
@@ -52,7 +52,6 @@ def shares(folder):
         [
             "ppo.shaping={progress_reward: [0, 1], card_reward: [1, 0]}",
             "league.opponents={random: [1, 0], earlier: [0, 1]}",
-            "ppo.shards=3",
         ],
     ],
     ids=["rules", "tracks", "schedules"],
@@ -61,17 +60,15 @@ def test_it_resumes_exactly(overrides):
     resumes_exactly(*overrides)
 
 
-def test_each_shard_plays_every_setting_and_player_count_under_its_own_cap():
+def test_it_plays_every_setting_and_player_count_under_its_own_cap():
     varied = "league.settings.ticks_per_round=[5, 30]", "league.players=[2, 3]"
-    learner = trainer(*varied, "league.max_cycles=100", "ppo.shards=2")
-    assert len(learner.tables) == 2
-    for table in learner.tables:
-        games = [batch.get_game() for batch in table.batches]
-        played = [(g.settings.ticks_per_round, g.num_players, g.max_cycles) for g in games]
-        assert sorted(played) == [(5, 2, 100), (5, 3, 100), (30, 2, 200), (30, 3, 200)]
+    learner = trainer(*varied, "league.max_cycles=100")
+    games = [batch.get_game() for table in learner.tables for batch in table.batches]
+    played = [(g.settings.ticks_per_round, g.num_players, g.max_cycles) for g in games]
+    assert sorted(played) == [(5, 2, 100), (5, 3, 100), (30, 2, 200), (30, 3, 200)]
     learner.advance()
     longest = np.max([ticks_left(step) for step in learner.model.rollout_buffer.observations], 0)
-    assert (longest > 5).tolist() == [False, False, True, True] * 2
+    assert (longest > 5).tolist() == [False] * 4 + [True] * 4
 
 
 def test_bots_and_a_users_function_know_the_rules_of_their_own_game():
@@ -112,7 +109,8 @@ def test_a_sweep_tells_a_growing_cap_from_a_fixed_one():
         ("league.settings.card_reward=[1]", "unknown rule"),
         ("ppo.shaping.ticks_per_round=[1, 2]", "unknown shaping setting"),
         ("ppo.shaping.shaping_gamma=[1, 2]", "shaping_gamma"),
-        ("league.opponents={bots: [1, 0]}", "start and when they end"),
+        ("league.opponents={bots: [1, 0]}", "at every point of the schedules"),
+        ("league.opponents={bots: [1, 0, 1], random: [1, 1, 0, 1, 1]}", "at every point"),
         ("ppo.shards=0", "shards"),
         ("network.critic=truth", "critic"),
         ("start_from=collector", "not a network"),
@@ -126,7 +124,7 @@ def test_a_bad_key_is_refused_by_its_place(override, cause):
 @pytest.mark.parametrize("key", ["card_reward", "progress_reward"])
 def test_scheduled_shaping_pays_as_the_games_own_setting(key):
     def rewards(override):
-        learner = trainer(override, "ppo.learning_rate=0", "steps=128", "ppo.shards=2")
+        learner = trainer(override, "ppo.learning_rate=0", "steps=128")
         paid = []
         for _ in range(3):
             learner.advance()
@@ -221,7 +219,7 @@ def test_a_callback_finds_the_stock_locals():
     assert readers[False].found == readers[True].found
 
 
-@pytest.mark.parametrize("more", [[], ["network.memory=4", "network.critic=state", "ppo.shards=2"]])
+@pytest.mark.parametrize("more", [[], ["network.memory=4", "network.critic=state", *TWO_TABLES]])
 @pytest.mark.filterwarnings("ignore:Training and eval env")
 def test_callbacks_see_the_run_and_can_stop_it_but_do_not_change_it(more):
     def callbacks():
@@ -282,37 +280,8 @@ def test_no_accelerator_is_taken_unasked_and_a_missing_one_is_refused(monkeypatc
     train(resume=folder, overrides=["device=cpu"], steps=128)
 
 
-def test_the_threads_that_share_the_shards_change_nothing(monkeypatch):
-    monkeypatch.setattr("kaos_train._learn.hardware.cores", lambda: 3)
-    league = "league.opponents={bots: 1, planner: 1, latest: 1, earlier: 1}"
-    config = load_config(LEAGUE_RUN, [*SUPER_KAOS, league, "network.kind=offers", "ppo.shards=3"])
-    model = Trainer(load_config(config, ["threads=3"])).model
-    assert map not in (model.map_shards, model.map_update)
-    shared = train(config, overrides=["threads=3"], steps=128)
-    train(resume=shared, overrides=["threads=2"], steps=256)
-    assert same(state(shared), state(train(config)))
-
-
-def test_helper_threads_round_as_the_main_one_where_no_variable_limits_them():
-    script = """
-from kaos_train import train
-small = ["ppo.games=21", "ppo.minibatch=40"]
-for n in 1, 2:
-    train("spin_race", steps=1000, overrides=[*small, f"threads={n}"], out=f"r{n}", progress=False)
-"""
-    unlimited = {key: value for key, value in os.environ.items() if "NUM_THREADS" not in key}
-    subprocess.run([sys.executable, "-c", script], env=unlimited, check=True)
-    assert same(state("r1"), state("r2"))
-
-
-def test_a_pool_that_its_owner_may_add_to_plays_on_one_thread(monkeypatch):
-    monkeypatch.setattr("kaos_train._learn.hardware.cores", lambda: 2)
-    model = trainer("ppo.shards=2", "threads=2", opponents=kaos_agents.training_pool("kaos")).model
-    assert model.map_shards is map is not model.map_update
-
-
 def test_the_shards_are_one_vec_env_with_games_of_their_own():
-    envs = trainer("ppo.shards=3").env
+    envs = trainer(*TWO_TABLES).env
     first = envs.reset()
     assert len(np.unique(first, axis=0)) == 8
     masks = get_action_masks(envs)

@@ -119,7 +119,7 @@ def test_it_trains_resumes_exactly_and_loads(make, optimizer):
     torch.manual_seed(0)
     expected = keep.module(torch.tensor(observation))[0].detach()
     torch.manual_seed(0)
-    np.testing.assert_allclose(loaded._outputs(observation)[0], expected, atol=1e-5)
+    np.testing.assert_allclose(loaded._features(observation)[0], expected, atol=1e-5)
 
 
 def with_(build, body=Base.body, **more):

@@ -13,10 +13,13 @@ import kaos_agents
 import kaos_train
 from command_line import TINY_RULES, TINY_RUN, as_json, printed, refusal
 from every_game import play, same, started
+from kaos_agents._core import run_mlp
+from kaos_agents._core.head import action_probs
 from kaos_env._play import read_replay
 from kaos_train._config import load_config
 from kaos_train._learn.actor_critic import SequenceBatch
 from kaos_train._learn.trainer import Trainer
+from kaos_train._runs import UserCode
 from own_modules import Plain, Remembering
 from tiny_runs import resumes_exactly, state, train
 
@@ -34,7 +37,7 @@ def trainer(overrides, make=None):
     """Its games are cut short at different steps, and its policy is far from uniform."""
     own = ["network.kind=own"] * bool(make)
     made = Trainer(
-        load_config(TINY_RUN, ["game.max_cycles=11", *overrides, *own]), module_factory=make
+        load_config(TINY_RUN, ["game.max_cycles=11", *overrides, *own]), code=UserCode(make)
     )
     with torch.no_grad():
         for parameter in made.model.policy.parameters():
@@ -53,8 +56,8 @@ def seen(game="kaos", steps=7):
     [
         ([], Plain),
         (["ppo.optimizer=adam", "game=spin_race", "league.players=[2, 4]", *TRUTH], Plain),
-        (["ppo.shards=2"], Remembering),
-        ([*MEMORY, *TRUTH, "ppo.shards=2", "league.learner_seats=2"], None),
+        ([], Remembering),
+        ([*MEMORY, *TRUTH, "league.learner_seats=2"], None),
     ],
 )
 def test_it_resumes_exactly(overrides, make):
@@ -148,15 +151,15 @@ def test_a_loaded_module_plays_by_its_trained_weights():
 
 def test_a_module_must_be_named_again_and_be_the_same(tiny_yaml):
     own = train(TINY_RUN, steps=64, network=Plain)
-    assert b"own_modules" not in b"".join(f.read_bytes() for f in own.glob("*.*"))
+    assert load_config(own / "config.yaml").code["network"].name == "own_modules:Plain"
     assert f"{own},network=module:name" in refusal("evaluate", own)
     assert "--network module:name" in refusal("train", "--resume", own)
     assert "another module" in refusal("evaluate", f"{own},network=own_modules:Remembering")
     cause = refusal("train", "--resume", own, "--network", "own_modules:Remembering")
     assert "another module" in cause
     assert "damaged" not in cause
-    assert "only the built-in network kinds" in refusal("sweep", own / "config.yaml")
-    assert "built-in kinds" in refusal("exploit", "random", "--game", "kaos", "--start-from", own)
+    assert "--network module:name" in refusal("sweep", own / "config.yaml")
+    assert "--network module" in refusal("exploit", "random", "--game", "kaos", "--start-from", own)
     for other in "champion", "collector":
         with pytest.raises(ValueError, match="without network="):
             kaos_agents.load(other, "kaos", network=Plain)
@@ -196,7 +199,7 @@ def test_a_bad_module_is_refused_before_there_is_a_run(make, overrides, cause):
 
 def test_a_module_runs_on_one_thread_only(monkeypatch):
     monkeypatch.setattr("kaos_train._learn.hardware.cores", lambda: 2)
-    threads, shared = set(), ["ppo.shards=2", "threads=2"]
+    threads, shared = set(), ["threads=2"]
 
     class Watched(Plain):
         def forward(self, observation):
@@ -221,8 +224,8 @@ def test_playing_and_learning_have_the_memory_of_the_rollout(overrides, make):
     assert not same(memory, fresh)
     for step, starts in enumerate(buffer.episode_starts > 0):
         memory = np.where(starts, fresh.T, memory.T).T
-        outputs, tags, memory = network._outputs(buffer.observations[step], memory)
-        probs = network._probs(outputs, tags, buffer.action_masks[step])
+        features, tags, memory = network._features(buffer.observations[step], memory)
+        probs = action_probs(network._policy_inputs(features, tags, buffer.action_masks[step]))
         played = probs[np.arange(8), buffer.actions[step, :, 0].astype(int)]
         np.testing.assert_allclose(np.log(played), buffer.log_probs[step], atol=1e-3)
 
@@ -230,12 +233,12 @@ def test_playing_and_learning_have_the_memory_of_the_rollout(overrides, make):
 @with_memory
 def test_the_gradient_goes_back_in_time_until_the_games_start(overrides, make):
     network = trainer(overrides, make).model.policy.mlp_extractor
-    inputs = torch.tensor(network.encoder.hide_and_encode(seen()[0][:6])[0]).view(3, 2, -1)
+    encoded = network.encoder.hide_and_encode(seen()[0][:6])
+    inputs, tags = (torch.tensor(array).unflatten(0, (3, 2)) for array in encoded)
     memory = network.initial_state(2).requires_grad_()
-    starts = torch.tensor([[False, False], [False, True], [False, False]])
-    outputs = network.evaluate(SequenceBatch(inputs, starts, memory, inputs[..., :0]), slice(4, 6))[
-        0
-    ]
+    starts = torch.tensor([[0.0, 0], [0, 1], [0, 0]])
+    batch = SequenceBatch(inputs, tags, inputs[..., :0], starts, memory)
+    outputs = network.evaluate(batch, slice(4, 6)).logits
     outputs.square().sum().backward()
     assert memory.grad.flatten(1).any(dim=1).tolist() == [True, False]
 
@@ -265,42 +268,45 @@ def test_the_latest_version_keeps_its_memory_through_an_update():
     now = learner.network()
     observation = seen()[0]
     zeros = now.initial_state(len(observation))
-    assert same(*(network._outputs(observation, zeros) for network in (latest, now)))
+    assert same(*(network._features(observation, zeros) for network in (latest, now)))
 
 
 @pytest.mark.parametrize(("overrides", "make"), [([], None), (MEMORY, None), ([], Remembering)])
 def test_the_critic_reads_the_truth_and_the_actor_never_does(overrides, make):
     def rollout(noise):
         learner = trainer([*overrides, *TRUTH], make)
-        model, truth = learner.model, learner.env.state
-        learner.env.state = lambda: truth() + noise * np.linspace(0, 1, 381, dtype=np.float32)
-        first = truth()
+        model, truth = learner.model, learner.tables[0].state
+
+        def state(*games, out=None):
+            return np.add(truth(*games), noise * np.linspace(0, 1, 381, dtype=np.float32), out)
+
+        learner.tables[0].state, first = state, truth()
         model.train = lambda: None
         model.learn(64, reset_num_timesteps=False)
         return model.rollout_buffer, first
 
     (true, first), (false, _) = rollout(0), rollout(1)
-    assert same(true.global_states[0], first)
+    assert same(true.critic_inputs[0], first)
     assert (true.values != false.values).mean() > 0.9
     assert same([true.actions, true.log_probs], [false.actions, false.log_probs])
 
 
 def test_a_truncated_game_is_valued_by_its_last_truth():
     learner = trainer([*TRUTH, "ppo.rollout_steps=12"])
-    model, steps, step = learner.model, [], learner.env.step
-    learner.env.step = lambda actions: steps.append(step(actions)) or steps[-1]
+    model, steps, step = learner.model, [], learner.env.play
+    learner.env.play = lambda *given: steps.append(step(*given)) or steps[-1]
     model.train = lambda: None
     model.learn(96, reset_num_timesteps=False)
     cut = [
         (model.rollout_buffer.rewards[t, env] - rewards[env], info)
-        for t, (_, rewards, _, infos) in enumerate(steps)
-        for env, info in enumerate(infos)
+        for t, (rewards, _, infos) in enumerate(steps)
+        for env, info in infos.items()
         if info["TimeLimit.truncated"]
     ]
     assert cut
     for added, info in cut:
         both = np.hstack([info["terminal_observation"], info["terminal_state"]])
-        value = learner.network()._run("value", both[None])[0, 0]
+        value = run_mlp(learner.network()._mlps["value"], both[None])[0, 0]
         assert added == pytest.approx(model.gamma * value, abs=1e-3)
 
 

@@ -204,6 +204,8 @@ def test_the_league_keeps_the_latest_and_a_ring_of_earlier_versions():
     assert not same(one, two)
 
 
-def test_a_short_run_of_the_preset_beats_random_play_beyond_doubt():
+def test_a_short_run_of_the_preset_beats_random_play_and_wins_games_against_a_bot():
     folder = train("super_kaos", steps=300_000, overrides=["threads=1"])
-    assert kaos_train.evaluate(folder, against=["random"], games=300)[0].ci_low > 0.5
+    result = kaos_train.evaluate(folder, against=["random", "collector"], games=600)
+    assert result["random"].ci_low > 0.5
+    assert result["collector"].ci_low > 0.02

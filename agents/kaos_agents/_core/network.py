@@ -43,7 +43,7 @@ _REBUILT_KEYS = (
 unpickling. Some of these keys occur only in older pickles.
 """
 _CHUNK_SIZE = 4096
-"""Observations per thread that are encoded at once: few enough that the inputs stay in the cache."""
+"""Observations per thread that are encoded at once: few enough that they stay in the cache."""
 
 
 class NotFinite(FloatingPointError, ValueError):

@@ -244,6 +244,15 @@ def set_features(feature_ids: PartFeatures, part: int, first: int, second: int, 
 
 
 @inline
+def slot_ranks(obs: Vector) -> int:
+    """Return the rank of each slot's card, packed. An empty slot gets 8, which `pick` maps to 0."""
+    ends, ranks = packed.running_totals(reader.hand_of(obs)), 0
+    for rank in range(NUM_MOTIFS):
+        ranks += packed.at_least(packed.INDICES, entry(ends, rank) * packed.ONES)
+    return ranks
+
+
+@inline
 def _set_card_features(obs: Vector, features: PartFeatures, leader_rank: int) -> None:
     """Set the features of each slot: the card's role, its distance ahead and the demand for it.
 
@@ -255,16 +264,14 @@ def _set_card_features(obs: Vector, features: PartFeatures, leader_rank: int) ->
     The integers below are packed, first by rank and then by slot (see `kaos_env._jit.packed`).
     """
     ones, ends = packed.ONES, packed.running_totals(reader.hand_of(obs))
-    demands = CARD_DEMAND * ones + _capped(reader.get_packed(obs, AT.wanted), 2)
+    demands = CARD_DEMAND * ones + capped(reader.get_packed(obs, AT.wanted), 2)
     demands += packed.single_entry(leader_rank, 3)
     demands += 6 * packed.at_least(reader.get_packed(obs, AT.swap_got), ones)
     aheads = (CARD_AHEAD * ones + reader.get_packed(obs, AT.steps_to_motif)) >> 8 << 8
-    ranks = 0  # an empty slot gets the rank 8, for which `pick` gives 0
-    for rank in range(NUM_MOTIFS):
-        ranks += packed.at_least(packed.INDICES, entry(ends, rank) * ones)
+    ranks = slot_ranks(obs)
     filled = packed.at_least(7 * ones, ranks) * packed.MAX_ENTRY
     remaining = packed.pick(ends, ranks) - (packed.INDICES + ones & filled)
-    roles = CARD_ROLE * ones + 6 * _capped(ranks, 3) + _capped(remaining, 5) & filled
+    roles = CARD_ROLE * ones + 6 * capped(ranks, 3) + capped(remaining, 5) & filled
     _set_eight(features, 0, roles, packed.pick(aheads, ranks), packed.pick(demands, ranks))
 
 
@@ -273,14 +280,15 @@ def _set_count_features(obs: Vector, features: PartFeatures) -> None:
     """Set the features of each count (the number of cards in an offer)."""
     set_features(features, FIRST_COUNT, COUNT, _BLANK, _BLANK)
     ones, counts = packed.ONES, packed.INDICES + packed.ONES  # the counts 1 to 8, packed
-    heard = COUNT_HEARD * ones + _capped(reader.get_packed(obs, AT.calls_heard), 2)
+    heard = COUNT_HEARD * ones + capped(reader.get_packed(obs, AT.calls_heard), 2)
     heard += 3 * reader.equal(counts, reader.call_size(obs))
     swapped = COUNT_SWAPPED * ones + reader.equal(counts, reader.swap_size(obs))
     _set_eight(features, FIRST_COUNT + 1, COUNT * ones + counts, heard, swapped)
 
 
 @inline
-def _capped(word: int, limit: int) -> int:
+def capped(word: int, limit: int) -> int:
+    """Return a packed integer with each entry limited to `limit`."""
     return packed.entrywise_min(word, limit * packed.ONES)
 
 

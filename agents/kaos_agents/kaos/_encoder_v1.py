@@ -14,15 +14,17 @@ bonus set, but not what a set earns or costs. Trained weights depend on every de
 encoding, so any change needs a new network kind.
 """
 
+import numpy as np
 
 from kaos_agents._core import FeatureIds
-from kaos_env._core import read_field, read_field_at
+from kaos_env._core import MAX_SEATS, read_field, read_field_at
 from kaos_env._jit import (
     GRAIN,
     Span,
     entry,
     inline,
     kernel,
+    packed,
     run_in_threads,
     single_entry,
     thread_range,
@@ -33,7 +35,7 @@ from kaos_env.kaos import AT, HAND_SIZE, NUM_MOTIFS, constants
 from . import _critic_inputs
 from . import _encoder as v0
 from . import _obs as reader
-from ._encoder import PartFeatures, set_features, write, write_thresholds
+from ._encoder import PartFeatures, capped, set_features, write, write_thresholds
 from ._obs import Matrix, Vector
 
 _NUM_COUNTS, _NUM_LEADERS = 5, 3
@@ -50,6 +52,22 @@ _COUNT_ACTIVITY = _DEMAND + 26
 _CALLER = _COUNT_ACTIVITY + 12  # what the seat knows about a rival who calls the count
 _PUSHED = _CALLER + 16  # the hand that the pushed rival showed
 _NUM_FEATURES = _PUSHED + 17
+_ONES, _ALL_BITS = packed.ONES, packed.MAX_ENTRY
+
+
+def _build_means() -> Matrix:
+    """Return the table of `count / (players - 1)`, indexed by `[players, count]`.
+
+    The entries are sums of float32 numbers, because the weights were trained with that rounding.
+    """
+    means = np.zeros((MAX_SEATS + 1, NUM_MOTIFS * MAX_SEATS), np.float32)
+    shares = 1 / np.maximum(np.arange(MAX_SEATS + 1) - 1, 1)
+    for count in range(1, means.shape[1]):
+        means[:, count] = means[:, count - 1] + shares
+    return means
+
+
+_MEANS = _build_means()
 
 
 class OfferEncoderV1(v0.OfferEncoder):
@@ -121,8 +139,8 @@ def _rival_tables(obs: Vector, ranks: int) -> tuple[int, int, int]:
             place += read_field_at(obs, AT.rival_progress, other - 1) + (other < k) > progress
         rival_by_place |= single_entry(place, k)
         count = read_field_at(obs, AT.calls, k - 1)
-        if count and not entry(caller_by_count, count - 1):
-            caller_by_count |= single_entry(count - 1, k)
+        is_first = (count > 0) & (entry(caller_by_count, count - 1 & 7) == 0)
+        caller_by_count |= single_entry(count - 1 & 7, k * is_first)
     return wanted_ranks, rival_by_place, caller_by_count
 
 
@@ -150,17 +168,15 @@ def _write_callers(
     hand, partner = reader.hand_of(obs), read_field(obs, AT.swap_partner)
     for index in range(_NUM_COUNTS):  # index 0 is for a count of 1
         k = entry(caller_by_count, index)
-        if k:
-            wanted_rank = entry(wanted_ranks, k)
-            write(inputs, offset, reader.revealed_count(obs, k, 0) / 2)
-            write(inputs, offset + 1, k == partner)
-            write(inputs, offset + 2, wanted_rank == 0)
-            write(inputs, offset + 3, entry(hand, wanted_rank) * (wanted_rank > 0) / 2)
-        offset += 4
+        wanted_rank, exists = entry(wanted_ranks, k), k > 0
+        offset = write(inputs, offset, reader.revealed_count(obs, max(k, 1), 0) * exists / 2)
+        offset = write(inputs, offset, (k == partner) & exists)
+        offset = write(inputs, offset, (wanted_rank == 0) & exists)
+        offset = write(inputs, offset, entry(hand, wanted_rank) * (wanted_rank > 0) / 2)
     offset = write(inputs, offset, reader.swap_size(obs) >= 5)
     offset = write(inputs, offset, read_field_at(obs, AT.swap_got, 1))
     offset = write(inputs, offset, read_field_at(obs, AT.swap_got, 2))
-    offset = write(inputs, offset, partner > 0 and entry(wanted_ranks, partner) == 0)
+    offset = write(inputs, offset, (partner > 0) & (entry(wanted_ranks, partner) == 0))
     num_excluded = 0
     for k in range(1, read_field(obs, AT.num_players)):
         num_excluded += 1 - read_field_at(obs, AT.accepts, k - 1)
@@ -178,23 +194,25 @@ def _write_reveal(obs: Vector, inputs: Vector, offset: int, wanted_ranks: int) -
     - One input is the mean number of cards that a rival showed of the motif that it wants.
     """
     players, hand = read_field(obs, AT.num_players), reader.hand_of(obs)
-    for rank in range(3):
-        as_pictures = in_sets = 0
-        for k in range(1, players):
-            shown = reader.revealed_count(obs, k, rank)
-            as_pictures += shown * (entry(wanted_ranks, k) == rank)
-            in_sets += shown * (entry(wanted_ranks, k) != rank and shown >= 3)
-        offset = write(inputs, offset, as_pictures / 2)
-        offset = write(inputs, offset, in_sets / 2)
-        offset = write(inputs, offset, (players - entry(hand, rank) - as_pictures) / 4)
-    shown_pictures = 0
+    as_pictures = in_sets = histogram = 0  # packed: the first two by rank, the last by count - 1
     for k in range(1, players):
-        shown_pictures += reader.revealed_count(obs, k, entry(wanted_ranks, k))
-        for rank in range(NUM_MOTIFS):
-            shown = reader.revealed_count(obs, k, rank)
-            if shown:
-                inputs[offset + min(shown, 5) - 1] += 1 / (players - 1)
-    return write(inputs, offset + 5, shown_pictures / max(players - 1, 1))
+        shown, picture = (
+            reader.revealed_hand(obs, k),
+            single_entry(entry(wanted_ranks, k), _ALL_BITS),
+        )
+        as_pictures += shown & picture
+        in_sets += shown & ~picture & packed.at_least(shown, 3 * _ONES) * _ALL_BITS
+        for count in range(1, 6):
+            histogram += single_entry(
+                count - 1, packed.total(reader.equal(capped(shown, 5), count))
+            )
+    for rank in range(3):
+        offset = write(inputs, offset, entry(as_pictures, rank) / 2)
+        offset = write(inputs, offset, entry(in_sets, rank) / 2)
+        offset = write(inputs, offset, (players - entry(hand, rank) - entry(as_pictures, rank)) / 4)
+    for index in range(5):
+        write(inputs, offset + index, _MEANS[players, entry(histogram, index)])
+    return write(inputs, offset + 5, packed.total(as_pictures) / max(players - 1, 1))
 
 
 @inline
@@ -242,15 +260,15 @@ def _write_competition(obs: Vector, inputs: Vector, offset: int, ranks: int) -> 
     The first is the number of rivals who want the motif. The second is the largest number of its
     cards that any rival showed.
     """
+    most_shown = 0  # packed by rank
+    for k in range(1, read_field(obs, AT.num_players)):
+        shown = reader.revealed_hand(obs, k)
+        most_shown += shown - packed.entrywise_min(shown, most_shown)
     for index in range(2, 7):  # index 0 is the next square
         motif = read_field_at(obs, AT.motifs_ahead, index)
-        if motif < NUM_MOTIFS:
-            rank, most_shown = entry(ranks, motif) & 7, 0
-            for k in range(1, read_field(obs, AT.num_players)):
-                most_shown = max(most_shown, reader.revealed_count(obs, k, rank))
-            write(inputs, offset, min(read_field_at(obs, AT.wanted, rank), 2))
-            write(inputs, offset + 1, max(most_shown - 1, 0) / 2)
-        offset += 2
+        rank, exists = entry(ranks, motif & 7) & 7, motif < NUM_MOTIFS
+        offset = write(inputs, offset, min(read_field_at(obs, AT.wanted, rank), 2) * exists)
+        offset = write(inputs, offset, max(entry(most_shown, rank) - 1, 0) * exists / 2)
 
 
 @inline
@@ -263,28 +281,26 @@ def _set_card_features(
     square. If it does not, the distance is the same as in `offers`. A picture card has no distance
     feature. The demand describes the rival who is furthest ahead among those who want the motif.
     """
-    hand, slot, demands = reader.hand_of(obs), 0, 0
+    demands = 0  # packed by rank, as is `steps`
     for place in range(read_field(obs, AT.num_players) - 1):
         k = entry(rival_by_place, place)
-        rank = entry(wanted_ranks, k)
-        if not entry(demands, rank):
-            calls = read_field_at(obs, AT.calls, k - 1) > 0
-            several = read_field_at(obs, AT.wanted, rank) > 1
-            demands |= single_entry(rank, 1 + min(place, 2) + 3 * calls + 6 * several)
-    for rank in range(NUM_MOTIFS):
-        if not entry(hand, rank):
-            continue
-        demand = _DEMAND + entry(demands, rank) + 13 * (read_field_at(obs, AT.swap_got, rank) > 0)
-        steps = read_field_at(obs, AT.steps_to_motif, rank)
-        for index in range(6, 1, -1):
-            if read_field_at(obs, AT.motifs_ahead, index) == read_field_at(
-                obs, AT.motif_order, rank
-            ):
-                steps = index + 1
-        for _ in range(entry(hand, rank)):
-            feature_ids[1, slot & 7] = v0.CARD_AHEAD + steps if rank else 0
-            feature_ids[2, slot & 7] = demand
-            slot += 1
+        rank, calls = entry(wanted_ranks, k), read_field_at(obs, AT.calls, k - 1) > 0
+        demand = 1 + min(place, 2) + 3 * calls + 6 * (read_field_at(obs, AT.wanted, rank) > 1)
+        demands |= single_entry(rank, demand * (entry(demands, rank) == 0))
+    demands += 13 * packed.at_least(reader.get_packed(obs, AT.swap_got), _ONES)
+    steps, motifs = (
+        reader.get_packed(obs, AT.steps_to_motif),
+        reader.get_packed(obs, AT.motif_order),
+    )
+    for index in range(6, 1, -1):
+        is_there = reader.equal(motifs, read_field_at(obs, AT.motifs_ahead, index))
+        steps = steps & ~(is_there * _ALL_BITS) | is_there * (index + 1)
+    aheads, ranks = (v0.CARD_AHEAD * _ONES + steps) >> 8 << 8, v0.slot_ranks(obs)
+    ahead_ids, demand_ids = feature_ids[1].view(np.int8), feature_ids[2]
+    packed.store(ahead_ids, packed.pick(aheads, ranks))
+    demands = packed.pick(demands, ranks)
+    for slot in range(HAND_SIZE):  # these features are too large for a packed integer
+        demand_ids[slot] = (_DEMAND + entry(demands, slot)) * (entry(ranks, slot) < NUM_MOTIFS)
 
 
 @inline
@@ -300,15 +316,10 @@ def _set_count_features(
     called, swapped = reader.call_size(obs), reader.swap_size(obs)
     for count in range(1, HAND_SIZE + 1):
         activity = _COUNT_ACTIVITY + min(reader.num_callers(obs, count), 2) + 3 * (count == called)
-        caller = 0
         k = entry(caller_by_count, count - 1)
-        if k:
-            caller = (
-                _CALLER
-                + min(reader.revealed_count(obs, k, 0), 3)
-                + 4 * (entry(wanted_ranks, k) == 0)
-            )
-            caller += 8 * (k == read_field(obs, AT.swap_partner))
+        caller = _CALLER + min(reader.revealed_count(obs, max(k, 1), 0), 3)
+        caller += 4 * (entry(wanted_ranks, k) == 0) + 8 * (k == read_field(obs, AT.swap_partner))
+        caller *= k > 0
         part = v0.FIRST_COUNT + count
         set_features(
             feature_ids, part, feature_ids[0, part], activity + 6 * (count == swapped), caller

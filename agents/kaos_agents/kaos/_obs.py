@@ -102,6 +102,12 @@ def revealed_count(obs: Vector, k: int, rank: int) -> int:
 
 
 @inline
+def revealed_hand(obs: Vector, k: int) -> int:
+    """Return the hand that rival k showed at the last reveal, packed by rank."""
+    return get_packed(obs[NUM_MOTIFS * (k - 1) :], AT.revealed)
+
+
+@inline
 def rank_wanted_by(obs: Vector, k: int) -> int:
     """Return the rank of rival k's picture motif."""
     picture = read_field_at(obs, AT.rival_pictures, k - 1)

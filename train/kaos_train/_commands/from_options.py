@@ -64,8 +64,8 @@ def _read_pool(text: str) -> tuple[dict[str, Any], float]:
     entries = read_assignment(f"pool={text}", "the").value
     if not isinstance(entries, dict) or any(type(v) not in (int, float) for v in entries.values()):
         raise ValueError(
-            f"the pool {text} needs a weight after each policy, as in '{{timed: 2, miser: 1}}'. Put "
-            "a space after each colon, and double quotes around a policy that has parameters"
+            f"the pool {text} needs a weight after each policy, as in '{{timed: 2, miser: 1}}'. "
+            "Put a space after each colon, and double quotes around a policy that has parameters"
         )
     weights = {str(name): weight for name, weight in entries.items()}
     return weights, weights.pop("same_table", 0)

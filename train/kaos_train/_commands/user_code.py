@@ -170,7 +170,7 @@ def _wrap_user_errors(name: str, failure: str, kind: str = "policy") -> Iterator
 
 
 class _ImportedCallable:
-    """A wrapper that reports an error in a user's function or class with its name, file and line."""
+    """A wrapper that reports an error in a user's code with its name, file and line."""
 
     def __init__(self, name: str, kind: str, imported: Any) -> None:
         self._name, self._kind, self.imported_code = name, kind, imported

@@ -22,7 +22,7 @@ ThreadCount = Annotated[WholeNumber, Field(ge=1, le=256)]
 StepCount = Annotated[WholeNumber, Field(ge=1, le=10**15)]
 
 
-def _as_pair(value: object) -> object:
+def _as_points(value: object) -> object:
     return value if isinstance(value, list | tuple) else (value, value)
 
 
@@ -36,17 +36,20 @@ def _as_value_list(value: object) -> object:
     raise ValueError("give a list of the values to train on, as in [5, 10, 15]")
 
 
-Schedule = Annotated[tuple[NonNegative, NonNegative], pydantic.BeforeValidator(_as_pair)]
-"""A linear schedule: its first and last value. A single number means a constant."""
-RewardSchedule = Annotated[tuple[Number, Number], pydantic.BeforeValidator(_as_pair)]
+_POINTS = Field(min_length=2, max_length=100)
+Schedule = Annotated[tuple[NonNegative, ...], _POINTS, pydantic.BeforeValidator(_as_points)]
+"""A piecewise linear schedule: its values at evenly spaced times. One number means a constant."""
+RewardSchedule = Annotated[tuple[Number, ...], _POINTS, pydantic.BeforeValidator(_as_points)]
 ValueList = Annotated[
     tuple[Any, ...], Field(min_length=1), pydantic.BeforeValidator(_as_value_list)
 ]
 
 
-def schedule_value(schedule: tuple[float, float], progress: float) -> float:
-    """Return a linear schedule's value at `progress`, which runs from 0 to 1."""
-    return schedule[0] + (schedule[1] - schedule[0]) * progress
+def schedule_value(schedule: tuple[float, ...], progress: float) -> float:
+    """Return a schedule's value at `progress`, which runs from 0 to 1."""
+    position = progress * (len(schedule) - 1)
+    index = min(int(position), len(schedule) - 2)
+    return schedule[index] + (schedule[index + 1] - schedule[index]) * (position - index)
 
 
 class PPO(Schema):
@@ -93,10 +96,10 @@ class League(Schema):
     @pydantic.field_validator("opponents")
     @classmethod
     def _check_shares(cls, shares: dict[str, Any]) -> dict[str, Any]:
-        if not all(any(schedule[end] for schedule in shares.values()) for end in (0, 1)):
-            suffix = ", both when the schedules start and when they end" * any(
-                map(any, shares.values())
-            )
+        # Between these times all shares are linear, so their sum is lowest at one of them.
+        times = {n / (len(points) - 1) for points in shares.values() for n in range(len(points))}
+        if not all(any(schedule_value(s, t) > 0 for s in shares.values()) for t in times | {0}):
+            suffix = ", at every point of the schedules" * any(map(any, shares.values()))
             raise ValueError(f"give at least one opponent a share above 0{suffix}")
         return shares
 

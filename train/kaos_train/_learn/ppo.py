@@ -169,7 +169,7 @@ class FastMaskablePPO(MaskablePPO):
         }
 
     def _checked_last_obs(self) -> Observations:
-        """Return the last observations after validating them, as a callback may have changed them."""
+        """Validate and return the last observations, which a callback may have changed."""
         return self._encoder.game.layout.validate_observations(self._last_obs)
 
     def _store_observations(
@@ -294,7 +294,7 @@ class FastMaskablePPO(MaskablePPO):
                 advantage = (advantage - advantage.mean()) / (advantage.std(ddof=1) + 1e-8)
             focus_rows: Tensor | slice = slice(None)
             if skipped := min(int(len(indices) * (1 - self.focus)), len(indices) - 1):
-                # Unlike `>=`, `~(... < ...)` keeps NaN advantages, so that they show up in the loss.
+                # Unlike `>=`, `~(... < ...)` keeps a NaN, so that it shows up in the loss.
                 is_small = abs(advantage) < np.partition(abs(advantage), skipped)[skipped]
                 focus_rows = tensors.on_device(np.flatnonzero(~is_small))
             on_device = tensors.on_device(indices), tensors.on_device(advantage)

@@ -191,6 +191,6 @@ def _pickled(job: object) -> bytes:
         return bytes(cloudpickle.dumps(job))
     except (pickle.PicklingError, TypeError, RuntimeError) as error:
         raise ValueError(
-            f"a policy or function cannot be sent to another process ({error}); use a single worker to run it "
-            "in this process"
+            f"a policy or function cannot be sent to another process ({error}); use a single "
+            "worker to run it in this process"
         ) from None
