@@ -12,16 +12,18 @@ from kaos_env._core import Game, bare_name, default_game, game_type, make_game, 
 from kaos_env._play import CURRENT_GAME
 
 
-def layout(game: str) -> dict[str, slice]:
+def layout(game: str, *, state: bool = False) -> dict[str, slice]:
     """Return where each field lies in a game's observation vector.
 
     Args:
         game: The game's name: `kaos`, `super_kaos` or `spin_race`.
+        state: If True, describe one seat's global state instead. This is the state that the vector
+            environments return, and that a loss function receives.
 
     Returns:
-        A dict that maps each field's name to its `slice` of the observation vector.
+        A dict that maps each field's name to its `slice` of the vector.
     """
-    return dict(game_type(game).layout.slices)
+    return dict((game_type(game).seat_state_layout if state else game_type(game).layout).slices)
 
 
 def decode(game: str, observation: Any, **settings: Any) -> View:
