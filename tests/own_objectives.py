@@ -37,7 +37,7 @@ def guess_hands(batch):
 
 
 class Tracker(KVWriter):
-    """Keeps the rows that it is sent. With a folder, it also writes them there when it is closed."""
+    """Keeps the rows that it is sent. With a folder, it writes them there when it is closed."""
 
     def __init__(self, folder=None):
         self.folder, self.rows, self.is_closed = folder, {}, False

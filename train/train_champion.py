@@ -24,12 +24,7 @@ RECIPES = Path(str(resources.files("kaos_configs") / "champion_v1"))
 
 def start_arguments(name: str, stage: dict[str, Any], scale: float) -> list[str]:
     """Return the `kaos train` arguments that start a stage. `scale` multiplies its steps."""
-    overrides = {
-        "threads": 1,
-        "ppo.shards": 1,
-        **stage,
-        "steps": max(round(scale * stage["steps"]), 1),
-    }
+    overrides = {"threads": 1, **stage, "steps": max(round(scale * stage["steps"]), 1)}
     preset = overrides.pop("preset")
     return [preset, "--out", name, "--set", *(f"{k}={json.dumps(v)}" for k, v in overrides.items())]
 

@@ -1,7 +1,7 @@
 """Train a held-out network:  python train/train_held_out.py super_kaos wrecker
 
 The held-out networks are opponents that exist only for the benchmark suite. Each one trains from
-scratch with its game's preset, and never against a champion or another held-out network. Most also
+scratch with a preset, and never against a champion or another held-out network. Most also
 get an extra reward, which gives them a distinctive style of play.
 
 This script writes a new run folder. It does not replace the weights files that the suite uses.
@@ -144,11 +144,11 @@ def main() -> None:
         parser.error(f"{args.game} has no held-out network {args.name}")
     overrides, extra_reward = NETWORKS[args.game, args.name]
     folder = kaos_train.train(
-        args.game,
+        "super_kaos_basic" if args.game == "super_kaos" else args.game,
         steps=STEPS[args.game] if args.steps is None else args.steps,
         seed=100 + list(NETWORKS).index((args.game, args.name)),
         out=args.out,
-        overrides=["threads=1", "ppo.shards=1", PLAYER_COUNTS[args.game], *overrides],
+        overrides=[PLAYER_COUNTS[args.game], *overrides],
         callback=AddExtraReward(extra_reward) if extra_reward else None,
     )
     print(folder)

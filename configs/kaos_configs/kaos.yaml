@@ -11,7 +11,6 @@ game:
 
 steps: 20_000_000
 seed: 0
-threads: 2
 
 network:
   kind: offers
@@ -19,10 +18,9 @@ network:
   value_layers: [64, 32]
 
 ppo:
-  games: 4096
-  shards: 2
+  games: {at_most: 4096}
   rollout_steps: 4
-  minibatch: 4096
+  minibatch: {at_most: 4096}
   epochs: 1
   focus: 0.3
   optimizer: soap
@@ -47,6 +45,7 @@ fine_tune:
     card_reward: 0
     shaping_gamma: 1
   ppo:
+    games: 4096
     minibatch: 8192
     focus: 1
     learning_rate: [3e-4, 2e-5]

@@ -13,9 +13,6 @@ game:
 
 steps: 12_000_000 # the total number of decisions that the learner trains on
 seed: 0
-# The thread count is limited to the number of cores. Training produces the same weights with any
-# number of threads from 1 to ppo.shards.
-threads: 2
 
 network:
   kind: mlp
@@ -23,10 +20,9 @@ network:
   value_layers: [64, 64] # the hidden layers of the critic
 
 ppo:
-  games: 4096 # the number of games played in parallel
-  shards: 2 # the games and minibatches are split into this many parts, which the threads share
+  games: {at_most: 4096} # the number of games played in parallel; a short run uses fewer
   rollout_steps: 4 # learner decisions per game between two updates
-  minibatch: 2048
+  minibatch: {at_most: 2048}
   epochs: 1
   learning_rate: [3e-3, 1e-4] # a schedule
   entropy: [0.01, 0.0] # a schedule for the weight of the entropy bonus
@@ -43,6 +39,7 @@ fine_tune:
   game:
     progress_reward: 0
   ppo:
+    games: 4096
     minibatch: 8192
     learning_rate: [3e-4, 2e-5]
     entropy: 0

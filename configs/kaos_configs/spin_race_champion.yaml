@@ -10,7 +10,6 @@ game:
 
 steps: 32_000_000
 seed: 0
-threads: 1
 
 network:
   kind: mlp

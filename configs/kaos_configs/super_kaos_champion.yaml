@@ -11,7 +11,6 @@ game:
 
 steps: 60_000_000
 seed: 0
-threads: 1
 
 network:
   kind: offers

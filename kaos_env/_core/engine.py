@@ -211,7 +211,7 @@ def step_games(
     options: Record = all_options[0]
     shaped = options.progress_reward != 0 or options.shaping_reward != 0
     for signed_index in thread_range(span):
-        index = np.uint64(signed_index)  # unsigned indices are quicker
+        index: Any = np.uint64(signed_index)  # unsigned indices are quicker
         game: Record = games[index]
         _prefetch_events(game, 8 * games.itemsize)  # eight games ahead
         _clear_results(game, results, index)

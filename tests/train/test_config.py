@@ -8,7 +8,7 @@ import pytest
 
 from every_game import FIXTURES
 from kaos_agents.kaos._roster import TEST_OPPONENTS
-from kaos_train._config import schedule_value, dump_yaml, load_config
+from kaos_train._config import dump_yaml, load_config, schedule_value
 from kaos_train._config.loading import presets
 from kaos_train._runs import League
 
@@ -132,3 +132,15 @@ def test_a_schedule_goes_linearly_through_evenly_spaced_points():
     points = load_config("kaos", ["ppo.entropy=[4, 2, 2, 0, 1]"]).ppo.entropy
     values = [schedule_value(points, eighth / 8) for eighth in range(9)]
     assert values == [4, 3, 2, 2, 2, 1, 0, 0.5, 1]
+
+
+def test_an_override_drops_the_leagues_values_that_it_rules_out():
+    def variants(*overrides):
+        games = load_config("super_kaos", overrides).training_games()
+        return {(game.num_players, game.settings.ticks_per_round) for game in games}
+
+    assert variants() == {(4, 7), (4, 15), (6, 7), (6, 15)}
+    assert variants("game.bonus_from=5") == {(6, 7), (6, 15)}
+    assert variants("game.sand_spread=9") == {(4, 15), (6, 15)}
+    with pytest.raises(ValueError, match="num_players is 4"):
+        variants("game.bonus_from=5", "league.players=[4, 6]")

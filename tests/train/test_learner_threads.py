@@ -95,8 +95,14 @@ def test_all_of_a_users_code_is_called_from_the_calling_thread(shared_kernels):
 
 @pytest.mark.parametrize(
     ("cores", "overrides", "expected"),
-    [(1, [], 1), (6, [], 6), (64, [], 8), (64, ["threads=20"], 20), (2, ["threads=20"], 2)]
-    + [(64, ["ppo.games=8"], 1)],
+    [
+        (1, [], 1),
+        (6, [], 6),
+        (64, [], 8),
+        (64, ["ppo.games=8"], 1),
+        (64, ["threads=20"], 20),
+        (2, ["threads=20"], 2),
+    ],
 )
 def test_by_default_a_run_takes_the_cores_that_help(cores, overrides, expected, monkeypatch):
     monkeypatch.setattr("kaos_train._learn.hardware.cores", lambda: cores)

@@ -1,9 +1,6 @@
 """Leagues over settings, schedules, users' opponents, callbacks, starts, devices and shards."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np

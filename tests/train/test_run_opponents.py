@@ -248,3 +248,9 @@ def test_a_sweeps_table_that_is_held_open_costs_no_result(hold_open):
     hold_open.add("sweep.csv")
     with pytest.warns(UserWarning, match=r"sweep\.csv is out of date"):
         assert kaos_train.sweep(TINY_RUN, seeds=[0, 1], **options).rows[0].seeds == [0, 1]
+
+
+def test_a_list_of_opponents_decides_the_seating_if_the_presets_league_does_not_fit_it():
+    folder = train("super_kaos", steps=1, opponents=["timed", "miser"] * 2 + ["timed"])
+    league = load_config(read_checkpoint(folder)[1]["config"]).league
+    assert (league.players, league.learner_seats) == (None, 1)

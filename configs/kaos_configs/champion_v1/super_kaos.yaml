@@ -13,7 +13,7 @@
 # against different opponents, so each learns a different habit of how many cards to swap. For
 # example, `twos` trains against bots that prefer to swap two cards (favourite=2).
 - twos: &partner
-    preset: super_kaos
+    preset: super_kaos_basic
     seed: 11
     steps: 10_000_000
     league.players: [4, 5, 6, 6, 6, 6, 7, 8]
@@ -41,7 +41,7 @@
 
 # Train champion_v1 from scratch, with the preset's shaping rewards for cards and progress.
 - first:
-    preset: super_kaos
+    preset: super_kaos_basic
     steps: 16_000_000
     network: {kind: offers_v1, layers: [256, 128], value_layers: [192, 96], critic: state}
     ppo.learning_rate: [0.006, 0.001]
@@ -56,7 +56,7 @@
 # which leaves only the reward for winning.
 - league:
     <<: &league
-      preset: super_kaos
+      preset: super_kaos_basic
       seed: 1
       start_from: ./first
       fine_tune: {network: null} # ignore the preset's fine_tune section

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -96,6 +97,7 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             document = document.overridden([Assignment(conflicting_key, None, "")])
     for section in _SHAPING, ("league", "settings"):
         document = _without_overridden_settings(document, section)
+    document = _without_impossible_variants(document)
     if not has_start_from:
         return _with_fine_tune_defaults(document)
     completed = _completed_for_fine_tuning(document, kept_rewards)
@@ -158,6 +160,36 @@ def _without_overridden_settings(document: Document, section: tuple[str, str]) -
     return replace(
         document, values=document.values | {outer: {**document.values[outer], inner: remaining}}
     )
+
+
+def _without_impossible_variants(document: Document) -> Document:
+    """Remove the league's player counts and settings that the user's `game` overrides rule out.
+
+    For example, the preset `super_kaos` also trains with four players, which `game.bonus_from=5`
+    does not allow. A list that the user gave, or that would become empty, is left to fail later.
+    """
+    if not document.assignment_of(("game",)):
+        return document
+    try:
+        game = TrainConfig.checked({"game": document.get(("game",))}).game
+    except ValueError:
+        return document
+
+    def is_possible(key: str, value: Any) -> bool:
+        with suppress(ValueError):
+            return bool(game.with_settings({key: value}))
+        return False
+
+    lists: dict[Any, str] = {_LEAGUE_PLAYERS: "num_players"}
+    if isinstance(varied := document.get(("league", "settings")), Mapping):
+        lists |= {("league", "settings", key): key for key in varied}
+    changes = []
+    for keys, key in lists.items():
+        if isinstance(values := document.get(keys), list) and not document.assignment_of(keys):
+            possible = [value for value in values if is_possible(key, value)]
+            if possible and len(possible) < len(values):
+                changes.append(Assignment(keys, possible, document.place(keys)))
+    return replace(document.overridden(changes), assignments=document.assignments)
 
 
 def _with_fine_tune_defaults(document: Document) -> Document:

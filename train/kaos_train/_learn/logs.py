@@ -38,7 +38,7 @@ class _EventFile(TensorBoardOutputFormat):
         numbers = {k: v for k in shown if isinstance(v := key_values[k], int | float)}
         values = [Summary.Value(tag=key, simple_value=value) for key, value in numbers.items()]
         with os_errors_with_path(self.writer.log_dir):
-            self.writer.file_writer.add_summary(Summary(value=values), step)  # type: ignore[union-attr]
+            self.writer.file_writer.add_summary(Summary(value=values), step)  # type: ignore[attr-defined]
             super().write(key_values, key_excluded | dict.fromkeys(numbers, ("tensorboard",)), step)
 
     def close(self) -> None:

@@ -63,10 +63,11 @@ class TorchBackend:
         steps, focus_rows = batch.steps, batch.focus_rows
         seats = len(batch.indices) // steps
         first_states = batch.tensors["first_recurrent_state"]
-        sequences = SequenceBatch(
-            *(batch.take(name).unflatten(0, (steps, seats)) for name in names),
-            first_states[batch.indices[:seats] % len(first_states)],
+        inputs, ids, critic_inputs, starts = (
+            batch.take(name).unflatten(0, (steps, seats)) for name in names
         )
+        state = first_states[batch.indices[:seats] % len(first_states)]
+        sequences = SequenceBatch(inputs, ids, critic_inputs, starts, state)
         focus, rows = batch.select(focus_rows), slice(None) if self.extra_loss else focus_rows
         logits, batch.value, _, extra = self.network.evaluate(sequences, rows)
         focus_logits = logits[focus_rows] if self.extra_loss else logits

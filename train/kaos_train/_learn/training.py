@@ -173,6 +173,8 @@ def train(
     if config is None:
         raise ValueError("give a preset or a config file, or a run folder to resume")
     train_config = load_config(config, [*assignments, *code.assignments()])
+    if isinstance(opponents, list | tuple):
+        train_config = _seated_for(len(opponents), train_config, assignments)
     train_config.check_new_run()
     if opponents is None:
         train_config.check_league_names()
@@ -186,6 +188,22 @@ def train(
                     "league; remove one of the two"
                 )
     return _start_run(train_config, None if out is None else user_path(out), options)[0]
+
+
+def _seated_for(count: int, config: TrainConfig, assignments: list[Assignment]) -> TrainConfig:
+    """Return the config for a list of `count` opponents, one for each of the learner's rivals.
+
+    Such a list fits only one number of players. If the league has others too, as in the preset
+    `super_kaos`, the run instead has one learner in a game of `game.num_players`.
+    """
+    players, seats = config.game.num_players, config.league.learner_seats
+    fits_all = all(count in (n - 1, n - seats) for n in config.player_counts)
+    is_chosen = any(
+        a.keys[:2] in [("league", "players"), ("league", "learner_seats")] for a in assignments
+    )
+    if fits_all or is_chosen or count != players - 1:
+        return config
+    return load_config(config, ["league.players=null", "league.learner_seats=1"])
 
 
 def train_or_resume(
