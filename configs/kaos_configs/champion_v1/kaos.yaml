@@ -5,6 +5,8 @@
     preset: kaos
     seed: 11
     steps: 8_000_000
+    ppo.games: 4096
+    ppo.minibatch: 4096
     league.players: [3, 4, 5, 6, 6, 7, 8, 8]
     league.opponents: {bots: 0.1, "collector,favourite=2": [0.9, 0.5], latest: [0, 0.4]}
   fives:
@@ -74,6 +76,7 @@
     seed: 3
     start_from: ./crowds
     steps: 6_000_000
+    ppo.games: 4096
     ppo.shaping: {}
     ppo.gamma: 1
     ppo.minibatch: 16384

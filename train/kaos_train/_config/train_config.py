@@ -29,8 +29,8 @@ MAX_ROLLOUT = 4_000_000
 """The maximum number of learner decisions in one rollout."""
 _TYPICAL_MAX_GAME_LENGTH = 300
 """Few games at the default settings last more steps than this."""
-_STEPS_PER_UNIT = {"games": 2000, "minibatch": 600}
-"""For a size that is written as `{at_most: N}`: the run's steps, divided by the size."""
+_MIN_UPDATES = 2000
+"""Sizes that are written as `{at_most: N}` shrink so that a run has about this many updates."""
 _MIN_SCALED_SIZE = 64
 
 
@@ -76,7 +76,9 @@ class TrainConfig(Schema):
     def _scale_sizes(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
         """Replace a size that is written as `{at_most: N}` with one that suits the run's length."""
         ppo = values.get("ppo") if isinstance(values, dict) else None
-        given = {key: ppo.get(key) for key in _STEPS_PER_UNIT} if isinstance(ppo, dict) else {}
+        given = (
+            {key: ppo.get(key) for key in ("games", "minibatch")} if isinstance(ppo, dict) else {}
+        )
         limits = {key: size for key, size in given.items() if isinstance(size, dict)}
         if not isinstance(ppo, dict) or not limits:
             return validate(values)
@@ -85,12 +87,10 @@ class TrainConfig(Schema):
                 problem = f"ppo.{key} is {short_repr(size)}; give a number, or {{at_most: NUMBER}}"
                 raise BadValue(problem, ("ppo", key))
         config = validate(values | {"ppo": ppo | {k: v["at_most"] for k, v in limits.items()}})
-        steps = config.ppo.schedule_steps or config.steps
-        smallest = max(_MIN_SCALED_SIZE, len(config.training_games()))
-        sizes = {
-            key: min(max(steps // _STEPS_PER_UNIT[key], smallest), getattr(config.ppo, key))
-            for key in limits
-        }
+        decisions = (config.ppo.schedule_steps or config.steps) // _MIN_UPDATES
+        games = max(decisions // config.league.learner_seats, len(config.training_games()))
+        wanted = {"games": games, "minibatch": decisions}
+        sizes = {k: min(max(wanted[k], _MIN_SCALED_SIZE), getattr(config.ppo, k)) for k in limits}
         return validate(values | {"ppo": ppo | sizes})
 
     @pydantic.model_validator(mode="after")
