@@ -46,7 +46,8 @@ seeds = st.integers(0, 99)
 @every_game
 @pytest.mark.parametrize("threads", [1, 2])
 def test_an_overrun_raises(game, threads):
-    batch = started_inner(game, 2, threads=threads)
+    batch = started_inner(game, 2)
+    batch.threads = threads
     one_row = np.zeros(batch.reward.shape, np.int64)[:1]
     with pytest.raises(IndexError):
         batch.play(one_row)

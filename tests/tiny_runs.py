@@ -13,7 +13,7 @@ LEAGUE_RUN = TINY_RUN | {
     "league": {"players": [2, 3], "keep": 2, "every": 128, "same_table": 0.3},
     "ppo": TINY_RUN["ppo"] | {"minibatch": 32, "schedule_steps": 640, "optimizer": "soap"},
 }
-TWO_TABLES = ["game.name=super_kaos", "game.num_players=4", "league.players=[4, 5]"]
+TWO_TABLES = ["game.name=super_kaos", "game.num_players=4", "league.players=[4]"]
 TWO_TABLES += ["league.settings.penalty_steps=[2, 0]"]
 """Overrides with two sets of rules that need different bots, so that the run has two shards."""
 

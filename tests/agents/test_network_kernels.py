@@ -54,7 +54,7 @@ def test_a_row_that_has_no_probabilities_shows_a_nan(game, kind, fault):
     assert np.flatnonzero(np.isnan(log_probs)).tolist() == [1]
 
 
-@every_head
+@pytest.mark.parametrize(("game", "kind"), [head for head in HEADS if head[1] != "mlp"])
 def test_the_kernels_follow_the_definition_of_the_logits(game, kind):
     encoder = NetworkConfig(kind=kind).encoder(game)
     outputs, tags, masks = some_outputs(encoder)

@@ -222,7 +222,7 @@ def test_the_learners_differ_in_their_class_alone(monkeypatch):
     ours, stock = (learners.LearnerWorkload(stock, game) for stock in (False, True))
     ((our_config,), our_model), ((stock_config,), stock_model) = built
     assert type(stock_model) is MaskablePPO is not type(our_model)
-    assert our_config == stock_config
+    assert our_config == stock_config.model_copy(update={"torch_threads": 1})
     assert our_config.game.settings.ticks_per_round == 3
     assert totals(ours, 2)[0] == totals(stock, 2)[0] == 2 * 64
 

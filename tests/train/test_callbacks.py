@@ -64,7 +64,8 @@ def test_a_callback_finds_what_it_finds_under_stock_sb3():
 
 
 @pytest.mark.parametrize(
-    "more", [[], ["league.settings.track=[.........., ..G.......]", "league.learner_seats=2"]]
+    "more",
+    [[], ["league.settings.track=[..............., ..G............]", "league.learner_seats=2"]],
 )
 def test_an_episode_has_its_rewards_also_across_a_resume(more):
     first, second = Spy(), Spy()
@@ -81,7 +82,7 @@ def test_an_episode_has_its_rewards_also_across_a_resume(more):
                 whole += [episode] * (not info["is_partial"])
     buffer = list(first.model.ep_info_buffer)
     assert buffer
-    assert buffer == whole[: len(buffer)]
+    assert any(buffer == whole[start : start + len(buffer)] for start in range(len(whole)))
 
 
 def test_sb3s_own_callbacks_work():

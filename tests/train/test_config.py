@@ -18,7 +18,9 @@ def test_a_preset_survives_being_written_out_and_seats_no_test_opponent(preset, 
     config = load_config(preset)
     (tmp_path / "config.yaml").write_text(dump_yaml(config.to_mapping()))
     assert load_config(tmp_path / "config.yaml") == config
-    assert config.game.dump_settings().get("shaping_gamma", config.ppo.gamma) == config.ppo.gamma
+    if "shaping_gamma" not in config.ppo.shaping:
+        gamma = config.ppo.gamma
+        assert config.game.dump_settings().get("shaping_gamma", gamma) == gamma
     seated = {type(policy) for policy in League(config).pool.policies}
     assert seated.isdisjoint(TEST_OPPONENTS.values())
 
@@ -46,7 +48,8 @@ def test_an_override_of_a_reward_replaces_its_schedule_unless_both_are_given():
 
 def test_a_fixed_card_reward_on_the_preset_is_a_potential():
     config = load_config("super_kaos", ["game.card_reward=0.2"])
-    assert (config.ppo.shaping, config.game.settings.shaping_gamma) == ({}, config.ppo.gamma)
+    assert list(config.ppo.shaping) == ["progress_reward"]
+    assert config.game.settings.shaping_gamma == config.ppo.gamma
 
 
 @pytest.mark.usefixtures("scratch_folder")

@@ -9,7 +9,7 @@ import pytest
 
 import kaos_agents
 import kaos_train
-from every_game import Idle, same
+from every_game import same
 from kaos_env._jit import threads as pool
 from kaos_train._config import load_config
 from kaos_train._learn.hardware import usable_threads
@@ -72,6 +72,15 @@ for n in 1, 2:
     assert same(state("r1"), state("r2"))
 
 
+class Watched:
+    def __init__(self, callers):
+        self.callers = callers
+
+    def act(self, observation, action_mask, rng):
+        self.callers.add(threading.get_ident())
+        return action_mask.argmax(axis=1)
+
+
 def test_all_of_a_users_code_is_called_from_the_calling_thread(shared_kernels):
     callers = {}
 
@@ -79,13 +88,10 @@ def test_all_of_a_users_code_is_called_from_the_calling_thread(shared_kernels):
         callers.setdefault(name, set()).add(threading.get_ident())
         return result
 
-    class Watched(Idle):
-        def act(self, *arguments):
-            return called("opponent", super().act(*arguments))
-
+    watched = Watched(callers.setdefault("opponent", set()))
     train(
         LARGE_ENOUGH_TO_SHARE,
-        opponents=kaos_agents.Pool([Watched(), kaos_agents.load("champion", "super_kaos")]),
+        opponents=kaos_agents.Pool([watched, kaos_agents.load("champion", "super_kaos")]),
         loss=lambda batch: called("loss", batch.value.mean()),
         reward=lambda step: called("reward", step.reward),
     )

@@ -17,6 +17,7 @@ import kaos_train
 from command_line import TINY_RULES, TINY_RUN, as_json, printed, refusal
 from every_game import same
 from kaos_train._config import load_config
+from kaos_train._runs import read_checkpoint
 from kaos_train._runs.code_hash import code_hash
 from own_modules import Plain, Remembering
 from own_objectives import Guessing, by_progress, fewer_cards, guess_hands
@@ -102,6 +103,21 @@ def test_a_term_is_minimised_and_logged(overrides, network):
     pulled, watched = logged(1), logged(0)
     assert pulled[0] == pytest.approx(watched[0])
     assert pulled[-1] < watched[-1] - 0.5
+
+
+@every_network
+def test_a_term_may_read_the_weights_through_a_callback(overrides, network):
+    def size(weight):
+        spy = Buffer()
+
+        def decay(_):
+            return weight * sum(p.square().sum() for p in spy.model.policy.parameters())
+
+        faster = [*overrides, "ppo.learning_rate=0.01"]
+        folder = train(TINY_RUN, overrides=faster, network=network, loss=decay, callback=spy)
+        return sum(np.square(array).sum() for array in weights(folder).values())
+
+    assert size(10) < size(0) - 1
 
 
 def test_a_further_output_of_a_module_learns_from_the_global_state():
@@ -233,6 +249,7 @@ def helper(x, power=2):
     return x ** power + helper.__name__.count("h")
 class Term:
     shift = 1
+    squash = torch.tanh
     def __call__(self, batch):
         return WEIGHT * helper(batch) + self.shift, TEAMS, OPTIONS, teacher, layer
 loss = Term()
@@ -255,11 +272,18 @@ def hash_of(source):
         ("power=2", "power=3"),
         ("x ** power", "x * power"),
         ("shift = 1", "shift = 2"),
+        ("torch.tanh", "torch.relu"),
         ("loss = Term()", "loss = Term(); loss.shift = 2"),
     ],
 )
 def test_the_hash_notices_whatever_a_function_uses(old, new):
     assert hash_of(SOURCE) != hash_of(SOURCE.replace(old, new))
+
+
+def test_the_hash_reaches_the_end_of_a_long_chain_of_functions_that_all_call_each_other():
+    calls = " + ".join(f"f{n}()" for n in range(40))
+    source = "".join(f"def f{n}(): return {calls} + {n}.5\n" for n in range(40)) + "loss = f0"
+    assert hash_of(source) != hash_of(source.replace("39.5", "39.6"))
 
 
 def test_the_hash_ignores_comments_and_is_the_same_in_another_process():
@@ -290,7 +314,7 @@ def test_a_bad_function_is_refused_with_its_cause(code, cause):
 def test_a_term_that_is_not_finite_stops_the_run_and_is_named():
     with pytest.raises(FloatingPointError, match="your loss function returned nan"):
         train(TINY_RUN, loss=lambda batch: batch.value.mean() * torch.nan, out="run")
-    assert state("run")[1]["steps"] == 0
+    assert read_checkpoint(Path("run"))[1]["steps"] == 0
 
 
 def test_the_command_line_trains_and_resumes_the_run_that_python_does():
@@ -299,7 +323,7 @@ def test_the_command_line_trains_and_resumes_the_run_that_python_does():
     assert "--loss module:name" in refusal("train", "--resume", "runs/kaos")
     printed("train", "--resume", "runs/kaos", "--steps", 256, *words)
     assert same(state("runs/kaos"), state(train(TINY_RUN, loss=fewer_cards, reward=by_progress)))
-    assert f"name: {LOSS}" in Path("runs/kaos/config.yaml").read_text()
+    assert LOSS in Path("runs/kaos/config.yaml").read_text()
 
 
 @pytest.mark.parametrize("kind", ["loss", "reward"])

@@ -251,6 +251,6 @@ def test_a_sweeps_table_that_is_held_open_costs_no_result(hold_open):
 
 
 def test_a_list_of_opponents_decides_the_seating_if_the_presets_league_does_not_fit_it():
-    folder = train("super_kaos", steps=1, opponents=["timed", "miser"] * 2 + ["timed"])
+    folder = train("super_kaos", steps=1, opponents=[kaos_agents.load("timed", "super_kaos")] * 5)
     league = load_config(read_checkpoint(folder)[1]["config"]).league
     assert (league.players, league.learner_seats) == (None, 1)

@@ -54,17 +54,14 @@ class Head(NamedTuple):
 
 
 def action_logits(outputs: Any, feature_ids: Any, parts: Any) -> Any:
-    """Return the action logits `[..., actions]`, from arrays of torch, JAX or NumPy.
+    """Return the logits `[..., actions]` of actions that have parts, in torch, JAX or NumPy.
 
     Args:
-        outputs: The network's score for each action feature, `[..., features]`. If there are no
-            parts, these are the logits.
+        outputs: The network's score for each action feature, `[..., features]`.
         feature_ids: The three features of each part, as int32 or int64 `[..., 3 * parts]`.
         parts: The `[parts, actions]` matrix from `Encoder.parts`.
     """
     xp, num_parts = array_namespace(outputs), parts.shape[0]
-    if not num_parts:
-        return outputs
     # Index by hand, because `take_along_axis` would make `torch.export` fix the batch size.
     flat_ids = xp.reshape(feature_ids, (-1, feature_ids.shape[-1]))
     starts = (

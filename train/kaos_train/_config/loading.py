@@ -95,8 +95,11 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
             and not document.assignment_of(conflicting_key)
         ):
             document = document.overridden([Assignment(conflicting_key, None, "")])
+    had_discount = document.get((*_SHAPING, "shaping_gamma")) is not None
     for section in _SHAPING, ("league", "settings"):
         document = _without_overridden_settings(document, section)
+    if had_discount:
+        document = _with_shaping_discount(document)
     document = _without_impossible_variants(document)
     if not has_start_from:
         return _with_fine_tune_defaults(document)
@@ -160,6 +163,18 @@ def _without_overridden_settings(document: Document, section: tuple[str, str]) -
     return replace(
         document, values=document.values | {outer: {**document.values[outer], inner: remaining}}
     )
+
+
+def _with_shaping_discount(document: Document) -> Document:
+    """Set `game.shaping_gamma` to `ppo.gamma`, if an override has left it without any value.
+
+    The overridden `card_reward` is then potential-based, so it does not change the optimal policy.
+    """
+    keys, gamma = ("game", "shaping_gamma"), document.get(("ppo", "gamma"))
+    if gamma is None or any(document.get(k) is not None for k in (keys, (*_SHAPING, keys[1]))):
+        return document
+    discount = Assignment(keys, gamma, document.place(("ppo", "gamma")))
+    return replace(document.overridden([discount]), assignments=document.assignments)
 
 
 def _without_impossible_variants(document: Document) -> Document:

@@ -106,7 +106,8 @@ class ActorCritic(nn.Module):
         features = features.flatten(0, 1)
         feature_ids = batch.feature_ids.flatten(0, 1)[policy_rows].flatten(1).int()
         outputs = _run_mlp(self.policy, features[policy_rows])
-        logits = action_logits(outputs, feature_ids, self.parts)
+        has_parts = self.encoder.num_parts > 0
+        logits = action_logits(outputs, feature_ids, self.parts) if has_parts else outputs
         return Outputs(logits, self._values(features, batch), state)
 
     def _values(self, features: Tensor, batch: SequenceBatch) -> Tensor:

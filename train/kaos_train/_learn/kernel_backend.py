@@ -1,11 +1,16 @@
 """A faster replacement for `TorchBackend`, for a built-in network on the CPU."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from kaos_agents._core import (
     BLOCK,
+    FeatureIds,
     Floats,
     PolicyInputs,
     block_matrix,
@@ -77,6 +82,17 @@ class _MlpCopy:
                 parameter.grad = grad
 
 
+@dataclass
+class _Extra:
+    """A user's term, and its gradients. Whatever does not apply is empty."""
+
+    term: Sequence[float] = ()
+    for_logits: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    for_values: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    for_parameters: Sequence[tuple[Any, Tensor]] = ()
+    """The gradients for the parameters that the term reads directly, as a weight penalty does."""
+
+
 class KernelBackend(TorchBackend):
     """The same computations as in `TorchBackend`, in kernels that run on all the run's threads.
 
@@ -134,7 +150,7 @@ class KernelBackend(TorchBackend):
             self._value_inputs = _joined(inputs, rollout.flat(rollout.critic_inputs))
         value_inputs, in_focus = self._value_inputs, np.zeros(len(indices), np.bool_)
         in_focus[focus_rows if isinstance(focus_rows, slice) else focus_rows.numpy()] = True
-        term, logit_grads, value_grads = self._extra_gradients(batch, inputs, value_inputs)
+        extra = self._extra_gradients(batch, inputs, value_inputs)
         decisions = Decisions(
             *_policy_arrays(rollout),
             rollout.actions.ravel(),
@@ -143,14 +159,14 @@ class KernelBackend(TorchBackend):
             indices,
             batch.advantage.numpy(),
             in_focus,
-            logit_grads,
-            value_grads,
+            extra.for_logits,
+            extra.for_values,
         )
         everything, focus = np.arange(len(indices)), np.flatnonzero(in_focus)
         limits = self._policy.max_chunks, self._value.max_chunks
         chunks = min(-(-len(indices) // _MIN_CHUNK_SIZE), *limits)
         tasks = (
-            self._policy.task(inputs, everything if len(logit_grads) else focus, chunks),
+            self._policy.task(inputs, everything if len(extra.for_logits) else focus, chunks),
             self._value.task(value_inputs, everything, chunks),
         )
         sums = np.zeros((2 * chunks, 16))  # wide rows, so that the threads share no cache line
@@ -159,21 +175,16 @@ class KernelBackend(TorchBackend):
         run_in_threads(chunk_gradients, arguments, 2 * chunks)
         self._policy.set_grads(chunks)
         self._value.set_grads(chunks)
+        for parameter, gradient in extra.for_parameters:
+            parameter.grad.add_(gradient)
         _clip_norm([self._policy.gradient, self._value.gradient], max_grad_norm)
         counts = [len(indices if name == "value_loss" else focus) for name in METRICS]
-        return torch.from_numpy(np.append(sums.sum(axis=0)[: len(METRICS)] / counts, term))
+        return torch.from_numpy(np.append(sums.sum(axis=0)[: len(METRICS)] / counts, extra.term))
 
-    def _extra_gradients(
-        self, batch: Minibatch, inputs: Floats, value_inputs: Floats
-    ) -> tuple[list[float], Floats, Floats]:
-        """Return the user's term in a list, and its gradients for the logits and the values.
-
-        A gradient has no rows if the term does not depend on that output. Without a loss function,
-        all three results are empty.
-        """
-        logit_grads, value_grads = np.empty((0, 0), np.float32), np.empty(0, np.float32)
-        if not self.extra_loss:
-            return [], logit_grads, value_grads
+    def _extra_gradients(self, batch: Minibatch, inputs: Floats, value_inputs: Floats) -> _Extra:
+        """Compute the logits and values, call the user's loss function, and differentiate it."""
+        if self.extra_loss is None:
+            return _Extra()
         indices, (feature_ids, masks) = batch.indices.numpy(), _policy_arrays(batch.tensors.rollout)
         outputs = run_mlp(self._policy.mlp, take_rows(inputs, indices))
         values = run_mlp(self._value.mlp, take_rows(value_inputs, indices)).ravel()
@@ -184,11 +195,18 @@ class KernelBackend(TorchBackend):
         leaves = [torch.from_numpy(array).requires_grad_() for array in (logits, values)]
         shown = batch.select(slice(None))  # a copy, which the user's function may modify
         shown.logits, shown.value = (leaf.clone() for leaf in leaves)
-        if (term := extra_term(self.extra_loss, shown)).requires_grad:
-            for_logits, for_values = torch.autograd.grad(term, leaves, allow_unused=True)
-            logit_grads = logit_grads if for_logits is None else for_logits.contiguous().numpy()
-            value_grads = value_grads if for_values is None else for_values.contiguous().numpy()
-        return [term.item()], logit_grads, value_grads
+        term = extra_term(self.extra_loss, shown)
+        extra = _Extra([term.item()])
+        if not term.requires_grad:
+            return extra
+        parameters = [p for p in self.network.parameters() if p.requires_grad]
+        gradients = torch.autograd.grad(term, [*leaves, *parameters], allow_unused=True)
+        for name, gradient in zip(("for_logits", "for_values"), gradients, strict=False):
+            if gradient is not None:
+                setattr(extra, name, gradient.contiguous().numpy())
+        pairs = zip(parameters, gradients[2:], strict=True)
+        extra.for_parameters = [pair for pair in pairs if pair[1] is not None]
+        return extra
 
 
 def _clip_norm(gradients: list[Floats], max_norm: float) -> None:
@@ -200,7 +218,7 @@ def _clip_norm(gradients: list[Floats], max_norm: float) -> None:
                 gradient *= scale
 
 
-def _policy_arrays(rollout: Rollout) -> tuple[np.ndarray, Masks]:
+def _policy_arrays(rollout: Rollout) -> tuple[FeatureIds, Masks]:
     """Return the rollout's flattened action feature indices and action masks."""
     return rollout.flat(rollout.feature_ids), rollout.flat(rollout.action_masks)
 

@@ -73,7 +73,7 @@ class FastMaskablePPO(MaskablePPO):
         """The generator that samples the actions and shuffles the minibatches."""
         self.recurrent_state = self._initial_recurrent_state(self.n_envs)
         critic_width = network.config.critic_state_width(self._encoder)
-        needs_states = bool(critic_width or self.extra_loss)
+        needs_states = critic_width > 0 or self.extra_loss is not None
         self.rollout_buffer = Rollout(
             self.n_steps,
             self.observation_space,

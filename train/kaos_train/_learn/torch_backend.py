@@ -68,12 +68,13 @@ class TorchBackend:
         )
         state = first_states[batch.indices[:seats] % len(first_states)]
         sequences = SequenceBatch(inputs, ids, critic_inputs, starts, state)
-        focus, rows = batch.select(focus_rows), slice(None) if self.extra_loss else focus_rows
+        has_term = self.extra_loss is not None
+        focus, rows = batch.select(focus_rows), slice(None) if has_term else focus_rows
         logits, batch.value, _, extra = self.network.evaluate(sequences, rows)
-        focus_logits = logits[focus_rows] if self.extra_loss else logits
+        focus_logits = logits[focus_rows] if has_term else logits
         focus.logits = focus_logits.where(focus.action_mask, MASKED_LOGIT)
         loss, metrics = ppo_loss(batch, focus, self._prior, objective)
-        if self.extra_loss:
+        if self.extra_loss is not None:
             shown = batch.select(slice(None))  # a copy, which the user's function may modify
             shown.logits = logits.where(shown.action_mask, MASKED_LOGIT)
             shown.value, shown.extra = batch.value.clone(), extra

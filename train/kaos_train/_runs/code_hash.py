@@ -23,7 +23,15 @@ import numpy as np
 from kaos_env._play import policy_name, weights_hash
 
 _LIBRARY_FOLDERS = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
-_OUR_PACKAGES = "kaos_env", "kaos_agents", "kaos_train"
+_KNOWN_LIBRARIES = {
+    "kaos_env",
+    "kaos_agents",
+    "kaos_train",
+    "numpy",
+    "torch",
+    *sys.stdlib_module_names,
+}
+_CONTAINERS = tuple, list, dict, set, frozenset, types.CodeType, types.ModuleType
 _METHOD_WRAPPERS = staticmethod, classmethod, property, functools.cached_property
 
 
@@ -37,7 +45,7 @@ def code_name(code: Any) -> str:
 def code_hash(code: Any) -> str:
     """Return a short hash that is the same in every process with this version of Python."""
     package = code_name(code).partition(":")[0].partition(".")[0]
-    return hashlib.sha256(repr(_Describer(package).describe(code)).encode()).hexdigest()[:10]
+    return _Describer(package).describe([code])[:10]
 
 
 def _unwrapped(code: Any) -> Any:
@@ -46,29 +54,44 @@ def _unwrapped(code: Any) -> Any:
 
 
 class _Describer:
-    """A converter of values to nested lists of text. `package` is never treated as a library."""
+    """A converter of values to text: a simple value's `repr`, or else a hash of its parts.
+
+    `package` is that of the hashed code. It counts as the user's even if it is installed.
+    """
 
     def __init__(self, package: str) -> None:
-        self._package, self._open = package, list[int]()
+        self._package = package
+        self._open: set[int] = set()
+        """The containers that are being described."""
+        self._visited: dict[int, tuple[int, Any]] = {}
+        """Other objects by id, with their numbers. Keeping an object stops its id being reused."""
 
-    def describe(self, value: Any, names: frozenset[str] = frozenset()) -> Any:
+    def describe(self, value: Any, names: frozenset[str] = frozenset()) -> str:
         """Describe a value. Of a user's module, only the attributes in `names` count."""
         if isinstance(value, numbers.Number | str | bytes | range | slice | os.PathLike | None):
             return repr(value)
+        if id(value) in self._visited:
+            return f"object {self._visited[id(value)][0]}"
         if id(value) in self._open:
             return "a cycle"
-        self._open.append(id(value))
+        # Whether equal containers are one object varies between processes, so these get no number.
+        if not isinstance(value, _CONTAINERS):
+            self._visited[id(value)] = len(self._visited), value
+        self._open.add(id(value))
         try:
-            return [self.describe(part, names) for part in self._parts(value, names)]
+            parts = [self.describe(part, names) for part in self._parts(value, names)]
+            return hashlib.sha256(repr(parts).encode()).hexdigest()
+        except Exception:  # code that cannot be inspected must still be able to train
+            return type(value).__qualname__
         finally:
-            self._open.pop()
+            self._open.remove(id(value))
 
     def _parts(self, value: Any, names: frozenset[str]) -> Iterator[Any]:
         """Yield the values that make up a value."""
         if isinstance(value, Mapping):
             yield from value.items()
         elif isinstance(value, set | frozenset):
-            yield from sorted(repr(self.describe(item)) for item in value)
+            yield from sorted(_Describer(self._package).describe(item) for item in value)
         elif isinstance(value, tuple | list):
             yield from value
         elif isinstance(value, np.ndarray | np.generic) and value.dtype != object:
@@ -104,7 +127,7 @@ class _Describer:
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # the variable has no value yet
                 used.append(cell.cell_contents)
-        yield repr(self.describe(used, names))
+        yield self.describe(used, names)
 
     def _class_parts(self, cls: type) -> Iterator[Any]:
         if self._is_library(cls.__module__):
@@ -128,15 +151,16 @@ class _Describer:
         elif is_plain or not self._is_library(type(value).__module__):
             yield object.__getstate__(value)
         elif hasattr(type(value), "act"):
-            yield weights_hash(value) or policy_name(value)
+            yield from (weights_hash(value) or policy_name(value), getattr(value, "greedy", None))
+        elif callable(value):  # such as `torch.tanh` or a NumPy ufunc
+            yield getattr(value, "__name__", None)
 
     def _is_library(self, module_name: str) -> bool:
         package = module_name.partition(".")[0]
         if package in (self._package, "__main__"):
-            return False
+            return package in _KNOWN_LIBRARIES
         file = getattr(sys.modules.get(package), "__file__", None) or ""
-        is_known = package in sys.stdlib_module_names or package in _OUR_PACKAGES
-        return is_known or file.startswith(_LIBRARY_FOLDERS)
+        return package in _KNOWN_LIBRARIES or file.startswith(_LIBRARY_FOLDERS)
 
 
 def _names_in(code: types.CodeType) -> frozenset[str]:
