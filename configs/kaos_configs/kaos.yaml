@@ -22,6 +22,7 @@ ppo:
   rollout_steps: 4
   minibatch: {at_most: 4096}
   epochs: 1
+  loss_sample: 1024
   focus: 0.3
   optimizer: soap
   learning_rate: [8e-3, 5e-5]

@@ -1,8 +1,7 @@
 # Trains an agent for the spinning-top race in a few minutes:  kaos train spin_race
 # To change the config, copy this file, or override single keys:  --set game.num_players=2
 #
-# A schedule is written as [first, last]. Its value changes linearly from the first training step
-# to the last.
+# A schedule such as [first, last] changes linearly from the first training step to the last.
 format: 1
 
 game:
@@ -24,6 +23,7 @@ ppo:
   rollout_steps: 4 # learner decisions per game between two updates
   minibatch: {at_most: 2048}
   epochs: 1
+  loss_sample: 1024 # your own loss term, if any, sees this many decisions of each minibatch
   learning_rate: [3e-3, 1e-4] # a schedule
   entropy: [0.01, 0.0] # a schedule for the weight of the entropy bonus
   gamma: 0.98

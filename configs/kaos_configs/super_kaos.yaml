@@ -25,6 +25,7 @@ ppo:
   minibatch: {at_most: 4096}
   epochs: 1 # collecting new data is cheaper than a second pass over old data
   focus: 0.18 # the policy loss uses only the 18% of decisions with the largest absolute advantages
+  loss_sample: 1024 # your own loss term, if any, sees this many decisions of each minibatch
   optimizer: soap # SOAP is a preconditioned variant of Adam
   learning_rate: [8e-3, 5e-5] # a schedule
   entropy: [0.02, 0.001] # a schedule for the weight of the entropy bonus

@@ -135,6 +135,7 @@ def test_a_schedule_goes_linearly_through_evenly_spaced_points():
     points = load_config("kaos", ["ppo.entropy=[4, 2, 2, 0, 1]"]).ppo.entropy
     values = [schedule_value(points, eighth / 8) for eighth in range(9)]
     assert values == [4, 3, 2, 2, 2, 1, 0, 0.5, 1]
+    assert schedule_value((0.3, 0.03), 1) == 0.03
 
 
 def test_an_override_drops_the_leagues_values_that_it_rules_out():

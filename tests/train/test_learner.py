@@ -110,8 +110,9 @@ def test_with_focus_the_policy_learns_from_the_largest_advantages_alone(focus, k
         (lambda batch: batch.logits.softmax(dim=1)[:, :3].square().mean(), []),
         (lambda batch: (batch.value * batch.state.mean(dim=1)).mean(), ["network.critic=state"]),
         (lambda batch: batch.advantage.abs().mean(), []),
+        (lambda b: (b.logits.softmax(dim=1)[:, 1] * b.value).mean(), ["ppo.loss_sample=150"]),
     ],
-    ids=["plain", "wide", "linear", "logits term", "value term", "constant term"],
+    ids=["plain", "wide", "linear", "logits term", "value term", "constant term", "sample"],
 )
 def test_the_kernels_compute_the_gradient_of_the_torch_loss(game, kind, term, overrides):
     given = load_config(config(game, kind, games=40, minibatch=700, focus=0.4), overrides)

@@ -75,6 +75,18 @@ def test_a_loss_receives_matching_rows_of_the_rollout_and_the_networks_outputs(o
 
 
 @every_network
+def test_only_a_built_in_feed_forward_network_gives_a_loss_a_sample(overrides, network):
+    sizes, config = set(), TINY_RUN | {"ppo": TINY_RUN["ppo"] | {"loss_sample": 10}}
+
+    def loss(batch):
+        sizes.update(map(len, (batch.logits, batch.value, batch.state, batch.advantage)))
+        return fewer_cards(batch)
+
+    train(config, overrides=overrides, network=network, loss=loss)
+    assert sizes == {10 if overrides == ["network.kind=offers"] else 64}
+
+
+@every_network
 def test_a_term_of_zero_changes_nothing_even_if_it_overwrites_its_batch(overrides, network):
     def vandal(batch):
         for name in "observation", "action", "advantage", "returns", "logits", "value":

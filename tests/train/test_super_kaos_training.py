@@ -65,6 +65,23 @@ def test_the_games_follow_the_win_rate_and_their_length(wins, steps, games, expe
     assert final_evaluation._timing_games(match) == expected
 
 
+@pytest.mark.parametrize(
+    ("policy", "games", "played"),
+    [("champion_v1", 60, [60, 240]), ("champion_v1", 30, [30]), ("cautious", 60, [60])],
+)
+def test_only_an_unclear_gain_is_tested_again_with_more_games(policy, games, played, monkeypatch):
+    monkeypatch.setattr(final_evaluation, "MIN_TIMING_GAMES", 50)
+    sizes, measure = [], final_evaluation._dump.dump_report
+    monkeypatch.setattr(
+        final_evaluation._dump,
+        "dump_report",
+        lambda *given, **more: sizes.append(more["games"]) or measure(*given, **more),
+    )
+    final_evaluation._run_timing_test(Path(), policy, "super_kaos", games)
+    assert sizes == played
+    assert json.loads(Path("timing.json").read_text())["games"] == played[-1]
+
+
 @pytest.mark.parametrize("words", [(), (*SUPER_KAOS, "game.bonus_from=1")])
 def test_a_game_with_no_penalty_gets_no_timing_test(words):
     assert "dump" not in printed(*TINY, "--games", 2, *words)

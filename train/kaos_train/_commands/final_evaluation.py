@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from kaos_agents._core import Shipped, roster_of
@@ -39,6 +40,8 @@ MAX_TIMING_STEPS = 1_200_000
 
 It keeps the test short under settings that make games long.
 """
+RETEST_MULTIPLIER = 4
+"""If only the gain is unclear, the timing test is repeated once with this many times the games."""
 
 
 def run_final_evaluation(
@@ -78,9 +81,12 @@ def _timing_games(win_stats: View) -> int:
 
 
 def _run_timing_test(folder: Path, agent: Policy, setup: Setup, games: int) -> None:
-    report = _dump.dump_report(
-        agent, setup, games=games, positions=0, seed=FIRST_EVAL_SEED, progress=True
+    run_test = partial(
+        _dump.dump_report, agent, setup, positions=0, seed=FIRST_EVAL_SEED, progress=True
     )
+    report = run_test(games=games)
+    if _needs_more_games(report.timing_test):
+        report = run_test(games=RETEST_MULTIPLIER * games)
     with stdout_error_context():
         print(f"\n{report.summary()}{_suggestion(report.timing_test)}", flush=True)
     _write(folder / TIMING_JSON, report.json_text())
@@ -88,6 +94,14 @@ def _run_timing_test(folder: Path, agent: Policy, setup: Setup, games: int) -> N
         report.save_picture(folder / TIMING_PLOT)
         with stdout_error_context():
             print(f"The plot is in {printable(folder / TIMING_PLOT)}", flush=True)
+
+
+def _needs_more_games(test: View | None) -> bool:
+    """Return whether a strong agent clearly dumps more when late, but its gain is still unclear."""
+    if test is None or test.verdict != _dump.TOO_FEW_GAMES or test.games < MIN_TIMING_GAMES:
+        return False
+    is_strong = test.true_time.ci_low > test.true_time.fair_share
+    return bool(is_strong and test.dump_rise.ci_low > _dump.MIN_RISE)
 
 
 def _suggestion(test: View | None) -> str:

@@ -68,7 +68,8 @@ def train(
         "The number of games against each opponent in the final evaluation. The timing test "
         "uses at most 16 x N games, and plays each with the true time and with a wrong time. It "
         "uses fewer if the games are long, or if the agent's win rate against timed is far from "
-        "50%. With --games 0, the evaluation and the timing test are skipped.",
+        "50%. If only the gain of a strong agent is unclear, the test is repeated with 4 times the "
+        "games. With --games 0, the evaluation and the timing test are skipped.",
         EVALUATION_GAMES,
     ),
     as_json: bool = option(

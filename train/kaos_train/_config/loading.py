@@ -290,6 +290,8 @@ def ineffective_overrides(document: Document, config: TrainConfig) -> list[str]:
         reasons[_FINE_TUNE] = "the config has no start_from"
     if config.network.kind == CUSTOM_KIND:
         reasons["network", "layers"] = "a custom module defines its own layers"
+    if config.ppo.loss_sample and (config.network.kind == CUSTOM_KIND or config.network.memory):
+        reasons["ppo", "loss_sample"] = "it applies only to built-in feed-forward networks"
     for key in config.ignored_reward_settings:
         reasons["game", key] = f"ppo.shaping.{key} takes precedence"
     return [

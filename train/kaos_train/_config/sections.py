@@ -47,8 +47,9 @@ ValueList = Annotated[
 
 def schedule_value(schedule: tuple[float, ...], progress: float) -> float:
     """Return a schedule's value at `progress`, which runs from 0 to 1."""
-    position = progress * (len(schedule) - 1)
-    index = min(int(position), len(schedule) - 2)
+    index = int(position := progress * (len(schedule) - 1))
+    if index == len(schedule) - 1:
+        return schedule[-1]
     return schedule[index] + (schedule[index + 1] - schedule[index]) * (position - index)
 
 
@@ -61,6 +62,7 @@ class PPO(Schema):
     minibatch: Annotated[WholeNumber, Field(ge=2)] = 1024
     epochs: Annotated[WholeNumber, Field(ge=1, le=1000)] = 2
     focus: Annotated[Number, Field(gt=0, le=1)] = 1.0
+    loss_sample: Annotated[WholeNumber, Field(ge=1)] | None = None
     optimizer: Literal["adam", "soap"] = "adam"
     learning_rate: Schedule = (2e-3, 1e-4)
     entropy: Schedule = (0.02, 0.002)

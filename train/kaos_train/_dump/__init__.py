@@ -21,4 +21,4 @@ from .measure import (
     dump_report,
     has_penalty_hands,
 )
-from .verdict import TOO_FEW_GAMES, mostly_truncated
+from .verdict import MIN_RISE, TOO_FEW_GAMES, mostly_truncated

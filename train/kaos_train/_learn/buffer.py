@@ -99,6 +99,8 @@ class Minibatch:
     """The length of the sequences. The first rows are every sequence's first step, and so on."""
     focus_rows: Tensor | slice = field(default_factory=lambda: slice(None))
     """The rows that the policy learns from."""
+    sample_rows: slice = field(default_factory=lambda: slice(None))
+    """The first rows, which the user's loss function receives. The rows are in random order."""
     logits: Tensor = field(init=False, repr=False)
     value: Tensor = field(init=False, repr=False)
     extra: Any = field(default=None, init=False, repr=False)

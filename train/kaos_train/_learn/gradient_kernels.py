@@ -50,9 +50,9 @@ class Decisions(NamedTuple):
     in_focus: Flags
     """For each position, whether the policy loss includes it."""
     logit_grads: Floats
-    """The gradient of a user's term with respect to each position's logits. It may have no rows."""
+    """The gradient of a user's term with respect to the logits of the first few positions."""
     value_grads: Floats
-    """The same for each position's value."""
+    """The same for the values."""
 
 
 class MlpTask(NamedTuple):
@@ -137,7 +137,7 @@ def _value_gradient(
     """Return the loss's derivative with respect to one decision's value."""
     error = value - decisions.returns[decisions.indices[position]]
     sums[1] += error * error
-    extra = decisions.value_grads[position] if len(decisions.value_grads) else 0.0
+    extra = decisions.value_grads[position] if position < len(decisions.value_grads) else 0.0
     return float(2 * objective.value_weight * error / len(decisions.indices) + extra)
 
 
@@ -195,7 +195,7 @@ def _logit_gradient(
         sums[5] += abs(ratio - 1) > clip
     else:
         _clear(probs[:num_legal])
-    if len(decisions.logit_grads):
+    if position < len(decisions.logit_grads):
         for i in range(num_legal):
             extra = decisions.logit_grads[position, legal[i]]
             probs[i] += np.float32(0) if abs(extra) < _MIN_PROB else extra

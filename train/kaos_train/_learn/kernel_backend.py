@@ -162,11 +162,12 @@ class KernelBackend(TorchBackend):
             extra.for_logits,
             extra.for_values,
         )
-        everything, focus = np.arange(len(indices)), np.flatnonzero(in_focus)
+        everything, num_in_focus = np.arange(len(indices)), np.count_nonzero(in_focus)
+        for_policy = np.flatnonzero(in_focus | (everything < len(extra.for_logits)))
         limits = self._policy.max_chunks, self._value.max_chunks
         chunks = min(-(-len(indices) // _MIN_CHUNK_SIZE), *limits)
         tasks = (
-            self._policy.task(inputs, everything if len(extra.for_logits) else focus, chunks),
+            self._policy.task(inputs, for_policy, chunks),
             self._value.task(value_inputs, everything, chunks),
         )
         sums = np.zeros((2 * chunks, 16))  # wide rows, so that the threads share no cache line
@@ -178,14 +179,15 @@ class KernelBackend(TorchBackend):
         for parameter, gradient in extra.for_parameters:
             parameter.grad.add_(gradient)
         _clip_norm([self._policy.gradient, self._value.gradient], max_grad_norm)
-        counts = [len(indices if name == "value_loss" else focus) for name in METRICS]
+        counts = [len(indices) if name == "value_loss" else num_in_focus for name in METRICS]
         return torch.from_numpy(np.append(sums.sum(axis=0)[: len(METRICS)] / counts, extra.term))
 
     def _extra_gradients(self, batch: Minibatch, inputs: Floats, value_inputs: Floats) -> _Extra:
         """Compute the logits and values, call the user's loss function, and differentiate it."""
         if self.extra_loss is None:
             return _Extra()
-        indices, (feature_ids, masks) = batch.indices.numpy(), _policy_arrays(batch.tensors.rollout)
+        shown = batch.select(batch.sample_rows)  # a copy, which the user's function may modify
+        indices, (feature_ids, masks) = shown.indices.numpy(), _policy_arrays(batch.tensors.rollout)
         outputs = run_mlp(self._policy.mlp, take_rows(inputs, indices))
         values = run_mlp(self._value.mlp, take_rows(value_inputs, indices)).ravel()
         logits = np.empty((len(indices), masks.shape[1]), np.float32)
@@ -193,7 +195,6 @@ class KernelBackend(TorchBackend):
         arguments = outputs, self._head, feature_ids, masks, indices, scratch, logits
         run_in_threads(masked_logits, arguments, len(indices), GRAIN)
         leaves = [torch.from_numpy(array).requires_grad_() for array in (logits, values)]
-        shown = batch.select(slice(None))  # a copy, which the user's function may modify
         shown.logits, shown.value = (leaf.clone() for leaf in leaves)
         term = extra_term(self.extra_loss, shown)
         extra = _Extra([term.item()])

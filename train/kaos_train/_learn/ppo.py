@@ -54,6 +54,8 @@ class FastMaskablePPO(MaskablePPO):
 
     The policy uses the decisions with the largest absolute advantages. The critic uses them all.
     """
+    loss_sample: int | None = None
+    """The most decisions of a minibatch that `extra_loss` receives, or None for all of them."""
     threads = 1
     """The number of threads for the kernels. It does not affect the result."""
     policy: ActorCriticPolicy
@@ -298,5 +300,7 @@ class FastMaskablePPO(MaskablePPO):
                 is_small = abs(advantage) < np.partition(abs(advantage), skipped)[skipped]
                 focus_rows = tensors.on_device(np.flatnonzero(~is_small))
             on_device = tensors.on_device(indices), tensors.on_device(advantage)
-            batches.append(Minibatch(tensors, *on_device, steps, focus_rows))
+            batches.append(
+                Minibatch(tensors, *on_device, steps, focus_rows, slice(self.loss_sample))
+            )
         return batches

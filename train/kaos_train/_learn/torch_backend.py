@@ -75,9 +75,10 @@ class TorchBackend:
         focus.logits = focus_logits.where(focus.action_mask, MASKED_LOGIT)
         loss, metrics = ppo_loss(batch, focus, self._prior, objective)
         if self.extra_loss is not None:
-            shown = batch.select(slice(None))  # a copy, which the user's function may modify
-            shown.logits = logits.where(shown.action_mask, MASKED_LOGIT)
-            shown.value, shown.extra = batch.value.clone(), extra
+            sample = batch.sample_rows
+            shown = batch.select(sample)  # a copy, which the user's function may modify
+            shown.logits = logits[sample].where(shown.action_mask, MASKED_LOGIT)
+            shown.value, shown.extra = batch.value[sample].clone(), extra
             term = extra_term(self.extra_loss, shown)
             loss, metrics = loss + term, torch.cat([metrics, term.detach()[None].to(metrics)])
         parameters = [p for p in self.network.parameters() if p.requires_grad]

@@ -106,6 +106,8 @@ class Trainer:
         )
         self.model.set_logger(Logger(None, []))
         self.model.focus, self.model.threads = config.ppo.focus, threads
+        if self.code.network is None and not config.network.memory:
+            self.model.loss_sample = config.ppo.loss_sample
         self.history: list[dict[str, float]] = []
         """The metrics of each rollout so far."""
         self._scheduled_values: dict[str, Any] = {}
