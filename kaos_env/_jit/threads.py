@@ -41,6 +41,11 @@ from .decorators import F, inline, kernel, template
 MAX_THREADS = 256
 _CLAIMS_PER_THREAD = 32
 """The approximate number of claims in which a thread finishes its own slice."""
+_MAX_POLLS = 200_000
+"""The number of polls, a millisecond's worth, before a thread that awaits workers yields its core.
+
+If another program is using the core, a yield loses it for several milliseconds.
+"""
 _MAX_YIELDS = 10_000
 """The number of times that an idle worker yields its core before it sleeps."""
 
@@ -117,8 +122,11 @@ def _lead(board: int, function: int, frame: int, count: int) -> None:
     _write(board, _JOB, atomic_add(board, _JOBS_SO_FAR, 1) + 1)
     _work(board, 0)
     _write(board, _JOB, 0)
+    polls = 0
     while _read(board, _WORKING):
-        _yield_core()
+        polls += 1
+        if polls > _MAX_POLLS:
+            _yield_core()
 
 
 @inline
