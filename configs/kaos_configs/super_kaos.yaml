@@ -1,8 +1,8 @@
 # Trains a Super Kaos agent in a few minutes:  kaos train super_kaos
 # To change the config, copy this file, or override single keys:  --set ppo.epochs=2
 #
-# A schedule is written as a list, such as [first, last]. Its values are evenly spaced from the first
-# training step to the last, and it changes linearly between them.
+# A schedule is written as a list, such as [first, last]. Its values are evenly spaced from the
+# first training step to the last, and it changes linearly between them.
 format: 1
 
 game: # the game in which the agent is evaluated; the league below varies it for training

@@ -259,7 +259,9 @@ torch.manual_seed(0)
 layer = torch.nn.Linear(2, 2)
 def helper(x, power=2):
     return x ** power + helper.__name__.count("h")
+helper.scale = 3
 class Term:
+    pool, prior = kaos_agents.Pool([teacher], [1]), torch.distributions.Normal(0, 1)
     shift = 1
     squash = torch.tanh
     def __call__(self, batch):
@@ -285,6 +287,9 @@ def hash_of(source):
         ("x ** power", "x * power"),
         ("shift = 1", "shift = 2"),
         ("torch.tanh", "torch.relu"),
+        ("helper.scale = 3", "helper.scale = 4"),
+        ("[teacher], [1]", "[teacher], [2]"),
+        ("Normal(0, 1)", "Normal(0, 2)"),
         ("loss = Term()", "loss = Term(); loss.shift = 2"),
     ],
 )
@@ -296,6 +301,35 @@ def test_the_hash_reaches_the_end_of_a_long_chain_of_functions_that_all_call_eac
     calls = " + ".join(f"f{n}()" for n in range(40))
     source = "".join(f"def f{n}(): return {calls} + {n}.5\n" for n in range(40)) + "loss = f0"
     assert hash_of(source) != hash_of(source.replace("39.5", "39.6"))
+
+
+def test_the_hash_follows_an_import_inside_a_function(monkeypatch):
+    Path("imported_inside.py").write_text("WEIGHT = 1")
+    monkeypatch.syspath_prepend(Path.cwd())
+    source = "def loss(batch):\n    import imported_inside\n    return imported_inside.WEIGHT"
+    before = hash_of(source)
+    assert hash_of(source) == before
+    sys.modules["imported_inside"].WEIGHT = 2
+    assert hash_of(source) != before
+
+
+def test_a_run_resumes_only_with_the_same_module():
+    class Doubled(Guessing):
+        def forward(self, observation):
+            return super().forward(2 * observation)
+
+    folder = train(TINY_RUN, steps=64, network=Guessing)
+    with pytest.raises(ValueError, match="the module differs from the one"):
+        train(resume=folder, steps=128, network=Doubled)
+
+
+def test_a_mistake_in_the_first_rollout_leaves_the_folder_free_but_a_later_one_keeps_the_run():
+    with pytest.raises(RuntimeError, match="size"):
+        train(TINY_RUN, out="run", loss=lambda batch: (batch.logits + batch.state).mean())
+    results = iter([torch.zeros(())])
+    with pytest.raises(ValueError, match="returned None"):
+        train(TINY_RUN, out="run", loss=lambda _: next(results, None))
+    assert Path("run/checkpoint.safetensors").is_file()
 
 
 def test_the_hash_ignores_comments_and_is_the_same_in_another_process():

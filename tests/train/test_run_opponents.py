@@ -254,3 +254,5 @@ def test_a_list_of_opponents_decides_the_seating_if_the_presets_league_does_not_
     folder = train("super_kaos", steps=1, opponents=[kaos_agents.load("timed", "super_kaos")] * 5)
     league = load_config(read_checkpoint(folder)[1]["config"]).league
     assert (league.players, league.learner_seats) == (None, 1)
+    with pytest.raises(ValueError, match="give 5 policies for a game of 6 players"):
+        train("super_kaos", steps=1, opponents=[Idle()] * 4)

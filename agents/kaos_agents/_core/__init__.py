@@ -13,6 +13,7 @@ from .head import (
     legal_logits,
     softmax,
     softmax_scratch,
+    vector_sum,
     workspace_in,
 )
 from .libraries import MissingLibrary, require_libraries, require_torch

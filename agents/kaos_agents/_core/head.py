@@ -235,7 +235,7 @@ def softmax(
         shifted = log_probs[i] - max_logit
         log_probs[i] = _LOGIT_FLOOR if shifted < _LOGIT_FLOOR else shifted
         probs[i] = _exp(log_probs[i])
-    total = _sum(probs[:padded])
+    total = vector_sum(probs[:padded])
     scale, log_total = np.float32(1) / total, np.log(total)
     for i in range(padded):
         probs[i] *= scale
@@ -357,7 +357,7 @@ def _max(values: Floats) -> np.float32:
 
 
 @fastmath
-def _sum(values: Floats) -> np.float32:
+def vector_sum(values: Floats) -> np.float32:
     total = np.float32(0)
     for i in range(len(values)):
         total += values[i]

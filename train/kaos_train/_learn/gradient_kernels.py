@@ -23,6 +23,7 @@ from kaos_agents._core import (
     outputs_of,
     set_inputs,
     softmax,
+    vector_sum,
     workspace_in,
 )
 from kaos_env._core import Flags
@@ -227,7 +228,7 @@ def _backward(
                 for row in range(count):
                     target[row] = block[np.uint64(row * deltas.shape[1] + i)]
                 _clear(target[count:])
-                gradient[unit + i, -1] += _sum(target)
+                gradient[unit + i, -1] += vector_sum(target)
             inputs, width = (activations, 0, below), first - below
             add_product((gradient, unit, 0), (unit_deltas, 0, 0), inputs, size, width)
             if layer > 1:
@@ -288,14 +289,6 @@ def masked_logits(
 def _clear(values: Floats) -> None:
     for i in range(len(values)):
         values[i] = 0
-
-
-@fastmath
-def _sum(values: Floats) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(values)):
-        total += values[i]
-    return total
 
 
 @fastmath

@@ -135,12 +135,8 @@ class KernelBackend(TorchBackend):
     def backward(self, batch: Minibatch, objective: Objective, max_grad_norm: float) -> Tensor:
         if self._memory:
             return super().backward(batch, objective, max_grad_norm)
-        rollout, indices, focus_rows = (
-            batch.tensors.rollout,
-            batch.indices.numpy(),
-            batch.focus_rows,
-        )
-        inputs = rollout.flat(rollout.inputs)
+        rollout, indices = batch.tensors.rollout, batch.indices.numpy()
+        inputs, focus_rows = rollout.flat(rollout.inputs), batch.focus_rows
         if self._tensors is batch.tensors:
             self._policy.refresh()
             self._value.refresh()

@@ -77,4 +77,4 @@ def extra_term(function: LossFunction, batch: Minibatch) -> Tensor:
 def check_extra_term(mean: float) -> None:
     """Raise `NotFinite` if the mean of the user's term over an update is NaN or infinite."""
     if not abs(mean) < float("inf"):
-        raise NotFinite(f"your loss function returned {mean}")
+        raise NotFinite(f"your loss function returned {mean}, or had a gradient that is not finite")

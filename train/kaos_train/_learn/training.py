@@ -201,8 +201,15 @@ def _seated_for(count: int, config: TrainConfig, assignments: list[Assignment]) 
     is_chosen = any(
         a.keys[:2] in [("league", "players"), ("league", "learner_seats")] for a in assignments
     )
-    if fits_all or is_chosen or count != players - 1:
+    if fits_all or is_chosen:
         return config
+    if count != players - 1:
+        if len(set(config.player_counts)) == 1:
+            return config  # the table names the length that is needed
+        raise ValueError(
+            f"opponents lists {count} policies, but the league mixes games of several sizes; give "
+            f"{players - 1} policies for a game of {players} players, or override game.num_players"
+        )
     return load_config(config, ["league.players=null", "league.learner_seats=1"])
 
 
@@ -247,7 +254,20 @@ def _start_run(config: TrainConfig, out: Path | None, options: _TrainOptions) ->
         with _runs.locked_folder(folder):
             _runs.check_no_run_in(folder)
             _save(trainer, folder)  # before training, so that every run folder can be resumed
-            return folder, _training_loop(trainer, folder, pending_signal, options)
+            try:
+                return folder, _training_loop(trainer, folder, pending_signal, options)
+            except Exception as error:
+                # The corrected function could not resume this run, so free the folder for it.
+                if _is_untried(trainer) and not isinstance(error, FloatingPointError):
+                    _runs.discard_run(folder)
+                raise
+
+
+def _is_untried(trainer: Trainer) -> bool:
+    """Return whether the run has a user's function that has not yet got through a rollout."""
+    code = trainer.code
+    functions = code.loss, code.reward, *_runs.as_outputs(code.logger)
+    return not trainer.history and any(function is not None for function in functions)
 
 
 def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOptions) -> bool:
@@ -292,8 +312,6 @@ def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOpti
         _runs.check_custom_policies_given(stored_opponents, options.named_opponents, folder)
         with torch_threads(config.torch_threads):
             trainer = options.make_trainer(config, networks, shards)
-            if not options.in_sweep:
-                options.code.check_unchanged(config, metadata.get("code", {}), folder)
             if league := trainer.league:
                 _runs.check_same_custom_policies(stored_opponents, trainer.opponents_record, folder)
                 _runs.warn_unchecked(folder, [k for k in league.user_networks if k not in networks])
@@ -305,6 +323,8 @@ def _resume_run(folder: Path, overrides: Iterable[Override], options: _TrainOpti
                 trainer.model.policy.load_weights(
                     config.game, arrays_with_prefix(arrays, "network/")
                 )
+            if not options.in_sweep:
+                options.code.check_unchanged(config, metadata.get("code", {}), folder)
             with _reading_checkpoint(path):
                 trainer.restore(arrays, metadata)
             if config.steps <= trainer.steps - config.rollout_size:
@@ -364,7 +384,8 @@ def _training_loop(
     except Stopped as stop:
         raise Interrupted(folder, saved_steps, stop.signal_number) from None
     except (MemoryError, RuntimeError) as error:
-        error.add_note(f"{folder} keeps the checkpoint from step {saved_steps:,}")
+        if not _is_untried(trainer):
+            error.add_note(f"{folder} keeps the checkpoint from step {saved_steps:,}")
         raise
     if signal_number := pending_signal():
         raise Interrupted(folder, trainer.steps, signal_number)

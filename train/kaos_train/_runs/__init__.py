@@ -11,6 +11,7 @@ from .folder import (
     TIMING_JSON,
     TIMING_PLOT,
     check_no_run_in,
+    discard_run,
     locked_folder,
     new_folder,
     read_checkpoint,

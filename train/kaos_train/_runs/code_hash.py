@@ -1,13 +1,16 @@
 """A hash of a user's function or class, which changes when its code or its values change.
 
 The hash covers everything that the code reaches by name: its defaults, the variables that it closes
-over, and the globals that it uses. It does not cover comments, line numbers or file names. A
-library's function, class or object counts only by its name, unless it is plain data or a network.
+over, and the globals and modules that it uses. It does not cover comments, line numbers or file
+names. A library's function, class or object counts only by its name, unless it is plain data, a
+network, a policy, a pool or a torch distribution.
 """
 
 import argparse
+import dis
 import functools
 import hashlib
+import importlib.util
 import inspect
 import numbers
 import os
@@ -20,7 +23,7 @@ from typing import Any
 
 import numpy as np
 
-from kaos_env._play import policy_name, weights_hash
+from kaos_env._play import Pool, policy_name, weights_hash
 
 _LIBRARY_FOLDERS = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
 _KNOWN_LIBRARIES = {
@@ -121,12 +124,18 @@ class _Describer:
             wrapped = getattr(function, "__wrapped__", None)
             yield from self._parts(wrapped, frozenset()) if wrapped else [function.__qualname__]
             return
-        yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
+        yield from (
+            function.__code__,
+            function.__defaults__,
+            function.__kwdefaults__,
+            vars(function),
+        )
         names = _names_in(function.__code__)
         used = [function.__globals__[name] for name in sorted(names & function.__globals__.keys())]
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # the variable has no value yet
                 used.append(cell.cell_contents)
+        used += map(importlib.import_module, filter(self._is_users, _imports_in(function.__code__)))
         yield self.describe(used, names)
 
     def _class_parts(self, cls: type) -> Iterator[Any]:
@@ -144,7 +153,8 @@ class _Describer:
             yield attributes["__wrapped__"]
             return
         yield type(value)
-        is_plain = isinstance(value, types.SimpleNamespace | argparse.Namespace)
+        is_plain = isinstance(value, types.SimpleNamespace | argparse.Namespace | Pool)
+        is_plain |= type(value).__module__.startswith("torch.distributions")
         if hasattr(type(value), "named_parameters"):  # a torch module
             settings = {name: v for name, v in attributes.items() if not name.startswith("_")}
             yield from (settings, value.state_dict(), list(value.children()))
@@ -154,6 +164,14 @@ class _Describer:
             yield from (weights_hash(value) or policy_name(value), getattr(value, "greedy", None))
         elif callable(value):  # such as `torch.tanh` or a NumPy ufunc
             yield getattr(value, "__name__", None)
+
+    def _is_users(self, module_name: str) -> bool:
+        """Return whether a module, which may not have been imported yet, is the user's own."""
+        package = module_name.partition(".")[0]
+        if not package or package in _KNOWN_LIBRARIES or package == "__main__":
+            return False
+        spec = importlib.util.find_spec(package)
+        return spec is not None and not (spec.origin or "").startswith(_LIBRARY_FOLDERS)
 
     def _is_library(self, module_name: str) -> bool:
         package = module_name.partition(".")[0]
@@ -167,3 +185,8 @@ def _names_in(code: types.CodeType) -> frozenset[str]:
     """Return the names of the globals and attributes in some code and the functions inside it."""
     inner = (_names_in(const) for const in code.co_consts if isinstance(const, types.CodeType))
     return frozenset(code.co_names).union(*inner)
+
+
+def _imports_in(code: types.CodeType) -> list[str]:
+    """Return the modules that a function imports in its body."""
+    return [step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"]

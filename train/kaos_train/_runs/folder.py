@@ -23,6 +23,7 @@ from .opponents import config_with_opponents
 
 CONFIG_FILE = "config.yaml"
 OPPONENTS_FILE = "opponents.json"
+_VERSIONS_FILE = "versions.json"
 PROGRESS_FILE = "progress.csv"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_FORMAT = 1
@@ -58,6 +59,12 @@ def check_no_run_in(folder: Path) -> None:
                 f"{folder} already contains a run (it has {name}); choose another folder, or "
                 "continue that run with --resume"
             )
+
+
+def discard_run(folder: Path) -> None:
+    """Delete the files of a run that has not trained at all."""
+    for name in CHECKPOINT_FILE, WEIGHTS_FILE, CONFIG_FILE, OPPONENTS_FILE, _VERSIONS_FILE:
+        (folder / name).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -99,7 +106,7 @@ def write_run_info(folder: Path, config: TrainConfig, opponents: Mapping[str, An
     versions = {"kaos-env": __version__, **installed_versions(_LIBRARIES)}
     for name, text in (
         (OPPONENTS_FILE, f"{json.dumps(opponents, indent=2)}\n"),
-        ("versions.json", f"{json.dumps(versions, indent=2)}\n"),
+        (_VERSIONS_FILE, f"{json.dumps(versions, indent=2)}\n"),
         (CONFIG_FILE, dump_yaml(config_with_opponents(config, opponents))),
     ):
         with warn_if_file_locked():

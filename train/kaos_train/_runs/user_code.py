@@ -78,29 +78,30 @@ class UserCode:
                 )
 
     def check_unchanged(self, config: TrainConfig, last: Mapping[str, Any], folder: Path) -> None:
-        """Raise `ValueError` if the loss or the reward differs from that of a run.
+        """Raise `ValueError` if the module, the loss or the reward differs from that of a run.
 
         A function may change its own variables, for example to fill a cache. It is therefore
         compared both with the config and with `last`, the `record` at the run's last checkpoint.
         """
         current = self.record()
         for kind, entry in config.code.items():
-            if kind not in _FUNCTIONS or kind not in current:
+            if kind not in current:
                 continue
+            what = "module" if kind == "network" else f"{kind} function"
             known = entry.fingerprint, last.get(kind, {}).get("fingerprint")
             if (fingerprint := current[kind]["fingerprint"]) in known:
                 continue
             if fingerprint.startswith(_PYTHON) and not entry.fingerprint.startswith(_PYTHON):
                 warnings.warn(
                     f"{folder} was started with another version of Python, so kaos-env cannot "
-                    f"check that the {kind} function is unchanged",
+                    f"check that the {what} is unchanged",
                     stacklevel=2,
                 )
                 continue
             raise ValueError(
-                f"the {kind} function differs from the one that {folder} was trained with "
+                f"the {what} differs from the one that {folder} was trained with "
                 f"({entry.name}), in its code or in the values that it uses. If the change does "
-                "not affect training, confirm that by setting the function's attribute "
+                "not affect training, confirm that by setting its attribute "
                 f"`fingerprint = {entry.fingerprint!r}`"
             )
 
@@ -110,6 +111,8 @@ def as_outputs(logger: Any) -> list[Any]:
     items = logger if isinstance(logger, list | tuple) else [] if logger is None else [logger]
     for item in items:
         if isinstance(item, str):
+            if item.lower() == "tensorboard":
+                raise ValueError("every run writes a TensorBoard log, so leave it out of logger")
             if item.lower() not in LOG_FORMATS:
                 raise ValueError(unknown_name_message("log format", item, LOG_FORMATS))
         elif not callable(item):
