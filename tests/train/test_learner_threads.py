@@ -104,7 +104,7 @@ def test_all_of_a_users_code_is_called_from_the_calling_thread(shared_kernels):
     [
         (1, [], 1),
         (6, [], 6),
-        (64, [], 8),
+        (64, [], 16),
         (64, ["ppo.games=8"], 1),
         (64, ["threads=20"], 20),
         (2, ["threads=20"], 2),

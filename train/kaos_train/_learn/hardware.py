@@ -9,7 +9,8 @@ import torch
 from kaos_train._config import TrainConfig
 from kaos_train._parallel import cores
 
-_MAX_DEFAULT_THREADS = 8
+_MAX_DEFAULT_THREADS = 16
+"""A minibatch's gradient is split into at most this many parts."""
 _MIN_GAMES_PER_THREAD = 64
 """With fewer games, a further thread saves less time than it takes to share the work."""
 
