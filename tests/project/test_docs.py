@@ -179,6 +179,6 @@ def test_the_manual_lists_every_command_preset_and_config_key():
     assert first_column("guides/training.md", "Choose a preset") >= set(presets())
     keys = set()
     for name, value in TrainConfig.checked({"game": "kaos"}).to_mapping().items():
-        is_section = isinstance(value, dict) and name not in ("game", "fine_tune")
+        is_section = isinstance(value, dict) and name not in ("game", "fine_tune", "code")
         keys |= {f"{name}.{key}" for key in value} if is_section else {name}
     assert first_column("reference/configs.md", "Keys") == keys

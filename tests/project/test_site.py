@@ -25,6 +25,7 @@ OTHER_LIBRARIES = """
     gymnasium gymnasium:Env gymnasium:Space pettingzoo:AECEnv torch.nn sb3_contrib:MaskablePPO
     pyspiel pyspiel:State pyspiel:Game minari minari:MinariDataset minari:EpisodeData
     open_spiel.python.algorithms.mcts open_spiel.python.algorithms.ismcts
+    builtins:slice pathlib:Path torch torch:Tensor torch.nn.functional
 """.split()  # noqa: SIM905
 
 
