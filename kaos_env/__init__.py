@@ -2,7 +2,7 @@
 
 import sys as _sys
 
-from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
+from kaos_env import kaos_v0, kaos_v1, spin_race_v0, super_kaos_v0, super_kaos_v1
 from kaos_env._core import Batch, make_batch
 from kaos_env._envs import register_games as _register_games
 from kaos_env._old_names import OldModules as _OldModules
@@ -27,12 +27,14 @@ __all__ = [
     "describe_observation",
     "describe_rules",
     "kaos_v0",
+    "kaos_v1",
     "layout",
     "make_batch",
     "offer_action",
     "parse_action",
     "spin_race_v0",
     "super_kaos_v0",
+    "super_kaos_v1",
 ]
 
 _publish(__name__, *map(globals().get, __all__))  # pickles then refer to `kaos_env.NAME`

@@ -3,12 +3,22 @@
 They are meant for people, scripted bots and language models.
 """
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from kaos_env._base import View, whole_number
-from kaos_env._core import Game, bare_name, default_game, game_type, make_game, parse_answer
+from kaos_env._core import (
+    Game,
+    bare_name,
+    default_game,
+    game_type,
+    in_version,
+    make_game,
+    parse_answer,
+)
 from kaos_env._play import CURRENT_GAME
 
 
@@ -27,11 +37,12 @@ def layout(game: str, *, state: bool = False) -> dict[str, slice]:
 
 
 def decode(game: str, observation: Any, **settings: Any) -> View:
-    """Decode an observation vector into named fields.
+    """Decode one observation vector, or many, into named fields.
 
     Args:
         game: The game's name: `kaos`, `super_kaos` or `spin_race`.
-        observation: One seat's observation: the vector, or a dict with the key `observation`.
+        observation: One seat's observation: the vector, or a dict with the key `observation`. It
+            may also be an array `[..., features]` of many observations.
         **settings: The game's settings. If you give none, the defaults apply. But if you call
             `decode` without settings inside a policy that kaos-env is running, it uses the
             settings of the game being played.
@@ -42,12 +53,29 @@ def decode(game: str, observation: Any, **settings: Any) -> View:
         scaling removed. The manual's page for each game lists the fields under "Observation space".
         In Kaos and Super Kaos, the view's attribute `rules` shows which rules were used.
 
+        For many observations, each value is an int64 array whose first axes are those of
+        `observation`. A field with an entry for each rival is as long as the largest game needs.
+
     Raises:
         ValueError: If the observation has the wrong shape or is not finite. In Kaos and Super Kaos,
             also if its `motif_order` is invalid, for example because it has been normalised.
     """
     game_def = _resolve_game(game, observation, settings)
-    return game_def.decode(game_def.layout.validate_observation(observation))
+    rows = observation.get("observation") if isinstance(observation, Mapping) else observation
+    if not _is_many(rows):
+        return game_def.decode(game_def.layout.validate_observation(observation))
+    *leading, size = np.shape(rows)
+    flat = np.reshape(rows, (math.prod(leading), size))
+    view = game_def.decode_rows(game_def.layout.validate_observations(flat))
+    return View({name: a.reshape(*leading, *a.shape[1:]) for name, a in view.items()})
+
+
+def _is_many(rows: Any) -> bool:
+    """Return whether `rows` is an array, or an evenly nested list, with at least two axes."""
+    try:
+        return np.ndim(rows) > 1
+    except ValueError:
+        return False
 
 
 def describe_action(game: str, action: Any, observation: Any = None, **settings: Any) -> str:
@@ -146,8 +174,8 @@ def _resolve_game(name: str, observation: Any, settings: dict[str, Any]) -> Game
     changed = {k: v for k, v in view_rules.items() if k in fields and v != fields[k].default}
     if changed or settings:
         return make_game(name, changed | settings)
-    if not view_rules and running_game and running_game.name == game_class.name:
-        return running_game
+    if not view_rules and running_game and running_game.name in game_class.versions:
+        return in_version(running_game, game_class.versions.index(game_class.name))
     return default_game(game_class.name)
 
 
@@ -158,6 +186,8 @@ def _as_view(game: Game, observation: Any) -> View:
             raise ValueError(
                 f"this view was decoded for another game, not for {bare_name(game.name)}"
             )
+        if np.ndim(observation.get("num_players")):
+            raise ValueError("this view contains many observations; give one observation")
         return observation
     vector = game.layout.validate_observation(observation)
     if not game.layout.space().contains(vector):

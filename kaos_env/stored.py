@@ -24,7 +24,7 @@ _CLASSES_BY_MODULE = {
     "kaos_env._envs.aec": "AECGame ParallelGame",
     "kaos_env._envs.gym": "SeatEnv",
     "kaos_env._envs.gym_vector": "SeatVectorEnv",
-    "kaos_env.kaos": "Kaos SuperKaos",
+    "kaos_env.kaos": "Kaos SuperKaos KaosV1 SuperKaosV1",
     "kaos_env.spin_race": "SpinRace",
     "kaos_agents._core": "Network RecurrentNetwork OwnNetwork OwnRecurrentNetwork",
     "kaos_agents._core.search": "Search RecurrentSearch",

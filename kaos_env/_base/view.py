@@ -10,8 +10,8 @@ class View(dict[str, Any]):
     """A dict whose keys are also attributes, so `view["hand"]` is the same as `view.hand`.
 
     Decoded observations and `Batch.events` are `View` objects. A decoded observation of Kaos or
-    Super Kaos also has the attribute `rules`, which is not a key. It contains the settings that the
-    observation vector does not show, such as `ticks_per_round`.
+    Super Kaos also has the attribute `rules`, which is not a key. It contains the rule settings,
+    such as `ticks_per_round`, which the observations of version 0 do not show.
     """
 
     def __getattr__(self, name: str) -> Any:

@@ -46,14 +46,17 @@ from .layout import (
     write_field_at,
     write_packed_field,
 )
-from .position import global_state
+from .position import global_state, part_values
 from .registry import (
     GAMES,
     bare_name,
     default_game,
+    first_version,
     game_type,
+    in_version,
     make_game,
     normalise_name,
+    version_with_size,
     versioned_name,
 )
 from .render import RENDER_HISTORY_STEPS, RENDER_METADATA, Renderer

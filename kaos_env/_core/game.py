@@ -117,6 +117,11 @@ class Kernels(NamedTuple):
     come from batches with different rules, so game g uses `rules[rules_of[g]]`. The kernel is None
     if observations hide nothing, because the observation is then the state.
     """
+    added_fields: Compiled | None = None
+    """Write the observation fields that version 0 lacks. The arguments are those of `seat_states`.
+
+    All versions of a game have the same records, so any batch can serve a policy of any version.
+    """
 
 
 @dataclass(frozen=True)
@@ -143,6 +148,12 @@ class Game(ABC):
 
     name: ClassVar[str]
     """The versioned name, such as `super_kaos_v0`."""
+    versions: ClassVar[tuple[str, ...]]
+    """The names of all the versions of this game, in order.
+
+    The versions have the same rules, actions and records. A later version only appends fields to
+    the observation.
+    """
     title: ClassVar[str]
     """The name to display, such as `Super Kaos`."""
     settings_type: ClassVar[type[Settings]]
@@ -178,6 +189,10 @@ class Game(ABC):
     @property
     def max_cycles(self) -> int:
         return self.settings.max_cycles or self.default_max_cycles
+
+    @property
+    def version(self) -> int:
+        return self.versions.index(self.name)
 
     @property
     def hides_information(self) -> bool:
@@ -232,6 +247,13 @@ class Game(ABC):
     @abstractmethod
     def decode(self, observation: NDArray[np.float32]) -> View:
         """Convert one observation to a `View` of named integers."""
+
+    @abstractmethod
+    def decode_rows(self, observations: NDArray[np.float32]) -> View:
+        """Do what `decode` does for observations `[n, size]`. Each field is an array of n rows.
+
+        The fields with an entry for each rival are as long as the largest of the games needs.
+        """
 
     @abstractmethod
     def text(self, game: np.void) -> str:

@@ -47,6 +47,8 @@ class Layout:
     """The fields of an observation vector, in the order in which they are stored."""
 
     def __init__(self, *fields: Field) -> None:
+        self.versions = [self]
+        """The layouts of all the versions of the game, in order."""
         self.fields = {field.name: field for field in fields}
         self.slices: dict[str, slice] = {}
         self.size = 0
@@ -61,6 +63,21 @@ class Layout:
         bounds = np.array([(f.low / f.scale, f.high / f.scale) for f in fields], np.float32)
         self._bounds = np.repeat(bounds, [field.size for field in fields], axis=0).T.copy()
 
+    def extended(self, *fields: Field) -> "Layout":
+        """Return the layout of the game's next version, which appends `fields` to this one."""
+        layout = Layout(*self.fields.values(), *fields)
+        layout.versions = self.versions
+        self.versions.append(layout)
+        return layout
+
+    def _version_advice(self, shape: tuple[int, ...]) -> str:
+        """Return the end of an error message, if `shape` fits another version of the game."""
+        for version, layout in enumerate(self.versions):
+            if layout is not self and shape[-1:] == (layout.size,):
+                own = self.versions.index(self)
+                return f". That size belongs to version {version} of the game, not to version {own}"
+        return ""
+
     def space(self) -> spaces.Box:
         """Return a new `Box` space for one observation."""
         return spaces.Box(self._bounds[0].copy(), self._bounds[1].copy(), dtype=np.float32)
@@ -74,11 +91,14 @@ class Layout:
         values = np.rint(observations[..., self.slices[name]] * field.scale).astype(np.int64)
         return values[..., 0] if field.size == 1 else values
 
-    def validate_observation(self, observation: Any) -> NDArray[np.float32]:
+    def validate_observation(
+        self, observation: Any, allow_later: bool = False
+    ) -> NDArray[np.float32]:
         """Validate one observation, and return it as a float32 array.
 
         The observation may be an array, or a PettingZoo dict with the key `observation`. Its values
-        must be finite, but their bounds are not checked.
+        must be finite, but their bounds are not checked. With `allow_later`, an observation of a
+        later version is accepted, and cut to this layout's size.
         """
         if isinstance(observation, Mapping):
             observation = observation.get("observation", observation)
@@ -87,8 +107,11 @@ class Layout:
         except (TypeError, ValueError):
             expected = "an observation must be an array, or a dict with the key 'observation'"
             raise ValueError(f"{expected}, not {type(observation).__name__}") from None
+        if allow_later and array.shape in [(layout.size,) for layout in self.versions]:
+            array = array[: self.size]
         if array.shape != (self.size,):
             expected = f"one seat's observation of this game has shape ({self.size},)"
+            expected += self._version_advice(array.shape)
             raise ValueError(f"the observation has shape {array.shape}; {expected}")
         if not np.isfinite(array).all():
             raise ValueError("the observation contains a NaN or an infinity")
@@ -101,7 +124,7 @@ class Layout:
         """
         array = np.require(observations, np.float32, ("C", "A", "W"))
         if array.ndim != 2 or array.shape[1] != self.size:
-            expected = f"(n, {self.size})"
+            expected = f"(n, {self.size}){self._version_advice(array.shape)}"
             raise ValueError(
                 f"the observations have shape {array.shape}; this game needs {expected}"
             )
@@ -111,6 +134,10 @@ class Layout:
                 "give the raw observations from the environment, not normalised ones"
             )
         return array
+
+    def arrays(self, observations: NDArray[np.float32]) -> View:
+        """Decode observations `[..., size]` into a dict with `integers` of each field."""
+        return View({name: self.integers(observations, name) for name in self.fields})
 
     def field_at(self, feature: int) -> str:
         """Return the name of the field that contains `observation[feature]`."""

@@ -12,6 +12,8 @@ GAMES = {
     "kaos_v0": "kaos_env.kaos:Kaos",
     "super_kaos_v0": "kaos_env.kaos:SuperKaos",
     "spin_race_v0": "kaos_env.spin_race:SpinRace",
+    "kaos_v1": "kaos_env.kaos:KaosV1",
+    "super_kaos_v1": "kaos_env.kaos:SuperKaosV1",
 }
 
 
@@ -38,6 +40,11 @@ def bare_name(name: str) -> str:
     return name.removesuffix("_v0")
 
 
+def first_version(name: object) -> str:
+    """Return the name of a game's version 0. Data that all the versions share has this key."""
+    return game_type(name).versions[0]
+
+
 def game_type(name: object) -> type[Game]:
     """Import and return the `Game` subclass for a name."""
     game_class: type[Game] = pkgutil.resolve_name(GAMES[versioned_name(name)])
@@ -54,3 +61,14 @@ def make_game(name: object, settings: object) -> Game:
 def default_game(name: str) -> Game:
     """Return the named game with its default settings."""
     return make_game(name, {})
+
+
+def version_with_size(game: Game, size: int) -> Game:
+    """Return the version of `game` whose observations have this size, or else `game` itself."""
+    sizes = [layout.size for layout in game.layout.versions]
+    return in_version(game, sizes.index(size)) if size in sizes else game
+
+
+def in_version(game: Game, version: int) -> Game:
+    """Return the given version of a game, with the same settings."""
+    return game if version == game.version else game_type(game.versions[version])(game.settings)

@@ -1,14 +1,16 @@
 """Running policies in games: the `Policy` protocol, opponent pools, `Table` and replays."""
 
-from .actor import Actor
+from .actor import Actor, select_state
 from .fitting import (
     ACTIVE_POLICY_CALLS,
     CURRENT_GAME,
     CURRENT_POLICY,
     check_same_game,
+    check_version,
     current_game,
     fit_policy,
     fit_to_current_game,
+    game_read_by,
 )
 from .joined import JoinedBatches
 from .policy import (

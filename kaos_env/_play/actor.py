@@ -1,6 +1,7 @@
 """`Actor`, which calls a policy, stores its recurrent state and checks the actions it returns."""
 
 import copy
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,8 @@ from kaos_env._base import short_repr
 from kaos_env._core import Game
 from kaos_env.stored import picklable
 
-from .fitting import ACTIVE_POLICY_CALLS, CURRENT_GAME, CURRENT_POLICY, fit_policy
+from .fitting import ACTIVE_POLICY_CALLS, CURRENT_GAME, CURRENT_POLICY, fit_policy, game_read_by
+from .joined import JoinedBatches
 from .policy import Actions, Masks, Observations, Policy, can_act_on_rows, policy_name
 
 
@@ -37,10 +39,14 @@ class Actor:
 
     def set_game(self, game: Game | None) -> None:
         """Set the game that is being played, and adapt the policy to its rules."""
-        self._table_game = game
-        """The game that is being played, or None if it is unknown."""
         self.player: Any = fit_policy(self.policy, game)
         """The policy that is actually called: `policy`, or a copy adapted to the game's rules."""
+        self._table_game = game and game_read_by(self.player, game)
+
+    @property
+    def game(self) -> Game | None:
+        """The game that is being played, in the version that the policy reads. None if unknown."""
+        return self._table_game
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call a method of the policy, with `CURRENT_GAME` and `CURRENT_POLICY` set meanwhile."""
@@ -56,10 +62,33 @@ class Actor:
             CURRENT_GAME.reset(game_token)
             CURRENT_POLICY.reset(player_token)
 
-    def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
-        """Call the policy's `probabilities` method, and return the result `[n, actions]`."""
-        probs = self._call(self.player.probabilities, observation, action_mask)
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether the policy has `probabilities`. That of a recurrent policy must take a state."""
+        method = getattr(self.player, "probabilities", None)
+        if method is None or not self.is_recurrent:
+            return method is not None
+        try:
+            inspect.signature(method).bind("observation", "action_mask", "state")
+        except TypeError:
+            return False
+        return True
+
+    def probabilities(
+        self, observation: Observations, action_mask: Masks, rows: NDArray[np.intp] | None = None
+    ) -> NDArray[np.float64]:
+        """Call the policy's `probabilities` method, and return the result `[n, actions]`.
+
+        `rows` selects the recurrent states, which are not updated. It defaults to the first n rows.
+        """
+        rows = np.arange(len(observation)) if rows is None else rows
+        state = [copy.deepcopy(self.state_of(rows))] if self.is_recurrent else []
+        probs = self._call(self.player.probabilities, observation, action_mask, *state)
         return np.asarray(probs, np.float64)
+
+    def state_of(self, rows: NDArray[np.intp]) -> Any:
+        """Return a copy of the recurrent state of some rows, or None if the policy has none."""
+        return select_state(self._memory, rows)
 
     def _initial_state(self, count: int) -> Any:
         """Return the policy's initial recurrent state for `count` seats, after checking it."""
@@ -96,9 +125,9 @@ class Actor:
     def reset_recurrent_state(self, rows: NDArray[np.intp]) -> None:
         """Reset the recurrent state of the given rows to the initial state."""
         if self.is_recurrent and len(rows):
-            self._store_state(rows, self._initial_state(len(rows)))
+            self.store_state(rows, self._initial_state(len(rows)))
 
-    def _store_state(self, rows: NDArray[np.intp], state: Any) -> None:
+    def store_state(self, rows: NDArray[np.intp], state: Any) -> None:
         """Write `state` into the given rows of the stored recurrent state."""
 
         def write(stored: NDArray[Any], new: Any) -> NDArray[Any]:
@@ -145,7 +174,7 @@ class Actor:
             ):
                 self.fell_back |= frozenset(rows[fallbacks].tolist())
             return self._checked_actions(output, action_mask)
-        state = _tree_map(lambda array: array[rows], self._memory)
+        state = self.state_of(rows)
         if not update_state:
             state = copy.deepcopy(state)  # the arrays may contain objects that the policy modifies
         output = self._call(self.player.act, observation, mask, rng, state)
@@ -153,28 +182,31 @@ class Actor:
             raise self._error("has initial_state, so its act must return (actions, state)")
         actions = self._checked_actions(output[0], action_mask)
         if update_state:
-            self._store_state(rows, output[1])
+            self.store_state(rows, output[1])
         return actions
 
     def act_on_rows(
         self,
-        observations: Observations,
-        masks: Masks,
+        joined: JoinedBatches,
         rows: NDArray[np.intp],
         rng: Generator,
         state_rows: NDArray[np.intp] | None = None,
+        update_state: bool = True,
     ) -> Actions:
-        """Return the policy's actions for `rows`, given the observations and masks of all seats.
+        """Return the policy's actions for some rows of the games in `joined`.
 
-        A policy that passes `can_act_on_rows` reads the full arrays directly. Any other policy
-        gets a copy of the given rows. `state_rows` selects the recurrent states, and defaults to
-        `rows`.
+        A policy that passes `can_act_on_rows` reads the games' arrays directly, unless it needs
+        fields that they lack. Any other policy gets a copy of the given rows, in the version that
+        it reads. `state_rows` selects the recurrent states, and defaults to `rows`.
         """
-        if can_act_on_rows(self.policy):
+        observations, masks, game = joined.observations, joined.masks, self._table_game
+        has_all_fields = game is None or game.layout.size <= observations.shape[1]
+        if has_all_fields and can_act_on_rows(self.policy):
             actions: Actions = self.player.act_on_rows(observations, masks, rows, rng)
             return actions
-        copies = observations.take(rows, axis=0), masks.take(rows, axis=0)
-        return self.act(rows if state_rows is None else state_rows, *copies, rng)
+        copies = joined.observe(rows, game), masks.take(rows, axis=0)
+        state_rows = rows if state_rows is None else state_rows
+        return self.act(state_rows, *copies, rng, update_state=update_state)
 
     def _checked_actions(self, output: Any, mask: Masks) -> Actions:
         """Return a policy's output as int64 actions. Raise `ValueError` unless all are legal."""
@@ -206,6 +238,11 @@ class Actor:
 
     def _error(self, problem: str) -> ValueError:
         return ValueError(f"the policy {policy_name(self.policy)!r} {problem}")
+
+
+def select_state(state: Any, rows: Any) -> Any:
+    """Return some rows of a recurrent state, which may be a nested structure or None."""
+    return None if state is None else _tree_map(lambda array: np.asarray(array)[rows], state)
 
 
 def _tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:

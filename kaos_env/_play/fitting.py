@@ -10,7 +10,10 @@ user's policy wraps it.
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
-from kaos_env._core import Game, is_rule
+import numpy as np
+
+from kaos_env._base import short_repr
+from kaos_env._core import Game, in_version, is_rule
 
 from .policy import Policy, check_policy, policy_name
 
@@ -26,6 +29,23 @@ ACTIVE_POLICY_CALLS: dict[object, Game | None] = {}
 A user's wrapper may call a built-in policy on a new thread, where `CURRENT_GAME` is not set. This
 dict lets us detect that the built-in policy would then play by the wrong rules.
 """
+
+
+def game_read_by(policy: object, game: Game) -> Game:
+    """Return `game` in the version whose observations the policy reads.
+
+    A policy states that version in the attribute `game_version`. A policy without this attribute
+    reads the observations of the game that is being played.
+    """
+    version = getattr(policy, "game_version", None)
+    if version is None:
+        return game
+    if isinstance(version, bool) or version not in range(len(game.versions)):
+        raise ValueError(
+            f"the policy {policy_name(policy)!r} has game_version={short_repr(version)}, but "
+            f"the versions of {game.title} are {', '.join(game.versions)}"
+        )
+    return in_version(game, int(version))
 
 
 def fit_policy(policy: Any, game: Game | None) -> Policy:
@@ -66,7 +86,7 @@ def current_game(policy: object, default: Game) -> Game:
         raise _other_thread_error(policy)
     game = CURRENT_GAME.get() or default
     check_same_game(policy, default.name, game)
-    return game
+    return game_read_by(policy, game)
 
 
 def _games_of_other_threads() -> list[Game]:
@@ -78,7 +98,7 @@ def _games_of_other_threads() -> list[Game]:
 
 def _rules_key(game: Game) -> object:
     """Return a value that is equal for games with the same rules, ignoring the player count."""
-    return game.name, {k: v for k, v in game.settings if is_rule(k) and k != "num_players"}
+    return game.versions, {k: v for k, v in game.settings if is_rule(k) and k != "num_players"}
 
 
 def _other_thread_error(policy: object) -> ValueError:
@@ -90,7 +110,20 @@ def _other_thread_error(policy: object) -> ValueError:
 
 
 def check_same_game(policy: object, made_for: str, game: Game) -> None:
-    """Raise `ValueError` unless `game` has the name `made_for`."""
-    if made_for != game.name:
+    """Raise `ValueError` unless `game` is a version of the game named `made_for`."""
+    if made_for not in game.versions:
         name = policy_name(policy)
         raise ValueError(f"the policy {name!r} was made for {made_for}, not {game.name}")
+
+
+def check_version(policy: object, game: Game, observations: Any) -> None:
+    """Raise `ValueError` if a policy that reads `game` was given rows of another version."""
+    width = np.shape(observations)[-1:]
+    for name, layout in zip(game.versions, game.layout.versions, strict=True):
+        if layout is not game.layout and width == (layout.size,):
+            raise ValueError(
+                f"the policy {policy_name(policy)!r} needs observations of {game.name}, which have "
+                f"{game.layout.size} numbers; these have {layout.size}, as in {name}. Create the "
+                f"environment as {game.name}. If your own policy calls this one, give yours the "
+                f"attribute game_version = {game.version}"
+            )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import Flags, InnerBatch, Records
+from kaos_env._core import Flags, Game, InnerBatch, Records
 from kaos_env._jit import GRAIN, run_in_threads, take_rows
 
 from .policy import Observations
@@ -109,16 +109,31 @@ class JoinedBatches:
         rules = [batch.get_game().rules for batch in self.batches]
         return np.concatenate(rules, dtype=rules[0].dtype)
 
+    def observe(self, rows: Indices, game: Game | None = None) -> Observations:
+        """Return a copy of the observations of `rows`, in the version that `game` has."""
+        size = self.observations.shape[1]
+        if game is None or game.layout.size == size:
+            return take_rows(self.observations, rows)
+        if game.layout.size < size:
+            return self.observations[rows, : game.layout.size]
+        out = np.empty((len(rows), game.layout.size), np.float32)
+        out[:, :size] = self.observations[rows]
+        return self._fill(game.kernels.added_fields, rows, out)
+
     def states(self, rows: Indices, out: Observations | None = None) -> Observations:
         """Return a global state for each row, arranged relative to that seat."""
         game = self.batches[0].get_game()
         if game.kernels.seat_states is None:
             return take_rows(self.observations, rows, out)
         out = np.empty((len(rows), game.seat_state_layout.size), np.float32) if out is None else out
+        return self._fill(game.kernels.seat_states, rows, out)
+
+    def _fill(self, kernel: Any, rows: Indices, out: Observations) -> Observations:
+        """Call a kernel that writes one row of `out` for each of `rows`, from the game records."""
         games = self._game_of_row[rows]
         seats = rows - self.edges[games]
         arguments = self.records, self._rules, self.batch_of, games, seats, out
-        run_in_threads(game.kernels.seat_states, arguments, len(rows), GRAIN)
+        run_in_threads(kernel, arguments, len(rows), GRAIN)
         return out
 
     def _reset(

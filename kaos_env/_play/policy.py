@@ -24,8 +24,16 @@ class Policy(Protocol):
     `actions, state = act(observation, action_mask, rng, state)`. kaos-env stores the state of each
     seat, and resets it at the start of each game.
 
+    A policy may have a method `probabilities(observation, action_mask)`, which returns the
+    probability of each action as `[n, actions]`. That of a recurrent policy also takes the state,
+    as a third argument. `watch`, `search` and `advise` use this method.
+
     A policy may also have a string attribute `name`, which is shown in reports and error messages.
     The default is the name of its class.
+
+    A policy normally gets the observations of the game that is being played. If it has an integer
+    attribute `game_version`, it always gets those of that version of the game. For example, a
+    policy with `game_version = 1` gets the observations of `kaos_v1` even in a game of `kaos_v0`.
     """
 
     def act(
@@ -75,6 +83,7 @@ def can_act_on_rows(policy: Any) -> bool:
     - The policy is not recurrent.
 
     `act_on_rows` must read only the given rows, and return the same legal int64 actions as `act`.
+    The observations may belong to a later version of the game than the policy reads.
     """
     owner = next((cls for cls in type(policy).__mro__ if "act" in vars(cls)), object)
     return (

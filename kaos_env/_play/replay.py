@@ -16,6 +16,7 @@ from kaos_env._core import MAX_SEATS, Game, InnerBatch, make_game, versioned_nam
 from kaos_env._version import __version__
 
 from .actor import Actor
+from .joined import JoinedBatches
 from .policy import Policy, policy_name, weights_hash
 from .sampling import RandomPolicy
 
@@ -158,7 +159,10 @@ def _check_replay(replay: Replay) -> None:
 
 
 class Recorder:
-    """A game that is recorded as it is played. A policy of None means a human player."""
+    """A game that is recorded as it is played. A policy of None means a human player.
+
+    `adviser` is a policy that follows the game from the human players' seats, to give them hints.
+    """
 
     def __init__(
         self,
@@ -166,12 +170,15 @@ class Recorder:
         policies: Sequence[Policy | None],
         seed: int,
         position: dict[str, Any] | None = None,
+        adviser: Policy | None = None,
     ) -> None:
         self.batch = _start_batch(game, seed, position)
+        self._joined = JoinedBatches([self.batch])
         self.names = ["you" if policy is None else policy_name(policy) for policy in policies]
         self._seed, self._position, self._policies = seed, position, policies
         self._actors = [None if policy is None else Actor(policy, 1, game) for policy in policies]
         self._rng = np.random.default_rng([seed, _STREAM])
+        self._adviser = adviser and Actor(adviser, game.num_players, game)
         self._actions: list[list[int]] = []
         self._likeliest_actions: list[dict[int, list[tuple[int, int]]]] = []
 
@@ -187,14 +194,26 @@ class Recorder:
             actor = self._actors[seat]
             if actor is None:
                 actions[seat] = human_action
+                if self._adviser and self._adviser.is_recurrent:  # keep its memory up to date
+                    self._adviser.act_on_rows(
+                        self._joined, np.array([seat]), np.random.default_rng(0)
+                    )
                 continue
-            obs, mask = self.batch.observation[:, seat], self.batch.action_mask[:, seat]
+            obs = self._joined.observe(np.array([seat]), actor.game)
+            mask = self.batch.action_mask[:, seat]
             if likeliest_actions := _most_probable_actions(actor, obs.copy(), mask.copy()):
                 likeliest_by_seat[seat] = likeliest_actions
             actions[seat] = actor.act(np.zeros(1, np.intp), obs.copy(), mask, self._rng).item()
         self.batch.step([actions])
         self._actions.append(actions)
         self._likeliest_actions.append(likeliest_by_seat)
+
+    def adviser_inputs(self, seat: int) -> tuple[Any, Any]:
+        """Return a human seat's observation as the adviser reads it, and the adviser's state."""
+        rows, adviser = np.array([seat]), self._adviser
+        return self._joined.observe(rows, adviser and adviser.game)[
+            0
+        ], adviser and adviser.state_of(rows)
 
     def replay(self) -> Replay:
         """Return a `Replay` of the game so far."""
@@ -214,12 +233,10 @@ class Recorder:
 def _most_probable_actions(actor: Actor, observation: Any, mask: Any) -> list[tuple[int, int]]:
     """Return a policy's most probable actions as `(action, percent)` pairs.
 
-    The list is empty if the policy is `RandomPolicy`, is recurrent, or has no `probabilities`
-    method.
+    The list is empty if the policy is `RandomPolicy`, or has no `probabilities` method.
     """
     policy = actor.policy
-    skipped = isinstance(policy, RandomPolicy) or hasattr(policy, "initial_state")
-    if skipped or not hasattr(policy, "probabilities"):
+    if isinstance(policy, RandomPolicy) or not actor.has_probabilities:
         return []
     probs = actor.probabilities(observation, mask)
     if probs.shape != mask.shape or not ((probs >= 0) & (probs <= 1.001)).all():

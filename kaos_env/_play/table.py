@@ -3,12 +3,13 @@
 The Gymnasium interfaces, the SB3 `VecEnv` and evaluation all run on it.
 """
 
+import contextlib
 import itertools
 import operator
 import pkgutil
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ from kaos_env.stored import picklable
 from .actor import Actor
 from .fitting import fit_policy
 from .joined import JoinedBatches
-from .policy import Masks, Observations, Policy, can_act_on_rows, policy_name
+from .policy import Actions, Masks, Observations, Policy, can_act_on_rows, policy_name
 from .pool import Pool
 from .rewards import RewardFunction
 from .sampling import RandomPolicy
@@ -58,6 +59,9 @@ class Table:
 
     reward_function: RewardFunction | None = None
     """A user's function whose results replace the game's rewards after every engine step."""
+
+    _drawn: Actions | None = None
+    """The opponents' actions for the next engine step, if `trials` has already chosen them."""
 
     def __init__(
         self, batches: Sequence[InnerBatch], opponents: Opponents = None, learner_seats: int = 1
@@ -168,6 +172,10 @@ class Table:
         The copy is written to `out` if that is given, here and in the next two methods.
         """
         return take_rows(self.joined.observations, self.rows[games].ravel(), out)
+
+    def observation_for(self, actor: Actor, games: Games = slice(None)) -> Observations:
+        """Return what `observation` does, in the version of the game that the actor reads."""
+        return self.joined.observe(self.rows[games].ravel(), actor.game)
 
     def action_mask(self, games: Games = slice(None), out: Any = None) -> Masks:
         """Return a copy of the learners' action masks, in the order of `observation`."""
@@ -326,10 +334,48 @@ class Table:
         self._owed -= rewards
         return rewards
 
-    def _advance(self, any_playing: bool) -> None:
+    @contextlib.contextmanager
+    def trials(self) -> Iterator[Callable[[Actions, Flags], NDArray[np.float64]]]:
+        """Return a context in which actions can be tried out. Call `step` next, for all games.
+
+        The context's value is a function like `step`, which needs legal actions. Each call starts
+        from the games as they were on entry, with the same random state and the same first actions
+        of the opponents. The next real `step` uses those actions too.
+        """
+        joined, ends = self.joined, (self.terminated.copy(), self.truncated.copy())
+        records = joined.records.view(np.uint8).reshape(self.num_games, -1)
+        start, owed, changed = records.copy(), self._owed.copy(), np.zeros(self.num_games, np.bool_)
+        np.logical_not(self.ended, out=joined.playing)
+        self._choose_opponent_actions()
+        drawn = joined.actions.copy()
+
+        def undo() -> None:
+            records[changed], self._owed[:] = start[changed], owed
+            self.terminated[:], self.truncated[:] = ends
+
+        def play_trial(actions: Actions, active: Flags) -> NDArray[np.float64]:
+            undo()
+            joined.playing[:] = changed[:] = active
+            joined.actions[self.rows], self._drawn = actions, drawn
+            self._advance(bool(active.any()), is_trial=True)
+            return self._owed - owed
+
+        try:
+            yield play_trial
+        finally:
+            undo()
+            for batch in self.batches:
+                batch.observe()
+            self._drawn = drawn
+
+    def _advance(self, any_playing: bool, is_trial: bool = False) -> None:
         """Step the games in `joined.playing` until each has ended or needs a learner's decision."""
         while any_playing:
-            self._choose_opponent_actions()
+            if self._drawn is None:
+                self._choose_opponent_actions(update_state=not is_trial)
+            else:
+                np.copyto(self.joined.actions, self._drawn, where=self.seated != LEARNER)
+                self._drawn = None
             self.joined.play()
             try:
                 if self.reward_function is not None:
@@ -337,7 +383,7 @@ class Table:
             finally:  # even after an error, the table must know which games have ended
                 any_playing = self._collect_results()
 
-    def _choose_opponent_actions(self) -> None:
+    def _choose_opponent_actions(self, update_state: bool = True) -> None:
         """Write the opponents' actions into `joined.actions`, calling policies in pool order."""
         joined, ends = self.joined, np.empty(len(self.pool), np.intp)
         joined_arrays = joined.playing, joined.edges, joined.deciding
@@ -352,8 +398,8 @@ class Table:
                         joined.observations, rows, self.seated[rows] - first_policy, self.rng
                     )
                 else:
-                    inputs = joined.observations, joined.masks
-                    actions = self._actor(first_policy).act_on_rows(*inputs, rows, self.rng)
+                    actor = self._actor(first_policy)
+                    actions = actor.act_on_rows(joined, rows, self.rng, update_state=update_state)
                 joined.actions[rows] = actions
 
     def _policy_groups(self) -> list[tuple[int, int, Any]]:

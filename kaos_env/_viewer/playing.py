@@ -29,12 +29,12 @@ class HumanGame:
         seat: The human's seat.
         timed: Whether the steps have a real-time limit while the hourglass runs. A game without an
             hourglass ignores this argument.
-        hint: A function that returns a line of advice for the seat's observation. The timer is
-            paused while a hint is shown.
+        hint: A function that returns a line of advice for the recorder's `adviser_inputs`. The
+            timer is paused while a hint is shown.
     """
 
     def __init__(
-        self, recorder: Recorder, seat: int, timed: bool, hint: Callable[[Observations], str]
+        self, recorder: Recorder, seat: int, timed: bool, hint: Callable[[Observations, Any], str]
     ) -> None:
         self._get_hint = hint
         self._recorder, self._seat = recorder, seat
@@ -139,8 +139,7 @@ class HumanGame:
         return Button("Hint", box, "t", self._toggle_hint)
 
     def _toggle_hint(self) -> None:
-        observation = self._batch.observation[0, self._seat].copy()
-        self.hint = "" if self.hint else self._get_hint(observation)
+        self.hint = "" if self.hint else self._get_hint(*self._recorder.adviser_inputs(self._seat))
 
     def _draw_panel(self, panel: Canvas) -> list[Button]:
         """Draw the controls, a skip button or the game's result, and return the buttons drawn."""

@@ -1,4 +1,4 @@
-"""Kaos and Super Kaos. Users reach them through `kaos_v0`, `super_kaos_v0` and `make_batch`."""
+"""Kaos and Super Kaos. Users reach them through `make_batch` and modules such as `kaos_v0`."""
 
 from . import _cards as constants
 from ._cards import (
@@ -17,7 +17,9 @@ from ._cards import (
     score_hand,
 )
 from ._game import Kaos, SuperKaos
-from ._observation import AT, LAYOUT, offer_action
+from ._game_v1 import KaosV1, SuperKaosV1
+from ._observation import LAYOUT, offer_action
+from ._observation_v1 import AT
 from ._parsing import parse_cards, parse_motifs
 from ._seat_state import SEAT_STATE
 from ._stall import STUCK_ROUNDS

@@ -142,6 +142,7 @@ RULES = np.dtype(
         ("ring", np.int64),
         ("home", np.int64),
         *VARIANT_FIELDS,
+        ("observed", np.float32, (7,)),
         ("board", np.int8, (MAX_LANES, MAX_SQUARES)),
     ],
     align=True,
@@ -149,7 +150,7 @@ RULES = np.dtype(
 """The settings as a record that kernels can read.
 
 `ring` and `home` are the values of `progress` at which a pawn reaches the far end of its lane
-and the finish.
+and the finish. `observed` is the settings as the observations of version 1 store them.
 """
 
 

@@ -14,7 +14,8 @@ from kaos_env.stored import picklable
 from . import _cards as constants
 from . import _dialogue as dialogue
 from ._cards import MOTIFS, RECORD, RULES, Variant
-from ._observation import LAYOUT, Observations, decode, observe
+from ._observation import LAYOUT, Observations, decode, decode_rows, observe
+from ._observation_v1 import observed_rules
 from ._position import check_position, deal_missing_hands, position_parts
 from ._resample import resample
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
@@ -79,6 +80,7 @@ class Kaos(Game):
     """The game Kaos with validated settings. See `Game` for the meaning of each member."""
 
     name = "kaos_v0"
+    versions: ClassVar[tuple[str, ...]] = "kaos_v0", "kaos_v1"
     title = "Kaos"
     settings_type: ClassVar[type[KaosSettings]] = KaosSettings
     layout = LAYOUT
@@ -118,6 +120,7 @@ class Kaos(Game):
         rules["ticks_per_round"] = settings.ticks_per_round
         rules["num_lanes"], rules["ring"], rules["home"] = lanes, squares - 1, 2 * squares - 2
         rules["board"][:lanes, :squares] = board
+        rules["observed"] = observed_rules(rules)
         # The shape and the value range of each key of a position.
         self.parts = position_parts(self.num_players, rules)
         self.default_max_cycles = ROUNDS_BEFORE_TRUNCATION * settings.ticks_per_round
@@ -141,6 +144,9 @@ class Kaos(Game):
             rule_settings.update((key, getattr(self.variant, key)) for key in BONUS_SETTINGS)
         vars(view)["rules"] = rule_settings
         return view
+
+    def decode_rows(self, observations: NDArray[np.float32]) -> View:
+        return decode_rows(observations, self.layout)
 
     def describe_action(self, action: int, view: View | None) -> str:
         return describe_action(action, view, self._variant_for(view))
@@ -186,6 +192,7 @@ class SuperKaos(Kaos):
     """The game Super Kaos, which adds bonus sets, pushes and penalties to Kaos."""
 
     name = "super_kaos_v0"
+    versions = "super_kaos_v0", "super_kaos_v1"
     title = "Super Kaos"
     settings_type = SuperKaosSettings
     bonus_rules = True

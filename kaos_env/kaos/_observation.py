@@ -1,8 +1,9 @@
 """Observations and action masks of Kaos and Super Kaos.
 
-A seat observes only what a person in that seat would know. The kernels work on *packed* values,
-which are eight small integers in one int64. A *bonus choice* is a step of Super Kaos in which one
-seat decides how to use its bonus.
+These are the fields of version 0, with which version 1's observations also start. They show nothing
+that a person in that seat would not know. The kernels work on *packed* values, which are eight
+small integers in one int64. A *bonus choice* is a step of Super Kaos in which one seat decides how
+to use its bonus.
 """
 
 from collections.abc import Iterable, Mapping
@@ -116,6 +117,19 @@ def observe(
     deciding: Flags,
 ) -> None:
     """Write every seat's observation, action mask and `deciding` flag in place."""
+    observe_rows(game, all_rules, observation, mask, deciding, _SIZE)
+
+
+@inline
+def observe_rows(
+    game: Record,
+    all_rules: Rules,
+    observation: Observations,
+    mask: NDArray[np.int8],
+    deciding: Flags,
+    row_size: int,
+) -> None:
+    """Do the work of `observe`, for observations whose rows may continue with further fields."""
     rules: Record = all_rules[0]  # the array's only record
     # Copy these fields to locals, so that the compiler does not reload them after every write.
     players, ticks_left, bonus_rules = game.players & 0xFF, game.ticks_left, rules.bonus_rules
@@ -131,7 +145,7 @@ def observe(
         # The picture motif is entry 0, so subtracting 1 removes this seat from the count.
         write_packed_field(obs, AT.wanted, packed.pick(wanted, order) - 1)
         write_packed_field(obs, AT.calls_heard, calls_heard - _call_one_hot(game, seat))
-        engine.prefetch_next(observation, seat, _SIZE)
+        engine.prefetch_next(observation, seat, row_size)
         _write_revealed(game, order, rivals, players - 1, obs)
         _write_rivals(game, seat, rivals, obs)
         _write_scalars(game, rules, seat, seating.RIVAL_NUMBERS[players, seat], obs)
@@ -235,28 +249,46 @@ def _write_mask(game: Record, seat: int, mask: NDArray[np.int8]) -> None:
 
 _BY_MOTIF = "hand", "steps_to_motif", "wanted", "swap_gave", "swap_got"
 _BY_RIVAL = "rivals", "rival_pictures", "calls", "accepts", "rival_progress", "revealed"
+_BY_RIVAL_IN_V1 = "rival_swap_partner", "rival_swap_size", "rival_swap_age"
+_BAD_MOTIF_ORDER = (
+    "the observation's motif_order is invalid; pass the observation exactly as the environment "
+    "returned it, not normalised"
+)
 
 
-def decode(observation: NDArray[np.float32]) -> View:
+def decode(observation: NDArray[np.float32], layout: Layout = LAYOUT) -> View:
     """Convert one observation to a `View`, which has each field as unscaled integers.
 
     Fields with an entry per motif are indexed by motif number, not listed in motif order. Fields
     with an entry per rival cover only the rivals that exist. The field `sand` is left out.
     """
-    view = LAYOUT.view(observation)
+    view = layout.view(observation)
     if sorted(view.motif_order) != list(range(NUM_MOTIFS)):
-        raise ValueError(
-            "the observation's motif_order is invalid; pass the observation exactly as the "
-            "environment returned it, not normalised"
-        )
+        raise ValueError(_BAD_MOTIF_ORDER)
     ranks = [view.motif_order.index(motif) for motif in range(NUM_MOTIFS)]
     for name in _BY_MOTIF:
         view[name] = [view[name][rank] for rank in ranks]
     starts = range(0, len(view.revealed), NUM_MOTIFS)
     view["revealed"] = [[view.revealed[start + rank] for rank in ranks] for start in starts]
-    for name in _BY_RIVAL:
+    for name in _BY_RIVAL + _BY_RIVAL_IN_V1 * (layout is not LAYOUT):
         view[name] = view[name][: view.num_players - 1]
     del view["sand"]  # a fraction, whereas a view contains only integers
+    return view
+
+
+def decode_rows(observations: NDArray[np.float32], layout: Layout) -> View:
+    """Do what `decode` does for observations `[n, size]`. Each field is an array of n rows."""
+    view = layout.arrays(observations)
+    if (np.sort(view.motif_order) != np.arange(NUM_MOTIFS)).any():
+        raise ValueError(_BAD_MOTIF_ORDER)
+    ranks = view.motif_order.argsort()
+    for name in _BY_MOTIF:
+        view[name] = np.take_along_axis(view[name], ranks, 1)
+    revealed = view.revealed.reshape(len(ranks), constants.MAX_RIVALS, NUM_MOTIFS)
+    view["revealed"] = np.take_along_axis(revealed, ranks[:, None], 2)
+    for name in _BY_RIVAL + _BY_RIVAL_IN_V1 * (layout is not LAYOUT):
+        view[name] = view[name][:, : view.num_players.max(initial=1) - 1]
+    del view["sand"]
     return view
 
 
@@ -283,7 +315,7 @@ def offer_action(observation: Any, cards: Iterable[int | str]) -> int:
     view = (
         observation
         if isinstance(observation, View)
-        else decode(LAYOUT.validate_observation(observation))
+        else decode(LAYOUT.validate_observation(observation, allow_later=True))
     )
     if not isinstance(cards, Iterable):
         raise ValueError(f"cards must be a list of motif indices or names; got {short_repr(cards)}")

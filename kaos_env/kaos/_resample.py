@@ -21,7 +21,7 @@ from kaos_env._jit import Record, entry, inline, packed, random_below, single_en
 from . import _cards as constants
 from ._cards import HAND_SIZE, NUM_MOTIFS, score_hand
 from ._observation import AT, Observation
-from ._resample_hands import sample_call, sample_hands
+from ._resample_hands import SeenSwaps, sample_call, sample_hands
 from ._resample_lanes import lanes_showing, sample_chooser_and_lanes, sample_lanes
 from ._rules import Rules, motif_at, set_call, start_round, update_derived
 
@@ -35,7 +35,14 @@ def resample(game: Record, all_rules: Rules, obs: Observation, scratch: ScratchB
         position has this observation, the result is the index in `obs` at which an impossible field
         starts.
     """
-    rules: Record = all_rules[0]
+    return resample_with_swaps(game, all_rules[0], obs, scratch, SeenSwaps(0, 0, 0))
+
+
+@inline
+def resample_with_swaps(
+    game: Record, rules: Record, obs: Observation, scratch: ScratchBuffer, seen: SeenSwaps
+) -> int:
+    """Do the work of `resample`, given what is known of the rivals' swaps in this round."""
     start_round(game, rules)
     status = _copy_time_and_pawns(game, rules, obs)
     if status == RESAMPLE_OK:
@@ -48,7 +55,7 @@ def resample(game: Record, all_rules: Rules, obs: Observation, scratch: ScratchB
     call_sizes = 0
     for seat in range(1, game.players):
         call_sizes |= single_entry(seat, read_field_at(obs, AT.calls, seat - 1))
-    sample_hands(game, rules, call_sizes, scratch[0])
+    sample_hands(game, rules, call_sizes, scratch[0], seen)
     if game.ticks_left > 0:
         if not sample_lanes(game, rules, seat_0_lanes, scratch):
             return int(AT.rival_pictures.start)

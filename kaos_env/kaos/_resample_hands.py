@@ -12,6 +12,8 @@ A *packed* value is eight small integers in one int64. Cards are passed as a pac
 A swap's *age* is the number of ticks since it happened.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,8 +52,23 @@ WithheldMasks = NDArray[np.int64]
 """A packed mask for each seat. Entry m is 127 if the seat withholds motif m, and 0 if not."""
 
 
+NOT_THIS_ROUND = packed.MAX_ENTRY
+"""The age in `SeenSwaps` of a rival who has not swapped in this round."""
+
+
+class SeenSwaps(NamedTuple):
+    """Each rival's last swap in this round, packed by seat. All zeros mean no knowledge."""
+
+    partners: int
+    sizes: int
+    """0 for a rival who has no such swap."""
+    ages: int
+
+
 @inline
-def sample_hands(game: Record, rules: Record, call_sizes: int, withheld: WithheldMasks) -> None:
+def sample_hands(
+    game: Record, rules: Record, call_sizes: int, withheld: WithheldMasks, seen: SeenSwaps
+) -> None:
     """Sample the rivals' hands and last swaps, given seat 0's hand and last swap in `game`.
 
     `call_sizes` contains the size of each rival's call, packed. A rival with a call did not swap in
@@ -96,13 +113,18 @@ def sample_hands(game: Record, rules: Record, call_sizes: int, withheld: Withhel
         if ticks_ago == earlier_swaps_age:
             unchanged = packed.entrywise_min(hand_before_swap, revealed)
             _take_from_rivals(
-                game, 0, hand_before_swap - unchanged, revealed - unchanged, ticks_ago
+                game, 0, hand_before_swap - unchanged, revealed - unchanged, ticks_ago, seen
             )
         if ticks_ago == last_swap_age:
             busy |= single_entry(game.swap_partners[0], 1)
             _swap_with_seat_0(
-                game, rules, withheld, ticks_ago + 1 if age + 1 < ticks_played else _AT_THE_DEAL
+                game,
+                rules,
+                withheld,
+                ticks_ago + 1 if age + 1 < ticks_played else _AT_THE_DEAL,
+                seen,
             )
+        busy |= _play_seen_swaps(game, rules, seen, withheld, ticks_ago)
         _simulate_tick(game, rules, busy, withheld, ticks_ago)
     if revealed != 0:
         _invent_older_swaps(game, ticks_played, call_sizes)
@@ -128,7 +150,7 @@ def _sample_withheld(game: Record, seat: int, given_to_seat_0: int) -> int:
 
 @inline
 def _swap_with_seat_0(
-    game: Record, rules: Record, withheld: WithheldMasks, extra_trade_age: int
+    game: Record, rules: Record, withheld: WithheldMasks, extra_trade_age: int, seen: SeenSwaps
 ) -> None:
     """Apply seat 0's last swap to the hand of its partner.
 
@@ -145,21 +167,31 @@ def _swap_with_seat_0(
         rest, _spare_cards(game, rules, partner, False) & ~withheld[partner]
     )
     payment = _sample_preferring(game, spare, rest, packed.total(got - held))
-    _take_from_rivals(game, partner, got - held, payment, extra_trade_age)
+    _take_from_rivals(game, partner, got - held, payment, extra_trade_age, seen)
     packed.store(game.hands[partner], rest - payment + got)
     exchange(game, partner, 0, got, gave)
     game.swap_ages[partner] = game.swap_ages[0]
 
 
 @inline
-def _take_from_rivals(game: Record, taker: int, wanted: int, payment: int, ticks_ago: int) -> None:
+def _take_from_rivals(
+    game: Record, taker: int, wanted: int, payment: int, ticks_ago: int, seen: SeenSwaps
+) -> None:
     """Trade the cards in `payment` for the `wanted` cards, on behalf of the seat `taker`.
 
     The cards come one at a time from the rivals of seat 0, and from the same rival for as long as
     possible. A rival gives up a picture card only if that motif is the picture motif of every rival
     who could supply it. Only the givers' hands are updated, not the taker's.
+
+    The rivals who may have traded with the taker at that time are asked first. Those who have not
+    swapped in this round are asked last.
     """
-    giver = 0
+    giver = has_swapped = is_likely = 0
+    for seat in range(1, game.players):
+        age, is_seen = entry(seen.ages, seat), entry(seen.sizes, seat) > 0
+        fits = not is_seen or age < ticks_ago or entry(seen.partners, seat) == taker
+        has_swapped |= single_entry(seat, packed.MAX_ENTRY * (age != NOT_THIS_ROUND))
+        is_likely |= single_entry(seat, packed.MAX_ENTRY * fits)
     while wanted:
         card, paid = sample_cards(game, wanted, 1), sample_cards(game, payment, 1)
         motif, supply, picture_supply = packed.lowest_bit(card) >> 3, 0, 0
@@ -167,8 +199,11 @@ def _take_from_rivals(game: Record, taker: int, wanted: int, payment: int, ticks
             held = single_entry(seat, game.hands[seat, motif] * (seat != taker))
             supply += held
             picture_supply += held * (game.pictures[seat] == motif)
+        if supply & has_swapped:
+            supply, picture_supply = supply & has_swapped, picture_supply & has_swapped
         if supply != picture_supply:
             supply -= picture_supply
+        supply = supply & is_likely or supply
         if entry(supply, giver) == 0:
             giver = packed.entry_containing(supply, random_below(game, packed.total(supply)))
         packed.store(game.hands[giver], packed.load(game.hands[giver]) - card + paid)
@@ -200,6 +235,29 @@ def _add_to_last_swap(
 
 
 @inline
+def _play_seen_swaps(
+    game: Record, rules: Record, seen: SeenSwaps, withheld: WithheldMasks, ticks_ago: int
+) -> int:
+    """Play the observed swaps between two rivals in one tick.
+
+    Returns a packed flag for each rival who is known to have made no other swap in that tick.
+    """
+    paired = idle = 0
+    for seat in range(1, game.players):
+        size, partner, age = (
+            entry(seen.sizes, seat),
+            entry(seen.partners, seat),
+            entry(seen.ages, seat),
+        )
+        idle |= single_entry(seat, age > ticks_ago)
+        if size and age == ticks_ago and not entry(paired, seat):
+            paired |= single_entry(seat, 1) | single_entry(partner, 1)
+            if partner:
+                _simulate_swap(game, rules, seat, partner, withheld, ticks_ago, size)
+    return paired | idle
+
+
+@inline
 def _simulate_tick(
     game: Record, rules: Record, busy: int, withheld: WithheldMasks, ticks_ago: int
 ) -> None:
@@ -212,15 +270,24 @@ def _simulate_tick(
         seat = entry(queue, index)
         if entry(busy, seat) == 0:
             if waiting and uniform(game) < _P_SWAP:
-                _simulate_swap(game, rules, seat, waiting, withheld, ticks_ago)
+                _simulate_swap(game, rules, seat, waiting, withheld, ticks_ago, 0)
             waiting = 0 if waiting else seat
 
 
 @inline
 def _simulate_swap(
-    game: Record, rules: Record, seat: int, other: int, withheld: WithheldMasks, ticks_ago: int
+    game: Record,
+    rules: Record,
+    seat: int,
+    other: int,
+    withheld: WithheldMasks,
+    ticks_ago: int,
+    size: int,
 ) -> None:
     """Simulate a swap of spare cards between two rivals, if both have any.
+
+    `size` is the number of cards, or 0 if it is unknown. A rival with too few spare cards for a
+    known size gives other cards too.
 
     Late in a Super Kaos round, the rivals dump: if a rival's spare cards include a bonus set, it
     gives away a card of that set first.
@@ -230,8 +297,13 @@ def _simulate_swap(
     )
     seat_cards = _spare_cards(game, rules, seat, dumping) & ~withheld[seat]
     other_cards = _spare_cards(game, rules, other, dumping) & ~withheld[other]
-    count = _MIN_SWAP_SIZE + random_below(game, _MAX_SWAP_SIZE - _MIN_SWAP_SIZE + 1)
-    count = min(count, packed.total(seat_cards), packed.total(other_cards))
+    if size:
+        count = size
+        seat_cards = _at_least_cards(game, seat, seat_cards, size)
+        other_cards = _at_least_cards(game, other, other_cards, size)
+    else:
+        count = _MIN_SWAP_SIZE + random_below(game, _MAX_SWAP_SIZE - _MIN_SWAP_SIZE + 1)
+        count = min(count, packed.total(seat_cards), packed.total(other_cards))
     if count:
         seat_cards = _sample_preferring(
             game, dumping * packed.at_least(seat_cards, BONUS_SET * packed.ONES), seat_cards, count
@@ -245,6 +317,14 @@ def _simulate_swap(
         exchange(game, seat, other, seat_cards, other_cards)
         exchange(game, other, seat, other_cards, seat_cards)
         game.swap_ages[seat] = game.swap_ages[other] = ticks_ago
+
+
+@inline
+def _at_least_cards(game: Record, seat: int, cards: int, count: int) -> int:
+    """Add cards of a rival's hand to `cards` until there are `count`. Picture cards come last."""
+    rest = packed.load(game.hands[seat]) - cards
+    others = rest & ~single_entry(game.pictures[seat], packed.MAX_ENTRY)
+    return cards + _sample_preferring(game, others, rest, max(count - packed.total(cards), 0))
 
 
 @inline

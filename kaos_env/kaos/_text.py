@@ -112,7 +112,7 @@ def describe_observation(view: View, variant: Variant) -> str:
     if called := [m for m, on in zip(view.slot_motifs, view.own_call, strict=True) if on]:
         lines.append(f"Own call: {_describe_cards(called)}.")
     if view.swap_partner:
-        when = f"{format_count(view.swap_age, 'tick')} ago" if view.swap_age else "just now"
+        when = _describe_age(view.swap_age)
         gave = _describe_cards(cards_in_slot_order(view.swap_gave))
         got = _describe_cards(cards_in_slot_order(view.swap_got))
         lines.append(f"Last swap, with rival {view.swap_partner} {when}: gave {gave}; got {got}.")
@@ -139,9 +139,17 @@ def _describe_rival(view: View, k: int) -> str:
         details.append(f"calls {view.calls[k - 1]}")
     if not view.accepts[k - 1]:
         details.append("not accepted")
+    if "rival_swap_size" in view and (size := view.rival_swap_size[k - 1]):
+        partner, age = view.rival_swap_partner[k - 1], view.rival_swap_age[k - 1]
+        name = f"rival {partner}" if partner else "this seat"
+        details.append(f"swapped {size} with {name} {_describe_age(age)}")
     if any(view.revealed[k - 1]):
         details.append(f"last showed {_describe_cards(cards_in_slot_order(view.revealed[k - 1]))}")
     return f"Rival {k}: {'; '.join(details)}."
+
+
+def _describe_age(ticks: int) -> str:
+    return f"{format_count(ticks, 'tick')} ago" if ticks else "just now"
 
 
 def _describe_cards(motifs: Iterable[int]) -> str:

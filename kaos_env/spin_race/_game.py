@@ -14,7 +14,7 @@ from . import _dialogue as dialogue
 from ._constants import COLUMN, FIRST_SPIN, NUM_ACTIONS, PARAMS, PLAIN, RECORD, WAIT, Rules
 from ._dish import NUM_SPINS, Dish
 from ._dish_table import GAME_NAME, Outcomes, dish_outcomes
-from ._observation import LAYOUT, Rows, decode, observe, resample
+from ._observation import LAYOUT, Rows, decode, decode_rows, observe, resample
 from ._physics import SpinPaths, dish_record, trace_spin
 from ._rules import clear_events, deal, play, potential, resolve
 from ._scores import alias_table
@@ -65,6 +65,7 @@ class SpinRace(Game):
     name = GAME_NAME
     title = "The spinning-top race"
     settings_type = RaceSettings
+    versions = (name,)
     layout = seat_state_layout = LAYOUT
     num_actions = NUM_ACTIONS
     record = RECORD
@@ -72,6 +73,7 @@ class SpinRace(Game):
         _deal, _update_derived, _resample, _observe_games, _first_illegal_action, _step
     )
     decode = staticmethod(decode)
+    decode_rows = staticmethod(decode_rows)
     describe_action = staticmethod(describe_action)
     describe_observation = staticmethod(describe_observation)
     describe_turn = staticmethod(dialogue.describe_turn)

@@ -174,6 +174,16 @@ def decode(observation: Row) -> View:
     return view
 
 
+def decode_rows(observations: Rows) -> View:
+    """Do what `decode` does for several observations. Each field becomes an array of rows."""
+    view = LAYOUT.arrays(observations)
+    per_rival = LAYOUT.fields["rival_effects"].size // MAX_RIVALS
+    view["rival_effects"] = view.rival_effects.reshape(len(observations), MAX_RIVALS, per_rival)
+    for name in _PER_RIVAL_FIELDS:
+        view[name] = view[name][:, : view.num_players.max(initial=1) - 1]
+    return view
+
+
 @inline
 def observe(
     game: Record, rules: Rules, observation: Rows, mask: NDArray[np.int8], deciding: Flags

@@ -35,7 +35,7 @@ class Person:
         policies[1] = None
         self.recorder = Recorder(make_game(game, settings), policies, 4, position)
         self.batch = self.recorder.batch
-        self.match = HumanGame(self.recorder, 1, timed, lambda seen: f"A hint {seen.shape}")
+        self.match = HumanGame(self.recorder, 1, timed, lambda seen, _: f"A hint {seen.shape}")
         self.match.run_frame(0)
         self.canvas = pygame.display.get_surface().get_rect()
 

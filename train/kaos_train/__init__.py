@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kaos_train._eval import evaluate, tournament
     from kaos_train._exploit import exploit
     from kaos_train._learn import OfferHead, train
+    from kaos_train._record import Recording, record
     from kaos_train._suite import suite
     from kaos_train._sweep import sweep
     from kaos_train._vec_env import make_vec_env
@@ -21,11 +22,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "OfferHead",
+    "Recording",
     "advise",
     "dump_report",
     "evaluate",
     "exploit",
     "make_vec_env",
+    "record",
     "suite",
     "sweep",
     "tournament",
@@ -36,6 +39,7 @@ __all__ = [
 _MODULES = {"dump_report": "_dump", "evaluate": "_eval", "tournament": "_eval", "train": "_learn"}
 _MODULES |= {"exploit": "_exploit", "make_vec_env": "_vec_env", "sweep": "_sweep"}
 _MODULES |= {"OfferHead": "_learn", "suite": "_suite", "advise": "_advice", "watch": "_watch"}
+_MODULES |= {"Recording": "_record", "record": "_record"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from kaos_agents._core import Shipped
+from kaos_agents._core import STRONGEST
 from kaos_env._base import (
     AnyPath,
     format_count,
@@ -24,7 +24,7 @@ from kaos_train._eval import PolicyLike, as_policy
 from kaos_train._reports import check_output, printable, progress_bar, warn_if_rules_differ
 
 DEFAULT_GAME = "super_kaos"
-CHAMPION = Shipped("champion_v1")
+CHAMPION = STRONGEST
 HTML_SUFFIXES = (".html", ".htm")
 
 Source = TypeVar("Source")
@@ -51,7 +51,8 @@ def watch(
     Args:
         policies: One policy, or a list of policies in seat order from seat 0. The last policy also
             fills the remaining seats. Each is an object with an `act` method, the name of a
-            built-in policy, a run folder or a weights file. None means `champion_v1`.
+            built-in policy, a run folder or a weights file. None means the strongest champion:
+            `champion_v2` in Kaos and Super Kaos, and `champion_v1` in the race.
         game: The name of the game, such as `"super_kaos"`. None means the game of the first run
             folder or weights file in `policies`. If there is none, the game is Super Kaos unless
             `position` describes a race.

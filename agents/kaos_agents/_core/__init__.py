@@ -2,6 +2,7 @@
 
 from .advice_rules import AdviceRules, Dilemma
 from .encoder import Encoder
+from .growing import can_grow, grown_weights
 from .head import (
     FeatureIds,
     Head,
@@ -18,6 +19,8 @@ from .head import (
 )
 from .libraries import MissingLibrary, require_libraries, require_torch
 from .loading import (
+    STRONGEST,
+    as_rivals,
     is_import_path,
     load,
     load_policy,
@@ -64,10 +67,12 @@ from .rollouts import (
     MAX_ROLLOUTS,
     FloatArray,
     Rollouts,
+    Until,
     actions_by_probability,
     policy_probs,
     select_candidate,
 )
 from .roster import Bot, Roster, Shipped, roster_of
-from .search import Search
+from .search import Search, SearchOptions, make_search
+from .simulated_seats import SimulatedSeats, check_rival_count
 from .weights import make_network, read_network

@@ -45,6 +45,10 @@ class Encoder:
 
     head = Head()
     num_parts = 0
+    memory_size = 0
+    """The number of floats that the encoder keeps about each seat's game so far."""
+    extends: str | None = None
+    """A network kind whose inputs and outputs are the first inputs and outputs of this kind."""
 
     def __init__(self, game: type[Game], hide: Sequence[str] = ()) -> None:
         self.game = game
@@ -77,7 +81,24 @@ class Encoder:
         self, observations: Observations, rows: Indices, inputs: Floats, feature_ids: FeatureIds
     ) -> None:
         """Encode `observations[rows]` into `inputs` and `feature_ids`, without applying `hide`."""
-        take_rows(observations, rows, inputs)
+        if observations.shape[1] == inputs.shape[1]:
+            take_rows(observations, rows, inputs)
+        else:  # the observations belong to a later version of the game
+            inputs[:] = observations[rows, : inputs.shape[1]]
+
+    def remember(
+        self,
+        observations: Observations,
+        rows: Indices,
+        memory: Floats,
+        inputs: Floats,
+        feature_ids: FeatureIds,
+    ) -> None:
+        """After `fill`, update `memory` in place, and add what it knows to the encoding."""
+
+    def memory_of_rivals(self, memory: Floats) -> Floats:
+        """Return a guess at a rival's memory, from the memory of a seat in the same game."""
+        return np.zeros_like(memory)
 
     def state_size(self) -> int:
         """Return the number of inputs that a centralised critic takes from the global state."""
@@ -92,11 +113,13 @@ class Encoder:
         observations: Observations,
         rows: Indices | None = None,
         out: tuple[Floats, FeatureIds] | None = None,
+        memory: Floats | None = None,
     ) -> tuple[Floats, FeatureIds]:
         """Zero the fields in `hide`, then return the network inputs and action feature indices.
 
         The observations must come from a game or have been validated. `rows` selects some of them.
-        If `out` is given, the results are written to it.
+        If `out` is given, the results are written to it. An encoder with a `memory_size` needs each
+        seat's `memory`, and updates it in place.
         """
         rows = np.arange(len(observations)) if rows is None else rows
         if self._hidden:
@@ -108,4 +131,7 @@ class Encoder:
             np.empty((len(rows), 3, self.num_parts), np.uint8),
         )
         self.fill(observations, rows, *out)
+        if self.memory_size:
+            assert memory is not None
+            self.remember(observations, rows, memory, *out)
         return out

@@ -130,22 +130,25 @@ def action_probs(policy: PolicyInputs) -> NDArray[np.float64]:
     An observation's probabilities contain a NaN if it has a NaN logit or no legal action.
     """
     probs = np.empty((len(policy.rows), policy.masks.shape[1]))
-    _run_policy(policy, np.empty(0), probs)
+    _run_policy(policy, np.empty((0, 0)), probs)
     return probs
 
 
 def choose_actions(policy: PolicyInputs, uniforms: NDArray[np.float64]) -> tuple[Actions, Floats]:
-    """Sample one action per observation, and return the actions and their log-probabilities.
+    """Sample actions, and return them and their log-probabilities, in the shape of `uniforms`.
 
-    `uniforms` has one random number in [0, 1) per observation, for inverse transform sampling.
+    `uniforms` has random numbers in [0, 1), for inverse transform sampling. Its shape is `[n]` for
+    one action per observation, or `[n, samples]` for several.
     """
-    return _run_policy(policy, uniforms, np.empty((0, 0)))
+    samples = uniforms if uniforms.ndim == 2 else uniforms[:, None]
+    actions, log_probs = _run_policy(policy, np.ascontiguousarray(samples), np.empty((0, 0)))
+    return actions.reshape(uniforms.shape), log_probs.reshape(uniforms.shape)
 
 
 def _run_policy(
     policy: PolicyInputs, uniforms: NDArray[np.float64], probs: NDArray[np.float64]
 ) -> tuple[Actions, Floats]:
-    chosen = np.empty(len(uniforms), np.int64), np.empty(len(uniforms), np.float32)
+    chosen = np.empty(uniforms.shape, np.int64), np.empty(uniforms.shape, np.float32)
     scratch = activations_for(policy.mlp), softmax_scratch(policy.masks.shape[1])
     arguments = policy, uniforms, *scratch, *chosen, probs
     run_in_threads(_policy_kernel, arguments, len(policy.rows), BLOCK)
@@ -176,10 +179,10 @@ def _policy_kernel(
             packed.prefetch(masks, rows[min(i + 2, len(rows) - 1)] * masks.shape[1], masks.shape[1])
             outputs = outputs_of(mlp, activations[i - first])
             count = softmax(outputs, feature_ids[i], head, masks[rows[i]], workspace)
-            if len(uniforms):
-                index = _sample(workspace.probs, count, uniforms[i])
-                actions[i], log_probs[i] = workspace.legal[index], workspace.log_probs[index]
-            else:
+            for j in range(uniforms.shape[1]):
+                index = _sample(workspace.probs, count, uniforms[i, j])
+                actions[i, j], log_probs[i, j] = workspace.legal[index], workspace.log_probs[index]
+            if not len(uniforms):
                 _spread(workspace, count, probs[i])
 
 

@@ -5,24 +5,36 @@ A name may have parameters. In `timed,dump_at=4`, the *base name* is `timed`.
 This module never imports a user's code. Only the command line imports a `module:name`.
 """
 
+import functools
 import os
 import re
 from pathlib import Path
 from typing import Any, cast
 
 from kaos_env._base import Schema, short_repr, unknown_name_message, user_path
-from kaos_env._core import Game, bare_name, make_game
-from kaos_env._play import Policy, Pool, RandomPolicy
+from kaos_env._core import Game, bare_name, game_type, make_game
+from kaos_env._play import Policy, Pool, RandomPolicy, check_policy
 
 from .network import WEIGHTS_FILE, BaseNetwork
 from .own_network import CustomModuleBase, ModuleFactory
 from .roster import Shipped, roster_of
-from .search import RecurrentSearch, Search, SearchOptions
+from .search import Search, SearchOptions, make_search
 from .weights import read_network
 
 Source = str | os.PathLike[str]
-_CHAMPIONS = {"champion": "", "champion_v0": "", "champion_v1": "_champion_v1"}
-"""The suffix of each champion's weights file, as in `kaos_v0_champion_v1.safetensors`."""
+_CHAMPIONS = {
+    "champion": (0, ""),
+    "champion_v0": (0, ""),
+    "champion_v1": (0, "_champion_v1"),
+    "champion_v2": (1, "_champion_v2"),
+}
+"""The version of the game that each champion reads, and the suffix of its weights file.
+
+An example of such a file is `kaos_v0_champion_v1.safetensors`. A game that lacks the version also
+lacks the champion.
+"""
+STRONGEST = Shipped("the strongest champion")
+"""A default policy that stands for each game's newest champion."""
 _CHAMPIONS_FOLDER = Path(__file__).parents[1] / "weights"
 _DOTTED_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
@@ -68,6 +80,8 @@ def load(
 
 def load_policy(name: Source, game: Game, factory: ModuleFactory | None = None) -> Policy:
     """Load a policy as `load` does, for a `Game` object. `factory` builds a custom module."""
+    if name == STRONGEST:
+        name = Shipped([n for n in names(game.name) if n in _CHAMPIONS][-1])
     policy, (base_name, parameters) = _load(name, game, factory), split_name(name)
     if not hasattr(policy, "act"):
         raise ValueError(
@@ -116,7 +130,7 @@ def _load(name: Source, game: Game, factory: ModuleFactory | None) -> Any:
         else:
             policy = (
                 _load_champion(lookup_name, game)
-                if lookup_name in _CHAMPIONS
+                if lookup_name in names(game.name)
                 else _load_network(base_name, game, factory)
             )
             policy.greedy = _NetworkOptions.checked(parameters).greedy
@@ -130,7 +144,9 @@ def _load(name: Source, game: Game, factory: ModuleFactory | None) -> Any:
 
 def names(game: str) -> list[str]:
     """Return the names of a game's built-in policies."""
-    return ["random", *roster_of(game).bots, *_CHAMPIONS, "search"]
+    num_versions = len(game_type(game).versions)
+    champions = [name for name, (version, _) in _CHAMPIONS.items() if version < num_versions]
+    return ["random", *roster_of(game).bots, *champions, "search"]
 
 
 def is_import_path(name: str) -> bool:
@@ -189,25 +205,34 @@ def _load_search(parameters: dict[str, Any], game: Game, factory: ModuleFactory 
     policy_names = {key: str(parameters[key]) for key in ("base", "rivals") if key in parameters}
     options = SearchOptions.checked(parameters | policy_names)
     base = load_policy(policy_names.get("base", Shipped(options.base)), game, factory)
-    rivals = load_policy(options.rivals, game) if options.rivals else base
-    if isinstance(base, Search) or isinstance(rivals, Search):
-        raise ValueError(
-            "a search inside a search would take hours per move; "
-            "give another policy as base or rivals"
-        )
-    search_class = RecurrentSearch if hasattr(base, "initial_state") else Search
-    return search_class(game, base, rivals, options)
+    rivals: str | list[str] | None = options.rivals or None
+    if options.rivals and "+" in options.rivals and not _exists(options.rivals):
+        rivals = options.rivals.split("+")
+    return make_search(game, base, as_rivals(rivals, base, game), options)
+
+
+def as_rivals(rivals: Any, base: Policy, game: Game) -> Any:
+    """Load the names in a model of the rivals. A repeated name is loaded only once."""
+    load_once = functools.cache(lambda name: load_policy(name, game))
+
+    def as_policy(entry: Any) -> Any:
+        return load_once(entry) if isinstance(entry, str | os.PathLike) else entry
+
+    if isinstance(rivals, list | tuple):
+        return [check_policy(as_policy(entry)) for entry in rivals]
+    return base if rivals is None else as_policy(rivals)
 
 
 def _load_champion(name: str, game: Game) -> Any:
-    champion = read_network(_CHAMPIONS_FOLDER / f"{game.name}{_CHAMPIONS[name]}.safetensors")
+    version, suffix = _CHAMPIONS[name]
+    champion = read_network(_CHAMPIONS_FOLDER / f"{game.versions[version]}{suffix}.safetensors")
     champion.is_shipped = True
     return champion
 
 
 def _load_network(path: str, game: Game, factory: ModuleFactory | None) -> Any:
     network = read_network(user_path(path), factory)
-    if network.game != game.name:
+    if network.game not in game.versions:
         raise ValueError(f"it was trained for {network.game}, not for {game.name}")
     return network
 

@@ -18,6 +18,7 @@ from kaos_env._play import (
     Masks,
     Observations,
     check_same_game,
+    check_version,
     fit_to_current_game,
 )
 from kaos_env.stored import picklable
@@ -88,10 +89,15 @@ class BaseNetwork:
         BaseNetwork.__init__(self, game, NetworkConfig.checked(config), state["arrays"])
         vars(self).update({k: v for k, v in state.items() if k not in _REBUILT_KEYS})
 
+    @property
+    def game_version(self) -> int:
+        """The version of the game whose observations the network reads."""
+        return self.trained_on.version
+
     def for_game(self, game: Game) -> Self:
         """Return this network, or raise `ValueError` if it was trained on a different game.
 
-        Any settings of the same game are accepted, because a network reads only observations.
+        Any settings and any version of the same game are accepted.
         """
         check_same_game(self, self.game, game)
         return self
@@ -146,6 +152,7 @@ class BaseNetwork:
     ) -> tuple[Floats, Masks]:
         # Check the game here too, because a user's policy may call `act` without `for_game`.
         fit_to_current_game(self)
+        check_version(self, self.trained_on, observation)
         return checked_inputs(self._encoder.game, observation, action_mask)
 
     def _policy_inputs(
@@ -154,6 +161,40 @@ class BaseNetwork:
         rows = np.arange(len(masks)) if rows is None else rows
         mlp, head = self._mlps["policy"], self._encoder.head
         return PolicyInputs(mlp, head, features, feature_ids, masks, rows)
+
+    def _probabilities(self, policy: PolicyInputs) -> NDArray[np.float64]:
+        probs = self._check_no_nan(action_probs(policy))
+        return np.asarray(np.eye(probs.shape[1])[probs.argmax(axis=1)]) if self.greedy else probs
+
+    def _checked_value_inputs(
+        self, observation: Observations, global_state: Floats | None
+    ) -> tuple[Observations, Floats]:
+        if self.config.critic == "state" and global_state is None:
+            raise ValueError(
+                f"{self.name!r} has a centralised critic, which needs the global state as well as "
+                "the observation; pass global_state, or use kaos_train.advise for a position"
+            )
+        check_version(self, self.trained_on, observation)
+        observations = self.trained_on.layout.validate_observations(observation)
+        if self.config.critic != "state":
+            return observations, observations  # this critic ignores the global state
+        layout = self.trained_on.seat_state_layout
+        if (shape := np.shape(global_state)) != (expected := (len(observations), layout.size)):
+            raise ValueError(f"global_state must have shape {expected}; got {shape}")
+        return observations, layout.validate_observations(global_state)
+
+    def critic_value(self, observations: Observations, global_states: Floats, state: Any) -> Floats:
+        """Return the values `[n]` of validated observations, with either kind of critic.
+
+        Only a centralised critic reads `global_states`. Only a network with memory reads `state`,
+        which is its recurrent state before these observations.
+        """
+        raise NotImplementedError
+
+    def _run_critic(self, features: Floats, global_states: Floats) -> Floats:
+        if self.config.critic == "state":
+            features = np.hstack([features, self._encoder.encode_critic_state(global_states)])
+        return self._check_no_nan(run_mlp(self._mlps["value"], features).ravel())
 
     def _select_actions(self, policy: PolicyInputs, rng: Generator) -> Actions:
         if self.greedy:
@@ -203,11 +244,9 @@ class Network(BaseNetwork):
                 observation space.
         """
         observations, masks = self._checked_inputs(observation, action_mask)
-        probs = action_probs(self._policy_inputs(*self._features(observations), masks))
-        self._check_no_nan(probs)
-        return np.asarray(np.eye(probs.shape[1])[probs.argmax(axis=1)]) if self.greedy else probs
+        return self._probabilities(self._policy_inputs(*self._features(observations), masks))
 
-    def value(self, observation: Observations) -> Floats:
+    def value(self, observation: Observations, *, global_state: Floats | None = None) -> Floats:
         """Return the critic's estimate of the return from each observation.
 
         The estimate is in terms of the rewards that the network was trained with, including any
@@ -216,33 +255,21 @@ class Network(BaseNetwork):
         Args:
             observation: A batch of observations, float32 `[n, features]`. They should come from
                 seats that have a decision to make, because the critic is trained only on those.
+            global_state: The same seats' global states, as the vector environments' `state()`
+                returns them. Only a centralised critic needs them, such as that of `champion_v1`
+                in Kaos and Super Kaos.
 
         Returns:
             A float32 array `[n]`.
 
         Raises:
-            ValueError: If the network has a centralised critic, which also needs the global state.
-                `champion_v1` has one in Kaos and Super Kaos. Also if the observations have the
-                wrong shape or are outside the game's observation space.
+            ValueError: If the critic needs `global_state` and it is missing, if an argument has the
+                wrong shape, or if an observation is outside the game's observation space.
         """
-        if self.config.critic == "state":
-            raise ValueError(
-                f"{self.name!r} has a centralised critic, which needs the global state as well as "
-                "the observation; use kaos_train.advise to evaluate a position"
-            )
-        observations = self._encoder.game.layout.validate_observations(observation)
-        return self.critic_value(observations, observations)  # this critic ignores `states`
+        return self.critic_value(*self._checked_value_inputs(observation, global_state), None)
 
-    def critic_value(self, observations: Observations, states: Floats) -> Floats:
-        """Return the values `[n]` of validated observations, with either kind of critic.
-
-        `states` has the global state as seen from each observing seat. Only a centralised critic
-        reads it.
-        """
-        inputs = self._encoder.hide_and_encode(observations)[0]
-        if self.config.critic == "state":
-            inputs = np.concatenate([inputs, self._encoder.encode_critic_state(states)], axis=1)
-        return self._check_no_nan(run_mlp(self._mlps["value"], inputs).ravel())
+    def critic_value(self, observations: Observations, global_states: Floats, state: Any) -> Floats:
+        return self._run_critic(self._encoder.hide_and_encode(observations)[0], global_states)
 
     def act(self, observation: Observations, action_mask: Masks, rng: Generator) -> Actions:
         """Sample a legal action for each observation, or take the most probable if `greedy`.
@@ -278,8 +305,9 @@ class Network(BaseNetwork):
 class RecurrentNetwork(BaseNetwork):
     """A trained recurrent network, as returned by `kaos_agents.load`.
 
-    The recurrent cell is a minimal GRU (Feng et al., 2024), whose gates depend only on the current
-    input. A recurrent network has no `probabilities` or `value` method.
+    The network has memory: each method takes the recurrent state from before the observation. Only
+    `act` returns the next state. The memory is either that of the network kind `offers_v2`, or a
+    minimal GRU (Feng et al., 2024), whose gates depend only on the current input.
 
     Attributes:
         name: The policy's name in results.
@@ -296,15 +324,17 @@ class RecurrentNetwork(BaseNetwork):
             count: The number of seats, each of which has its own state.
 
         Returns:
-            A float32 array of zeros, `[count, size]`, where `size` is `network.memory` in the
-            training config.
+            A float32 array of zeros, `[count, size]`.
         """
-        return np.zeros((count, self.config.memory), np.float32)
+        return np.zeros((count, self.config.memory or self._encoder.memory_size), np.float32)
 
     def _features(
         self, observations: Observations, state: Floats
     ) -> tuple[Floats, FeatureIds, Floats]:
         """Return the policy MLP's inputs, the action feature indices and the next state."""
+        if self._encoder.memory_size:
+            state = state.copy(order="C")
+            return *self._encoder.hide_and_encode(observations, memory=state), state
         inputs, feature_ids = self._encoder.hide_and_encode(observations)
         state = next_recurrent_state(self._mlps["memory"], inputs, state)
         return np.concatenate([inputs, state], axis=1), feature_ids, state
@@ -331,11 +361,71 @@ class RecurrentNetwork(BaseNetwork):
                 observation space.
         """
         observations, masks = self._checked_inputs(observation, action_mask)
-        expected = len(observations), *self.initial_state(1).shape[1:]
+        features, feature_ids, state = self._features(
+            observations, self._checked(state, len(masks))
+        )
+        return self._select_actions(self._policy_inputs(features, feature_ids, masks), rng), state
+
+    def probabilities(
+        self, observation: Observations, action_mask: Masks, state: Floats
+    ) -> NDArray[np.float64]:
+        """Return the probability with which `act` plays each action.
+
+        Args:
+            observation: A batch of observations, float32 `[n, features]`.
+            action_mask: int8 `[n, actions]`, with 1 for each legal action.
+            state: The recurrent state that `act` would be given. It is not changed.
+
+        Returns:
+            A float64 array `[n, actions]` whose rows sum to 1. Illegal actions have probability 0.
+
+        Raises:
+            ValueError: In the same cases as `act`.
+        """
+        observations, masks = self._checked_inputs(observation, action_mask)
+        features, feature_ids, _ = self._features(observations, self._checked(state, len(masks)))
+        return self._probabilities(self._policy_inputs(features, feature_ids, masks))
+
+    def value(
+        self, observation: Observations, state: Floats, *, global_state: Floats | None = None
+    ) -> Floats:
+        """Return the critic's estimate of the return, as `Network.value` does.
+
+        Args:
+            observation: A batch of observations, float32 `[n, features]`.
+            state: The recurrent state that `act` would be given. It is not changed.
+            global_state: The same seats' global states. Only a centralised critic needs them, such
+                as that of `champion_v2`.
+
+        Returns:
+            A float32 array `[n]`.
+
+        Raises:
+            ValueError: If the critic needs `global_state` and it is missing, if an argument has the
+                wrong shape, or if an observation is outside the game's observation space.
+        """
+        observations, global_states = self._checked_value_inputs(observation, global_state)
+        return self.critic_value(
+            observations, global_states, self._checked(state, len(observations))
+        )
+
+    def critic_value(self, observations: Observations, global_states: Floats, state: Any) -> Floats:
+        return self._run_critic(self._features(observations, state)[0], global_states)
+
+    def state_of_rivals(self, state: Floats) -> Floats:
+        """Return a guess at a rival's recurrent state, from that of a seat in the same game."""
+        if self._encoder.memory_size:
+            return self._encoder.memory_of_rivals(state)
+        return self.initial_state(len(state))
+
+    def _checked(self, state: Floats, count: int) -> Floats:
+        expected = count, *self.initial_state(1).shape[1:]
         if np.shape(state) != expected:
             raise ValueError(f"state must have shape {expected}; got {np.shape(state)}")
-        features, feature_ids, state = self._features(observations, np.asarray(state, np.float32))
-        return self._select_actions(self._policy_inputs(features, feature_ids, masks), rng), state
+        state = np.asarray(state, np.float32)
+        if self._encoder.memory_size and not np.isfinite(state).all():
+            raise ValueError("state contains a NaN or an infinity")
+        return state
 
 
 def next_recurrent_state(memory: Mlp, inputs: Floats, state: Floats) -> Floats:

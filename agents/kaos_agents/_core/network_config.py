@@ -41,7 +41,10 @@ class NetworkConfig(Schema):
         }
         if self.kind not in kinds:
             raise BadValue(unknown_name_message("network kind", self.kind, kinds), ("kind",))
-        return kinds[self.kind](game_type(game), self.hide)
+        encoder = kinds[self.kind](game_type(game), self.hide)
+        if encoder.memory_size and self.memory:
+            raise BadValue(f"memory must be 0, because {self.kind} has its own memory", ("memory",))
+        return encoder
 
     def critic_state_width(self, encoder: Encoder) -> int:
         """Return how many inputs the critic takes from the global state (0 unless centralised)."""

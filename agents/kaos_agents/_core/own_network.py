@@ -176,6 +176,12 @@ class CustomModuleBase(BaseNetwork):
         logits, values, next_state = (tensor.contiguous().numpy() for tensor in outputs[:3])
         return logits, feature_ids, next_state, values
 
+    def critic_value(self, observations: Observations, global_states: Floats, state: Any) -> Floats:
+        if self.config.critic == "state":
+            return self._run_critic(self._encoder.hide_and_encode(observations)[0], global_states)
+        state = np.zeros((len(observations), 0), np.float32) if state is None else state
+        return self._check_no_nan(self._forward(observations, state)[3])
+
 
 @picklable
 class OwnNetwork(CustomModuleBase, Network):
@@ -186,13 +192,6 @@ class OwnNetwork(CustomModuleBase, Network):
     ) -> tuple[Floats, FeatureIds]:
         observations = observations if rows is None else observations[rows]
         return self._forward(observations, np.zeros((len(observations), 0), np.float32))[:2]
-
-    def critic_value(self, observations: Observations, states: Floats) -> Floats:
-        if self.config.critic == "state":
-            return super().critic_value(observations, states)
-        return self._check_no_nan(
-            self._forward(observations, np.zeros((len(observations), 0), np.float32))[3]
-        )
 
 
 @picklable

@@ -11,11 +11,30 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from kaos_env._core import NOBODY, Flags, Game, InnerBatch, is_reward, is_reward_weight
-from kaos_env._play import Actions, Actor, JoinedBatches, Masks, Observations, Policy, RandomPolicy
+from kaos_env._core import (
+    NOBODY,
+    Flags,
+    Game,
+    InnerBatch,
+    is_reward,
+    is_reward_weight,
+    version_with_size,
+)
+from kaos_env._play import (
+    Actions,
+    Actor,
+    JoinedBatches,
+    Masks,
+    Observations,
+    Policy,
+    RandomPolicy,
+    game_read_by,
+    select_state,
+)
 
-from .network import Network
+from .network import BaseNetwork
 from .roster import roster_of
+from .simulated_seats import Rivals, SimulatedSeats
 
 Until: TypeAlias = Literal["turn", "round", "game"]
 FloatArray: TypeAlias = NDArray[np.float64]
@@ -57,24 +76,31 @@ class Rollouts:
     """A simulator that estimates the return of a seat's actions by rollouts.
 
     Args:
-        game: The game and its settings.
+        game: The game and its settings. The observations may belong to any version of it.
         base: The policy that plays the seat after its first action.
-        rivals: The policy that plays all other seats.
+        rivals: The policies that play the other seats.
         until: Where a rollout stops: at the seat's next `turn`, or at the end of the `round` or of
             the `game`.
         critic: The network that estimates the remaining return when a rollout stops. The rollouts
             use the rewards that it was trained with. By default, `base` is the critic if it is a
-            feed-forward network and `until` is not `game`. Other rollouts have no critic.
+            trained network and `until` is not `game`. Other rollouts have no critic.
     """
 
     events: tuple[str, ...] = ()
     """Names of the game events to sum in `Outcomes.stats`."""
 
     def __init__(
-        self, game: Game, base: Policy, rivals: Policy, until: Until, critic: Network | None = None
+        self,
+        game: Game,
+        base: Policy,
+        rivals: Rivals,
+        until: Until,
+        critic: BaseNetwork | None = None,
     ) -> None:
         self._base, self._rivals, self._until = base, rivals, until
-        self._critic = critic or (base if isinstance(base, Network) and until != "game" else None)
+        self._critic = critic or (
+            base if isinstance(base, BaseNetwork) and until != "game" else None
+        )
         rewards = {key: 0.0 for key, _ in game.settings if is_reward_weight(key)}
         if self._critic:
             rewards = {k: v for k, v in self._critic.trained_on.settings if is_reward(k)}
@@ -123,8 +149,8 @@ class Rollouts:
         results = np.zeros((2, len(actions)), np.int64)
         for first in range(0, len(actions), _GAMES_PER_BATCH):
             chunk = slice(first, first + _GAMES_PER_BATCH)
-            batch = InnerBatch(self.game, len(actions[chunk]), autoreset=False)
-            batch.reset(int(rng.integers(2**63)), observations=observations[obs_index[chunk]])
+            batch = self._new_batch(starts := observations[obs_index[chunk]])
+            batch.reset(int(rng.integers(2**63)), observations=starts)
             joined = JoinedBatches([batch])
             all_actions = RandomPolicy().act(joined.observations, joined.masks, rng)
             all_actions[:: batch.num_players] = actions[chunk]
@@ -151,11 +177,11 @@ class Rollouts:
             actions: The candidate actions, `[n, candidates]`.
             rollouts: The number of games to sample per observation.
             rng: The source of all randomness.
-            state: For a recurrent base policy, its state before these observations, as one array.
+            state: For a recurrent base policy, its state before these observations.
         """
         obs_index, batches = np.arange(len(observations)).repeat(rollouts), []
         for chunk in np.split(obs_index, range(_GAMES_PER_BATCH, len(obs_index), _GAMES_PER_BATCH)):
-            chunk_state = None if state is None else state[chunk]
+            chunk_state = select_state(state, chunk)
             batches.append(self._play_batch(observations[chunk], actions[chunk], rng, chunk_state))
         stats = {
             name: np.hstack([[column[name] for column in batch] for batch in batches])
@@ -173,38 +199,34 @@ class Rollouts:
         The rivals' first actions are sampled once and reused for every candidate. The result has
         one dict of statistics per column.
         """
-        batch = InnerBatch(self.game, len(observations), autoreset=False)
+        batch = self._new_batch(observations)
         joined, (reset_seed, rollout_seed) = (
             JoinedBatches([batch]),
             rng.integers(2**63, size=2).tolist(),
         )
         batch.reset(reset_seed, observations=observations)
-        start_records, num_seats = batch.records.copy(), len(joined.actions)
-        actors = [Actor(policy, num_seats, self.game) for policy in (self._base, self._rivals)]
-        if state is not None:
-            actors[0].load_recurrent_state([state.repeat(batch.num_players, axis=0)])
-        # The candidates replace seat 0's first action. The base policy is therefore called here
-        # only if it has a recurrent state to advance.
-        first_actions = self._decide(
-            joined, actors, np.ones(len(observations), bool), rng, actors[0].is_recurrent
+        seats = SimulatedSeats(
+            joined, self.game, self._base, self._rivals, self._critic, state, rng
         )
-        actor_states = [
-            [array.copy() for array in actor.recurrent_state_arrays()] for actor in actors
-        ]
-        stats = []
+        # The candidates replace seat 0's first action.
+        first_actions = seats.decide(np.ones(len(observations), bool), rng, ask_seat_0=False)
+        start_records, start_states, stats = batch.records.copy(), seats.save(), []
         for actions in candidates.T:
             batch.records[:], first_actions[:, 0] = start_records, actions
-            for actor, actor_state in zip(actors, actor_states, strict=True):
-                if actor.is_recurrent:
-                    actor.load_recurrent_state(actor_state)
-            stats.append(self._finish(joined, actors, first_actions, rollout_seed))
+            seats.restore(start_states)
+            stats.append(self._finish(seats, first_actions, rollout_seed))
         return stats
 
+    def _new_batch(self, observations: Observations) -> InnerBatch:
+        """Return a batch with a game for each observation, in the observations' version."""
+        game = version_with_size(self.game, observations.shape[1])
+        return InnerBatch(game, len(observations), autoreset=False)
+
     def _finish(
-        self, joined: JoinedBatches, actors: list[Actor], actions: Actions, rollout_seed: int
+        self, seats: SimulatedSeats, actions: Actions, rollout_seed: int
     ) -> dict[str, FloatArray]:
         """Play `actions`, continue until every rollout stops, and return seat 0's statistics."""
-        batch, step = joined.batches[0], 0
+        batch, step = seats.joined.batches[0], 0
         active, in_round = np.ones((2, batch.num_games), np.bool_)
         stats = {name: np.zeros(batch.num_games) for name in ("returns", *self.events)}
         while True:
@@ -221,36 +243,11 @@ class Rollouts:
             if not active.any():
                 break
             step += 1
-            actions = self._decide(
-                joined, actors, active, np.random.default_rng([rollout_seed, step])
-            )
+            actions = seats.decide(active, np.random.default_rng([rollout_seed, step]))
         if self._critic:
-            unfinished = np.flatnonzero(batch.records["over"] == 0)
-            seat_rows = unfinished * batch.num_players
-            values = self._critic.critic_value(
-                joined.observations[seat_rows], joined.states(seat_rows)
-            )
-            stats["returns"][unfinished] += values
+            unfinished = batch.records["over"] == 0
+            stats["returns"][unfinished] += seats.values(unfinished)
         return stats | {"winner": batch.records["winner"].astype(np.float64)}
-
-    @staticmethod
-    def _decide(
-        joined: JoinedBatches,
-        actors: list[Actor],
-        active: Flags,
-        rng: Generator,
-        ask_seat_0: bool = True,
-    ) -> Actions:
-        """Return the actions `[games, seats]` for one step of the `active` games.
-
-        A seat that has no decision gets action 0. If `ask_seat_0` is false, seat 0 gets action 0.
-        """
-        deciding = joined.batches[0].deciding & active[:, None]
-        actions, is_seat_0 = np.zeros(deciding.shape, np.int64), np.arange(deciding.shape[1]) == 0
-        for actor, seats in zip(actors, (is_seat_0 & ask_seat_0, ~is_seat_0), strict=True):
-            if len(rows := np.flatnonzero(deciding & seats)):
-                actions.flat[rows] = actor.act_on_rows(joined.observations, joined.masks, rows, rng)
-        return actions
 
 
 def outcome_adjusted_returns(outcomes: Outcomes) -> FloatArray:
@@ -277,18 +274,22 @@ def policy_probs(
 ) -> FloatArray:
     """Return a policy's action probabilities, `[observations, actions]`.
 
-    If the policy is recurrent or has no `probabilities` method, they are estimated by sampling.
+    If the policy has no `probabilities` method, they are estimated by sampling. The observations
+    must belong to the version of the game that the policy reads, or to a later one.
     """
-    actor = Actor(policy, len(observations), game)
-    if hasattr(policy, "probabilities") and not actor.is_recurrent:
+    actor, indices = Actor(policy, len(observations), game), np.arange(len(observations))
+    observations = np.ascontiguousarray(observations[:, : game_read_by(policy, game).layout.size])
+    if state is not None:
+        actor.store_state(indices, state)
+    if actor.has_probabilities:
         return actor.probabilities(observations, masks)
-    indices, counts = np.arange(len(observations)), np.zeros(masks.shape)
+    counts = np.zeros(masks.shape)
     for _ in range(_PROB_SAMPLES):
         if state is None:
             actor.reset_recurrent_state(indices)
-        else:
-            actor.load_recurrent_state([state])
-        counts[indices, actor.act(indices, observations.copy(), masks, rng)] += 1
+        is_query = state is not None  # a given state must stay as it is
+        actions = actor.act(indices, observations.copy(), masks, rng, update_state=not is_query)
+        counts[indices, actions] += 1
     return counts / _PROB_SAMPLES
 
 

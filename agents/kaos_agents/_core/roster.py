@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kaos_env._base import Schema
-from kaos_env._core import Flags, Game, InnerBatch, is_rule, versioned_name
+from kaos_env._core import Flags, Game, InnerBatch, first_version, game_type, is_rule
 from kaos_env._play import (
     Actions,
     Indices,
@@ -32,7 +32,7 @@ ROSTERS = {
     "super_kaos_v0": "kaos_agents.kaos:SUPER_KAOS",
     "spin_race_v0": "kaos_agents.spin_race:SPIN_RACE",
 }
-"""The import path of each game's `Roster`."""
+"""The import path of each game's `Roster`. All the versions of a game share one."""
 
 
 class Shipped(str):
@@ -92,7 +92,12 @@ class Bot(ABC):
             The actions, an int64 array `[n]`.
         """
         fitted = fit_to_current_game(self)
-        observations, masks = checked_inputs(self.game_type, observation, action_mask)
+        # The bots read only version 0's fields, so they accept the rows of every version.
+        names, width = self.game_type.versions, np.shape(observation)[-1:]
+        versions = (game for game in map(game_type, names) if (game.layout.size,) == width)
+        observations, masks = checked_inputs(
+            next(versions, self.game_type), observation, action_mask
+        )
         return fitted.act_on_rows(observations, masks, np.arange(len(observations)), rng)
 
     @abstractmethod
@@ -107,7 +112,7 @@ class Bot(ABC):
 
 @lru_cache(maxsize=64)
 def _rules_key(game: Game) -> Hashable:
-    return game.name, roster_of(game.name).rules_for_bots(game)
+    return game.versions, roster_of(game.name).rules_for_bots(game)
 
 
 @lru_cache(maxsize=64)
@@ -157,5 +162,5 @@ class Roster:
 
 def roster_of(game: str) -> Roster:
     """Return the roster of the named game, importing its module on first use."""
-    roster: Roster = pkgutil.resolve_name(ROSTERS[versioned_name(game)])
+    roster: Roster = pkgutil.resolve_name(ROSTERS[first_version(game)])
     return roster

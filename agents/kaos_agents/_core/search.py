@@ -7,12 +7,24 @@ from numpy.random import Generator
 from pydantic import Field
 
 from kaos_env._base import Schema, WholeNumber
-from kaos_env._core import Game
-from kaos_env._play import Actions, Masks, Observations, Policy, current_game
+from kaos_env._core import Game, in_version
+from kaos_env._play import (
+    Actions,
+    Actor,
+    Masks,
+    Observations,
+    Policy,
+    check_version,
+    current_game,
+    fit_policy,
+    flatten_policies,
+    game_read_by,
+    select_state,
+)
 from kaos_env.stored import picklable
 
 from .encoder import checked_inputs
-from .network import Network
+from .network import BaseNetwork
 from .rollouts import (
     MAX_ROLLOUTS,
     Rollouts,
@@ -22,6 +34,7 @@ from .rollouts import (
     policy_probs,
     select_candidate,
 )
+from .simulated_seats import Rivals
 
 _MAX_RETURNS_PER_CHUNK = 2**22
 """The largest number of returns to store at once, which bounds memory use."""
@@ -32,12 +45,13 @@ class SearchOptions(Schema):
 
     Attributes:
         base: The policy that proposes the candidate actions and plays the seat in rollouts.
-        rivals: The policy that plays the other seats in rollouts. None means `base`.
+        rivals: The policy that plays the other seats in rollouts, or one for each of them, as in
+            `timed+miser+timed`. None means `base`.
         rollouts: The number of rollouts per candidate action. All candidates use the same games.
         width: The largest number of candidate actions per decision.
         until: Where a rollout stops: at the seat's next `turn`, or at the end of the `round` or of
-            the `game`. The default is `turn` if `base` is a feed-forward network, and `round` for
-            any other policy.
+            the `game`. The default is `turn` if `base` is a trained network, and `round` for any
+            other policy.
         network: If `base` was trained with a custom network, the import path of that network, as
             `module:name`. The `kaos` command imports it before it loads the weights.
     """
@@ -59,15 +73,18 @@ class Search:
     sampled to match the observation, so the search uses no hidden information.
     """
 
-    def __init__(self, game: Game, base: Policy, rivals: Policy, options: SearchOptions) -> None:
+    def __init__(self, game: Game, base: Policy, rivals: Rivals, options: SearchOptions) -> None:
         self.name, self.base, self.rivals, self._game = "search", base, rivals, game
         self.sha256 = getattr(base, "sha256", None)
         self._rollouts, self._width = options.rollouts, options.width
-        self._until: Until = options.until or ("turn" if isinstance(base, Network) else "round")
-        if self._until == "turn" and not isinstance(base, Network):
-            raise ValueError(
-                "until=turn needs a value estimate, so base must be a feed-forward network"
-            )
+        self._until: Until = options.until or ("turn" if isinstance(base, BaseNetwork) else "round")
+        if self._until == "turn" and not isinstance(base, BaseNetwork):
+            raise ValueError("until=turn needs a value estimate, so base must be a trained network")
+
+    @property
+    def game_version(self) -> int:
+        """The version of the game that the search was made for, or that `base` needs."""
+        return max(self._game.version, game_read_by(self.base, self._game).version)
 
     def options(self) -> dict[str, Any]:
         """Return the options that decide how this search plays, other than its two policies."""
@@ -91,6 +108,7 @@ class Search:
     ) -> Actions:
         """Return the actions. Only observations with several legal actions get rollouts."""
         game = current_game(self, self._game)
+        check_version(self, game, observation)
         observations, masks = checked_inputs(type(game), observation, action_mask)
         actions: Actions = masks.argmax(axis=1)
         player_counts = game.layout.integers(observations, "num_players")
@@ -98,12 +116,12 @@ class Search:
         chunk_size = max(_MAX_RETURNS_PER_CHUNK // (self._rollouts * self._width), 1)
         for players in np.unique(player_counts[has_choice]).tolist():
             sized_game = game.with_settings({"num_players": players, "render_seat": None})
+            sized_game = in_version(sized_game, self._game.version)
             rollouts = Rollouts(sized_game, self.base, self.rivals, self._until)
             group = np.flatnonzero(has_choice & (player_counts == players))
             for chunk in np.split(group, range(chunk_size, len(group), chunk_size)):
-                chunk_state = None if state is None else state[chunk]
                 actions[chunk] = self._best_actions(
-                    rollouts, observations[chunk], masks[chunk], rng, chunk_state
+                    rollouts, observations[chunk], masks[chunk], rng, select_state(state, chunk)
                 )
         return actions
 
@@ -144,5 +162,23 @@ class RecurrentSearch(Search):
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> tuple[Actions, Any]:
         """Choose actions as `Search.act` does. Return them with the base policy's next state."""
-        next_state = self.base.act(observation, action_mask, rng, state)[1]
-        return self._search(observation, action_mask, rng, np.asarray(state)), next_state
+        actions = self._search(observation, action_mask, rng, state)
+        game = in_version(current_game(self, self._game), self._game.version)
+        base, rows = Actor(self.base, len(actions), game), np.arange(len(actions))
+        base.store_state(rows, state)
+        observations = np.array(observation[:, : game_read_by(self.base, game).layout.size])
+        base.act(rows, observations, action_mask, rng)
+        return actions, base.state_of(rows)
+
+
+def make_search(game: Game, base: Policy, rivals: Rivals, options: SearchOptions) -> Search:
+    """Check the policies, and create the kind of search that suits `base`."""
+    for policy in base, *flatten_policies([rivals]):
+        if isinstance(policy, Search):
+            raise ValueError(
+                "a search inside a search would take hours per move; "
+                "give another policy as base or rivals"
+            )
+        fit_policy(policy, game)
+    search_class = RecurrentSearch if hasattr(base, "initial_state") else Search
+    return search_class(game, base, rivals, options)

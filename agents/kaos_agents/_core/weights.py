@@ -20,7 +20,8 @@ def make_network(game: Game, config: NetworkConfig, arrays: Arrays, module: Any 
     `module` is None, the result is a `BaseNetwork`, which stores the weights but cannot act.
     """
     if config.kind != CUSTOM_KIND:
-        return (RecurrentNetwork if config.memory else Network)(game, config, arrays)
+        has_memory = config.memory or config.encoder(game.name).memory_size
+        return (RecurrentNetwork if has_memory else Network)(game, config, arrays)
     if module is None:
         return BaseNetwork(game, config, arrays)
     return (OwnRecurrentNetwork if is_recurrent(module) else OwnNetwork)(

@@ -2,4 +2,5 @@
 
 from .function import from_function
 from .sb3 import from_sb3
+from .searching import search
 from .text import from_text

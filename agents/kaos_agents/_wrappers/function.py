@@ -7,7 +7,15 @@ import numpy as np
 
 from kaos_env._base import View, short_repr
 from kaos_env._core import GAMES, Game, default_game, game_type, make_game
-from kaos_env._play import CURRENT_GAME, Masks, Observations, Policy, check_same_game, current_game
+from kaos_env._play import (
+    CURRENT_GAME,
+    Masks,
+    Observations,
+    Policy,
+    check_same_game,
+    check_version,
+    current_game,
+)
 from kaos_env.stored import picklable
 
 ActionFunction = Callable[[View, Masks, np.random.Generator], int]
@@ -60,12 +68,22 @@ class FunctionPolicy:
         self._function = function
         self._games, self._named = game_names, named_game
 
+    @property
+    def game_version(self) -> int | None:
+        """The version of the game that the user named, or None if the policy plays any game."""
+        if self._games[1:]:
+            return None
+        return game_type(self._games[0]).versions.index(self._games[0])
+
     def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
         """Decode each observation, call the function on it, and return the actions `[n]`."""
-        if (active_game := CURRENT_GAME.get()) and active_game.name not in self._games:
-            check_same_game(self, self._games[0], active_game)
+        active_game = CURRENT_GAME.get()
+        if not self._games[1:]:
+            if active_game:
+                check_same_game(self, self._games[0], active_game)
+            check_version(self, default_game(self._games[0]), observation)
         sizes = np.shape(observation)[-1], np.shape(action_mask)[-1]
-        for game_class in map(game_type, self._games):
+        for game_class in map(game_type, GAMES if self._games[1:] else self._games):
             if sizes == (game_class.layout.size, game_class.num_actions):
                 game = current_game(
                     self, active_game or self._named or default_game(game_class.name)

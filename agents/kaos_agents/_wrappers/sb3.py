@@ -12,10 +12,19 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_env._base import short_repr
-from kaos_env._play import Actions, Masks, Observations, Policy, check_policy, sample_actions
+from kaos_env._core import default_game
+from kaos_env._play import (
+    Actions,
+    Masks,
+    Observations,
+    Policy,
+    check_policy,
+    check_version,
+    sample_actions,
+)
 from kaos_env.stored import picklable
 
-from .sb3_inputs import OBS_KEY, Frames, Step, initial_frames, input_steps, preprocess
+from .sb3_inputs import OBS_KEY, Frames, Step, initial_frames, input_steps, match_game, preprocess
 
 
 def from_sb3(model: Any) -> Policy:
@@ -80,6 +89,12 @@ class _SB3Copy:
             digest.update(f"{array.shape}".encode() + array.tobytes())
         return digest.hexdigest()
 
+    @functools.cached_property
+    def game_version(self) -> int | None:
+        """The version of the game whose observations fit the model, if there is one."""
+        match = match_game(self._network.observation_space)
+        return match and match[0].versions.index(match[0].name)
+
     def _to_tensor(
         self, observation: Observations, action_mask: Masks, frames: Frames
     ) -> tuple[Any, Frames]:
@@ -92,6 +107,8 @@ class _SB3Copy:
         except (KeyError, ValueError):
             fits = False
         if not fits:
+            if match := match_game(space):
+                check_version(self, default_game(match[0].name), observations)
             shape = space.shape or {key: part.shape for key, part in space.items()}
             raise ValueError(
                 f"the model {self.name} takes observations of shape {shape}, but this game's "
@@ -144,6 +161,11 @@ class StackedSB3Policy(_SB3Copy):
     def initial_state(self, count: int) -> Frames:
         return initial_frames(self._steps, count)
 
+    def probabilities(
+        self, observation: Observations, action_mask: Masks, state: Frames
+    ) -> NDArray[np.float64]:
+        return self._probabilities(self._to_tensor(observation, action_mask, state)[0], action_mask)
+
     def act(
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Frames
     ) -> tuple[Actions, Frames]:
@@ -165,9 +187,21 @@ class RecurrentSB3Policy(_SB3Copy):
         frames = initial_frames(self._steps, count)
         return (lstm, frames) if frames else lstm
 
+    def probabilities(
+        self, observation: Observations, action_mask: Masks, state: Any
+    ) -> NDArray[np.float64]:
+        return self._step(observation, action_mask, state)[0]
+
     def act(
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> tuple[Actions, Any]:
+        probs, state = self._step(observation, action_mask, state)
+        return sample_actions(probs, rng), state
+
+    def _step(
+        self, observation: Observations, action_mask: Masks, state: Any
+    ) -> tuple[NDArray[np.float64], Any]:
+        """Return the action probabilities and the next state."""
         import torch
 
         lstm, frames = state if isinstance(state, tuple) else (state, {})
@@ -179,4 +213,4 @@ class RecurrentSB3Policy(_SB3Copy):
         )
         probs = self._softmax(distribution.distribution.logits, action_mask)
         lstm = torch.stack(list(torch_state)).permute(2, 0, 1, 3).numpy()
-        return sample_actions(probs, rng), (lstm, frames) if frames else lstm
+        return probs, (lstm, frames) if frames else lstm

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from kaos_env._core import GAMES, game_type
+from kaos_env._core import GAMES, Game, game_type
 from kaos_env.stored import picklable
 
 OBS_KEY = "observation"
@@ -112,16 +112,21 @@ def _by_key(value: Any) -> dict[str, Any]:
     )
 
 
-def _match_game_space(space: Any) -> tuple[spaces.Box, int] | None:
-    """Find the game whose observations fit `space`, either singly or as stacked frames.
+def match_game(space: Any) -> tuple[type[Game], int] | None:
+    """Find a game whose observations fit `space`, either singly or as stacked frames.
 
-    Return that game's observation space and the number of frames, or None if no game fits.
+    Return that game and the number of frames, or None if no game fits.
     """
     shape: tuple[int, ...] = getattr(_by_key(space).get(OBS_KEY), "shape", None) or ()
-    for game in map(game_type, GAMES):
-        if len(shape) == 1 and shape[0] % game.layout.size == 0:
-            return game.layout.space(), shape[0] // game.layout.size
-    return None
+    games = [game_type(name) for name in GAMES] if len(shape) == 1 else []
+    fits = [(g, shape[0] // g.layout.size) for g in games if shape[0] % g.layout.size == 0]
+    return min(fits, key=lambda fit: fit[1], default=None)
+
+
+def _match_game_space(space: Any) -> tuple[spaces.Box, int] | None:
+    """Do what `match_game` does, but return the game's observation space."""
+    match = match_game(space)
+    return match and (match[0].layout.space(), match[1])
 
 
 def _infer_stacking(space: Any) -> list[Step]:

@@ -16,6 +16,7 @@ from kaos_env._play import (
     Masks,
     Observations,
     Policy,
+    check_version,
     current_game,
 )
 from kaos_env.stored import picklable
@@ -91,6 +92,11 @@ class TextPolicy:
         self._function, self._game, self._retries = function, game, retries
         self.decisions = self.retried = self.unreadable = 0
 
+    @property
+    def game_version(self) -> int:
+        """The version of the game whose observations the prompts describe."""
+        return self._game.version
+
     def act(self, observation: Observations, action_mask: Masks, rng: np.random.Generator) -> Any:
         """Prompt the function for each observation that has more than one legal action.
 
@@ -112,6 +118,7 @@ class TextPolicy:
                 wraps this one.
         """
         game = current_game(self, self._game)
+        check_version(self, game, observation)
         actions, fell_back = np.argmax(action_mask, axis=1), []
         for i, obs in enumerate(game.layout.validate_observations(observation)):
             if np.count_nonzero(action_mask[i]) > 1:

@@ -40,7 +40,7 @@ from ._obs import Matrix, Vector
 
 _NUM_COUNTS, _NUM_LEADERS = 5, 3
 """The inputs describe one calling rival for each count from 1 to 5, and the 3 leading rivals."""
-_NUM_INPUTS = v0.NUM_INPUTS + 12 + 4 * _NUM_COUNTS + 5 + 15 + 6 * _NUM_LEADERS + 14 + 10
+NUM_INPUTS = v0.NUM_INPUTS + 12 + 4 * _NUM_COUNTS + 5 + 15 + 6 * _NUM_LEADERS + 14 + 10
 """Number of network inputs. The summands follow the order of the `_write_*` calls in `_encode`."""
 
 # The new action features come in groups, which are numbered after those of `offers`. Each constant
@@ -49,9 +49,9 @@ _NUM_INPUTS = v0.NUM_INPUTS + 12 + 4 * _NUM_COUNTS + 5 + 15 + 6 * _NUM_LEADERS +
 _DEMAND = v0.NUM_FEATURES  # which rival wants the card, and whether the last swap brought its motif
 # How many rivals call the count, whether the seat does, and whether the last swap was of that size.
 _COUNT_ACTIVITY = _DEMAND + 26
-_CALLER = _COUNT_ACTIVITY + 12  # what the seat knows about a rival who calls the count
-_PUSHED = _CALLER + 16  # the hand that the pushed rival showed
-_NUM_FEATURES = _PUSHED + 17
+CALLER = _COUNT_ACTIVITY + 12  # what the seat knows about a rival who calls the count
+_PUSHED = CALLER + 16  # the hand that the pushed rival showed
+NUM_FEATURES = _PUSHED + 17
 _ONES, _ALL_BITS = packed.ONES, packed.MAX_ENTRY
 
 
@@ -74,7 +74,7 @@ class OfferEncoderV1(v0.OfferEncoder):
     """The encoder of the `offers_v1` network kind."""
 
     def sizes(self) -> tuple[int, int]:
-        return _NUM_INPUTS, _NUM_FEATURES
+        return NUM_INPUTS, NUM_FEATURES
 
     def fill(
         self, observations: Matrix, rows: Indices, inputs: Matrix, feature_ids: FeatureIds
@@ -96,8 +96,8 @@ def _encode(
     for i in thread_range(span):
         obs, obs_inputs = reader.observation_at(observations, rows, i), inputs[i]
         v0.encode_one(obs, obs_inputs, feature_ids[i])
-        ranks = _motif_ranks(obs)
-        wanted_ranks, rival_by_place, caller_by_count = _rival_tables(obs, ranks)
+        ranks = motif_ranks(obs)
+        wanted_ranks, rival_by_place, caller_by_count = rival_tables(obs, ranks)
         offset = _write_time(obs, obs_inputs, v0.NUM_INPUTS)
         offset = _write_callers(obs, obs_inputs, offset, wanted_ranks, caller_by_count)
         offset = _write_reveal(obs, obs_inputs, offset, wanted_ranks)
@@ -111,7 +111,7 @@ def _encode(
 
 
 @inline
-def _motif_ranks(obs: Vector) -> int:
+def motif_ranks(obs: Vector) -> int:
     """Return the rank of each motif, packed by motif index."""
     ranks = 0
     for rank in range(NUM_MOTIFS):
@@ -120,7 +120,7 @@ def _motif_ranks(obs: Vector) -> int:
 
 
 @inline
-def _rival_tables(obs: Vector, ranks: int) -> tuple[int, int, int]:
+def rival_tables(obs: Vector, ranks: int) -> tuple[int, int, int]:
     """Return three packed lookup tables about the rivals.
 
     - `wanted_ranks`: entry k is the rank of rival k's picture motif.
@@ -317,7 +317,7 @@ def _set_count_features(
     for count in range(1, HAND_SIZE + 1):
         activity = _COUNT_ACTIVITY + min(reader.num_callers(obs, count), 2) + 3 * (count == called)
         k = entry(caller_by_count, count - 1)
-        caller = _CALLER + min(reader.revealed_count(obs, max(k, 1), 0), 3)
+        caller = CALLER + min(reader.revealed_count(obs, max(k, 1), 0), 3)
         caller += 4 * (entry(wanted_ranks, k) == 0) + 8 * (k == read_field(obs, AT.swap_partner))
         caller *= k > 0
         part = v0.FIRST_COUNT + count

@@ -10,6 +10,7 @@ from ._advice_rules import KaosAdviceRules, SuperKaosAdviceRules
 from ._bots import Cautious, Collector, Gambler, Miser, Timed
 from ._encoder import OfferEncoder
 from ._encoder_v1 import OfferEncoderV1
+from ._encoder_v2 import OfferEncoderV2
 from ._heuristic import BUILDING_PARAMETERS, CALLING_PARAMETERS
 from ._planner import Planner
 from ._schemers import Sniper, Spoiler
@@ -73,7 +74,7 @@ KAOS = Roster(
     baselines=(Shipped("random"), Shipped("collector")),
     training_bots=_kaos_bots,
     round_ended=_round_ended,
-    networks={"offers": OfferEncoder, "offers_v1": OfferEncoderV1},
+    networks={"offers": OfferEncoder, "offers_v1": OfferEncoderV1, "offers_v2": OfferEncoderV2},
     settings_without_refit=("num_players", "ticks_per_round", "board", "redeal"),
     advice=KaosAdviceRules(),
 )

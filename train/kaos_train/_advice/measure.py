@@ -15,14 +15,24 @@ from kaos_agents._core import (
     select_candidate,
 )
 from kaos_env._base import View, resolve_seed
-from kaos_env._core import Flags, Game, InnerBatch
-from kaos_env._play import Actions, Masks, Observations, policy_name, weights_hash
+from kaos_env._core import Flags, Game, InnerBatch, version_with_size
+from kaos_env._play import (
+    Actions,
+    Actor,
+    Masks,
+    Observations,
+    Policy,
+    game_read_by,
+    policy_name,
+    select_state,
+    weights_hash,
+)
 from kaos_train._config import Setup, evaluation_setup
 from kaos_train._eval import PolicyLike, as_policy, check_count, reject_unreadable
 from kaos_train._reports import mean_interval, provenance, wilson_interval
 
 from .report import Advice
-from .situations import Situation, from_observation
+from .situations import Situation, completed_observations, from_observation, version_observed
 from .win_probability import WinEstimates, WinEstimator
 
 ROLLOUTS = 1024
@@ -39,6 +49,7 @@ def advise(
     game: str | Setup | None = None,
     *,
     against: PolicyLike | None = None,
+    state: Any = None,
     rollouts: int = ROLLOUTS,
     actions: int = ACTIONS,
     seed: int | None = 0,
@@ -56,11 +67,14 @@ def advise(
             object with an `act` method, the name of a built-in policy, a run folder or a weights
             file. It cannot be the `search` policy.
         observation: The observation of one seat that has a decision to make, as a dict or as a
-            flat array.
+            flat array. It may belong to either version of the game. If the policy reads version 1
+            and the observation lacks the rivals' swaps, they are sampled.
         game: The name of the game, such as `"super_kaos"`. You can omit it if `policy` is a run
             folder or a weights file, because these record their game.
         against: The policy that plays the rivals' seats, in the same forms as `policy`. None means
             `policy` itself.
+        state: For a policy with memory, the seat's recurrent state before this observation, as the
+            policy's `act` takes it for a batch of one seat. None means an empty memory.
         rollouts: The number of rollouts to the end of the round for each action, from 2 to 100,000.
             To fit the conversion into win probabilities, another `rollouts` games in total are
             played to the finish. This total is raised if necessary, so that each action is tried
@@ -81,15 +95,14 @@ def advise(
             `against` is the `search` policy.
     """
     setup = evaluation_setup(game, [policy], settings)
-    flat = setup.game.layout.validate_observations(
-        setup.game.layout.validate_observation(observation)[None]
-    )[0]
+    layout = version_observed(setup.game, observation).layout
+    flat = layout.validate_observations(layout.validate_observation(observation)[None])[0]
     if not isinstance(game, Setup) and "num_players" not in settings:
-        players = int(setup.game.layout.integers(flat, "num_players"))
+        players = int(layout.integers(flat, "num_players"))
         setup = evaluation_setup(game, [policy], settings | {"num_players": players})
     situation = from_observation(setup.game, flat)
     return advise_on_situation(
-        policy, situation, setup, against, rollouts, actions, resolve_seed(seed)
+        policy, situation, setup, against, rollouts, actions, resolve_seed(seed), state
     )
 
 
@@ -101,6 +114,7 @@ def advise_on_situation(
     rollouts: int,
     actions: int,
     seed: int,
+    state: Any = None,
 ) -> Advice:
     """Return the advice for a situation. The other arguments are as in `advise`."""
     game, rng = setup.game, np.random.default_rng(seed)
@@ -113,19 +127,24 @@ def advise_on_situation(
             "advice cannot use the search policy, because it runs its own search; "
             "give the search's base policy instead"
         )
+    _check_state(seat_policy, game, state)
     observations = situation.observations[:rollouts]
-    mask = _action_mask(game, observations[:1])
+    observed = version_with_size(game, observations.shape[1])
+    mask = _action_mask(observed, observations[:1])
     rules = roster_of(game.name).advice
     dilemma = rules.dilemma(game, observations[:1])
-    estimator = WinEstimator(game, seat_policy, rivals, rules)
+    estimator = WinEstimator(game, seat_policy, rivals, rules, state)
     screened = observations[:_SCREENED_OBSERVATIONS]
     # If some actions are certain to win, only they are viable. Otherwise, an action is viable
     # unless it is certain to lose.
     viable_masks = estimator.candidates(screened, mask.repeat(len(screened), axis=0), rng)
     viable = np.asarray(viable_masks.any(axis=0))
     with reject_unreadable(seat_policy, rivals):
-        masks = mask.repeat(len(observations), axis=0)
-        probs = policy_probs(seat_policy, game, observations, masks, rng).mean(axis=0)
+        shown = completed_observations(observed, observations, game_read_by(seat_policy, game), rng)
+        copies = np.zeros(len(shown), np.intp)
+        probs = policy_probs(
+            seat_policy, game, shown, mask[copies], rng, select_state(state, copies)
+        ).mean(axis=0)
         ranked = actions_by_probability(probs[None], mask, rng)[0, : mask.sum()]
         # Some actions, such as the choices of trading partners, are so alike that only the most
         # probable of them is kept. The most probable viable action is always kept.
@@ -134,7 +153,7 @@ def advise_on_situation(
         to_try = _select_actions(ranked, actions, viable, dilemma)
         starts = observations[np.arange(rollouts) % len(observations)]
         estimates = estimator.estimate(starts, to_try, rng)
-    view = game.decode(observations[0])
+    view = observed.decode(observations[0])
     rows = [
         View(
             action=action,
@@ -161,6 +180,19 @@ def advise_on_situation(
     metadata |= {"rollouts": rollouts, "playouts": estimates.num_full_games, "action": recommended}
     rows.sort(key=lambda row: (-round(row.worth, 9), not viable[row.action]))
     return Advice(rows, metadata)
+
+
+def _check_state(policy: Policy, game: Game, state: Any) -> None:
+    """Raise `ValueError` unless `state` is None, or the policy's recurrent state for one seat."""
+    if state is None:
+        return
+    actor = Actor(policy, 1, game)
+    if not actor.is_recurrent:
+        raise ValueError(f"{policy_name(policy)!r} has no memory, so do not give a state")
+    try:
+        actor.store_state(np.zeros(1, np.intp), state)
+    except ValueError:
+        raise ValueError("state must have the form of the policy's initial_state(1)") from None
 
 
 def _action_mask(game: Game, observation: Observations) -> Masks:

@@ -13,14 +13,22 @@ games. The estimate therefore has three stages:
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from kaos_agents._core import AdviceRules, FloatArray, Network, Rollouts, Shipped, load_policy
+from kaos_agents._core import (
+    STRONGEST,
+    AdviceRules,
+    BaseNetwork,
+    FloatArray,
+    Rollouts,
+    SimulatedSeats,
+    load_policy,
+)
 from kaos_env._core import NOBODY, Game
-from kaos_env._play import Actions, Actor, JoinedBatches, Observations, Policy
+from kaos_env._play import Actions, Observations, Policy, select_state
 
 _SLOPE_PRIOR = NormalDist(1, 0.5)
 """The prior of the regression slope. A score that equals the win probability has a slope of 1."""
@@ -46,21 +54,24 @@ class WinEstimates(NamedTuple):
 
 
 class WinEstimator(Rollouts):
-    """Rollouts that estimate win probabilities, with `champion_v1` as the value function.
+    """Rollouts that estimate win probabilities, with the strongest champion as the value function.
 
     Args:
         game: The game to play.
         base: The policy for the advised seat.
         rivals: The policy for the other seats.
         rules: The game-specific parameters of the advice.
+        state: The recurrent state of `base` for one seat, or None for its initial state.
     """
 
-    def __init__(self, game: Game, base: Policy, rivals: Policy, rules: AdviceRules) -> None:
-        champion = load_policy(Shipped("champion_v1"), game)
-        assert isinstance(champion, Network)
+    def __init__(
+        self, game: Game, base: Policy, rivals: Policy, rules: AdviceRules, state: Any
+    ) -> None:
+        champion = load_policy(STRONGEST, game)
+        assert isinstance(champion, BaseNetwork)
         super().__init__(game, base, rivals, "round", champion)
         self.events, self._stall_rounds = rules.round_events, rules.stall_rounds
-        self._to_game_end = False
+        self._to_game_end, self._state = False, state
 
     def estimate(
         self, observations: Observations, actions: Actions, rng: Generator
@@ -109,34 +120,32 @@ class WinEstimator(Rollouts):
         `final_winner` gives the winner of the whole game. The advised seat is seat 0.
         """
         self._to_game_end, players = to_game_end, self.game.num_players
-        returns, stats = self.play(observations, actions, 1, rng)
+        states = select_state(self._state, np.zeros(len(observations), np.intp))
+        returns, stats = self.play(observations, actions, 1, rng, states)
         # A win returns 1, and a loss returns -1 / (players - 1). Rescale so that a loss scores 0.
         stats["score"] = (returns * (players - 1) + 1) / players
         return {name: values[..., 0].T for name, values in stats.items()}
 
-    def _finish(
-        self, arrays: JoinedBatches, actors: list[Actor], actions: Actions, seed: int
-    ) -> dict[str, FloatArray]:
-        stats = super()._finish(arrays, actors, actions, seed)
+    def _finish(self, seats: SimulatedSeats, actions: Actions, seed: int) -> dict[str, FloatArray]:
+        stats, arrays = super()._finish(seats, actions, seed), seats.joined
         stats["over"] = arrays.records["over"].astype(np.float64)
         if self._to_game_end:
-            self._continue_to_game_end(arrays, actors, np.random.default_rng([seed, 0]))
+            self._continue_to_game_end(seats, np.random.default_rng([seed, 0]))
             stats["final_winner"] = arrays.records["winner"].astype(np.float64)
         return stats
 
-    def _continue_to_game_end(
-        self, arrays: JoinedBatches, actors: list[Actor], rng: Generator
-    ) -> None:
+    def _continue_to_game_end(self, seats: SimulatedSeats, rng: Generator) -> None:
         """Play until each game is over or has stalled.
 
         A game has stalled after `AdviceRules.stall_rounds` rounds in which no pawn moved forward.
         These rounds need not be consecutive: the count restarts only when a pawn gets further than
         it has been before.
         """
+        arrays = seats.joined
         batch, progress = arrays.batches[0], arrays.records["progress"]
         previous, furthest, stuck_rounds = progress.copy(), progress.copy(), np.zeros(len(progress))
         while (active := (arrays.records["over"] == 0) & (stuck_rounds < self._stall_rounds)).any():
-            batch.play(self._decide(arrays, actors, active, rng), active)
+            batch.play(seats.decide(active, rng), active)
             if (ended := self._round_ended(batch)).any():
                 stuck_rounds += ended & (progress <= previous).all(axis=1)
                 stuck_rounds[(progress > furthest).any(axis=1)] = 0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kaos_env._base import format_count, format_list, whole_number
-from kaos_env._core import Game, InnerBatch
+from kaos_env._core import Game, InnerBatch, in_version
 from kaos_env._play import Observations
 from kaos_env.kaos import HAND_SIZE, MOTIF_NAMES, Kaos, parse_cards, parse_motifs
 from kaos_env.spin_race import SpinRace
@@ -22,7 +22,11 @@ _RIVAL_RANGE = 3
 
 
 def _observe(game: Game, positions: list[dict[str, Any]], seed: int) -> Observations:
-    """Start a game from each position, and return the observations of seat 0."""
+    """Start a game from each position, and return the observations of seat 0.
+
+    They belong to version 0 of the game, so that the advice samples the rivals' swaps.
+    """
+    game = in_version(game, 0)
     # Check one position alone first, so that an error message does not name a game index.
     try:
         InnerBatch(game, 1).reset(seed, positions=positions[:1])

@@ -2,9 +2,11 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import typer
 
+from kaos_agents._core import load_policy
 from kaos_env._base import resolve_seed, whole_number
 from kaos_env._play import Observations, Policy, Recorder
 from kaos_train import _advice, _watch
@@ -39,8 +41,8 @@ def play(
 ) -> None:
     """Play a game yourself, in a window.
 
-    The window shows the controls. Press T for a hint from champion_v1, and Esc to quit. This
-    command needs a display.
+    The window shows the controls. Press T for a hint from the strongest champion, and Esc to quit.
+    This command needs a display.
     """
     from kaos_env._viewer import HumanGame
 
@@ -57,18 +59,19 @@ def play(
         *seating.assign_seats(configured_game, policy_names, num_players - 1),
     ]
     policies = [clockwise[other - seat] for other in range(num_players)]
-    recorder = Recorder(configured_game, policies, resolve_seed(seed), start)
+    adviser = load_policy(_watch.CHAMPION, configured_game)
+    recorder = Recorder(configured_game, policies, resolve_seed(seed), start, adviser)
     try:
-        HumanGame(recorder, seat, not untimed, partial(_hint, setup, seat)).run()
+        HumanGame(recorder, seat, not untimed, partial(_hint, adviser, setup, seat)).run()
     finally:
         if record:
             recorder.replay().save(record)
     typer.echo(_watch.describe_outcome(recorder.replay()))
 
 
-def _hint(setup: Setup, seat: int, observation: Observations) -> str:
+def _hint(adviser: Policy, setup: Setup, seat: int, observation: Observations, state: Any) -> str:
     """Return the champion's advice in one line, with rivals named by their seat numbers."""
     from kaos_env._viewer import with_seat_numbers
 
-    line = _advice.advise(_watch.CHAMPION, observation, setup, rollouts=_HINT_ROLLOUTS).hint()
+    line = _advice.advise(adviser, observation, setup, state=state, rollouts=_HINT_ROLLOUTS).hint()
     return with_seat_numbers(line, seat, setup.game.num_players)

@@ -208,7 +208,11 @@ class _ImportedPolicy:
     def __getattr__(self, attribute: str) -> Any:
         value = getattr(self._policy, attribute)
         needs_wrapping = attribute in ("initial_state", "probabilities")
-        return functools.partial(self._call, attribute) if needs_wrapping else value
+        return (
+            functools.wraps(value)(functools.partial(self._call, attribute))
+            if needs_wrapping
+            else value
+        )
 
     def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
         with _wrap_user_errors(self.name, f"failed in {method}"):

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from kaos_agents._core import CUSTOM_KIND, NetworkConfig, load_weights
 from kaos_env._base import BadValue, check_format, short_repr, unknown_name_message, user_path
-from kaos_env._core import is_reward_weight, normalise_name
+from kaos_env._core import GAMES, is_reward_weight, normalise_name
 
 from .document import (
     Assignment,
@@ -324,6 +324,11 @@ def option_assignments(**values: object) -> list[Assignment]:
     ]
 
 
+def _versions_of(preset: str) -> list[str]:
+    """Return the versions of the game that a preset is named after. Each names the preset too."""
+    return [name for name in GAMES if name.rpartition("_v")[0] == preset]
+
+
 def _source_document(config: ConfigSource) -> Document:
     """Read a config from any kind of source, without overrides or validation."""
     if isinstance(config, TrainConfig):
@@ -337,11 +342,16 @@ def _source_document(config: ConfigSource) -> Document:
     name = os.fspath(config)
     is_file = os.path.isfile(user_path(name))
     for preset, file in presets().items():
-        if normalise_name(name) in (normalise_name(preset), normalise_name(f"{preset}_v0")):
+        spellings = {normalise_name(n): n for n in (preset, f"{preset}_v0", *_versions_of(preset))}
+        if spelling := spellings.get(normalise_name(name)):
             if is_file and isinstance(config, str):
                 advice = f"give the file as ./{name}, or rename it"
                 raise ValueError(f"{name!r} names both a preset and a file; {advice}")
-            return read_document(name if is_file else file)
+            document = read_document(name if is_file else file)
+            if not is_file and spelling in _versions_of(preset)[1:]:
+                game = {**document.values["game"], "name": spelling}
+                return replace(document, values=document.values | {"game": game})
+            return document
     if os.path.dirname(name) or Path(name).suffix or os.path.exists(user_path(name)):
         return read_document(name)  # for a bad path, this raises the more helpful error
     raise ValueError(unknown_name_message("preset", name, presets()) + ", or give a YAML file")

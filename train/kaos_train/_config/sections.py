@@ -3,6 +3,7 @@
 docs/reference/configs.md describes every key.
 """
 
+import itertools
 import math
 from typing import Annotated, Any, Literal
 
@@ -62,6 +63,7 @@ class PPO(Schema):
     minibatch: Annotated[WholeNumber, Field(ge=2)] = 1024
     epochs: Annotated[WholeNumber, Field(ge=1, le=1000)] = 2
     focus: Annotated[Number, Field(gt=0, le=1)] = 1.0
+    trials: Annotated[WholeNumber, Field(ge=1, le=64)] = 1
     loss_sample: Annotated[WholeNumber, Field(ge=1)] | None = None
     optimizer: Literal["adam", "soap"] = "adam"
     learning_rate: Schedule = (2e-3, 1e-4)
@@ -85,6 +87,7 @@ class League(Schema):
 
     players: Annotated[tuple[WholeNumber, ...], Field(min_length=1, max_length=100)] | None = None
     settings: dict[str, ValueList] = Field(default={})
+    variants: Annotated[tuple[dict[str, Any], ...], Field(max_length=MAX_VARIANTS)] = ()
     learner_seats: Annotated[WholeNumber, Field(ge=1)] = 1
     opponents: dict[str, Schedule] = Field(
         default={"bots": (0.6, 0.6), "latest": (0.2, 0.2), "earlier": (0.2, 0.2)},
@@ -95,6 +98,11 @@ class League(Schema):
     every: StepCount = 1_000_000
     max_cycles: StepCount | None = None
 
+    @property
+    def varied(self) -> list[str]:
+        """The names of the rule settings that `settings` or `variants` give."""
+        return list(dict.fromkeys(itertools.chain(self.settings, *self.variants)))
+
     @pydantic.field_validator("opponents")
     @classmethod
     def _check_shares(cls, shares: dict[str, Any]) -> dict[str, Any]:
@@ -104,6 +112,16 @@ class League(Schema):
             suffix = ", at every point of the schedules" * any(map(any, shares.values()))
             raise ValueError(f"give at least one opponent a share above 0{suffix}")
         return shares
+
+    @pydantic.field_validator("variants")
+    @classmethod
+    def _check_against_settings(cls, variants: Any, info: pydantic.ValidationInfo) -> Any:
+        settings = info.data.get("settings", {})
+        if both := [key for variant in variants for key in variant if key in settings]:
+            raise ValueError(f"{both[0]} is also in league.settings; give it in only one place")
+        if len(variants) * math.prod(map(len, settings.values())) > MAX_VARIANTS:
+            raise ValueError(f"with league.settings, they make over {MAX_VARIANTS} combinations")
+        return variants
 
     @pydantic.field_validator("settings")
     @classmethod

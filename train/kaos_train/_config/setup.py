@@ -146,10 +146,11 @@ def _inherited_setup(
     sources = [policy for policy in policies if isinstance(policy, str | os.PathLike)]
     for source in sources:
         stored = stored_game(source, default_name)
-        if stored and name in (None, stored.name):
+        if stored and name in (None, *stored.versions):
             inherited = {k: v for k, v in stored.explicit_settings().items() if k != "max_cycles"}
             return Setup(
-                make_game(stored.name, inherited), dict.fromkeys(inherited, os.fspath(source))
+                make_game(name or stored.name, inherited),
+                dict.fromkeys(inherited, os.fspath(source)),
             )
     if not default_name:
         detail = (

@@ -109,6 +109,11 @@ class TrainConfig(Schema):
                 f"game has only {min(self.player_counts)} seats",
                 ("league", "learner_seats"),
             )
+        if self.ppo.trials > 1 and self.league.learner_seats > 1:
+            raise BadValue(
+                "ppo.trials compares the actions of one seat, so league.learner_seats must be 1",
+                ("ppo", "trials"),
+            )
         if self.rollout_size > MAX_ROLLOUT:
             raise BadValue(
                 f"ppo.games x ppo.rollout_steps x league.learner_seats is {self.rollout_size:,} "
@@ -126,16 +131,16 @@ class TrainConfig(Schema):
                     raise ValueError(unknown_name_message("shaping setting", key, reward_keys))
                 for value in schedule:
                     self.game.with_settings({key: value})
-        for key in self.league.settings:
-            with _errors_at("league", "settings", key):
+        for key in self.league.varied:
+            place = ("settings", key) if key in self.league.settings else ("variants",)
+            with _errors_at("league", *place):
                 if key == "num_players":
                     raise ValueError("give the player counts as league.players")
                 if key not in (rule_keys := [name for name in settings if is_rule(name)]):
                     raise ValueError(unknown_name_message("rule", key, rule_keys))
+        sections = [name for name in ("variants", "settings") if getattr(self.league, name)]
         for index, count in enumerate(self.player_counts):
-            with _errors_at(
-                "league", *(["settings"] if self.league.settings else ["players", index])
-            ):
+            with _errors_at("league", *(sections[:1] or ["players", index])):
                 self._variants_for(count)
 
     @property
@@ -154,17 +159,20 @@ class TrainConfig(Schema):
         return -(-self.steps // self.rollout_size) * self.rollout_size
 
     def _variants_for(self, players: int) -> list[Game]:
-        """Return a game with this many players for each combination of `league.settings`."""
+        """Return a game with this many players for each combination of the league's rules."""
         varied = {"num_players": (players,), **self.league.settings}
-        combinations = itertools.product(*varied.values())
-        return [self.game.with_settings(dict(zip(varied, c, strict=True))) for c in combinations]
+        return [
+            self.game.with_settings(dict(zip(varied, values, strict=True)) | variant)
+            for values in itertools.product(*varied.values())
+            for variant in self.league.variants or [{}]
+        ]
 
     def training_games(self) -> list[Game]:
         """Return the game variants to train on. The parallel games are divided between them.
 
-        There is one variant for each combination of a player count and the values in
-        `league.settings`. In the list, the player count varies fastest. Each variant's `max_cycles`
-        comes from `training_step_limit`.
+        There is one variant for each combination of a player count, the values in `league.settings`
+        and an entry of `league.variants`. In the list, the player count varies fastest. Each
+        variant's `max_cycles` comes from `training_step_limit`.
         """
         by_count = {count: self._variants_for(count) for count in self.player_counts}
         variants = zip(*(by_count[count] for count in self.player_counts), strict=True)
@@ -214,7 +222,7 @@ class TrainConfig(Schema):
         messages = [
             f"the run is evaluated at {key}={short_repr(settings[key])} (game.{key}), but no "
             "training game in its league uses that value"
-            for key in ("num_players", *self.league.settings)
+            for key in ("num_players", *self.league.varied)
             if all(other[key] != settings[key] for other in trained_settings)
         ]
         messages += [

@@ -21,7 +21,14 @@ from kaos_agents.kaos import (
     ticks_left,
 )
 from kaos_env._base import View
-from kaos_env._play import Actions, Actor, Indices, Masks, Observations, Opponents, Policy
+from kaos_env._play import (
+    Actions,
+    Actor,
+    Indices,
+    JoinedBatches,
+    Opponents,
+    Policy,
+)
 from kaos_env.kaos import Kaos
 from kaos_train._eval import match_summary, play_match, won
 from kaos_train._reports import minimum_interval, paired_interval
@@ -57,13 +64,13 @@ class ClockedActor(Actor):
 
     def act_on_rows(
         self,
-        observations: Observations,
-        masks: Masks,
+        joined: JoinedBatches,
         rows: Indices,
         rng: Generator,
         seats: Indices | None = None,
+        update_state: bool = True,
     ) -> Actions:
-        observation, legal = observations.take(rows, axis=0), masks.take(rows, axis=0)
+        observation, legal = joined.observe(rows, self.game), joined.masks.take(rows, axis=0)
         hand, ticks = hand_counts(observation), ticks_left(observation)
         is_eligible = (hand[:, 0] >= self._clock.min_cards) & (ticks > 0)
         clocked = np.flatnonzero(is_eligible & is_penalty_hand(hand, self._variant))
@@ -72,7 +79,7 @@ class ClockedActor(Actor):
         # In free play the mask is left as it is, and violations are only counted.
         shown_mask[clocked] &= allowed | (not self._clock.is_enforced)
         actions = self.act(
-            rows if seats is None else seats, observation, legal, rng, shown_mask
+            rows if seats is None else seats, observation, legal, rng, shown_mask, update_state
         ).copy()
         violated = ~allowed[np.arange(len(clocked)), actions[clocked]]
         if self._clock.is_enforced and violated.any():

@@ -128,7 +128,7 @@ def _play_out(
     penalties: list[NDArray[Any]] = []  # indexed by [round - 1][game]
     chunks = []
     while len(games := np.flatnonzero(~table.ended)):
-        observations = table.observation(games)
+        observations = table.observation_for(actor, games)
         masks = table.action_mask(games)
         rounds = 1 + batch.reveals
         has_penalty_hand = is_trading_with_penalty_hand(observations, game.variant)

@@ -65,7 +65,7 @@ def run_trials(
         for opponent in table.actors:
             opponent.fell_back = frozenset()  # a forfeit applies only to its own rollout
         actor, games = Actor(policy, len(positions), game), np.arange(len(positions))
-        return actor, actor.act(games, table.observation(), table.action_mask(), table.rng)
+        return actor, actor.act(games, table.observation_for(actor), table.action_mask(), table.rng)
 
     offers = None
     for tick_index, repeat in np.ndindex(trials.shape[:2]):
@@ -113,7 +113,10 @@ def _roll_out(
     actions = offers[:, None].copy()
 
     def step(games: NDArray[np.intp]) -> None:
-        observation, active = table.observation(games), np.zeros(table.num_games, np.bool_)
+        observation, active = (
+            table.observation_for(actor, games),
+            np.zeros(table.num_games, np.bool_),
+        )
         actions[games, 0] = actor.act(games, observation, table.action_mask(games), table.rng)
         active[games] = True
         table.step(actions, active)

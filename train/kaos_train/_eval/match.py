@@ -150,7 +150,6 @@ def _play_to_end(
     actors: list[Actor], chosen: NDArray[np.int64], table: Table, advance: Callable[[float], None]
 ) -> None:
     """Step the table until every game has ended. `actors[chosen[g]]` plays in game g."""
-    inputs = table.joined.observations, table.joined.masks
     actions = np.zeros((table.num_games, 1), np.int64)
     remaining = table.num_games
     while len(running := np.flatnonzero(~table.ended)):
@@ -159,7 +158,7 @@ def _play_to_end(
         for index, actor in enumerate(actors):
             if len(games := running[chosen[running] == index]):
                 actions[games, 0] = actor.act_on_rows(
-                    *inputs, table.rows[games, 0], table.rng, games
+                    table.joined, table.rows[games, 0], table.rng, games
                 )
         table.step(actions)
     advance(remaining)

@@ -91,7 +91,7 @@ class ActorCritic(nn.Module):
 
     def initial_state(self, count: int) -> Tensor:
         """Return the recurrent state of `count` seats at the start of a game."""
-        return self.parts.new_zeros(count, self.config.memory)
+        return self.parts.new_zeros(count, self.config.memory or self.encoder.memory_size)
 
     def evaluate(self, batch: SequenceBatch, policy_rows: Tensor | slice) -> Outputs:
         """Run the network over a batch of sequences. Only `policy_rows` get logits."""
@@ -122,9 +122,10 @@ class ActorCritic(nn.Module):
         The global state is not available here, so a centralised critic gets zeros in its place.
         """
         observations = self.encoder.game.layout.validate_observations(observation.numpy(force=True))
-        inputs, feature_ids = (
-            torch.as_tensor(array, device=state.device)
-            for array in self.encoder.hide_and_encode(observations)
+        memory = state.numpy(force=True).copy()
+        encoded = self.encoder.hide_and_encode(observations, memory=memory)
+        inputs, feature_ids, state = (
+            torch.as_tensor(array, device=state.device) for array in (*encoded, memory)
         )
         critic_inputs = inputs.new_zeros(len(inputs), self.config.critic_state_width(self.encoder))
         batch = SequenceBatch.of_one_step(inputs, feature_ids, critic_inputs, state)

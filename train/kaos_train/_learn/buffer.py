@@ -12,6 +12,7 @@ from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from torch import Tensor
 
 from kaos_agents._core import Encoder, FeatureIds, Floats
+from kaos_env._play import Actions
 
 
 class Rollout(MaskableRolloutBuffer):
@@ -23,6 +24,7 @@ class Rollout(MaskableRolloutBuffer):
         encoder: The network's encoder.
         state_width: The size of a global state, or 0 if nothing reads the states.
         critic_width: The size of a centralised critic's extra input, or 0 without such a critic.
+        trials: The number of actions that are sampled for each decision.
     """
 
     inputs: Floats
@@ -33,11 +35,22 @@ class Rollout(MaskableRolloutBuffer):
     """The global states."""
     critic_inputs: Floats
     """The global states, encoded for a centralised critic."""
+    sampled_actions: Actions
+    """`[steps, envs, trials]`: the actions that were sampled. The first of them was played."""
+    sampled_log_probs: Floats
+    trial_returns: Floats
+    """The one-step return of each sampled action, if there are several."""
     first_recurrent_state: Floats
     """`[envs, ...]`: the recurrent state before the first step."""
 
     def __init__(
-        self, *args: Any, encoder: Encoder, state_width: int, critic_width: int, **kwargs: Any
+        self,
+        *args: Any,
+        encoder: Encoder,
+        state_width: int,
+        critic_width: int,
+        trials: int,
+        **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
         size = self.buffer_size, self.n_envs
@@ -45,6 +58,8 @@ class Rollout(MaskableRolloutBuffer):
         self.feature_ids = np.zeros((*size, 3, encoder.num_parts), np.uint8)
         self.states = np.zeros((*size, state_width), np.float32)
         self.critic_inputs = np.zeros((*size, critic_width), np.float32)
+        self.sampled_actions = np.zeros((*size, trials), np.int64)
+        self.sampled_log_probs, self.trial_returns = np.zeros((2, *size, trials), np.float32)
         self.first_recurrent_state = np.zeros((self.n_envs, 0), np.float32)
 
     def reset(self) -> None:
@@ -60,6 +75,13 @@ class Rollout(MaskableRolloutBuffer):
         therefore call it on a copy.
         """
         return MaskableRolloutBuffer.get(copy.copy(self), batch_size)
+
+    def samples(self) -> tuple[Actions, Floats]:
+        """Return the sampled actions and their log-probabilities, as `[decisions, trials]`."""
+        # A callback may have changed SB3's arrays.
+        self.sampled_actions[..., 0] = self.actions[..., 0]
+        self.sampled_log_probs[..., 0] = self.log_probs
+        return self.flat(self.sampled_actions), self.flat(self.sampled_log_probs)
 
     def flat(self, array: NDArray[Any]) -> NDArray[Any]:
         """Return a view of one of the arrays, with a single axis for the steps and envs."""
@@ -101,6 +123,8 @@ class Minibatch:
     """The rows that the policy learns from."""
     sample_rows: slice = field(default_factory=lambda: slice(None))
     """The first rows, which the user's loss function receives. The rows are in random order."""
+    trial_advantage: Tensor | None = None
+    """`[decisions, trials]`: the advantages of the sampled actions, if there are several."""
     logits: Tensor = field(init=False, repr=False)
     value: Tensor = field(init=False, repr=False)
     extra: Any = field(default=None, init=False, repr=False)
@@ -111,7 +135,19 @@ class Minibatch:
 
     def select(self, rows: Tensor | slice) -> "Minibatch":
         """Return a new minibatch with some of these decisions, and without network outputs."""
-        return Minibatch(self.tensors, self.indices[rows], self.advantage[rows].clone())
+        trials = None if self.trial_advantage is None else self.trial_advantage[rows]
+        advantage = self.advantage[rows].clone()
+        return Minibatch(self.tensors, self.indices[rows], advantage, trial_advantage=trials)
+
+    def samples(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the sampled actions, their old log-probabilities and their advantages.
+
+        Each has the shape `[decisions, trials]`. Without trials, the only sample is the action that
+        was played.
+        """
+        if self.trial_advantage is None:
+            return self.action[:, None], self.old_log_prob[:, None], self.advantage[:, None]
+        return self.take("sampled_actions"), self.take("sampled_log_probs"), self.trial_advantage
 
     @cached_property
     def observation(self) -> Tensor:

@@ -42,12 +42,13 @@ class Decisions(NamedTuple):
     feature_ids: FeatureIds
     masks: Masks
     actions: Actions
+    """`[decisions, trials]`: the sampled actions. `log_probs` has the same shape."""
     log_probs: Floats
     returns: Floats
     indices: Indices
     """For each position, the decision's index into the arrays above."""
     advantages: Floats
-    """The advantage at each position."""
+    """The advantages of the sampled actions at each position."""
     in_focus: Flags
     """For each position, whether the policy loss includes it."""
     logit_grads: Floats
@@ -161,45 +162,78 @@ def _logit_gradient(
     - `-p * (log p + H)` for the entropy,
     - `p - q` for the cross-entropy.
 
-    `dloss_dlog_prob` and `dloss_dentropy` are the derivatives of the loss with respect to the first
-    two quantities. The chain rule multiplies them by the gradients above.
+    The chain rule multiplies these gradients by the loss's derivatives with respect to the three
+    quantities. The first applies once for each sampled action.
     """
     legal, log_probs, probs, legal_prior = workspace
     if decisions.in_focus[position]:
-        decision, advantage = decisions.indices[position], decisions.advantages[position]
-        action, chosen, clip = decisions.actions[decision], 0, objective.clip_range
-        for i in range(num_legal):  # find the chosen action's index among the legal actions
-            chosen += legal[i] < action
+        decision, trials = decisions.indices[position], decisions.actions.shape[1]
+        scale, total = 1 / len(decisions.indices), 0.0
+        for trial in range(trials):
+            chosen = _index_of(decisions.actions[decision, trial], legal, num_legal)
+            total += _surrogate_gradient(
+                log_probs[chosen], decisions, position, trial, objective, sums, 1 / trials
+            )
         for i in range(num_legal):
             legal_prior[i] = prior[legal[i]]
         entropy, cross_entropy, prior_total = _entropies(probs, log_probs, legal_prior[:num_legal])
-        log_ratio = log_probs[chosen] - decisions.log_probs[decision]
-        # Use float64, like the clipped ratio, so that the equality test below is exact.
-        ratio = np.float64(np.exp(log_ratio))
-        surrogate = min(advantage * ratio, advantage * min(max(ratio, 1 - clip), 1 + clip))
-        scale = 1 / len(decisions.indices)
-        dloss_dlog_prob = -scale * surrogate if surrogate == advantage * ratio else 0.0
         dloss_dentropy = np.float32(-scale * objective.entropy_weight)
         exploration = scale * objective.exploration
         # In the total gradient, p is multiplied by `common - dloss_dentropy * log p`.
-        common = np.float32(exploration - dloss_dlog_prob - dloss_dentropy * entropy)
+        common = np.float32(exploration - total - dloss_dentropy * entropy)
         prior_scale = np.float32(exploration / prior_total)
         for i in range(num_legal):
             prob = probs[i] if probs[i] > _MIN_PROB else np.float32(0)
             probs[i] = prob * (common - dloss_dentropy * log_probs[i])
             probs[i] -= prior_scale * legal_prior[i]
-        probs[chosen] += dloss_dlog_prob
-        sums[0] -= surrogate
+        for trial in range(trials):
+            chosen = _index_of(decisions.actions[decision, trial], legal, num_legal)
+            probs[chosen] += _surrogate_gradient(
+                log_probs[chosen], decisions, position, trial, objective, sums, 0.0
+            )
         sums[2] -= entropy
         sums[3] += cross_entropy
-        sums[4] += ratio - 1 - log_ratio
-        sums[5] += abs(ratio - 1) > clip
     else:
         _clear(probs[:num_legal])
     if position < len(decisions.logit_grads):
         for i in range(num_legal):
             extra = decisions.logit_grads[position, legal[i]]
             probs[i] += np.float32(0) if abs(extra) < _MIN_PROB else extra
+
+
+@inline
+def _index_of(action: int, legal: NDArray[np.uint16], num_legal: int) -> int:
+    """Return an action's index among the legal actions, which are sorted."""
+    index = 0
+    for i in range(num_legal):
+        index += legal[i] < action
+    return index
+
+
+@inline
+def _surrogate_gradient(
+    log_prob: float,
+    decisions: Decisions,
+    position: int,
+    trial: int,
+    objective: Objective,
+    sums: NDArray[np.float64],
+    metric_weight: float,
+) -> float:
+    """Return the loss's derivative with respect to one sampled action's log-probability.
+
+    The action's metrics are multiplied by `metric_weight` and added to `sums`.
+    """
+    advantage, clip = decisions.advantages[position, trial], objective.clip_range
+    log_ratio = log_prob - decisions.log_probs[decisions.indices[position], trial]
+    # Use float64, like the clipped ratio, so that the equality test below is exact.
+    ratio = np.float64(np.exp(log_ratio))
+    surrogate = min(advantage * ratio, advantage * min(max(ratio, 1 - clip), 1 + clip))
+    sums[0] -= metric_weight * surrogate
+    sums[4] += metric_weight * (ratio - 1 - log_ratio)
+    sums[5] += metric_weight * (abs(ratio - 1) > clip)
+    scale = 1 / decisions.advantages.size
+    return float(-scale * surrogate) if surrogate == advantage * ratio else 0.0
 
 
 @inline

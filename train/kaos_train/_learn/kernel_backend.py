@@ -147,13 +147,13 @@ class KernelBackend(TorchBackend):
         value_inputs, in_focus = self._value_inputs, np.zeros(len(indices), np.bool_)
         in_focus[focus_rows if isinstance(focus_rows, slice) else focus_rows.numpy()] = True
         extra = self._extra_gradients(batch, inputs, value_inputs)
+        advantages = batch.advantage if batch.trial_advantage is None else batch.trial_advantage
         decisions = Decisions(
             *_policy_arrays(rollout),
-            rollout.actions.ravel(),
-            rollout.log_probs.ravel(),
+            *rollout.samples(),
             rollout.returns.ravel(),
             indices,
-            batch.advantage.numpy(),
+            np.ascontiguousarray(advantages.reshape(len(indices), -1)),
             in_focus,
             extra.for_logits,
             extra.for_values,

@@ -43,10 +43,11 @@ def ppo_loss(
     `batch` with the largest absolute advantages. `prior` has a weight for each action.
     """
     log_probs, clip = focus.logits.log_softmax(dim=1), objective.clip_range
-    log_ratio = log_probs.gather(1, focus.action[:, None]).ravel() - focus.old_log_prob
+    action, old_log_prob, advantage = focus.samples()  # one column, unless `ppo.trials` is set
+    log_ratio = log_probs.gather(1, action) - old_log_prob
     ratio = log_ratio.exp()
     clipped_ratio = ratio.clamp(1 - clip, 1 + clip)
-    surrogate = torch.min(focus.advantage * ratio, focus.advantage * clipped_ratio)
+    surrogate = torch.min(advantage * ratio, advantage * clipped_ratio).mean(dim=1)
     entropy = -(focus.logits.softmax(dim=1) * log_probs).sum(dim=1)
     legal_prior = prior * focus.action_mask
     cross_entropy = -(legal_prior * log_probs).sum(dim=1) / legal_prior.sum(dim=1)

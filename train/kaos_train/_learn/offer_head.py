@@ -23,8 +23,8 @@ class OfferHead(nn.Module):
     push, is scored in the same way from properties of that rival.
 
     Pass observations exactly as the game returned them, without normalisation. They are tensors of
-    shape `[..., 192]`, on any device. The layer can be traced, exported and used under
-    `torch.vmap`.
+    shape `[..., 192]`, on any device. The longer observations of version 1 are accepted too, and
+    the layer ignores their further fields. It can be traced, exported and used under `torch.vmap`.
 
     Args:
         in_features: The size of the feature vector that your network passes to this layer.
@@ -92,9 +92,13 @@ class OfferHead(nn.Module):
         """Check the observation's shape, and return it as a tensor on the layer's device."""
         if not isinstance(observation, Tensor):
             observation = torch.as_tensor(observation)
-        if not torch.jit.is_tracing() and observation.shape[-1:] != (_LAYOUT.size,):
-            raise ValueError(f"observation has shape {tuple(observation.shape)}, not [..., 192]")
-        return observation.detach().to(self.parts.device)
+        shapes = [(layout.size,) for layout in _LAYOUT.versions]
+        if not torch.jit.is_tracing() and observation.shape[-1:] not in shapes:
+            raise ValueError(
+                f"observation has shape {tuple(observation.shape)}, not [..., 192] or, in version "
+                "1 of the game, [..., 220]"
+            )
+        return observation[..., : _LAYOUT.size].detach().to(self.parts.device)
 
 
 def _encode_with_kernel(observation: Tensor) -> list[Tensor]:

@@ -8,6 +8,7 @@ seats supplies several environments. A *decision* is one sample in the rollout b
 *encoder* converts observations to network inputs.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,16 @@ from torch import Tensor
 
 from kaos_agents._core import Encoder, Floats, choose_actions
 from kaos_env._jit import kernel_threads
-from kaos_env._play import Observations
+from kaos_env._play import Indices, Observations, Table
 from kaos_train._vec_env import FinalInfos, all_infos
 
 from .buffer import Minibatch, Rollout, RolloutTensors
 from .kernel_backend import KernelBackend
 from .loss import METRICS, LossFunction, Objective, check_extra_term
 from .policy import ActorCriticPolicy
-from .shards import play_shards, read_shards
+from .shards import play_shards, read_shards, shard_slices
 from .torch_backend import StepInputs, TorchBackend
+from .trials import trial_advantages, trial_returns
 
 EXTRA_LOSS = "extra_loss"
 """The name of the metric that reports the user's term."""
@@ -40,6 +42,7 @@ class FastMaskablePPO(MaskablePPO):
 
     Args:
         extra_loss: A user's function whose result is added to the loss.
+        trials: The number of actions to sample and compare at each decision (see `trials.py`).
     """
 
     exploration = 0.0
@@ -61,8 +64,10 @@ class FastMaskablePPO(MaskablePPO):
     policy: ActorCriticPolicy
     rollout_buffer: Rollout
 
-    def __init__(self, *args: Any, extra_loss: LossFunction | None = None, **kwargs: Any) -> None:
-        self.extra_loss = extra_loss
+    def __init__(
+        self, *args: Any, extra_loss: LossFunction | None = None, trials: int = 1, **kwargs: Any
+    ) -> None:
+        self.extra_loss, self.trials = extra_loss, trials
         super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:
@@ -87,6 +92,7 @@ class FastMaskablePPO(MaskablePPO):
             encoder=self._encoder,
             state_width=self._encoder.game.seat_state_layout.size * needs_states,
             critic_width=critic_width,
+            trials=self.trials,
         )
 
     def _excluded_save_params(self) -> list[str]:
@@ -126,6 +132,8 @@ class FastMaskablePPO(MaskablePPO):
                     self._prepare_to_act()
                 self._store_observations(env, step, has_callbacks, use_masking)
                 actions = self._act(step)
+                if self.trials > 1:
+                    self._play_trials(env, step)
                 rewards, dones, final_infos = play_shards(env, actions, has_callbacks)
                 self._handle_game_ends(step, dones, final_infos)
                 self.num_timesteps += env.num_envs
@@ -189,7 +197,9 @@ class FastMaskablePPO(MaskablePPO):
         else:
             buffer.action_masks[step] = 1
         encoded = buffer.inputs[step], buffer.feature_ids[step]
-        self._encoder.hide_and_encode(buffer.observations[step], out=encoded)
+        self._encoder.hide_and_encode(
+            buffer.observations[step], None, encoded, self.recurrent_state
+        )
         if buffer.states.size:
             read_shards(env, "state", buffer.states[step])
         if buffer.critic_inputs.size:
@@ -202,9 +212,24 @@ class FastMaskablePPO(MaskablePPO):
         policy, buffer.values[step], self.recurrent_state[:] = self.backend.step(
             StepInputs(*stored, self.recurrent_state), buffer.action_masks[step]
         )
-        actions, buffer.log_probs[step] = choose_actions(policy, self.rng.random(self.n_envs))
-        buffer.actions[step] = actions[:, None]
-        return actions
+        actions, log_probs = choose_actions(policy, self.rng.random((self.n_envs, self.trials)))
+        buffer.sampled_actions[step], buffer.sampled_log_probs[step] = actions, log_probs
+        buffer.actions[step], buffer.log_probs[step] = actions[:, :1], log_probs[:, 0]
+        return actions[:, 0].copy()
+
+    def _play_trials(self, env: VecEnv, step: int) -> None:
+        """Store the one-step returns of this step's sampled actions."""
+        buffer = self.rollout_buffer
+
+        def discounted_values(table: Table, recurrent_state: Floats, games: Indices) -> Floats:
+            states = table.state(games) if buffer.critic_inputs.size else None
+            values = self._values(table.observation(games), states, recurrent_state[games])
+            return np.float32(self.gamma) * values
+
+        for shard, envs in shard_slices(env):
+            values = partial(discounted_values, shard.table, self.recurrent_state[envs])
+            actions = buffer.sampled_actions[step, envs]
+            buffer.trial_returns[step, envs] = trial_returns(shard.table, actions, values)
 
     def _handle_game_ends(self, step: int, dones: Any, final_infos: FinalInfos) -> None:
         """Bootstrap the value of the truncated games, and reset the ended games' recurrent states.
@@ -230,7 +255,7 @@ class FastMaskablePPO(MaskablePPO):
         critic_inputs = np.empty((len(observations), 0), np.float32)
         if self.rollout_buffer.critic_inputs.size:
             critic_inputs = self._encoder.encode_critic_state(states)
-        encoded = self._encoder.hide_and_encode(observations)
+        encoded = self._encoder.hide_and_encode(observations, memory=recurrent_state.copy())
         return self.backend.values(StepInputs(*encoded, critic_inputs, recurrent_state))
 
     def train(self) -> None:
@@ -283,24 +308,36 @@ class FastMaskablePPO(MaskablePPO):
         """Shuffle the rollout, and split it into minibatches.
 
         For a recurrent network, a minibatch contains whole sequences. For a feed-forward network,
-        it contains independent decisions.
+        it contains independent decisions. So it does if the memory is the encoder's, because that
+        memory has no weights, and the stored inputs include it.
         """
         total, batches = self.n_steps * self.n_envs, []
-        steps = self.n_steps if self.recurrent_state.size else 1
+        steps = self.n_steps if self.recurrent_state.size and not self._encoder.memory_size else 1
         order = self.rng.permutation(total // steps) + np.arange(steps)[:, None] * self.n_envs
         size = max((self.batch_size or total) // steps, 1)
+        all_trials = self._trial_advantages() if self.trials > 1 else None
         for start in range(0, order.shape[1], size):
             indices = order[:, start : start + size].flatten()
-            advantage = self.rollout_buffer.advantages.take(indices)
+            advantage, scale = self.rollout_buffer.advantages.take(indices), 1.0
             if self.normalize_advantage and len(indices) > 1:
-                advantage = (advantage - advantage.mean()) / (advantage.std(ddof=1) + 1e-8)
+                scale = advantage.std(ddof=1) + 1e-8
+                advantage = (advantage - advantage.mean()) / scale
+            by_trial = None if all_trials is None else all_trials[indices] / scale
+            sizes = abs(advantage) if by_trial is None else abs(by_trial).sum(axis=1)
             focus_rows: Tensor | slice = slice(None)
             if skipped := min(int(len(indices) * (1 - self.focus)), len(indices) - 1):
                 # Unlike `>=`, `~(... < ...)` keeps a NaN, so that it shows up in the loss.
-                is_small = abs(advantage) < np.partition(abs(advantage), skipped)[skipped]
+                is_small = sizes < np.partition(sizes, skipped)[skipped]
                 focus_rows = tensors.on_device(np.flatnonzero(~is_small))
             on_device = tensors.on_device(indices), tensors.on_device(advantage)
-            batches.append(
-                Minibatch(tensors, *on_device, steps, focus_rows, slice(self.loss_sample))
-            )
+            batch = Minibatch(tensors, *on_device, steps, focus_rows, slice(self.loss_sample))
+            batch.trial_advantage = None if by_trial is None else tensors.on_device(by_trial)
+            batches.append(batch)
         return batches
+
+    def _trial_advantages(self) -> Floats:
+        """Return the advantages of all the rollout's sampled actions, `[decisions, trials]`."""
+        buffer, decay = self.rollout_buffer, self.gamma * self.gae_lambda
+        later_terms = np.zeros_like(buffer.advantages)
+        later_terms[:-1] = decay * buffer.advantages[1:] * (1 - buffer.episode_starts[1:])
+        return trial_advantages(buffer.flat(buffer.trial_returns), later_terms.ravel())

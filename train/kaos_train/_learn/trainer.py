@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from kaos_agents._core import BaseNetwork, NotFinite
+from kaos_agents._core import BaseNetwork, NotFinite, grown_weights
 from kaos_env._base import Arrays, arrays_with_prefix
 from kaos_env._core import Game, is_reward_weight
 from kaos_env._play import Opponents, RandomPolicy, Table
@@ -79,9 +79,8 @@ class Trainer:
         for env, monitor in zip(envs, self._monitors, strict=True):
             env.on_step = monitor.step
         self.env = ShardedVecEnv(envs) if envs[1:] else envs[0]
-        algorithm: Any = (
-            MaskablePPO if stock else partial(FastMaskablePPO, extra_loss=self.code.loss)
-        )
+        fast = partial(FastMaskablePPO, extra_loss=self.code.loss, trials=config.ppo.trials)
+        algorithm: Any = MaskablePPO if stock else fast
         self.model: Any = algorithm(
             ActorCriticPolicy,
             self.env,
@@ -147,7 +146,10 @@ class Trainer:
         """Begin a new run: load any `start_from` weights, fill the league and start the games."""
         if (name := self.config.start_from) is not None:
             initial = self._networks.get(name) or _runs.starting_network(self.config, name)
-            self.model.policy.load_weights(self.config.game, initial.arrays)
+            config, arrays = self.config, initial.arrays
+            if (initial.config, initial.game) != (config.network, config.game.name):
+                arrays = grown_weights(initial, config.network, config.game, self.network().arrays)
+            self.model.policy.load_weights(config.game, arrays)
         if self.league:
             self.league.refresh(self.network(), 0, 0)
         self._apply_schedules()
@@ -336,13 +338,13 @@ def _make_tables(
     Games that need different pools of opponents go to different tables.
 
     A user-supplied opponent may read the rules from its `Table`. If the run has such an opponent,
-    the games are therefore also grouped by the settings that `config.league.settings` varies.
+    the games are therefore also grouped by the settings that the league varies.
     """
     variants, num_games = config.training_games(), config.ppo.games
     games_by_table: dict[Hashable, list[Game]] = {}
     for index in range(num_games):
         game = variants[index % len(variants)]
-        rules_key: Hashable = tuple(getattr(game.settings, key) for key in config.league.settings)
+        rules_key: Hashable = tuple(getattr(game.settings, key) for key in config.league.varied)
         if league and not league.custom_policies:
             rules_key = league.pool_key(game)
         games_by_table.setdefault((index * num_shards // num_games, rules_key), []).append(game)

@@ -9,6 +9,7 @@ from kaos_agents._core import (
     BaseNetwork,
     NetworkConfig,
     RecurrentNetwork,
+    can_grow,
     load_policy,
     load_weights,
     make_network,
@@ -171,13 +172,20 @@ def _is_storable(policy: object) -> bool:
 
 
 def starting_network(config: TrainConfig, name: str) -> BaseNetwork:
-    """Load the `start_from` network, and check that it matches the config's `network` section."""
+    """Load the `start_from` network, and check that it fits the config's `network` section."""
     network = load_weights(name, config.game)
-    if network.config != config.network:
+    if network.game_version > config.game.version:
+        raise ValueError(
+            f"start_from is {name!r}, which reads {network.game}, but the config's game is "
+            f"{config.game.name}; set game.name to {network.game}"
+        )
+    is_same = (network.config, network.game) == (config.network, config.game.name)
+    if not (is_same or can_grow(network.config, config.network, config.game)):
         raise ValueError(
             f"start_from is {name!r}, whose network is {network.config}; "
             f"the config's network is {config.network}. Leave `network` out of the config to use "
-            "the start_from network"
+            "the start_from network. Apart from that, a feed-forward network can only be given "
+            "wider layers or a later version of the game"
         )
     return network
 
@@ -193,6 +201,7 @@ def pack_networks(networks: Networks) -> tuple[Arrays, list[dict[str, Any]]]:
     return arrays, [
         {
             "name": name,
+            "game": network.game,
             "network": network.config.model_dump(mode="json"),
             "settings": network.settings,
             "greedy": network.greedy,
@@ -206,7 +215,7 @@ def unpack_networks(game: str, arrays: Arrays, entries: list[dict[str, Any]]) ->
     """Rebuild the networks from the weights and metadata that `pack_networks` returned."""
     networks = {}
     for number, entry in enumerate(entries):
-        trained_on = make_game(game, entry["settings"])
+        trained_on = make_game(entry.get("game", game), entry["settings"])
         config = NetworkConfig.checked(entry["network"])
         network = make_network(trained_on, config, arrays_with_prefix(arrays, f"{number}."))
         network.name, network.greedy = entry["name"], entry["greedy"]

@@ -22,6 +22,8 @@ from kaos_env._play import (
     Policy,
     Pool,
     flatten_policies,
+    game_read_by,
+    members,
     policy_name,
     weights_hash,
 )
@@ -95,10 +97,10 @@ def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
     """
     if isinstance(policy, BaseNetwork):
         return policy.fingerprint()
-    if isinstance(policy, Search) and weights_hash(policy):
+    if isinstance(policy, Search) and weights_hash(policy) and not members(policy.rivals):
         base, rivals = (_fingerprint(part, config) for part in (policy.base, policy.rivals))
         return files.checksum({"base": base, "rivals": rivals, **policy.options()})
-    if weights_hash(policy):
+    if weights_hash(policy) and not isinstance(policy, Search):
         return weights_hash(policy)
     try:
         copy = pickle.loads(cloudpickle.dumps(policy))
@@ -111,7 +113,7 @@ def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
 def _trial_hash(policy: Policy, config: TrainConfig) -> str:
     """Play a few games with fixed seeds, and return a hash of the policy's actions."""
     game = config.training_games()[0].with_settings({"max_cycles": config.game.settings.max_cycles})
-    batch = Batch(game, _TRIAL_GAMES)
+    batch = Batch(game_read_by(policy, game), _TRIAL_GAMES)
     batch.reset(0)
     actor, rng = Actor(policy, batch.reward.size, game), np.random.default_rng(0)
     digest = hashlib.sha256()

@@ -11,7 +11,7 @@ import numpy as np
 from kaos_agents._core import BaseNetwork, Bot, split_name
 from kaos_env import __version__
 from kaos_env._base import View, resolve_seed, short_repr, user_path
-from kaos_env._core import is_rule
+from kaos_env._core import first_version, is_rule
 from kaos_env._play import Policy, RandomPolicy, policy_name, weights_hash
 from kaos_train._config import Setup, choose_setup
 from kaos_train._eval import (
@@ -97,7 +97,7 @@ def suite(
         raise ValueError(
             f"the suite has no version {short_repr(version)}; this release has {VERSION}"
         )
-    spec = SUITES[game_name]
+    spec = SUITES[first_version(game_name)]
     games, scenarios = spec.quick_games if quick else spec.games, spec.scenarios
     adapted = [_load_for_scenarios(entry, scenarios, game_name) for entry in entries]
     policies = [per_scenario[0] for per_scenario in adapted]
@@ -125,7 +125,7 @@ def suite(
         for name, run in zip(names, policies, strict=True)
     ]
     methods = runs[: len(main_runs)], runs[len(main_runs) :]
-    notes = [*_network_warnings(policies, game_name), *answer_notes(answer_counts)]
+    notes = [*_network_warnings(policies, first_version(game_name)), *answer_notes(answer_counts)]
     for note in notes:
         warnings.warn(note, stacklevel=2)
     metadata = View(

@@ -62,8 +62,10 @@ def held_out(game: str, name: str) -> Any:
 
 def load_rival(name: str, game: Game) -> Policy:
     """Load a scenario's opponent, which is a held-out network or a built-in policy."""
-    is_held_out = name in HELD_OUT[game.name]
-    policy: Policy = held_out(game.name, name) if is_held_out else load_policy(Shipped(name), game)
+    is_held_out = name in HELD_OUT[game.versions[0]]
+    policy: Policy = (
+        held_out(game.versions[0], name) if is_held_out else load_policy(Shipped(name), game)
+    )
     return policy
 
 

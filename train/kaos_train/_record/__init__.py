@@ -1,0 +1,4 @@
+"""`record`, which plays whole games and stores them as arrays."""
+
+from .playing import record
+from .recording import Recording

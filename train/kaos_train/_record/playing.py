@@ -1,0 +1,163 @@
+"""The `record` function, which seats the policies and plays the games."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from kaos_env._base import AnyPath, resolve_seed
+from kaos_env._core import Game, InnerBatch, Records
+from kaos_env._play import Actor, JoinedBatches, Policy, Pool, flatten_policies, weights_hash
+from kaos_train._config import evaluation_setup
+from kaos_train._eval import (
+    PolicyLike,
+    as_policy_or_pool,
+    check_games,
+    distinct_members,
+    reject_unreadable,
+)
+from kaos_train._reports import progress_bar, provenance
+
+from .folders import new_folder
+from .recording import Recording
+from .writer import RecordingWriter
+
+_GAMES_PER_BATCH = 256
+_MAX_BATCH_STEPS = 2**18
+"""A batch is small enough to have at most this many steps, even if every game is truncated.
+
+Changing either limit changes the games that a seed produces.
+"""
+_STREAM = 0x4EC0
+"""A constant mixed into the seed, so that the policies' random numbers differ from the games'."""
+
+
+def record(
+    policies: PolicyLike | Pool | Sequence[PolicyLike | Pool],
+    game: str | None = None,
+    games: int = 100,
+    *,
+    out: AnyPath | None = None,
+    seed: int | None = 0,
+    progress: bool = False,
+    **settings: Any,
+) -> Recording:
+    """Play whole games, and return everything about them as arrays.
+
+    The games are written to disk as they are played, so the memory that this function needs does
+    not grow with `games`. A six-player game of Super Kaos takes about 1 MB of disk.
+
+    Args:
+        policies: One policy for all the seats, or a list in seat order from seat 0. The last entry
+            also fills the remaining seats. Each is an object with an `act` method, the name of a
+            built-in policy, a run folder, a weights file or a `Pool`. A pool is sampled anew for
+            each game, and its `same_table` applies to all the seats that it fills.
+        game: The name of the game, such as `"super_kaos_v1"`. The recorded observations are those
+            of this version, whichever version each policy reads. If None, the game is taken from
+            the first run folder or weights file among the policies.
+        games: The number of games.
+        out: A new or empty folder to keep the recording in. With None, the recording is in a
+            temporary folder, which is deleted when you no longer refer to the result.
+        seed: The random seed. The same arguments and seed give the same games. With None, a seed
+            is sampled and recorded in the result.
+        progress: Whether to show a progress bar.
+        **settings: The game's settings. They override the settings stored with a run folder or a
+            weights file.
+
+    Returns:
+        A `Recording`.
+
+    Raises:
+        ValueError: If an argument is invalid, or if `out` is not empty.
+    """
+    games, seed = check_games(games), resolve_seed(seed)
+    entries = list(policies) if isinstance(policies, list | tuple) else [policies]
+    setup = evaluation_setup(game, entries, settings)
+    lineup = _lineup(entries, setup.game)
+    players = distinct_members(lineup)
+    metadata = provenance(setup, seed, players.values()) | {
+        "policies": list(players),
+        "weights_sha256": list(map(weights_hash, players.values())),
+    }
+    folder = Path(tempfile.mkdtemp(prefix="kaos-recording-")) if out is None else out
+    try:
+        with (
+            new_folder(folder) as partial,
+            RecordingWriter(partial, setup.game) as writer,
+            reject_unreadable(*players.values()),
+            progress_bar("Recording", games, progress) as advance,
+        ):
+            for played in _play(lineup, list(players.values()), setup.game, games, seed):
+                writer.add_game(*played)
+                advance(1)
+            writer.finish(metadata)
+        recording = Recording(folder)
+    except BaseException:
+        if out is None:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    if out is None:
+        weakref.finalize(recording, shutil.rmtree, folder, ignore_errors=True)
+    return recording
+
+
+def _lineup(entries: list[Any], game: Game) -> list[Policy | Pool]:
+    """Return the policy or the pool of each seat. A repeated entry is loaded only once."""
+    if not 1 <= len(entries) <= game.num_players:
+        raise ValueError(
+            f"policies lists {len(entries)} policies, but the game has {game.num_players} seats; "
+            f"give 1 to {game.num_players}, or change num_players"
+        )
+    keys = [entry if isinstance(entry, str | Path) else id(entry) for entry in entries]
+    loaded = {
+        k: as_policy_or_pool(e, game) for k, e in dict(zip(keys, entries, strict=True)).items()
+    }
+    return [loaded[keys[min(seat, len(keys) - 1)]] for seat in range(game.num_players)]
+
+
+def _draw_seats(
+    lineup: list[Policy | Pool], players: list[Policy], games: int, rng: Generator
+) -> NDArray[np.int64]:
+    """Return the index in `players` of each seat's policy, `[games, seats]`."""
+    seated, ids = np.zeros((games, len(lineup)), np.int64), list(map(id, players))
+    for entry in {id(entry): entry for entry in lineup}.values():
+        seats = [seat for seat, other in enumerate(lineup) if other is entry]
+        indices = np.array([ids.index(id(policy)) for policy in flatten_policies([entry])])
+        drawn = entry.draw(games, len(seats), rng) if isinstance(entry, Pool) else 0
+        seated[:, seats] = indices[drawn]
+    return seated
+
+
+def _play(
+    lineup: list[Policy | Pool], players: list[Policy], game: Game, games: int, seed: int
+) -> Iterator[tuple[Records, NDArray[np.float64], NDArray[np.int64]]]:
+    """Play the games in batches, and yield each as the arguments of `RecordingWriter.add_game`."""
+    rng = np.random.default_rng([seed, _STREAM])
+    size = min(max(_MAX_BATCH_STEPS // game.max_cycles, 1), _GAMES_PER_BATCH)
+    for first in range(0, games, size):
+        batch = InnerBatch(game, min(size, games - first), autoreset=False)
+        batch.reset(seed + (first << 128))
+        joined, seated = JoinedBatches([batch]), _draw_seats(lineup, players, batch.num_games, rng)
+        actors = [Actor(policy, seated.size, game) for policy in players]
+        running = np.arange(batch.num_games)
+        log = [(running, batch.copy_records(running), batch.reward[running])]
+        while len(running):
+            actions = np.zeros(seated.shape, np.int64)
+            for index, actor in enumerate(actors):
+                if len(rows := np.flatnonzero(batch.deciding & (seated == index))):
+                    actions.flat[rows] = actor.act_on_rows(joined, rows, rng)
+            batch.play(actions)
+            log.append((running, batch.copy_records(running), batch.reward[running]))
+            running = running[~batch.records["over"][running]]
+        owners, rewards = (np.concatenate([entry[i] for entry in log]) for i in (0, 2))
+        records = np.concatenate([entry[1] for entry in log], dtype=game.record)
+        del log
+        for index in range(batch.num_games):
+            steps = np.flatnonzero(owners == index)
+            yield records[steps], rewards[steps[1:]], seated[index]
