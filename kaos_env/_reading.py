@@ -61,7 +61,7 @@ def decode(game: str, observation: Any, **settings: Any) -> View:
             also if its `motif_order` is invalid, for example because it has been normalised.
     """
     game_def = _resolve_game(game, observation, settings)
-    rows = observation.get("observation") if isinstance(observation, Mapping) else observation
+    rows: Any = observation.get("observation") if isinstance(observation, Mapping) else observation
     if not _is_many(rows):
         return game_def.decode(game_def.layout.validate_observation(observation))
     *leading, size = np.shape(rows)
@@ -186,7 +186,7 @@ def _as_view(game: Game, observation: Any) -> View:
             raise ValueError(
                 f"this view was decoded for another game, not for {bare_name(game.name)}"
             )
-        if np.ndim(observation.get("num_players")):
+        if np.ndim(observation.get("num_players", 0)):
             raise ValueError("this view contains many observations; give one observation")
         return observation
     vector = game.layout.validate_observation(observation)

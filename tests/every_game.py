@@ -16,11 +16,15 @@ from kaos_env._envs.registration import gymnasium_id
 
 FIXTURES = Path(__file__).parent / "fixtures"
 GAMES = list(registry.GAMES)
-TABLES = [(g, n) for g in GAMES for n in game_type(g).settings_type.player_counts]
+V0_GAMES = [game for game in GAMES if game.endswith("_v0")]
+TABLES = [(g, n) for g in V0_GAMES for n in game_type(g).settings_type.player_counts]
+TABLES += [("kaos_v1", 2), ("kaos_v1", 7), ("super_kaos_v1", 4), ("super_kaos_v1", 8)]
 VIEWS = "observation", "action_mask", "deciding"
 RESULTS = "reward", "terminated", "truncated", "winner"
 
 every_game = pytest.mark.parametrize("game", GAMES)
+every_v0_game = pytest.mark.parametrize("game", V0_GAMES)
+"""For what all the versions of a game share, such as bots and presets."""
 every_table = pytest.mark.parametrize(("game", "players"), TABLES)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from every_game import GAMES, legal, started
+from kaos_env._core import first_version
 from kaos_env.kaos._cards import MOTIFS
 
 FOLDER = Path(__file__).with_name("playthroughs")
@@ -61,7 +62,7 @@ def random_game(game, seed, settings):
 
 def record(game):
     """Of many games, one of about ten steps with the most kinds of event."""
-    settings = {"num_players": 4, "progress_reward": 0.25, **SHORTER.get(game, {})}
+    settings = {"num_players": 4, "progress_reward": 0.25, **SHORTER[first_version(game)]}
     games = [random_game(game, seed, settings) for seed in range(400)]
     seed = max(range(len(games)), key=lambda i: (len(games[i][0]), -abs(len(games[i][1]) - 10)))
     (FOLDER / f"{game}.txt").write_text(transcript(game, seed, settings, games[seed][1]))

@@ -18,6 +18,7 @@ import kaos_agents
 import kaos_env
 
 TICKS = 15  # the default number of ticks in a round
+V0_SIZE = 192  # an observation of version 1 starts with that of version 0, which the policy reads
 
 
 def forecast_errors(
@@ -36,7 +37,10 @@ def forecast_errors(
     """
     real = kaos_env.make_batch(game, games, num_players=players, autoreset=False, max_cycles=150)
     sampled = kaos_env.make_batch(game, games * draws, num_players=players)
-    player, rng = kaos_agents.load(policy, game, num_players=players), np.random.default_rng(seed)
+    player, rng = (
+        kaos_agents.load(policy, game.removesuffix("_v1"), num_players=players),
+        np.random.default_rng(seed),
+    )
     real.reset(seed)
     sampled.reset(seed + 1)
     totals = np.zeros((2, 2, TICKS, games))
@@ -46,7 +50,7 @@ def forecast_errors(
         obs = real.observation[trading, 0]
         in_use = np.arange(sampled.num_games) < len(obs) * draws
         sampled.reset(where=in_use, observations=obs.repeat(draws, axis=0))
-        motifs = np.array([kaos_env.decode(game, single).picture_motif for single in obs], int)
+        motifs = kaos_env.decode(game, obs).picture_motif
         true_counts = true_state["hands"][trading, 1:, motifs]
         sampled_counts = sampled.state_dict()["hands"][
             np.flatnonzero(in_use), 1:, motifs.repeat(draws)
@@ -65,6 +69,7 @@ def forecast_errors(
             )
             totals[method, is_later_round.astype(int), ticks_played, trading] += excess
         all_obs, masks = np.concatenate(real.observation), np.concatenate(real.action_mask)
+        all_obs = all_obs[:, :V0_SIZE]
         real.step(player.act(all_obs, masks, rng).reshape(games, players))
     return totals
 
@@ -79,8 +84,12 @@ def skill(forecast: NDArray[np.float64], baseline: NDArray[np.float64]) -> tuple
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--policy", default="champion")
-    parser.add_argument("--game", default="super_kaos", choices=["kaos", "super_kaos"])
+    parser.add_argument(
+        "--policy", default="champion", help="a policy for version 0, without memory"
+    )
+    parser.add_argument(
+        "--game", default="super_kaos", choices=["kaos", "super_kaos", "kaos_v1", "super_kaos_v1"]
+    )
     parser.add_argument("--players", type=int, default=6)
     parser.add_argument("--games", type=int, default=400)
     parser.add_argument("--draws", type=int, default=64, help="sampled games per forecast")

@@ -1,8 +1,8 @@
-"""Train a game's champion_v1 network:  python train/train_champion.py super_kaos
+"""Train one of a game's champions:  python train/train_champion.py super_kaos --champion v2
 
-Each game has a recipe in configs/kaos_configs/champion_v1: a list of phases that run in order.
-A phase has one or more stages, which can run in parallel. A stage is one training run: a preset,
-and the config keys that override it. Later stages can use its run folder.
+A recipe is a file in configs/kaos_configs/champion_v1 or champion_v2. It lists phases that run in
+order. A phase has one or more stages, which can run in parallel. A stage is one training run: a
+preset, and the config keys that override it. Later stages can use its run folder.
 
 If training is interrupted, run the same command again to resume from the stages' checkpoints.
 """
@@ -19,7 +19,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-RECIPES = Path(str(resources.files("kaos_configs") / "champion_v1"))
+RECIPES = Path(str(resources.files("kaos_configs")))
 
 
 def start_arguments(name: str, stage: dict[str, Any], scale: float) -> list[str]:
@@ -43,8 +43,9 @@ def run_stage(folder: Path, name: str, stage: dict[str, Any], scale: float) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("game", choices=sorted(file.stem for file in RECIPES.glob("*.yaml")))
-    parser.add_argument("--out", type=Path, help="output folder (default: runs/champion_v1/GAME)")
+    parser.add_argument("game", choices=sorted({file.stem for file in RECIPES.glob("*/*.yaml")}))
+    parser.add_argument("--champion", choices=["v1", "v2"], default="v1")
+    parser.add_argument("--out", type=Path, help="output folder (default: runs/champion_vN/GAME)")
     parser.add_argument(
         "--workers", type=int, default=2, help="number of stages to run in parallel"
     )
@@ -57,9 +58,12 @@ def main() -> None:
     args = parser.parse_args()
     if args.workers < 1 or not 0 < args.scale <= 100:
         parser.error("--workers must be at least 1, and --scale must be above 0 and at most 100")
-    folder = args.out or Path("runs", "champion_v1", args.game)
+    name = f"champion_{args.champion}"
+    if not (recipe := RECIPES / name / f"{args.game}.yaml").exists():
+        parser.error(f"{args.game} has no {name}")
+    folder = args.out or Path("runs", name, args.game)
     folder.mkdir(parents=True, exist_ok=True)
-    phases = YAML(typ="safe").load(RECIPES / f"{args.game}.yaml")
+    phases = YAML(typ="safe").load(recipe)
     pool = ThreadPoolExecutor(args.workers)
     try:
         for phase in phases:

@@ -178,7 +178,7 @@ class Recorder:
         self._seed, self._position, self._policies = seed, position, policies
         self._actors = [None if policy is None else Actor(policy, 1, game) for policy in policies]
         self._rng = np.random.default_rng([seed, _STREAM])
-        self._adviser = adviser and Actor(adviser, game.num_players, game)
+        self._adviser = None if adviser is None else Actor(adviser, game.num_players, game)
         self._actions: list[list[int]] = []
         self._likeliest_actions: list[dict[int, list[tuple[int, int]]]] = []
 
@@ -210,10 +210,10 @@ class Recorder:
 
     def adviser_inputs(self, seat: int) -> tuple[Any, Any]:
         """Return a human seat's observation as the adviser reads it, and the adviser's state."""
-        rows, adviser = np.array([seat]), self._adviser
-        return self._joined.observe(rows, adviser and adviser.game)[
-            0
-        ], adviser and adviser.state_of(rows)
+        if self._adviser is None:
+            return self.batch.observation[0, seat].copy(), None
+        rows = np.array([seat])
+        return self._joined.observe(rows, self._adviser.game)[0], self._adviser.state_of(rows)
 
     def replay(self) -> Replay:
         """Return a `Replay` of the game so far."""

@@ -6,7 +6,7 @@ import pytest
 
 import kaos_agents
 import kaos_train
-from every_game import every_game
+from every_game import every_v0_game
 from kaos_agents._core import roster_of
 from kaos_env._base import read_arrays
 from kaos_env._core import bare_name
@@ -22,7 +22,7 @@ HASHES = {
 """Users' results cite the champions, so these never change."""
 
 
-@every_game
+@every_v0_game
 def test_both_generations_are_frozen(game):
     names = "champion", "champion_v0", "champion_v1"
     first, second = HASHES[game]
@@ -50,7 +50,7 @@ def test_the_second_generation_keeps_its_strength(game, against, settings, games
     assert score.ci_low > least * score.fair_share
 
 
-@every_game
+@every_v0_game
 def test_the_weights_are_small_and_come_from_the_committed_recipe(game):
     path = resources.files("kaos_agents") / "weights" / f"{game}.safetensors"
     config, facts = load_config(f"{bare_name(game)}_champion"), read_arrays(path, "weights", 1)[1]

@@ -12,6 +12,7 @@ from kaos_env.kaos._cards import MOTIFS
 from plain.kaos import PlainKaos, counts
 
 TABLES = [("kaos", n) for n in range(2, 9)] + [("super_kaos", n) for n in range(4, 9)]
+TABLES += [("kaos_v1", n) for n in (2, 5, 8)] + [("super_kaos_v1", n) for n in (4, 6, 8)]
 
 
 def lively_actions(plain, batch, rng):
@@ -33,6 +34,7 @@ def expected_view(plain, seat):
     ahead = [me.motif_at(p) if p <= me.home else 8 for p in range(me.progress + 1, me.progress + 9)]
     partner, gave, got = me.last_swap or (seat, [0] * 8, [0] * 8)
     return {
+        "swap_age": min(me.ticks_since_swap, 32),
         "slot_motifs": me.slots(),
         "hand": counts(me.cards),
         "motif_order": sorted(range(8), key=lambda m: (m != me.picture, -me.cards.count(m), m)),
@@ -63,6 +65,22 @@ def expected_view(plain, seat):
     }
 
 
+def expected_additions(plain, seat):
+    """What version 1 adds to the view."""
+    rivals = [plain.players[r] for r in plain.rivals(seat)]
+    swaps = [rival.last_swap for rival in rivals]
+    bonus_rules = "bonus_steps", "push_steps", "penalty_steps", "bonus_from"
+    return {
+        "rival_swap_partner": [(swap[0] - seat) % plain.n if swap else -1 for swap in swaps],
+        "rival_swap_size": [sum(swap[1]) if swap else 0 for swap in swaps],
+        "rival_swap_age": [min(rival.ticks_since_swap, 32) for rival in rivals],
+        "ticks_per_round": plain.ticks,
+        "sand_spread": plain.sand_spread,
+        "redeal": ["never", "when_stuck", "each_round"].index(plain.redeal),
+        **{name: getattr(plain, name) if plain.super_kaos else 0 for name in bonus_rules},
+    }
+
+
 def play_alongside(game, seed, num_players, max_cycles=None, **rules):
     """Play one game in both, and return the names of the events that occurred."""
     players = num_players
@@ -77,7 +95,7 @@ def play_alongside(game, seed, num_players, max_cycles=None, **rules):
     batch.reset(seed=seed)
     if "board" in rules:
         rules["board"] = [[MOTIFS.index(motif) for motif in lane] for lane in rules["board"]]
-    plain = PlainKaos(batch.snapshot(0), game == "super_kaos", **rules)
+    plain = PlainKaos(batch.snapshot(0), game.startswith("super"), **rules)
     rng, seen = np.random.default_rng(seed), set()
 
     def new_deal():
@@ -100,6 +118,7 @@ def play_alongside(game, seed, num_players, max_cycles=None, **rules):
             kaos_env.decode(game, batch.observation[0, seat]),
             expected_view(plain, seat),
         )
+        expected |= expected_additions(plain, seat) if game.endswith("_v1") else {}
         assert {name: view[name] for name in expected} == expected
         called = [m for m, on in zip(view.slot_motifs, view.own_call, strict=True) if on]
         assert called == plain.players[seat].call
@@ -113,7 +132,9 @@ def play_alongside(game, seed, num_players, max_cycles=None, **rules):
 @pytest.mark.parametrize(("game", "players"), TABLES)
 def test_the_engine_agrees_with_the_plain_reading(game, players):
     seen = set().union(*(play_alongside(game, seed, players) for seed in range(3)))
-    assert seen == ({"swapped"} if game == "kaos" else {"swapped", "bonus", "penalty", "pushed"})
+    assert seen == (
+        {"swapped"} if game.startswith("kaos") else {"swapped", "bonus", "penalty", "pushed"}
+    )
 
 
 @pytest.mark.parametrize("squares", [2, 3, 7, 40])
@@ -123,7 +144,7 @@ def test_they_agree_on_other_boards(squares):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", ["kaos", "super_kaos"])
+@pytest.mark.parametrize("game", ["kaos", "super_kaos", "kaos_v1", "super_kaos_v1"])
 def test_they_agree_under_any_rules(game):
     seen = set()
 
@@ -133,5 +154,5 @@ def test_they_agree_under_any_rules(game):
         seen.update(play_alongside(game, seed, max_cycles=80, **rules))
 
     agree()
-    of_super_kaos = {"bonus", "penalty", "pushed"} if game == "super_kaos" else set()
+    of_super_kaos = {"bonus", "penalty", "pushed"} if game.startswith("super") else set()
     assert seen == {"swapped", "redeal", "early end"} | of_super_kaos

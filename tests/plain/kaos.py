@@ -21,6 +21,7 @@ class Player:
         self.call = []
         self.accepts = set()
         self.last_swap = None
+        self.ticks_since_swap = 0
 
     def motif_at(self, progress):
         return self.lane[progress if progress <= self.ring else self.home - progress]
@@ -120,6 +121,7 @@ class PlainKaos:
                 player.accepts = {(seat + action - 256) % self.n}
             else:
                 player.accepts ^= {(seat + action - 263) % self.n}
+            player.ticks_since_swap += player.last_swap is not None
         unmatched = [seat for seat in shuffled if self.players[seat].call]
         while unmatched:
             seat = unmatched.pop(0)
@@ -154,7 +156,7 @@ class PlainKaos:
                 player.cards.remove(card)
             player.cards += got
             player.last_swap = (partner, counts(gave), counts(got))
-            player.call = []
+            player.call, player.ticks_since_swap = [], 0
 
     def choose(self, action):
         seat = self.to_move.pop(0)
@@ -197,5 +199,6 @@ class PlainKaos:
         self.shown = None
         for player, hand in zip(self.players, hands, strict=True):
             player.cards, player.last_swap = cards_of(hand), None
+            player.ticks_since_swap = 0
             assert len(player.cards) == 8
         assert counts([card for player in self.players for card in player.cards]) == [self.n] * 8

@@ -131,7 +131,7 @@ def test_the_citation_is_for_this_version():
 
 
 @pytest.mark.parametrize(
-    ("game", "page"), [("kaos", "kaos"), ("super_kaos", "kaos"), ("spin_race", "spin_race")]
+    ("game", "page"), [("kaos_v1", "kaos"), ("super_kaos_v1", "kaos"), ("spin_race", "spin_race")]
 )
 def test_the_observation_table_is_the_layout(game, page):
     text = (ROOT / "docs/reference" / f"{page}.md").read_text("utf-8")

@@ -8,9 +8,9 @@ import pytest
 from ruamel.yaml import YAML
 
 import kaos_agents
-from every_game import every_game
+from every_game import GAMES
 from kaos_env._base import read_arrays
-from kaos_env._core import bare_name
+from kaos_env._core import first_version
 from kaos_train._config import load_config
 from kaos_train._suite.scenarios import HELD_OUT
 
@@ -18,24 +18,38 @@ ROOT = Path(__file__).parents[2]
 SCRIPT = runpy.run_path(str(ROOT / "train" / "train_champion.py"))
 
 
+every_champion = pytest.mark.parametrize("game", GAMES)
+"""Version 0 of a game stands for its champion_v1, and version 1 for its champion_v2."""
+
+
+def champion_of(game):
+    return f"champion_v{int(game[-1]) + 1}"
+
+
 def phases_of(game):
-    return YAML(typ="safe").load(SCRIPT["RECIPES"] / f"{bare_name(game)}.yaml")
+    return YAML(typ="safe").load(SCRIPT["RECIPES"] / champion_of(game) / f"{game[:-3]}.yaml")
 
 
-@every_game
+@every_champion
 def test_a_stage_names_only_earlier_ones_and_no_test_opponent(game):
     done = set()
     for phase in phases_of(game):
         assert set(re.findall(r"\./(\w+)", str(phase))) <= done
         words = set(re.findall(r"\w+", str(phase)))
-        assert not words & {*HELD_OUT[game], "planner", "sniper", "spoiler", "optimal"}
+        assert not words & {
+            *HELD_OUT[first_version(game)],
+            "planner",
+            "sniper",
+            "spoiler",
+            "optimal",
+        }
         done |= phase.keys()
     assert "final" in done
 
 
-@every_game
+@every_champion
 def test_the_shipped_weights_are_small_and_come_from_the_last_stage(game):
-    path = ROOT / "agents" / "kaos_agents" / "weights" / f"{game}_champion_v1.safetensors"
+    path = ROOT / "agents" / "kaos_agents" / "weights" / f"{game}_{champion_of(game)}.safetensors"
     facts, last = read_arrays(path, "weights", 1)[1], phases_of(game)[-1]["final"]
     [network] = {str(s["network"]) for p in phases_of(game) for s in p.values() if "network" in s}
     assert path.stat().st_size < 5_000_000

@@ -213,7 +213,7 @@ def _load_search(parameters: dict[str, Any], game: Game, factory: ModuleFactory 
 
 def as_rivals(rivals: Any, base: Policy, game: Game) -> Any:
     """Load the names in a model of the rivals. A repeated name is loaded only once."""
-    load_once = functools.cache(lambda name: load_policy(name, game))
+    load_once: Any = functools.cache(lambda name: load_policy(name, game))
 
     def as_policy(entry: Any) -> Any:
         return load_once(entry) if isinstance(entry, str | os.PathLike) else entry

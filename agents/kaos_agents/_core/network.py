@@ -167,7 +167,7 @@ class BaseNetwork:
         return np.asarray(np.eye(probs.shape[1])[probs.argmax(axis=1)]) if self.greedy else probs
 
     def _checked_value_inputs(
-        self, observation: Observations, global_state: Floats | None
+        self, observation: Observations, global_state: Any
     ) -> tuple[Observations, Floats]:
         if self.config.critic == "state" and global_state is None:
             raise ValueError(

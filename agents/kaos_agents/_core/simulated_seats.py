@@ -69,10 +69,9 @@ class SimulatedSeats:
         numbers = np.array([1 + list(distinct).index(id(policy)) for policy in given])
         self._seated = np.zeros(shape, np.intp)
         """For each seat of each game, the index of its actor."""
-        is_pool = isinstance(rivals, Pool)
-        self._seated[:, 1:] = (
-            numbers[rivals.draw(shape[0], shape[1] - 1, rng)] if is_pool else numbers
-        )
+        if isinstance(rivals, Pool):
+            numbers = numbers[rivals.draw(shape[0], shape[1] - 1, rng)]
+        self._seated[:, 1:] = numbers
         self._actors = [Actor(p, self._seated.size, game) for p in (base, *distinct.values())]
         self._critic = self._actors[0]
         """The actor whose recurrent state is the critic's."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from kaos_agents._core import MissingLibrary
 from kaos_env import super_kaos_v0
-from kaos_env._core import Game
+from kaos_env._core import Game, in_version
 
 from . import peers
 from .batches import BatchWorkload, CopyWorkload, peak_bytes_per_game
@@ -220,6 +220,12 @@ ROWS: dict[str, Callable[[str, BenchContext], list[Metric]]] = {
     ),
     "threads": Comparison(
         _TWO_THREADS, _ONE_THREAD, _super_kaos_workload(threads=2), _super_kaos_workload(threads=1)
+    ),
+    "v1": Comparison(
+        "Super Kaos version 1 batch, 1 thread",
+        _ONE_THREAD,
+        lambda bench: BatchWorkload(in_version(bench.games[SUPER_KAOS], 1), BATCH, 1),
+        _super_kaos_workload(threads=1),
     ),
     "pgx": Comparison(_TWO_THREADS, _PGX, _super_kaos_workload(threads=2), lambda bench: bench.pgx),
     "race": Comparison("race batch, 2 threads", _PGX, _race_workload, lambda bench: bench.pgx),

@@ -98,6 +98,7 @@ def config_document(config: ConfigSource, overrides: Iterable[Override]) -> Docu
     had_discount = document.get((*_SHAPING, "shaping_gamma")) is not None
     for section in _SHAPING, ("league", "settings"):
         document = _without_overridden_settings(document, section)
+    document = _without_overridden_variants(document)
     if had_discount:
         document = _with_shaping_discount(document)
     document = _without_impossible_variants(document)
@@ -163,6 +164,21 @@ def _without_overridden_settings(document: Document, section: tuple[str, str]) -
     return replace(
         document, values=document.values | {outer: {**document.values[outer], inner: remaining}}
     )
+
+
+def _without_overridden_variants(document: Document) -> Document:
+    """Do what `_without_overridden_settings` does, for each entry of `league.variants`."""
+    keys = "league", "variants"
+    if not isinstance(variants := document.get(keys), list) or document.assignment_of(keys):
+        return document
+    remaining = [
+        {k: v for k, v in variant.items() if not document.assignment_of(("game", k))}
+        if isinstance(variant, Mapping)
+        else variant
+        for variant in variants
+    ]
+    league = {**document.values["league"], "variants": remaining}
+    return replace(document, values=document.values | {"league": league})
 
 
 def _with_shaping_discount(document: Document) -> Document:

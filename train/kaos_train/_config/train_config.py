@@ -140,7 +140,8 @@ class TrainConfig(Schema):
                     raise ValueError(unknown_name_message("rule", key, rule_keys))
         sections = [name for name in ("variants", "settings") if getattr(self.league, name)]
         for index, count in enumerate(self.player_counts):
-            with _errors_at("league", *(sections[:1] or ["players", index])):
+            keys: list[Any] = sections[:1] or ["players", index]
+            with _errors_at("league", *keys):
                 self._variants_for(count)
 
     @property

@@ -155,7 +155,8 @@ def _play(
             batch.play(actions)
             log.append((running, batch.copy_records(running), batch.reward[running]))
             running = running[~batch.records["over"][running]]
-        owners, rewards = (np.concatenate([entry[i] for entry in log]) for i in (0, 2))
+        owners = np.concatenate([entry[0] for entry in log])
+        rewards = np.concatenate([entry[2] for entry in log])
         records = np.concatenate([entry[1] for entry in log], dtype=game.record)
         del log
         for index in range(batch.num_games):

@@ -62,7 +62,7 @@ class RecordingWriter(contextlib.ExitStack):
     def _append(self, name: str, rows: NDArray[Any]) -> None:
         rows = np.ascontiguousarray(rows)
         if name not in self._files:
-            file = self.enter_context((self._folder / f"{name}.npy").open("wb"))
+            file: BinaryIO = self.enter_context((self._folder / f"{name}.npy").open("wb"))
             self._files[name] = (
                 file,
                 npy.header_data_from_array_1_0(rows[:0]) | {"fortran_order": False},

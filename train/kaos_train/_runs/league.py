@@ -177,7 +177,7 @@ def starting_network(config: TrainConfig, name: str) -> BaseNetwork:
     if network.game_version > config.game.version:
         raise ValueError(
             f"start_from is {name!r}, which reads {network.game}, but the config's game is "
-            f"{config.game.name}; set game.name to {network.game}"
+            f"{config.game.name}; use the game {network.game}"
         )
     is_same = (network.config, network.game) == (config.network, config.game.name)
     if not (is_same or can_grow(network.config, config.network, config.game)):

@@ -86,7 +86,7 @@ def _describe_pool(pool: Pool, config: TrainConfig) -> list[dict[str, Any]]:
     ]
 
 
-def _fingerprint(policy: Policy, config: TrainConfig) -> str | None:
+def _fingerprint(policy: Any, config: TrainConfig) -> str | None:
     """Return a hash that identifies the policy.
 
     One of our networks is identified by its weights and its config. A `Search` with a network is
