@@ -194,12 +194,17 @@ def test_any_number_of_legal_actions(game, kind):
         assert np.take_along_axis(masks, actions[:, None], 1)[2:].all()
 
 
-@pytest.mark.parametrize("kind", ["offers", "offers_v1"])
+@pytest.mark.parametrize("kind", ["offers", "offers_v1", "offers_v2"])
 def test_any_observation_inside_its_space(kind):
-    encoder, rng = NetworkConfig(kind=kind).encoder("kaos"), np.random.default_rng(0)
+    encoder, rng = NetworkConfig(kind=kind).encoder("kaos_v1"), np.random.default_rng(0)
     high = encoder.game.layout.space().high
     rows = (high * rng.choice([0, 0.01, 0.3, 0.6, 1], (20_000, len(high)))).astype(np.float32)
-    assert encoder.hide_and_encode(rows)[1].max() < encoder.sizes()[1]
+    memory = np.zeros((len(rows), encoder.memory_size), np.float32)
+    for _ in range(3):  # the memory then has a history
+        assert (
+            encoder.hide_and_encode(rng.permutation(rows), memory=memory)[1].max()
+            < encoder.sizes()[1]
+        )
 
 
 @pytest.mark.parametrize("size", [1, 63, 64, 65, 256])
@@ -236,6 +241,7 @@ OWN_SETTINGS = {
     )
     | st.fixed_dictionaries({"physics": st.just("live"), "dish": dishes}),
 }
+OWN_SETTINGS |= {f"{game}_v1": OWN_SETTINGS[f"{game}_v0"] for game in ("kaos", "super_kaos")}
 assert OWN_SETTINGS.keys() == set(GAMES)
 
 

@@ -1,5 +1,7 @@
 """Registration of the games with Gymnasium and PettingZoo."""
 
+import warnings
+
 import gymnasium
 import pettingzoo
 
@@ -13,6 +15,8 @@ def gymnasium_id(name: str) -> str:
 
 
 def register_games() -> None:
+    # Gymnasium calls an ID out of date as soon as a later version exists. Ours stay supported.
+    warnings.filterwarnings("ignore", r".*environment kaos/\w+-v\d+ is out of date")
     for name in GAMES:
         gymnasium.register(
             gymnasium_id(name),

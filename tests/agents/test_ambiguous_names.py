@@ -60,10 +60,10 @@ def test_a_weights_file_is_ambiguous_too_and_other_files_are_not():
 
 
 def test_our_own_defaults_mean_the_shipped_policies():
-    shipped = kaos_agents.load("champion_v1", GAME).sha256
-    run_named("champion_v1", "timed")
+    shipped, newest = (kaos_agents.load(f"champion_v{n}", GAME).sha256 for n in (1, 2))
+    run_named("champion_v1", "champion_v2", "timed")
     printed("watch", "--set", "game.max_cycles=1", "--record", "game.json")
-    assert set(json.loads(Path("game.json").read_text())["weights"]) == {shipped}
+    assert set(json.loads(Path("game.json").read_text())["weights"]) == {newest}
     assert kaos_agents.load("search", GAME).sha256 == shipped
     scores = kaos_train.evaluate("random", GAME, games=1, max_cycles=1)
     assert scores["timed"].against_sha256 is None

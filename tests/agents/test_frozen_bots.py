@@ -8,6 +8,7 @@ import pytest
 import kaos_agents
 from every_game import GAMES, started
 from kaos_agents._core import roster_of
+from kaos_env._core import first_version
 
 FINGERPRINTS = {
     "kaos_v0": {"training_pool": 598391817, "random": 2936841417, "collector": 1227306578},
@@ -55,4 +56,4 @@ def fingerprints(game):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_the_bots_play_as_they_were_released(game):
-    assert fingerprints(game) == FINGERPRINTS[game]
+    assert fingerprints(game) == FINGERPRINTS[first_version(game)]

@@ -11,8 +11,9 @@ from stable_baselines3 import DQN, PPO
 import kaos_agents
 import kaos_env
 import kaos_train
-from every_game import GAMES, TABLES, play, started
+from every_game import TABLES, V0_GAMES, play, same, started, started_inner
 from kaos_agents._core import names
+from kaos_env._play import JoinedBatches, game_read_by
 
 
 def decisions(game, steps=15, **settings):
@@ -26,20 +27,20 @@ def test_every_named_policy_plays_legally_and_keeps_no_state(game, players):
     seated = [name for name in names(game) if name != "optimal" or players == 2]
     seated[seated.index("search")] = "search,rollouts=2"
     policies = [kaos_agents.load(name, game, num_players=players) for name in seated]
-    batch = started(game, 6, num_players=players, illegal_actions="raise")
+    batch = started_inner(game, 6, num_players=players, illegal_actions="raise")
+    joined, rows = JoinedBatches([batch]), np.arange(6 * players)
     for step in range(48):
         for policy in policies:
-            seen = (
-                batch.observation.reshape(6 * players, -1),
-                batch.action_mask.reshape(6 * players, -1),
-            )
-            actions = policy.act(*seen, np.random.default_rng(step))
-            assert seen[1][np.arange(6 * players), actions].all(), policy.name
-            assert (actions == policy.act(*seen, np.random.default_rng(step))).all()
+            seen = joined.observe(rows, game_read_by(policy, batch.get_game())), joined.masks
+            state = [policy.initial_state(len(rows))] if hasattr(policy, "initial_state") else []
+            results = [policy.act(*seen, np.random.default_rng(step), *state) for _ in range(2)]
+            actions = results[0][0] if state else results[0]
+            assert seen[1][rows, actions].all(), policy.name
+            assert same(*results)
         batch.step(actions.reshape(6, players))
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", V0_GAMES)
 def test_a_network_samples_its_probabilities_unless_it_is_greedy(game):
     observation, mask = decisions(game)
     policy = kaos_agents.load("champion", game)

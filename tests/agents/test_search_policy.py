@@ -163,7 +163,7 @@ def test_a_run_can_be_the_base_and_brings_its_game(network):
         ("search,base=champoin", "did you mean 'champion'"),
         ("search,base=search", "a search inside a search"),
         ("search,rivals=search", "a search inside a search"),
-        ("search,base=timed,until=turn", "base must be a feed-forward network"),
+        ("search,base=timed,until=turn", "base must be a trained network"),
         ("search,until=never", "'turn', 'round' or 'game'"),
         ("search,depth=2", "unknown setting 'depth'"),
     ],

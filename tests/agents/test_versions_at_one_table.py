@@ -44,7 +44,7 @@ def test_the_version_of_the_table_changes_no_game():
 @pytest.mark.usefixtures("small_suite")
 def test_both_versions_take_the_same_suite():
     old, new = (kaos_train.suite("champion_v2", game, quick=True, workers=1) for game in SIZES)
-    assert rows_of(old) == rows_of(new)
+    assert old.rows == new.rows
 
 
 def first_action(view, action_mask, rng):

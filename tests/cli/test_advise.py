@@ -86,7 +86,7 @@ def test_at_the_last_tick_dumping_is_worth_more_and_escapes_the_penalty():
     assert dump["penalty_ci_high"] < 0.4 < hold["penalty_ci_low"]
     assert dump["squares"] > hold["squares"] + 1
     assert [r["dump"] for r in result["rows"] if r["action"] == result["action"]] == [True]
-    assert result["policy"] == "champion_v1"
+    assert result["policy"] == "champion_v2"
     assert all(row["ci_low"] < row["worth"] < row["ci_high"] for row in result["rows"])
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 import kaos_train
 from command_line import printed
-from every_game import Idle, every_game, same
+from every_game import Idle, every_v0_game, same
 from kaos_env._play import read_replay
 from kaos_env._viewer.watching import ReplayView
 
@@ -77,7 +77,7 @@ def button(player, name):
     return player.get_by_role("button", name=name, exact=True)
 
 
-@every_game
+@every_v0_game
 def test_the_picture_is_the_one_that_we_draw_and_the_odds_are_the_policys(tab, game):
     words = f"watch champion --game {game} --players 5 --seed 1 --steps 17"
     printed(*words.split(), "--html", "game.html", "--record", "game.json")

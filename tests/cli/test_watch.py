@@ -12,7 +12,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from command_line import printed, refusal
-from every_game import FIXTURES, every_game, same
+from every_game import FIXTURES, every_v0_game, same
 from kaos_env._core import make_game
 from kaos_env._play import RandomPolicy, Recorder, read_replay
 from kaos_env._viewer.watching import Playback, ReplayView
@@ -49,7 +49,7 @@ def recorded(policies, steps=2):
 
 
 @pytest.mark.slow
-@every_game
+@every_v0_game
 def test_a_replay_gives_the_very_gif_of_the_game_it_recorded(game):
     part = "--start -1 --speed 8"
     said = watch(f"random --game {game} --players 4 --seed 0 --record game.json --gif a.gif {part}")

@@ -33,7 +33,7 @@ def test_a_game_may_be_named_in_several_ways(name):
     ("arguments", "message"),
     [
         ({"game": "super_chaos"}, "unknown game 'super_chaos'; did you mean 'super_kaos'"),
-        ({"game": "kaos_v1"}, "unknown game 'kaos_v1'"),
+        ({"game": "kaos_v2"}, "unknown game 'kaos_v2'"),
         ({"num_games": 0}, "num_games is 0"),
         ({"num_games": 2.5}, "num_games is 2.5"),
         ({"threads": 0}, "threads is 0"),
@@ -168,7 +168,7 @@ def test_threads_survive_a_fork(game):
 def test_a_seat_is_deciding_unless_it_can_only_wait(game):
     batch = started(game, 2)
     batch.reset(positions=[waiting_position(game), None])
-    assert batch.deciding.all() == (game == "kaos_v0")
+    assert batch.deciding.all() == game.startswith("kaos")
     for step in range(5):
         assert same(batch.deciding, batch.action_mask[..., 1:].any(axis=2))
         assert batch.action_mask[~batch.deciding, 0].all()

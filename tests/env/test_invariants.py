@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from every_game import every_table, legal, outputs, same, started
-from kaos_env._core import game_type
+from kaos_env._core import first_version, game_type
 from kaos_env.kaos._cards import MOTIFS
 
 pytestmark = pytest.mark.slow
@@ -50,7 +50,7 @@ OWN_CHECKS = {"kaos_v0": check_kaos, "super_kaos_v0": check_kaos, "spin_race_v0"
 @settings(max_examples=5)
 @given(seed=st.integers(0, 2**70), data=st.data())
 def test_invariants(game, players, seed, data):
-    chosen = data.draw(SETTINGS.get(game, st.just({})))
+    chosen = data.draw(SETTINGS[first_version(game)])
     chosen |= {"num_players": players, "illegal_actions": "raise", "progress_reward": 0.5}
     batch, twin = started(game, 16, seed, **chosen), started(game, 16, seed, **chosen)
     space, rng = game_type(game).layout.space(), np.random.default_rng(seed)
@@ -68,7 +68,7 @@ def test_invariants(game, players, seed, data):
         assert np.allclose(batch.reward.sum(axis=1), 0)
         state = batch.state()
         assert 0 <= state.min() <= state.max() <= 1
-        OWN_CHECKS[game](batch.state_dict(), players)
+        OWN_CHECKS[first_version(game)](batch.state_dict(), players)
         swaps += np.sum(batch.events.get("swapped", 0))
     assert swaps or game == "spin_race_v0"
     twin.load_state_dict(batch.state_dict())  # which refuses any impossible game

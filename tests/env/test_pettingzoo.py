@@ -302,7 +302,7 @@ def test_the_layout_tiles_the_observation_and_decode_gives_integers(game):
     places = kaos_env.layout(game.removesuffix("_v0")).values()
     size = len(seen["observation"])
     assert [i for place in places for i in range(size)[place]] == list(range(size))
-    assert size <= 192
+    assert size <= (220 if game.endswith("_v1") else 192)
     view = kaos_env.decode(game, seen)
     assert view == kaos_env.decode(game, seen["observation"])
     assert {np.asarray(value).dtype.kind for value in view.values()} == {"i"}

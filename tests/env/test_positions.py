@@ -26,6 +26,8 @@ KAOS_KEYS = "hands", "lanes", "progress", "ticks_left", "first_mover"
 KEYS = {
     "kaos_v0": KAOS_KEYS,
     "super_kaos_v0": KAOS_KEYS,
+    "kaos_v1": KAOS_KEYS,
+    "super_kaos_v1": KAOS_KEYS,
     "spin_race_v0": ("squares", "holder", "passes", "age_rank", "last_scores"),
 }
 """Those that a position may give alone."""

@@ -45,7 +45,7 @@ def test_a_seats_observation_and_mask_come_back_exactly_under_any_rules(game):
             batch.step(collecting(batch, rng))
 
     come_back()
-    assert any(waited) == (game != "kaos_v0")
+    assert any(waited) == (not game.startswith("kaos"))
 
 
 @pytest.mark.parametrize("game", ["super_kaos_v0", "spin_race_v0"])

@@ -12,10 +12,10 @@ from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv, PettingZooEnv
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 
-from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
+from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0, super_kaos_v1
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment rllib")
-every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, spin_race_v0])
+every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, super_kaos_v1, spin_race_v0])
 attempts = []
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import supersuit
 
-from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
+from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0, super_kaos_v1
 
-every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, spin_race_v0])
+every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, super_kaos_v1, spin_race_v0])
 WRAPPERS = {
     "black_death_v3": (),
     "clip_reward_v0": (),

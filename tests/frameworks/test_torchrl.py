@@ -7,12 +7,12 @@ import torch
 from torchrl.envs import GymEnv, GymWrapper, PettingZooWrapper, check_env_specs
 
 import kaos_train
-from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0
+from kaos_env import kaos_v0, spin_race_v0, super_kaos_v0, super_kaos_v1
 
 SCRIPT = Path(__file__).parents[2] / "train" / "train_torchrl.py"
 
 pytestmark = pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested")
-every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, spin_race_v0])
+every_game = pytest.mark.parametrize("game", [kaos_v0, super_kaos_v0, super_kaos_v1, spin_race_v0])
 
 
 def test_a_short_run_beats_random_and_ends_with_its_reports(

@@ -90,7 +90,7 @@ class TestLight:
     @pytest.mark.parametrize(
         ("command", "words"),
         [
-            ("evaluate champion_v1 --game super_kaos --against timed --games 6", "win rate"),
+            ("evaluate champion_v2 --game super_kaos --against timed --games 6", "win rate"),
             ("tournament champion_v1 random --game spin_race --games 6 --workers 2", "random"),
             ("suite champion_v1 --game spin_race --quick --workers 1", "score"),
             (f"dump-report timed {FEW_DUMPS} --picture dump.png", "dump"),

@@ -101,10 +101,10 @@ def test_a_drawn_game_is_legal_and_has_exactly_the_observation(game):
 
 def test_the_draw_uses_the_swaps():
     """A rival who has not swapped since the reveal still holds the hand that it showed."""
-    real, right = played_by_bots("kaos_v1", 16, 256), {}
+    real, right = play(started("kaos_v1", 256), 18), {}
     view, hands = kaos_env.decode("kaos_v1", real.observation[:, 0]), real.state_dict()["hands"]
-    has_not_swapped = view.rival_swap_age > 0
-    assert has_not_swapped.sum() > 100
+    has_not_swapped = view.rival_swap_age >= 3  # the round is three ticks old
+    assert has_not_swapped.sum() > 50
     for game, size in ("kaos_v0", 192), ("kaos_v1", 220):
         drawn = started(game, 256)
         drawn.reset(1, observations=real.observation[:, 0, :size])

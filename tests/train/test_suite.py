@@ -13,7 +13,7 @@ from scipy.stats import trim_mean
 import kaos_agents
 import kaos_env
 from command_line import TINY_RUN, as_json, printed, refusal
-from every_game import every_game
+from every_game import every_v0_game
 from kaos_agents._core import names, split_name
 from kaos_env._base import View, checksum
 from kaos_env._core import default_game
@@ -53,13 +53,13 @@ def wins_among_bots(game):
 
 
 @slow
-@every_game
+@every_v0_game
 def test_the_scenarios_never_change(game):
     assert (described(game), wins_among_bots(game)) == FROZEN[game]
 
 
 @slow
-@every_game
+@every_v0_game
 def test_each_held_out_network_holds_its_share_and_chooses_unlike_the_others(game):
     is_race = game == "spin_race_v0"
     networks = [held_out(game, name) for name in HELD_OUT[game]]
@@ -105,7 +105,7 @@ def test_a_half_table_counts_the_wins_of_all_its_own_seats():
 
 
 @slow
-@every_game
+@every_v0_game
 @pytest.mark.usefixtures("small_suite")
 def test_the_figures_come_from_the_rows_and_a_bot_is_fitted_to_each_scenario(game, recwarn):
     result = suite(YARDSTICKS[game], game, **QUICK)

@@ -7,7 +7,7 @@ import pytest
 
 import kaos_env
 import kaos_train
-from calibration import Check, errors_by_tenth
+from calibration import Check, Games, errors_by_tenth
 from kaos_env._base import View
 from kaos_train._advice.report import Advice
 
@@ -55,9 +55,9 @@ def test_a_game_that_is_always_cut_off_is_never_won():
 @pytest.mark.parametrize("policy", ["champion", "lookahead", "random"])
 def test_every_policy_gets_the_chances_of_its_own_table(policy):
     check = Check("spin_race", 3, policy, rollouts=2000)
-    start = check.batch(1)
-    start.reset(0, positions=[{"squares": [30, 20, 26], "holder": 0}])
-    advice, _ = check.predict(start.observation[0, 0])
+    start = Games(check, 1)
+    start.batch.reset(0, positions=[{"squares": [30, 20, 26], "holder": 0}])
+    advice, _ = check.predict(*start.view(0, 0))
     assert advice.metadata.unit == "win_chance"
     for row in advice:
         [won], _ = check.results(start, np.array([0]), [row.action], 4000)
@@ -77,10 +77,10 @@ def test_the_best_rows_interval_holds_the_truth_among_equal_actions():
     """All spins are alike, so the first row is first by luck alone."""
     rules = {"dish": {"scores": [1] * 7}}
     check = Check("spin_race", 2, "lookahead", **rules)
-    start = check.batch(1)
-    start.reset(0, positions=[{"squares": [44, 47], "holder": 0}])
+    start = Games(check, 1)
+    start.batch.reset(0, positions=[{"squares": [44, 47], "holder": 0}])
     [truth], _ = check.results(start, np.array([0]), [1], 20_000)
-    rows = [check.predict(start.observation[0, 0])[0][0] for _ in range(40)]
+    rows = [check.predict(*start.view(0, 0))[0][0] for _ in range(40)]
     assert np.mean([row.worth for row in rows]) == pytest.approx(truth, abs=0.025)
     assert np.mean([row.ci_low <= truth <= row.ci_high for row in rows]) >= 0.9
 
