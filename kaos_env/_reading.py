@@ -45,7 +45,7 @@ def decode(game: str, observation: Any, **settings: Any) -> View:
             may also be an array `[..., features]` of many observations.
         **settings: The game's settings. If you give none, the defaults apply. But if you call
             `decode` without settings inside a policy that kaos-env is running, it uses the
-            settings of the game being played.
+            settings of the game being played. An observation of version 1 states its own rules.
 
     Returns:
         A dict of the observation's fields, called a *view*. You can also read a field as an
@@ -55,6 +55,7 @@ def decode(game: str, observation: Any, **settings: Any) -> View:
 
         For many observations, each value is an int64 array whose first axes are those of
         `observation`. A field with an entry for each rival is as long as the largest game needs.
+        The view then has no attribute `rules`.
 
     Raises:
         ValueError: If the observation has the wrong shape or is not finite. In Kaos and Super Kaos,

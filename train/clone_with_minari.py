@@ -25,14 +25,10 @@ from torch import Tensor, nn
 import kaos_agents
 import kaos_env
 import kaos_train
-from kaos_env._core import make_game
+from kaos_env._core import GAMES, bare_name, make_game
+from kaos_env._envs.registration import gymnasium_id
 from kaos_env._play import Actor
 
-ENV_IDS = {
-    "kaos": "kaos/Kaos-v0",
-    "super_kaos": "kaos/SuperKaos-v0",
-    "spin_race": "kaos/SpinRace-v0",
-}
 WIDTH = 256
 BATCH_SIZE = 512
 
@@ -106,10 +102,10 @@ def record(
     check_new_id(dataset_id)
     if not isinstance(against, str):
         raise ValueError("give the opponent as a name, a run folder or a weights file")
-    env_id = ENV_IDS[game.removesuffix("_v0")]
-    env = gymnasium.make(env_id, opponents=against, **settings)
     # Actor adapts the teacher to these settings, or raises ValueError if the teacher cannot play.
     actor = Actor(teacher, 1, make_game(game, settings))
+    assert actor.game  # in the version that the teacher reads
+    env = gymnasium.make(gymnasium_id(actor.game.name), opponents=against, **settings)
     seeds = np.random.default_rng(seed).integers(2**31, size=episodes).tolist()
     name = getattr(teacher, "name", type(teacher).__name__)
     return minari.create_dataset_from_buffers(
@@ -207,7 +203,7 @@ def main() -> None:
         default="champion_v1",
         help="policy to record: a name, run folder or weights file",
     )
-    recording.add_argument("--game", choices=ENV_IDS, default="super_kaos")
+    recording.add_argument("--game", choices=list(map(bare_name, GAMES)), default="super_kaos")
     recording.add_argument("--against", default="champion", help="policy in the other seats")
     recording.add_argument("--episodes", type=positive_int, default=2000)
     recording.add_argument("--settings", type=json.loads, default={}, help="game settings, as JSON")

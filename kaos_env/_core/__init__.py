@@ -56,7 +56,7 @@ from .registry import (
     in_version,
     make_game,
     normalise_name,
-    version_with_size,
+    version_observed,
     versioned_name,
 )
 from .render import RENDER_HISTORY_STEPS, RENDER_METADATA, Renderer

@@ -199,6 +199,15 @@ class Game(ABC):
         """Whether a seat's observation leaves out part of the position."""
         return self.kernels.seat_states is not None
 
+    @property
+    def observed_setting_names(self) -> list[str]:
+        """The settings that an observation states, each in a field of the same name."""
+        return [name for name in self.layout.fields if name in self.settings_type.model_fields]
+
+    def observed_settings(self, observation: NDArray[np.float32]) -> dict[str, Any]:
+        """Return the values of `observed_setting_names` in one observation."""
+        return {n: int(self.layout.integers(observation, n)) for n in self.observed_setting_names}
+
     def dump_settings(self) -> dict[str, Any]:
         """Return all settings as a JSON-serialisable dict."""
         return self.settings.model_dump(mode="json")

@@ -70,13 +70,17 @@ class Layout:
         self.versions.append(layout)
         return layout
 
+    def version_with(self, shape: tuple[int, ...]) -> int | None:
+        """Return the version of the game whose observations fit the last axis of `shape`."""
+        sizes: list[tuple[int, ...]] = [(layout.size,) for layout in self.versions]
+        return sizes.index(shape[-1:]) if shape[-1:] in sizes else None
+
     def _version_advice(self, shape: tuple[int, ...]) -> str:
         """Return the end of an error message, if `shape` fits another version of the game."""
-        for version, layout in enumerate(self.versions):
-            if layout is not self and shape[-1:] == (layout.size,):
-                own = self.versions.index(self)
-                return f". That size belongs to version {version} of the game, not to version {own}"
-        return ""
+        version, own = self.version_with(shape), self.versions.index(self)
+        if version in (None, own):
+            return ""
+        return f". That size belongs to version {version} of the game, not to version {own}"
 
     def space(self) -> spaces.Box:
         """Return a new `Box` space for one observation."""

@@ -3,6 +3,10 @@
 import functools
 import pkgutil
 import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from kaos_env._base import unknown_name_message
 
@@ -63,10 +67,12 @@ def default_game(name: str) -> Game:
     return make_game(name, {})
 
 
-def version_with_size(game: Game, size: int) -> Game:
-    """Return the version of `game` whose observations have this size, or else `game` itself."""
-    sizes = [layout.size for layout in game.layout.versions]
-    return in_version(game, sizes.index(size)) if size in sizes else game
+def version_observed(game: Game, observations: Any) -> Game:
+    """Return the version of `game` that one or more observations fit, or else `game` itself."""
+    rows = observations.get("observation") if isinstance(observations, Mapping) else observations
+    shape = rows.shape if isinstance(rows, np.ndarray) else np.asarray(rows, object).shape
+    version = game.layout.version_with(shape)
+    return game if version is None else in_version(game, version)
 
 
 def in_version(game: Game, version: int) -> Game:

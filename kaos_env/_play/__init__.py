@@ -22,7 +22,7 @@ from .policy import (
     policy_name,
     weights_hash,
 )
-from .pool import Pool, flatten_policies, members
+from .pool import Pool, draw_seats, flatten_policies, members
 from .replay import Recorder, Replay, read_replay
 from .rewards import RewardFunction
 from .sampling import RandomPolicy, sample_actions

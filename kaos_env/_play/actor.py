@@ -37,6 +37,20 @@ class Actor:
         self.set_game(game)
         self._memory = self._initial_state(num_rows) if hasattr(policy, "initial_state") else None
 
+    @classmethod
+    def with_state(cls, policy: Policy, num_rows: int, game: Game, state: Any) -> "Actor":
+        """Create an actor with a user's recurrent state. Raise `ValueError` if it is invalid."""
+        actor = cls(policy, num_rows, game)
+        if not actor.is_recurrent:
+            raise actor._error("has no memory, so do not give a state")
+        try:
+            actor.store_state(np.arange(num_rows), state)
+        except ValueError:
+            raise actor._error(
+                f"needs a state in the form of its initial_state({num_rows})"
+            ) from None
+        return actor
+
     def set_game(self, game: Game | None) -> None:
         """Set the game that is being played, and adapt the policy to its rules."""
         self.player: Any = fit_policy(self.policy, game)

@@ -10,10 +10,8 @@ user's policy wraps it.
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 from kaos_env._base import short_repr
-from kaos_env._core import Game, in_version, is_rule
+from kaos_env._core import Game, in_version, is_rule, version_observed
 
 from .policy import Policy, check_policy, policy_name
 
@@ -118,12 +116,10 @@ def check_same_game(policy: object, made_for: str, game: Game) -> None:
 
 def check_version(policy: object, game: Game, observations: Any) -> None:
     """Raise `ValueError` if a policy that reads `game` was given rows of another version."""
-    width = np.shape(observations)[-1:]
-    for name, layout in zip(game.versions, game.layout.versions, strict=True):
-        if layout is not game.layout and width == (layout.size,):
-            raise ValueError(
-                f"the policy {policy_name(policy)!r} needs observations of {game.name}, which have "
-                f"{game.layout.size} numbers; these have {layout.size}, as in {name}. Create the "
-                f"environment as {game.name}. If your own policy calls this one, give yours the "
-                f"attribute game_version = {game.version}"
-            )
+    if (given := version_observed(game, observations)) is not game:
+        raise ValueError(
+            f"the policy {policy_name(policy)!r} needs observations of {game.name}, which have "
+            f"{game.layout.size} numbers; these have {given.layout.size}, as in {given.name}. "
+            f"Create the environment as {game.name}. If your own policy calls this one, give yours "
+            f"the attribute game_version = {game.version}"
+        )

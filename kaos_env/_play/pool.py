@@ -145,3 +145,20 @@ def members(opponents: object) -> Sequence[Any] | None:
 def flatten_policies(entries: Iterable[object]) -> list[Any]:
     """Flatten a sequence of policies, lists and pools into one list of policies."""
     return [policy for entry in entries for policy in members(entry) or [entry]]
+
+
+def draw_seats(
+    lineup: Sequence[Policy | Pool], players: Sequence[Policy], games: int, rng: np.random.Generator
+) -> Actions:
+    """Return the index in `players` of each seat's policy, `[games, seats]`.
+
+    `lineup` has a policy or a pool for each seat. A pool is sampled for all its seats together.
+    """
+    seated, ids = np.zeros((games, len(lineup)), np.int64), list(map(id, players))
+    for entry in {id(entry): entry for entry in lineup}.values():
+        seats = [seat for seat, other in enumerate(lineup) if other is entry]
+        indices = np.array([ids.index(id(policy)) for policy in flatten_policies([entry])])
+        seated[:, seats] = indices[
+            entry.draw(games, len(seats), rng) if isinstance(entry, Pool) else 0
+        ]
+    return seated

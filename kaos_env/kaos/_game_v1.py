@@ -48,6 +48,11 @@ class KaosV1(Kaos):
         resample=_resample, observe=_observe_games, step=_step, added_fields=write_added_fields
     )
 
+    def observed_settings(self, observation: NDArray[np.float32]) -> dict[str, Any]:
+        return super().observed_settings(observation) | {
+            "redeal": self.decode(observation).rules.redeal
+        }
+
     def decode(self, observation: NDArray[np.float32]) -> View:
         view = decode(observation, LAYOUT)
         if not 0 <= view.redeal < len(REDEALS):

@@ -317,6 +317,8 @@ def offer_action(observation: Any, cards: Iterable[int | str]) -> int:
         if isinstance(observation, View)
         else decode(LAYOUT.validate_observation(observation, allow_later=True))
     )
+    if np.ndim(view.picture_motif):
+        raise ValueError("this view contains many observations; give one observation")
     if not isinstance(cards, Iterable):
         raise ValueError(f"cards must be a list of motif indices or names; got {short_repr(cards)}")
     if isinstance(cards, str):

@@ -102,6 +102,7 @@ def describe_observation(view: View, variant: Variant) -> str:
     first = f"rival {view.first_mover}" if view.first_mover else "this seat"
     lines = [
         f"{_describe_phase(view, variant)}; {first} moves first.",
+        *([_describe_settings(view, variant)] if "ticks_per_round" in view else []),
         f"Pawn: progress {view.progress}, {ring}, {view.to_home} to home.",
         f"Picture motif: {MOTIF_NAMES[view.picture_motif]}.",
     ]
@@ -120,6 +121,15 @@ def describe_observation(view: View, variant: Variant) -> str:
     if variant.redeal in REDEAL_RULES:
         lines.append(REDEAL_RULES[variant.redeal])
     return "\n".join(lines)
+
+
+def _describe_settings(view: View, variant: Variant) -> str:
+    """Describe the rule settings in an observation of version 1."""
+    text = f"Rules: {describe_ticks(view.ticks_per_round, variant)} a round"
+    if variant.bonus_rules:
+        text += f"; bonus {variant.bonus_steps}, push {variant.push_steps}, penalty "
+        text += f"{variant.penalty_steps}; the bonus needs {variant.bonus_from} picture cards"
+    return f"{text}."
 
 
 def _describe_phase(view: View, variant: Variant) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 import kaos_agents
 import kaos_env
+import kaos_train
 from every_game import play, same, started
 
 GAME = "super_kaos"
@@ -84,6 +85,7 @@ def test_a_network_with_memory_searches_with_its_critic():
     ("options", "message"),
     [
         ({"rivals": ["timed"] * 3}, "rivals lists 3 policies, but a game with 6 players needs 5"),
+        ({"rivals": []}, "rivals is empty"),
         ({"rivals": 3}, "is not a policy"),
         ({"rivals": "search"}, "a search inside a search"),
         ({"rollouts": 0}, "rollouts"),
@@ -92,3 +94,21 @@ def test_a_network_with_memory_searches_with_its_critic():
 def test_bad_arguments_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         decide(kaos_agents.search("timed", GAME, **options))
+
+
+def test_a_list_may_have_a_pool_for_one_rival():
+    pool, others = kaos_agents.Pool([Spy(), Spy()]), Spy()
+    decide(kaos_agents.search("champion", GAME, rivals=[pool, *[others] * 4], rollouts=40))
+    first, second = (len(spy.pictures) for spy in pool.policies)
+    assert (first + second, len(others.pictures)) == (40, 160)
+    assert 10 <= first <= 30
+
+
+def test_search_and_advice_take_the_rules_from_a_row_of_version_1():
+    batch = started("super_kaos_v1", penalty_steps=6, redeal="each_round")
+    [action] = decide(kaos_agents.search("timed", "super_kaos_v1", rollouts=2), batch)
+    assert batch.action_mask[0, 0, action]
+    advice = kaos_train.advise(
+        "timed", batch.observation[0, 0], "super_kaos", rollouts=2, max_cycles=20
+    )
+    assert advice.metadata.settings["penalty_steps"] == 6

@@ -73,3 +73,15 @@ def test_a_version_that_the_game_lacks_is_refused():
         ValueError, match=r"game_version=1, but the versions of .* are spin_race_v0"
     ):
         kaos_train.evaluate(Spy(game_version=1), "spin_race", games=1)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_curves")
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [("kaos_v1", {"config": "kaos"}), ("kaos", {"start_from": "champion_v2"})],
+)
+def test_an_exploiter_trains_in_version_1_if_anything_asks_for_it(game, options, tmp_path):
+    options = options | {"out": tmp_path, "overrides": ["ppo.games=4"], "progress": False}
+    kaos_train.exploit("champion_v2", game, steps=1, games=2, max_cycles=20, **options)
+    assert kaos_agents.load(tmp_path, "kaos").game == "kaos_v1"

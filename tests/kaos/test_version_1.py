@@ -132,6 +132,7 @@ def test_the_words_give_the_swaps_and_follow_the_observed_rules():
     view = kaos_env.decode("super_kaos_v1", row)  # without the settings
     text = kaos_env.describe_observation("super_kaos_v1", row)
     assert rules.items() <= view.rules.items()
+    assert "Rules: 12 to 15 ticks a round; bonus 2, push 5, penalty 2;" in text
     assert "8 to 11 ticks left" in text
     assert "dealt again after every reveal" in text
     assert kaos_env.describe_action("super_kaos_v1", 272, row) == "push rival 1 back 5"

@@ -1,7 +1,9 @@
 """`record` and `Recording`."""
 
+import copy
 import gc
 import json
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -71,8 +73,13 @@ def test_a_recording_of_format_1_opens():
     assert recording.position["hands"].sum(axis=2).tolist() == [[8, 8]] * 2
 
 
-def test_a_temporary_recording_is_deleted():
-    folder = kaos_train.record("random", "kaos", 1, max_cycles=2).folder
+def test_a_temporary_recording_lasts_as_long_as_a_copy_and_cannot_be_pickled():
+    recording = copy.deepcopy(kaos_train.record("random", "kaos", 1, max_cycles=2))
+    gc.collect()
+    assert (folder := recording.folder).exists()
+    with pytest.raises(TypeError, match="pass out="):
+        pickle.dumps(recording)
+    del recording
     gc.collect()
     assert not folder.exists()
 

@@ -21,7 +21,7 @@ def can_grow(old: NetworkConfig, new: NetworkConfig, game: Game) -> bool:
 
 
 def grown_weights(network: BaseNetwork, config: NetworkConfig, game: Game, fresh: Arrays) -> Arrays:
-    """Return weights for a larger network that at first computes the same outputs as `network`.
+    """Return weights for a larger network whose MLPs at first compute what those of `network` do.
 
     The larger network has more inputs, wider layers, or both. `fresh` has its random initial
     weights. A new unit keeps its random incoming weights. No old unit or output depends on a new

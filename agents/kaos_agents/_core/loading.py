@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from kaos_env._base import Schema, short_repr, unknown_name_message, user_path
 from kaos_env._core import Game, bare_name, game_type, make_game
-from kaos_env._play import Policy, Pool, RandomPolicy, check_policy
+from kaos_env._play import Policy, Pool, RandomPolicy
 
 from .network import WEIGHTS_FILE, BaseNetwork
 from .own_network import CustomModuleBase, ModuleFactory
@@ -205,10 +205,7 @@ def _load_search(parameters: dict[str, Any], game: Game, factory: ModuleFactory 
     policy_names = {key: str(parameters[key]) for key in ("base", "rivals") if key in parameters}
     options = SearchOptions.checked(parameters | policy_names)
     base = load_policy(policy_names.get("base", Shipped(options.base)), game, factory)
-    rivals: str | list[str] | None = options.rivals or None
-    if options.rivals and "+" in options.rivals and not _exists(options.rivals):
-        rivals = options.rivals.split("+")
-    return make_search(game, base, as_rivals(rivals, base, game), options)
+    return make_search(game, base, as_rivals(options.rivals or None, base, game), options)
 
 
 def as_rivals(rivals: Any, base: Policy, game: Game) -> Any:
@@ -218,8 +215,12 @@ def as_rivals(rivals: Any, base: Policy, game: Game) -> Any:
     def as_policy(entry: Any) -> Any:
         return load_once(entry) if isinstance(entry, str | os.PathLike) else entry
 
+    if isinstance(rivals, str) and "+" in rivals and not _exists(rivals):
+        rivals = rivals.split("+")
     if isinstance(rivals, list | tuple):
-        return [check_policy(as_policy(entry)) for entry in rivals]
+        if not rivals:
+            raise ValueError("rivals is empty; give a policy for each rival, or None for base")
+        return list(map(as_policy, rivals))
     return base if rivals is None else as_policy(rivals)
 
 

@@ -18,7 +18,7 @@ from kaos_env._core import (
     InnerBatch,
     is_reward,
     is_reward_weight,
-    version_with_size,
+    version_observed,
 )
 from kaos_env._play import (
     Actions,
@@ -219,7 +219,7 @@ class Rollouts:
 
     def _new_batch(self, observations: Observations) -> InnerBatch:
         """Return a batch with a game for each observation, in the observations' version."""
-        game = version_with_size(self.game, observations.shape[1])
+        game = version_observed(self.game, observations)
         return InnerBatch(game, len(observations), autoreset=False)
 
     def _finish(

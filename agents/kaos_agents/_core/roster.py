@@ -12,7 +12,15 @@ import numpy as np
 from numpy.random import Generator
 
 from kaos_env._base import Schema
-from kaos_env._core import Flags, Game, InnerBatch, first_version, game_type, is_rule
+from kaos_env._core import (
+    Flags,
+    Game,
+    InnerBatch,
+    default_game,
+    first_version,
+    is_rule,
+    version_observed,
+)
 from kaos_env._play import (
     Actions,
     Indices,
@@ -93,11 +101,8 @@ class Bot(ABC):
         """
         fitted = fit_to_current_game(self)
         # The bots read only version 0's fields, so they accept the rows of every version.
-        names, width = self.game_type.versions, np.shape(observation)[-1:]
-        versions = (game for game in map(game_type, names) if (game.layout.size,) == width)
-        observations, masks = checked_inputs(
-            next(versions, self.game_type), observation, action_mask
-        )
+        game = version_observed(default_game(self.game_type.name), observation)
+        observations, masks = checked_inputs(type(game), observation, action_mask)
         return fitted.act_on_rows(observations, masks, np.arange(len(observations)), rng)
 
     @abstractmethod

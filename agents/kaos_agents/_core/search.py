@@ -19,6 +19,7 @@ from kaos_env._play import (
     fit_policy,
     flatten_policies,
     game_read_by,
+    members,
     select_state,
 )
 from kaos_env.stored import picklable
@@ -111,14 +112,17 @@ class Search:
         check_version(self, game, observation)
         observations, masks = checked_inputs(type(game), observation, action_mask)
         actions: Actions = masks.argmax(axis=1)
-        player_counts = game.layout.integers(observations, "num_players")
-        has_choice = masks.sum(axis=1) > 1
+        choosing = np.flatnonzero(masks.sum(axis=1) > 1)
         chunk_size = max(_MAX_RETURNS_PER_CHUNK // (self._rollouts * self._width), 1)
-        for players in np.unique(player_counts[has_choice]).tolist():
-            sized_game = game.with_settings({"num_players": players, "render_seat": None})
-            sized_game = in_version(sized_game, self._game.version)
-            rollouts = Rollouts(sized_game, self.base, self.rivals, self._until)
-            group = np.flatnonzero(has_choice & (player_counts == players))
+        # Each group of observations shows the same settings, such as the number of players.
+        columns = [game.layout.slices[name].start for name in game.observed_setting_names]
+        groups = np.unique(observations[choosing][:, columns], axis=0, return_inverse=True)[
+            1
+        ].ravel()
+        for group in (choosing[groups == index] for index in np.unique(groups)):
+            settings = game.observed_settings(observations[group[0]]) | {"render_seat": None}
+            observed_game = in_version(game.with_settings(settings), self._game.version)
+            rollouts = Rollouts(observed_game, self.base, self.rivals, self._until)
             for chunk in np.split(group, range(chunk_size, len(group), chunk_size)):
                 actions[chunk] = self._best_actions(
                     rollouts, observations[chunk], masks[chunk], rng, select_state(state, chunk)
@@ -162,18 +166,21 @@ class RecurrentSearch(Search):
         self, observation: Observations, action_mask: Masks, rng: Generator, state: Any
     ) -> tuple[Actions, Any]:
         """Choose actions as `Search.act` does. Return them with the base policy's next state."""
-        actions = self._search(observation, action_mask, rng, state)
         game = in_version(current_game(self, self._game), self._game.version)
-        base, rows = Actor(self.base, len(actions), game), np.arange(len(actions))
-        base.store_state(rows, state)
-        observations = np.array(observation[:, : game_read_by(self.base, game).layout.size])
-        base.act(rows, observations, action_mask, rng)
+        base, rows = (
+            Actor.with_state(self.base, len(observation), game, state),
+            np.arange(len(observation)),
+        )
+        actions = self._search(observation, action_mask, rng, state)
+        size = game_read_by(self.base, game).layout.size
+        observations = np.asarray(observation, np.float32)[:, :size].copy()
+        base.act(rows, observations, np.asarray(action_mask), rng)
         return actions, base.state_of(rows)
 
 
 def make_search(game: Game, base: Policy, rivals: Rivals, options: SearchOptions) -> Search:
     """Check the policies, and create the kind of search that suits `base`."""
-    for policy in base, *flatten_policies([rivals]):
+    for policy in base, *flatten_policies(members(rivals) or [rivals]):
         if isinstance(policy, Search):
             raise ValueError(
                 "a search inside a search would take hours per move; "

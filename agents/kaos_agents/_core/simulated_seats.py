@@ -13,14 +13,15 @@ from kaos_env._play import (
     JoinedBatches,
     Policy,
     Pool,
-    members,
+    draw_seats,
+    flatten_policies,
     select_state,
 )
 
 from .network import BaseNetwork, RecurrentNetwork
 
-Rivals: TypeAlias = Policy | Pool | Sequence[Policy]
-"""A model of the rivals: one policy for all, a pool to sample from, or a policy for each rival."""
+Rivals: TypeAlias = Policy | Pool | Sequence[Policy | Pool]
+"""A model of the rivals: one policy for all, a pool to sample from, or either for each rival."""
 
 
 def check_rival_count(rivals: Rivals, players: int) -> None:
@@ -64,15 +65,12 @@ class SimulatedSeats:
     ) -> None:
         self.joined, shape = joined, joined.batches[0].reward.shape
         check_rival_count(rivals, shape[1])
-        given = members(rivals) or [rivals]
-        distinct = {id(policy): policy for policy in given}
-        numbers = np.array([1 + list(distinct).index(id(policy)) for policy in given])
+        lineup: Any = rivals if isinstance(rivals, list | tuple) else [rivals] * (shape[1] - 1)
+        distinct = list({id(policy): policy for policy in flatten_policies(lineup)}.values())
         self._seated = np.zeros(shape, np.intp)
         """For each seat of each game, the index of its actor."""
-        if isinstance(rivals, Pool):
-            numbers = numbers[rivals.draw(shape[0], shape[1] - 1, rng)]
-        self._seated[:, 1:] = numbers
-        self._actors = [Actor(p, self._seated.size, game) for p in (base, *distinct.values())]
+        self._seated[:, 1:] = 1 + draw_seats(lineup, distinct, shape[0], rng)
+        self._actors = [Actor(p, self._seated.size, game) for p in (base, *distinct)]
         self._critic = self._actors[0]
         """The actor whose recurrent state is the critic's."""
         if critic is not None and not is_same_network(critic, base):

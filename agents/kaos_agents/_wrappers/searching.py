@@ -22,7 +22,7 @@ def search(
     base: Policy | Source,
     game: str,
     *,
-    rivals: Policy | Source | Pool | Sequence[Policy | Source] | None = None,
+    rivals: Policy | Source | Pool | Sequence[Policy | Source | Pool] | None = None,
     rollouts: int = 256,
     width: int = 4,
     until: Until | None = None,
@@ -38,9 +38,9 @@ def search(
         game: `kaos`, `super_kaos` or `spin_race`. With version 1 of a game, the search uses the
             rivals' swaps to guess their hands.
         rivals: The model of the rivals. One policy plays all the other seats. A list has a policy
-            for each rival, clockwise from the seat. A `Pool` is sampled anew for each rollout, so
-            its weights can express a belief about the rivals, and you can change them at any time.
-            A name can stand for a policy. None means `base`.
+            or a pool for each rival, clockwise from the seat. A `Pool` is sampled anew for each
+            rollout, so its weights can express a belief about the rivals, and you can change them
+            at any time. A name can stand for a policy. None means `base`.
         rollouts: The number of rollouts for each candidate action.
         width: The largest number of candidate actions for each decision.
         until: Where a rollout stops: at the seat's next `"turn"`, or at the end of the `"round"` or

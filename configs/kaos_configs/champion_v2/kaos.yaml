@@ -1,4 +1,5 @@
-# The training stages of champion_v2 for Kaos:  python train/train_champion.py kaos
+# The training stages of champion_v2 for Kaos:
+#     python train/train_champion.py kaos --champion v2
 # The file champion_v1/super_kaos.yaml explains the format. The phases have the same purposes as
 # those in super_kaos.yaml in this folder.
 - twos: &partner
@@ -44,3 +45,14 @@
     league.same_table: 0.85
     league.opponents: {bots: 0.08, collector: 0.22, champion: 0.1, champion_v1: 0.38, latest: 0.07,
       ./twos: 0.05, ./fives: 0.05, ./loner: 0.05}
+
+- final:
+    <<: *league
+    seed: 2
+    start_from: ./league
+    steps: 14_000_000
+    ppo.shaping: {}
+    ppo.gamma: 1
+    ppo.learning_rate: [0.0005, 0.00002]
+    ppo.entropy: [0.001, 0]
+    ppo.exploration: [0.0003, 0]

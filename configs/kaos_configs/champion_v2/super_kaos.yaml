@@ -1,4 +1,5 @@
-# The training stages of champion_v2 for Super Kaos:  python train/train_champion.py super_kaos
+# The training stages of champion_v2 for Super Kaos:
+#     python train/train_champion.py super_kaos --champion v2
 # The file champion_v1/super_kaos.yaml explains the format.
 
 # Train the partners: networks with different habits, which the learner must tell apart.
@@ -56,3 +57,18 @@
     league.same_table: 0.85
     league.opponents: {bots: 0.05, timed: 0.1, miser: 0.1, champion: 0.05, champion_v1: 0.36, latest: 0.1,
       ./twos: 0.04, ./fours: 0.04, ./fives: 0.04, ./loner: 0.04, ./plain: 0.04, ./hunter: 0.04}
+
+# End with only the undiscounted reward for winning, so that the critic's value corresponds to a
+# win probability. More self-play leaves less for a search to find.
+- final:
+    <<: *league
+    seed: 2
+    start_from: ./league
+    steps: 42_000_000
+    ppo.shaping: {progress_reward: [0.02, 0.01, 0, 0]}
+    ppo.gamma: 1
+    ppo.learning_rate: [0.0005, 0.00002]
+    ppo.entropy: [0.0015, 0]
+    ppo.exploration: [0.0005, 0]
+    league.opponents: {bots: 0.04, timed: 0.14, miser: 0.11, champion: 0.05, champion_v1: 0.27, latest: 0.17,
+      ./twos: 0.04, ./fours: 0.04, ./fives: 0.05, ./loner: 0.03, ./plain: 0.03, ./hunter: 0.03}

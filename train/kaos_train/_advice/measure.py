@@ -15,13 +15,12 @@ from kaos_agents._core import (
     select_candidate,
 )
 from kaos_env._base import View, resolve_seed
-from kaos_env._core import Flags, Game, InnerBatch, version_with_size
+from kaos_env._core import Flags, Game, InnerBatch, version_observed
 from kaos_env._play import (
     Actions,
     Actor,
     Masks,
     Observations,
-    Policy,
     game_read_by,
     policy_name,
     select_state,
@@ -32,7 +31,7 @@ from kaos_train._eval import PolicyLike, as_policy, check_count, reject_unreadab
 from kaos_train._reports import mean_interval, provenance, wilson_interval
 
 from .report import Advice
-from .situations import Situation, completed_observations, from_observation, version_observed
+from .situations import Situation, completed_observations, from_observation
 from .win_probability import WinEstimates, WinEstimator
 
 ROLLOUTS = 1024
@@ -85,7 +84,8 @@ def advise(
         seed: The random seed. The same seed gives the same result. None picks a random seed, which
             the result records.
         **settings: Game settings, such as `penalty_steps=4`. They override the settings from a run
-            folder or weights file. `num_players` is read from the observation by default.
+            folder or weights file. By default, `num_players` is read from the observation, and in
+            version 1 so are the rules, except the board.
 
     Returns:
         An `Advice`, with a row for each action that was tried, and the recommended `action`.
@@ -95,11 +95,12 @@ def advise(
             `against` is the `search` policy.
     """
     setup = evaluation_setup(game, [policy], settings)
-    layout = version_observed(setup.game, observation).layout
-    flat = layout.validate_observations(layout.validate_observation(observation)[None])[0]
-    if not isinstance(game, Setup) and "num_players" not in settings:
-        players = int(layout.integers(flat, "num_players"))
-        setup = evaluation_setup(game, [policy], settings | {"num_players": players})
+    observed = version_observed(setup.game, observation)
+    flat = observed.layout.validate_observations(
+        observed.layout.validate_observation(observation)[None]
+    )[0]
+    if not isinstance(game, Setup):
+        setup = evaluation_setup(game, [policy], observed.observed_settings(flat) | settings)
     situation = from_observation(setup.game, flat)
     return advise_on_situation(
         policy, situation, setup, against, rollouts, actions, resolve_seed(seed), state
@@ -127,9 +128,10 @@ def advise_on_situation(
             "advice cannot use the search policy, because it runs its own search; "
             "give the search's base policy instead"
         )
-    _check_state(seat_policy, game, state)
+    if state is not None:
+        Actor.with_state(seat_policy, 1, game, state)  # only to check the state
     observations = situation.observations[:rollouts]
-    observed = version_with_size(game, observations.shape[1])
+    observed = version_observed(game, observations)
     mask = _action_mask(observed, observations[:1])
     rules = roster_of(game.name).advice
     dilemma = rules.dilemma(game, observations[:1])
@@ -180,19 +182,6 @@ def advise_on_situation(
     metadata |= {"rollouts": rollouts, "playouts": estimates.num_full_games, "action": recommended}
     rows.sort(key=lambda row: (-round(row.worth, 9), not viable[row.action]))
     return Advice(rows, metadata)
-
-
-def _check_state(policy: Policy, game: Game, state: Any) -> None:
-    """Raise `ValueError` unless `state` is None, or the policy's recurrent state for one seat."""
-    if state is None:
-        return
-    actor = Actor(policy, 1, game)
-    if not actor.is_recurrent:
-        raise ValueError(f"{policy_name(policy)!r} has no memory, so do not give a state")
-    try:
-        actor.store_state(np.zeros(1, np.intp), state)
-    except ValueError:
-        raise ValueError("state must have the form of the policy's initial_state(1)") from None
 
 
 def _action_mask(game: Game, observation: Observations) -> Masks:

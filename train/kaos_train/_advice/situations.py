@@ -1,13 +1,13 @@
 """The position to advise on, as the observations of one seat."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from kaos_env._base import whole_number
-from kaos_env._core import Game, InnerBatch, in_version, version_with_size
+from kaos_env._core import Game, InnerBatch, in_version, version_observed
 from kaos_env._play import JoinedBatches, Observations
 
 _MIN_SAMPLES = 64
@@ -23,12 +23,6 @@ class Situation(NamedTuple):
     """
     description: str
     """A description of the position for the user, which mentions any details that were sampled."""
-
-
-def version_observed(game: Game, observation: Any) -> Game:
-    """Return the version of `game` that a user's observation belongs to, or else `game` itself."""
-    vector = observation.get("observation") if isinstance(observation, Mapping) else observation
-    return version_with_size(game, len(vector)) if isinstance(vector, Sized) else game
 
 
 def completed_observations(

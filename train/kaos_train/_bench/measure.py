@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kaos_env import __version__
 from kaos_env._base import short_repr, unknown_name_message, whole_number
-from kaos_env._core import Game, bare_name, default_game
+from kaos_env._core import Game, bare_name, default_game, in_version
 from kaos_train._config import Setup
 from kaos_train._reports import installed_versions, progress_bar, provenance
 
@@ -37,6 +37,7 @@ def bench(
         quick: Whether to skip the largest batch sizes, and to lower the defaults of `repeats` and
             `seconds`.
     """
+    game = in_version(game, 0)  # the row `v1` compares the versions
     if game.name not in TITLES:
         supported = " and ".join(map(bare_name, TITLES))
         raise ValueError(f"the benchmark does not support {game.name}; it plays only {supported}")

@@ -23,7 +23,7 @@ CONFIG_HELP = (
     "The training config: a YAML file, or the name of a preset such as kaos, super_kaos or "
     "spin_race."
 )
-GAME_HELP = "The game: kaos, super_kaos or spin_race."
+GAME_HELP = "The game: kaos, super_kaos, spin_race, or a version such as super_kaos_v1."
 
 
 def argument(metavar: str, help: str, default: object = ...) -> Any:

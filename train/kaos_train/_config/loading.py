@@ -281,6 +281,8 @@ def _completed_for_fine_tuning(document: Document, kept_rewards: list[str]) -> D
         network, settings = start.config.model_dump(mode="json"), start.trained_on.dump_settings()
         defaults |= {("network", key): network[key] for key in unset_keys}
         defaults |= {("game", key): settings[key] for key in unset_rewards}
+        if start.game_version > config.game.version:
+            defaults["game", "name"] = start.game
     completed = document.overridden(Assignment(k, v, "start_from") for k, v in defaults.items())
     return replace(completed, assignments=document.assignments)
 

@@ -17,6 +17,8 @@ def new_folder(folder: AnyPath) -> Iterator[Path]:
     target = user_path(folder).resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise ValueError(f"{folder} already exists and is not an empty folder; give a new folder")
+    if target.suffix.lower() in (".npz", ".npy"):
+        raise ValueError(f"{folder}: a recording is a folder of files, so give a folder's name")
     if target == Path.cwd():
         raise ValueError(f"{folder} is the current folder; give a new folder")
     partial = partial_path(target)

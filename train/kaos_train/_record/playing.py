@@ -2,18 +2,16 @@
 
 import shutil
 import tempfile
-import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from kaos_env._base import AnyPath, resolve_seed
 from kaos_env._core import Game, InnerBatch, Records
-from kaos_env._play import Actor, JoinedBatches, Policy, Pool, flatten_policies, weights_hash
+from kaos_env._play import Actor, JoinedBatches, Policy, Pool, draw_seats, weights_hash
 from kaos_train._config import evaluation_setup
 from kaos_train._eval import (
     PolicyLike,
@@ -97,14 +95,11 @@ def record(
                 writer.add_game(*played)
                 advance(1)
             writer.finish(metadata)
-        recording = Recording(folder)
+        return Recording._temporary(Path(folder)) if out is None else Recording(out)  # noqa: SLF001
     except BaseException:
         if out is None:
             shutil.rmtree(folder, ignore_errors=True)
         raise
-    if out is None:
-        weakref.finalize(recording, shutil.rmtree, folder, ignore_errors=True)
-    return recording
 
 
 def _lineup(entries: list[Any], game: Game) -> list[Policy | Pool]:
@@ -121,19 +116,6 @@ def _lineup(entries: list[Any], game: Game) -> list[Policy | Pool]:
     return [loaded[keys[min(seat, len(keys) - 1)]] for seat in range(game.num_players)]
 
 
-def _draw_seats(
-    lineup: list[Policy | Pool], players: list[Policy], games: int, rng: Generator
-) -> NDArray[np.int64]:
-    """Return the index in `players` of each seat's policy, `[games, seats]`."""
-    seated, ids = np.zeros((games, len(lineup)), np.int64), list(map(id, players))
-    for entry in {id(entry): entry for entry in lineup}.values():
-        seats = [seat for seat, other in enumerate(lineup) if other is entry]
-        indices = np.array([ids.index(id(policy)) for policy in flatten_policies([entry])])
-        drawn = entry.draw(games, len(seats), rng) if isinstance(entry, Pool) else 0
-        seated[:, seats] = indices[drawn]
-    return seated
-
-
 def _play(
     lineup: list[Policy | Pool], players: list[Policy], game: Game, games: int, seed: int
 ) -> Iterator[tuple[Records, NDArray[np.float64], NDArray[np.int64]]]:
@@ -143,7 +125,7 @@ def _play(
     for first in range(0, games, size):
         batch = InnerBatch(game, min(size, games - first), autoreset=False)
         batch.reset(seed + (first << 128))
-        joined, seated = JoinedBatches([batch]), _draw_seats(lineup, players, batch.num_games, rng)
+        joined, seated = JoinedBatches([batch]), draw_seats(lineup, players, batch.num_games, rng)
         actors = [Actor(policy, seated.size, game) for policy in players]
         running = np.arange(batch.num_games)
         log = [(running, batch.copy_records(running), batch.reward[running])]

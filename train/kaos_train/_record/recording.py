@@ -1,15 +1,17 @@
 """`Recording`: a folder of `.npy` files that contains whole games."""
 
 import json
+import operator
 import shutil
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._base import AnyPath, View, files, user_path, whole_number
+from kaos_env._base import AnyPath, View, files, user_path
 
 from .folders import new_folder
 
@@ -68,6 +70,7 @@ class Recording:
     final_observation: NDArray[np.float32]
     events: View
     position: View
+    _cleanup: Any = None
 
     def __init__(self, folder: AnyPath) -> None:
         self.folder = user_path(folder).absolute()
@@ -104,7 +107,9 @@ class Recording:
             A dict whose keys can also be read as attributes. It also has `players`, which is the
             name of the policy in each seat.
         """
-        index = whole_number("the game's index", index, -len(self), len(self) - 1) % len(self)
+        if not -len(self) <= (index := operator.index(index)) < len(self):
+            raise IndexError(f"there is no game {index}; the recording has {len(self)} games")
+        index %= len(self)
         first = int(np.searchsorted(self.game_index, index))
         steps = slice(first, first + int(self.length[index]))
         game = View({name: getattr(self, name)[steps] for name in STEP_ARRAYS})
@@ -118,7 +123,25 @@ class Recording:
         return map(self.__getitem__, range(len(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._cleanup is not None:
+            raise TypeError(
+                "this recording is temporary, so a pickle of it would not last; pass out= to "
+                "record, or call save"
+            )
         return Recording, (self.folder,)
+
+    def __copy__(self) -> Self:
+        return self  # it is read-only
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @classmethod
+    def _temporary(cls, folder: Path) -> Self:
+        """Open a recording whose folder is deleted when nothing refers to the object any more."""
+        recording = cls(folder)
+        recording._cleanup = weakref.finalize(recording, shutil.rmtree, folder, ignore_errors=True)
+        return recording
 
     def __repr__(self) -> str:
         facts = self.metadata

@@ -184,8 +184,8 @@ def starting_network(config: TrainConfig, name: str) -> BaseNetwork:
         raise ValueError(
             f"start_from is {name!r}, whose network is {network.config}; "
             f"the config's network is {config.network}. Leave `network` out of the config to use "
-            "the start_from network. Apart from that, a feed-forward network can only be given "
-            "wider layers or a later version of the game"
+            "the start_from network. Apart from that, a network can only be given wider layers "
+            "or a later version of the game, and only if its network.memory is 0"
         )
     return network
 
