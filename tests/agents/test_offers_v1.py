@@ -57,7 +57,7 @@ def test_numpy_judges_as_the_learner_did():
     folder = kaos_train.train(TINY_RUN, overrides=overrides, progress=False)
     trainer = Trainer(load_config(TINY_RUN, [*overrides, f"start_from={folder}"]))
     trainer.start()
-    judged = trainer.network().critic_value(trainer.model._last_obs, trainer.env.state())
+    judged = trainer.network().value(trainer.model._last_obs, global_state=trainer.env.state())
     trainer.advance()
     assert judged == pytest.approx(trainer.model.rollout_buffer.values[0], abs=1e-5)
     assert judged.std() > 0

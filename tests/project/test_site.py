@@ -25,7 +25,7 @@ OTHER_LIBRARIES = """
     gymnasium gymnasium:Env gymnasium:Space pettingzoo:AECEnv torch.nn sb3_contrib:MaskablePPO
     pyspiel pyspiel:State pyspiel:Game minari minari:MinariDataset minari:EpisodeData
     open_spiel.python.algorithms.mcts open_spiel.python.algorithms.ismcts
-    builtins:slice pathlib:Path torch torch:Tensor torch.nn.functional
+    builtins:slice pathlib:Path torch torch:Tensor torch.nn.functional torch.optim torch.optim:Adam
 """.split()  # noqa: SIM905
 
 

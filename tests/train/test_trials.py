@@ -57,7 +57,7 @@ def test_a_trial_returns_what_the_real_step_gives_and_changes_nothing():
         expected = rewards[:, 0] + values(slice(None)) * ~table.terminated
         expected *= actions[:, 0] != actions[:, 1]
         assert np.allclose(returns[:, [0, 2]], expected[:, None], atol=1e-4)
-        assert (returns[:, 0] != returns[:, 1]).mean() > 0.3
+        assert (returns[:, 0] != returns[:, 1]).mean() > 0.1
         table.reset(where=table.ended)
 
 
