@@ -66,7 +66,7 @@ def make_batch(
 
     Args:
         game: The name of the game: `"kaos"`, `"super_kaos"` or `"spin_race"`. A versioned name
-            such as `"super_kaos_v0"` is also accepted.
+            such as `"super_kaos_v1"` is also accepted. A bare name means version 0.
         num_games: The number of games in the batch. A batch may use at most 16 GiB of memory.
         threads: The number of threads that run each step, from 1 to 256. It affects only the speed,
             never the results.

@@ -88,14 +88,12 @@ class Actor:
             return False
         return True
 
-    def probabilities(
-        self, observation: Observations, action_mask: Masks, rows: NDArray[np.intp] | None = None
-    ) -> NDArray[np.float64]:
+    def probabilities(self, observation: Observations, action_mask: Masks) -> NDArray[np.float64]:
         """Call the policy's `probabilities` method, and return the result `[n, actions]`.
 
-        `rows` selects the recurrent states, which are not updated. It defaults to the first n rows.
+        A recurrent policy gets the states of the first n rows, which are not updated.
         """
-        rows = np.arange(len(observation)) if rows is None else rows
+        rows = np.arange(len(observation))
         state = [copy.deepcopy(self.state_of(rows))] if self.is_recurrent else []
         probs = self._call(self.player.probabilities, observation, action_mask, *state)
         return np.asarray(probs, np.float64)

@@ -56,10 +56,11 @@ def load(
     `initial_state(n)`, and its `act` takes and returns the recurrent state.
 
     Args:
-        name: A built-in name, such as `timed`, `champion_v1`, `search` or `random`, or the path of
+        name: A built-in name, such as `timed`, `champion_v2`, `search` or `random`, or the path of
             a run folder or a weights file. A string may end in parameters, as in `timed,dump_at=4`
             or `champion,greedy=true`. A `pathlib.Path` is always treated as a path.
-        game: `kaos`, `super_kaos` or `spin_race`.
+        game: `kaos`, `super_kaos` or `spin_race`, or a version such as `super_kaos_v1`. A network
+            always reads the observations of the version that it was trained on.
         network: The class or function that was passed to `kaos_train.train` as `network`. Give it
             only for a run that trained a custom torch module.
         **settings: The game's settings. The policy uses them when you call it yourself. When

@@ -116,9 +116,8 @@ class Search:
         chunk_size = max(_MAX_RETURNS_PER_CHUNK // (self._rollouts * self._width), 1)
         # Each group of observations shows the same settings, such as the number of players.
         columns = [game.layout.slices[name].start for name in game.observed_setting_names]
-        groups = np.unique(observations[choosing][:, columns], axis=0, return_inverse=True)[
-            1
-        ].ravel()
+        shown = observations[np.ix_(choosing, columns)]
+        groups = np.unique(shown, axis=0, return_inverse=True)[1].ravel()
         for group in (choosing[groups == index] for index in np.unique(groups)):
             settings = game.observed_settings(observations[group[0]]) | {"render_seat": None}
             observed_game = in_version(game.with_settings(settings), self._game.version)
@@ -167,10 +166,8 @@ class RecurrentSearch(Search):
     ) -> tuple[Actions, Any]:
         """Choose actions as `Search.act` does. Return them with the base policy's next state."""
         game = in_version(current_game(self, self._game), self._game.version)
-        base, rows = (
-            Actor.with_state(self.base, len(observation), game, state),
-            np.arange(len(observation)),
-        )
+        rows = np.arange(len(observation))
+        base = Actor.with_state(self.base, len(rows), game, state)
         actions = self._search(observation, action_mask, rng, state)
         size = game_read_by(self.base, game).layout.size
         observations = np.asarray(observation, np.float32)[:, :size].copy()

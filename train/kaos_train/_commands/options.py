@@ -11,7 +11,7 @@ from kaos_env._base import short_repr, user_path
 from kaos_train._config import plain_value
 
 POLICY_HELP = (
-    "A policy is a built-in name (such as random or champion_v1), a run folder, a "
+    "A policy is a built-in name (such as random or champion_v2), a run folder, a "
     "weights file, or package.module:name for a policy in your own code. Add any parameters "
     "after commas, as in timed,dump_at=4."
 )
