@@ -30,6 +30,27 @@ def test_both_generations_are_frozen(game):
 
 
 @pytest.mark.parametrize(
+    ("game", "digest"), [("kaos", "94876ef4433b"), ("super_kaos", "63f2e8422027")]
+)
+def test_the_third_generation_is_frozen(game, digest):
+    assert kaos_agents.load("champion_v2", game).sha256[:12] == digest
+
+
+@pytest.mark.parametrize(
+    ("game", "against", "least"), [("super_kaos", "miser", 4.0), ("kaos", "collector", 2.1)]
+)
+def test_the_third_generation_keeps_the_strength_that_needs_its_memory(game, against, least):
+    score = kaos_train.evaluate("champion_v2", game, against=against, games=900)[0]
+    assert score.ci_low > least * score.fair_share
+
+
+def test_the_third_generation_dumps_more_under_a_larger_penalty(script_output):
+    lines = script_output("read_the_table.py", "super_kaos", "--games", 200).splitlines()
+    changes = {line.split()[0]: float(line.split()[3]) for line in lines if "=" in line}
+    assert changes["penalty_steps=0"] < 0 < changes["push_steps=6"] + 2 < changes["penalty_steps=6"]
+
+
+@pytest.mark.parametrize(
     ("game", "against", "settings", "games", "least"),
     [
         ("super_kaos", "champion", {}, 1200, 1.2),
@@ -76,7 +97,7 @@ def test_the_champions_win_more_than_their_share_at_other_tables(game, bot, play
     assert score.ci_low > score.fair_share
 
 
-@pytest.mark.parametrize("champion", ["champion", "champion_v1"])
+@pytest.mark.parametrize("champion", ["champion", "champion_v1", "champion_v2"])
 def test_the_super_kaos_champions_have_learned_when_to_dump(champion):
     report = kaos_train.dump_report(champion, games=4000, positions=0)
     assert report.timing_test.learned_when

@@ -22,6 +22,7 @@
 - league: &league
     preset: kaos
     seed: 1
+    threads: 2
     start_from: champion_v1
     fine_tune: {network: null} # ignore the preset's fine_tune section
     steps: 40_000_000

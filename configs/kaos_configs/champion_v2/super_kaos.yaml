@@ -34,6 +34,7 @@
 - league: &league
     preset: super_kaos_basic
     seed: 1
+    threads: 2
     start_from: champion_v1
     fine_tune: {network: null} # ignore the preset's fine_tune section
     steps: 60_000_000
