@@ -26,11 +26,13 @@ test: .venv/.dev
 test-quick: .venv/.dev
 	$(PYTEST) -n auto --dist worksteal -m "not slow" $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules/.installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
+	node_modules/.bin/biome check --error-on-warnings
+	node_modules/.bin/tsc
 
 # A warning, such as for a broken link, fails the build. Every page is read again, so that a
 # warning is not lost on the second run.
@@ -51,6 +53,10 @@ test-install: .venv/.dev
 
 test-lowest: .venv-lowest/.installed
 	$(PYTEST) -n auto --dist worksteal $(ARGS)
+
+node_modules/.installed: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund
+	@touch $@
 
 # torch goes in first and alone, so that no other package's range chooses its build.
 %/.torch: constraints.txt

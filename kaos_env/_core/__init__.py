@@ -46,6 +46,7 @@ from .layout import (
     write_field_at,
     write_packed_field,
 )
+from .narration import Event, Frame, Narrator, mention, win_event
 from .position import global_state, part_values
 from .registry import (
     GAMES,
@@ -60,3 +61,4 @@ from .registry import (
     versioned_name,
 )
 from .render import RENDER_HISTORY_STEPS, RENDER_METADATA, Renderer
+from .selection import Selection

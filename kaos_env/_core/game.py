@@ -17,9 +17,11 @@ from kaos_env._base import BadValue, Number, Schema, View, WholeNumber, short_re
 
 from .engine import Compiled, Records
 from .layout import Layout
+from .narration import Narrator
+from .selection import Selection
 
 if TYPE_CHECKING:
-    from kaos_env._visual import Artist, Controls, ViewOptions
+    from kaos_env._visual import Artist, ViewOptions
 
 
 MAX_CYCLES = 10**15
@@ -314,9 +316,13 @@ class Game(ABC):
         """
 
     @abstractmethod
-    def controls(self, seat: int, timed: bool) -> "Controls":
-        """Create the `Controls` with which a person plays `seat`.
+    def narrator(self, viewer: int | None) -> Narrator[Any]:
+        """Create the `Narrator` that tells one game to a seat, or with None to a spectator."""
 
-        `timed` is whether decisions have a real-time limit. Import the class inside this method, so
-        that pygame is loaded only when needed.
-        """
+    @abstractmethod
+    def selection(self, seat: int) -> Selection:
+        """Create the `Selection` with which a person plays `seat`."""
+
+    def house_rules(self) -> dict[str, Any]:
+        """Return the changes to the settings that make a better game for people."""
+        return {}

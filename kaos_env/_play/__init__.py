@@ -23,7 +23,8 @@ from .policy import (
     weights_hash,
 )
 from .pool import Pool, draw_seats, flatten_policies, members
-from .replay import Recorder, Replay, read_replay
+from .recorder import Choices, Recorder
+from .replay import Replay, read_replay
 from .rewards import RewardFunction
 from .sampling import RandomPolicy, sample_actions
 from .table import Opponents, Table

@@ -1,6 +1,3 @@
-"""The windows, GIFs and web pages of `kaos watch` and `kaos play`. Importing this loads pygame."""
+"""The GIFs of `kaos watch`. Importing this package loads pygame."""
 
-from .captions import with_seat_numbers
-from .page import render_page
-from .playing import HumanGame
-from .watching import FASTEST, SLOWEST, play_in_window, render_gif
+from .watching import render_gif

@@ -32,9 +32,9 @@ class ViewOptions:
 
 
 class Artist(ABC, Generic[Scene]):
-    """A game's renderer, which builds scenes from game records and paints them.
+    """A game's renderer, which builds scenes from its `Narrator`'s frames and paints them.
 
-    A scene is the data for one frame. It contains only what the viewer is allowed to know.
+    A scene is the data for one image. It contains only what the viewer is allowed to know.
     """
 
     size: Size
@@ -59,14 +59,8 @@ class Artist(ABC, Generic[Scene]):
         """
 
     @abstractmethod
-    def paint(
-        self, scene: Scene, likeliest_actions: LikeliestActions, elapsed: float | None = None
-    ) -> Canvas:
-        """Draw a scene.
-
-        If a human is playing against a time limit, `elapsed` is the fraction of the current step's
-        time that has passed.
-        """
+    def paint(self, scene: Scene, likeliest_actions: LikeliestActions) -> Canvas:
+        """Draw a scene."""
 
     @abstractmethod
     def board(self) -> Canvas:

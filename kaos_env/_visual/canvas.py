@@ -53,9 +53,6 @@ class Box(NamedTuple):
         """Return the box enlarged by `margin` on every side."""
         return Box.around(self.centre, self.width + 2 * margin, self.height + 2 * margin)
 
-    def contains(self, point: Point) -> bool:
-        return self.x <= point[0] < self.right and self.y <= point[1] < self.bottom
-
 
 def between(start: Point, end: Point, fraction: float) -> Point:
     """Interpolate linearly between two points."""
@@ -187,9 +184,6 @@ class Canvas:
         if degrees:
             image = pygame.transform.rotozoom(image, degrees, 1)
         self.surface.blit(image, image.get_rect(center=_subpixel_point(centre)))
-
-    def paste(self, other: "Canvas", corner: Point = (0, 0)) -> None:
-        self.surface.blit(other.surface, _subpixel_point(corner))
 
     def scaled(self, size: Size) -> pygame.Surface:
         return pygame.transform.smoothscale(self.surface, size)

@@ -42,13 +42,6 @@ def tag(
     canvas.text(text, centre, size, ink, "centre")
 
 
-def notice(canvas: Canvas, text: str) -> None:
-    """Draw a notice in the top right corner, above the headline. Empty text draws nothing."""
-    if text:
-        width = text_width(text, 12) + 12
-        tag(canvas, text, (canvas.size[0] - MARGIN - width / 2, 11), GOLD, 12)
-
-
 def heading(canvas: Canvas, text: str, at: Point) -> None:
     """Draw a small heading in capital letters."""
     canvas.text(text.upper(), at, 10, MUTED)

@@ -9,18 +9,13 @@ from typing import Any, Generic, TypeVar
 import pygame
 
 from .artist import Artist
-from .canvas import Canvas, Point, Size
+from .canvas import Canvas, Size
 from .style import TABLE
 
 Frame = TypeVar("Frame")
 _INVISIBLE_DRIVERS = "dummy", "offscreen", "evdev"
 _FRAME_SLEEP = 0.015
 """Seconds of sleep between two frames."""
-_MAX_FRAME_SECONDS = 0.5
-"""The upper limit on the time between two frames, as `Window.frame_times` reports it.
-
-Without this limit, a long pause, such as compiling the kernels, would use up a human player's time.
-"""
 
 
 def has_display() -> bool:
@@ -70,7 +65,6 @@ class Window:
         self._title, self._size = title, size
         self._canvas: Canvas | None = None
         self._surface: pygame.Surface | None = None
-        self._area = pygame.Rect(0, 0, *size)
         self.closed = False
 
     def _screen(self) -> pygame.Surface:
@@ -98,33 +92,21 @@ class Window:
 
     def show(self, canvas: Canvas) -> None:
         screen, self._canvas = self._screen(), canvas
-        self._area = pygame.Rect(0, 0, *canvas.size).fit(screen.get_rect())
+        area = pygame.Rect(0, 0, *canvas.size).fit(screen.get_rect())
         screen.fill(TABLE)
-        screen.blit(canvas.scaled(self._area.size), self._area)
+        screen.blit(canvas.scaled(area.size), area)
         pygame.display.flip()
 
-    def events(self) -> list[pygame.event.Event]:
-        """Return the pending key presses and left clicks.
-
-        Escape and the close button close the window, and then no events are returned.
-        """
+    def _handle_events(self) -> None:
+        """Close the window on Escape or its close button, and redraw it when it needs that."""
         self._screen()
-        inputs = []
         for event in pygame.event.get():
             is_key = event.type == pygame.KEYDOWN
             if event.type == pygame.QUIT or (is_key and event.key == pygame.K_ESCAPE):
                 self.close()
-                return []
-            if is_key or (event.type == pygame.MOUSEBUTTONDOWN and event.button == 1):
-                inputs.append(event)
-            elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED) and self._canvas:
+                return
+            if event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED) and self._canvas:
                 self.show(self._canvas)
-        return inputs
-
-    def to_canvas_coordinates(self, position: Point) -> Point:
-        """Convert a point from window coordinates to canvas coordinates."""
-        scale = self._size[0] / max(self._area.width, 1)
-        return (position[0] - self._area.x) * scale, (position[1] - self._area.y) * scale
 
     def play(self, artist: Artist[Any], frames: list[tuple[Any, float]]) -> None:
         """Play timed scenes in real time. If the window is invisible, draw only the last scene."""
@@ -136,7 +118,7 @@ class Window:
             if animation.frame is not shown:
                 shown = animation.frame
                 self.show(artist.paint(shown, {}))
-            self.events()
+            self._handle_events()
             if animation.ended:
                 return
 
@@ -145,7 +127,7 @@ class Window:
         previous = time.monotonic()
         while not self.closed:
             now = time.monotonic()
-            yield min(now - previous, _MAX_FRAME_SECONDS)
+            yield now - previous
             previous = now
             time.sleep(_FRAME_SLEEP)
 

@@ -14,21 +14,25 @@ from kaos_env.stored import picklable
 from . import _cards as constants
 from . import _dialogue as dialogue
 from ._cards import MOTIFS, RECORD, RULES, Variant
+from ._narrator import KaosNarrator
 from ._observation import LAYOUT, Observations, decode, decode_rows, observe
 from ._observation_v1 import observed_rules
 from ._position import check_position, deal_missing_hands, position_parts
 from ._resample import resample
 from ._rules import Rules, clear_events, deal, play, potential, resolve, set_call, update_derived
 from ._seat_state import SEAT_STATE, write_seat_states
+from ._selection import KaosSelection
 from ._settings import BONUS_SETTINGS, DEFAULT_BOARD, KaosSettings, SuperKaosSettings
 from ._stall import StallDetector
 from ._text import describe_action, describe_observation, render_ansi
 
 if TYPE_CHECKING:
-    from kaos_env._visual import Artist, Controls, ViewOptions
+    from kaos_env._visual import Artist, ViewOptions
 
 ROUNDS_BEFORE_TRUNCATION = 200
 """The default `max_cycles` is this many times `ticks_per_round`."""
+SMALL_TABLE = 5
+"""The largest number of players at which strong agents often block each other for ever."""
 
 
 @kernel
@@ -181,10 +185,15 @@ class Kaos(Game):
 
         return KaosArtist(self.title, self.rules[0], self.variant, options)
 
-    def controls(self, seat: int, timed: bool) -> "Controls":
-        from ._visual import KaosControls
+    def narrator(self, viewer: int | None) -> KaosNarrator:
+        return KaosNarrator(self.rules[0], self.variant, viewer)
 
-        return KaosControls(seat, self.settings.ticks_per_round, self.variant, timed)
+    def selection(self, seat: int) -> KaosSelection:
+        return KaosSelection(seat, self.settings.ticks_per_round)
+
+    def house_rules(self) -> dict[str, Any]:
+        can_stall = self.num_players <= SMALL_TABLE and self.variant.redeal == constants.NEVER
+        return {"redeal": "when_stuck"} if can_stall else {}
 
 
 @picklable

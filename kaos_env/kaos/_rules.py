@@ -14,7 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kaos_env._core import NOBODY, engine
-from kaos_env._jit import Record, entry, inline, packed, random_below, shuffled, single_entry
+from kaos_env._jit import (
+    Record,
+    entry,
+    inline,
+    jitable,
+    packed,
+    random_below,
+    shuffled,
+    single_entry,
+)
 
 from . import _cards as constants
 from ._cards import Score, called_cards, score_hand, sort_hand
@@ -393,12 +402,12 @@ def move(game: Record, rules: Record, seat: int, steps: int) -> None:
     game.event_steps[seat] += game.progress[seat] - before
 
 
-@inline
+@jitable
 def moved_to(rules: Record, progress: int, steps: int) -> int:
     """Return a pawn's progress after a move of `steps` squares.
 
     Moving forward, the pawn stops at home. Moving back, it stops at the start, or at the ring if it
     has already reached the ring.
     """
-    lowest = rules.ring if progress >= rules.ring else 0
-    return int(min(max(progress + steps, lowest), rules.home))
+    lowest = rules["ring"] if progress >= rules["ring"] else 0
+    return int(min(max(progress + steps, lowest), rules["home"]))

@@ -91,7 +91,7 @@ def _describe_offer(offer: int, view: View | None, variant: Variant) -> str:
     if view is None:
         which = "card in slot" if len(slots) == 1 else "cards in slots"
         return f"offer the {which} {format_list(map(str, slots))}"
-    description = f"offer {_describe_cards(view.slot_motifs[slot] for slot in slots)}"
+    description = f"offer {describe_cards(view.slot_motifs[slot] for slot in slots)}"
     dumps = is_dump(view.slot_motifs, view.picture_motif, offer, variant)
     return f"{description} (a dump: it breaks up the bonus set)" if dumps else description
 
@@ -109,13 +109,13 @@ def describe_observation(view: View, variant: Variant) -> str:
     if ahead := [MOTIF_NAMES[motif] for motif in view.motifs_ahead if motif < NUM_MOTIFS]:
         lines.append(f"Ahead: {', '.join(ahead)}.")
     value = describe_score(score_cards(view.slot_motifs, view.picture_motif, variant), variant)
-    lines.append(f"Hand: {_describe_cards(view.slot_motifs)}. It is worth {value}.")
+    lines.append(f"Hand: {describe_cards(view.slot_motifs)}. It is worth {value}.")
     if called := [m for m, on in zip(view.slot_motifs, view.own_call, strict=True) if on]:
-        lines.append(f"Own call: {_describe_cards(called)}.")
+        lines.append(f"Own call: {describe_cards(called)}.")
     if view.swap_partner:
         when = _describe_age(view.swap_age)
-        gave = _describe_cards(cards_in_slot_order(view.swap_gave))
-        got = _describe_cards(cards_in_slot_order(view.swap_got))
+        gave = describe_cards(cards_in_slot_order(view.swap_gave))
+        got = describe_cards(cards_in_slot_order(view.swap_got))
         lines.append(f"Last swap, with rival {view.swap_partner} {when}: gave {gave}; got {got}.")
     lines += [_describe_rival(view, k) for k in range(1, view.num_players)]
     if variant.redeal in REDEAL_RULES:
@@ -154,7 +154,7 @@ def _describe_rival(view: View, k: int) -> str:
         name = f"rival {partner}" if partner else "this seat"
         details.append(f"swapped {size} with {name} {_describe_age(age)}")
     if any(view.revealed[k - 1]):
-        details.append(f"last showed {_describe_cards(cards_in_slot_order(view.revealed[k - 1]))}")
+        details.append(f"last showed {describe_cards(cards_in_slot_order(view.revealed[k - 1]))}")
     return f"Rival {k}: {'; '.join(details)}."
 
 
@@ -162,7 +162,7 @@ def _describe_age(ticks: int) -> str:
     return f"{format_count(ticks, 'tick')} ago" if ticks else "just now"
 
 
-def _describe_cards(motifs: Iterable[int]) -> str:
+def describe_cards(motifs: Iterable[int]) -> str:
     """Describe cards, given as the motif of each card, as in `2 teddy and 1 glass`."""
     return format_list(f"{count} {MOTIF_NAMES[motif]}" for motif, count in Counter(motifs).items())
 

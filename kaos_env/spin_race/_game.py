@@ -6,14 +6,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import Actions, BatchArrays, Flags, Game, Kernels, Part, Records, engine
+from kaos_env._core import (
+    Actions,
+    BatchArrays,
+    Flags,
+    Game,
+    Kernels,
+    Part,
+    Records,
+    Selection,
+    engine,
+)
 from kaos_env._jit import Span, kernel
 from kaos_env.stored import picklable
 
 from . import _dialogue as dialogue
-from ._constants import COLUMN, FIRST_SPIN, NUM_ACTIONS, PARAMS, PLAIN, RECORD, WAIT, Rules
+from ._constants import COLUMN, FIRST_SPIN, NUM_ACTIONS, PARAMS, PASS, PLAIN, RECORD, WAIT, Rules
 from ._dish import NUM_SPINS, Dish
 from ._dish_table import GAME_NAME, Outcomes, dish_outcomes
+from ._narrator import RaceNarrator
 from ._observation import LAYOUT, Rows, decode, decode_rows, observe, resample
 from ._physics import SpinPaths, dish_record, trace_spin
 from ._rules import clear_events, deal, play, potential, resolve
@@ -24,7 +35,7 @@ from ._text import describe_action, describe_observation, render_ansi
 from ._track import COLOURS, DEFAULT_TRACK, write_track
 
 if TYPE_CHECKING:
-    from kaos_env._visual import Artist, Controls, ViewOptions
+    from kaos_env._visual import Artist, ViewOptions
 
 
 @kernel
@@ -163,9 +174,13 @@ class SpinRace(Game):
                 f"age_rank must contain each of 0 to {players - 1} once; got {ranks.tolist()}"
             )
 
+    def _score_probs(self) -> NDArray[np.float64]:
+        return self.outcomes(self.num_players).score_probs()
+
     def describe_rules(self) -> str:
-        probs = self.outcomes(self.num_players).score_probs()
-        return dialogue.describe_rules(self.title, self.num_players, self.track, probs)
+        return dialogue.describe_rules(
+            self.title, self.num_players, self.track, self._score_probs()
+        )
 
     def text(self, game: np.void) -> str:
         return render_ansi(self.title, game, self.track)
@@ -173,12 +188,19 @@ class SpinRace(Game):
     def artist(self, options: "ViewOptions") -> "Artist[Any]":
         from ._visual import RaceArtist
 
-        return RaceArtist(self.title, self.settings, self.last_spin, options)
+        return RaceArtist(self.title, self.settings, self.narrator(None), self.last_spin, options)
 
-    def controls(self, seat: int, timed: bool) -> "Controls":
-        from ._visual import RaceControls
+    def narrator(self, viewer: int | None) -> RaceNarrator:
+        return RaceNarrator(self.settings, self.last_spin, self._score_probs)
 
-        return RaceControls(seat)
+    def selection(self, seat: int) -> Selection:
+        return _RaceSelection(seat)
+
+
+class _RaceSelection(Selection):
+    def default_action(self) -> int:
+        """Return a pass, or the first spin if the holder must spin."""
+        return PASS if self._mask[PASS] else FIRST_SPIN
 
 
 def _outcomes(dish: Dish | Tallies, players: int) -> Outcomes:

@@ -19,6 +19,7 @@ from kaos_env._base import (
 )
 from kaos_env._core import GAMES, Game, default_game
 from kaos_env._play import Policy, Recorder, Replay, read_replay
+from kaos_env._web import FASTEST, SLOWEST, replay_page
 from kaos_train._config import StartPosition, as_start_position, choose_setup, keyword_assignments
 from kaos_train._eval import PolicyLike, as_policy
 from kaos_train._reports import check_output, printable, progress_bar, warn_if_rules_differ
@@ -61,7 +62,7 @@ def watch(
         position: The starting position, as a dict or as the path of a JSON or YAML file. It has the
             format of `env.snapshot()`, and whatever it leaves out is sampled. The length of its
             per-seat lists is the default number of players.
-        replay: The path of a file from `kaos watch --record` or `kaos play --record`, to show
+        replay: The path of a file from `kaos watch --record` or `kaos play`, to show
             instead of a new game. It cannot be combined with `policies`, `seed`, `position` or
             settings.
         seat: Show only what the player in this seat knows. None shows everything, unless the
@@ -69,7 +70,7 @@ def watch(
         start: The first step to show. A negative number counts back from the end of the game.
         steps: The maximum number of steps to show. None shows all the remaining steps.
         speed: The initial playback speed, from 0.125 to 16.
-        progress: Whether to show a progress bar while the steps are drawn.
+        progress: Whether to show a progress bar while the page is written.
         **settings: Game settings, such as `num_players=4`. They override the settings from a run
             folder or weights file.
 
@@ -124,10 +125,8 @@ class Page:
         speed: float,
         progress: bool,
     ) -> None:
-        from kaos_env._viewer import render_page
-
-        with progress_bar("Drawing", step_range[1] - step_range[0] + 1, progress) as advance:
-            self._html = render_page(replay, viewer, step_range, float(speed), advance)
+        with progress_bar("Writing", step_range[1] - step_range[0] + 1, progress) as advance:
+            self._html = replay_page(replay, viewer, step_range, float(speed), advance)
         self._summary = describe_outcome(replay, viewer)
 
     def save_html(self, path: AnyPath) -> None:
@@ -213,8 +212,6 @@ def check_playback_args(start: object, steps: object, speed: Any, prefix: str = 
 
     `prefix` goes before an argument's name in error messages. A command passes `"--"`.
     """
-    from kaos_env._viewer import FASTEST, SLOWEST
-
     if not (isinstance(speed, Real) and SLOWEST <= float(speed) <= FASTEST):
         raise ValueError(
             f"{prefix}speed must be from {SLOWEST} to {FASTEST}; got {short_repr(speed)}"

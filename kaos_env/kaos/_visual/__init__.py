@@ -1,4 +1,3 @@
-"""Drawing and human controls for Kaos and Super Kaos."""
+"""Drawing of Kaos and Super Kaos."""
 
 from .artist import KaosArtist
-from .controls import KaosControls

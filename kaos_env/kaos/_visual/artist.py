@@ -8,14 +8,16 @@ import numpy as np
 
 from kaos_env import _visual as visual
 from kaos_env._base import format_count
-from kaos_env._core import NOBODY
+from kaos_env._core import NOBODY, Frame
 from kaos_env._visual import MARGIN, Artist, Box, Canvas, Colour, History, LikeliestActions, style
 
 from .. import _cards as constants
-from .._cards import HAND_SIZE, HOURGLASS_SECONDS, Variant
-from .._text import bonus_sets, describe_ticks, is_dump, offered_slots, score_cards
+from .._cards import HAND_SIZE, Variant
+from .._events import Cards
+from .._narrator import KaosNarrator, SeatRow, TableView
+from .._text import bonus_sets, is_dump, offered_slots, score_cards
 from .lanes import Lanes, legend
-from .scene import PENALTY, Cards, MoveLabel, Scene, SeatRow, StepScenes, describe_bonus_squares
+from .scene import MoveLabel, Scene, offers_scene, reveal_scene, trading_scene
 from .sprites import card, hourglass, square
 
 # Sizes in pixels. A row shows one seat.
@@ -48,50 +50,52 @@ class KaosArtist(Artist[Scene]):
             _HEADER_HEIGHT + _ROW_HEIGHT * len(options.names) + _FOOTER_HEIGHT,
         )
 
-    def _step_scenes(self, history: History) -> StepScenes:
-        return StepScenes(history, int(self._rules["ring"]), self._variant, self.options.viewer)
+    def _frames(self, history: History) -> list[Frame[TableView]]:
+        return KaosNarrator(self._rules, self._variant, self.options.viewer).tell_last(history)
 
     def animate_step(self, history: History) -> Iterator[tuple[Scene, float]]:
-        step = self._step_scenes(history)
-        if step.swaps:
-            offers = step.offers_scene()
+        frames = self._frames(history)
+        if (offers := offers_scene(frames[0])).swaps:
             yield offers, 0.24
             for fraction, seconds in self.motion_frames(0.4):
                 yield replace(offers, swap_fraction=visual.smoothstep(fraction)), seconds
-        if not step.revealed:
-            return
-        scene = step.reveal_scene(moved=False)
-        if step.traded:
-            yield scene, 1.6
-        for seat, start, end, headline in step.moves():
-            scene = replace(scene, headline=headline, in_focus=seat)
-            for fraction, seconds in self.motion_frames(
-                min(0.12 * abs(end - start), _MAX_MOVE_SECONDS)
-            ):
-                yield scene.with_pawn(seat, start + (end - start) * fraction), seconds
-            scene = scene.with_pawn(seat, end)
-            yield scene, 0.6
-        if step.redealt:
-            yield step.redeal_scene(), 1.4
+        for frame in (frame for frame in frames if frame.position.revealed):
+            yield from self._animate_reveal(frame)
+            if (redeal := next(iter(frames[-1].events), None)) and redeal.kind == "redeal":
+                scene = reveal_scene(frame)
+                rows = tuple(replace(row, cards=None) for row in scene.rows)
+                yield replace(scene, rows=rows, headline=redeal.words()), 1.4
+
+    def _animate_reveal(self, frame: Frame[TableView]) -> Iterator[tuple[Scene, float]]:
+        for told, event in enumerate(frame.events, 1):
+            scene = reveal_scene(frame, told)
+            if event.kind == "reveal":
+                yield scene, 1.6
+            elif event.path:
+                start, end = event.path
+                duration = min(0.12 * abs(end - start), _MAX_MOVE_SECONDS)
+                for fraction, seconds in self.motion_frames(duration):
+                    yield scene.with_pawn(event.pawn, start + (end - start) * fraction), seconds
+                yield scene, 0.6
 
     def summary_scene(self, history: History) -> Scene:
-        step = self._step_scenes(history)
-        return step.reveal_scene(moved=True) if step.revealed else step.trading_scene()
+        frames = self._frames(history)
+        reveal = next((frame for frame in frames if frame.position.revealed), None)
+        return reveal_scene(reveal) if reveal else trading_scene(frames[-1])
 
     def position_scene(self, history: History) -> tuple[Scene, float]:
-        step = self._step_scenes(history)
-        if step.time_is_up:
-            return step.reveal_scene(moved=True), 1.4
-        return step.trading_scene(), 0.56 if step.traded and not step.revealed else 1.2
+        frame = self._frames(history)[-1]
+        if frame.position.revealed:
+            return reveal_scene(frame), 1.4
+        starts_round = any(event.kind == "round" for event in frame.events)
+        return trading_scene(frame), 1.2 if starts_round else 0.56
 
     def board(self) -> Canvas:
         return self._lanes.draw_board(self._title)
 
-    def paint(
-        self, scene: Scene, likeliest_actions: LikeliestActions, elapsed: float | None = None
-    ) -> Canvas:
+    def paint(self, scene: Scene, likeliest_actions: LikeliestActions) -> Canvas:
         canvas = Canvas(self.size)
-        self._draw_header(canvas, scene, elapsed)
+        self._draw_header(canvas, scene)
         swapping = {seat for swap in scene.swaps for seat in swap[:2]}
         for seat, row in enumerate(scene.rows):
             top = _HEADER_HEIGHT + seat * _ROW_HEIGHT
@@ -103,20 +107,20 @@ class KaosArtist(Artist[Scene]):
             self._draw_hand(
                 canvas, row, seat, in_flight=seat in swapping and scene.swap_fraction > 0
             )
-            if row.move_label:
-                self._draw_move_label(canvas, row.move_label, top)
+            if scene.move_labels:
+                self._draw_move_label(canvas, scene.move_labels[seat], top)
             elif row.offered and seat not in swapping:
                 self._draw_call(canvas, len(row.offered), top)
-            if not row.move_label or scene.in_focus == seat:
+            if not scene.move_labels or scene.in_focus == seat:
                 self._draw_likeliest_actions(canvas, scene, seat, likeliest_actions)
         self._draw_swaps(canvas, scene)
         self._draw_footer(canvas)
         return canvas
 
-    def _draw_header(self, canvas: Canvas, scene: Scene, elapsed: float | None) -> None:
+    def _draw_header(self, canvas: Canvas, scene: Scene) -> None:
         """Draw the title, the hourglass, the headline, the time bar and the column headings."""
         ticks = int(self._rules["ticks_per_round"])
-        time_left = max(scene.ticks_left - (elapsed or 0), 0) / ticks
+        time_left = scene.ticks_left / ticks
         # With the setting `sand_spread`, a round may end early by up to this fraction of a round.
         uncertain_time = max(min(self._variant.sand_spread, scene.ticks_left - 1), 0) / ticks
         canvas.text(self._title, (MARGIN, 34), 22 if " " in self._title else 30)
@@ -125,17 +129,9 @@ class KaosArtist(Artist[Scene]):
         canvas.text(view, (MARGIN, 58), 11, style.MUTED)
         x = MARGIN + _NAME_WIDTH + 28
         canvas.stamp(hourglass(round(time_left, 2), round(uncertain_time, 2)), (x, 44), 54)
-        if scene.ticks_left == 0:
-            headline = scene.headline
-        elif elapsed is None:
-            headline = f"Trading: {describe_ticks(scene.ticks_left, self._variant)} left"
-        else:
-            headline = f"Trading: {_describe_seconds(time_left - uncertain_time, time_left)} left"
-        if scene.redealt:
-            headline = f"The cards were dealt again. {headline}"
-        canvas.text(
-            headline, (x + 42, 34), 20, style.PAPER if scene.winner == NOBODY else style.GOLD
-        )
+        colour = style.PAPER if scene.winner == NOBODY else style.GOLD
+        size = 20 if len(scene.headline) < 70 else 13 if len(scene.headline) < 115 else 10.5
+        canvas.text(scene.headline, (x + 42, 34), size, colour, "left", self.size[0] - x - 50)
         bar = Box(x + 42, 55, self.size[0] - MARGIN - x - 42, 7)
         canvas.rect(bar, style.RAISED, 3.5)
         if time_left:
@@ -150,7 +146,7 @@ class KaosArtist(Artist[Scene]):
             (MARGIN + _NAME_WIDTH + 2, _HEADER_HEIGHT - 11),
         )
         visual.heading(canvas, "hand", (self._hand_x + 2, _HEADER_HEIGHT - 11))
-        call_heading = "move" if scene.rows[0].move_label else "call, swap"
+        call_heading = "move" if scene.move_labels else "call, swap"
         visual.heading(canvas, call_heading, (self._call_x + 4, _HEADER_HEIGHT - 11))
         if self.options.with_likeliest_actions:
             visual.heading(
@@ -177,10 +173,10 @@ class KaosArtist(Artist[Scene]):
             visual.star(canvas, (MARGIN + 20, top + 49), 13)
         elif seat == scene.first_mover:
             visual.tag(canvas, "1st", (MARGIN + 20, top + 42), style.PAPER, 9)
-        if row.not_accepted:
-            accepted = [s for s in range(len(scene.rows)) if s not in (seat, *row.not_accepted)]
-            accepts_few = len(accepted) < len(row.not_accepted)
-            prefix, seats = ("only", accepted) if accepts_few else ("not", row.not_accepted)
+        if row.refused:
+            accepted = [s for s in range(len(scene.rows)) if s not in (seat, *row.refused)]
+            accepts_few = len(accepted) < len(row.refused)
+            prefix, seats = ("only", accepted) if accepts_few else ("not", row.refused)
             label = f"{prefix} with {', '.join(map(str, seats))}" if seats else "with no one"
             canvas.text(label, (x, top + 55), 10, style.VIOLET)
 
@@ -198,7 +194,7 @@ class KaosArtist(Artist[Scene]):
             box = self._card_box(seat, slot, slot in row.offered)
             if in_flight and slot in row.offered:
                 continue
-            card(canvas, row.motif(slot), box)
+            card(canvas, _motif(row, slot), box)
             if slot in row.received:
                 canvas.circle((box.centre[0], box.y - 1), 4.5, style.SKY, style.INK)
         if row.cards is None:
@@ -233,12 +229,17 @@ class KaosArtist(Artist[Scene]):
         canvas.text(f"{count}!", (x, y + 1), 17, style.INK, "centre")
 
     def _draw_move_label(self, canvas: Canvas, move: MoveLabel, top: float) -> None:
-        colour = {PENALTY: style.BAD, "": style.GOLD}.get(move.note, style.GOOD)
-        x, y = self._call_x + _CALL_WIDTH / 2 - 4, top + (26 if move.note else 34)
-        label = f"{move.squares:+}".replace("-", "\N{EN DASH}") if move.squares else "stays"
-        size, ink = (28, colour) if move.squares else (16, style.MUTED)
-        canvas.text(label, (x, y), size, ink, "centre")
-        canvas.text(move.note, (x, top + 51), 11, colour, "centre")
+        if not move.squares:  # the pawn has not had its turn
+            return
+        colour = style.GOOD if "bonus" in move.notes else style.GOLD
+        colour = style.BAD if {"penalty", "pushed"} & {*move.notes} else colour
+        x, y = self._call_x + _CALL_WIDTH / 2 - 4, top + (26 if move.notes else 34)
+        label = " ".join(f"{squares:+}" for squares in move.squares if squares)
+        size = 28 if len(label) < 4 else 20 if len(label) < 7 else 13
+        size, ink = (size, colour) if label else (16, style.MUTED)
+        canvas.text(label.replace("-", "\N{EN DASH}") or "stays", (x, y), size, ink, "centre")
+        notes = ", ".join(dict.fromkeys(move.notes))
+        canvas.text(notes, (x, top + 51), 11, colour, "centre", _CALL_WIDTH)
 
     def _draw_swaps(self, canvas: Canvas, scene: Scene) -> None:
         """Draw a two-headed arrow for each swap, and any cards that are moving between hands."""
@@ -274,7 +275,7 @@ class KaosArtist(Artist[Scene]):
             x, y = visual.between(start.centre, end.centre, scene.swap_fraction)
             swerve = math.copysign(22, partner - seat) * math.sin(math.pi * scene.swap_fraction)
             box = Box.around((x + swerve, y), start.width, start.height)
-            card(canvas, row.motif(slot), box, edge)
+            card(canvas, _motif(row, slot), box, edge)
 
     def _draw_likeliest_actions(
         self, canvas: Canvas, scene: Scene, seat: int, by_seat: LikeliestActions
@@ -286,7 +287,7 @@ class KaosArtist(Artist[Scene]):
         """
         row, top = scene.rows[seat], _HEADER_HEIGHT + seat * _ROW_HEIGHT
         for line, (action, percent) in enumerate(by_seat.get(seat, ())):
-            if row.cards is None or (action >= constants.TAKE_BONUS) != bool(row.move_label):
+            if row.cards is None or (action >= constants.TAKE_BONUS) != bool(scene.move_labels):
                 return
             box = Box(self._likeliest_actions_x, top + 5 + 20 * line, _ACTIONS_WIDTH - 8, 18)
             x, y = visual.probability_bar(canvas, box, percent), box.centre[1]
@@ -302,17 +303,8 @@ class KaosArtist(Artist[Scene]):
                 visual.tag(canvas, "dump", (box.right - 18, y), style.BAD, 10)
 
 
-def _describe_seconds(min_fraction: float, max_fraction: float) -> str:
-    """Describe the time left, as in `4 to 10 seconds`.
-
-    The arguments are the least and the most time that may be left, as fractions of a full round.
-    """
-    low, high = (
-        max(math.ceil(min_fraction * HOURGLASS_SECONDS - 1e-9), 1),
-        math.ceil(max_fraction * HOURGLASS_SECONDS),
-    )
-    is_range = min_fraction < max_fraction and low < high
-    return f"{low} to {high} seconds" if is_range else format_count(high, "second")
+def _motif(row: SeatRow, slot: int) -> int | None:
+    return None if row.cards is None else row.cards[slot]
 
 
 def _draw_uncertain_time(canvas: Canvas, bar: Box) -> None:
@@ -325,7 +317,7 @@ def _draw_uncertain_time(canvas: Canvas, bar: Box) -> None:
 def _action_caption(action: int, seat: int, scene: Scene, variant: Variant) -> str:
     """Return the caption of an action that offers no cards, such as `push player 3`."""
     if action == constants.TAKE_BONUS:
-        return describe_bonus_squares(variant)
+        return format_count(variant.bonus_steps, "more step")
     if action in _FIXED_CAPTIONS:
         return _FIXED_CAPTIONS[action]
     # Each remaining action is a constant plus k, and names the rival who is k seats clockwise.
@@ -335,7 +327,7 @@ def _action_caption(action: int, seat: int, scene: Scene, variant: Variant) -> s
         if offset < action
     )
     rival = (seat + action - kind_offset) % len(scene.rows)
-    switch = "accept" if rival in scene.rows[seat].not_accepted else "refuse"
+    switch = "accept" if rival in scene.rows[seat].refused else "refuse"
     verb = {
         constants.PUSH: "push",
         constants.TOGGLE_ACCEPT: switch,

@@ -1,4 +1,3 @@
-"""Rendering of the race, and its controls for a human player."""
+"""Drawing of the race."""
 
 from .artist import RaceArtist
-from .controls import RaceControls

@@ -1,28 +1,27 @@
 """Rendering of the race: the dish, the track and a row of information for each seat."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from kaos_env import _visual as visual
-from kaos_env._core import NOBODY
+from kaos_env._core import NOBODY, Frame
 from kaos_env._visual import MARGIN, Artist, Box, Canvas, History, LikeliestActions, style
 
-from .._constants import BLACK, GREEN, JUMP, PASS, PLAIN, RED, WAIT
-from .._physics import SpinPaths
+from .._constants import PASS, WAIT
+from .._dish_layout import DishLayout, DishState, animation_seconds
+from .._narrator import RaceNarrator, RaceView, SpinTracer
 from .._settings import RaceSettings
-from .._text import DIRECTIONS, decode_spin
-from .dish import RADIUS, RIM, DishState, DishView, draw_spin_arrow, top_from_the_side
+from .._text import decode_spin
+from .dish import RADIUS, RIM, DishView, draw_spin_arrow, top_from_the_side
 from .track import TrackView
 
 _HEADER_HEIGHT, _ROW_HEIGHT = 64, 34
 _DISH_SIZE = 2 * (RADIUS + RIM)
 _TRACK_X = MARGIN + _DISH_SIZE + 8
-_MAX_ANIMATION_SECONDS = 4.0
-"""The longest time for which a spin is shown. A longer simulated spin is sped up."""
-_SQUARE_NOTES = {GREEN: f"green +{JUMP}", RED: f"red \N{EN DASH}{JUMP}", BLACK: "black: stays"}
 
 
 @dataclass(frozen=True)
@@ -39,39 +38,31 @@ class Scene:
     """For each seat, a short description of what happened to its pawn after the latest spin."""
     bumps: tuple[tuple[int, int], ...] = ()
     """The old and the new square of each bumped pawn."""
-    caption: str = ""
-    """A small line of text above the dish."""
     in_focus: int = NOBODY
     """The seat that is highlighted."""
     winner: int = NOBODY
 
 
-SpinTracer = Callable[..., SpinPaths | None]
-"""A function `(record, interval)` that returns the paths of the top and balls in the latest spin.
-
-The paths have a point about every `interval` seconds. It returns None if no spin was simulated.
-"""
 TimedScenes = Iterator[tuple[Scene, float]]
 """Scenes, each with the number of seconds for which it is shown."""
 
 
 class RaceArtist(Artist[Scene]):
-    """The race's `Artist`, which turns game records into scenes and draws them."""
+    """The race's `Artist`, which turns the narrator's frames into scenes and draws them."""
 
     def __init__(
         self,
         title: str,
         settings: RaceSettings,
+        narrator: RaceNarrator,
         trace_spin: SpinTracer,
         options: visual.ViewOptions,
     ) -> None:
         super().__init__(options)
         self._title, self._track, self._players = title, settings.track, settings.num_players
-        self._trace_spin = trace_spin
-        self._dish_view, self._track_view = (
-            DishView(settings.dish, self._players),
-            TrackView(self._track),
-        )
+        self._narrator, self._trace_spin = narrator, trace_spin
+        self._layout = DishLayout(settings.dish, self._players)
+        self._dish_view, self._track_view = DishView(self._layout), TrackView(self._track)
         self._rows_y = _HEADER_HEIGHT + max(
             self._track_view.height + 28, _DISH_SIZE - _ROW_HEIGHT * self._players
         )
@@ -83,139 +74,67 @@ class RaceArtist(Artist[Scene]):
     # Scenes
 
     def animate_step(self, history: History) -> TimedScenes:
-        record = history[-1]
-        holder, action = self._last_action(record)
-        if action == WAIT:
-            return
-        starts = record["progress"][: self._players] - record["event_steps"][: self._players]
-        headline = _action_headline(holder, action)
-        scene = Scene(tuple(starts.tolist()), self._dish_state(record), headline, holder)
-        if action == PASS:
-            yield scene, 0.7
-            return
-        yield from self._animate_spin(record, scene, decode_spin(action)[1])
-        yield scene, 0.9
-        yield from self._animate_moves(record, scene)
+        [frame] = self._narrator.tell(history[-1])
+        for told, event in enumerate(frame.events, 1):
+            scene = self._scene(frame, told)
+            if event.kind == "spin":
+                yield from self._animate_spin(history[-1], scene, frame.position.direction)
+            for start, end in pairwise(event.path):
+                if start != end:
+                    squares = list(scene.squares)
+                    duration = min(0.08 * abs(end - start) + 0.08, 0.8)
+                    for fraction, seconds in self.motion_frames(duration):
+                        squares[event.pawn] = start + (end - start) * visual.smoothstep(fraction)
+                        yield replace(scene, squares=tuple(squares)), seconds
+            if event.kind not in ("turn", "win"):
+                yield scene, event.seconds / 2
 
     def summary_scene(self, history: History) -> Scene:
-        record, scene = history[-1], self.position_scene(history)[0]
-        holder, action = self._last_action(record)
-        if action == WAIT or scene.winner != NOBODY:
+        [frame] = self._narrator.tell(history[-1])
+        scene = self._scene(frame, len(frame.events))
+        if len(frame.events) < 2 or scene.winner != NOBODY:
             return scene
-        return replace(scene, headline=f"{_action_headline(holder, action)}. {scene.headline}")
+        return replace(scene, headline=f"{frame.events[0].words()} {scene.headline}")
 
     def position_scene(self, history: History) -> tuple[Scene, float]:
-        record = history[-1]
-        holder, winner = int(record["holder"]), int(record["winner"])
-        status = "must spin" if record["passes"] == self._players - 1 else "holds the top"
-        squares = tuple(record["progress"][: self._players].tolist())
-        scene = Scene(squares, self._dish_state(record), f"Player {holder} {status}", holder)
-        if self._last_action(record)[1] not in (WAIT, PASS):
-            moves = [self._describe_move(record, seat) for seat in range(self._players)]
-            bumps = tuple(bump for _, _, bump in moves if bump)
-            scene = replace(scene, notes=tuple(note for _, note, _ in moves), bumps=bumps)
-        if winner != NOBODY:
-            headline = f"Player {winner} crosses the line and wins!"
-            return replace(
-                scene, headline=headline, holder=NOBODY, in_focus=winner, winner=winner
-            ), 1.0
-        return replace(scene, in_focus=holder), 1.1
+        [frame] = self._narrator.tell(history[-1])
+        return self._scene(frame, len(frame.events)), 1.1
 
-    def _last_action(self, record: np.void) -> tuple[int, int]:
-        """Return `(seat, action)` for the last step. In a new game, the action is `WAIT`.
-
-        After an automatic reset, the record still has the previous game's events. A new game is
-        therefore recognised by its step count.
-        """
-        holder = int(record["event_action"].argmax())
-        action = max(int(record["event_action"][holder]), WAIT)
-        return holder, action if record["step_count"] else WAIT
-
-    def _dish_state(self, record: np.void) -> DishState:
-        """Return the dish as the latest spin left it, or its initial state before any spin."""
-        scores = tuple(record["last_scores"][: self._players].tolist())
-        step_of_last_spin = max(int(record["step_count"] - record["passes"]), 0)
-        if paths := self._trace_spin(record, interval=1.0):  # only the last frame is needed
-            last = self._dish_view.state_at_frame(paths, len(paths.seconds) - 1, trail_frames=0)
-            return DishState(last.balls, last.top, scores=scores)
-        return (
-            self._dish_view.state_from_scores(scores, step_of_last_spin)
-            if step_of_last_spin or any(scores)
-            else self._dish_view.initial_state()
+    def _scene(self, frame: Frame[RaceView], told: int) -> Scene:
+        """Return the scene after the first `told` events of a frame."""
+        race, events = frame.position, frame.events[:told]
+        squares = list(race.squares)
+        for event in reversed(frame.events[told:]):
+            if event.path:
+                squares[event.pawn] = event.path[0]
+        notes = tuple(
+            ", ".join(event.note for event in events if event.pawn == seat and event.note)
+            for seat in range(self._players)
         )
+        bumps = tuple((e.path[0], e.path[-1]) for e in events if e.kind == "bump")
+        state = DishState(race.dish[1:], race.dish[0], scores=race.scores)
+        headline = events[-1].words() if events else ""
+        if told < len(frame.events):
+            holder, in_focus = frame.events[0].seat, events[-1].seat
+            return Scene(tuple(squares), state, headline, holder, notes, bumps, in_focus)
+        holder = race.holder if race.winner == NOBODY else NOBODY
+        in_focus = max(holder, race.winner)
+        return Scene(race.squares, state, headline, holder, notes, bumps, in_focus, race.winner)
 
-    def _animate_spin(self, record: np.void, scene: Scene, clockwise: bool) -> TimedScenes:
+    def _animate_spin(self, record: np.void, scene: Scene, direction: int) -> TimedScenes:
         """Yield the scenes of a spin.
 
         If `physics` is not "live", the balls' paths are unknown, so only the top is animated.
         """
         paths = self._trace_spin(record)
-        if paths is None:
-            direction = -1 if clockwise else 1
-            for fraction, seconds in self.motion_frames(0.56):
-                state = self._dish_view.initial_state()._replace(
+        for fraction, seconds in self.motion_frames(animation_seconds(paths) if paths else 0.56):
+            if paths:
+                state = self._layout.state_at(paths, fraction, trail=10)
+            else:
+                state = self._layout.initial_state()._replace(
                     rotation=direction * 400 * fraction, direction=direction
                 )
-                yield replace(scene, state=state), seconds
-            return
-        duration, last_frame = float(paths.seconds[-1]), len(paths.seconds) - 1
-        for fraction, seconds in self.motion_frames(min(duration, _MAX_ANIMATION_SECONDS)):
-            # Most collisions happen in the first second, so the playback of a long spin starts in
-            # real time and then speeds up.
-            speed_up = max(duration / _MAX_ANIMATION_SECONDS, 1)
-            frame = round(last_frame * (fraction / speed_up + (1 - 1 / speed_up) * fraction**3))
-            caption = f"{paths.seconds[frame]:.1f} s into the spin"
-            state = self._dish_view.state_at_frame(paths, frame, trail_frames=10)
-            yield replace(scene, state=state, caption=caption), seconds
-
-    def _describe_move(
-        self, record: np.void, seat: int
-    ) -> tuple[list[int], str, tuple[int, int] | None]:
-        """Return the waypoints of a pawn's move, a short description, and the bump it caused.
-
-        The three waypoints are the pawn's old square, the square that it lands on, and its square
-        after a green, red or black square has taken effect. There are no waypoints if the seat
-        scored 0, or if a rival won before its turn. The bump is the bumped pawn's old and new
-        square, or None.
-        """
-        start, end = int(record["event_moved_from"][seat]), int(record["event_moved_to"][seat])
-        if start == NOBODY:
-            return [], "" if record["event_score"][seat] else "in no pit", None
-        track = self._track
-        reached = min(start + int(record["event_score"][seat]), len(track) + 1)
-        kind = track[reached - 1] if reached <= len(track) else PLAIN
-        notes = [_SQUARE_NOTES[kind]] if kind != PLAIN else []
-        bump = None
-        if record["event_bumped"][seat] != NOBODY:
-            bump = end, int(record["event_bumped_to"][seat])
-            notes.append(f"bumps player {record['event_bumped'][seat]}")
-        return [start, reached, end], ", ".join(notes), bump
-
-    def _animate_moves(self, record: np.void, scene: Scene) -> TimedScenes:
-        """Yield the scenes in which the pawns move, one pawn after another."""
-        notes = [""] * self._players
-        for seat in np.argsort(record["event_turn"][: self._players]).tolist():
-            waypoints, notes[seat], bump = self._describe_move(record, seat)
-            if not waypoints:
-                continue
-            headline = f"Player {seat} scores {record['event_score'][seat]}"
-            headline += f", {notes[seat]}" if notes[seat] else ""
-            scene = replace(scene, headline=headline, in_focus=seat, notes=tuple(notes))
-            legs = [(seat, *waypoints[:2]), (seat, *waypoints[1:])]
-            if bump:
-                legs.append((int(record["event_bumped"][seat]), *bump))
-            for leg, (mover, start, end) in enumerate(legs):
-                if leg == 2 and bump:
-                    scene = replace(scene, bumps=(*scene.bumps, bump))
-                if start != end:
-                    for fraction, seconds in self.motion_frames(
-                        min(0.08 * abs(end - start) + 0.08, 0.8)
-                    ):
-                        squares = list(scene.squares)
-                        squares[mover] = start + (end - start) * visual.smoothstep(fraction)
-                        scene = replace(scene, squares=tuple(squares))
-                        yield scene, seconds
-                    yield scene, 0.3 if notes[seat] else 0.15
+            yield replace(scene, state=state), seconds
 
     # Painting
 
@@ -229,21 +148,19 @@ class RaceArtist(Artist[Scene]):
         self._track_view.draw(canvas, (_TRACK_X, _HEADER_HEIGHT))
         return canvas
 
-    def paint(
-        self, scene: Scene, likeliest_actions: LikeliestActions, elapsed: float | None = None
-    ) -> Canvas:
+    def paint(self, scene: Scene, likeliest_actions: LikeliestActions) -> Canvas:
         canvas = Canvas(self.size)
         canvas.text(self._title, (MARGIN, 32), 22)
         colour = style.PAPER if scene.winner == NOBODY else style.GOLD
+        size = 20 if len(scene.headline) < 64 else 14 if len(scene.headline) < 96 else 10
         canvas.text(
-            scene.headline, (_TRACK_X + 2, 32), 20, colour, max_width=self._track_view.width
+            scene.headline, (_TRACK_X + 2, 32), size, colour, "left", self._track_view.width
         )
         centre = (
             MARGIN + _DISH_SIZE / 2,
             min((_HEADER_HEIGHT + self.size[1]) / 2 - 8, _HEADER_HEIGHT + _DISH_SIZE),
         )
         self._dish_view.draw(canvas, centre, scene.state)
-        canvas.text(scene.caption, (MARGIN, 56), 11, style.MUTED)
         self._track_view.draw(canvas, (_TRACK_X, _HEADER_HEIGHT))
         self._draw_pawns(canvas, scene)
         for name, x in ("player", 8), ("square", 140), ("score", 194), ("top", 380):
@@ -310,10 +227,3 @@ class RaceArtist(Artist[Scene]):
                 strength, clockwise = decode_spin(action)
                 x += canvas.text(strength, (x, y), 10)
                 draw_spin_arrow(canvas, (x + 8, y + 0.5), 4.5, clockwise, style.PAPER, 1.5)
-
-
-def _action_headline(holder: int, action: int) -> str:
-    if action == PASS:
-        return f"Player {holder} passes"
-    strength, clockwise = decode_spin(action)
-    return f"Player {holder} spins {strength}, {DIRECTIONS[clockwise]}"

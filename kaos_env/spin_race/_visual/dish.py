@@ -1,95 +1,31 @@
 """Drawing of the dish, with its pits, the balls and the top."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
-
-import numpy as np
 
 from kaos_env._visual import Box, Canvas, Colour, Point, arc, disc, polar, style, tag
 
-from .._dish import Dish
-from .._physics import SpinPaths
-from .._tallies import Tallies
+from .._dish_layout import DishLayout, DishState
 
 RADIUS = 156
 """The radius of the dish in pixels, without its rim."""
 RIM = 26
 """The extra radius in pixels for the rim, and for balls that have jumped out."""
-_TALLY_PIT_DISTANCE = 68
-"""The distance in mm from the centre to the pits that are drawn for a `Tallies` dish."""
 _LIGHT, _DARK = (250, 226, 178), (226, 178, 116)
 _PIT = 104, 62, 36
 _STRIPES = (226, 58, 62), style.PAPER, (30, 98, 214), style.GOLD
 
 
-class DishState(NamedTuple):
-    """The top and the balls at one moment. Coordinates are in mm from the centre, with y up."""
-
-    balls: tuple[Point, ...]
-    top: Point = (0.0, 0.0)
-    rotation: float = 0.0
-    """The top's angle of rotation in degrees."""
-    direction: int = 0
-    """1 while the top spins counter-clockwise, -1 while it spins clockwise, and otherwise 0."""
-    scores: tuple[int, ...] = ()
-    """Each ball's score. Empty until the balls have stopped."""
-    trails: tuple[tuple[Point, ...], ...] = ()
-    """The recent path of each ball."""
-
-
 class DishView:
-    """The layout and drawing of a dish."""
+    """The drawing of a dish."""
 
-    def __init__(self, dish: Dish | Tallies, players: int) -> None:
-        self._from_tallies = isinstance(dish, Tallies)
-        """Whether the dish is only counts of scores. One unlabelled pit is then drawn per ball."""
-        self._dish = dish if isinstance(dish, Dish) else Dish()
-        self._players, self._scale = players, RADIUS / self._dish.radius
-
-    def _points_on_circle(self, distance: float) -> list[Point]:
-        """Return a point for each seat, evenly spaced on a circle of radius `distance` mm."""
-        angles = (math.tau * (0.25 - seat / self._players) for seat in range(self._players))
-        return [(distance * math.cos(angle), distance * math.sin(angle)) for angle in angles]
-
-    def initial_state(self) -> DishState:
-        """Return the state before a spin, with the balls around the top."""
-        return DishState(tuple(self._points_on_circle(self._dish.start_distance)))
-
-    def state_from_scores(self, scores: Sequence[int], seed: int) -> DishState:
-        """Place each ball in a pit that matches its score, for a spin that was not simulated.
-
-        `seed` selects among the pits with the same value.
-        """
-        pits = [
-            (x, y, score)
-            for (x, y), score in zip(
-                self._points_on_circle(_TALLY_PIT_DISTANCE), scores, strict=True
-            )
-        ]
-        if not self._from_tallies:
-            pits = self._dish.all_pits()
-            pits = [pits[i] for i in np.random.default_rng(seed).permutation(len(pits))]
-        balls = list(self.initial_state().balls)
-        for seat, score in enumerate(scores):
-            if pit := next((pit for pit in pits if score and pit[2] == score), None):
-                pits.remove(pit)
-                balls[seat] = pit[:2]
-        return DishState(tuple(balls), scores=tuple(scores))
-
-    def state_at_frame(self, paths: SpinPaths, frame: int, trail_frames: int) -> DishState:
-        """Return one frame of a simulated spin. The balls' trails go back `trail_frames` frames."""
-        points = paths.balls[max(frame - trail_frames, 0) : frame + 1]
-        balls = []
-        for (x, y), gone in zip(points[-1].tolist(), paths.gone[frame], strict=True):
-            outward = (RADIUS + RIM - 8) / self._scale / math.hypot(x, y) if gone else 1
-            balls.append((x * outward, y * outward))
-        direction = int(np.sign(paths.turn_rate[frame]))
-        rotation = float(paths.turn_rate[: frame + 1].sum()) / 8  # slowed to avoid flicker
-        trails = tuple(tuple(map(tuple, path)) for path in points.swapaxes(0, 1).tolist())
-        top = tuple(paths.top[frame].tolist())
-        return DishState(tuple(balls), top, rotation, direction, trails=trails)
+    def __init__(self, layout: DishLayout) -> None:
+        self._dish, self._pits, self._scale = (
+            layout.dish,
+            layout.pits(),
+            RADIUS / layout.dish.radius,
+        )
 
     def draw(self, canvas: Canvas, centre: Point, state: DishState | None) -> None:
         """Draw the dish with the balls and the top. If `state` is None, draw an empty dish."""
@@ -102,7 +38,7 @@ class DishView:
             canvas.circle(centre, RADIUS * (1 - ring / 5.5), style.blend(_LIGHT, _DARK, ring / 4))
         canvas.circle(centre, RADIUS, None, style.blend(style.WOOD, style.INK, 0.45), 1.5)
         size = max(self._dish.pit_radius * self._scale, 6)
-        for point, value in self._pits():
+        for point, value in self._pits:
             canvas.circle(to_pixels(point), size + 1, _PIT)
             font_size = min(size * 1.4, 18) / len(value or "0") ** 0.5
             canvas.text(value, to_pixels(point), font_size, style.PAPER, "centre")
@@ -121,18 +57,12 @@ class DishView:
         for seat, point in enumerate(state.balls):
             disc(canvas, seat, to_pixels(point), size)
         occupied = [
-            to_pixels(point) for point in (*state.balls, *(point for point, _ in self._pits()))
+            to_pixels(point) for point in (*state.balls, *(point for point, _ in self._pits))
         ]
         for point, score in zip(state.balls, state.scores, strict=False):
             if score:  # show the score beside the ball, because the ball covers its pit's number
                 occupied.append(_emptiest_spot(to_pixels(point), size + 12, occupied))
                 tag(canvas, f"+{score}", occupied[-1], style.INK, 11, style.GOLD)
-
-    def _pits(self) -> Iterator[tuple[Point, str]]:
-        """Return the centre and the label of each pit."""
-        if self._from_tallies:
-            return ((point, "") for point in self._points_on_circle(_TALLY_PIT_DISTANCE))
-        return (((x, y), str(value)) for x, y, value in self._dish.all_pits())
 
 
 def _emptiest_spot(centre: Point, radius: float, occupied: Sequence[Point]) -> Point:

@@ -1,4 +1,4 @@
-"""Helpers of `watch`, `play` and `advise`: the starting position, the seating and the display."""
+"""Helpers of `watch`, `play` and `advise`: the starting position and the seating."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,13 +33,3 @@ def setup_and_position(
 def assign_seats(game: Game, policy_names: Sequence[str], num_seats: int) -> list[Policy]:
     """Load a policy for each seat, in order. The last name also fills the remaining seats."""
     return _watch.assign_seats(game, policy_names, num_seats, policy_from_option, "--players")
-
-
-def require_display() -> None:
-    from kaos_env._visual import has_display
-
-    if not has_display():
-        raise ValueError(
-            "there is no display to open a window on; "
-            "`kaos watch --gif game.gif` and `kaos watch --html game.html` work without one"
-        )

@@ -10,10 +10,12 @@ from kaos_env._base import write_atomically
 from kaos_env._core import Game
 from kaos_env._play import read_replay
 from kaos_train import _watch
-from kaos_train._reports import check_output, progress_bar
+from kaos_train._reports import check_output, progress_bar, timestamped_file
 
 from . import options, seating
+from .browser import open_in_browser, replay_folder
 from .options import argument, integer, option, path
+from .output import print_message
 
 
 def watch(
@@ -40,12 +42,12 @@ def watch(
     ),
     gif: Path | None = path(
         "--gif FILE.gif",
-        "Save the game as a GIF of at most 1,000 steps, instead of opening a window.",
+        "Save the game as a GIF of at most 1,000 steps, instead of opening the browser.",
     ),
     html: Path | None = path(
         "--html FILE.html",
-        "Save the game as a self-contained web page with playback controls, instead of opening a "
-        "window.",
+        "Save the game as a self-contained web page with playback controls, instead of opening "
+        "the browser.",
     ),
     board: Path | None = path(
         "--board FILE.png",
@@ -54,7 +56,7 @@ def watch(
     record: Path | None = options.RECORD,
     replay: Path | None = path(
         "--replay FILE.json",
-        "Show a game that was saved with --record, instead of playing a new game.",
+        "Show a game that --record or kaos play saved, instead of playing a new game.",
     ),
     start: int = integer(
         "--start N",
@@ -68,16 +70,11 @@ def watch(
         "--speed X", "The playback speed, from 0.125 to 16. A speed of 2 is twice as fast.", 1.0
     ),
 ) -> None:
-    """Show a game between policies in a window, a GIF or a web page.
+    """Show a game between policies in the browser, or save it as a GIF or a web page.
 
-    The command plays one game and shows it in a window. With --gif, --html, --record or --board it
-    writes files instead, and needs no display.
-
-    In the window, Space pauses, Left and Right move one step, Up and Down change the speed, Home
-    returns to the start, and Esc quits.
+    The command plays one game, writes its web page into the folder replays, and opens that page in
+    the browser. With --gif, --html, --record or --board it writes those files instead.
     """
-    from kaos_env import _viewer
-
     _watch.check_playback_args(start, steps, speed, "--")
     view_options: dict[str, object] = {"--seat": seat, "--start": start or None, "--steps": steps}
     view_options["--speed"] = None if speed == 1 else speed
@@ -112,9 +109,7 @@ def watch(
         _draw_board(configured_game, check_output(board, (".png",)))
         return
     view_seat = _watch.viewer_seat(configured_game, seat, "--")
-    use_window = not (gif or html or record)
-    if use_window:
-        seating.require_display()
+    folder = None if gif or html or record else replay_folder()
     if not replay:
         seat_policies = seating.assign_seats(
             configured_game, policy_names, configured_game.num_players
@@ -126,15 +121,18 @@ def watch(
     if record:
         recording.save(record)
     if gif:
+        from kaos_env._viewer import render_gif
+
         with progress_bar("Drawing", step_range[1] - step_range[0] + 1) as advance:
-            write_atomically(
-                gif, _viewer.render_gif(recording, view_seat, step_range, speed, advance)
-            )
+            write_atomically(gif, render_gif(recording, view_seat, step_range, speed, advance))
+    if folder:
+        html = timestamped_file(folder, recording.game, ".html")
     if html:
         _watch.Page(recording, view_seat, step_range, speed, progress=True).save_html(html)
-    if use_window:
-        _viewer.play_in_window(recording, view_seat, step_range, speed)
     typer.echo(_watch.describe_outcome(recording, view_seat))
+    if folder and html:
+        print_message(f"The page is in {html}")
+        open_in_browser(html.resolve().as_uri())
 
 
 def _reject_options(reason: str, values_by_flag: Mapping[str, object]) -> None:

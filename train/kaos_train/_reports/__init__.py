@@ -1,7 +1,15 @@
 """Code shared by all results: confidence intervals, metadata, tables, JSON, CSV and plots."""
 
 from .colours import BLUE, FAINT, GREY, GRID, INK, ORANGE
-from .files import PLOT_SUFFIXES, Figure, check_output, write_csv, write_plot
+from .files import (
+    PLOT_SUFFIXES,
+    Figure,
+    check_output,
+    timestamped_file,
+    unused_file,
+    write_csv,
+    write_plot,
+)
 from .intervals import (
     Estimate,
     Z,

@@ -8,6 +8,7 @@ import codecs
 import csv
 import io
 import textwrap
+import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -48,6 +49,23 @@ def check_output(path: AnyPath, suffixes: Sequence[str] = ()) -> Path:
     except OSError as error:
         raise ValueError(f"{file}: cannot write there: {error.strerror}") from None
     return file
+
+
+def unused_file(path: Path) -> Path:
+    """Create an empty file at `path`, or at `NAME-2`, `NAME-3` and so on, and return its path."""
+    file, number = path, 1
+    while True:
+        try:
+            file.touch(exist_ok=False)
+            return file
+        except FileExistsError:
+            number += 1
+            file = path.with_stem(f"{path.stem}-{number}")
+
+
+def timestamped_file(folder: Path, name: str, suffix: str) -> Path:
+    """Create an empty file in `folder` that is named after `name` and the time, and return it."""
+    return unused_file(folder / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}")
 
 
 def write_csv(path: AnyPath, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
