@@ -4,6 +4,7 @@ from . import _cards as constants
 from ._cards import (
     BONUS_SET,
     HAND_SIZE,
+    HOURGLASS_SECONDS,
     MAX_SQUARES,
     MAX_TICKS,
     NUM_ACTIONS,

@@ -179,7 +179,7 @@ class KaosNarrator(Narrator[TableView]):
 
         outcome, outlook = "", describe(score.steps)
         if score.penalty:
-            outcome, outlook = "penalty", f"{outlook}, the penalty"
+            outcome, outlook = "penalty", f"penalty, {outlook}"
         elif score.bonus:
             with_bonus = describe(score.steps + variant.bonus_steps)
             outcome, outlook = "bonus", f"{with_bonus}, or {outlook} and a push"

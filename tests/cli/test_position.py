@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ import pytest
 from command_line import as_json, printed, refusal
 from every_game import FIXTURES, Idle, every_game, rows_of, started
 from kaos_env._play import read_replay
-from kaos_env._visual import Window
 from kaos_train import evaluate
 from kaos_train._config import dump_yaml
 
@@ -41,14 +41,18 @@ def test_watch_starts_from_a_snapshot_and_its_replay_does_too(game, dump):
     batch.reset(replay.seed, positions=[position])
     for actions in replay.actions:
         batch.step([actions])
-    assert (replay.format, replay.position, replay.end) == (2, position, batch.snapshot())
+    assert (replay.format, replay.position, replay.end) == (3, position, batch.snapshot())
     assert "after" in printed("watch", "--replay", "game.json", "--gif", "a.gif", "--steps", 0)
 
 
 def test_play_starts_from_a_position(monkeypatch):
-    monkeypatch.setattr(Window, "frame_times", lambda window: iter([0]))
+    monkeypatch.setattr(
+        "kaos_train._commands.play.stop_signals", lambda *_, **__: nullcontext(lambda: True)
+    )
     file = written({"progress": [0, 5]})
-    replay = recorded("play", "--against", "random", "--game", "kaos", "--position", file)
+    replay = recorded(
+        "play", "--against", "random", "--game", "kaos", "--position", file, "--no-hints"
+    )
     assert replay.position == {"progress": replay.end["progress"]} == {"progress": [0, 5]}
 
 

@@ -3,16 +3,14 @@
 import json
 from pathlib import Path
 
-import pygame
 import pytest
 
 from command_line import printed, refusal
 from every_game import Idle
 from kaos_env._core import make_game
-from kaos_env._play import Recorder, read_replay
-from kaos_env._viewer.watching import Playback, ReplayView
-from kaos_env._visual import Window
+from kaos_env._play import Recorder
 from kaos_env.kaos._stall import STUCK_ROUNDS
+from live_table import Client, kaos_play
 
 ADVICE = "--set game.redeal=when_stuck"
 BLOCKED = {"hands": [[0, 2, 2, 2, 2, 0, 0, 0], [2, 0, 0, 0, 0, 2, 2, 2]], "lanes": [0, 1]}
@@ -34,18 +32,11 @@ def test_watch_tells_of_a_stall_in_every_form(monkeypatch):
     assert ADVICE in refusal("watch", "--replay", "game.json", "--gif", "game.gif")
 
 
-def test_the_window_tells_of_it_from_the_step_at_which_it_is_one(words):
-    printed("watch", *IDLE.split(), "--record", "game.json")
-    for step, stalled in (2 * STUCK_ROUNDS - 1, False), (2 * STUCK_ROUNDS, True):
-        Playback(ReplayView(read_replay(Path("game.json")), 0, step, step), 1).draw()
-        assert any(ADVICE in line for line in words) == stalled
-
-
 def test_the_notice_goes_when_a_pawn_gets_further():
     game = make_game("kaos", {"num_players": 2, "ticks_per_round": 1})
     recorder = Recorder(game, [None, None], 0, BLOCKED)
     for action in [0] * STUCK_ROUNDS + [255]:
-        recorder.step(action)
+        recorder.step({0: action, 1: action})
     notices = list(map(game.stall_detector(), recorder.replay().records()))
     assert list(map(bool, notices[-3:])) == [False, True, False]
 
@@ -71,14 +62,13 @@ def test_a_healthy_game_gets_no_advice(game):
 
 
 @pytest.mark.slow
-def test_play_tells_of_it_while_it_happens_and_at_the_end(monkeypatch, words):
-    def frame_times(window):
-        while not any(ADVICE in line for line in words):
-            assert len(words) < 10**5
-            pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_SPACE))
-            yield 100
-
-    monkeypatch.setattr(Window, "frame_times", frame_times)
-    said = printed("play", "--untimed", "--against", *IDLE.split())
-    assert f"after {2 * STUCK_ROUNDS} steps" in said
-    assert ADVICE in said
+def test_play_tells_of_it_while_it_happens_and_at_the_end():
+    words = "--untimed --no-hints --game kaos --position blocked.json --against miser"
+    rules = "--set", "game.ticks_per_round=1", "game.redeal=never"
+    with kaos_play(*words.split(), *rules) as command:
+        client = Client(command.links[0])
+        for _ in range(1 + STUCK_ROUNDS):
+            assert not any(frame["notice"] for frame in client.frames)
+            client.skip_to("confirm")
+    assert ADVICE in client.frames[-1]["notice"]
+    assert ADVICE in command.said

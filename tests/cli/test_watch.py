@@ -1,13 +1,11 @@
-"""`kaos watch`: GIFs, the window's keys, and replays."""
+"""`kaos watch`: GIFs, the browser, and replays."""
 
-import itertools
 import json
 import re
 import sys
 from pathlib import Path
 
 import numpy as np
-import pygame
 import pytest
 from PIL import Image, ImageSequence
 
@@ -15,8 +13,7 @@ from command_line import printed, refusal
 from every_game import FIXTURES, every_v0_game, same
 from kaos_env._core import make_game
 from kaos_env._play import RandomPolicy, Recorder, read_replay
-from kaos_env._viewer.watching import Playback, ReplayView
-from kaos_env._visual import Window
+from kaos_env._viewer.watching import ReplayView
 
 STORED = FIXTURES / "replay_1_super_kaos.json"
 
@@ -115,28 +112,14 @@ def test_a_policy_with_bad_probabilities_is_named():
         recorded([broken, broken])
 
 
-def test_the_window_runs_to_the_end_and_obeys_its_keys(monkeypatch):
-    steps, picture = [], Playback.draw
-
-    def frame_times(window):
-        yield 0
-        for key in "right", "right", "left", "", "home", "space", "up", *[""] * 4, "escape":
-            if key:
-                pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.key.key_code(key)))
-            yield 0
-            if not window.closed:
-                yield 10
-
-    monkeypatch.setattr(Window, "is_visible", True)
-    monkeypatch.setattr(Window, "frame_times", frame_times)
-    monkeypatch.setattr(Playback, "draw", lambda p: steps.append(p.step) or picture(p))
-    watch("--steps 3 --replay", STORED)
-    assert [step for step, _ in itertools.groupby(steps)] == [0, 1, 2, 1, 0, 1, 2, 3]
-    assert not pygame.display.get_init()
-
-
-def test_a_window_that_no_one_can_see_closes_by_itself():
-    assert "won after" in watch("--steps 2 --replay", STORED)
+def test_without_a_file_it_writes_a_new_page_and_opens_it(monkeypatch):
+    opened = []
+    monkeypatch.setattr("webbrowser.open", lambda address: opened.append(address) or True)
+    for more in [], [], ["--html", "a.html"]:
+        assert "won after" in watch("--steps 2 --replay", STORED, *more)
+    pages = list(Path("replays").resolve().iterdir())
+    assert sorted(opened) == sorted(page.as_uri() for page in pages)
+    assert [page.read_bytes() for page in pages] == [Path("a.html").read_bytes()] * 2
 
 
 @pytest.mark.parametrize(
@@ -196,7 +179,7 @@ def lengthened(values):
 
 
 BAD_REPLAYS = {
-    "format 3 comes from a newer kaos-env": lambda _: edited(format=3, actions="anything"),
+    "format 4 comes from a newer kaos-env": lambda _: edited(format=4, actions="anything"),
     "format must be a positive integer": lambda _: edited(format="1"),
     "truncated": lambda _: STORED.read_text()[:-40],
     "damaged": lambda _: "[" * 100_000,
@@ -215,6 +198,7 @@ BAD_REPLAYS = {
         actions=v["actions"][:3], odds=v["odds"][:3]
     ),
     "the game ends after": lengthened,
+    "only they can have 'hints'": lambda _: edited(format=3, people=[0], hints={"1": [0]}),
 }
 
 

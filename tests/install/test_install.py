@@ -13,6 +13,9 @@ from pathlib import Path
 
 import pytest
 
+from browsers import PHONE, button, chromium, needs_chromium, open_tab, play_to_the_end
+from live_table import kaos_play, saved_replays
+
 ROOT = Path(__file__).parents[2]
 PACKAGES = "kaos_env", "agents/kaos_agents", "train/kaos_train", "configs/kaos_configs"
 GAMES = "kaos", "super_kaos", "spin_race"
@@ -191,3 +194,25 @@ def test_a_preset_trains_and_its_run_meets_the_users_own_policy(user, preset):
     options = "--against", "agents.mine:policy", "--games", "4", "--set", "game.max_cycles=30"
     [score] = json.loads(user("kaos", "evaluate", f"runs/{preset}", *options, "--json"))
     assert (score["game"], score["games"]) == (f"{preset}_v0", 4)
+
+
+@needs_chromium
+@pytest.mark.parametrize("game", GAMES)
+def test_two_people_play_a_game_to_its_end_in_a_browser(installed, tmp_path, game):
+    position = {"squares": [54, 55, 57, 56]} if game == "spin_race" else {"progress": [28] * 4}
+    (tmp_path / "start.json").write_text(json.dumps(position))
+    words = f"--game {game} --humans 2 --position start.json --untimed --no-hints --seed 1".split()
+    variables = os.environ | {"KAOS_CACHE_DIR": str(installed / "cache"), "PYTHONPATH": ""}
+    with (
+        kaos_play(*words, command=[installed / "bin/kaos"], cwd=tmp_path, env=variables) as command,
+        chromium() as browser,
+        open_tab(browser) as desktop,
+        open_tab(browser, **PHONE) as phone,
+    ):
+        for tab, link in zip((desktop, phone), command.links, strict=True):
+            tab.goto(link)
+            button(tab, "I am ready").click()
+        phone.reload()
+        play_to_the_end(desktop, phone)
+    [replay] = saved_replays(tmp_path / "replays")
+    assert (replay.people, replay.end["winner"] is None) == ([0, 1], False)

@@ -88,19 +88,12 @@ def test_only_the_set_of_a_penalty_hand_is_dumped(words, bonus_from, is_dump):
 
 
 @pytest.mark.parametrize(
-    ("ticks", "elapsed", "left"),
-    [
-        (15, None, "10 to 15 ticks"),
-        (3, None, "1 to 3 ticks"),
-        (1, None, "1 tick"),
-        (15, 0.5, "19 to 29 seconds"),
-        (3, 0.0, "2 to 6 seconds"),
-    ],
+    ("ticks", "left"), [(15, "10 to 15 ticks"), (3, "1 to 3 ticks"), (1, "1 tick")]
 )
-def test_uncertain_sand_is_shown_as_a_range(words, ticks, elapsed, left):
+def test_uncertain_sand_is_shown_as_a_range(words, ticks, left):
     batch, history = played([], {"ticks_left": ticks}, sand_spread=5)
     artist = artist_of(batch)
-    artist.paint(artist.summary_scene(history), {}, elapsed)
+    artist.paint(artist.summary_scene(history), {})
     assert f"Trading: {left} left" in words
     assert ("dashed: the round may end early" in words) == (ticks > 1)
 

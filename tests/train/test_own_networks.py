@@ -1,7 +1,9 @@
 """Users' torch modules, memory, the critic of the whole truth, and `OfferHead`."""
 
 import json
+import os
 import pickle
+import sys
 import threading
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from kaos_train._config import load_config
 from kaos_train._learn.actor_critic import SequenceBatch
 from kaos_train._learn.trainer import Trainer
 from kaos_train._runs import UserCode
+from live_table import Client, kaos_play
 from own_modules import Plain, Remembering
 from tiny_runs import resumes_exactly, state, train
 
@@ -91,16 +94,14 @@ def test_the_measurements_play_it(name):
     assert as_json("exploit", name, *options)["weights_sha256"] == row["weights_sha256"]
 
 
-def test_it_can_be_watched_and_played_against(name, monkeypatch):
-    def run(match):
-        for _ in range(3):
-            match._recorder.step()
-
+def test_it_can_be_watched_and_played_against(name):
     printed("watch", name, "--gif", "game.gif", "--steps", 1, "--seed", 0, "--record", "seen.json")
     assert read_replay(Path("seen.json")).players == [name] * 4
-    monkeypatch.setattr("kaos_train._commands.seating.require_display", lambda: None)
-    monkeypatch.setattr("kaos_env._viewer.HumanGame.run", run)
-    printed("play", "--against", name, "--seed", 0, "--record", "played.json")
+    words = "--against", name, "--untimed", "--no-hints", "--record", "played.json"
+    with kaos_play(*words, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}) as command:
+        client = Client(command.links[0])
+        for _ in range(4):
+            client.skip_to("confirm")
     played = read_replay(Path("played.json"))
     assert (played.players[1:], len(played.actions)) == ([name] * 3, 3)
 

@@ -30,7 +30,10 @@ export class LiveGame {
     this.stage.onShow = (frame, told) => {
       this.#showLog(frame, told);
       if (this.#update) this.controls.update(frame, this.#update);
-      this.stage.board.querySelector(".kaos .active")?.scrollIntoView({ block: "nearest" });
+      // A phone cannot show all the hands of a reveal, so the page follows the moves.
+      const isNewRound = frame.events.some((event) => event.kind === "round");
+      const row = this.stage.board.querySelector(isNewRound ? ".kaos .own" : ".kaos .active");
+      row?.scrollIntoView({ block: isNewRound ? "end" : "nearest" });
     };
   }
 

@@ -70,7 +70,8 @@ function startGame(board, seats) {
     select: (action, refused) => send({ type: "select", turn: latest?.turn ?? 0, action, refused }),
     explain,
   });
-  fill(dock, toast, game.stage.caption, prompt.element, game.controls.element, lobby.element);
+  prompt.setCaption(game.stage.caption);
+  fill(dock, toast, prompt.element, game.controls.element, lobby.element);
   fill(screen, game.stage.header, game.stage.board, game.side, dock);
   scrollTo(0, 0);
 }

@@ -32,8 +32,15 @@ export class Prompt {
     this.hintText = html("span", { "aria-live": "polite" });
     this.hint = html("div", "hint", this.hintText, this.use.element);
     const buttons = [this.ask, this.pause, this.go].map((button) => button.element);
-    const line = html("div", "line", html("p", "", this.text, " ", this.seconds), ...buttons);
+    this.instruction = html("p", "instruction", this.text, " ", this.seconds);
+    this.words = html("div", "words");
+    const line = html("div", "line", this.words, ...buttons);
     this.element = html("div", "prompt", this.bar, this.hint, line);
+  }
+
+  /** @param {Element} caption The element that tells the game's latest event. */
+  setCaption(caption) {
+    fill(this.words, caption, this.instruction);
   }
 
   /** The seconds that are left of the current wait. */
@@ -55,6 +62,7 @@ export class Prompt {
     this.element.hidden = kind === "lobby";
     const text = seats.sentence(this.#describe(update, isWaitedFor));
     if (text.textContent !== this.text.textContent) fill(this.text, text);
+    this.instruction.classList.toggle("routine", kind === "tick" && !paused);
     const label = kind === "watch" ? "Skip" : kind === "countdown" ? "Go" : "Send";
     this.go.set({ shown: kind !== "tick" && kind !== "choose", enabled: isWaitedFor }, label);
     this.go.element.classList.toggle("primary", kind !== "watch");

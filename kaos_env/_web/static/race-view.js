@@ -5,6 +5,8 @@ import { moveTags, squareAfter } from "kaos/pawns.js";
 import { Dish } from "kaos/race-dish.js";
 import { Track } from "kaos/race-track.js";
 
+const ORDINALS = ["1st", "2nd", "3rd", "4th", "5th", "6th"];
+
 /** @implements {View} */
 export class RaceView {
   /**
@@ -32,6 +34,7 @@ export class RaceView {
     const hasScores = position.direction !== 0 && latest?.kind !== "spin";
     this.track.show(squares);
     this.dish.show(position);
+    const order = frame.events.filter((e) => e.kind === "move").map((event) => event.seat);
     const rows = squares.map((square, seat) => {
       const kinds = events.filter((event) => event.seat === seat).map((event) => event.kind);
       const where = square > this.track.length ? "finished" : `on ${square}`;
@@ -39,6 +42,10 @@ export class RaceView {
         "div",
         "news",
         hasScores && tag("", `scores ${position.scores[seat]}`),
+        hasScores &&
+          position.scores[seat] > 0 &&
+          order.includes(seat) &&
+          tag("", ORDINALS[order.indexOf(seat)]),
         ...moveTags(events, seat),
         kinds.includes("pass") && tag("", "passes"),
         kinds.includes("turn") && tag("call", "holds the top"),

@@ -4,6 +4,7 @@ Most rows compare the speeds of two workloads, such as a batch of Super Kaos and
 """
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -188,6 +189,27 @@ def _start_up_row(row: str, bench: BenchContext) -> list[Metric]:
     ]
 
 
+def _play_row(row: str, bench: BenchContext) -> list[Metric]:
+    """Measure how late the ticks of `kaos play` arrive, and how its memory grows over the games."""
+    from .live import CLIENTS, memory_after_games, tick_delays
+
+    game, ticks = bench.games[SUPER_KAOS], math.ceil(100 * bench.seconds * bench.repeats)
+    label = f"kaos play, 99th percentile of {ticks:,} ticks' delays to {CLIENTS} clients"
+    labels = label, f"{label}, during hints"
+    values = [1000 * float(np.quantile(delays, 0.99)) for delays in tick_delays(game, ticks)]
+    metrics = [
+        Metric(row, label, "", (value,), unit=" ms", lower_is_better=True)
+        for label, value in zip(labels, values, strict=True)
+    ]
+    games = min(max(round(200 * bench.seconds), 2), 100)
+    memory, first = memory_after_games(game, games), math.ceil(games / 10)
+    label = f"kaos play, growth in memory from game {first} to game {games}"
+    growth = (memory[games - 1] - memory[first - 1]) / 1e6
+    for _ in range(bench.repeats):
+        bench.advance()
+    return [*metrics, Metric(row, label, "", (growth,), unit=" MB", lower_is_better=True)]
+
+
 def _super_kaos_workload(threads: int) -> Callable[[BenchContext], BatchWorkload]:
     """Return a function that maps a `BenchContext` to its Super Kaos workload on `threads`."""
     return lambda bench: bench.super_kaos_batch(threads)
@@ -249,6 +271,7 @@ ROWS: dict[str, Callable[[str, BenchContext], list[Metric]]] = {
     "scaling": _scaling_row,
     "search": _search_row,
     "start-up": _start_up_row,
+    "play": _play_row,
 }
 
 

@@ -4,17 +4,27 @@ from pathlib import Path
 
 from kaos_env._play import Pool
 from kaos_train import _dump
+from kaos_train._config import load_replays
 from kaos_train._reports import PLOT_SUFFIXES, check_output
 
 from . import options
-from .from_options import policy_from_option, setup_from_options
+from .from_options import game_assignments, policy_from_option, setup_from_options
 from .options import argument, integer, option, path
 from .output import report_writer
 
 
 def dump_report(
-    policies: list[str] = argument(
-        "POLICY", f"The policy to test, or up to 10 policies to compare. {options.POLICY_HELP}"
+    policies: list[str] | None = argument(
+        "POLICY",
+        f"The policy to test, or up to 10 policies to compare. {options.POLICY_HELP} A .json file "
+        "counts as one of the --replays.",
+        None,
+    ),
+    replays: list[str] | None = option(
+        "--replays PATH ...",
+        "Replay files, or folders of them, such as those of kaos play. The report counts the dumps "
+        "of the people and the agents in them, and any POLICY plays by their rules. If the rules "
+        "differ, select replays with --players, --set or --settings.",
     ),
     game: str | None = option(
         "--game G",
@@ -100,6 +110,8 @@ def dump_report(
     The report also counts the dumps in played games and in fixed positions. A fixed position is a
     prepared game state that is the same for every policy. From each fixed position, the report
     compares a rollout that dumps with a rollout that holds the set.
+
+    With --replays, it shows when the people and the agents in saved games dumped.
     """
     details = details and check_output(details, PLOT_SUFFIXES)
     if details and details.resolve() in [file.resolve() for file in (picture, records) if file]:
@@ -107,14 +119,21 @@ def dump_report(
             f"--details-picture must differ from --picture and --records; got {details} twice"
         )
     with report_writer(as_json, picture, records) as write_report:
-        setup = setup_from_options(
-            game, players, settings, overrides, policies, fallback=_dump.GAME
-        )
-        loaded_policies = [policy_from_option(name, setup.game) for name in policies]
+        files = [name for name in policies or () if name.lower().endswith(".json")]
+        names = [name for name in policies or () if name not in files]
+        replay_set = None
+        if paths := [*files, *(replays or ())]:
+            assignments = game_assignments(players, settings, overrides)
+            replay_set = load_replays(paths, game or _dump.GAME, assignments)
+            setup = replay_set.setup
+        else:
+            setup = setup_from_options(game, players, settings, overrides, names, _dump.GAME)
+        loaded = [policy_from_option(name, setup.game) for name in names]
         opponents = [policy_from_option(name, setup.game) for name in against or ()]
         report = _dump.dump_report(
-            loaded_policies if loaded_policies[1:] else loaded_policies[0],
+            loaded[0] if len(loaded) == 1 else loaded,
             setup,
+            replays=replay_set,
             against=Pool(opponents) if opponents else _dump.AGAINST,
             games=games,
             positions=positions,

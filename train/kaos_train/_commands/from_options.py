@@ -124,6 +124,19 @@ def setup_from_options(
             folder or weights file, but not over the options.
         players_option: The option that `players` came from, for error messages.
     """
+    assignments = game_assignments(players, settings, overrides, players_option)
+    from_position = start.assignments() if start else []
+    names = [m for p in policies for m in (_read_pool(str(p))[0] if _is_pool(p) else [p])]
+    return choose_setup(game, names, [*from_position, *assignments], "--game", fallback)
+
+
+def game_assignments(
+    players: int | None,
+    settings: Path | None,
+    overrides: Iterable[str] | None,
+    players_option: str = "--players",
+) -> list[Assignment]:
+    """Return `--players`, `--settings` and `--set` as assignments to the game's settings."""
     from_flags = _option_assignments(players, overrides, players_option)
     assignments = [*(read_settings(settings)[0] if settings else ()), *from_flags]
     for assignment in assignments:
@@ -132,9 +145,7 @@ def setup_from_options(
                 f"{assignment.place}: in this command, --set takes only game settings, "
                 "as in game.KEY=VALUE"
             )
-    from_position = start.assignments() if start else []
-    names = [m for p in policies for m in (_read_pool(str(p))[0] if _is_pool(p) else [p])]
-    return choose_setup(game, names, [*from_position, *assignments], "--game", fallback)
+    return assignments
 
 
 def config_overrides(

@@ -94,7 +94,7 @@ def play(
     if against or humans < num_players:
         clockwise += seating.assign_seats(setup.game, policy_names, num_players - humans)
     if seed is not None and humans > 1:
-        notes.append("The host chose the first game's seed, and so could know its cards and spins.")
+        notes.append("The host chose the first game's seed, from which the game can be predicted.")
     config = TableConfig(
         setup,
         [clockwise[other - seat] for other in range(num_players)],

@@ -10,6 +10,7 @@ from .loading import (
     load_config,
     option_assignments,
 )
+from .replays import ReplayPaths, ReplaySet, load_replays
 from .sections import MAX_OPPONENTS, MAX_SHARDS, schedule_value
 from .setup import Setup, choose_setup, evaluation_setup, keyword_assignments, read_settings
 from .start import StartPosition, as_start_position

@@ -9,7 +9,7 @@ from kaos_env.stored import picklable
 from kaos_train._reports import CsvRows
 
 from .clock_tables import clock_comparison
-from .curve_tables import dump_time_comparison
+from .curve_tables import dump_time_comparison, early_and_late_comparison
 from .report import DumpReport, DumpReportBase
 from .timing_tables import timing_comparison
 
@@ -20,7 +20,8 @@ class DumpComparison(DumpReportBase):
 
     Select a report by its index or by the policy's name, as in `result[0]` or `result["timed"]`.
     The result also supports `len` and iteration. All policies had the same settings and deals, and
-    were tested on the same prepared game positions. The plots have one line per policy.
+    were tested on the same prepared game positions. The plots have one line per policy. Reports on
+    the players in replays come last.
     """
 
     def __init__(self, reports: Sequence[DumpReport]) -> None:
@@ -43,8 +44,16 @@ class DumpComparison(DumpReportBase):
 
     def records(self) -> CsvRows:
         """Return the column names and the rows of all reports. The first column is `policy`."""
-        rows = ((report.facts.policy, *row) for report in self for row in report.records()[1])
-        return ("policy", *self[0].records()[0]), rows
+        tables = [(report.facts.policy, *report.records()) for report in self]
+        columns = list(dict.fromkeys(column for _, own, _ in tables for column in own))
+
+        def rows() -> Iterator[Sequence[Any]]:
+            for name, own, own_rows in tables:
+                places = [own.index(column) if column in own else None for column in columns]
+                for row in own_rows:
+                    yield name, *("" if place is None else row[place] for place in places)
+
+        return ("policy", *columns), rows()
 
     def summary(self) -> str:
         """Return the summary of each policy's report, separated by empty lines."""
@@ -54,6 +63,8 @@ class DumpComparison(DumpReportBase):
         """Return the summaries, the tables that compare the policies, and each policy's tables."""
         reports = self._reports
         overview = [*timing_comparison(reports), *dump_time_comparison(reports)]
+        if reports[-1].is_from_replays:
+            overview[:0] = early_and_late_comparison(reports)
         evidence = [part for report in reports for part in report.evidence_tables()]
         parts = [*overview, *clock_comparison(reports), *evidence]
         return self._with_summary(self.summary(), parts)

@@ -26,8 +26,10 @@ def format_dump_time(time: View) -> str:
     return f"{time.ticks_left} ({time.ci_low} to {time.ci_high})" if time.count else "-"
 
 
-def _data_source(report: DumpStatistics) -> str:
-    return "played games" if report.facts.games else "the fixed positions"
+def data_source(*reports: DumpStatistics) -> str:
+    """Return where the reports' dump times come from."""
+    sources = ("played games" if r.facts.games else "the fixed positions" for r in reports)
+    return " or ".join(dict.fromkeys(sources))
 
 
 def dump_time_comparison(reports: Sequence[DumpStatistics]) -> Iterator[RenderableType]:
@@ -36,10 +38,26 @@ def dump_time_comparison(reports: Sequence[DumpStatistics]) -> Iterator[Renderab
     for kind in first.by_kind():
         times = [(r.facts.policy, r.by_kind()[kind].dump_time.values()) for r in reports]
         yield plain_table(
-            f"Dump times (ticks left when dumping starts) in {_data_source(first)}, by number of "
+            f"Dump times (ticks left when dumping starts) in {data_source(*reports)}, by number of "
             f"picture cards, for hands in which {KIND_DESCRIPTIONS[kind]}",
             ("policy", *(format_count(cards, "card") for cards in first.dump_time)),
             [(name, *map(format_dump_time, entries)) for name, entries in times],
+        )
+
+
+def early_and_late_comparison(reports: Sequence[DumpStatistics]) -> Iterator[RenderableType]:
+    """Yield a table of everyone's early and late dump rates for each kind of penalty hand."""
+    facts, played = reports[0].facts, [report for report in reports if report.facts.games]
+    for kind in reports[0].by_kind():
+        yield plain_table(
+            f"Dump rates in played games, for hands in which {KIND_DESCRIPTIONS[kind]}",
+            ("player", "games", f"with {facts.early_from} or more ticks left", _late_period(facts)),
+            [
+                (r.facts.policy, f"{r.facts.games:,}", *map(_format_rate, rates.values()))
+                for r in played
+                for rates in [r.early_and_late(kind)]
+            ],
+            ["n: the number of decisions. The ranges are 95% confidence intervals"],
         )
 
 
@@ -64,7 +82,7 @@ def _dump_time_table(report: DumpStatistics, stats: Any) -> RenderableType:
         for cards, time in stats.dump_time.items()
     ]
     return plain_table(
-        f"Dump time: when the policy starts to dump in {_data_source(report)}",
+        f"Dump time: when the policy starts to dump in {data_source(report)}",
         ("picture cards", "dump time", "agreement", "decisions"),
         rows,
         [
@@ -173,24 +191,28 @@ def _gain_columns(outcome: View, scale: int, digits: int) -> list[str]:
     return [gain, "-" if np.isnan(outcome.ci_low) else f"{low} to {high}"]
 
 
+def _format_rate(share: View) -> str:
+    interval = percent_range(share.ci_low, share.ci_high)
+    return f"{percent(share.rate)} ({interval}, n={share.count:,})" if share.count else "unknown"
+
+
+def _late_period(facts: View) -> str:
+    if game_from_facts(facts).variant.sand_spread:
+        return f"with {facts.late_from} or fewer ticks left"
+    return f"in the last {facts.late_from} ticks" if facts.late_from > 1 else "in the last tick"
+
+
+def describe_rates(rates: Mapping[str, View], facts: View) -> str:
+    """Return the `late` and the `early` dump rate as part of a sentence."""
+    text = f"the dump rate is {_format_rate(rates['late'])} {_late_period(facts)}"
+    if facts.early_from <= facts.settings["ticks_per_round"]:
+        text += f", and {_format_rate(rates['early'])} with {facts.early_from} or more left"
+    return text
+
+
 def _timing_notes(timing: Mapping[int, View], facts: View) -> list[str]:
     """Return a note with the late and the early dump rate for each number of picture cards."""
-
-    def format_rate(share: View) -> str:
-        interval = percent_range(share.ci_low, share.ci_high)
-        return (
-            f"{percent(share.rate)} ({interval}, n={share.count:,})" if share.count else "unknown"
-        )
-
-    late = f"in the last {facts.late_from} ticks" if facts.late_from > 1 else "in the last tick"
-    if game_from_facts(facts).variant.sand_spread:
-        late = f"with {facts.late_from} or fewer ticks left"
-    has_early = facts.early_from <= facts.settings["ticks_per_round"]
-    return [
-        f"{format_cards(cards)}: the dump rate is {format_rate(rates.late)} {late}"
-        + f", and {format_rate(rates.early)} with {facts.early_from} or more left" * has_early
-        for cards, rates in timing.items()
-    ]
+    return [f"{format_cards(n)}: {describe_rates(rates, facts)}" for n, rates in timing.items()]
 
 
 def _crossover_note(crossover: View) -> str:

@@ -18,7 +18,7 @@ from kaos_train._reports import BLUE, FAINT, GREY, INK, ORANGE, label
 
 from .cells import MIN_DECISIONS, format_cards, game_from_facts
 from .clock_tables import format_card_range, format_clock
-from .curve_tables import format_dump_time
+from .curve_tables import data_source, format_dump_time
 from .kinds import KIND_DESCRIPTIONS
 from .statistics import DumpStatistics
 from .timing_plot import style_time_axis
@@ -56,7 +56,8 @@ def _draw_one(report: DumpStatistics, figure: Figure) -> None:
 
     The shading covers the ticks up to the lower confidence bound of `cells.crossovers`.
     """
-    panels = _Panels(figure, report, f"When does {label(report.facts.policy)} dump?")
+    verb = "do" if report.is_from_replays and report.facts.policy.startswith("people") else "does"
+    panels = _Panels(figure, report, f"When {verb} {label(report.facts.policy)} dump?")
     for (kind, cards), (rate_axes, *gain_axes) in panels.columns.items():
         stats = report.by_kind()[kind]
         _draw_rates(rate_axes, report.ticks, stats, cards)
@@ -79,8 +80,8 @@ def _draw_one(report: DumpStatistics, figure: Figure) -> None:
 
 def _draw_several(reports: Sequence[DumpStatistics], figure: Figure) -> None:
     """Draw a line per policy. If no games were played, the rates are from the fixed positions."""
-    where = "played games" if reports[0].facts.games else "fixed positions"
-    panels = _Panels(figure, reports[0], "When does each policy dump?", f"Dump rate in {where}")
+    title = f"When does each {'player' if reports[-1].is_from_replays else 'policy'} dump?"
+    panels = _Panels(figure, reports[0], title, f"Dump rate in {data_source(*reports)}")
     entries = []
     for number, report in enumerate(reports):
         colour, by_kind = f"C{number}", report.by_kind()
@@ -97,6 +98,8 @@ def _draw_several(reports: Sequence[DumpStatistics], figure: Figure) -> None:
             f"{label(report.facts.policy)}: dump time {format_dump_time(time)} "
             f"with {format_cards(cards)}"
         )
+        if report.is_from_replays:
+            text += f", in {format_count(report.facts.games, 'replay')}"
         entries.append((text, Line2D([], [], color=colour, linewidth=2)))
     _draw_legend(panels.legend, entries, ncols=2)
 

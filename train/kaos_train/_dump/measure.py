@@ -12,7 +12,14 @@ from kaos_env._base import View, resolve_seed
 from kaos_env._core import Game
 from kaos_env._play import Opponents, Policy, Pool, flatten_policies, policy_name, weights_hash
 from kaos_env.kaos import SuperKaos
-from kaos_train._config import Setup, evaluation_setup
+from kaos_train._config import (
+    ReplayPaths,
+    ReplaySet,
+    Setup,
+    evaluation_setup,
+    keyword_assignments,
+    load_replays,
+)
 from kaos_train._eval import (
     PolicyLike,
     answer_notes,
@@ -32,6 +39,7 @@ from .clocks import clock_test
 from .comparison import DumpComparison
 from .played import DECISION, play_games
 from .positions import Positions, fixed_positions
+from .replayed import replay_reports
 from .report import DumpReport
 from .rollouts import ARMS, TRIAL, run_trials
 
@@ -53,15 +61,26 @@ PolicyCollection: TypeAlias = list[Any] | tuple[PolicyLike, ...] | Mapping[str, 
 
 
 @overload
-def dump_report(policy: PolicyLike, game: str | Setup = ..., **options: Any) -> DumpReport: ...
+def dump_report(
+    policy: PolicyLike, game: str | Setup = ..., *, replays: None = ..., **options: Any
+) -> DumpReport: ...
 @overload
 def dump_report(
     policy: PolicyCollection, game: str | Setup = ..., **options: Any
 ) -> DumpComparison: ...
+@overload
 def dump_report(
-    policy: PolicyLike | PolicyCollection,
+    policy: PolicyLike | PolicyCollection | None = ...,
+    game: str | Setup = ...,
+    *,
+    replays: ReplayPaths | ReplaySet,
+    **options: Any,
+) -> DumpComparison: ...
+def dump_report(
+    policy: PolicyLike | PolicyCollection | None = None,
     game: str | Setup = GAME,
     *,
+    replays: ReplayPaths | ReplaySet | None = None,
     against: PolicyLike | Pool | Sequence[PolicyLike] = AGAINST,
     games: int = GAMES,
     positions: int = POSITIONS,
@@ -94,8 +113,13 @@ def dump_report(
     Args:
         policy: The policy to test. It can be an object with an `act` method, the name of a
             built-in policy, a run folder or a weights file. To compare up to 10 policies, give a
-            list of them or a mapping from names to policies.
+            list of them or a mapping from names to policies. With `replays`, it can be left out.
         game: The name of a game that has bonus sets.
+        replays: A replay file, a folder of them, or a list of either. The result then also has the
+            reports `"people"`, `"people with hints"` and, for each agent that played, one such as
+            `"timed in the replays"`. They count the dumps in those games, except in defaults that
+            were played for someone who was away, and have no timing test. The replays must have the
+            same rules, which `policy` then plays too. `game` and `settings` select among them.
         against: The opponents in the other seats. Give one policy, a `Pool`, or a list with a
             policy for each of the other seats. The default is the bot `timed`.
         games: The number of complete games in which dumps are counted. The timing test plays them
@@ -123,8 +147,8 @@ def dump_report(
             weights file.
 
     Returns:
-        A `DumpReport` for a single policy. For a list or a mapping, a `DumpComparison` that
-        contains one report per policy.
+        A `DumpReport` for a single policy. For a list, a mapping or `replays`, a `DumpComparison`
+        that contains one report per policy.
 
     Raises:
         ValueError: If no hand can cost the penalty in this game, if a count is out of range, or if
@@ -142,12 +166,15 @@ def dump_report(
         raise ValueError("clock_from applies only to the clock test; give clock_games above 0")
     if win_rates and not rollouts:
         raise ValueError("win rates come from the rollouts; give positions and rollouts above 0")
-    is_comparison = isinstance(policy, list | tuple | Mapping)
-    policies: Any = policy if is_comparison else [policy]
+    is_collection = isinstance(policy, list | tuple | Mapping)
+    policies: Any = policy if is_collection else [] if policy is None else [policy]
     entries = list(policies.values() if isinstance(policies, Mapping) else policies)
-    if not 1 <= len(entries) <= MAX_POLICIES:
-        raise ValueError(f"a dump report takes 1 to {MAX_POLICIES} policies, not {len(entries)}")
-    setup = evaluation_setup(game, entries, settings)
+    if not (replays is None) <= len(entries) <= MAX_POLICIES:
+        problem = f"a dump report takes 1 to {MAX_POLICIES} policies, not {len(entries)}"
+        raise ValueError(problem if entries else f"{problem}; give a policy or replays")
+    if not (replays is None or isinstance(replays, ReplaySet)):
+        replays = load_replays(replays, str(game), keyword_assignments(settings))
+    setup = replays.setup if replays else evaluation_setup(game, entries, settings)
     super_kaos = check_has_penalty_hands(setup.game)
     max_cards = penalty_card_counts(super_kaos.variant)[-1]
     min_cards = check_count(
@@ -159,7 +186,7 @@ def dump_report(
     names = list(map(str, policies)) if isinstance(policies, Mapping) else distinct_names(loaded)
     opponent_policies = flatten_policies([opponents])
     ticks = super_kaos.dump_settings()["ticks_per_round"]
-    common_facts = {
+    common_facts: dict[str, Any] = {
         "against": " + ".join(map(policy_name, opponent_policies)),
         "against_sha256": list(map(weights_hash, opponent_policies)),
         **provenance(setup, seed, [*loaded, *opponent_policies]),
@@ -171,7 +198,16 @@ def dump_report(
         "clock_games": clock_games,
         **early_and_late_thresholds(ticks, super_kaos.variant.sand_spread),
     }
-    position_set = fixed_positions(super_kaos, positions) if positions else None
+    from_replays = []
+    if replays:
+        common_facts["warnings"] = [*common_facts["warnings"], *replays.notes]
+        from_replays = replay_reports(replays, common_facts)
+    if (count := len(entries) + len(from_replays)) > MAX_POLICIES:
+        raise ValueError(
+            f"a dump report compares at most {MAX_POLICIES} players, but the policies and the "
+            f"players in the replays are {count}; give fewer of either"
+        )
+    position_set = fixed_positions(super_kaos, positions) if positions and entries else None
     reports = []
     for name, tested_policy in zip(names, loaded, strict=True):
         facts = View(policy=name, weights_sha256=weights_hash(tested_policy), **common_facts)
@@ -192,7 +228,7 @@ def dump_report(
             report, answer_counts = play_and_count_answers(by_name, partial(measure, progress))
         report.facts["warnings"] = [*facts.warnings, *answer_notes([answer_counts])]
         reports.append(report)
-    return DumpComparison(reports) if is_comparison else reports[0]
+    return DumpComparison([*reports, *from_replays]) if is_collection or replays else reports[0]
 
 
 def has_penalty_hands(game: Game) -> bool:

@@ -18,7 +18,16 @@ from kaos_agents.kaos import (
     with_ticks_left,
     would_go_back,
 )
-from kaos_env._play import Actor, Opponents, Policy, Pool, Table, flatten_policies
+from kaos_env._play import (
+    Actions,
+    Actor,
+    Observations,
+    Opponents,
+    Policy,
+    Pool,
+    Table,
+    flatten_policies,
+)
 from kaos_env.kaos import Kaos
 from kaos_train._eval import Outcomes, table_outcomes
 from kaos_train._parallel import IS_WORKER, cores, thread_safe
@@ -49,6 +58,17 @@ Decisions = NDArray[np.void]
 def shown_time_field(ticks: int) -> str:
     """Return the name of the field that is 1 if the policy dumps when shown `ticks` ticks left."""
     return f"dumped_if_shown_{ticks}"
+
+
+def describe_decisions(
+    rows: Decisions, observations: Observations, actions: Actions, game: Kaos
+) -> None:
+    """Fill in the fields of some decisions that follow from their observations and actions."""
+    rows["action"] = actions
+    rows["ticks_left"] = ticks_left(observations)
+    rows["picture_cards"] = hand_counts(observations)[:, 0]
+    rows["dumped"] = dumps(observations, actions)
+    rows["goes_back"] = would_go_back(observations, game.variant)
 
 
 def play_games(
@@ -146,11 +166,7 @@ def _play_out(
         actions[games, 0] = actor.act(games, observations, masks, table.rng)
         rows["game"] = deciding
         rows["round"] = rounds[deciding]
-        rows["action"] = actions[deciding, 0]
-        rows["ticks_left"] = ticks_left(penalty_obs)
-        rows["picture_cards"] = hand_counts(penalty_obs)[:, 0]
-        rows["dumped"] = dumps(penalty_obs, rows["action"])
-        rows["goes_back"] = would_go_back(penalty_obs, game.variant)
+        describe_decisions(rows, penalty_obs, actions[deciding, 0], game)
         chunks.append(rows)
 
         if len(penalties) < rounds.max():

@@ -49,14 +49,14 @@ class DumpReportBase(Report):
     def draw(self, figure: Figure) -> None:
         """Plot the timing test on a Matplotlib figure.
 
-        If the result has no timing test, draw the plot of `save_details_picture` instead.
+        Without a timing test, or with replays, draw the plot of `save_details_picture` instead.
 
         Args:
             figure: An empty `matplotlib.figure.Figure`.
         """
         from . import timing_plot
 
-        if self._statistics()[0].timing_test:
+        if self._statistics()[-1].timing_test:
             timing_plot.draw(self._statistics(), figure)
         else:
             self._draw_details(figure)
@@ -65,7 +65,7 @@ class DumpReportBase(Report):
         """Save a plot of the timing test.
 
         It shows how the dump rate depends on the number of ticks left in the policy's observation.
-        If the result has no timing test, save the plot of `save_details_picture` instead.
+        Without a timing test, or with replays, save the plot of `save_details_picture` instead.
 
         Args:
             path: The file to write, as a string or a path. Its suffix chooses the format, and
@@ -75,7 +75,8 @@ class DumpReportBase(Report):
             ValueError: If the suffix is not supported, or the file cannot be written.
         """
         first, notes = self._statistics()[0], self._caption()
-        if first.timing_test:  # the timing plot does not name the opponents, so its caption must
+        # The timing plot does not name the opponents, so its caption must.
+        if self._statistics()[-1].timing_test:
             against = label(first.facts.against)
             notes = [
                 f"{self._headline()}, against {against}. Bands are 95% confidence intervals.",
@@ -272,12 +273,15 @@ class DumpReport(DumpStatistics, DumpReportBase):
               and 2 in a round of 15 ticks, under the default rules.
             - `truncated` is the number of played games that were truncated.
             - `positions_sha256` is the hash of the fixed positions.
+            - `replays` lists the files, in a report on players in replays. The column `game` of its
+              CSV rows is an index into this list.
     """
 
     def summary(self) -> str:
         """Return three lines of text with the verdict, the dump rates and the win rates.
 
-        A report without a timing test returns one line, which says that there is no verdict.
+        A report without a timing test returns one line. It says that there is no verdict, or, for
+        players in replays, gives their late and early dump rates.
         """
         return "\n".join(map(printable, summary_lines(self)))
 
@@ -332,9 +336,9 @@ class DumpReport(DumpStatistics, DumpReportBase):
         title = (
             f"Evidence for {facts.policy}, in hands with a bonus set and "
             f"{'1-' * (max_cards > 1)}{format_cards(max_cards)}, "
-            f"against {facts.against}; {facts.settings['num_players']} players, "
-            f"seed {facts.seed}"
+            f"against {facts.against}; {facts.settings['num_players']} players"
         )
+        title += "" if self.is_from_replays else f", seed {facts.seed}"
         notes = (Text(printable(note)) for note in (*_DEFINITIONS, *self._caption()))
         heading = Group(Text(printable(title)), *notes)
         tests = timing_tables(self.timing_test) if self.timing_test else []

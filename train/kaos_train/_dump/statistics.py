@@ -76,6 +76,20 @@ class DumpStatistics:
             for kind in penalty_hand_kinds(cells.game_from_facts(self.facts))
         }
 
+    @property
+    def is_from_replays(self) -> bool:
+        """Whether the decisions come from replays, and not from games that the report played."""
+        return "replays" in self.facts
+
+    def early_and_late(self, kind: str = ALL) -> dict[str, View]:
+        """Return the `early` and `late` dump rates in the played games, as proportions.
+
+        Args:
+            kind: The penalty hands to count: `"goes_back"`, `"stays"` or `"all"`.
+        """
+        rows = self._decisions if kind == ALL else select_kind(self._decisions, kind)
+        return cells.early_and_late_rates(rows, "game", self.facts.early_from, self.facts.late_from)
+
     def card_counts(self) -> range:
         """Return the numbers of picture cards that a penalty hand can have."""
         return penalty_card_counts(cells.game_from_facts(self.facts).variant)

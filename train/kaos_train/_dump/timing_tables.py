@@ -11,6 +11,7 @@ from kaos_env._base import View, format_count
 from kaos_train._reports import format_range, percent, percent_range, plain_table
 
 from . import verdict
+from .curve_tables import describe_rates
 from .kinds import GOES_BACK, KIND_DESCRIPTIONS, STAYS
 from .statistics import DumpStatistics
 
@@ -65,6 +66,9 @@ def verdict_line(report: DumpStatistics) -> str:
 def summary_lines(report: DumpStatistics) -> list[str]:
     """Return the lines of the summary: the verdict, the dump rates and the win rates."""
     test, facts = report.timing_test, report.facts
+    if report.is_from_replays:
+        rates = describe_rates(report.early_and_late(), facts)
+        return [f"For {facts.policy}, in {format_count(facts.games, 'game')}, {rates}."]
     if test is None:
         return [verdict_line(report)]
     dumps = f"It never had a hand in which {KIND_DESCRIPTIONS[test.tested]}."

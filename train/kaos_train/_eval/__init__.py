@@ -25,6 +25,7 @@ from .policies import (
     distinct_members,
     distinct_names,
     load_opponent,
+    numbered_names,
     weights_hashes,
 )
 from .unreadable import (

@@ -69,10 +69,15 @@ def distinct_members(entries: Sequence[object]) -> dict[str, Any]:
 
 
 def distinct_names(policies: Sequence[object]) -> list[str]:
-    """Return the policies' names, with " (2)", " (3)" and so on added to repeated names."""
+    """Return the policies' names, numbered as `numbered_names` does."""
+    return numbered_names(list(map(policy_name, policies)))
+
+
+def numbered_names(given: Sequence[str]) -> list[str]:
+    """Return the names, with " (2)", " (3)" and so on added to repeated names."""
     counts: Counter[str] = Counter()
     names = []
-    for name in map(policy_name, policies):
+    for name in given:
         counts[name] += 1
         names.append(name if counts[name] == 1 else f"{name} ({counts[name]})")
     return names

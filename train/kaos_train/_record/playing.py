@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kaos_env._base import AnyPath, resolve_seed
-from kaos_env._core import Game, InnerBatch, Records
+from kaos_env._core import Game, InnerBatch
 from kaos_env._play import Actor, JoinedBatches, Policy, Pool, draw_seats, weights_hash
-from kaos_train._config import evaluation_setup
+from kaos_train._config import ReplayPaths, evaluation_setup, keyword_assignments, load_replays
 from kaos_train._eval import (
     PolicyLike,
     as_policy_or_pool,
@@ -24,8 +23,10 @@ from kaos_train._reports import progress_bar, provenance
 
 from .folders import new_folder
 from .recording import Recording
-from .writer import RecordingWriter
+from .replayed import replayed_games
+from .writer import RecordedGame, RecordingWriter
 
+_GAMES = 100
 _GAMES_PER_BATCH = 256
 _MAX_BATCH_STEPS = 2**18
 """A batch is small enough to have at most this many steps, even if every game is truncated.
@@ -37,16 +38,17 @@ _STREAM = 0x4EC0
 
 
 def record(
-    policies: PolicyLike | Pool | Sequence[PolicyLike | Pool],
+    policies: PolicyLike | Pool | Sequence[PolicyLike | Pool] | None = None,
     game: str | None = None,
-    games: int = 100,
+    games: int = _GAMES,
     *,
+    replays: ReplayPaths | None = None,
     out: AnyPath | None = None,
     seed: int | None = 0,
     progress: bool = False,
     **settings: Any,
 ) -> Recording:
-    """Play whole games, and return everything about them as arrays.
+    """Play whole games or read them from replays, and return everything about them as arrays.
 
     The games are written to disk as they are played, so the memory that this function needs does
     not grow with `games`. A six-player game of Super Kaos takes about 1 MB of disk.
@@ -60,6 +62,9 @@ def record(
             of this version, whichever version each policy reads. If None, the game is taken from
             the first run folder or weights file among the policies.
         games: The number of games.
+        replays: A replay file, a folder of them, or a list of either, instead of `policies`,
+            `games` and `seed`. The replays must have the same rules, and `game` and the rules in
+            `settings` select among them. Rewards are shaped only if `settings` says so.
         out: A new or empty folder to keep the recording in. With None, the recording is in a
             temporary folder, which is deleted when you no longer refer to the result.
         seed: The random seed. The same arguments and seed give the same games. With None, a seed
@@ -74,15 +79,29 @@ def record(
     Raises:
         ValueError: If an argument is invalid, or if `out` is not empty.
     """
-    games, seed = check_games(games), resolve_seed(seed)
-    entries = list(policies) if isinstance(policies, list | tuple) else [policies]
-    setup = evaluation_setup(game, entries, settings)
-    lineup = _lineup(entries, setup.game)
-    players = distinct_members(lineup)
-    metadata = provenance(setup, seed, players.values()) | {
-        "policies": list(players),
-        "weights_sha256": list(map(weights_hash, players.values())),
-    }
+    players: dict[str, Policy] = {}
+    if replays is not None:
+        if policies is not None or (games, seed) != (_GAMES, 0) or "max_cycles" in settings:
+            raise ValueError(
+                "the replays already define the games; do not pass policies, games, seed or "
+                "max_cycles with replays"
+            )
+        replay_set = load_replays(replays, game, keyword_assignments(settings))
+        setup, games = replay_set.setup, len(replay_set.replays)
+        source, metadata = replayed_games(replay_set)
+    elif policies is None:
+        raise ValueError("there is nothing to record; give policies or replays")
+    else:
+        games, seed = check_games(games), resolve_seed(seed)
+        entries = list(policies) if isinstance(policies, list | tuple) else [policies]
+        setup = evaluation_setup(game, entries, settings)
+        lineup = _lineup(entries, setup.game)
+        players = distinct_members(lineup)
+        source = _play(lineup, list(players.values()), setup.game, games, seed)
+        metadata = provenance(setup, seed, players.values()) | {
+            "policies": list(players),
+            "weights_sha256": list(map(weights_hash, players.values())),
+        }
     folder = Path(tempfile.mkdtemp(prefix="kaos-recording-")) if out is None else out
     try:
         with (
@@ -91,8 +110,8 @@ def record(
             reject_unreadable(*players.values()),
             progress_bar("Recording", games, progress) as advance,
         ):
-            for played in _play(lineup, list(players.values()), setup.game, games, seed):
-                writer.add_game(*played)
+            for played in source:
+                writer.add_game(played)
                 advance(1)
             writer.finish(metadata)
         return Recording._temporary(Path(folder)) if out is None else Recording(out)  # noqa: SLF001
@@ -118,8 +137,8 @@ def _lineup(entries: list[Any], game: Game) -> list[Policy | Pool]:
 
 def _play(
     lineup: list[Policy | Pool], players: list[Policy], game: Game, games: int, seed: int
-) -> Iterator[tuple[Records, NDArray[np.float64], NDArray[np.int64]]]:
-    """Play the games in batches, and yield each as the arguments of `RecordingWriter.add_game`."""
+) -> Iterator[RecordedGame]:
+    """Play the games in batches, and yield them one by one."""
     rng = np.random.default_rng([seed, _STREAM])
     size = min(max(_MAX_BATCH_STEPS // game.max_cycles, 1), _GAMES_PER_BATCH)
     for first in range(0, games, size):
@@ -143,4 +162,4 @@ def _play(
         del log
         for index in range(batch.num_games):
             steps = np.flatnonzero(owners == index)
-            yield records[steps], rewards[steps[1:]], seated[index]
+            yield RecordedGame(records[steps], rewards[steps[1:]], seated[index])

@@ -17,8 +17,19 @@ from .folders import new_folder
 
 FORMAT = 1
 METADATA_FILE = "recording.json"
-STEP_ARRAYS = "observation", "action_mask", "deciding", "action", "reward", "game_index"
-GAME_ARRAYS = "seated", "winner", "length", "final_observation"
+STEP_ARRAYS = (
+    "observation",
+    "action_mask",
+    "deciding",
+    "action",
+    "reward",
+    "game_index",
+    "defaulted",
+    "hinted",
+)
+GAME_ARRAYS = "seated", "winner", "length", "final_observation", "is_person"
+PEOPLE_ARRAYS = "defaulted", "hinted", "is_person"
+"""The arrays that have files only in a recording of replays, and are otherwise all False."""
 GROUPS = "events", "position"
 """The dicts of arrays. Their files are named like `events.swapped.npy`."""
 
@@ -40,7 +51,8 @@ class Recording:
     Attributes:
         observation: Every seat's observation before the step, float32 `[steps, seats, features]`.
         action_mask: Every seat's legal actions, int8 `[steps, seats, actions]`.
-        deciding: Whether the seat had a decision to make, bool `[steps, seats]`.
+        deciding: Whether the seat made a decision, bool `[steps, seats]`. It is False while a seat
+            only waits, and where `defaulted` is True.
         action: The action that the seat played, int16 `[steps, seats]`. Waiting is 0.
         reward: The seat's reward for the step, float32 `[steps, seats]`.
         events: What happened in the step, as a dict of arrays `[steps, seats]`. It has the keys of
@@ -49,11 +61,15 @@ class Recording:
             `[steps, ...]`. It has the keys of `Batch.snapshot`, except `winner`. In Kaos and Super
             Kaos, `position["hands"]` is the cards of each motif in each hand, `[steps, seats, 8]`.
         game_index: The game that the step belongs to, int64 `[steps]`.
+        defaulted: Whether the action was a default for a person who was away or did not answer,
+            bool `[steps, seats]`.
+        hinted: Whether a person asked for a hint just before the step, bool `[steps, seats]`.
+        is_person: Whether a person played the seat, bool `[games, seats]`.
         seated: Who sat where, as indices into `policies`, int64 `[games, seats]`.
         winner: The winning seat, or -1 if the game was truncated, int64 `[games]`.
         length: The number of steps in each game, int64 `[games]`.
         final_observation: The observations after the last step, float32 `[games, seats, features]`.
-        policies: The names of the policies that could be seated.
+        policies: The names of the policies that could be seated, or of the players in the replays.
         metadata: The game, its settings, the seed, the policies and the version of kaos-env.
         folder: The folder that contains the files.
     """
@@ -64,6 +80,9 @@ class Recording:
     action: NDArray[np.int16]
     reward: NDArray[np.float32]
     game_index: NDArray[np.int64]
+    defaulted: NDArray[np.bool_]
+    hinted: NDArray[np.bool_]
+    is_person: NDArray[np.bool_]
     seated: NDArray[np.int64]
     winner: NDArray[np.int64]
     length: NDArray[np.int64]
@@ -83,6 +102,8 @@ class Recording:
             setattr(self, group, View(arrays))
 
     def _open(self, name: str, rows: str) -> NDArray[Any]:
+        if name in PEOPLE_ARRAYS and "replays" not in self.metadata:
+            return np.broadcast_to(False, (self.metadata[rows], self.deciding.shape[1]))
         path = self.folder / f"{name}.npy"
         try:
             array: NDArray[Any] = np.load(path, mmap_mode="r")

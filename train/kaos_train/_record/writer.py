@@ -4,17 +4,29 @@ import contextlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from kaos_env._core import Game, InnerBatch, Records, event_views, part_values
 
 from .recording import FORMAT, GROUPS, METADATA_FILE
 
 _STEPS_PER_CHUNK = 128
+
+
+class RecordedGame(NamedTuple):
+    """One game to write."""
+
+    records: Records
+    """The game's record at the start and after each step. The observations come from these."""
+    rewards: NDArray[Any]
+    """The rewards, `[steps, seats]`."""
+    seated: NDArray[np.int64]
+    people: Mapping[str, NDArray[np.bool_]] = {}
+    """For a replay, the game's rows of the arrays in `PEOPLE_ARRAYS`."""
 
 
 class RecordingWriter(contextlib.ExitStack):
@@ -28,17 +40,18 @@ class RecordingWriter(contextlib.ExitStack):
         self._batch = InnerBatch(game, _STEPS_PER_CHUNK)
         self._batch.reset(0)
 
-    def add_game(self, records: Records, rewards: NDArray[Any], seated: ArrayLike) -> None:
-        """Append a game, given its record at the start and after each step.
-
-        `rewards` is `[steps, seats]`. The observations are computed from the records.
-        """
+    def add_game(self, game: RecordedGame) -> None:
+        records, rewards, seated, people = game
         players, steps = self._game.num_players, len(rewards)
         for first in range(0, steps, _STEPS_PER_CHUNK):
             chunk = records[first : min(first + _STEPS_PER_CHUNK, steps)]
             batch = self._observed(chunk)
-            for name in "observation", "action_mask", "deciding":
+            for name in "observation", "action_mask":
                 self._append(name, getattr(batch, name)[: len(chunk)])
+            is_own = ~people["defaulted"][first : first + len(chunk)] if people else True
+            self._append("deciding", batch.deciding[: len(chunk)] & is_own)
+        for name, flags in people.items():
+            self._append(name, flags)
         events = event_views(records[1:], players)
         self._append("action", events["action"])
         self._append("reward", rewards.astype(np.float32))
