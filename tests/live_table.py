@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
@@ -72,6 +73,11 @@ def kaos_play(*words, command=KAOS, stop=signal.SIGINT, **options):
         finally:
             process.send_signal(stop)
             process.said = process.communicate(timeout=PATIENCE)[0]
+
+
+def with_our_modules():
+    """The variables with which another process can import the tests' policies."""
+    return os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
 
 
 def saved_replays(folder="."):

@@ -10,7 +10,7 @@ from every_game import Idle
 from kaos_env._core import make_game
 from kaos_env._play import Recorder
 from kaos_env.kaos._stall import STUCK_ROUNDS
-from live_table import Client, kaos_play
+from live_table import Client, kaos_play, with_our_modules
 
 ADVICE = "--set game.redeal=when_stuck"
 BLOCKED = {"hands": [[0, 2, 2, 2, 2, 0, 0, 0], [2, 0, 0, 0, 0, 2, 2, 2]], "lanes": [0, 1]}
@@ -63,9 +63,9 @@ def test_a_healthy_game_gets_no_advice(game):
 
 @pytest.mark.slow
 def test_play_tells_of_it_while_it_happens_and_at_the_end():
-    words = "--untimed --no-hints --game kaos --position blocked.json --against miser"
+    words = "--untimed --no-hints --game kaos --position blocked.json --against every_game:Idle"
     rules = "--set", "game.ticks_per_round=1", "game.redeal=never"
-    with kaos_play(*words.split(), *rules) as command:
+    with kaos_play(*words.split(), *rules, env=with_our_modules()) as command:
         client = Client(command.links[0])
         for _ in range(1 + STUCK_ROUNDS):
             assert not any(frame["notice"] for frame in client.frames)

@@ -195,15 +195,14 @@ def test_the_reveal_tells_the_moves_that_the_engine_makes():
             assert [row.progress for row in film[0].rows] == before["progress"].tolist()
             swaps += 1
         for seat in np.flatnonzero(record["event_moved"]):
-            steps, note = artist.summary_scene(history).rows[seat].move_label
-            notes.add(note.partition(" ")[0])
+            squares, own_notes = artist.summary_scene(history).move_labels[seat]
+            notes.update(own_notes)
             assert film[-1].rows[seat].progress == record["progress"][seat]
-            assert (note == "penalty") == record["event_penalty"][seat]
-            assert note.startswith("pushed") == (record["event_pushed"][seat] >= 0)
-            if steps > 0 and seat not in record["event_pushed"] and record["winner"] != seat:
-                assert steps == record["event_steps"][seat]
+            assert ("penalty" in own_notes) == record["event_penalty"][seat]
+            if "pushed" not in own_notes:
+                assert squares == (record["event_steps"][seat],)
                 advances += 1
-    assert notes == {"", "penalty", "with", "pushed"}
+    assert notes == {"penalty", "bonus", "pushed"}
     assert min(swaps, advances) > 0
 
 

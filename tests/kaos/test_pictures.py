@@ -5,7 +5,7 @@ import pytest
 
 import kaos_agents
 from every_game import legal, same, started_inner
-from kaos_env._visual import Canvas, ViewOptions
+from kaos_env._visual import ViewOptions
 
 HANDS = [
     [0, 0, 4, 3, 1, 0, 0, 0],
@@ -46,9 +46,9 @@ def scenes(artist, history):
 def test_a_penalty_of_any_length_is_shown_as_one(steps):
     batch, history = played([[0] * 4], penalty_steps=steps)
     film = scenes(artist_of(batch), history)
-    assert film[0].rows[1].move_label == (-steps, "penalty")
+    assert film[-1].move_labels[1] == ((-steps,), ("penalty",))
     assert film[-1].rows[1].progress == 8 - steps
-    assert "Player 1 has a set but too few picture cards: the penalty" in {s.headline for s in film}
+    assert any("the penalty for a bonus set with only 3" in scene.headline for scene in film)
 
 
 @pytest.mark.parametrize(("held", "label"), [(5, "5 pictures"), (6, "6 pictures, only 5 count")])
@@ -66,15 +66,12 @@ def test_the_label_under_the_picture_cards_counts_all_of_them(words, held, label
 def test_the_bonus_and_the_push_have_their_own_lengths(words, bonus, push):
     settings = {"bonus_from": 3, "bonus_steps": bonus, "push_steps": push}
     batch, history = played([[0] * 4], **settings)
-    artist, controls = artist_of(batch), batch.get_game().controls(1, False)
+    artist = artist_of(batch)
     artist.paint(artist.summary_scene(history), {1: [(271, 90)]})
-    controls.set_view(batch.get_game().decode(batch.observation[0, 1]))
-    controls.draw(Canvas((976, 150)))
-    more = ["0 more steps", "1 more step"][bonus]
-    assert {more, f"Player 1 chooses: {more}, or a push", "set: bonus"} <= set(words)
-    assert f"Your bonus: move {3 + bonus}, or move 3 and push a rival {push} back" in words
+    choice = f"Player 1 has the bonus, and chooses: {3 + bonus} forward, or 3 forward and a push."
+    assert {["0 more steps", "1 more step"][bonus], choice, "set: bonus"} <= set(words)
     taken = played([[0] * 4, [0, 271, 0, 0]], **settings)[1]
-    assert artist.summary_scene(taken).rows[1].move_label == (3 + bonus, "with bonus")
+    assert artist.summary_scene(taken).move_labels[1] == ((3 + bonus,), ("bonus",))
     pushed = played([[0] * 4, [0, 274, 0, 0]], **settings)[1]
     assert scenes(artist, pushed)[-1].rows[0].progress == 8 - push == pushed[-1]["progress"][0]
 
@@ -108,7 +105,7 @@ def test_a_round_that_ends_early_shows_its_last_swaps_and_its_reveal():
 
     early = next(films(3, sand_spread=5))
     assert early == next(films(1))
-    assert (early[0].headline, early[0].swaps) == ("Last swaps", ((0, 3, 1),))
+    assert (early[0].headline, early[0].swaps) == ("The last tick", ((0, 3, 1),))
 
 
 @pytest.mark.slow
@@ -136,7 +133,7 @@ def test_a_redeal_comes_after_all_that_the_step_would_show_without_it(redeal):
         for viewer in None, 1:
             *film, shuffling = scenes(artist_of(batch, viewer), history)
             assert film == scenes(artist_of(twin, viewer), [*history[:-1], twin.records[0]])
-            assert shuffling.headline.endswith("all cards are dealt again")
+            assert shuffling.headline.endswith("all cards are dealt again.")
             assert {row.cards for row in shuffling.rows} == {None}
         if history[-1]["event_partner"][0] >= 0:
             seen.add("a repeated call" if actions[0] == 256 else "an offer")

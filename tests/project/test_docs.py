@@ -4,14 +4,17 @@ import importlib
 import inspect
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import kaos_env
 from command_line import printed
+from every_game import FIXTURES
 from kaos_env._core import game_type
 from kaos_train._commands import COMMANDS
 from kaos_train._config import TrainConfig
@@ -47,6 +50,10 @@ def run_line(line):
         return
     if line.startswith(SET_UP):  # what CI itself does, so only the targets' names are checked
         assert words[0] == "pip" or f"\n{words[1]}:" in (ROOT / "Makefile").read_text()
+    elif words[:2] == ["kaos", "play"]:  # nobody comes, so a prepared game stands in
+        with mock.patch("kaos_train._live.Server.run"):
+            printed(*words[1:])
+        shutil.copy(FIXTURES / "replay_3_people.json", "replays")
     elif Path(words[0]).name == "kaos":
         shorter = SHORTER.get(words[1], "").split()
         if words[1] == "watch" and {"--board", "--record"} & set(words):  # they have no speed

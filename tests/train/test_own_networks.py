@@ -1,9 +1,7 @@
 """Users' torch modules, memory, the critic of the whole truth, and `OfferHead`."""
 
 import json
-import os
 import pickle
-import sys
 import threading
 from pathlib import Path
 
@@ -22,7 +20,7 @@ from kaos_train._config import load_config
 from kaos_train._learn.actor_critic import SequenceBatch
 from kaos_train._learn.trainer import Trainer
 from kaos_train._runs import UserCode
-from live_table import Client, kaos_play
+from live_table import Client, kaos_play, with_our_modules
 from own_modules import Plain, Remembering
 from tiny_runs import resumes_exactly, state, train
 
@@ -98,7 +96,7 @@ def test_it_can_be_watched_and_played_against(name):
     printed("watch", name, "--gif", "game.gif", "--steps", 1, "--seed", 0, "--record", "seen.json")
     assert read_replay(Path("seen.json")).players == [name] * 4
     words = "--against", name, "--untimed", "--no-hints", "--record", "played.json"
-    with kaos_play(*words, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}) as command:
+    with kaos_play(*words, env=with_our_modules()) as command:
         client = Client(command.links[0])
         for _ in range(4):
             client.skip_to("confirm")

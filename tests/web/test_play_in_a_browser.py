@@ -144,7 +144,7 @@ def test_a_tap_on_a_call_selects_spare_cards_which_can_be_changed(phone, hand, o
         expect(phone.locator(".slot[aria-pressed=true]")).to_have_count(3)
         assert offered(phone) == ["computer", *spare[:2]]
         button(phone, "Send").tap()
-        expect(phone.locator(".caption")).to_contain_text("gives 1 computer")
+        expect(phone.locator(".events")).to_contain_text("gives 1 computer")
 
 
 def test_the_keys_play_everything_also_after_a_click(desktop):

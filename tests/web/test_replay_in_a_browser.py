@@ -94,7 +94,7 @@ def test_an_event_is_found_by_kind_and_seat_and_its_step_is_in_the_address(tab, 
         if name not in other.inner_text():
             other.click()
     button(tab, "Only seat 2").click()
-    expect(tab.get_by_role("button", name=name)).to_contain_text(f"{name}: {len(steps)}")
+    expect(tab.locator(".filters").first).to_contain_text(f"{name}: {len(steps)}")
     found = tab.locator(".found button")
     assert [int(re.search(r"step (\d+)", t)[1]) for t in found.all_inner_texts()] == steps != []
     expect(tab.locator(".event-marks span")).to_have_count(len(set(steps)))
@@ -149,7 +149,7 @@ def test_nothing_moves_for_someone_who_prefers_reduced_motion(tab, preference):
     load(tab, kaos_train.watch("timed", seed=0, start=14, steps=1, speed=2))
     tab.evaluate(
         "moved = 0; {const real = Element.prototype.animate;"
-        "Element.prototype.animate = function (...a) { moved++; return real.apply(this, a) }}"
+        "Element.prototype.animate = function (...a) { moved++; return real.apply(this, a) }} moved"
     )
     button(tab, "Play").click()
     expect(tab.locator(".move.tag").first).to_be_visible()

@@ -38,7 +38,6 @@ export class Lobby {
    */
   update({ kind, prompt, waiting, away, result }, seats) {
     this.element.hidden = kind !== "lobby";
-    if (this.element.hidden) return;
     const { seat, people } = this.data;
     const isReady = !waiting.includes(seat);
     this.#prompt = prompt;
