@@ -58,8 +58,8 @@ def shoot_play(browser: Browser, folder: Path) -> None:
             tabs = [new_tab(browser, width, next(links)) for width in (1200, 390)]
             for tab in tabs:
                 tab.get_by_role("button", name="I am ready").click()
-            tabs[1].get_by_text("4 ticks left").wait_for()
-            tabs[1].locator(".answer:enabled").first.click()
+            tabs[1].get_by_text(": 4 ticks left").wait_for()
+            tabs[1].locator(".slot").nth(5).click()
             save("play.png", *tabs)
         finally:
             server.terminate()

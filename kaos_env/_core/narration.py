@@ -82,10 +82,6 @@ class Narrator(ABC, Generic[Position]):
         Call this method at the start of the game and after each step, with a copy of the record.
         """
 
-    def tell_last(self, history: Iterable[np.void]) -> list[Frame[Position]]:
-        """Follow some consecutive records, and return the frames of the last one."""
-        return [self.tell(record) for record in history][-1]
-
     @abstractmethod
     def board(self, record: np.void) -> dict[str, Any]:
         """Return what the web page needs to draw the board of this game, as JSON values.

@@ -10,6 +10,7 @@ export class Prompt {
   #update = null;
   #receivedAt = 0;
   #totalSeconds = 1;
+  #hasHadHint = false;
 
   /**
    * @param {LiveData} data
@@ -70,7 +71,9 @@ export class Prompt {
     this.pause.set({ shown: canPause }, paused ? "Resume" : "Pause");
     this.ask.set({ shown: this.data.hints && canDecide, enabled: hint?.text !== "" });
     this.hint.hidden = !hint || !canDecide;
-    fill(this.hintText, hint && seats.sentence(hint.text || "Working out a hint…"));
+    const wait = this.#hasHadHint ? "" : " The first one can take a minute.";
+    fill(this.hintText, hint && seats.sentence(hint.text || `Working out a hint…${wait}`));
+    this.#hasHadHint ||= Boolean(hint?.text);
     this.use.set({ shown: typeof hint?.action === "number" });
     this.showClock();
   }

@@ -51,7 +51,10 @@ class KaosArtist(Artist[Scene]):
         )
 
     def _frames(self, history: History) -> list[Frame[TableView]]:
-        return KaosNarrator(self._rules, self._variant, self.options.viewer).tell_last(history)
+        """Return the frames of the last step. Steps before the last trading tick do not matter."""
+        first = max((i for i in range(len(history) - 1) if history[i]["ticks_left"]), default=0)
+        narrator = KaosNarrator(self._rules, self._variant, self.options.viewer)
+        return [narrator.tell(record) for record in list(history)[first:]][-1]
 
     def animate_step(self, history: History) -> Iterator[tuple[Scene, float]]:
         frames = self._frames(history)
