@@ -15,8 +15,8 @@ const TOAST_MILLISECONDS = 3500;
 /** @type {LiveData} */
 const data = pageData();
 const timeLimits =
-  "While you are away, your seat offers nothing. If you keep other people waiting, a default is " +
-  `played for you after ${data.choiceSeconds} seconds, or after ${data.awaySeconds} if you are away.`;
+  "The game goes on while you are away. If you keep other people waiting, a default is played " +
+  `for you after ${data.choiceSeconds} seconds, or after ${data.awaySeconds} if you are away.`;
 const notes = data.people.length > 1 ? [...data.notes, timeLimits] : data.notes;
 
 /** @type {LiveGame | null} */
