@@ -51,6 +51,7 @@ def shoot_replay(browser: Browser, folder: Path) -> None:
 def shoot_play(browser: Browser, folder: Path) -> None:
     (folder / "start.json").write_text(json.dumps(POSITION))
     options = ["--humans", "2", "--position", "start.json", "--seed", "1", "--no-browser"]
+    options += ["--against", "timed", "--against", "collector", "--against", "champion_v2"]
     command = [sys.executable, "-m", "kaos_train", "play", *options]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, encoding="utf-8") as server:
         links = (line.strip() for line in server.stdout or () if line.startswith("http"))
