@@ -32,6 +32,7 @@ class Recorder:
         batch: The batch that contains the one game.
         joined: The same batch, from which observations of any version can be read.
         names: The name of the player in each seat.
+        untimed: Whether each tick waits for the people.
         steps: The number of steps played.
     """
 
@@ -45,6 +46,7 @@ class Recorder:
         self.batch = start_batch(game, seed, position)
         self.joined = JoinedBatches([self.batch])
         self.names = ["person" if policy is None else policy_name(policy) for policy in policies]
+        self.untimed = False
         self._seed, self._position, self._policies = seed, position, policies
         self._actors = [None if policy is None else Actor(policy, 1, game) for policy in policies]
         self._rng = np.random.default_rng([seed, _STREAM])
@@ -115,6 +117,7 @@ class Recorder:
             players=self.names,
             weights=list(map(weights_hash, self._policies)),
             people=[seat for seat, actor in enumerate(self._actors) if actor is None],
+            untimed=self.untimed,
             hints={seat: sorted(steps) for seat, steps in self._hints.items()},
             defaults=self._defaults,
             actions=self._actions,

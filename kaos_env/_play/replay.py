@@ -18,7 +18,7 @@ from kaos_env._version import __version__
 REPLAY_FORMAT = 3
 """The current version of the replay format.
 
-Format 1 has no `position`. Formats 1 and 2 have no `people`, `hints` or `defaults`.
+Format 1 has no `position`. Formats 1 and 2 have no `people`, `untimed`, `hints` or `defaults`.
 """
 MAX_STEPS = 20_000
 MAX_BYTES = 16 * 2**20
@@ -48,6 +48,8 @@ class Replay(Schema):
     """For each seat, the SHA-256 digest of its policy's weights, or None if there is no digest."""
     people: list[_Index] = pydantic.Field(default_factory=list)
     """The seats that people played."""
+    untimed: bool = False
+    """Whether each tick waited for the people, instead of running against the hourglass."""
     hints: dict[int, list[_Index]] = pydantic.Field(default_factory=dict)
     """For each seat that used hints, the steps before which it asked for one, counted from 0."""
     defaults: dict[int, list[_Index]] = pydantic.Field(default_factory=dict)
@@ -143,6 +145,8 @@ def read_replay(path: Path, game: str | None = None) -> Replay:
 
 
 def _read_json(path: Path) -> Any:
+    if path.is_dir():
+        raise ValueError(f"{path}: this is a folder; name one of the replay files in it")
     if not path.is_file():
         raise ValueError(f"{path}: there is no such replay file")
     if path.stat().st_size > MAX_BYTES:

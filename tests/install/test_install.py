@@ -199,7 +199,7 @@ def test_a_preset_trains_and_its_run_meets_the_users_own_policy(user, preset):
 @needs_chromium
 @pytest.mark.parametrize("game", GAMES)
 def test_two_people_play_a_game_to_its_end_in_a_browser(installed, tmp_path, game):
-    position = {"squares": [54, 55, 57, 56]} if game == "spin_race" else {"progress": [28] * 4}
+    position = {"squares": [54, 59, 57, 56]} if game == "spin_race" else {"progress": [28] * 4}
     (tmp_path / "start.json").write_text(json.dumps(position))
     words = f"--game {game} --humans 2 --position start.json --untimed --no-hints --seed 1".split()
     variables = os.environ | {"KAOS_CACHE_DIR": str(installed / "cache"), "PYTHONPATH": ""}

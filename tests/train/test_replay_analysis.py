@@ -44,6 +44,13 @@ def replays(saved, scratch_folder):
     return saved[1]
 
 
+def test_untimed_games_are_reported_apart(replays):
+    replays[0].model_copy(update={"untimed": True}).save(Path("replays/0.json"))
+    games = {r.facts.policy: r.facts.games for r in kaos_train.dump_report(replays="replays")}
+    assert (games["people"], games["people (untimed)"]) == (7, 1)
+    assert games["people with hints (untimed)"] == 1
+
+
 def test_the_report_finds_when_the_people_dump_and_skips_their_defaults(replays):
     result = kaos_train.dump_report(replays="replays")
     names = [report.facts.policy for report in result]

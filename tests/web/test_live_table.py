@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -95,7 +96,7 @@ def test_the_server_runs_the_hourglass_for_30_seconds(ticks):
 
 
 def test_a_returning_person_gets_the_same_seat_and_meanwhile_offers_nothing():
-    with serving("kaos", [None, None], position={"hands": [[1] * 8] * 2}) as server:
+    with serving("kaos", [None, None], position={"hands": [[1] * 8] * 2}, speed=4) as server:
         staying, leaving = seated(server)
         leaving.select(0b11)
         leaving.socket.close()
@@ -110,6 +111,49 @@ def test_a_returning_person_gets_the_same_seat_and_meanwhile_offers_nothing():
         staying.skip_to("confirm")
     [replay] = saved_replays()
     assert (played(1), replay.people, replay.defaults) == ([0, 0b111], [0, 1], {1: [0]})
+
+
+@pytest.mark.parametrize("game", ["kaos", "spin_race"])
+def test_a_reload_costs_neither_the_decision_nor_its_time(game):
+    position = {"holder": 0, "squares": [0, 0]} if game == "spin_race" else None
+    with serving(game, [None, None], position=position) as server:
+        reloading, waiting = seated(server)
+        prompt = waiting.last["prompt"]
+        if game == "kaos":
+            waiting.ready()
+            waiting.until(lambda message: message["waiting"] == [0])
+        reloading.socket.close()
+        assert waiting.until(lambda message: message["away"] == [0])["seconds"] <= 10.01
+        back = Client(server.links[0]).last
+    assert (back["prompt"], back["waiting"], back["running"]) == (prompt, [0], True)
+    assert 60 < back["seconds"] < 120
+
+
+def test_a_newcomer_between_games_is_not_shown_the_last_game():
+    position = {"squares": [60, 59], "holder": 0}
+    with serving("spin_race", [None, None], position=position, speed=100) as server:
+        first = Client(server.links[0])
+        first.ready()
+        first.send("start")
+        first.next_prompt()
+        first.select(3)
+        first.play_game(choice=3)
+        assert ["board" in Client(link).last for link in server.links.values()] == [True, False]
+
+
+def test_the_page_is_told_that_the_table_was_closed_also_if_saving_is_slow(monkeypatch):
+    monkeypatch.setattr("kaos_train._live.archive.Archive.close", lambda _: time.sleep(0.2))
+    with serving("kaos", [None, Idle()]) as server:
+        [client] = seated(server)
+    with pytest.raises(ConnectionClosed, match=r"received 4001 .*The table was closed"):
+        client.until(lambda message: False)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_the_replay_says_whether_the_hourglass_ran(timed):
+    with serving("kaos", [None, Idle()], timed=timed, speed=50) as server:
+        seated(server)[0].skip_to("watch")
+    assert saved_replays()[0].untimed is not timed
 
 
 def test_a_second_window_takes_the_seat_from_the_first():
@@ -209,7 +253,8 @@ def test_each_game_gets_its_own_replay_and_an_unrelated_secret_seed():
     assert seeds[0][0] == seeds[1][0] == 0
     assert 2**100 < seeds[0][1] != seeds[1][1]
     assert Path("game-2.json").read_text() == "mine"
-    assert [read_replay(Path(f"game-{n}.json")).seed for n in (3, 4)] == [s[1] for s in seeds]
+    files = "game.json", "game-3.json", "game-4.json", "game-5.json"
+    assert [read_replay(Path(file)).seed for file in files] == [*seeds[0], *seeds[1]]
 
 
 def test_a_slow_agent_does_not_keep_the_server_from_answering():

@@ -82,7 +82,8 @@ def test_a_person_plays_a_game_to_its_end_and_is_offered_another(phone, game, po
 
 def test_several_people_play_against_the_clock_with_a_reload_and_a_break(desktop, phone):
     players, position = [None, None, "timed", "timed"], {"progress": [24] * 4}
-    with serving("super_kaos", players, position=position, timed=True, speed=4) as server:
+    rules = {"redeal": "when_stuck"}  # as the command chooses for a small table
+    with serving("super_kaos", players, rules, position=position, timed=True, speed=4) as server:
         sockets = []
         phone.route_web_socket(
             re.compile("socket"), lambda s: sockets.append((s, s.connect_to_server()))
@@ -122,7 +123,8 @@ class CallingThree(Idle):
     ("hand", "outlook", "spare"),
     [
         ("00445567", "Now: 2 forward", ["roller skates", "bicycle", "sunglasses"]),
-        ("00444556", "Now: penalty, 2 back", ["baby bottle", "roller skates", "bicycle"]),
+        ("00444556", "Now: penalty, 2 back", ["roller skates", "roller skates", "bicycle"]),
+        ("00044456", "Now: penalty, 2 back", []),
         ("00004445", "Now: 6 forward, or 4 forward and a push", []),
     ],
 )
@@ -136,7 +138,7 @@ def test_a_tap_on_a_call_selects_spare_cards_which_can_be_changed(phone, hand, o
         phone.get_by_role("button", name="Answer the call of 3").tap()
         assert offered(phone) == spare
         if not spare:
-            expect(phone.get_by_role("status")).to_contain_text("you can spare 1")
+            expect(phone.get_by_role("status")).to_contain_text("you can spare")
             return
         phone.locator(".slot").last.tap()
         phone.locator(".slot").first.tap()
@@ -155,8 +157,10 @@ def test_the_keys_play_everything_also_after_a_click(desktop):
         desktop.keyboard.press("Enter")
         button(desktop, "Partners").click()
         for key in "Shift+Digit3", "a", "n", "k", "Space":
+            expect(desktop.get_by_text("A new offer waits")).to_be_visible(visible="+" not in key)
             desktop.keyboard.press(key)
         expect(desktop.locator(".titles")).to_contain_text("1 tick left")
+        expect(desktop.get_by_text("A new offer waits")).to_be_hidden()
         desktop.keyboard.press("Space")
         expect(desktop.get_by_role("button", name="Take the bonus")).to_be_visible()
         desktop.keyboard.press("2")
@@ -168,7 +172,7 @@ def test_a_full_table_suits_a_thumb_and_a_hint_can_be_followed(phone):
     with serving("super_kaos", [None, *["timed"] * 7], timed=True, hints=True) as server:
         start(phone, server.links[0])
         button(phone, "Hint").tap()
-        expect(phone.locator(".instruction")).to_have_text("The hourglass is stopped.")
+        expect(phone.locator(".instruction").first).to_have_text("The hourglass is stopped.")
         expect(button(phone, "Use it")).to_be_visible(timeout=300_000)
         count = sum(map(int, re.findall(r"(\d) [a-z]", phone.locator(".hint").inner_text())))
         button(phone, "Use it").tap()
@@ -177,3 +181,15 @@ def test_a_full_table_suits_a_thumb_and_a_hint_can_be_followed(phone):
         assert min(min(box["width"], box["height"]) for box in boxes) >= 43
         assert all(375 < box["y"] < 750 - box["height"] for box in boxes)
         assert fits_its_width(phone)
+
+
+def test_a_laptop_shows_six_seats_and_reading_the_rules_stops_an_uncertain_hourglass(desktop):
+    players = [None, *["timed"] * 5]
+    with serving("super_kaos", players, {"sand_spread": 10}, timed=True) as server:
+        start(desktop, server.links[0])
+        button(desktop, "Rules").click()
+        expect(desktop.locator(".instruction").first).to_have_text("The hourglass is stopped.")
+        least, most = map(int, re.findall(r"\d+", desktop.get_by_role("timer").inner_text()))
+        assert most - least == 20
+        row, dock = (desktop.locator(name).last.bounding_box() for name in (".row", ".dock"))
+        assert row["y"] + row["height"] <= dock["y"]

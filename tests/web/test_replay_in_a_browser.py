@@ -106,6 +106,18 @@ def test_an_event_is_found_by_kind_and_seat_and_its_step_is_in_the_address(tab, 
     expect(tab.locator(".events")).to_contain_text(text, use_inner_text=True)
 
 
+def test_a_push_is_the_pushers_bonus_and_a_seats_view_does_not_count_rivals_dumps(tab):
+    replay = recorded("champion_v2 --seat 2")
+    assert any((record["event_pushed"][:6] >= 0).any() for record in replay.records())
+    load(tab)
+    filters, counts = tab.locator(".filters").first, []
+    for name in "All seats", *(f"Only seat {seat}" for seat in range(6)):
+        button(tab, name).click()
+        counts.append(int(re.search(r"Bonuses: (\d+)", filters.inner_text())[1]))
+        assert ("Dumps: hidden" in filters.inner_text()) == (name[-1] not in "s2")
+    assert counts[0] == sum(counts[1:])
+
+
 def test_the_keys_still_work_after_each_control_is_clicked(tab, made):
     load(tab, made)
     controls = tab.locator(".screen :is(button, input):visible").element_handles()

@@ -176,7 +176,8 @@ def assign_seats(
     seats.
     """
     if len(sources) > num_seats:
-        problem = f"{len(sources)} policies were given for only {format_count(num_seats, 'seat')}"
+        given = f"{len(sources)} policies were" if sources[1:] else "a policy was"
+        problem = f"{given} given for only {format_count(num_seats, 'seat')}"
         raise ValueError(f"{problem}; give fewer policies, or increase {players_option}")
     keys = [entry if isinstance(entry, str) else id(entry) for entry in sources]
     loaded = {

@@ -10,6 +10,8 @@ import { disc } from "kaos/seats.js";
 const SYMBOLS = { dump: "▼", failed_dump: "▽", penalty: "✕", bonus: "★", bump: "◆", pass: "»" };
 /** Kinds that are so common that they are listed only on request, if there are others. */
 const COMMON = ["swap", "spin", "pass"];
+/** Kinds that a seat's view has only for that seat. */
+const SECRET = ["dump", "failed_dump"];
 const PAGE_LENGTH = 100;
 
 export class Finder {
@@ -40,7 +42,8 @@ export class Finder {
         this.#refresh();
       });
       const isOn = groups.length === 1 || !COMMON.includes(kinds[0]);
-      const filter = { name, symbol, found, button, isOn };
+      const isSecret = seats.viewer !== null && SECRET.includes(kinds[0]);
+      const filter = { name, symbol, found, button, isOn, isSecret };
       return filter;
     });
     this.seatButtons = [null, ...seats.all].map((seat) => {
@@ -67,10 +70,13 @@ export class Finder {
     this.#listed = listed;
     /** @param {Found} found */
     const involvesSeat = ({ event }) =>
-      this.#seat === null || event.seat === this.#seat || event.other === this.#seat;
-    const matches = this.filters.flatMap(({ name, symbol, found, button, isOn }) => {
+      [null, event.seat, event.kind !== "push" && event.other].includes(this.#seat);
+    const { viewer } = this.seats;
+    const matches = this.filters.flatMap(({ name, symbol, found, button, isOn, isSecret }) => {
       const own = found.filter(involvesSeat);
-      button.set({ pressed: isOn }, `${symbol} ${name}: ${own.length}`);
+      const partial = this.#seat === null ? `${own.length} of seat ${viewer}` : "hidden";
+      const count = isSecret && this.#seat !== viewer ? partial : own.length;
+      button.set({ pressed: isOn }, `${symbol} ${name}: ${count}`);
       return isOn ? own : [];
     });
     matches.sort((a, b) => a.index - b.index);
@@ -82,7 +88,7 @@ export class Finder {
       this.list,
       ...matches.slice(0, listed).map((found) => this.#item(found)),
       matches.length > listed && html("li", "", this.more.element),
-      !matches.length && html("li", "small", "There is no such event in this game."),
+      !matches.length && html("li", "small", "There is no such event to show."),
     );
     this.onFilter(matches);
   }

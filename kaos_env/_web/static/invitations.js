@@ -21,7 +21,7 @@ const cards = data.seats.map(({ seat, link, qr }) =>
   ),
 );
 
-document.title = `Join ${data.title}`;
+document.title = `${data.title}: join the table`;
 document.body.append(
   html(
     "main",

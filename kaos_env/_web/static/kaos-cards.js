@@ -45,19 +45,15 @@ export function handCard(board, row, slot, isOffered) {
 }
 
 /**
- * Return the slots of the cards that earn nothing now, starting with the one that is best to give.
- * A set that would bring the penalty comes first, and then the motifs with the fewest cards.
+ * Return the slots of the spare cards, starting with the motifs that have the fewest cards.
+ * A set is kept even if it would bring the penalty, so that a dump is always the person's choice.
  * @param {SeatRow} row
  */
 export function spareSlots(row) {
   const cards = row.cards ?? [];
-  const kept = row.outcome === "bonus" ? cards.indexOf(row.sets[0]) : Number.NEGATIVE_INFINITY;
+  const kept = row.outcome ? cards.indexOf(row.sets[0]) : Number.NEGATIVE_INFINITY;
   /** @param {number} slot */
-  const worth = (slot) => {
-    const [first, last] = [cards.indexOf(cards[slot]), cards.lastIndexOf(cards[slot])];
-    const breaksPenalty = row.outcome === "penalty" && slot - first >= SET_SIZE - 1;
-    return breaksPenalty ? 0 : last - first + 1;
-  };
+  const worth = (slot) => cards.filter((motif) => motif === cards[slot]).length;
   return [...cards.keys()]
     .filter((slot) => cards[slot] !== row.picture && !(kept <= slot && slot < kept + SET_SIZE))
     .sort((a, b) => worth(a) - worth(b) || b - a);

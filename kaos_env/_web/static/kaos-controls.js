@@ -52,9 +52,11 @@ export class KaosControls {
       this.partnerRow.hidden = !this.partnerRow.hidden;
       this.#drawTrading();
     });
+    this.delay = html("p", "instruction", "This tick changes your partners. A new offer waits.");
     this.trading = html(
       "div",
       "trading",
+      this.delay,
       html("div", "summary", this.outlook, this.none.element, this.showPartners.element),
       this.partnerRow,
       buttonRow("calls", this.calls),
@@ -139,6 +141,7 @@ export class KaosControls {
     const partners = `${this.rivals.length - this.#refused.length}/${this.rivals.length}`;
     const pressed = !this.partnerRow.hidden;
     this.showPartners.set({ pressed }, this.#refused.length ? `Partners ${partners}` : "Partners");
+    this.delay.hidden = !enabled || `${this.#refused}` === `${row.refused}`;
     this.none.set({ enabled: enabled && offered > 0 });
     const collect = html("span", "collect", "Collect ", plainCard(this.board, row.picture));
     fill(this.outlook, collect, tag(row.outcome, `Now: ${row.outlook}`));

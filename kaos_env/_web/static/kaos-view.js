@@ -143,7 +143,10 @@ export class KaosView {
   showClock(secondsLeft) {
     const tickSeconds = this.board.seconds / this.board.ticks;
     const ticks = Math.max(this.#ticksLeft - 1 + Math.min(secondsLeft / tickSeconds, 1), 0);
-    this.#showSand(ticks, `${Math.ceil(ticks * tickSeconds - 0.001)} s`);
+    const [least, most] = [Math.max(ticks - this.board.spread, 0), ticks].map((each) =>
+      Math.max(Math.ceil(each * tickSeconds - 0.001), 0),
+    );
+    this.#showSand(ticks, least === most ? `${most} s` : `${least}–${most} s`);
   }
 
   /**

@@ -53,7 +53,7 @@ function onUpdate(update) {
   seats.remarks[data.seat] = "you";
   fill(company, "At the table: ", ...seats.all.map((seat) => seats.heading(seat)));
   if (update.board) startGame(update.board, seats);
-  lobby.update(update, seats);
+  lobby.update(game ? update : { ...update, result: null }, seats);
   prompt.update(update, seats);
   game?.update(update);
   screen.dataset.kind = update.kind;
@@ -70,6 +70,7 @@ function startGame(board, seats) {
     select: (action, refused) => send({ type: "select", turn: latest?.turn ?? 0, action, refused }),
     explain,
   });
+  if (data.people.length === 1) game.stage.onRules = () => send({ type: "pause" });
   prompt.setCaption(game.stage.caption);
   fill(dock, toast, prompt.element, game.controls.element, lobby.element);
   fill(screen, game.stage.header, game.stage.board, game.side, dock);

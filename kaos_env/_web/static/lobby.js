@@ -42,7 +42,7 @@ export class Lobby {
     const isReady = !waiting.includes(seat);
     this.#prompt = prompt;
     this.name.placeholder = seats.names[seat];
-    this.nameField.hidden = isReady || result !== null;
+    this.nameField.hidden = isReady || (result !== null && people.length === 1);
     const invitation = result ? "Play again" : people.length > 1 ? "I am ready" : "Start";
     this.ready.set({ enabled: !isReady }, isReady ? "Waiting for the others…" : invitation);
     this.start.set({ shown: isReady && waiting.every((other) => away.includes(other)) });

@@ -56,7 +56,8 @@ export class Prompt {
    */
   update(update, seats) {
     const { kind, hint, paused } = update;
-    if (update.prompt !== this.#update?.prompt) this.#totalSeconds = update.seconds || 1;
+    const longest = update.prompt === this.#update?.prompt ? this.#totalSeconds : 0;
+    this.#totalSeconds = Math.max(longest, update.seconds) || 1;
     [this.#update, this.#receivedAt] = [update, performance.now()];
     const isWaitedFor = update.waiting.includes(this.data.seat);
     const canDecide = TRADING.includes(kind) || (kind === "choose" && isWaitedFor);
@@ -97,7 +98,8 @@ export class Prompt {
     if (kind === "watch") return "";
     if (isWaitedFor)
       return kind === "choose" ? "Your turn: choose." : "Pick your offer, and send it.";
-    const awaited = kind === "choose" ? waiting : waiting.filter((seat) => !away.includes(seat));
+    const here = waiting.filter((seat) => !away.includes(seat));
+    const awaited = here.length ? here : waiting;
     return `Waiting for ${awaited.map((seat) => `{${seat}}`).join(", ")}.`;
   }
 }

@@ -54,6 +54,7 @@ const finder = new Finder(
     playback.seek(index);
     fill(stage.caption, seats.sentence(event.text));
     events.children[frames[index].events.indexOf(event)].classList.add("picked");
+    stage.board.querySelector(`.row.seat-${event.seat}`)?.scrollIntoView({ block: "end" });
   },
   (found) => playback.timeline.markEvents(found),
 );

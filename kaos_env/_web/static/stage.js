@@ -12,6 +12,7 @@ export class Stage {
   speed = 1;
   /** @type {(frame: Frame, told: number) => void} */
   onShow = () => {};
+  onRules = () => {};
   /** The number of the current playback. Raising it ends that playback. */
   #playback = 0;
 
@@ -28,7 +29,11 @@ export class Stage {
     const close = new Button("primary", "", () => dialog.close(), "Close");
     const dialog = html("dialog", { "aria-label": "Rules" }, ...rules, close.element);
     dialog.addEventListener("close", () => open.element.blur());
-    const open = new Button("", "?", () => dialog.showModal(), "Rules");
+    const showRules = () => {
+      dialog.showModal();
+      this.onRules();
+    };
+    const open = new Button("", "?", showRules, "Rules");
     const titles = html("div", "titles", this.round, this.title);
     this.header = html("header", "bar", view.emblem, titles, open.element, dialog);
     this.notice = html("p", "notice");

@@ -4,7 +4,7 @@ import { fill, html } from "kaos/dom.js";
 
 /** Marks that are closer together than one part in this many are drawn as one. */
 const RESOLUTION = 120;
-const MAX_ROUND_NUMBERS = 16;
+const MAX_ROUND_NUMBERS = innerWidth < 700 ? 8 : 16;
 
 export class Timeline {
   /**

@@ -67,7 +67,7 @@ def play(
     position: Path | None = options.POSITION,
     record: Path | None = path(
         "--record FILE.json",
-        "Save the first game's replay in this file, and later games in FILE-2.json and so on. "
+        "Save each game's replay in this file or, if that exists, in FILE-2.json and so on. "
         f"Default: a new file for each game, in the folder {REPLAY_FOLDER}.",
     ),
 ) -> None:
@@ -82,9 +82,10 @@ def play(
     setup, start = seating.setup_and_position(
         game, players, settings, overrides, policy_names, position
     )
-    if "num_players" not in setup.origins and humans > setup.game.num_players:
-        most = setup.game.settings.player_counts[-1]
-        setup = _changed(setup, {"num_players": whole_number("--humans", humans, 1, most)})
+    if "num_players" not in setup.origins:
+        whole_number("--humans", humans, 1, setup.game.settings.player_counts[-1])
+        if humans > setup.game.num_players:
+            setup = _changed(setup, {"num_players": humans})
     setup, notes = _with_house_rules(setup)
     num_players = setup.game.num_players
     humans = whole_number("--humans", humans, 1, num_players)

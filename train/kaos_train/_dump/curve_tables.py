@@ -125,7 +125,8 @@ def _played_tables(report: DumpStatistics, stats: Any) -> Iterator[RenderableTyp
     notes = [note] if has_small_cells else []
     yield _cell_table(
         report,
-        f"Dump rate in {report.facts.games:,} played games, by ticks left and picture cards",
+        f"Dump rate in {format_count(report.facts.games, 'played game')}, by ticks left and "
+        "picture cards",
         stats.played,
         ("95% CI", "n"),
         lambda cell: _rate_columns(cell.dump),

@@ -94,10 +94,8 @@ def _draw_several(reports: Sequence[DumpStatistics], figure: Figure) -> None:
         if report.clock_test:
             _draw_clocks(panels.clock_axes, report.clock_test, colour)
         cards, time = max(report.dump_time.items())
-        text = (
-            f"{label(report.facts.policy)}: dump time {format_dump_time(time)} "
-            f"with {format_cards(cards)}"
-        )
+        result = f"dump time {format_dump_time(time)}" if time.count else "no decisions"
+        text = f"{label(report.facts.policy)}: {result} with {format_cards(cards)}"
         if report.is_from_replays:
             text += f", in {format_count(report.facts.games, 'replay')}"
         entries.append((text, Line2D([], [], color=colour, linewidth=2)))
@@ -186,7 +184,7 @@ class _Panels:
 
 
 def _format_subtitle(facts: View) -> str:
-    counts = [f"{facts.games:,} games"] if facts.games else []
+    counts = [format_count(facts.games, "game")] if facts.games else []
     if facts.positions:
         counts.append(f"{facts.positions:,} fixed positions per number of picture cards")
     match = f"Super Kaos, {facts.settings['num_players']} players, against {label(facts.against)}"

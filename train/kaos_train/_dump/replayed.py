@@ -33,7 +33,7 @@ _NOT_MEASURED = {
 
 
 def replay_reports(replays: ReplaySet, common_facts: Mapping[str, Any]) -> list[DumpReport]:
-    """Return a report on the people, one on the people who used hints, and one on each agent."""
+    """Return reports on the people, split by hints and untimed play, and one on each agent."""
     groups: dict[_Group, list[Decisions]] = {}
     for index, replay in enumerate(replays.replays.values()):
         game: Any = replays.game_of(replay)
@@ -55,7 +55,8 @@ def replay_reports(replays: ReplaySet, common_facts: Mapping[str, Any]) -> list[
 
 def _group(replay: Replay, seat: int) -> _Group:
     if seat in replay.people:
-        return "people with hints" if seat in replay.hints else "people", None
+        name = "people with hints" if seat in replay.hints else "people"
+        return f"{name} (untimed)" if replay.untimed else name, None
     weights = replay.weights[seat] if seat < len(replay.weights) else None
     return f"{replay.players[seat]} in the replays", weights
 

@@ -56,7 +56,8 @@ def make_app(table: LiveTable, listener: Listener, pages: dict[str, str]) -> ASG
         await socket.accept()
         if person.rate_limit.take(_CONNECTION_COST) < _CONNECTION_COST:
             return await socket.close(POLICY_VIOLATION, TOO_FREQUENT)
-        await _serve_seat(table, person, socket)
+        with suppress(asyncio.CancelledError):  # or Uvicorn would log a forced stop as an error
+            await _serve_seat(table, person, socket)
 
     routes = Starlette(
         routes=[

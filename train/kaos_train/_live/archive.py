@@ -11,13 +11,13 @@ from kaos_train._reports import timestamped_file, unused_file
 class Archive:
     """A writer of replays, which works in a thread so that a slow disk does not delay the game.
 
-    `target` is a folder, or the file for the first game. Only that file is ever overwritten.
+    `target` is a folder, or the name to give the files. No file that exists is ever replaced.
     """
 
     def __init__(self, target: Path) -> None:
         self._target, self._is_folder = target, target.is_dir()
         self._writer = ThreadPoolExecutor(1)
-        self._files: dict[int, Path] = {} if self._is_folder else {1: target}
+        self._files: dict[int, Path] = {}
 
     def save(self, number: int, replay: Replay) -> "Future[Path | None]":
         """Save the game with this number, counted from 1, over any earlier state of the same game.
@@ -28,8 +28,8 @@ class Archive:
 
     def _write(self, number: int, replay: Replay) -> Path | None:
         try:
-            if not replay.actions and (self._is_folder or number > 1 or self._target.exists()):
-                return None  # a game without a step is worth no new name, and replaces nothing
+            if not replay.actions and self._target.exists():
+                return None  # a game without a step is worth no new name
             if number not in self._files:
                 self._files = {number: self._new_file(replay)}
             replay.save(self._files[number])

@@ -16,7 +16,7 @@ class TableConfig:
     Attributes:
         setup: The game and its settings.
         policies: The policy in each seat, or None for a person.
-        replay_path: The file for the first game's replay, or a folder for files named by the time.
+        replay_path: The first name to try for a replay, or a folder for files named by the time.
         seed: The seed of the first game, or None for a secret one. Later seeds are always secret.
         position: The position that every game starts from.
         timed: Whether the hourglass runs in real time.

@@ -63,12 +63,16 @@ class Person:
         """The hint that is shown. Its `text` is empty while it is being computed."""
         self._game, self._story = game, Story(game, seat)
         self._board: Json | None = None
+        self._is_newcomer = True
         self._frames: deque[Json] = deque(maxlen=_FRAMES_KEPT)
         self._news: Json = {}
         self._last_status: Json | None = None
 
-    def connect(self, connection: Connection) -> None:
+    def connect(self, connection: Connection, is_between_games: bool) -> None:
         """Give the seat to a new connection, which first gets the game as it stands."""
+        if is_between_games and self._is_newcomer:
+            self._board = None  # the page then explains the game, and does not show the last one
+        self._is_newcomer = False
         if self.connection:
             self.connection.close(REPLACED, "This seat is now open in another window.")
         self.connection = connection
@@ -89,7 +93,7 @@ class Person:
         if self.connection:
             self._news.setdefault("frames", []).extend(frames)
         self.selection.update(record, batch.action_mask[0, self.seat].copy())
-        is_old = self.hint and self.hint["text"] and record["step_count"] > self.hint["step"] + 1
+        is_old = self.hint and self.hint["text"] and record["step_count"] > self.hint["step"] + 2
         if is_old or self.selection.turn != turn:
             self.hint = None
         return float(sum(event["seconds"] for frame in frames for event in frame["events"]))

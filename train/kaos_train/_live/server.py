@@ -92,6 +92,7 @@ class Server:
         for person in self.table.people.values():
             if person.connection:
                 person.connection.close(TABLE_CLOSED, reason)
+        await asyncio.sleep(_POLL_SECONDS)  # or Uvicorn could close the sockets with its own reason
         server.should_exit = True
         await serving
         if not playing.cancelled():

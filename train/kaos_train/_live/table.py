@@ -58,6 +58,7 @@ class LiveTable:
         # The seed gives away every hand, so it must be too long to find by trying.
         seed = secrets.randbits(128) if seed is None else seed
         recorder = Recorder(self._game, self._config.policies, seed, self._config.position)
+        recorder.untimed = not self._config.timed
         if self._adviser:
             self._adviser.start_game(recorder)
         return recorder
@@ -198,7 +199,7 @@ class LiveTable:
     # What the browsers say
 
     def join(self, person: Person, connection: Connection) -> None:
-        person.connect(connection)
+        person.connect(connection, self.prompt.kind == "lobby")
         self._update()
 
     def leave(self, person: Person, connection: Connection) -> None:
