@@ -7,7 +7,9 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
+from websockets.client import ClientProtocol
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.uri import parse_uri
 
 from command_line import wait_for
 from every_game import Idle, started
@@ -187,6 +189,23 @@ def test_a_client_that_stops_reading_is_dropped_and_the_table_plays_on():
         narrow.close()
     assert connection.farewell[1].startswith("too slow")
     assert list(saved_replays()[0].defaults) == [1]
+
+
+def test_a_connection_that_falls_silent_counts_as_away(monkeypatch):
+    """A phone that loses its network closes nothing. It only stops answering pings."""
+    monkeypatch.setattr("kaos_train._live.server._PING_SECONDS", 0.5)
+    with serving("kaos", [None, Idle()]) as server:
+        person, link = server.table.people[0], server.links[0]
+        silent = ClientProtocol(
+            parse_uri(f"{link.replace('http', 'ws', 1)}/socket"), origin=link.rpartition("/")[0]
+        )
+        silent.send_request(silent.connect())
+        with socket.create_connection(("127.0.0.1", server.listener.port), PATIENCE) as line:
+            line.sendall(b"".join(silent.data_to_send()))
+            with line.makefile("rb") as answer:
+                assert b"101" in answer.readline()
+                assert b"ping timeout" in answer.read()
+            wait_for(lambda: person.connection is None, "the seat to be empty")
 
 
 def test_the_messages_that_wait_for_a_slow_client_are_limited():
