@@ -88,9 +88,14 @@ def by_age(file):
     return file.stat().st_mtime_ns
 
 
+def address_and_origin(link):
+    """Where the page at this link opens its WebSocket, and the origin that it sends."""
+    return f"{link.replace('http', 'ws', 1)}/socket", link.rpartition("/")[0]
+
+
 def socket_at(link, **options):
-    options = {"origin": link.rpartition("/")[0], "proxy": None, "max_queue": None} | options
-    address = f"{link.replace('http', 'ws', 1)}/socket"
+    address, origin = address_and_origin(link)
+    options = {"origin": origin, "proxy": None, "max_queue": None} | options
     return connect(address, open_timeout=PATIENCE, **options).__enter__()  # the server closes it
 
 

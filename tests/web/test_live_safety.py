@@ -14,7 +14,7 @@ from websockets.uri import parse_uri
 from command_line import wait_for
 from every_game import Idle, started
 from kaos_train._live.people import MAX_UNSENT_MESSAGES, Connection
-from live_table import PATIENCE, Client, saved_replays, serving, socket_at
+from live_table import PATIENCE, Client, address_and_origin, saved_replays, serving, socket_at
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
@@ -195,10 +195,9 @@ def test_a_connection_that_falls_silent_counts_as_away(monkeypatch):
     """A phone that loses its network closes nothing. It only stops answering pings."""
     monkeypatch.setattr("kaos_train._live.server._PING_SECONDS", 0.5)
     with serving("kaos", [None, Idle()]) as server:
-        person, link = server.table.people[0], server.links[0]
-        silent = ClientProtocol(
-            parse_uri(f"{link.replace('http', 'ws', 1)}/socket"), origin=link.rpartition("/")[0]
-        )
+        person = server.table.people[0]
+        address, origin = address_and_origin(server.links[0])
+        silent = ClientProtocol(parse_uri(address), origin=origin)
         silent.send_request(silent.connect())
         with socket.create_connection(("127.0.0.1", server.listener.port), PATIENCE) as line:
             line.sendall(b"".join(silent.data_to_send()))
