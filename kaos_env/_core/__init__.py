@@ -6,6 +6,7 @@ from .batch import (
     Batch,
     InnerBatch,
     aligned_floats,
+    as_bytes,
     event_views,
     make_batch,
     reset_options,
@@ -61,4 +62,5 @@ from .registry import (
     versioned_name,
 )
 from .render import RENDER_HISTORY_STEPS, RENDER_METADATA, Renderer
+from .seat_rows import prefetch_next
 from .selection import Selection

@@ -21,7 +21,7 @@ from kaos_env._jit import MAX_THREADS, locked, rng_states, run_in_threads, take_
 from kaos_env.stored import picklable
 
 from . import position
-from .engine import FLAG, NOBODY, OPTIONS, BatchArrays, Flags, Records, first_out_of_range
+from .engine import FLAG, NOBODY, BatchArrays, Flags, Records, first_out_of_range
 from .game import MAX_CYCLES, Game, is_rule
 from .registry import make_game
 from .render import Renderer
@@ -184,8 +184,7 @@ class Batch:
         self._renderer: Renderer | None = None
         # Whether an illegal action raises an error.
         self._raises = game.settings.illegal_actions == "raise"
-        options = game.max_cycles, game.settings.progress_reward, *game.shaping, autoreset
-        self._options = np.array([options], OPTIONS)
+        self._options = game.engine_options(autoreset)
         try:
             self._allocate()
         except MemoryError:
@@ -441,7 +440,7 @@ class Batch:
 
     def _install_games(self, games: Records, selected: Flags) -> None:
         """Write `games` into the selected games' records, and update their outputs."""
-        _as_bytes(self._games)[selected] = _as_bytes(games)
+        as_bytes(self._games)[selected] = as_bytes(games)
         self._started = True
         self._game.kernels.observe(self._arrays, selected)
 
@@ -721,7 +720,11 @@ class InnerBatch(Batch):
 
     def copy_records(self, indices: NDArray[np.intp]) -> Records:
         """Return a copy of the records at `indices`, which must be in range."""
-        return take_rows(_as_bytes(self._games), indices).reshape(-1).view(self._games.dtype)
+        return take_rows(as_bytes(self._games), indices).reshape(-1).view(self._games.dtype)
+
+    def load_records(self, records: Records) -> None:
+        """Replace all games with copies of valid records, and clear results and events."""
+        self._install_games(records, self._all)
 
     def restart(self, selected: Flags) -> None:
         """Reset the selected games like `reset(where=selected)`, but without checks or locking.
@@ -786,14 +789,14 @@ def _indices_for_selected(indices: Any, selected: Flags) -> NDArray[np.integer[A
     return checks.integer_array("indices", indices if len(indices) else np.arange(0), (count,))
 
 
-def _as_bytes(games: Records) -> NDArray[np.uint8]:
+def as_bytes(games: Records) -> NDArray[np.uint8]:
     """View records as rows of bytes, which NumPy copies much faster than structured records."""
     return games.view(np.uint8).reshape(len(games), games.itemsize)
 
 
 def _take_records(games: Records, indices: NDArray[np.intp]) -> Records:
     """Return a copy of the records at `indices`."""
-    return _as_bytes(games)[indices].reshape(-1).view(games.dtype)
+    return as_bytes(games)[indices].reshape(-1).view(games.dtype)
 
 
 def _after_fork() -> None:

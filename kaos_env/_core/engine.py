@@ -28,6 +28,8 @@ from numpy.typing import NDArray
 
 from kaos_env._jit import Record, Span, inline, kernel, packed, template, thread_range
 
+from .seat_rows import keep_final, rows_of
+
 MAX_SEATS = 8
 NOBODY = -1
 """The index that stands for no seat or no game, as in `winner` while nobody has won."""
@@ -72,7 +74,10 @@ ScratchBuffer: TypeAlias = NDArray[np.int64]
 ObservationArrays: TypeAlias = tuple[
     NDArray[np.float32], NDArray[np.int8], Flags, NDArray[np.float32]
 ]
-"""A batch's `observation`, `action_mask`, `deciding` and `final_observation`."""
+"""A batch's `observation`, `action_mask`, `deciding` and `final_observation`.
+
+The first two may instead be split by seat, as `seat_rows.py` describes.
+"""
 ResultArrays: TypeAlias = tuple[NDArray[np.float64], Flags, Flags, NDArray[np.int64]]
 """A batch's `reward`, `terminated`, `truncated` and `winner`."""
 BatchArrays: TypeAlias = tuple[Records, Any, NDArray[np.void], ObservationArrays, ResultArrays]
@@ -86,17 +91,6 @@ def seats(game: Record) -> range:
     The `min` tells the compiler that a loop over the seats is short, which keeps the code small.
     """
     return range(min(game.players, MAX_SEATS))
-
-
-@inline
-def prefetch_next(rows: NDArray[Any], seat: int, row_size: int) -> None:
-    """Prefetch one seat's observation or mask of the next game into the CPU cache.
-
-    `rows` contains the current game's observations or masks, with one row per seat. The next game's
-    rows follow it in memory. Each call prefetches only one row, because prefetching all the rows at
-    once would make the CPU wait.
-    """
-    packed.prefetch(rows, (len(rows) + seat) * row_size, row_size)
 
 
 @kernel
@@ -189,7 +183,7 @@ def observe_games(
             game = games[index]
             _clear_results(game, results, index)
             clear_events(game)
-            observe(game, rules, observation[index], mask[index], deciding[index])
+            observe(game, rules, rows_of(observation, index), rows_of(mask, index), deciding[index])
             _clear_deciding_if_over(game, deciding[index])
 
 
@@ -237,11 +231,12 @@ def step_games(
         _check_end(game, options, results, index)
         # After an autoreset, this loop runs a second time to observe the new game. `observe` is
         # inlined, so calling it in two places instead would make the kernel much larger.
+        rows = rows_of(observation, index)
         while True:
-            observe(game, rules, observation[index], mask[index], deciding[index])
+            observe(game, rules, rows, rows_of(mask, index), deciding[index])
             if not game.over:
                 break
-            packed.copy_all(final_observation[index], observation[index])
+            keep_final(rows, final_observation, index)
             if not options.autoreset:
                 _clear_deciding_if_over(game, deciding[index])
                 break

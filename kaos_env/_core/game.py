@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from kaos_env._base import BadValue, Number, Schema, View, WholeNumber, short_repr
 
-from .engine import Compiled, Records
+from .engine import OPTIONS, Compiled, Records
 from .layout import Layout
 from .narration import Narrator
 from .selection import Selection
@@ -205,6 +205,11 @@ class Game(ABC):
     def observed_setting_names(self) -> list[str]:
         """The settings that an observation states, each in a field of the same name."""
         return [name for name in self.layout.fields if name in self.settings_type.model_fields]
+
+    def engine_options(self, autoreset: bool) -> Records:
+        """Return a new array with the one `OPTIONS` record that the step kernel reads."""
+        options = self.max_cycles, self.settings.progress_reward, *self.shaping, autoreset
+        return np.array([options], OPTIONS)
 
     def observed_settings(self, observation: NDArray[np.float32]) -> dict[str, Any]:
         """Return the values of `observed_setting_names` in one observation."""

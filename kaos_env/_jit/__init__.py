@@ -7,7 +7,7 @@ from . import packed
 from .cache import cache_folder, source_hash
 from .decorators import Record, allocating_kernel, fastmath, inline, jitable, kernel, template
 from .packed import entry, single_entry
-from .rng import random_below, random_bits, rng_states, shuffled, uniform
+from .rng import absorb, random_below, random_bits, rng_states, shuffled, uniform
 from .rows import GRAIN, take_rows
 from .threads import (
     MAX_THREADS,

@@ -34,6 +34,14 @@ def random_bits(record: Record) -> int:
 
 
 @inline
+def absorb(record: Record, value: int) -> None:
+    """Mix an integer into the state. Similar integers give unrelated random numbers afterwards."""
+    record.rng ^= np.uint64(value)
+    bits = np.uint64(random_bits(record))
+    record.rng = record.rng << np.uint64(_FRACTION_BITS) ^ bits
+
+
+@inline
 def uniform(record: Record) -> float:
     """Sample a float uniformly from [0, 1)."""
     return (random_bits(record) >> 3) * 2.0**-53  # a float64 has 53 significant bits

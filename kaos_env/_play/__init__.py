@@ -19,6 +19,7 @@ from .policy import (
     Observations,
     Policy,
     check_policy,
+    draws_by_row,
     policy_name,
     weights_hash,
 )

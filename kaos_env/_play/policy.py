@@ -85,13 +85,27 @@ def can_act_on_rows(policy: Any) -> bool:
     `act_on_rows` must read only the given rows, and return the same legal int64 actions as `act`.
     The observations may belong to a later version of the game than the policy reads.
     """
-    owner = next((cls for cls in type(policy).__mro__ if "act" in vars(cls)), object)
+    owner = _owner_of_act(policy)
     return (
         "act_on_rows" in vars(owner)
         and owner.__module__.partition(".")[0] == type(policy).__module__.partition(".")[0]
-        and "act" not in getattr(policy, "__dict__", ())
         and not hasattr(policy, "initial_state")
     )
+
+
+def draws_by_row(policy: Any) -> bool:
+    """Return whether a policy uses its generator only as `rng.random((n, ...))` for its n rows.
+
+    This holds for the policies that pass `can_act_on_rows`. Any other class that defines `act` can
+    promise it with the attribute `draws_by_row = True`.
+    """
+    return can_act_on_rows(policy) or bool(vars(_owner_of_act(policy)).get("draws_by_row"))
+
+
+def _owner_of_act(policy: Any) -> type:
+    """Return the class that defines a policy's `act`, or `object` if the instance replaces it."""
+    classes = [] if "act" in getattr(policy, "__dict__", ()) else type(policy).__mro__
+    return next((cls for cls in classes if "act" in vars(cls)), object)
 
 
 def check_policy(policy: Any) -> Policy:

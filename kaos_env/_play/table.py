@@ -27,7 +27,14 @@ from .policy import Actions, Masks, Observations, Policy, can_act_on_rows, polic
 from .pool import Pool
 from .rewards import RewardFunction
 from .sampling import RandomPolicy
-from .table_kernels import LEARNER, RANDOM_SEAT, assign_seats, collect_results, group_rows_by_policy
+from .table_kernels import (
+    LEARNER,
+    RANDOM_SEAT,
+    Indices,
+    assign_seats,
+    collect_results,
+    group_rows_by_policy,
+)
 
 Opponents: TypeAlias = Policy | str | Sequence[Policy | str] | Pool | None
 Games: TypeAlias = NDArray[Any] | list[int] | slice
@@ -393,14 +400,15 @@ class Table:
         for first_policy, stop_policy, group_act in self._policy_groups():
             if starts[first_policy] < starts[stop_policy]:
                 rows = self._deciding_rows[starts[first_policy] : starts[stop_policy]]
-                if group_act:
-                    actions = group_act(
-                        joined.observations, rows, self.seated[rows] - first_policy, self.rng
-                    )
-                else:
-                    actor = self._actor(first_policy)
-                    actions = actor.act_on_rows(joined, rows, self.rng, update_state=update_state)
-                joined.actions[rows] = actions
+                joined.actions[rows] = self._act(first_policy, group_act, rows, update_state)
+
+    def _act(self, first_policy: int, group_act: Any, rows: Indices, update_state: bool) -> Any:
+        """Return the actions of one of the `_policy_groups` in the rows that it plays."""
+        if group_act:
+            policy_indices = self.seated[rows] - first_policy
+            return group_act(self.joined.observations, rows, policy_indices, self.rng)
+        actor = self._actor(first_policy)
+        return actor.act_on_rows(self.joined, rows, self.rng, update_state=update_state)
 
     def _policy_groups(self) -> list[tuple[int, int, Any]]:
         """Split the pool into groups of consecutive policies that can act in a single call.

@@ -18,7 +18,7 @@ from kaos_env._core import (
     Field,
     Flags,
     Layout,
-    engine,
+    prefetch_next,
     seating,
     write_field,
     write_packed_field,
@@ -145,7 +145,7 @@ def observe_rows(
         # The picture motif is entry 0, so subtracting 1 removes this seat from the count.
         write_packed_field(obs, AT.wanted, packed.pick(wanted, order) - 1)
         write_packed_field(obs, AT.calls_heard, calls_heard - _call_one_hot(game, seat))
-        engine.prefetch_next(observation, seat, row_size)
+        prefetch_next(observation, seat, row_size)
         _write_revealed(game, order, rivals, players - 1, obs)
         _write_rivals(game, seat, rivals, obs)
         _write_scalars(game, rules, seat, seating.RIVAL_NUMBERS[players, seat], obs)
@@ -155,7 +155,7 @@ def observe_rows(
         write_field(obs, AT.bonus_rules, bonus_rules)
         write_field(obs, AT.num_players, players)
         _write_mask(game, seat, mask[seat])
-        engine.prefetch_next(mask, seat, NUM_ACTIONS)
+        prefetch_next(mask, seat, NUM_ACTIONS)
         deciding[seat] = ticks_left > 0 or seat == game.chooser
 
 

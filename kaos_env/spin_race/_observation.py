@@ -17,6 +17,7 @@ from kaos_env._core import (
     Layout,
     ScratchBuffer,
     engine,
+    prefetch_next,
     read_field,
     read_field_at,
     seating,
@@ -203,14 +204,14 @@ def observe(
     for seat in engine.seats(game):
         all_effects += packed.widen(params.effects[_square(game, seat)])
         all_finishes += params.finishes[_square(game, seat)]
-    packed.prefetch(mask, mask.size, 1)  # prefetch the next game's masks
+    prefetch_next(mask, 0, NUM_ACTIONS)
     is_rival = packed.widen(packed.INDICES) < players - 1
     for place in engine.seats(game):
         # `order` lists the seats from the leader to the last. `ahead_mask` selects the entries of
         # `order` that come before this seat.
         seat, ahead_mask = entry(order, place), single_entry(place, 1) - 1
         row, square = observation[seat], _square(game, seat)
-        engine.prefetch_next(observation, place, _SIZE)
+        prefetch_next(observation, place, _SIZE)
         # Remove this seat from the order, which leaves its rivals with the leader first.
         rivals_by_place = order & ahead_mask | order >> 8 & ~ahead_mask
         rival_seats = packed.load(seating.RIVAL_SEATS[players, seat])

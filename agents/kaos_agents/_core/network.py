@@ -317,6 +317,8 @@ class RecurrentNetwork(BaseNetwork):
         greedy: Whether `act` plays the most probable action instead of sampling.
     """
 
+    draws_by_row = True
+
     def initial_state(self, count: int) -> Floats:
         """Return the recurrent state for the start of a game.
 
