@@ -22,6 +22,7 @@ SECONDS = 0.5
 _FULL, _QUICK = (REPEATS, SECONDS, SCALING_SIZES[-1]), (3, 0.1, SCALING_SIZES[1])
 """The defaults of `(repeats, seconds, max_games)` without and with `--quick`."""
 _LIBRARIES = "numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax", "open_spiel"
+_LIBRARIES += ("jaxmarl",)
 
 
 def bench(

@@ -13,24 +13,23 @@ from .pettingzoo_loops import AECWorkload, ParallelWorkload
 from .timing import Workload, format_observation_size
 
 
-def _import_peer(peer: str, module: str) -> Any:
+def import_peer(peer: str, module: str) -> Any:
     """Import a module of the library named `peer`, or raise `MissingLibrary`."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        fix = (
-            'to compare with other libraries, run: pip install pgx open_spiel "pettingzoo[classic]"'
-        )
+        libraries = 'jaxmarl pgx open_spiel "pettingzoo[classic]"'
+        fix = f"to compare with other libraries, run: pip install {libraries}"
         raise MissingLibrary(f"{peer} is not installed ({error}); {fix}") from None
 
 
 def rps_parallel() -> Workload:
-    module = _import_peer("PettingZoo classic", "pettingzoo.classic.rps.rps")
+    module = import_peer("PettingZoo classic", "pettingzoo.classic.rps.rps")
     return ParallelWorkload("PettingZoo rps_v2, parallel", module.parallel_env())
 
 
 def leduc_aec() -> Workload:
-    module = _import_peer("PettingZoo classic", "pettingzoo.classic.rlcard_envs.leduc_holdem")
+    module = import_peer("PettingZoo classic", "pettingzoo.classic.rlcard_envs.leduc_holdem")
     return AECWorkload("PettingZoo leduc_holdem_v4", module.env())
 
 
@@ -43,9 +42,9 @@ class PgxWorkload(Workload):
     name = "Pgx leduc_holdem"
 
     def __init__(self, games: int) -> None:
-        pgx, jax = _import_peer("Pgx", "pgx"), _import_peer("Pgx", "jax")
+        pgx, jax = import_peer("Pgx", "pgx"), import_peer("Pgx", "jax")
         env = pgx.make("leduc_holdem")
-        step = _import_peer("Pgx", "pgx.experimental").auto_reset(env.step, env.init)
+        step = import_peer("Pgx", "pgx.experimental").auto_reset(env.step, env.init)
 
         def sample(key: Any, mask: Any) -> tuple[Any, Any, Any]:
             key, action_key, step_key = jax.random.split(key, 3)
@@ -78,7 +77,7 @@ class OpenSpielWorkload(Workload):
     name = "OpenSpiel leduc_poker"
 
     def __init__(self) -> None:
-        self._game = game = _import_peer("OpenSpiel", "pyspiel").load_game("leduc_poker")
+        self._game = game = import_peer("OpenSpiel", "pyspiel").load_game("leduc_poker")
         self._state = game.new_initial_state()
         self._random = random.Random(0)
         self.observation_label = format_observation_size(

@@ -16,6 +16,7 @@ from kaos_env._core import Game, in_version
 
 from . import peers
 from .batches import BatchWorkload, CopyWorkload, peak_bytes_per_game
+from .jax_loops import hanabi_in_jit, kaos_in_jit
 from .metrics import Metric, Speed
 from .pettingzoo_loops import AECWorkload, ParallelWorkload
 from .search import START_METHODS, GameStartWorkload
@@ -210,6 +211,18 @@ def _play_row(row: str, bench: BenchContext) -> list[Metric]:
     return [*metrics, Metric(row, label, "", (growth,), unit=" MB", lower_is_better=True)]
 
 
+def _jax_row(row: str, bench: BenchContext) -> list[Metric]:
+    """Compare the JaxMARL interface with a plain batch, and with JaxMARL's own Hanabi."""
+    in_jit = functools.cache(functools.partial(kaos_in_jit, bench.games[SUPER_KAOS], BATCH))
+    label, batch = "Super Kaos in jit", _super_kaos_workload(threads=1)
+    comparisons = (
+        Comparison(label, _ONE_THREAD, lambda _: in_jit(), batch),
+        Comparison(label, "JaxMARL hanabi", lambda _: in_jit(), lambda _: hanabi_in_jit(BATCH)),
+        Comparison(f"{label}, with world_state", _ONE_THREAD, lambda _: in_jit(True), batch),
+    )
+    return [metric for comparison in comparisons for metric in comparison(row, bench)]
+
+
 def _super_kaos_workload(threads: int) -> Callable[[BenchContext], BatchWorkload]:
     """Return a function that maps a `BenchContext` to its Super Kaos workload on `threads`."""
     return lambda bench: bench.super_kaos_batch(threads)
@@ -260,6 +273,7 @@ ROWS: dict[str, Callable[[str, BenchContext], list[Metric]]] = {
     "openspiel": Comparison(
         _PARALLEL, "OpenSpiel leduc_poker", _parallel_workload, lambda _: peers.OpenSpielWorkload()
     ),
+    "jax": _jax_row,
     "bots": _vec_env_row("timed"),
     "networks": _vec_env_row("champion"),
     "learner": Comparison(
