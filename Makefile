@@ -14,7 +14,7 @@ PYTEST = $(ONE_THREAD) $(<D)/bin/python -m pytest
 BYTECODE = $(if $(PYTHONDONTWRITEBYTECODE),--compile,--no-compile)
 INSTALL = $(@D)/bin/python -m pip install --quiet $(BYTECODE) --constraint constraints.txt
 
-.PHONY: train test test-quick lint docs test-frameworks test-torchrl-tianshou-supersuit test-rllib test-install test-lowest
+.PHONY: train test test-quick lint docs test-frameworks test-torchrl-tianshou-supersuit test-rllib test-jax test-install test-lowest
 .PRECIOUS: %/.torch
 
 train: .venv/.installed
@@ -26,10 +26,12 @@ test: .venv/.dev
 test-quick: .venv/.dev
 	$(PYTEST) -n auto --dist worksteal -m "not slow" $(ARGS)
 
-lint: .venv/.dev node_modules/.installed
+lint: .venv/.dev .venv-jax/.installed node_modules/.installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/mypy --python-executable .venv-jax/bin/python --cache-dir .mypy_cache/jax \
+		--follow-imports silent kaos_env/jaxmarl/*.py train/train_jax.py
 	.venv/bin/lint-imports --no-cache
 	node_modules/.bin/biome check --error-on-warnings
 	node_modules/.bin/tsc
@@ -47,6 +49,9 @@ test-torchrl-tianshou-supersuit: .venv-frameworks/.installed
 
 test-rllib: .venv-rllib/.installed
 	$(PYTEST) tests/frameworks/test_rllib.py $(ARGS)
+
+test-jax: .venv-jax/.installed
+	$(PYTEST) -n auto --dist worksteal tests/jax_env $(ARGS)
 
 test-install: .venv/.dev
 	$(PYTEST) tests/install $(ARGS)
@@ -83,6 +88,14 @@ node_modules/.installed: package.json
 
 .venv-rllib/.installed: .venv-rllib/.torch pyproject.toml tests/frameworks/requirements-rllib.txt
 	$(INSTALL) --editable . hypothesis pytest --requirement tests/frameworks/requirements-rllib.txt
+	@touch $@
+
+# A light install with the jax extra's libraries, which shows that they need no torch. It is
+# separate because JaxMARL holds Gymnasium at an older version.
+.venv-jax/.installed: pyproject.toml requirements-light.txt
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(INSTALL) --requirement requirements-light.txt jaxmarl optax hypothesis pytest pytest-xdist
+	$(INSTALL) --no-deps --editable .
 	@touch $@
 
 # Without build isolation, the lowest hatchling builds the project too. torch stays as

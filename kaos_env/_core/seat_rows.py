@@ -28,7 +28,8 @@ def _by_form(joined: Callable[..., Any], split: Callable[..., Any]) -> Any:
     choose.__signature__ = inspect.signature(joined)  # type: ignore[attr-defined]
     # Numba types a function that returns a view only with reference counting. The body is copied
     # into the kernel, where nothing is counted.
-    overload(joined, jit_options={"_nrt": True}, inline="always")(choose)
+    options: Any = {"_nrt": True}
+    overload(joined, jit_options=options, inline="always")(choose)
     return joined
 
 

@@ -34,6 +34,10 @@ class Policy(Protocol):
     A policy normally gets the observations of the game that is being played. If it has an integer
     attribute `game_version`, it always gets those of that version of the game. For example, a
     policy with `game_version = 1` gets the observations of `kaos_v1` even in a game of `kaos_v0`.
+
+    As an opponent in `kaos_env.jaxmarl`, a policy is called once for each game. It is called once
+    for all games if the class that defines `act` has the attribute `draws_by_row = True`. This
+    promises that `act` uses its generator only as `rng.random(n)` or `rng.random((n, k))`.
     """
 
     def act(

@@ -197,7 +197,7 @@ class PureGames:
 
 
 def _for_all_seats(arrays: Sequence[NDArray[Any]]) -> tuple[NDArray[Any], ...]:
-    """Pad the seats' arrays to `MAX_SEATS`, so that one compiled kernel serves all player counts."""
+    """Pad the seats' arrays to `MAX_SEATS`, so that one kernel serves all player counts."""
     return (*arrays, *[arrays[0]] * (MAX_SEATS - len(arrays)))
 
 

@@ -129,7 +129,9 @@ class PureTable(PureGames):
 
     def observe(self, out: Buffers, states: States) -> None:
         with self._table(len(states)) as table:
-            table.load(self._records_of(self._opened(states)), np.frombuffer(states, self.state_type))
+            table.load(
+                self._records_of(self._opened(states)), np.frombuffer(states, self.state_type)
+            )
             self._write_observations(out, table, slice(None))
 
     def _seats(self, states: States) -> Indices:

@@ -23,7 +23,7 @@ for game in GAMES:
     for env in parallel_env(game, render_mode="ansi"), gym_env(game, render_mode="ansi"):
         env.reset(seed=0)
         env.render()
-print(sorted({"torch", "pygame", "kaos_agents", "kaos_train"} & sys.modules.keys()))
+print(sorted({"jax", "torch", "pygame", "kaos_agents", "kaos_train"} & sys.modules.keys()))
 """
     assert run_python("-c", script, PYTHONPATH=TESTS).stdout == "[]\n"
 

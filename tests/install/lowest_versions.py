@@ -9,6 +9,8 @@ from pathlib import Path
 
 PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
 TOOL_EXTRAS = "test", "dev", "docs"  # for working on the project, and no promise to its users
+# JAX needs a newer NumPy and SciPy than our lowest: see docs/start/install.md.
+SEPARATE_EXTRAS = ("jax",)
 
 
 def requirements(pyproject):
@@ -16,7 +18,13 @@ def requirements(pyproject):
     return [
         *pyproject["build-system"]["requires"],
         *pyproject["project"]["dependencies"],
-        *(line for name in extras if name not in TOOL_EXTRAS for line in extras[name]),
+        *(
+            line
+            for name in extras
+            if name not in TOOL_EXTRAS + SEPARATE_EXTRAS
+            for line in extras[name]
+            if not line.startswith("kaos-env[")
+        ),
     ]
 
 

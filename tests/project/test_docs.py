@@ -19,6 +19,7 @@ from kaos_env._core import game_type
 from kaos_train._commands import COMMANDS
 from kaos_train._config import TrainConfig
 from kaos_train._config.loading import presets
+from manual import code_blocks
 
 ROOT = Path(__file__).parents[2]
 MANUAL = sorted((ROOT / "docs").rglob("*.md"))
@@ -71,16 +72,12 @@ def run_line(line):
         subprocess.run(line, shell=True, check=True)
 
 
-def code_blocks(text):
-    """The language and the code of each block, without Sphinx's directives."""
-    blocks = re.findall(r"^```(\S*)[^\n]*\n(.*?)^```", text, re.M | re.S)
-    return [(language, code) for language, code in blocks if not language.startswith("{")]
-
-
 @pytest.mark.slow
 @every_page
 @pytest.mark.usefixtures("small_suite", "no_curves")
 def test_the_code_blocks_run(page, tmp_path, monkeypatch):
+    if page.name == "jax.md":
+        pytest.skip("`make test-jax` runs this page")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
     names = {}

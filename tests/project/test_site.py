@@ -45,7 +45,11 @@ def attributes_in_examples(page):
     """The attributes that a page's examples read, except those that the examples define."""
     code = "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
     nodes = list(ast.walk(ast.parse(code)))
-    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    attributes = [  # JAX is not installed here, so its names cannot be looked up
+        node
+        for node in nodes
+        if isinstance(node, ast.Attribute) and not ast.unparse(node).startswith(("jax.", "jnp."))
+    ]
     defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     defined |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
     return {node.attr for node in attributes} - defined

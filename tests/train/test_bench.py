@@ -162,15 +162,15 @@ def test_growth_is_ours_divided_by_that_of_the_copy(run, monkeypatch):
 
 @pytest.mark.slow
 def test_a_missing_peer_is_skipped_by_name(monkeypatch, tmp_path):
-    for module in "pgx", "pyspiel", "pettingzoo.classic.rlcard_envs.leduc_holdem":
+    for module in "pgx", "jaxmarl", "pyspiel", "pettingzoo.classic.rlcard_envs.leduc_holdem":
         monkeypatch.setitem(sys.modules, module, None)
-    words = "bench", "--only", "pgx", "race", "aec", "openspiel", "threads", *BRIEFLY
+    words = "bench", "--only", "pgx", "race", "aec", "openspiel", "jax", "threads", *BRIEFLY
     table = printed(*words, "--picture", tmp_path / "b.svg")
-    for peer in "Pgx", "OpenSpiel", "PettingZoo classic":
+    for peer in "Pgx", "JaxMARL", "OpenSpiel", "PettingZoo classic":
         assert table.count(f"Skipped: {peer} is not installed") == 1
-    assert (tmp_path / "b.svg").read_text().count(">skipped<") == 4
+    assert (tmp_path / "b.svg").read_text().count(">skipped<") == 7
     figures = as_json(*words)["figures"]
-    assert [figure["median"] is None for figure in figures] == [True] * 4 + [False]
+    assert [figure["median"] is None for figure in figures] == [True] * 7 + [False]
 
 
 def test_the_command_takes_settings_and_records_every_sample(tmp_path):

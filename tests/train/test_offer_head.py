@@ -8,8 +8,8 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import kaos_agents
 import kaos_train
 from every_game import legal, started
+from kaos_agents import offers
 from kaos_agents._core import NetworkConfig
-from kaos_agents.kaos import offer_inputs, offer_logits
 from kaos_env.kaos import LAYOUT
 
 pytestmark = pytest.mark.slow
@@ -51,10 +51,10 @@ def test_the_inputs_and_logits_are_those_of_the_kernel(seen, array):
     inputs, tags = ENCODER.hide_and_encode(rows)
     assert inputs.any(axis=0)[:-2].all(), np.flatnonzero(~inputs.any(axis=0))
     assert len(np.unique(tags)) > 0.85 * ENCODER.sizes()[1]
-    np.testing.assert_allclose(offer_inputs(array(rows)), inputs, atol=1e-6)
+    np.testing.assert_allclose(offers.inputs(array(rows)), inputs, atol=1e-6)
     prices = np.random.default_rng(0).standard_normal((len(rows), ENCODER.sizes()[1]), np.float32)
     expected = prices[np.arange(len(rows))[:, None, None], tags].sum(axis=1) @ parts
-    logits = offer_logits(array(prices), array(rows), array(parts))
+    logits = offers.logits(array(prices), array(rows))
     np.testing.assert_allclose(logits, expected, atol=1e-4)
 
 

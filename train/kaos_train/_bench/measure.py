@@ -21,8 +21,8 @@ REPEATS = 9
 SECONDS = 0.5
 _FULL, _QUICK = (REPEATS, SECONDS, SCALING_SIZES[-1]), (3, 0.1, SCALING_SIZES[1])
 """The defaults of `(repeats, seconds, max_games)` without and with `--quick`."""
-_LIBRARIES = "numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax", "open_spiel"
-_LIBRARIES += ("jaxmarl",)
+_PEERS = "pettingzoo", "pgx", "jax", "jaxmarl", "open_spiel"
+_LIBRARIES = "numpy", "numba", "torch", "sb3-contrib", *_PEERS
 
 
 def bench(

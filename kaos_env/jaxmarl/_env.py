@@ -1,42 +1,23 @@
-"""The JaxMARL interface.
-
-The games run in the same compiled engine as in every other interface, on the CPU. JAX calls the
-engine through a callback, which handles all the games of a `vmap` at once.
-"""
+"""The JaxMARL environment and its state."""
 
 import functools
-import io
-import math
-import sys
-from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from flax import struct
+from jax import Array, ShapeDtypeStruct
+from jaxmarl.environments import multi_agent_env, spaces
 
 from kaos_env._base import short_repr
 from kaos_env._core import NOBODY, Game, InnerBatch, Renderer, make_game
 from kaos_env._play import Opponents
 from kaos_env._pure import PureGames, PureTable
 
-# Importing JaxMARL 0.2 sets `sys.stdout` and `sys.stderr` to the process's original streams, which
-# silences a notebook. It then prints two lines, which would corrupt a program's JSON output.
-_streams = {name: vars(sys)[name] for name in ("stdout", "stderr", "__stdout__")}
-try:
-    vars(sys).update(stdout=io.StringIO(), __stdout__=io.StringIO())
-    import jax
-    import jax.numpy as jnp
-    from flax import struct
-    from jax import Array, ShapeDtypeStruct
-    from jax.experimental.buffer_callback import buffer_callback
-    from jaxmarl.environments import multi_agent_env, spaces
-except ModuleNotFoundError as error:
-    advice = "install kaos-env with its jax extra, or run: pip install jaxmarl"
-    raise ModuleNotFoundError(f"kaos_env.jaxmarl needs JaxMARL; {advice}") from error
-finally:
-    vars(sys).update(_streams)
-
-__all__ = ["Env", "State", "make"]
+from ._callback import call_on_cpu, without_jax
 
 ByAgent = dict[str, Array]
 Transition = tuple[ByAgent, "State", ByAgent, ByAgent, dict[str, Array]]
@@ -66,7 +47,7 @@ def make(game: str, *, opponents: Opponents = None, threads: int = 1, **settings
 
 
 @struct.dataclass
-class State(multi_agent_env.State):  # type: ignore[misc]
+class State(multi_agent_env.State):
     """The state of one game, as a pytree.
 
     Pass a state on unchanged. You can stack, index and select whole states, but not edit one.
@@ -85,7 +66,7 @@ class State(multi_agent_env.State):  # type: ignore[misc]
     """If `restarted` is True, the `data` of the game that ended."""
 
 
-class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
+class Env(multi_agent_env.MultiAgentEnv):
     """A JaxMARL `MultiAgentEnv`, as returned by `make`.
 
     The methods are pure functions for one game, and work under `jit`, `vmap` and `scan`. A game's
@@ -121,7 +102,7 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
             self.observation_spaces[agent] = spaces.Box(box.low, box.high, box.shape)
             self.action_spaces[agent] = spaces.Discrete(game.num_actions)
         state = ShapeDtypeStruct((games.state_type.itemsize,), np.uint8)
-        self._shapes = {
+        self._shapes: dict[str, Any] = {
             "state": state,
             "final_state": state,
             "restarted": ShapeDtypeStruct((), np.bool_),
@@ -133,7 +114,7 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
 
     def __reduce__(self) -> tuple[Any, ...]:
         games = self._games
-        options = {"opponents": games.opponents, "threads": games.threads}
+        options: Any = {"opponents": games.opponents, "threads": games.threads}
         return functools.partial(make, **options, **games.game.explicit_settings()), (self.game,)
 
     @property
@@ -150,7 +131,9 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
         """Return the size of one agent's row of `world_state`."""
         return self._games.game.seat_state_layout.size
 
-    def reset(self, key: Array, position: Mapping[str, Any] | None = None) -> tuple[ByAgent, State]:
+    def reset(  # type: ignore[override]
+        self, key: Array, position: Mapping[str, Any] | None = None
+    ) -> tuple[ByAgent, State]:
         """Start a game. With opponents, advance it to the agent's first decision.
 
         Args:
@@ -195,15 +178,18 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
             The observation, the state, the rewards, the done flags and `info`. The done flags
             include the key `__all__`, and are True after termination and after truncation.
         """
-        observation, state, *results = self._step(key, state, actions, reset_state is None)
+        transition = self._step(key, state, actions, autoreset=reset_state is None)
+        observation, state = transition[:2]
         if reset_state is not None:
-            restart = self._checked(reset_state).replace(restarted=True, final_data=state.data)
+            restart = replace(
+                self._checked(reset_state), restarted=state.done, final_data=state.data
+            )
             observation, state = jax.tree.map(
                 functools.partial(jnp.where, state.done),
                 (self.get_obs(restart), restart),
                 (observation, state),
             )
-        return observation, state, *results
+        return observation, state, *transition[2:]
 
     @functools.partial(jax.jit, static_argnums=0)
     def step_env(self, key: Array, state: State, actions: ByAgent) -> Transition:
@@ -247,7 +233,7 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
             {name: jnp.broadcast_to(value, self.num_agents) for name, value in info.items()},
         )
 
-    def get_avail_actions(self, state: State) -> ByAgent:
+    def get_avail_actions(self, state: State) -> ByAgent:  # type: ignore[override]
         """Return each agent's action mask, a bool vector with True for each legal action.
 
         Args:
@@ -274,7 +260,7 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
         Args:
             state: The state that `step` returned.
         """
-        final_state = self._checked(state).replace(data=_before_autoreset(state))
+        final_state = replace(self._checked(state), data=_before_autoreset(state))
         return self.get_obs(final_state)  # type: ignore[no-any-return]
 
     def snapshot(self, state: State) -> dict[str, Any]:
@@ -286,7 +272,7 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
         return self._batch_of(state).snapshot()
 
     def render(self, state: State) -> Any:
-        """Render a game as `Batch.render` does, in the setting `render_mode`. Call it outside `jit`.
+        """Render a game as `Batch.render` does. Call this outside `jit`.
 
         Args:
             state: The state of one game.
@@ -305,10 +291,10 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
         if not isinstance(state, State):
             wrapped = "; pass its env_state" * hasattr(state, "env_state")
             raise ValueError(f"state is a {type(state).__name__}, not a kaos-env State{wrapped}")
-        shape, expected = np.shape(state.data), self._shapes["state"].shape
-        if len(shape) > 1:
+        if len(shape := np.shape(state.data)) > 1:
             raise ValueError(f"state contains {shape[:-1]} games; use jax.vmap, or index the state")
-        if (shape, jnp.result_type(state.data)) != (expected, np.uint8):
+        forms = {(np.shape(data), jnp.result_type(data)) for data in (state.data, state.final_data)}
+        if forms != {(self._shapes["state"].shape, np.dtype(np.uint8))}:
             raise ValueError("the state did not come from this environment, or has been modified")
         return state
 
@@ -367,7 +353,8 @@ class Env(multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
         **updated: Array,
     ) -> Any:
         shapes = {name: self._shapes[name] for name in (*updated, *outputs)}
-        return _call_on_cpu(method, shapes, inputs, list(updated.values()))
+        method = method if self._games.opponents is None else without_jax(method)
+        return call_on_cpu(method, shapes, inputs, list(updated.values()))
 
 
 def _before_autoreset(state: State) -> Array:
@@ -383,46 +370,3 @@ def _key_data(key: Any) -> Array:
     if words.ndim != 1:
         raise ValueError(f"key contains {words.shape[:-1]} keys; use jax.vmap, or give one key")
     return words
-
-
-def _call_on_cpu(
-    method: Callable[..., None],
-    shapes: dict[str, Any],
-    inputs: Sequence[Array],
-    initial: Sequence[Array],
-) -> Any:
-    """Call `method(out, *inputs)` from JAX, and return the dict of arrays `out`.
-
-    The method gets NumPy arrays with a first axis for the games, into which the axes of all
-    enclosing `vmap`s are flattened.
-
-    Args:
-        method: The function that fills `out`.
-        shapes: The shapes and dtypes of `out`, for one game.
-        inputs: The method's other arguments. The first must be a vector.
-        initial: The initial values of the first entries of `out`, which the method updates.
-    """
-    leaves, structure = jax.tree.flatten(OrderedDict(shapes))
-
-    def fill(_context: Any, out: Sequence[Any], *arguments: Any) -> None:
-        outer = arguments[0].shape[:-1]
-        arrays = [*map(np.asarray, out), *map(np.asarray, arguments[: len(inputs)])]
-        if len(outer) != 1:
-            arrays = [a.reshape(math.prod(outer), *a.shape[len(outer) :]) for a in arrays]
-        if all(outer):
-            method(structure.unflatten(arrays[: len(out)]), *arrays[len(out) :])
-
-    def allocate_and_fill(*arguments: Any) -> list[Any]:
-        out = [np.empty(arguments[0].shape[:-1] + leaf.shape, leaf.dtype) for leaf in leaves]
-        for array, value in zip(out, arguments[len(inputs) :], strict=False):
-            array[...] = value
-        fill(None, out, *map(np.ascontiguousarray, arguments))
-        return out
-
-    # On the CPU, the engine writes into JAX's buffers. A GPU's arrays are copied both ways.
-    aliases = {len(inputs) + index: index for index in range(len(initial))}
-    options: Any = {"vmap_method": "broadcast_all"}
-    in_place = buffer_callback(fill, leaves, input_output_aliases=aliases, **options)
-    copying = functools.partial(jax.pure_callback, allocate_and_fill, leaves, **options)
-    out = jax.lax.platform_dependent(*inputs, *initial, cpu=in_place, default=copying)
-    return structure.unflatten(out)
