@@ -1,6 +1,6 @@
 """The agents of Kaos and Super Kaos. Users load them by name with `kaos_agents.load`."""
 
-from ._encoder_arrays import offer_inputs, offer_logits
+from ._encoder_arrays import check_observation_shape, offer_inputs, offer_logits
 from ._hands import (
     Integers,
     dumping_actions,

@@ -22,6 +22,13 @@ from . import _encoder as v0
 Array = Any
 
 
+def check_observation_shape(shape: tuple[int, ...]) -> None:
+    """Raise `ValueError` unless the shape is that of observations of some version of the game."""
+    if LAYOUT.version_with(shape) is None:
+        expected = "[..., 192] or, in version 1 of the game, [..., 220]"
+        raise ValueError(f"observation has shape {shape}, not {expected}")
+
+
 def offer_inputs(observation: Array) -> Array:
     """Return the network inputs, float32 `[..., 104]`, for observations `[..., 192]`."""
     fields = _Fields(observation)

@@ -53,8 +53,8 @@ def bench(
 
     Most results are ratios: a speed of kaos-env divided by the speed of a baseline, such as another
     library. The two speeds are measured alternately on the same two cores. The other libraries are
-    Pgx, PettingZoo and OpenSpiel. A library that is not installed is skipped. A full run takes a
-    few minutes.
+    Pgx, JaxMARL, PettingZoo and OpenSpiel. A library that is not installed is skipped. A full run
+    takes several minutes.
 
     Speeds are in agent-steps per second. An agent-step is one observation, with its action mask,
     delivered to a player who has a decision to make. The timings include resets, but not the

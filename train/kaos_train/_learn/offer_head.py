@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.overrides import has_torch_function
 
 from kaos_agents._core import NetworkConfig, action_logits
-from kaos_agents.kaos import offer_inputs, offer_logits
+from kaos_agents.kaos import check_observation_shape, offer_inputs, offer_logits
 from kaos_env._base import whole_number
 
 _ENCODER = NetworkConfig(kind="offers").encoder("super_kaos")
@@ -92,12 +92,8 @@ class OfferHead(nn.Module):
         """Check the observation's shape, and return it as a tensor on the layer's device."""
         if not isinstance(observation, Tensor):
             observation = torch.as_tensor(observation)
-        shapes = [(layout.size,) for layout in _LAYOUT.versions]
-        if not torch.jit.is_tracing() and observation.shape[-1:] not in shapes:
-            raise ValueError(
-                f"observation has shape {tuple(observation.shape)}, not [..., 192] or, in version "
-                "1 of the game, [..., 220]"
-            )
+        if not torch.jit.is_tracing():
+            check_observation_shape(tuple(observation.shape))
         return observation[..., : _LAYOUT.size].detach().to(self.parts.device)
 
 
