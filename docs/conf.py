@@ -27,6 +27,7 @@ html_title = f"kaos-env {release}"
 html_copy_source = False
 
 default_role = "code"
+autodoc_mock_imports = ["flax", "jax", "jaxmarl"]
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # The annotations name internal aliases. The docstrings give the types.
 napoleon_attr_annotations = False
