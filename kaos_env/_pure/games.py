@@ -17,14 +17,13 @@ from kaos_env._core import (
     Game,
     InnerBatch,
     Records,
-    as_bytes,
     engine,
     is_rule,
 )
 from kaos_env._jit import MAX_THREADS, rng_states, run_in_threads
 from kaos_env._play import Indices, Opponents
 
-from .kernels import Keys, Words, seal, seed_new_games, unseal
+from .kernels import Keys, Words, copy_usual_actions, seal, seal_after_step, seed_new_games, unseal
 
 States = NDArray[np.uint8]
 """One sealed state for each game, as bytes `[games, state_type.itemsize]`."""
@@ -71,7 +70,8 @@ class PureGames:
 
     def reset(self, out: Buffers, keys: Keys, position: Mapping[str, Any] | None = None) -> None:
         """Start new games, and write their `state`, `observation` and `action_mask`."""
-        self._start(out, keys, np.ones(len(keys), np.bool_), position)
+        (records, words), where = self._views(out["state"]), np.ones(len(keys), np.bool_)
+        self._start(self._arrays(records, out), words, keys, where, position)
 
     def step(self, out: Buffers, keys: Keys, actions: NDArray[Any], autoreset: bool) -> None:
         """Play `actions`, which are `[games, agents]`, in the games of `out["state"]`.
@@ -79,26 +79,32 @@ class PureGames:
         This updates `state`, and writes all the other outputs but `world_state`. With `autoreset`,
         a game that has ended is replaced by what `reset` gives for its key.
         """
-        states, over = out["state"], out["restarted"]
-        views = self._views(states)
+        # Each NumPy call here takes about 1% of a step of 1,024 games, so there are few.
+        game, over = self.game, out["restarted"]
+        records, words = views = self._views(out["state"])
         self._unseal(views, keys, over)
-        self._play(out, actions, over)
-        if not autoreset:
-            seal(*views, self._salt, over)
-            over[:] = False
-        elif seal(*views, self._salt, over):
-            ended = over.nonzero()
-            out["final_state"][ended] = states[ended]
-            self._start(out, keys, over, None)
+        arrays = self._arrays(records, out)
+        *_, checked, active = _workspace(threading.get_ident(), *actions.shape)
+        if not copy_usual_actions(actions, checked, game.num_actions, over):
+            if engine.first_out_of_range(checked, active, over, game.num_actions) >= 0:
+                self._as_batch(records).check(actions)  # this raises the error, with its cause
+            game.kernels.observe(arrays, over)  # a step does not write these games' outputs
+        raises = game.settings.illegal_actions == "raise"
+        if raises and game.kernels.first_illegal_action(records, checked, active) >= 0:
+            self._as_batch(records).check(actions)
+        run_in_threads(game.kernels.step, (arrays, checked, active), len(records), 1, self.threads)
+        out["reward"][:] = arrays[4][0]
+        if self._seal_after_step(views, out, autoreset):
+            self._start(arrays, words, keys, out["restarted"], None)
 
     def observe(self, out: Buffers, states: States) -> None:
         """Write the `observation` and `action_mask` of states."""
-        arrays = self._arrays(self._records_of(self._opened(states)), out)
+        arrays = self._arrays(self._checked_records(states), out)
         self.game.kernels.observe(arrays, np.ones(len(states), np.bool_))
 
     def world_states(self, out: Buffers, states: States) -> None:
         """Write the `world_state` of states. The game must hide information."""
-        records, seats = self._records_of(self._opened(states)), self._seats(states)
+        records, seats = self._checked_records(states), self._seats(states)
         indices = np.repeat(np.arange(len(records)), self.num_agents)
         rules_of, rows = np.zeros(len(records), np.intp), out["world_state"].reshape(seats.size, -1)
         arguments = records, self.game.rules, rules_of, indices, seats.ravel(), rows
@@ -107,7 +113,7 @@ class PureGames:
 
     def batch_of(self, states: States) -> InnerBatch:
         """Return a new batch with copies of the games in `states`."""
-        return self._as_batch(self._records_of(self._opened(states)))
+        return self._as_batch(self._checked_records(states))
 
     def _as_batch(self, records: Records) -> InnerBatch:
         batch = InnerBatch(self.game, len(records), autoreset=False)
@@ -118,40 +124,26 @@ class PureGames:
         """Return the agents' seats, `[games, agents]`."""
         return np.tile(np.arange(self.num_agents), (len(states), 1))
 
-    def _start(self, out: Buffers, keys: Keys, where: Flags, position: Any) -> None:
+    def _start(
+        self, arrays: BatchArrays, words: Words, keys: Keys, where: Flags, position: Any
+    ) -> None:
         """Replace the selected games by new ones, and write their outputs."""
         games = where.nonzero()[0]
-        records = self._blank_records(keys[games])
+        records = self._blank_records(keys, games)
         self.game.kernels.deal(records, self.game.rules)
         if position is not None:
             batch = self._as_batch(records)
             batch.reset(positions=[position] * len(records))
             records = batch.records
-        states = out["state"]
-        states[games] = as_bytes(records)
-        self.game.kernels.observe(self._arrays(self._records_of(states), out), where)
-        states[games] = self._sealed(states[games])
+        words[games] = records[:, None].view(np.uint64)
+        self.game.kernels.observe(arrays, where)
+        seal(words, self._salt, games)
 
-    def _blank_records(self, keys: Keys) -> Records:
-        records = np.frombuffer(bytearray(len(keys) * self.game.record.itemsize), self.game.record)
-        seed_new_games(records, keys, self.game.num_players)
+    def _blank_records(self, keys: Keys, games: Indices) -> Records:
+        """Return records for some games that are seeded, but have not been dealt."""
+        records = np.frombuffer(bytearray(len(games) * self.game.record.itemsize), self.game.record)
+        seed_new_games(records, keys, games, self.game.num_players)
         return records
-
-    def _play(self, out: Buffers, actions: NDArray[Any], over: Flags) -> None:
-        """Step the unsealed games in `out["state"]` without autoreset, and write their outputs."""
-        game, records = self.game, self._records_of(out["state"])
-        *_, checked, active = _workspace(threading.get_ident(), *actions.shape)
-        checked[:] = actions
-        if engine.first_out_of_range(checked, active, over, game.num_actions) >= 0 or (
-            game.settings.illegal_actions == "raise"
-            and game.kernels.first_illegal_action(records, checked, active) >= 0
-        ):
-            self._as_batch(records).check(actions)  # this raises the error, with its cause
-        arrays = self._arrays(records, out)
-        if np.count_nonzero(over):  # a step does not write the outputs of these games
-            game.kernels.observe(arrays, over)
-        run_in_threads(game.kernels.step, (arrays, checked, active), len(records), 1, self.threads)
-        out["reward"][:] = arrays[4][0]
 
     def _arrays(self, records: Records, out: Buffers) -> BatchArrays:
         """Return the arguments with which the engine writes straight into `out`."""
@@ -165,19 +157,18 @@ class PureGames:
         return np.frombuffer(states, self.state_type)["game"], states.view(np.uint64)
 
     def _records_of(self, states: States) -> Records:
-        """Return the states' game records. They are a view if the states contain nothing else."""
-        records = np.ascontiguousarray(states[:, : self.game.record.itemsize])
-        return np.frombuffer(records, self.game.record)
+        """Return a contiguous copy of the states' game records."""
+        return np.frombuffer(states[:, : self.game.record.itemsize].copy(), self.game.record)
 
-    def _sealed(self, states: States) -> States:
-        seal(*self._views(states), self._salt, np.empty(len(states), np.bool_))
-        return states
-
-    def _opened(self, states: States) -> States:
-        """Return an unsealed copy of states that are not going to be stepped."""
+    def _checked_records(self, states: States) -> Records:
+        """Check states that are not going to be stepped, and return a copy of their records."""
         states, no_keys = states.copy(), np.empty((len(states), 0), np.uint32)
         self._unseal(self._views(states), no_keys, np.empty(len(states), np.bool_))
-        return states
+        return self._records_of(states)
+
+    def _seal_after_step(self, views: tuple[Records, Words], out: Buffers, autoreset: bool) -> bool:
+        final = out["final_state"].view(np.uint64)
+        return seal_after_step(*views, self._salt, final, out["restarted"], autoreset)
 
     def _unseal(self, views: tuple[Records, Words], keys: Keys, over: Flags) -> None:
         if (index := unseal(*views, self._salt, keys, over)) >= 0:

@@ -6,11 +6,13 @@ field `rng`, are replaced by a checksum of the rest. Each step gets its randomne
 the state needs no random state of its own.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from kaos_env._core import NOBODY, Flags, Records
-from kaos_env._jit import Record, absorb, inline, kernel, uniform
+from kaos_env._core import NOBODY, Actions, Flags, Records
+from kaos_env._jit import Record, absorb, inline, kernel, packed, uniform
 from kaos_env._play import Indices
 
 Words = NDArray[np.uint64]
@@ -39,41 +41,72 @@ def _seed(game: Record, key: Keys, stream: int) -> None:
 
 
 @kernel
-def seed_new_games(games: Records, keys: Keys, players: int) -> None:
-    """Prepare blank records for the deal."""
-    for index in range(len(games)):
-        games[index].players = players
-        _seed(games[index], keys[index], 0)
+def seed_new_games(games: Records, keys: Keys, indices: Indices, players: int) -> None:
+    """Prepare each blank record `games[i]` for the deal, with the key `keys[indices[i]]`."""
+    for i in range(len(games)):
+        games[i].players = players
+        _seed(games[i], keys[indices[i]], 0)
 
 
 @kernel
-def seal(games: Records, words: Words, salt: Words, over: Flags) -> bool:
-    """Write each state's checksum, and its entry of `over`. Return whether any game is over.
+def seal(states: Words, salt: Words, indices: Indices) -> None:
+    """Write the checksums of the states at `indices`."""
+    for index in indices:
+        states[index, 0] = _checksum(states[index, 1:], salt)
 
-    Here and below, `words` are the states, and `games` is a view of the records in them.
+
+@kernel
+def seal_after_step(
+    games: Records, states: Words, salt: Words, final: Words, restarted: Flags, autoreset: bool
+) -> bool:
+    """Write every state's checksum. Here and below, `games` is a view of the records in `states`.
+
+    With `autoreset`, each game that is over is marked in `restarted`, and is copied to `final`.
+    Returns whether there is such a game.
     """
-    any_over = False
+    any_restarted = False
     for index in range(len(games)):
-        words[index, 0] = _checksum(words[index, 1:], salt)
-        over[index] = games[index].over
-        any_over |= over[index]
-    return any_over
+        _prefetch_later(states, index)
+        states[index, 0] = _checksum(states[index, 1:], salt)
+        restarted[index] = autoreset and games[index].over
+        if restarted[index]:
+            packed.copy_all(final[index], states[index])
+            any_restarted = True
+    return any_restarted
 
 
 @kernel
-def unseal(games: Records, words: Words, salt: Words, keys: Keys, over: Flags) -> int:
+def unseal(games: Records, states: Words, salt: Words, keys: Keys, over: Flags) -> int:
     """Check each state's checksum, seed its game from its key, and write its entry of `over`.
 
     The step count is part of the seed, so that a game stays random even if every step gets the same
     key. Returns the index of the first state whose checksum is wrong, or -1 if there is none.
     """
     for index in range(len(games)):
-        if words[index, 0] != _checksum(words[index, 1:], salt):
+        _prefetch_later(states, index)
+        if states[index, 0] != _checksum(states[index, 1:], salt):
             return index
         game = games[index]
         _seed(game, keys[index], game.step_count + 1)
         over[index] = game.over
     return NOBODY
+
+
+@inline
+def _prefetch_later(states: Words, index: int) -> None:
+    packed.prefetch(states, (index + 4) * states.shape[1], states.shape[1])
+
+
+@kernel
+def copy_usual_actions(actions: NDArray[Any], out: Actions, num_actions: int, over: Flags) -> bool:
+    """Copy actions to `out`. Return whether they are all in range, and no game is over."""
+    usual, flat_actions, flat_out = True, actions.flat, out.flat
+    for i in range(out.size):
+        flat_out[i] = flat_actions[i]
+        usual &= np.uint64(flat_out[i]) < np.uint64(num_actions)
+    for is_over in over:
+        usual &= not is_over
+    return usual
 
 
 @kernel

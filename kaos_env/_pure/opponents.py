@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from kaos_env._jit import kernel_threads
 from kaos_env._play import Indices, Opponents, Pool, Table, draws_by_row, policy_name
 
 from .games import Buffers, PureGames, States
-from .kernels import Keys, fill_uniforms
+from .kernels import Keys, fill_uniforms, seal
 
 _IDLE_TABLES = 8
 """The number of tables that are kept for reuse."""
@@ -127,34 +127,41 @@ class PureTable(PureGames):
         self._all_but_events = kept
         self._idle: deque[_IndependentTable] = deque(maxlen=_IDLE_TABLES)
 
-    def observe(self, out: Buffers, states: States) -> None:
-        with self._table(len(states)) as table:
-            table.load(
-                self._records_of(self._opened(states)), np.frombuffer(states, self.state_type)
-            )
-            self._write_observations(out, table, slice(None))
+    def reset(self, out: Buffers, keys: Keys, position: Mapping[str, Any] | None = None) -> None:
+        with self._table(len(keys)) as table:
+            self._start_at(table, out, keys, np.ones(len(keys), np.bool_), position)
 
-    def _seats(self, states: States) -> Indices:
-        return np.frombuffer(states, self.state_type)["seat"].astype(np.intp)[:, None]
-
-    def _start(self, out: Buffers, keys: Keys, where: Flags, position: Any) -> None:
-        games = where.nonzero()[0]
-        with self._table(len(where)) as table:
-            as_bytes(table.joined.records)[games] = as_bytes(self._blank_records(keys[games]))
-            positions = None if position is None else [position] * len(games)
-            table.reset(where=where, positions=positions)
-            states = np.zeros((len(games), self.state_type.itemsize), np.uint8)
-            self._write_states(states, table, games)
-            out["state"][games] = self._sealed(states)
-            self._write_observations(out, table, games)
-
-    def _play(self, out: Buffers, actions: NDArray[Any], over: Flags) -> None:
+    def step(self, out: Buffers, keys: Keys, actions: NDArray[Any], autoreset: bool) -> None:
         states = out["state"]
+        self._unseal(views := self._views(states), keys, out["restarted"])
         with self._table(len(states)) as table:
             table.load(self._records_of(states), np.frombuffer(states, self.state_type))
             out["reward"][:] = table.step(actions)
             self._write_states(states, table, slice(None))
             self._write_observations(out, table, slice(None))
+            if self._seal_after_step(views, out, autoreset):
+                self._start_at(table, out, keys, out["restarted"], None)
+
+    def observe(self, out: Buffers, states: States) -> None:
+        with self._table(len(states)) as table:
+            table.load(self._checked_records(states), np.frombuffer(states, self.state_type))
+            self._write_observations(out, table, slice(None))
+
+    def _seats(self, states: States) -> Indices:
+        return np.frombuffer(states, self.state_type)["seat"].astype(np.intp)[:, None]
+
+    def _start_at(
+        self, table: _IndependentTable, out: Buffers, keys: Keys, where: Flags, position: Any
+    ) -> None:
+        """Replace the selected games by new ones, and write their outputs."""
+        games = where.nonzero()[0]
+        as_bytes(table.joined.records)[games] = as_bytes(self._blank_records(keys, games))
+        table.reset(where=where, positions=None if position is None else [position] * len(games))
+        states = np.zeros((len(games), self.state_type.itemsize), np.uint8)
+        self._write_states(states, table, games)
+        out["state"][games] = states
+        seal(out["state"].view(np.uint64), self._salt, games)
+        self._write_observations(out, table, games)
 
     def _write_states(self, out: States, table: _IndependentTable, games: Indices | slice) -> None:
         """Copy some of a table's games to `out`, which has a row for each of them."""

@@ -32,7 +32,7 @@ def test_every_game_has_a_case():
 
 def seed_like_a_reset(batch, jax_keys, where=slice(None)):
     seeded = batch.records.copy()
-    seed_new_games(seeded, np.array(jax.random.key_data(jax_keys)), batch.num_players)
+    seed_new_games(seeded, np.array(jax.random.key_data(jax_keys)), np.arange(N), batch.num_players)
     batch.records["rng"][where] = seeded["rng"][where]
 
 

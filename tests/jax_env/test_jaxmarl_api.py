@@ -129,7 +129,7 @@ def test_the_guide_runs():
 def test_the_benchmark_counts_decisions_and_replays_legal_actions(monkeypatch):
     monkeypatch.setattr(jax_loops, "_WARM_UP_SCANS", 0)
     race = jax_loops.kaos_in_jit(make_game("spin_race", {"illegal_actions": "raise"}), 4)
-    assert [race.step()[0] for _ in range(2)] == [4 * 64] * 2
+    assert [race.step()[0] for _ in range(2)] == [4 * 256] * 2
     assert race._carry[0].step.max() > 0
     monkeypatch.setattr(rows, "BATCH", 2)
     games = {rows.SUPER_KAOS: make_game("super_kaos", {})}

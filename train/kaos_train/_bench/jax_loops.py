@@ -8,8 +8,9 @@ from kaos_env._core import Game, bare_name
 from .peers import import_peer
 from .timing import Workload, format_observation_size
 
-_SCAN_STEPS = 64
-_WARM_UP_SCANS = 16
+_SCAN_STEPS, _HANABI_SCAN_STEPS = 256, 16
+"""The steps in one call. Either takes over 50 ms, which makes the cost of the call negligible."""
+_WARM_UP_SCANS = 4
 """After this many scans, the games are at different stages, as in the batch's benchmark."""
 
 
@@ -27,6 +28,7 @@ class JaxWorkload(Workload):
         self, name: str, env: Any, games: int, world_state: bool = False, legal_moves: Any = None
     ) -> None:
         jax = import_peer("JaxMARL", "jax")
+        steps = _HANABI_SCAN_STEPS if legal_moves else _SCAN_STEPS
         jnp, keys_kept = jax.numpy, [*env.agents, *["world_state"] * world_state]
 
         def carried(observations: Any, state: Any) -> Any:
@@ -43,16 +45,16 @@ class JaxWorkload(Workload):
 
         def sample_and_play(carry: Any, key: Any) -> Any:
             action_key, step_key = jax.random.split(key)
-            counts = masks_in(carry).cumsum(-1, jnp.int32)
+            counts = jax.lax.associative_scan(jnp.add, masks_in(carry).astype(jnp.int16), axis=2)
             drawn = jax.random.randint(action_key, counts.shape[:2], 0, counts[..., -1])
             actions = dict(zip(env.agents, (counts <= drawn[..., None]).sum(-1), strict=True))
             inputs = jax.random.split(step_key, games), actions
             return play(carry, inputs)[0], (inputs, (counts[..., -1] > 1).sum())
 
         def sample(carry: Any, key: Any) -> Any:
-            key, *step_keys = jax.random.split(key, 1 + _SCAN_STEPS)
-            inputs, decisions = jax.lax.scan(sample_and_play, carry, jnp.stack(step_keys))[1]
-            return key, inputs, decisions.sum()
+            keys = jax.random.split(key, 1 + steps)
+            inputs, decisions = jax.lax.scan(sample_and_play, carry, keys[1:])[1]
+            return keys[0], inputs, decisions.sum()
 
         self.name, self.games, self._wait = name, games, jax.block_until_ready
         self._sample = jax.jit(sample)
