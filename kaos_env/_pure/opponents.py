@@ -3,7 +3,7 @@
 import contextlib
 from collections import deque
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,12 @@ class _GameStreams:
 
     def __init__(self, records: Records, games: Indices) -> None:
         self._records, self._games = records, games
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"a policy with draws_by_row used rng.{name}; it may use only rng.random(n) and "
+            "rng.random((n, k))"
+        )
 
     def random(self, size: int | tuple[int, ...]) -> NDArray[np.float64]:
         out = np.empty(size)

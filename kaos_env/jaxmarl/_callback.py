@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -31,14 +32,21 @@ def call_on_cpu(
     """
     structure: Any
     leaves, structure = jax.tree.flatten(OrderedDict(shapes))
+    several_devices = jax.device_count() > 1
 
     def fill(_context: Any, out: Sequence[Any], *arguments: Any) -> None:
         outer = arguments[0].shape[:-1]
         arrays = [*map(np.asarray, out), *map(np.asarray, arguments[: len(inputs)])]
         if len(outer) != 1:
             arrays = [a.reshape(math.prod(outer), *a.shape[len(outer) :]) for a in arrays]
-        if all(outer):
-            method(structure.unflatten(arrays[: len(out)]), *arrays[len(out) :])
+        try:
+            if all(outer):
+                method(structure.unflatten(arrays[: len(out)]), *arrays[len(out) :])
+        except Exception as error:
+            # If other devices wait for this one, XLA ends the process before JAX can raise.
+            if several_devices:
+                print(f"kaos_env.jaxmarl: {error}", file=sys.stderr, flush=True)
+            raise
 
     def allocate_and_fill(*arguments: Any) -> list[Any]:
         out = [np.empty(arguments[0].shape[:-1] + leaf.shape, leaf.dtype) for leaf in leaves]

@@ -1,6 +1,7 @@
 """The JaxMARL environment and its state."""
 
 import functools
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -80,8 +81,11 @@ class Env(multi_agent_env.MultiAgentEnv):
     `illegal_actions`.
 
     A wrong type or shape raises `ValueError` when a method is traced. An action that is out of
-    range or a damaged state is found when the game runs. JAX then raises `JaxRuntimeError`, whose
-    last line gives the cause.
+    range or a damaged state is found when the game runs. JAX then raises `JaxRuntimeError` or
+    `ValueError`, whose last line gives the cause. Messages and pictures call seat i `player_i`.
+
+    To change the environment, wrap it. It cannot be subclassed, because `step` is a single call of
+    the engine, and would ignore another `step_env` or `reset`.
 
     Attributes:
         agents: The agents' names. Without opponents, `agent_i` plays seat i.
@@ -112,6 +116,9 @@ class Env(multi_agent_env.MultiAgentEnv):
             "world_state": ShapeDtypeStruct((self.num_agents, self.world_state_size()), np.float32),
         }
 
+    def __init_subclass__(cls) -> None:
+        raise TypeError("kaos_env.jaxmarl.Env cannot be subclassed; use a JaxMARLWrapper instead")
+
     def __reduce__(self) -> tuple[Any, ...]:
         games = self._games
         options: Any = {"opponents": games.opponents, "threads": games.threads}
@@ -139,21 +146,22 @@ class Env(multi_agent_env.MultiAgentEnv):
         Args:
             key: A JAX random key.
             position: The position to start from: the result of `snapshot`, or a dict with some of
-                its keys. It must consist of Python or NumPy values, not traced arrays.
+                its keys. It must consist of Python or NumPy values, not traced arrays. Each new
+                position is compiled, so for many positions, keep their states instead.
 
         Returns:
             The observation and the state.
         """
-        if position is None:
-            return self._reset(key)  # type: ignore[no-any-return]
-        InnerBatch(self._games.game, 1).reset(0, positions=[position])  # raises if it is invalid
-        return self._start(key, position)
+        if position is not None:
+            InnerBatch(self._games.game, 1).reset(
+                0, positions=[position]
+            )  # raises if it is invalid
+        # The position is a static argument, so it must be hashable. Pickling also copies it.
+        return self._reset(key, pickle.dumps(position))  # type: ignore[no-any-return]
 
-    @functools.partial(jax.jit, static_argnums=0)
-    def _reset(self, key: Array) -> tuple[ByAgent, State]:
-        return self._start(key, None)
-
-    def _start(self, key: Array, position: Mapping[str, Any] | None) -> tuple[ByAgent, State]:
+    @functools.partial(jax.jit, static_argnums=(0, 2))
+    def _reset(self, key: Array, pickled_position: bytes) -> tuple[ByAgent, State]:
+        position = pickle.loads(pickled_position)
         reset = functools.partial(self._games.reset, position=position)
         out = self._call(reset, ("state", "observation", "action_mask"), _key_data(key))
         no_final = {"restarted": jnp.zeros((), bool), "final_state": jnp.zeros_like(out["state"])}
@@ -294,7 +302,8 @@ class Env(multi_agent_env.MultiAgentEnv):
         if len(shape := np.shape(state.data)) > 1:
             raise ValueError(f"state contains {shape[:-1]} games; use jax.vmap, or index the state")
         forms = {(np.shape(data), jnp.result_type(data)) for data in (state.data, state.final_data)}
-        if forms != {(self._shapes["state"].shape, np.dtype(np.uint8))}:
+        expected = self._shapes["state"].shape, np.dtype(np.uint8)
+        if forms != {expected} or set(state.action_mask) != set(self.agents):
             raise ValueError("the state did not come from this environment, or has been modified")
         return state
 

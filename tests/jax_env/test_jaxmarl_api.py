@@ -74,8 +74,12 @@ def test_the_rollout_manager_steps_batches(env):
 def test_a_game_starts_from_a_position(env):
     position = env.snapshot(jax.tree.map(lambda x: x[2], rollout(env, KEY, 3)[1]))
     assert env.snapshot(env.reset(KEY, json.loads(json.dumps(position)))[1]) == position
-    start = functools.partial(env.reset, position={"progress": [7, 7, 7]})
-    seen = kaos_env.decode("kaos_v1", np.array(jax.jit(jax.vmap(start))(keys(0, 5))[0]["agent_0"]))
+    start = jax.jit(
+        jax.vmap(functools.partial(env.reset, position={"progress": (ahead := [7] * 3)}))
+    )
+    start(keys(0, 5))
+    ahead[:] = 1, 1, 1  # a compiled function must not notice this
+    seen = kaos_env.decode("kaos_v1", np.array(start(keys(0, 5))[0]["agent_0"]))
     assert seen.progress.tolist() == [7] * 5
     assert len(np.unique(seen.hand, axis=0)) > 1
     with pytest.raises(ValueError, match="progress contains 99"):
@@ -134,5 +138,5 @@ def test_the_benchmark_counts_decisions_and_replays_legal_actions(monkeypatch):
     monkeypatch.setattr(rows, "BATCH", 2)
     games = {rows.SUPER_KAOS: make_game("super_kaos", {})}
     metrics = rows.ROWS["jax"]("jax", rows.BenchContext(1, 0.01, 2, games, lambda: None))
-    assert [len(metric.samples) for metric in metrics] == [1, 1, 1]
+    assert [len(metric.samples) for metric in metrics] == [1] * 4
     assert metrics[1].speeds[1].observation == "658 float32, mask of 21"

@@ -163,7 +163,10 @@ def test_other_key_types_64_bit_mode_and_no_games():
     env = jaxmarl.make("super_kaos", **SHORT)
     expected = env.reset(jax.random.key(3))
     assert not equal(*(env.reset(jax.random.key(seed, impl="rbg")) for seed in (0, 1)))
-    with jax.enable_x64():
+    jax.config.update("jax_enable_x64", True)
+    try:
         assert equal(env.reset(jax.random.key(3)), expected)
         assert rollout(env, jax.random.key(0), 8)[3]["__all__"].sum() == 1
+    finally:
+        jax.config.update("jax_enable_x64", False)
     assert jax.vmap(env.reset)(keys(0, 0))[0]["agent_0"].shape == (0, 192)

@@ -7,7 +7,7 @@ import pytest
 from jax.errors import JaxRuntimeError
 from jaxmarl.wrappers.baselines import LogWrapper
 
-from every_game import Idle
+from every_game import Idle, run_python
 from jax_games import equal, index, keys
 from kaos_env import jaxmarl
 
@@ -25,7 +25,7 @@ def step(env, state, action=0, key=KEY):
 
 
 def refused(cause):
-    """The error is a `ValueError` during tracing, and JAX's own error when the games run."""
+    """JAX raises either of these for an error in a callback."""
     return pytest.raises((JaxRuntimeError, ValueError), match=cause)
 
 
@@ -113,6 +113,34 @@ def test_a_state_of_another_environment(env, other):
         step(env, jaxmarl.make(**options).reset(KEY)[1])
 
 
+def test_a_state_of_more_players_gives_no_masks_and_is_no_reset_state():
+    env, state = jaxmarl.make("kaos", num_players=4), jaxmarl.make("kaos").reset(KEY)[1]
+    with refused(FOREIGN):
+        env.get_avail_actions(state)
+    with refused(FOREIGN):
+        env.step(KEY, env.reset(KEY)[1], dict.fromkeys(env.agents, 0), state)
+
+
+def test_the_environment_cannot_be_subclassed():
+    with pytest.raises(TypeError, match="use a JaxMARLWrapper"):
+        type("Mine", (jaxmarl.Env,), {})
+
+
+def test_several_devices_play_the_same_games_and_print_the_cause_of_an_error():
+    code = """
+import contextlib, jax, numpy as np, kaos_env.jaxmarl
+env, keys = kaos_env.jaxmarl.make("kaos"), jax.random.split(jax.random.key(0), 2)
+def play(key, action):
+    return env.step(key, env.reset(key)[1], dict.fromkeys(env.agents, action))[0]["agent_0"]
+actions = np.array([1, 3])
+assert np.array_equal(jax.pmap(play)(keys, actions), jax.vmap(play)(keys, actions))
+with contextlib.suppress(Exception):
+    jax.pmap(play)(keys, np.array([0, 999])).block_until_ready()
+"""
+    done = run_python("-c", code, XLA_FLAGS="--xla_force_host_platform_device_count=2")
+    assert "kaos_env.jaxmarl: player_0 played action 999" in done.stderr
+
+
 def test_a_state_carries_over_to_other_rewards_and_opponents_of_the_same_kind():
     state = jaxmarl.make("kaos", opponents="random").reset(KEY)[1]
     assert step(jaxmarl.make("kaos", opponents="collector", card_reward=1), state)[1].step == 1
@@ -151,6 +179,13 @@ class Greedy(Idle):
         return rng.random(100)
 
 
+class Careless(Idle):
+    draws_by_row = True
+
+    def act(self, observation, action_mask, rng):
+        return rng.integers(1, size=len(observation))
+
+
 class InJax:
     def __init__(self, choose):
         self.choose = choose
@@ -172,6 +207,7 @@ class InJax:
         ({"opponents": Remembering(0, 0.5)}, "returned a state of float64, but its initial_state"),
         ({"opponents": InJax(jax.jit(lambda mask: mask.argmax(1)))}, "must not use JAX"),
         ({"opponents": InJax(lambda mask: jnp.asarray(mask).argmax(1))}, "must not use JAX"),
+        ({"opponents": Careless()}, "draws_by_row used rng.integers"),
         ({"opponents": Greedy()}, r"asked for random numbers of shape \(100,\)"),
     ],
 )

@@ -121,7 +121,9 @@ def test_a_short_run_learns_and_ends_with_its_reports(
     untrained = jax.tree.map(np.zeros_like, trained)
     passed = []
     for weights in trained, untrained:
-        [result] = kaos_train.evaluate(script.Agent(weights), "super_kaos", against="random", games=30)
+        [result] = kaos_train.evaluate(
+            script.Agent(weights), "super_kaos", against="random", games=30
+        )
         passed.append(result.ci_low > 2 * result.fair_share)
     assert passed == [True, False]
     with pytest.raises(SystemExit, match="2"):

@@ -168,9 +168,9 @@ def test_a_missing_peer_is_skipped_by_name(monkeypatch, tmp_path):
     table = printed(*words, "--picture", tmp_path / "b.svg")
     for peer in "Pgx", "JaxMARL", "OpenSpiel", "PettingZoo classic":
         assert table.count(f"Skipped: {peer} is not installed") == 1
-    assert (tmp_path / "b.svg").read_text().count(">skipped<") == 7
+    assert (tmp_path / "b.svg").read_text().count(">skipped<") == 8
     figures = as_json(*words)["figures"]
-    assert [figure["median"] is None for figure in figures] == [True] * 7 + [False]
+    assert [figure["median"] is None for figure in figures] == [True] * 8 + [False]
 
 
 def test_the_command_takes_settings_and_records_every_sample(tmp_path):

@@ -3,6 +3,7 @@
 from time import perf_counter
 from typing import Any
 
+from kaos_agents._core import Shipped
 from kaos_env._core import Game, bare_name
 
 from .peers import import_peer
@@ -74,10 +75,13 @@ class JaxWorkload(Workload):
         return int(decisions), perf_counter() - start
 
 
-def kaos_in_jit(game: Game, games: int, world_state: bool = False) -> Workload:
+def kaos_in_jit(
+    game: Game, games: int, world_state: bool = False, opponents: str | None = None
+) -> Workload:
     make = import_peer("JaxMARL", "kaos_env.jaxmarl").make
-    env = make(game.name, **game.explicit_settings())
+    env = make(game.name, opponents=opponents and Shipped(opponents), **game.explicit_settings())
     name = f"{bare_name(game.name)} in jit" + ", with world_state" * world_state
+    name += f", with {opponents} opponents" * bool(opponents)
     workload = JaxWorkload(name, env, games, world_state)
     for _ in range(_WARM_UP_SCANS):
         workload.step()

@@ -219,6 +219,9 @@ def _jax_row(row: str, bench: BenchContext) -> list[Metric]:
         Comparison(label, _ONE_THREAD, lambda _: in_jit(), batch),
         Comparison(label, "JaxMARL hanabi", lambda _: in_jit(), lambda _: hanabi_in_jit(BATCH)),
         Comparison(f"{label}, with world_state", _ONE_THREAD, lambda _: in_jit(True), batch),
+        Comparison(
+            f"{label}, with timed opponents", _ONE_THREAD, lambda _: in_jit(False, "timed"), batch
+        ),
     )
     return [metric for comparison in comparisons for metric in comparison(row, bench)]
 
