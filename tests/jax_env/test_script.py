@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import kaos_train
+import kaos_env
 from every_game import legal, play, started
 from jax_games import keys
 from kaos_agents import offers
@@ -110,8 +110,8 @@ def test_advantages_sum_the_errors_up_to_the_end_of_a_game(script):
     assert script.compute_gae(rollout).tolist() == pytest.approx(expected)
 
 
-def test_a_short_run_learns_and_ends_with_its_reports(
-    script, check_timing_lines, script_output, tmp_path
+def test_a_short_run_learns_to_keep_picture_cards_and_ends_with_its_reports(
+    script, seen, check_timing_lines, script_output, tmp_path
 ):
     out = tmp_path / "weights.msgpack"
     printed = script_output(SCRIPT.name, "--steps", 300_000, "--games", 4, "--out", out)
@@ -119,12 +119,13 @@ def test_a_short_run_learns_and_ends_with_its_reports(
     check_timing_lines(printed)
     trained = script.serialization.msgpack_restore(out.read_bytes())
     untrained = jax.tree.map(np.zeros_like, trained)
-    passed = []
-    for weights in trained, untrained:
-        [result] = kaos_train.evaluate(
-            script.Agent(weights), "super_kaos", against="random", games=30
-        )
-        passed.append(result.ci_low > 2 * result.fair_share)
-    assert passed == [True, False]
+    view, actions = kaos_env.decode("super_kaos", seen[0]), np.arange(279)
+    holds_a_picture_card = view.trading * (view.slot_motifs[:, 0] == view.picture_motif) == 1
+    gives_it_away = (actions < 256) & (actions % 2 == 1)
+    after, before = (
+        script.Agent(weights).probabilities(*seen)[holds_a_picture_card] @ gives_it_away
+        for weights in (trained, untrained)
+    )
+    assert after.mean() < 0.3 < 0.5 < before.mean()
     with pytest.raises(SystemExit, match="2"):
         script_output(SCRIPT.name, "--out", out)
