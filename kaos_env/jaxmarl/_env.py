@@ -169,7 +169,7 @@ class Env(multi_agent_env.MultiAgentEnv):
 
     @functools.partial(jax.jit, static_argnums=0)
     def step(
-        self, key: Array, state: State, actions: ByAgent, reset_state: State | None = None
+        self, key: Array, state: State, actions: ByAgent, reset_state: "State | None" = None
     ) -> Transition:
         """Play one action for each agent. If the game ends, start a new one in the same step.
 
