@@ -51,7 +51,7 @@ test-rllib: .venv-rllib/.installed
 	$(PYTEST) tests/frameworks/test_rllib.py $(ARGS)
 
 test-jax: .venv-jax/.installed
-	$(PYTEST) -n auto --dist worksteal tests/jax_env $(ARGS)
+	$(PYTEST) tests/jax_env $(ARGS)
 
 test-install: .venv/.dev
 	$(PYTEST) tests/install $(ARGS)
@@ -94,7 +94,7 @@ node_modules/.installed: package.json
 # separate because JaxMARL holds Gymnasium at an older version.
 .venv-jax/.installed: pyproject.toml requirements-light.txt
 	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
-	$(INSTALL) --requirement requirements-light.txt jaxmarl optax hypothesis pytest pytest-xdist
+	$(INSTALL) --requirement requirements-light.txt jaxmarl optax hypothesis pytest
 	$(INSTALL) --no-deps --editable .
 	@touch $@
 

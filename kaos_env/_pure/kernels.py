@@ -103,7 +103,7 @@ def copy_usual_actions(actions: NDArray[Any], out: Actions, num_actions: int, ov
     usual, flat_actions, flat_out = True, actions.flat, out.flat
     for i in range(out.size):
         flat_out[i] = flat_actions[i]
-        usual &= np.uint64(flat_out[i]) < np.uint64(num_actions)
+        usual &= bool(np.uint64(flat_out[i]) < np.uint64(num_actions))
     for is_over in over:
         usual &= not is_over
     return usual
