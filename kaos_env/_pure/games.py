@@ -17,6 +17,7 @@ from kaos_env._core import (
     Game,
     InnerBatch,
     Records,
+    as_bytes,
     engine,
     is_rule,
 )
@@ -135,7 +136,7 @@ class PureGames:
             batch = self._as_batch(records)
             batch.reset(positions=[position] * len(records))
             records = batch.records
-        words[games] = records[:, None].view(np.uint64)
+        words[games] = as_bytes(records).view(np.uint64)
         self.game.kernels.observe(arrays, where)
         seal(words, self._salt, games)
 
@@ -157,8 +158,9 @@ class PureGames:
         return np.frombuffer(states, self.state_type)["game"], states.view(np.uint64)
 
     def _records_of(self, states: States) -> Records:
-        """Return a contiguous copy of the states' game records."""
-        return np.frombuffer(states[:, : self.game.record.itemsize].copy(), self.game.record)
+        """Return the states' game records as a contiguous array, which may be a view."""
+        record = self.game.record
+        return np.frombuffer(np.ascontiguousarray(states[:, : record.itemsize]), record)
 
     def _checked_records(self, states: States) -> Records:
         """Check states that are not going to be stepped, and return a copy of their records."""

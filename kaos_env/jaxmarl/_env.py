@@ -152,10 +152,8 @@ class Env(multi_agent_env.MultiAgentEnv):
         Returns:
             The observation and the state.
         """
-        if position is not None:
-            InnerBatch(self._games.game, 1).reset(
-                0, positions=[position]
-            )  # raises if it is invalid
+        if position is not None:  # try it now, so that an invalid position raises `ValueError`
+            InnerBatch(self._games.game, 1).reset(0, positions=[position])
         # The position is a static argument, so it must be hashable. Pickling also copies it.
         return self._reset(key, pickle.dumps(position))  # type: ignore[no-any-return]
 
